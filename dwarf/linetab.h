@@ -1,0 +1,37 @@
+/*
+ * One unit's line table. libdw sorts all rows into one list, where those of functions that the
+ * linker dropped overlay real code, and it does not count views. So the program is decoded here.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct linetab;
+
+struct source_file {
+	const char *name; /* relative to `directory` where it lies below it, else as `path` */
+	const char *path; /* with the compile directory, and without "." and ".." where possible */
+	const char *directory; /* of the compilation; may be empty */
+};
+
+struct line_row {
+	uint64_t address;
+	uint32_t line;
+	uint32_t file;
+	uint16_t column;
+	uint16_t view; /* the row's rank among those at its address, as location views count */
+	bool is_statement;
+	bool prologue_end;
+	bool end_sequence;
+};
+
+/* NULL when there is no such file. DWARF 5 numbers files from 0, earlier versions from 1. */
+const struct source_file *linetab_file(struct linetab *table, uint64_t number);
+/* One more than the highest file number. */
+size_t linetab_file_count(const struct linetab *table);
+
+/* The live sequences, each in program order, sorted by their first address. Decoded on first use.
+ */
+const struct line_row *linetab_rows(struct linetab *table, size_t *count);

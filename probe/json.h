@@ -1,0 +1,23 @@
+/* What every JSON document shares. */
+#pragma once
+
+#include <json.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* {"version": 1, KEY: []}. `items` receives the array. */
+json_object *json_document(const char *key, json_object **items);
+/* Appends an empty object to `array`, or adds an empty array to `object`, and returns it. */
+json_object *json_append_object(json_object *array);
+json_object *json_add_array(json_object *object, const char *key);
+
+/* NULL gives null. Bytes that are not UTF-8 become U+FFFD. */
+json_object *json_text(const char *text);
+json_object *json_hex(uint64_t number);
+void json_add_text(json_object *object, const char *key, const char *text);
+void json_add_hex(json_object *object, const char *key, uint64_t number);
+void json_add_int(json_object *object, const char *key, int64_t number);
+void json_add_bool(json_object *object, const char *key, bool truth);
+
+/* Writes one line to stdout, and frees `document`. */
+void json_print(json_object *document);
