@@ -13,6 +13,8 @@
 #define DEFINITION_MAX_ARRAY 64
 #define DEFINITION_MAX_LINE 4094
 #define DEFINITION_MAX_RECORD 3072
+#define DEFINITION_MAX_ACTIVE 4096
+#define DEFINITION_MAX_SYMBOL 511
 
 enum event_kind {
 	EVENT_UPROBE,
@@ -29,6 +31,7 @@ struct event_arg {
 struct event_def {
 	enum event_kind kind;
 	bool is_return;
+	bool on_tracepoint; /* an fprobe whose `symbol` names a tracepoint */
 	unsigned maxactive;
 	char *group, *name;
 	char *path; /* uprobes */
@@ -60,4 +63,7 @@ bool definition_check(const struct event_def *def, GError **error);
 
 /* `p:group/name /path:0x1260 depth=%si:s32`, `r:group/name module:symbol+0`. No newline. */
 char *definition_format(const struct event_def *def);
+/* The place alone: `/path:0x1260`, `module:symbol+0`. */
+char *definition_format_place(const struct event_def *def);
+/* Reads a line's structure, as written or as the kernel lists it. It does not check the parts. */
 struct event_def *definition_parse(const char *line, GError **error);
