@@ -1,0 +1,110 @@
+# make fixtures: builds each sample program in each of its variants, as
+# build/fixtures/PROGRAM/VARIANT/PROGRAM. The user's CC and CFLAGS play no part.
+FIXTURES := build/fixtures
+FIXTURE_SOURCES := $(CURDIR)/tests/fixtures
+RUSTC ?= rustc
+rustc = MAKEFLAGS= $(RUSTC)
+
+# A variant is a command, run in the output folder, that turns $(in) into $(out).
+in = $(patsubst tests/fixtures/%,'$(FIXTURE_SOURCES)/%',$(filter-out %.h %.map,$^))
+out = $(@F)
+objs = $(addsuffix .o,$(basename $(notdir $(filter-out %.h,$^))))
+cxx = $(filter %.cc,$^)
+gcc = $(if $(cxx),g++,gcc) $(flags.$(out))
+clang = $(if $(cxx),clang++,clang) $(flags.$(out))
+
+$(foreach level,O0 Og O1 O2 O3 Os, \
+	$(eval variant.gcc-$(level) = $$(gcc) -g -$(level) $$(in) -o $$(out)) \
+	$(eval variant.clang-$(level) = $$(clang) -gdwarf-5 -$(level) $$(in) -o $$(out)))
+variant.gcc-cet = $(gcc) -g -O2 -fcf-protection -fstack-protector-all $(in) -o $(out)
+variant.gcc-O0-guard = $(gcc) -g -O0 -fcf-protection -fstack-protector-all $(in) -o $(out)
+variant.gcc-padded = $(gcc) -g -O2 -fpatchable-function-entry=7,2 $(in) -o $(out)
+variant.gcc-dwarf4 = $(gcc) -gdwarf-4 -O2 -fno-pie -no-pie $(in) -o $(out)
+variant.gcc-lto = $(gcc) -g -O2 -flto $(in) -o $(out)
+variant.gcc-static = $(gcc) -g -O2 -static $(in) -o $(out)
+variant.gcc-gc = $(gcc) -g -O2 -ffunction-sections -Wl,--gc-sections $(in) -o $(out)
+variant.clang-dwarf4 = $(clang) -gdwarf-4 -O2 -fno-pie -no-pie $(in) -o $(out)
+variant.clang-lld = $(clang) -gdwarf-5 -O2 -fuse-ld=lld $(in) -o $(out)
+variant.clang-lto = $(clang) -gdwarf-5 -O2 -flto -fuse-ld=lld $(in) -o $(out)
+variant.clang-thinlto = $(clang) -gdwarf-5 -O2 -flto=thin -fuse-ld=lld $(in) -o $(out)
+variant.clang-gc = $(variant.clang-lld) -ffunction-sections -Wl,--gc-sections
+variant.symtab = $(gcc) -O2 $(in) -o $(out)
+variant.stripped = $(variant.gcc-O2) && strip $(out)
+variant.no-build-id = $(variant.gcc-O2) -Wl,--build-id=none
+
+# The forms that debug info comes in.
+variant.zlib = $(variant.gcc-O2) -gz=zlib
+variant.zdebug = $(variant.gcc-O2) && objcopy --compress-debug-sections=zlib-gnu $(out)
+variant.zstd = $(variant.gcc-O2) && objcopy --compress-debug-sections=zstd $(out)
+variant.dwarf2 = $(gcc) -gdwarf-2 -O2 $(in) -o $(out)
+variant.dwarf64-gcc = $(variant.gcc-O2) -gdwarf64
+variant.dwarf64-clang = $(variant.clang-lld) -gdwarf64
+variant.types4 = $(variant.gcc-dwarf4) -fdebug-types-section
+variant.types5 = $(variant.gcc-O2) -fdebug-types-section
+variant.types-clang = $(variant.clang-O2) -fdebug-types-section
+variant.dwo-gcc = $(gcc) -g -O2 -gsplit-dwarf -c $(in) && $(gcc) $(objs) -o $(out)
+variant.dwo4-gcc = $(gcc) -gdwarf-4 -O2 -gsplit-dwarf -c $(in) && $(gcc) $(objs) -o $(out)
+variant.dwo-clang = $(clang) -gdwarf-5 -O2 -gsplit-dwarf -c $(in) && $(clang) $(objs) -o $(out)
+variant.dwp = $(variant.dwo-clang) && llvm-dwp *.dwo -o $(out).dwp && rm *.dwo
+variant.dwz-single = $(variant.gcc-O2) && dwz $(out)
+variant.dwz = $(variant.gcc-O2) && cp $(out) twin && dwz -m "$$PWD/common.debug" $(out) twin && rm twin
+variant.debuglink = $(variant.gcc-O2) && objcopy --only-keep-debug $(out) $(out).debug && \
+	strip $(out) && objcopy --add-gnu-debuglink=$(out).debug $(out)
+variant.minidebuginfo = $(variant.symtab) && objcopy --only-keep-debug $(out) mini && xz mini && \
+	strip $(out) && objcopy --add-section .gnu_debugdata=mini.xz $(out) && rm mini.xz
+# clang names the main source only as file 0 when it is given by a relative path.
+variant.clang-file0 = cp $(in) . && $(clang) -gdwarf-5 -O2 -I'$(FIXTURE_SOURCES)' \
+	$(notdir $(filter-out %.h,$^)) -o $(out)
+
+$(foreach level,0 1 3, \
+	$(eval variant.rust-O$(level) = $$(rustc) -g -C opt-level=$(level) $$(in) -o $$(out)))
+variant.rust-v0 = $(variant.rust-O1) -C symbol-mangling-version=v0
+go = CGO_ENABLED=0 GOFLAGS= GOCACHE='$(CURDIR)/build/go-cache' go build -o $(out)
+variant.go = $(go) $(in)
+variant.go-noopt = $(go) -gcflags='-N -l' $(in)
+variant.go-pie = $(go) -buildmode=pie $(in)
+
+# Other architectures: freestanding, since no C library for them is at hand.
+cross = clang -gdwarf-5 -O2 -ffreestanding -nostdlib -static -fno-pic -fuse-ld=lld -Wl,--build-id \
+	$(in) -o $(out) --target=$(1)
+variant.aarch64 = $(call cross,aarch64-linux-gnu)
+variant.aarch64-O0 = $(variant.aarch64) -O0
+variant.ppc64le = $(call cross,powerpc64le-linux-gnu)
+variant.i386 = $(call cross,i386-linux-gnu)
+variant.arm = $(call cross,armv7a-linux-gnueabihf) -marm
+variant.thumb = $(call cross,armv7a-linux-gnueabihf) -mthumb
+variant.riscv64 = $(call cross,riscv64-linux-gnu) -mno-relax
+# lld 14 links neither ELFv1 nor s390x.
+gnu_cross = clang -gdwarf-5 -O2 -ffreestanding -fno-pic --target=$(1) -c $(in) && \
+	$(1)-ld --build-id -static $(objs) -o $(out)
+variant.ppc64 = $(call gnu_cross,powerpc64-linux-gnu)
+variant.s390x = $(call gnu_cross,s390x-linux-gnu)
+
+# $(call fixture,PROGRAM,SOURCES,VARIANTS)
+define fixture_rule
+fixtures: $(3:%=$(FIXTURES)/$(1)/%/$(1))
+$(3:%=$(FIXTURES)/$(1)/%/$(1)): $(FIXTURES)/$(1)/%/$(1): $(2:%=tests/fixtures/%)
+	@rm -rf $$(@D) && mkdir -p $$(@D)
+	cd $$(@D) && { $$(or $$(variant.$$*),$$(error no variant $$*)); } || { rm -f $$(out); false; }
+endef
+fixture = $(eval $(call fixture_rule,$(1),$(2),$(3)))
+.PHONY: fixtures
+
+UNOPTIMISED := gcc-O0 clang-O0
+OPTIMISED := gcc-O1 gcc-O2 gcc-O3 gcc-Os gcc-lto clang-O1 clang-O2 clang-O3 clang-thinlto
+COMPILERS := $(UNOPTIMISED) $(OPTIMISED) gcc-dwarf4 clang-dwarf4
+FORMS := zlib zdebug zstd dwarf2 dwarf64-gcc dwarf64-clang types4 types5 types-clang dwo-gcc \
+	dwo4-gcc dwo-clang dwz dwz-single debuglink clang-file0 clang-lto no-build-id
+WITHOUT_DWARF := symtab stripped minidebuginfo dwp
+ARCHITECTURES := aarch64 aarch64-O0 ppc64 ppc64le i386 arm thumb riscv64 s390x
+
+$(call fixture,orders,orders.c,$(COMPILERS) $(FORMS) gcc-cet gcc-O0-guard gcc-Og gcc-padded clang-lld)
+$(call fixture,units,units_a.c units_b.c units.h,$(COMPILERS) $(FORMS) $(WITHOUT_DWARF))
+flags.clones := -fipa-cp-clone
+$(call fixture,clones,clones.c,gcc-O2 gcc-O3 gcc-lto gcc-dwarf4 dwo-gcc symtab)
+$(call fixture,values,values.c,gcc-O2 gcc-O3 gcc-dwarf4 dwo-gcc)
+$(call fixture,shop,shop.cc,$(UNOPTIMISED) gcc-O1 gcc-lto clang-O1 types4 types5 types-clang dwz dwo-gcc)
+$(call fixture,ledger,ledger.rs,rust-O1 rust-v0)
+$(call fixture,tank,tank.go,go)
+$(call fixture,dropped,dropped.c,gcc-gc clang-gc)
+$(call fixture,portable,portable.c,$(ARCHITECTURES))

@@ -1,0 +1,87 @@
+"""A running QEMU guest that tests send shell commands to."""
+import re
+import shlex
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import BUILD, FIXTURES, ROOT, Result
+
+TRACEFS = "/sys/kernel/tracing"
+LIBRARY = ROOT / "tests/harness/guest.sh"
+
+
+@dataclass
+class Hit:
+    task: str
+    pid: int
+    event: str
+    fields: dict
+
+
+def parse_fields(text):
+    def value(word):
+        if word.startswith("{"):
+            return [value(item) for item in word.strip("{}").split(",")]
+        return int(word, 0) if re.fullmatch(r"-?(0x[0-9a-f]+|0|[1-9]\d*)", word) else word
+
+    return {key: value(word) for key, word in re.findall(r'(\w+)=("[^"]*"|\S+)', text)}
+
+
+def parse_trace(text):
+    found = re.findall(r"^ *(.*?)-(\d+) +\[\d+\].*? [\d.]+: (\w+): \(.*?\)(.*)$", text, re.M)
+    return [Hit(task, int(pid), event, parse_fields(rest)) for task, pid, event, rest in found]
+
+
+class Guest:
+    def __init__(self, kernel, files, cpus=2):
+        self.kernel = kernel
+        self.folder = tempfile.TemporaryDirectory()
+        self.console = Path(self.folder.name, "console")
+        job = Path(self.folder.name, "job")
+        job.write_text(f"export ROOT={shlex.quote(str(ROOT))} KERNEL={kernel}\n"
+                       f"export FIXTURES={shlex.quote(str(FIXTURES))}\n"
+                       f"export PATH={shlex.quote(str(BUILD))}:$PATH\n"
+                       f". {shlex.quote(str(LIBRARY))}\nserve\n")
+        command = [ROOT / "scripts/guest", "--kernel", kernel, "--cpus", str(cpus), "--stdin",
+                   "--timeout", "3000", "--console", self.console, job, LIBRARY, *files]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self.process.stdout.readline() == b"ready\n", "the guest did not start"
+
+    def close(self):
+        self.process.communicate(b"0 end\n")
+        self.folder.cleanup()
+
+    def run(self, script, timeout=120):
+        """Runs a script under `set -e` in the test's folder, with the functions of guest.sh."""
+        escaped = script.replace("\\", "\\\\").replace("\n", "\\n")
+        self.process.stdin.write(f"{timeout} {escaped}\n".encode(errors="surrogateescape"))
+        self.process.stdin.flush()
+        header = self.process.stdout.readline().split()
+        assert len(header) == 3, f"the guest died:\n{self.console.read_text()[-3000:]}"
+        out, err = (self.process.stdout.read(int(size)).decode(errors="surrogateescape")
+                    for size in header[1:])
+        return Result(script, int(header[0]), out, err)
+
+    def sh(self, script, **options):
+        """Runs a script that must succeed, and returns its output."""
+        return self.run(script, **options).ok().out
+
+    def probe(self, *arguments, **options):
+        result = self.run(shlex.join(["probe", *map(str, arguments)]), **options)
+        assert result.status in (0, 1, 2), f"probe crashed:\n{result}"
+        return result
+
+    def write(self, path, text):
+        self.sh(f"printf %s {shlex.quote(text)} >>{shlex.quote(str(path))}")
+
+    def definitions(self):
+        return self.sh("cat $T/dynamic_events").splitlines()
+
+    def hits(self, command):
+        """Enables every probe, runs a command that must succeed, and returns the hits."""
+        return parse_trace(self.sh(f"record {shlex.quote(command)}"))
+
+    def values(self, command, field):
+        return [hit.fields.get(field) for hit in self.hits(command)]
