@@ -21,13 +21,25 @@ variant.gcc-O0-guard = $(gcc) -g -O0 -fcf-protection -fstack-protector-all $(in)
 variant.gcc-padded = $(gcc) -g -O2 -fpatchable-function-entry=7,2 $(in) -o $(out)
 variant.gcc-dwarf4 = $(gcc) -gdwarf-4 -O2 -fno-pie -no-pie $(in) -o $(out)
 variant.gcc-lto = $(gcc) -g -O2 -flto $(in) -o $(out)
-variant.gcc-static = $(gcc) -g -O2 -static $(in) -o $(out)
 variant.gcc-gc = $(gcc) -g -O2 -ffunction-sections -Wl,--gc-sections $(in) -o $(out)
 variant.clang-dwarf4 = $(clang) -gdwarf-4 -O2 -fno-pie -no-pie $(in) -o $(out)
 variant.clang-lld = $(clang) -gdwarf-5 -O2 -fuse-ld=lld $(in) -o $(out)
 variant.clang-lto = $(clang) -gdwarf-5 -O2 -flto -fuse-ld=lld $(in) -o $(out)
 variant.clang-thinlto = $(clang) -gdwarf-5 -O2 -flto=thin -fuse-ld=lld $(in) -o $(out)
 variant.clang-gc = $(variant.clang-lld) -ffunction-sections -Wl,--gc-sections
+variant.clang-icf = $(variant.clang-lld) -ffunction-sections -Wl,--icf=all
+variant.gcc-gold = $(variant.gcc-O2) -fuse-ld=gold
+variant.gcc-lld = $(variant.gcc-O2) -fuse-ld=lld
+variant.gcov = $(variant.gcc-O0) --coverage && ./$(out) && gcov -t *.gcda >counts
+variant.release-2 = $(variant.gcc-O2) -DRELEASE=2
+variant.release-2-no-build-id = $(variant.no-build-id) -DRELEASE=2
+# The first source is the program, the second its library, and the third the library's versions.
+library = gcc -g -O2 -shared -fPIC $(1) -Wl,--version-script='$(CURDIR)/$(word 3,$^)' \
+	'$(CURDIR)/$(word 2,$^)' -o lib$(out).so && \
+	gcc -g -O2 $(1) '$(CURDIR)/$<' -L. -l$(out) -Wl,-rpath,"$$PWD" -o $(out)
+variant.library = $(call library)
+variant.library-lld = $(call library,-fuse-ld=lld)
+variant.library-stripped = $(call library,-s)
 variant.symtab = $(gcc) -O2 $(in) -o $(out)
 variant.stripped = $(variant.gcc-O2) && strip $(out)
 variant.no-build-id = $(variant.gcc-O2) -Wl,--build-id=none
@@ -96,15 +108,47 @@ COMPILERS := $(UNOPTIMISED) $(OPTIMISED) gcc-dwarf4 clang-dwarf4
 FORMS := zlib zdebug zstd dwarf2 dwarf64-gcc dwarf64-clang types4 types5 types-clang dwo-gcc \
 	dwo4-gcc dwo-clang dwz dwz-single debuglink clang-file0 clang-lto no-build-id
 WITHOUT_DWARF := symtab stripped minidebuginfo dwp
+HARDENED := gcc-cet gcc-O0-guard gcc-padded
 ARCHITECTURES := aarch64 aarch64-O0 ppc64 ppc64le i386 arm thumb riscv64 s390x
 
-$(call fixture,orders,orders.c,$(COMPILERS) $(FORMS) gcc-cet gcc-O0-guard gcc-Og gcc-padded clang-lld)
+$(call fixture,orders,orders.c,$(COMPILERS) $(FORMS) $(HARDENED) gcc-Og clang-lld)
 $(call fixture,units,units_a.c units_b.c units.h,$(COMPILERS) $(FORMS) $(WITHOUT_DWARF))
-flags.clones := -fipa-cp-clone
-$(call fixture,clones,clones.c,gcc-O2 gcc-O3 gcc-lto gcc-dwarf4 dwo-gcc symtab)
-$(call fixture,values,values.c,gcc-O2 gcc-O3 gcc-dwarf4 dwo-gcc)
-$(call fixture,shop,shop.cc,$(UNOPTIMISED) gcc-O1 gcc-lto clang-O1 types4 types5 types-clang dwz dwo-gcc)
-$(call fixture,ledger,ledger.rs,rust-O1 rust-v0)
-$(call fixture,tank,tank.go,go)
+$(call fixture,tables,tables_a.c tables_b.c tables.h,gcc-O2 gcc-lto dwz clang-file0 clang-lto \
+	clang-thinlto)
+$(call fixture,scopes,scopes_a.c scopes_b.c,$(UNOPTIMISED) gcc-O2 gcc-lto clang-lto dwz dwo-gcc \
+	dwo-clang types4)
 $(call fixture,dropped,dropped.c,gcc-gc clang-gc)
 $(call fixture,portable,portable.c,$(ARCHITECTURES))
+
+flags.clones := -fipa-cp-clone
+$(call fixture,clones,clones.c,gcc-O2 gcc-O3 gcc-lto gcc-dwarf4 dwo-gcc symtab)
+$(call fixture,splits,splits.c fixture.h,$(COMPILERS) dwo-gcc)
+$(call fixture,inlines,inlines.c fixture.h,$(COMPILERS) dwo-gcc dwo-clang)
+$(call fixture,entries,entries.c fixture.h,$(COMPILERS) $(HARDENED))
+$(call fixture,twins,twins.c,gcc-O0 gcc-O2 clang-icf)
+$(call fixture,loops,loops.c,$(UNOPTIMISED) gcc-O2)
+$(call fixture,flow,flow.c fixture.h,$(UNOPTIMISED) gcov)
+$(call fixture,values,values.c,gcc-O2 gcc-O3 gcc-dwarf4 dwo-gcc)
+$(call fixture,frames,frames.c fixture.h,$(COMPILERS) $(HARDENED) dwo-clang)
+$(call fixture,locals,locals.c fixture.h,$(COMPILERS) gcc-Og dwo-gcc dwo4-gcc dwo-clang)
+$(call fixture,steps,steps.c fixture.h,$(UNOPTIMISED) gcc-Og gcc-O1 gcc-O2 gcc-dwarf4)
+$(call fixture,types,types.c fixture.h,$(UNOPTIMISED) gcc-O2 gcc-lto clang-O2 gcc-dwarf4 \
+	clang-dwarf4 dwarf2 types5 dwo-clang)
+$(call fixture,opcodes,opcodes.c,gcc-O2 symtab)
+
+$(call fixture,shop,shop.cc,$(UNOPTIMISED) gcc-O1 gcc-lto clang-O1 types4 types5 types-clang dwz \
+	dwo-gcc symtab)
+$(call fixture,zoo,zoo.cc fixture.h,$(UNOPTIMISED) gcc-O2 gcc-lto gcc-dwarf4 clang-O2 types-clang)
+$(call fixture,throws,throws.cc fixture.h,$(UNOPTIMISED) gcc-O2 clang-O2 symtab)
+$(call fixture,ledger,ledger.rs,rust-O1 rust-v0)
+$(call fixture,depot,depot.rs,rust-O0 rust-O3 rust-v0)
+$(call fixture,tank,tank.go,go)
+$(call fixture,harbour,harbour.go,go go-noopt go-pie)
+
+flags.names := -Wl,--section-start=.far=0x800000
+$(call fixture,names,names.c,gcc-dwarf4)
+$(call fixture,shared,shared.c shared_lib.c shared.map,library library-lld library-stripped)
+$(call fixture,markers,markers.c,gcc-O2 gcc-lld)
+$(call fixture,beacons,beacons.c fixture.h,gcc-O0 gcc-gc gcc-gold gcc-lld gcc-dwarf4 clang-gc stripped)
+$(call fixture,reader,reader.c,gcc-O2)
+$(call fixture,service,service.c,gcc-O2 release-2 no-build-id release-2-no-build-id debuglink)

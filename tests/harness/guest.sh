@@ -69,7 +69,7 @@ reset_guest() {
 
 	for process in /proc/[0-9]*; do
 		case ${process#/proc/} in
-		1 | "$SERVER" | $$) ;;
+		1 | "$SERVER" | "$$") ;;
 		*) [ ! -e "$process/exe" ] || kill -9 "${process#/proc/}" || true ;;
 		esac
 	done

@@ -1,0 +1,52 @@
+"""Records many specs in one run of a program, as a run in the guest costs more than a spec."""
+import re
+
+from harness import BUILD, run, variants
+
+
+def variants_for(kernel, program, among=None):
+    """Each kernel takes a program's first variant, and half of the others."""
+    first, *others = among or variants(program)
+    return [first, *others[kernel == "6.1"::2]]
+
+
+def refusals(binary, specs, tool=BUILD / "probe"):
+    """Maps each spec that probe refuses to the reason."""
+    if not specs:
+        return {}
+    result = run(tool, "-x", binary, *(word for spec in specs for word in ("-D", spec)))
+    assert result.status in (0, 1, 2), f"probe crashed:\n{result}"
+    if result.status == 0:
+        return {}
+    if len(specs) == 1:
+        return {specs[0]: result.err}
+    half = len(specs) // 2
+    return refusals(binary, specs[:half], tool) | refusals(binary, specs[half:], tool)
+
+
+def record(guest, binary, specs, command):
+    """Returns the fields of each spec's hits. Markers take no event name, so they run alone."""
+    found = {spec: [] for spec in specs}
+    named = [spec for spec in found if not spec.startswith("%")]
+    if named:
+        words = [word for n, spec in enumerate(named) for word in ("-a", f"case:c{n}x={spec}")]
+        guest.probe("-x", binary, "--max-probes", 100000, *words).ok()
+        for hit in guest.hits(command):
+            found[named[int(re.match(r"c(\d+)x", hit.event)[1])]].append(hit.fields)
+    for spec in (spec for spec in found if spec not in named):
+        guest.sh(": >$T/dynamic_events")
+        guest.probe("-x", binary, spec).ok()
+        found[spec] = [hit.fields for hit in guest.hits(command)]
+    guest.sh(": >$T/dynamic_events")
+    return found
+
+
+def difference(expected, recorded, may_lack=False):
+    """Says how the recorded hits differ from the true ones, if they do."""
+    if len(recorded) != len(expected):
+        return f"{len(recorded)} hits, not {len(expected)}: {recorded[:8]}"
+    for number, (want, got) in enumerate(zip(expected, recorded), 1):
+        for name, value in want.items():
+            if got.get(name, value if may_lack else None) != value:
+                return f"hit {number} has {name}={got.get(name)}, not {value}"
+    return None

@@ -1,0 +1,30 @@
+"""The specs in tests/cases record exactly the hits and values that are written there."""
+import shlex
+
+import pytest
+
+from harness import LIBC, by_build_id, fixture
+from harness.cases import TABLES, cases_by_binary, variants_with_cases
+from harness.recording import record, refusals, variants_for
+
+pytestmark = pytest.mark.guest_files(by_build_id(LIBC))
+
+
+def pytest_generate_tests(metafunc):
+    kernel = metafunc.config.getoption("kernel")
+    metafunc.parametrize("program,variant", [
+        (program, variant) for program in TABLES
+        for variant in variants_for(kernel, program, variants_with_cases(program))])
+
+
+def test_hits(guest, program, variant):
+    faults = []
+    for binary, cases in cases_by_binary(program, variant).items():
+        refused = refusals(binary, [case.spec for case in cases])
+        faults += [case.judge_refusal(refused.get(case.spec)) for case in cases]
+        cases = [case for case in cases if case.spec not in refused and not case.refused]
+        command = shlex.quote(str(fixture(program, variant)))
+        recorded = record(guest, binary, [case.spec for case in cases], command)
+        faults += [case.judge_hits(recorded[case.spec]) for case in cases]
+    if any(faults):
+        pytest.fail("\n".join(filter(None, faults)), pytrace=False)
