@@ -35,3 +35,12 @@ const char *index_key(const struct index *index, size_t position);
 GArray *index_functions_at(const struct index *index, uint64_t address); /* of die_ref */
 /* The root DIEs of the units with code whose line table lists a file of this base name. */
 GArray *index_units_with_file(const struct index *index, const char *base_name); /* of die_ref */
+
+/* The unit that holds `ref`, if it refers to no other unit and so can be opened alone. */
+bool index_standalone_unit(const struct index *index, die_ref ref, die_ref *start, uint64_t *size);
+/* Why some units are missing from the index, or NULL. */
+const char *index_gap(const struct index *index);
+
+/* Borrows what indexbuild_image() made. NULL when the bytes are something else. */
+struct index *index_open(const void *image, size_t size);
+void index_free(struct index *index);

@@ -8,7 +8,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct elffile;
 struct linetab;
+struct sections;
 
 struct source_file {
 	const char *name; /* relative to `directory` where it lies below it, else as `path` */
@@ -35,3 +37,17 @@ size_t linetab_file_count(const struct linetab *table);
 /* The live sequences, each in program order, sorted by their first address. Decoded on first use.
  */
 const struct line_row *linetab_rows(struct linetab *table, size_t *count);
+/* False when damage has left rows out of what linetab_rows() gave. */
+bool linetab_is_complete(const struct linetab *table);
+
+/* Where a table is. All of it is borrowed. */
+struct linetab_source {
+	const struct elffile *file; /* tells what is code */
+	const struct sections *sections, *alt;
+	uint64_t offset;
+	const char *directory; /* DW_AT_comp_dir, or NULL */
+};
+
+/* Reads the header alone. NULL when that is damaged. */
+struct linetab *linetab_open(const struct linetab_source *source);
+void linetab_free(struct linetab *table);

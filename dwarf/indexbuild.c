@@ -1,0 +1,227 @@
+#include "dwarf/indexbuild.h"
+
+#include "dwarf/parallel.h"
+
+#include <stdlib.h>
+
+#define ENTRIES_PER_BUCKET 16
+#define ACTIVITY "indexing debug info"
+
+struct builder {
+	struct scan *scan;
+	struct index_header header;
+	uint8_t *image;
+};
+
+static void *table_of(const struct builder *builder, enum index_table table)
+{
+	return builder->image + builder->header.tables[table].offset;
+}
+
+static size_t count_in(const struct scan_result *result, enum scan_kind kind)
+{
+	return result->end[kind] - result->start[kind];
+}
+
+static struct scan_name *name_in(const struct scan_result *result, enum scan_kind kind, size_t i)
+{
+	return &g_array_index(result->log->records[kind], struct scan_name,
+			      result->start[kind] + i);
+}
+
+static size_t count_all(const struct scan *scan, enum scan_kind kind)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < scan->count; i++)
+		count += count_in(&scan->results[i], kind);
+	return count;
+}
+
+/* Keeps the first of each type or key. */
+static void drop_repeats(void *data, size_t job, unsigned worker G_GNUC_UNUSED)
+{
+	const enum scan_kind kind = job ? SCAN_TYPES : SCAN_KEYS;
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
+	struct scan *scan = data;
+
+	for (struct scan_result *result = scan->results; result < scan->results + scan->count;
+	     result++) {
+		size_t kept = 0;
+
+		for (size_t i = 0; i < count_in(result, kind); i++) {
+			struct scan_name *name = name_in(result, kind, kept);
+
+			*name = *name_in(result, kind, i);
+
+			uint64_t *identity =
+				kind == SCAN_TYPES ? &name->type_identity : &name->hash;
+
+			/* Adding one that is there would replace it with this slot, which is
+			 * reused. */
+			if (!g_hash_table_contains(seen, identity))
+				kept += g_hash_table_add(seen, identity);
+		}
+		result->end[kind] = result->start[kind] + kept;
+	}
+}
+
+static size_t measure_keys(const struct scan *scan)
+{
+	size_t size = 0;
+
+	for (size_t unit = 0; unit < scan->count; unit++)
+		for (size_t i = 0; i < count_in(&scan->results[unit], SCAN_KEYS); i++)
+			size += strlen(name_in(&scan->results[unit], SCAN_KEYS, i)->key) + 1;
+	return size;
+}
+
+/* Returns the image's size, or 0 when a table is too long for its 32-bit positions. */
+static uint64_t lay_out(struct index_header *header, const struct scan *scan)
+{
+	uint64_t size = sizeof(*header);
+
+	header->magic = INDEX_MAGIC;
+	for (enum index_table table = TABLE_FUNCTIONS; table <= TABLE_TYPES; table++) {
+		size_t count = count_all(scan, (enum scan_kind)table);
+
+		header->tables[table].count = count;
+		header->tables[INDEX_BUCKETS_OF(table)].count = count / ENTRIES_PER_BUCKET + 2;
+	}
+	header->tables[TABLE_KEYS].count = count_all(scan, SCAN_KEYS);
+	header->tables[TABLE_KEY_TEXT].count = measure_keys(scan);
+	header->tables[TABLE_RANGES].count = count_all(scan, SCAN_RANGES);
+	header->tables[TABLE_UNITS].count = scan->count;
+	header->tables[TABLE_FILES].count = count_all(scan, SCAN_FILES);
+	header->tables[TABLE_GAP].count = scan->gap ? strlen(scan->gap) + 1 : 0;
+	for (enum index_table table = 0; table < TABLE_COUNT; table++) {
+		if (header->tables[table].count > UINT32_MAX)
+			return 0;
+		header->tables[table].offset = size;
+		size += header->tables[table].count * index_element_size(table);
+		size += -size % sizeof(uint64_t);
+	}
+	return size;
+}
+
+/* A counting sort. It fills each bucket from its end, so going backwards keeps the file order. */
+static void fill_names(const struct builder *builder, enum index_table table)
+{
+	const struct scan *scan = builder->scan;
+	const enum scan_kind kind = (enum scan_kind)table;
+	const size_t bucket_count = builder->header.tables[INDEX_BUCKETS_OF(table)].count - 1;
+	struct index_entry *entries = table_of(builder, table);
+	uint32_t *buckets = table_of(builder, INDEX_BUCKETS_OF(table));
+
+	for (size_t unit = 0; unit < scan->count; unit++)
+		for (size_t i = 0; i < count_in(&scan->results[unit], kind); i++)
+			buckets[index_bucket(name_in(&scan->results[unit], kind, i)->hash,
+					     bucket_count)]++;
+	for (size_t i = 1; i <= bucket_count; i++)
+		buckets[i] += buckets[i - 1];
+	for (size_t unit = scan->count; unit--;) {
+		for (size_t i = count_in(&scan->results[unit], kind); i--;) {
+			const struct scan_name *name = name_in(&scan->results[unit], kind, i);
+
+			entries[--buckets[index_bucket(name->hash, bucket_count)]] =
+				(struct index_entry){
+					.die = name->die,
+					.hash = name->hash,
+					.outer_distance = kind == SCAN_FUNCTIONS
+								  ? name->die - name->outer
+								  : 0,
+				};
+		}
+	}
+}
+
+static void fill_keys(const struct builder *builder)
+{
+	const struct scan *scan = builder->scan;
+	uint32_t *offsets = table_of(builder, TABLE_KEYS);
+	char *text = table_of(builder, TABLE_KEY_TEXT), *at = text;
+
+	for (size_t unit = 0; unit < scan->count; unit++) {
+		for (size_t i = 0; i < count_in(&scan->results[unit], SCAN_KEYS); i++) {
+			*offsets++ = at - text;
+			at = g_stpcpy(at, name_in(&scan->results[unit], SCAN_KEYS, i)->key) + 1;
+		}
+	}
+}
+
+static void concatenate(const struct builder *builder, enum scan_kind kind, enum index_table table)
+{
+	const size_t size = index_element_size(table);
+	uint8_t *at = table_of(builder, table);
+
+	for (size_t unit = 0; unit < builder->scan->count; unit++) {
+		const struct scan_result *result = &builder->scan->results[unit];
+
+		if (count_in(result, kind))
+			at = mempcpy(at,
+				     result->log->records[kind]->data + result->start[kind] * size,
+				     count_in(result, kind) * size);
+	}
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct index_range *a = left, *b = right;
+
+	return (a->start > b->start) - (a->start < b->start);
+}
+
+static void fill_ranges(const struct builder *builder)
+{
+	struct index_range *ranges = table_of(builder, TABLE_RANGES);
+	const size_t count = builder->header.tables[TABLE_RANGES].count;
+	uint64_t reach = 0;
+
+	concatenate(builder, SCAN_RANGES, TABLE_RANGES);
+	qsort(ranges, count, sizeof(*ranges), compare_ranges);
+	for (size_t i = 0; i < count; i++)
+		ranges[i].reach = reach = MAX(reach, ranges[i].end);
+}
+
+static void fill_units(const struct builder *builder)
+{
+	struct index_unit *units = table_of(builder, TABLE_UNITS);
+
+	for (size_t i = 0; i < builder->scan->count; i++)
+		units[i] = builder->scan->results[i].unit;
+}
+
+static void fill_table(void *data, size_t job, unsigned worker G_GNUC_UNUSED)
+{
+	const struct builder *builder = data;
+
+	if (job <= TABLE_TYPES)
+		fill_names(builder, job);
+	else if (job == TABLE_KEYS)
+		fill_keys(builder);
+	else if (job == TABLE_RANGES)
+		fill_ranges(builder);
+	else if (job == TABLE_UNITS)
+		fill_units(builder);
+	else if (job == TABLE_FILES)
+		concatenate(builder, SCAN_FILES, TABLE_FILES);
+	else if (job == TABLE_GAP && builder->scan->gap)
+		g_stpcpy(table_of(builder, TABLE_GAP), builder->scan->gap);
+}
+
+bool indexbuild_image(struct scan *scan, struct region *image)
+{
+	struct builder builder = { .scan = scan };
+
+	parallel_run(drop_repeats, scan, 2, count_all(scan, SCAN_KEYS) * sizeof(struct scan_name),
+		     ACTIVITY);
+
+	uint64_t size = lay_out(&builder.header, scan);
+
+	if (!size || !region_reserve(image, size))
+		return false;
+	builder.image = image->data;
+	memcpy(image->data, &builder.header, sizeof(builder.header));
+	parallel_run(fill_table, &builder, TABLE_COUNT, size, ACTIVITY);
+	return true;
+}

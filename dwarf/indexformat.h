@@ -1,0 +1,102 @@
+/*
+ * The layout of an index, the same in memory and in the cache: a header and flat tables, in the
+ * host's byte order. A change here, or in what the scanner records, needs a new CACHE_FORMAT.
+ *
+ * Names are filed by a 64-bit hash of their key. Its top bits choose a bucket, and its low half is
+ * stored, so a lookup reads one short run of entries and compares no text.
+ */
+#pragma once
+
+#include "dwarf/index.h"
+
+#include <string.h>
+
+#define INDEX_MAGIC 0x7864692d62727070ULL
+
+enum index_table {
+	TABLE_FUNCTIONS, /* of struct index_entry, by bucket and then in file order */
+	TABLE_VARIABLES,
+	TABLE_TYPES,
+	TABLE_FUNCTION_BUCKETS, /* of uint32_t: where each bucket starts, and the last one ends */
+	TABLE_VARIABLE_BUCKETS,
+	TABLE_TYPE_BUCKETS,
+	TABLE_KEYS, /* of uint32_t: offsets into the next */
+	TABLE_KEY_TEXT,
+	TABLE_RANGES, /* of struct index_range, by start */
+	TABLE_UNITS, /* of struct index_unit, by start */
+	TABLE_FILES, /* of uint32_t: hashes of base names, unit after unit */
+	TABLE_GAP, /* a string, or nothing */
+	TABLE_COUNT,
+};
+
+#define INDEX_BUCKETS_OF(table) ((table) + TABLE_FUNCTION_BUCKETS)
+
+struct index_header {
+	uint64_t magic;
+	struct {
+		uint64_t offset, count;
+	} tables[TABLE_COUNT];
+};
+
+struct index_entry {
+	die_ref die;
+	uint32_t hash;
+	uint32_t outer_distance;
+};
+
+struct index_range {
+	uint64_t start, end;
+	uint64_t reach; /* the highest end so far, which tells a search when to stop going back */
+	die_ref die;
+};
+
+struct index_unit {
+	die_ref start;
+	die_ref root; /* for a skeleton, that of its split unit */
+	uint32_t standalone_size; /* 0 unless it can be opened alone */
+	uint32_t file_count;
+};
+
+static inline size_t index_element_size(enum index_table table)
+{
+	switch (table) {
+	case TABLE_FUNCTIONS:
+	case TABLE_VARIABLES:
+	case TABLE_TYPES:
+		return sizeof(struct index_entry);
+	case TABLE_RANGES:
+		return sizeof(struct index_range);
+	case TABLE_UNITS:
+		return sizeof(struct index_unit);
+	case TABLE_KEY_TEXT:
+	case TABLE_GAP:
+		return 1;
+	default:
+		return sizeof(uint32_t);
+	}
+}
+
+static inline uint64_t index_mix(uint64_t hash, uint64_t value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
+	return hash ^ hash >> 32;
+}
+
+static inline uint64_t index_hash(const char *text, size_t length)
+{
+	uint64_t hash = index_mix(1, length), word;
+
+	for (; length >= sizeof(word); text += sizeof(word), length -= sizeof(word)) {
+		memcpy(&word, text, sizeof(word));
+		hash = index_mix(hash, word);
+	}
+	for (word = 0; length; length--)
+		word = word << 8 | (uint8_t)text[length - 1];
+	return index_mix(hash, word);
+}
+
+static inline size_t index_bucket(uint64_t hash, size_t buckets)
+{
+	return (hash >> 32) * buckets >> 32;
+}

@@ -1,0 +1,71 @@
+#include "dwarf/region.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define HUGE_PAGE_SIZE (2 << 20)
+
+static size_t page_size(void)
+{
+	return sysconf(_SC_PAGESIZE);
+}
+
+bool region_reserve(struct region *region, uint64_t size)
+{
+	if (size > SIZE_MAX / 2)
+		return false;
+
+	void *memory = mmap(NULL, size + page_size(), PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return false;
+	if (size >= HUGE_PAGE_SIZE)
+		madvise(memory, size, MADV_HUGEPAGE);
+	*region = (struct region){ memory, size, false };
+	return true;
+}
+
+static bool overlay_from(struct region *region, int fd, uint64_t offset)
+{
+	region->is_file = mmap(region->data, region->size, PROT_READ, MAP_PRIVATE | MAP_FIXED, fd,
+			       (off_t)offset) != MAP_FAILED;
+	return region->is_file;
+}
+
+bool region_overlay(struct region *region, int fd)
+{
+	return overlay_from(region, fd, 0);
+}
+
+bool region_map(struct region *region, int fd, uint64_t offset, uint64_t size)
+{
+	size_t skew = offset % page_size();
+
+	if (!region_reserve(region, skew + size))
+		return false;
+	if (!overlay_from(region, fd, offset - skew)) {
+		region_clear(region);
+		return false;
+	}
+	region->data += skew;
+	region->size = size;
+	return true;
+}
+
+void region_release(const struct region *region, struct bytes part)
+{
+	size_t skew = (uintptr_t)part.data % page_size();
+
+	if (region->is_file)
+		madvise((void *)(part.data - skew), skew + part.size, MADV_DONTNEED);
+}
+
+void region_clear(struct region *region)
+{
+	size_t skew = (uintptr_t)region->data % page_size();
+
+	if (region->data)
+		munmap(region->data - skew, skew + region->size + page_size());
+	*region = (struct region){ 0 };
+}
