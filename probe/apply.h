@@ -26,3 +26,5 @@ GPtrArray *apply_installed(const struct apply *apply);
  * allow. One that takes the name of a removed event replaces it, and is enabled where that was.
  */
 bool apply_commit(struct apply *apply, struct plan *plan, GError **error);
+/* Moves the warnings of apply_begin() to `plan`, as apply_commit() also does. */
+void apply_take_warnings(struct apply *apply, struct plan *plan);

@@ -20,6 +20,9 @@ struct plan_binary {
 	char *root; /* /proc/PID/root, when `path` is in another mount namespace */
 	char *module;
 	struct identity id;
+	/* Noted when a probe is added, to judge it by later: see freshness.h. */
+	char realm[64]; /* which namespace and folder `root` led to */
+	uint32_t checksum; /* of a file without a build-id */
 };
 
 struct plan_site {

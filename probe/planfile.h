@@ -5,6 +5,9 @@
 
 #include <json.h>
 
+/* A plan of 32 MiB has about 80,000 sites. */
+#define PLANFILE_MAX_SIZE (32U << 20)
+
 /* {"version": 1, "events": [...]}. `with_state` is for -l. */
 json_object *planfile_format(const GPtrArray *events, bool with_state);
 

@@ -1,0 +1,22 @@
+/* Questions about all the processes that /proc shows. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+/* Of int: the numbers that name the entries of a folder such as /proc or /proc/PID/task. */
+GArray *procs_numbers_in(const char *folder);
+
+struct mapping {
+	uint64_t start, end, offset, inode;
+	char *path; /* as the kernel prints it, so perhaps ending in " (deleted)" */
+	char *reach; /* in /proc/PID/map_files, which leads to the file even then */
+};
+
+/* Of struct mapping: the files that a process runs code from. Empty once it has ended. */
+GPtrArray *procs_mappings(int pid);
+/* The same of all processes, with each file once. */
+GPtrArray *procs_all_mappings(void);
+
+/* "perf (pid 412)" for the first few processes that have a perf event open; NULL if none has. */
+char *procs_using_perf(void);
