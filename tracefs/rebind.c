@@ -66,13 +66,24 @@ static bool stage_path(const char *path, int file)
 	       !chdir("/") && !g_mkdir_with_parents(folder, 0700) && !symlink(target, path);
 }
 
+/* The kernel does not enable a probe past the end of its file. Zeros take no memory. */
+static int create_placeholder(const GPtrArray *defs)
+{
+	int file = memfd_create("probe-placeholder", 0);
+	uint64_t last = 0;
+
+	for (guint i = 0; i < defs->len; i++)
+		last = MAX(last, ((const struct event_def *)defs->pdata[i])->offset);
+	return file < 0 || ftruncate(file, (off_t)MIN(last, INT64_MAX - 1) + 1) ? -1 : file;
+}
+
 /* Returns an errno. */
 static int add_in_child(const GPtrArray *defs, int file, int events)
 {
 	const struct event_def *first = defs->pdata[0];
 
 	if (file < 0)
-		file = memfd_create("probe-placeholder", 0);
+		file = create_placeholder(defs);
 	if (file < 0 || !stage_path(first->path, file))
 		return errno;
 	for (guint i = 0; i < defs->len; i++)
