@@ -77,17 +77,17 @@ variant.go-noopt = $(go) -gcflags='-N -l' $(in)
 variant.go-pie = $(go) -buildmode=pie $(in)
 
 # Other architectures: freestanding, since no C library for them is at hand.
-cross = clang -gdwarf-5 -O2 -ffreestanding -nostdlib -static -fno-pic -fuse-ld=lld -Wl,--build-id \
-	$(in) -o $(out) --target=$(1)
+cross = clang -gdwarf-5 -O2 -fomit-frame-pointer -ffreestanding -nostdlib -static -fno-pic \
+	-fuse-ld=lld -Wl,--build-id $(in) -o $(out) --target=$(1)
 variant.aarch64 = $(call cross,aarch64-linux-gnu)
-variant.aarch64-O0 = $(variant.aarch64) -O0
+variant.aarch64-O0 = $(variant.aarch64) -O0 -fno-omit-frame-pointer
 variant.ppc64le = $(call cross,powerpc64le-linux-gnu)
 variant.i386 = $(call cross,i386-linux-gnu)
 variant.arm = $(call cross,armv7a-linux-gnueabihf) -marm
 variant.thumb = $(call cross,armv7a-linux-gnueabihf) -mthumb
 variant.riscv64 = $(call cross,riscv64-linux-gnu) -mno-relax
 # lld 14 links neither ELFv1 nor s390x.
-gnu_cross = clang -gdwarf-5 -O2 -ffreestanding -fno-pic --target=$(1) -c $(in) && \
+gnu_cross = clang -gdwarf-5 -O2 -fomit-frame-pointer -ffreestanding -fno-pic --target=$(1) -c $(in) && \
 	$(1)-ld --build-id -static $(objs) -o $(out)
 variant.ppc64 = $(call gnu_cross,powerpc64-linux-gnu)
 variant.s390x = $(call gnu_cross,s390x-linux-gnu)
@@ -118,6 +118,7 @@ $(call fixture,tables,tables_a.c tables_b.c tables.h,gcc-O2 gcc-lto dwz clang-fi
 $(call fixture,scopes,scopes_a.c scopes_b.c,$(UNOPTIMISED) gcc-O2 gcc-lto clang-lto dwz dwo-gcc \
 	dwo-clang types4)
 $(call fixture,dropped,dropped.c,gcc-gc clang-gc)
+$(call fixture,crowded,crowded.c,gcc-O2)
 $(call fixture,portable,portable.c,$(ARCHITECTURES))
 
 flags.clones := -fipa-cp-clone
