@@ -88,7 +88,7 @@ def test_a_clones_arguments_are_not_taken_from_btf(guest):
         assert "=%" not in guest.probe("-D", f"{name} $params").out
 
 
-@pytest.mark.guest_files(dummy_module)
+@pytest.mark.guest_files.with_args(dummy_module)
 def test_a_module(guest):
     path = dummy_module(guest.kernel)
     assert "dummy_dev_init" in guest.probe("-m", path, "-F").lines

@@ -1,0 +1,72 @@
+"""Runs inside gdb: samples functions and lines, and says where gdb and probe each put them.
+
+An address is reported as the copy of a function that holds it, since gdb skips prologues.
+"""
+import json
+import os
+import random
+import re
+import subprocess
+
+import gdb
+
+TARGET = json.loads(os.environ["TARGET"])
+SAMPLE = 320
+
+
+def copies_at(address):
+    """The function blocks that hold an address, innermost first."""
+    block = gdb.block_for_pc(address)
+    while block:
+        if block.function:
+            yield block
+        block = block.superblock
+
+
+def symbol_at(address):
+    return gdb.execute(f"info symbol {address:#x}", to_string=True).split()[0]
+
+
+def describe(address, name):
+    copies = list(copies_at(address))
+    named = [block for block in copies if block.function.name == name] or copies[-1:]
+    return {"address": address, "symbol": symbol_at(address),
+            "copy": [named[0].start, named[0].end] if named else None,
+            "outer": copies[-1].start if copies else None,
+            "inlined": bool(named) and named[0].start != copies[-1].start or len(copies) > 1 and named[0] in copies[:-1]}
+
+
+def compare(place, name):
+    breakpoint = gdb.Breakpoint(place, internal=True)
+    theirs = [dict(describe(each.address, name), line=each.source and each.source[1])
+              for each in breakpoint.locations]
+    breakpoint.delete()
+    result = subprocess.run([*TARGET, "--json", "-D", place], capture_output=True, text=True)
+    events = json.loads(result.stdout)["events"] if result.returncode == 0 else []
+    ours = [describe(int(site["address"], 16), name) for event in events for site in event["sites"]]
+    return {"place": place, "gdb": theirs, "probe": ours, "message": result.stderr}
+
+
+def sample():
+    """Picks addresses by chance, so inlined functions and lines in headers get their share."""
+    listing = subprocess.run(["nm", "-S", TARGET[-1]], capture_output=True, text=True).stdout
+    spans = [(int(start, 16), int(size, 16)) for start, size in re.findall(r"^(\w+) (\w+) [tT] ", listing, re.M)]
+    chance, functions, lines = random.Random(3), {}, {}
+    while min(len(functions), len(lines)) < SAMPLE:
+        start, size = chance.choice(spans)
+        address = start + chance.randrange(size)
+        row, copies = gdb.find_pc_line(address), list(copies_at(address))
+        if copies and row.symtab and row.line:
+            functions[chance.choice(copies).function.name] = True
+            lines["/".join(os.path.normpath(row.symtab.filename).split("/")[-2:]) + f":{row.line}"] = True
+    return list(functions)[:SAMPLE], list(lines)[:SAMPLE]
+
+
+def main():
+    functions, lines = sample()
+    with open(os.environ["REPORT"], "w") as report:
+        json.dump({"functions": [compare(name, name) for name in functions],
+                   "lines": [compare(place, None) for place in lines]}, report)
+
+
+main()

@@ -1,0 +1,24 @@
+"""Functions of Debian's large programs resolve, with their arguments."""
+from harness import probe, sites, unpacked
+
+
+def share_with(found, field):
+    return sum(f" {field}=" in site["definition"] for site in found) / len(found)
+
+
+def test_python():
+    found = sites("-x", unpacked("python3.11-dbg", "usr/bin/python3.11d"), "-D", "Py_INCREF op op->ob_refcnt")
+    assert len(found) > 200 and share_with(found, "op") > 0.9
+
+
+def test_kernel():
+    vmlinux = unpacked("linux-image-6.12-cloud-amd64-dbg", "usr/lib/debug/boot/vmlinux-*")
+    found = sites("-k", vmlinux, "-D", "kmalloc_array_noprof n size")
+    assert len(found) > 200 and share_with(found, "size") > 0.8
+
+
+def test_ceph():
+    lines = probe("--symfs", unpacked("ceph-osd-dbg"), "-x", unpacked("ceph-osd", "usr/bin/ceph-osd"), "-D",
+                  "OSD::dequeue_op this->whoami op.px", timeout=900).lines
+    assert len(lines) == 1 and lines[0].startswith("p:probe_ceph/OSD_dequeue_op ")
+    assert "(%di):s32" in lines[0]

@@ -1,0 +1,28 @@
+"""Reads options and examples from the man pages."""
+import re
+
+from harness import ROOT
+
+PAGES = [ROOT / "man/probe.1", ROOT / "man/probe-spec.7"]
+ESCAPES = {"-": "-", "e": "\\", "&": "", "(aq": "'", "(dq": '"', "(ti": "~", "(ha": "^", "(rs": "\\",
+           "(ga": "`", " ": " ", "%": "", "c": "", "fB": "", "fI": "", "fR": "", "fP": ""}
+
+
+def plain(text):
+    return re.sub(r"\\(\(..|f.|.)", lambda escape: ESCAPES.get(escape[1], escape[0]), text)
+
+
+def long_options(text):
+    found = set()
+    for negatable, name in re.findall(r"(?<![\w-])--(\[no-\])?([a-z][a-z-]*)", text):
+        found |= {f"--{name}", f"--no-{name}"} if negatable else {f"--{name}"}
+    return found
+
+
+def examples(page):
+    """Yields the first line's number and the commands of each block that is meant to run."""
+    text = page.read_text()
+    for block in re.finditer(r'(^\.\\" not run.*\n)?^\.EX\n((?s:.*?))^\.EE', text, re.M):
+        commands = re.findall(r"^[$#] ((?:.*\\\n)*.*)", plain(block[2]), re.M)
+        if commands and not block[1]:
+            yield text.count("\n", 0, block.start()) + 1, "\n".join(commands)

@@ -1,0 +1,34 @@
+"""The man pages' examples, the demo, and the completion of installed events."""
+import re
+
+import pytest
+
+from harness import BUILD, LIBC, ROOT, SOURCES, by_build_id, fixture
+from harness.manual import PAGES, examples
+
+SAMPLES = [fixture("orders"), fixture("shop", "gcc-O1"), fixture("ledger", "rust-O1"), fixture("tank", "go"),
+           fixture("markers"), fixture("values"), fixture("loops", "gcc-O0"), fixture("service")]
+
+
+@pytest.mark.guest_files(by_build_id(LIBC))
+@pytest.mark.parametrize("commands", [pytest.param(commands, id=f"{page.name}:{number}")
+                                      for page in PAGES for number, commands in examples(page)])
+def test_example(guest, commands):
+    sources = " ".join(f"{SOURCES}/{sample.name}.*" for sample in SAMPLES)
+    guest.sh(f"cp {' '.join(map(str, SAMPLES))} {sources} .\n{commands}")
+
+
+@pytest.mark.guest_files("scripts/demo-tour", "build/demo")
+def test_demo(guest):
+    out = guest.sh(f"{ROOT}/scripts/demo-tour {BUILD}")
+    assert 'depth=9 name="anvil" prio=0x11 total=77' in out and 'weight=14 name="bolt"' in out
+    assert re.search(r"\b7\b.*int score = 0", out)
+    assert guest.definitions() == [] and guest.sh("ls $T/instances") == ""
+
+
+@pytest.mark.guest_files("/bin/bash", "/usr/share/bash-completion/bash_completion", "scripts/completion.bash",
+                         "tests/harness/complete")
+def test_completion_of_events(guest):
+    guest.probe("-x", fixture("units"), "-a", "fee", "-a", "tax").ok()
+    assert guest.sh("$ROOT/tests/harness/complete probe -d ''").split() == ["probe_units:fee", "probe_units:tax"]
+    assert guest.sh("$ROOT/tests/harness/complete probe -d t").split() == ["tax"]
