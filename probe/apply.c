@@ -10,12 +10,11 @@
 #include "probe/addition.h"
 #include "probe/claim.h"
 #include "probe/installed.h"
+#include "probe/interrupt.h"
 #include "probe/removal.h"
 #include "probe/rundir.h"
 #include "probe/undo.h"
 #include "tracefs/instance.h"
-
-#include <signal.h>
 
 struct apply {
 	struct apply_options options;
@@ -25,31 +24,9 @@ struct apply {
 	struct plan *notes; /* only its warnings, which wait for the command's own plan */
 };
 
-static const int ending_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-
-static void hold_signals(sigset_t *before)
-{
-	sigset_t held;
-
-	sigemptyset(&held);
-	for (size_t i = 0; i < G_N_ELEMENTS(ending_signals); i++)
-		sigaddset(&held, ending_signals[i]);
-	/* Progress goes to stderr, which may be closed at any time. */
-	sigaddset(&held, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &held, before);
-}
-
 static bool check_not_interrupted(GError **error)
 {
-	struct sigaction action;
-	sigset_t pending;
-
-	sigpending(&pending);
-	for (size_t i = 0; i < G_N_ELEMENTS(ending_signals); i++)
-		if (sigismember(&pending, ending_signals[i]) &&
-		    !sigaction(ending_signals[i], NULL, &action) && action.sa_handler != SIG_IGN)
-			return fail(error, "interrupted, so nothing was changed");
-	return true;
+	return !interrupt_pending() || fail(error, "interrupted, so nothing was changed");
 }
 
 static bool list_again(struct apply *apply, GError **error)
@@ -269,15 +246,13 @@ static void roll_back(struct apply *apply, GError **error)
 static bool change(struct apply *apply, struct plan *plan, struct addition *addition,
 		   GError **error)
 {
-	sigset_t before;
-
-	hold_signals(&before);
+	interrupt_catch(false);
 
 	bool done = perform(apply, addition, error) && record(apply, plan, error);
 
 	if (!done)
 		roll_back(apply, error);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	interrupt_release();
 	return done;
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdbool.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_NAMED 3
 
@@ -24,6 +25,50 @@ static char *read_of(int pid, const char *file)
 	char *text = NULL;
 
 	return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+}
+
+static int parent_of(int pid)
+{
+	g_autofree char *status = read_of(pid, "status");
+	const char *line = strstr(status, "\nPPid:");
+
+	return line ? (int)g_ascii_strtoll(line + strlen("\nPPid:"), NULL, 10) : 0;
+}
+
+static bool descends_from(int pid, int ancestor, GHashTable *parents)
+{
+	/* The table is no snapshot, so reused numbers could make a circle of it. */
+	for (guint left = g_hash_table_size(parents); left && pid && pid != getpid(); left--) {
+		if (pid == ancestor)
+			return true;
+		pid = GPOINTER_TO_INT(g_hash_table_lookup(parents, GINT_TO_POINTER(pid)));
+	}
+	return false;
+}
+
+static void add_threads(GArray *family, int pid)
+{
+	g_autofree char *folder = g_strdup_printf("/proc/%d/task", pid);
+	g_autoptr(GArray) threads = procs_numbers_in(folder);
+
+	g_array_append_vals(family, threads->data, threads->len);
+}
+
+GArray *procs_family(int pid)
+{
+	g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) all = procs_numbers_in("/proc");
+	const int *pids = (const int *)(void *)all->data;
+	GArray *family = g_array_new(FALSE, FALSE, sizeof(int));
+
+	add_threads(family, pid);
+	for (guint i = 0; i < all->len; i++)
+		g_hash_table_insert(parents, GINT_TO_POINTER(pids[i]),
+				    GINT_TO_POINTER(parent_of(pids[i])));
+	for (guint i = 0; i < all->len; i++)
+		if (pids[i] != pid && descends_from(pids[i], pid, parents))
+			add_threads(family, pids[i]);
+	return family;
 }
 
 static void free_mapping(void *data)

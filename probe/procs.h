@@ -7,6 +7,9 @@
 /* Of int: the numbers that name the entries of a folder such as /proc or /proc/PID/task. */
 GArray *procs_numbers_in(const char *folder);
 
+/* Of int: the threads of a process and of its descendants, but for this process and its own. */
+GArray *procs_family(int pid);
+
 struct mapping {
 	uint64_t start, end, offset, inode;
 	char *path; /* as the kernel prints it, so perhaps ending in " (deleted)" */

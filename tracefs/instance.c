@@ -85,6 +85,31 @@ bool instance_write(const struct instance *instance, const char *file, const cha
 	return tracefile_write(name, text, error);
 }
 
+bool instance_write_event(const struct instance *instance, const char *event, const char *file,
+			  const char *text, GError **error)
+{
+	g_autofree char *name = instance_event_file(instance->name, instance->name, event, file);
+
+	return tracefile_write(name, text, error);
+}
+
+bool instance_follow(const struct instance *instance, const GArray *pids, GError **error)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (guint i = 0; i < pids->len; i++)
+		g_string_append_printf(text, "%d ", g_array_index(pids, int, i));
+	return instance_write(instance, "options/event-fork", "1", error) &&
+	       instance_write(instance, "set_event_pid", text->str, error);
+}
+
+bool instance_ignore(const struct instance *instance, int pid, GError **error)
+{
+	g_autofree char *text = g_strdup_printf("%d ", pid);
+
+	return instance_write(instance, "set_event_notrace_pid", text, error);
+}
+
 int instance_owner(const char *name)
 {
 	char *random;

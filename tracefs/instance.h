@@ -24,6 +24,13 @@ char *instance_file(const char *name, const char *file);
 char *instance_event_file(const char *name, const char *group, const char *event, const char *file);
 bool instance_write(const struct instance *instance, const char *file, const char *text,
 		    GError **error);
+/* Of one of the events in the instance's own group, or for an `event` of "", of them all. */
+bool instance_write_event(const struct instance *instance, const char *event, const char *file,
+			  const char *text, GError **error);
+/* Records only the threads in `pids`, of int, and those that they start. Calls add up. */
+bool instance_follow(const struct instance *instance, const GArray *pids, GError **error);
+/* Records all but this thread. */
+bool instance_ignore(const struct instance *instance, int pid, GError **error);
 
 /* The process that named a private instance or group, or 0 for any other name. */
 int instance_owner(const char *name);

@@ -1,0 +1,287 @@
+#include "probe/session.h"
+
+#include "dwarf/failure.h"
+#include "probe/apply.h"
+#include "probe/interrupt.h"
+#include "probe/procs.h"
+#include "probe/workload.h"
+#include "tracefs/tally.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PAUSE_MS 20
+#define MAX_FAMILY_ROUNDS 8
+#define STATUS_SIGNALLED 128
+/* The kernel's default, some ten, loses the returns of a function that sleeps in many threads. */
+#define MAX_ACTIVE_CALLS 512
+#define MAX_STEM 40
+
+struct session {
+	struct plan *plan;
+	struct session_scope scope;
+	struct instance *instance;
+	struct stream *stream;
+	struct workload *workload;
+	int watched; /* a pidfd for the scope's process, or -1 */
+	gint64 deadline;
+	int signal;
+	bool signal_from_terminal, recording;
+};
+
+/* kprobe_profile names no groups, so the names too must be this session's alone. */
+static void make_private(struct plan *plan, const char *group)
+{
+	for (guint i = 0; i < plan->add->len; i++) {
+		struct plan_event *event = plan->add->pdata[i];
+		g_autofree char *name =
+			g_strdup_printf("%.*s_%u%s", MAX_STEM, event->name, i, strrchr(group, '_'));
+
+		plan_event_rename(event, group, name);
+		for (guint j = 0; j < event->sites->len; j++) {
+			struct event_def *def = ((struct plan_site *)event->sites->pdata[j])->def;
+
+			if (def->is_return && def->kind == EVENT_KPROBE)
+				def->maxactive = MAX_ACTIVE_CALLS;
+		}
+	}
+}
+
+static bool install(struct session *session, GError **error)
+{
+	g_autoptr(apply) change = apply_begin(&(struct apply_options){ 0 }, error);
+
+	session->instance = change ? instance_create(error) : NULL;
+	if (!session->instance)
+		return false;
+	make_private(session->plan, instance_name(session->instance));
+	return apply_commit(change, session->plan, error);
+}
+
+static bool follow_command(struct session *session, GError **error)
+{
+	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(int));
+	int pid;
+
+	session->workload = workload_fork(session->scope.command, session->scope.command_to_stderr,
+					  session->stream, error);
+	return session->workload && stream_read_mark(session->stream, &pid, error) &&
+	       instance_follow(session->instance, g_array_append_val(pids, pid), error);
+}
+
+static GArray *new_members(int pid, GHashTable *known)
+{
+	g_autoptr(GArray) family = procs_family(pid);
+	GArray *added = g_array_new(FALSE, FALSE, sizeof(int));
+
+	for (guint i = 0; i < family->len; i++)
+		if (g_hash_table_add(known, GINT_TO_POINTER(g_array_index(family, int, i))))
+			g_array_append_vals(added, &g_array_index(family, int, i), 1);
+	return added;
+}
+
+/* The kernel follows only the forks of threads that it has been told of, so look again. */
+static bool follow_process(struct session *session, GError **error)
+{
+	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+	int pid = session->scope.pid;
+
+	session->watched = (int)syscall(SYS_pidfd_open, pid, 0);
+	for (unsigned round = 0; round < MAX_FAMILY_ROUNDS; round++) {
+		g_autoptr(GArray) added = new_members(pid, known);
+
+		if (!added->len)
+			break;
+		if (!instance_follow(session->instance, added, error))
+			return false;
+	}
+	return g_hash_table_size(known) || fail(error, "there is no process %d", pid);
+}
+
+static bool set_scope(struct session *session, GError **error)
+{
+	const struct session_scope *scope = &session->scope;
+	int self;
+
+	stream_mark(session->stream);
+	if (!stream_read_mark(session->stream, &self, error))
+		return false;
+	if (scope->pid && self != getpid())
+		return fail(error,
+			    "cannot follow process %d from inside a PID namespace, as the kernel "
+			    "traces by the host's numbers\nrun probe on the host",
+			    scope->pid);
+	if (scope->command && !follow_command(session, error))
+		return false;
+	if (scope->pid)
+		return follow_process(session, error);
+	return scope->command || instance_ignore(session->instance, self, error);
+}
+
+static bool set_up(struct session *session, GError **error)
+{
+	char *const *command = session->scope.command;
+	g_autofree char *program = command ? workload_find(command[0], error) : NULL;
+
+	if ((command && !program) || !install(session, error))
+		return false;
+	session->stream = stream_open(session->instance, error);
+	return session->stream && set_scope(session, error);
+}
+
+struct session *session_open(struct plan *plan, const struct session_scope *scope, GError **error)
+{
+	struct session *session = g_new(struct session, 1);
+
+	*session = (struct session){ .plan = plan, .scope = *scope, .watched = -1 };
+	interrupt_catch(true);
+	if (set_up(session, error))
+		return session;
+	session_close(session);
+	return NULL;
+}
+
+/* With its instance gone, its events are what any changing command sweeps away first. */
+static void uninstall(struct session *session)
+{
+	g_autofree char *name = g_strdup(instance_name(session->instance));
+	g_autoptr(GError) failure = NULL;
+
+	session_record(session, false, NULL);
+	stream_close(session->stream);
+	instance_remove(session->instance);
+
+	g_autoptr(apply) sweep = apply_begin(&(struct apply_options){ 0 }, &failure);
+
+	if (sweep)
+		apply_take_warnings(sweep, session->plan);
+	if (!sweep || instance_exists(name))
+		plan_warn(session->plan,
+			  "cannot remove the probes of %s: %s\n"
+			  "the next command that adds or removes a probe will try again",
+			  name, failure ? failure->message : "some program has its instance open");
+}
+
+static int end_workload(struct session *session, int signal)
+{
+	int pid = workload_pid(session->workload);
+	int status = workload_finish(session->workload, signal);
+
+	if (status < 0)
+		plan_warn(session->plan, "the command is still running, as pid %d", pid);
+	/* Being stopped because enough has been seen is not the command's failure. */
+	return status < 0 || (!session->signal && signal && status == STATUS_SIGNALLED + signal)
+		       ? 0
+		       : status;
+}
+
+int session_close(struct session *session)
+{
+	struct workload *workload = session->workload;
+	int signal = session->signal_from_terminal ? 0 : session->signal ?: SIGTERM;
+	int status = 0;
+
+	/* One that was never started still has the instance's files open. */
+	if (workload && !session->deadline)
+		workload_finish(g_steal_pointer(&session->workload), SIGKILL);
+	if (session->instance)
+		uninstall(session);
+	if (session->workload)
+		status = end_workload(session, workload_has_ended(workload) ? 0 : signal);
+	if (session->watched >= 0)
+		close(session->watched);
+	g_free(session);
+	interrupt_take(NULL);
+	interrupt_release();
+	return status;
+}
+
+const struct instance *session_instance(const struct session *session)
+{
+	return session->instance;
+}
+
+struct stream *session_stream(const struct session *session)
+{
+	return session->stream;
+}
+
+/* Enabling takes a while, so the buffers are shut meanwhile and all events start at one moment. */
+bool session_record(struct session *session, bool on, GError **error)
+{
+	const struct instance *instance = session->instance;
+
+	if (on == session->recording)
+		return true;
+	session->recording = on;
+	if (!instance_write(instance, "tracing_on", "0", error) ||
+	    !instance_write_event(instance, "", "enable", on ? "1" : "0", error)) {
+		g_prefix_error(error,
+			       "the kernel would not %s the probes: ", on ? "enable" : "disable");
+		return false;
+	}
+	return !on || instance_write(instance, "tracing_on", "1", error);
+}
+
+bool session_start(struct session *session, GError **error)
+{
+	double duration = MIN(session->scope.duration, (double)G_MAXINT32);
+
+	if (session_is_over(session))
+		return true;
+	session->deadline = duration > 0
+				    ? g_get_monotonic_time() + (gint64)(duration * G_USEC_PER_SEC)
+				    : G_MAXINT64;
+	return !session->workload || workload_start(session->workload, error);
+}
+
+static bool process_has_ended(const struct session *session)
+{
+	struct pollfd process = { .fd = session->watched, .events = POLLIN };
+
+	if (session->workload)
+		return workload_has_ended(session->workload);
+	return session->watched >= 0 && poll(&process, 1, 0) == 1;
+}
+
+bool session_is_over(struct session *session)
+{
+	if (!session->signal)
+		session->signal = interrupt_take(&session->signal_from_terminal);
+	return session->signal || process_has_ended(session) ||
+	       (session->deadline && g_get_monotonic_time() >= session->deadline);
+}
+
+bool session_was_interrupted(const struct session *session)
+{
+	return session->signal || interrupt_pending();
+}
+
+void session_pause(void)
+{
+	poll(NULL, 0, PAUSE_MS);
+}
+
+void session_report_missed(const struct session *session)
+{
+	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (guint i = 0; i < session->plan->add->len; i++) {
+		const struct plan_event *event = session->plan->add->pdata[i];
+
+		if (event->binary.kind != TARGET_USER)
+			g_hash_table_add(names, event->name);
+	}
+
+	uint64_t missed = g_hash_table_size(names) ? tally_missed(names) : 0;
+
+	if (missed)
+		plan_warn(session->plan,
+			  "the kernel lost %" PRIu64 " hits, of any process, that came inside "
+			  "another probe or with over %d calls under way",
+			  missed, MAX_ACTIVE_CALLS);
+}

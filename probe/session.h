@@ -1,0 +1,40 @@
+/*
+ * The life of the probes of --trace and --count: added in a group and an instance of their own,
+ * limited to the processes in scope, and removed however the command ends.
+ */
+#pragma once
+
+#include "probe/plan.h"
+#include "tracefs/stream.h"
+
+struct session_scope {
+	char *const *command; /* NULL for none */
+	int pid; /* 0 for none */
+	double duration; /* in seconds; 0 for no limit */
+	bool command_to_stderr;
+};
+
+struct session;
+
+/*
+ * Renames the events of `plan` and adds them, as apply_commit() does. They are not yet enabled.
+ * Warnings go to `plan`, which must outlive the session.
+ */
+struct session *session_open(struct plan *plan, const struct session_scope *scope, GError **error);
+/* Removes the probes and ends the command. Returns the status that probe should exit with. */
+int session_close(struct session *session);
+
+const struct instance *session_instance(const struct session *session);
+struct stream *session_stream(const struct session *session);
+
+/* Turns recording into the ring buffers on or off. */
+bool session_record(struct session *session, bool on, GError **error);
+/* Lets the command run, and starts the clock. */
+bool session_start(struct session *session, GError **error);
+/* Whether the process has ended, the time is up, or a signal has come. */
+bool session_is_over(struct session *session);
+bool session_was_interrupted(const struct session *session);
+/* Sleeps for as long as new hits may wait. */
+void session_pause(void);
+/* Warns of the hits that kernel probes could not take. */
+void session_report_missed(const struct session *session);
