@@ -102,7 +102,7 @@ def test_refusal(lines):
 def declared_in(binary, function):
     """The number of the file that declares a function, and the unit that says so."""
     dump = run("readelf", "--debug-dump=info", binary).ok().out
-    for unit in dump.split("Compilation Unit @")[1:]:
+    for unit in reversed(dump.split("Compilation Unit @")[1:]):
         found = re.search(rf"DW_AT_name .*: {function}\n.*DW_AT_decl_file *: .*?(\d+)$", unit, re.M)
         if found:
             return int(found[1]), int(re.search(r"DW_AT_stmt_list *: (\w+)", unit)[1], 0)
