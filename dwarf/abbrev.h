@@ -9,6 +9,7 @@
 #define ABBREV_MAX_ATTRIBUTES 256
 
 enum slot {
+	SLOT_NONE,
 	SLOT_NAME,
 	SLOT_ORIGIN,
 	SLOT_SPECIFICATION,
@@ -31,7 +32,6 @@ enum slot {
 	SLOT_ENTRY_PC = SLOT_COUNT,
 	SLOT_VALUE,
 	SLOT_DECLARATION,
-	SLOT_NONE,
 };
 
 #define SLOT_BIT(slot) (1U << (slot))
@@ -40,10 +40,18 @@ enum slot {
 enum role {
 	ROLE_NONE,
 	ROLE_SUBPROGRAM,
+	ROLE_CODELESS, /* a subprogram without addresses, but with children */
 	ROLE_INLINED,
 	ROLE_VARIABLE,
 	ROLE_TYPE,
-	ROLE_OTHER_TYPE, /* not indexed, but has children and says where they end */
+};
+
+/* Barren children hold nothing for the index, and DW_AT_sibling says where they end. */
+enum children {
+	CHILDREN_NONE,
+	CHILDREN_NEEDED,
+	CHILDREN_BARREN_IN_C, /* in other languages a type can hold functions and further types */
+	CHILDREN_BARREN,
 };
 
 struct abbrev_step {
@@ -56,13 +64,13 @@ struct abbrev_step {
 
 struct abbrev {
 	uint64_t code;
-	uint32_t slots; /* SLOT_BIT of each one that is there */
+	uint32_t slots; /* SLOT_BIT of each one that its steps fill */
 	uint32_t first_step;
 	uint16_t step_count;
 	uint16_t tail; /* bytes after the last step */
 	int16_t size; /* of all the attributes, or FORM_VARIABLE */
 	uint8_t role;
-	bool has_children;
+	uint8_t children;
 };
 
 struct abbrev_table {

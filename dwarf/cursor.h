@@ -54,6 +54,17 @@ static inline struct cursor cursor_take(struct cursor *cursor, uint64_t size)
 	return part;
 }
 
+/* Loads a number of 1 to 8 bytes without a branch on its size. Eight must be readable. */
+static inline uint64_t cursor_load(const uint8_t *at, unsigned size, bool big_endian)
+{
+	const unsigned unused_bits = 64 - 8 * size;
+	uint64_t word;
+
+	memcpy(&word, at, sizeof(word));
+	return big_endian ? GUINT64_FROM_BE(word) >> unused_bits
+			  : GUINT64_FROM_LE(word) & UINT64_MAX >> unused_bits;
+}
+
 /* `size` is at most 8. */
 static inline uint64_t cursor_number(struct cursor *cursor, unsigned size)
 {
@@ -62,12 +73,8 @@ static inline uint64_t cursor_number(struct cursor *cursor, unsigned size)
 
 	if (!cursor_skip(cursor, size))
 		return 0;
-	if (size == sizeof(uint32_t)) {
-		uint32_t word;
-
-		memcpy(&word, at, sizeof(word));
-		return cursor->big_endian ? GUINT32_FROM_BE(word) : GUINT32_FROM_LE(word);
-	}
+	if (size && cursor->end - at >= (ptrdiff_t)sizeof(value))
+		return cursor_load(at, size, cursor->big_endian);
 	for (unsigned i = 0; i < size; i++)
 		value = value << 8 | at[cursor->big_endian ? i : size - 1 - i];
 	return value;

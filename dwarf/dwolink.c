@@ -141,7 +141,7 @@ static bool has_skeletons(const struct dwo *dwo, struct rawreader *reader)
 		const struct rawunit *unit = rawreader_unit(reader, header);
 
 		if (!unit || header->type == DW_UT_skeleton ||
-		    (header->sizes.version < 5 && !unit->root.abbrev->has_children &&
+		    (header->sizes.version < 5 && unit->root.abbrev->children == CHILDREN_NONE &&
 		     rawdie_has(&unit->root, SLOT_DWO_NAME)))
 			return true;
 	}

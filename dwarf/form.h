@@ -20,3 +20,9 @@ int form_size(unsigned form, struct form_sizes sizes);
  */
 uint64_t form_read(struct cursor *cursor, unsigned form, struct form_sizes sizes);
 bool form_is_address(unsigned form);
+
+/* Such a reference counts from the start of its own unit. */
+static inline bool form_is_local_reference(unsigned form)
+{
+	return form >= DW_FORM_ref1 && form <= DW_FORM_ref_udata;
+}

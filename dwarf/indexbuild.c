@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #define ENTRIES_PER_BUCKET 16
-#define ACTIVITY "indexing debug info"
+#define FILL_JOBS 7
 
 struct builder {
 	struct scan *scan;
@@ -39,11 +39,9 @@ static size_t count_all(const struct scan *scan, enum scan_kind kind)
 }
 
 /* Keeps the first of each type or key. */
-static void drop_repeats(void *data, size_t job, unsigned worker G_GNUC_UNUSED)
+static void drop_repeats(struct scan *scan, enum scan_kind kind)
 {
-	const enum scan_kind kind = job ? SCAN_TYPES : SCAN_KEYS;
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
-	struct scan *scan = data;
 
 	for (struct scan_result *result = scan->results; result < scan->results + scan->count;
 	     result++) {
@@ -76,7 +74,10 @@ static size_t measure_keys(const struct scan *scan)
 	return size;
 }
 
-/* Returns the image's size, or 0 when a table is too long for its 32-bit positions. */
+/*
+ * Returns the image's size, or 0 when a table is too long for its 32-bit positions. Keys and types
+ * get room for their repeats too, so that dropping those need not hold up the other tables.
+ */
 static uint64_t lay_out(struct index_header *header, const struct scan *scan)
 {
 	uint64_t size = sizeof(*header);
@@ -135,18 +136,28 @@ static void fill_names(const struct builder *builder, enum index_table table)
 	}
 }
 
-static void fill_keys(const struct builder *builder)
+static void fill_types(struct builder *builder)
+{
+	drop_repeats(builder->scan, SCAN_TYPES);
+	builder->header.tables[TABLE_TYPES].count = count_all(builder->scan, SCAN_TYPES);
+	fill_names(builder, TABLE_TYPES);
+}
+
+static void fill_keys(struct builder *builder)
 {
 	const struct scan *scan = builder->scan;
 	uint32_t *offsets = table_of(builder, TABLE_KEYS);
 	char *text = table_of(builder, TABLE_KEY_TEXT), *at = text;
 
+	drop_repeats(builder->scan, SCAN_KEYS);
 	for (size_t unit = 0; unit < scan->count; unit++) {
 		for (size_t i = 0; i < count_in(&scan->results[unit], SCAN_KEYS); i++) {
 			*offsets++ = at - text;
 			at = g_stpcpy(at, name_in(&scan->results[unit], SCAN_KEYS, i)->key) + 1;
 		}
 	}
+	builder->header.tables[TABLE_KEYS].count = count_all(scan, SCAN_KEYS);
+	builder->header.tables[TABLE_KEY_TEXT].count = at - text;
 }
 
 static void concatenate(const struct builder *builder, enum scan_kind kind, enum index_table table)
@@ -193,35 +204,39 @@ static void fill_units(const struct builder *builder)
 
 static void fill_table(void *data, size_t job, unsigned worker G_GNUC_UNUSED)
 {
-	const struct builder *builder = data;
+	/* The slowest come first. */
+	static const enum index_table order[FILL_JOBS] = { TABLE_KEYS,	    TABLE_FUNCTIONS,
+							   TABLE_RANGES,    TABLE_TYPES,
+							   TABLE_VARIABLES, TABLE_FILES,
+							   TABLE_UNITS };
+	const enum index_table table = order[job];
+	struct builder *builder = data;
 
-	if (job <= TABLE_TYPES)
-		fill_names(builder, job);
-	else if (job == TABLE_KEYS)
+	if (table == TABLE_KEYS)
 		fill_keys(builder);
-	else if (job == TABLE_RANGES)
+	else if (table == TABLE_RANGES)
 		fill_ranges(builder);
-	else if (job == TABLE_UNITS)
-		fill_units(builder);
-	else if (job == TABLE_FILES)
+	else if (table == TABLE_TYPES)
+		fill_types(builder);
+	else if (table == TABLE_FILES)
 		concatenate(builder, SCAN_FILES, TABLE_FILES);
-	else if (job == TABLE_GAP && builder->scan->gap)
-		g_stpcpy(table_of(builder, TABLE_GAP), builder->scan->gap);
+	else if (table == TABLE_UNITS)
+		fill_units(builder);
+	else
+		fill_names(builder, table);
 }
 
 bool indexbuild_image(struct scan *scan, struct region *image)
 {
 	struct builder builder = { .scan = scan };
-
-	parallel_run(drop_repeats, scan, 2, count_all(scan, SCAN_KEYS) * sizeof(struct scan_name),
-		     ACTIVITY);
-
 	uint64_t size = lay_out(&builder.header, scan);
 
 	if (!size || !region_reserve(image, size))
 		return false;
 	builder.image = image->data;
+	parallel_run(fill_table, &builder, FILL_JOBS, size, "indexing debug info");
+	if (scan->gap)
+		g_stpcpy(table_of(&builder, TABLE_GAP), scan->gap);
 	memcpy(image->data, &builder.header, sizeof(builder.header));
-	parallel_run(fill_table, &builder, TABLE_COUNT, size, ACTIVITY);
 	return true;
 }

@@ -26,7 +26,7 @@ static size_t operator_length(const char *name)
 
 static bool is_operator(const char *name)
 {
-	if (strncmp(name, "operator", strlen("operator")) != 0)
+	if (*name != 'o' || !g_str_has_prefix(name, "operator"))
 		return false;
 
 	char next = name[strlen("operator")];
@@ -45,7 +45,7 @@ const char *indexkey_find(const char *name, size_t *length)
 		*length = operator_length(name);
 		return name;
 	}
-	for (at = name; *at && (*at != '<' || at == name || depth); at++) {
+	for (at = name + strcspn(name, "<[."); *at && (*at != '<' || at == name || depth); at++) {
 		if (*at == '[' && depth++ == 0) {
 			end = at;
 		} else if (*at == ']' && depth) {

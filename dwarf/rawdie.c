@@ -13,26 +13,23 @@ static unsigned actual_form(struct cursor *cursor, unsigned form)
 void rawdie_skip(struct cursor *cursor, const struct rawunit *unit, const struct abbrev *abbrev)
 {
 	const struct abbrev_step *step = &unit->table->steps[abbrev->first_step];
-	size_t pending = 0;
 
+	if (abbrev->size != FORM_VARIABLE) {
+		cursor_skip(cursor, abbrev->size);
+		return;
+	}
 	for (const struct abbrev_step *end = step + abbrev->step_count; step < end; step++) {
-		pending += step->gap;
-		if (step->size != FORM_VARIABLE) {
-			pending += step->size;
-			continue;
-		}
-		cursor_skip(cursor, pending);
-		pending = 0;
+		cursor_skip(cursor, step->gap + MAX(step->size, 0));
 		if (step->form == DW_FORM_exprloc)
 			cursor_skip(cursor, cursor_uleb(cursor));
-		else
+		else if (step->size == FORM_VARIABLE)
 			form_read(cursor, actual_form(cursor, step->form), unit->header->sizes);
 	}
-	cursor_skip(cursor, pending + abbrev->tail);
+	cursor_skip(cursor, abbrev->tail);
 }
 
-void rawdie_read(struct cursor *cursor, const struct rawunit *unit, const struct abbrev *abbrev,
-		 struct rawdie *die)
+void rawdie_read_slowly(struct cursor *cursor, const struct rawunit *unit,
+			const struct abbrev *abbrev, struct rawdie *die)
 {
 	const struct abbrev_step *step = &unit->table->steps[abbrev->first_step];
 
@@ -41,17 +38,15 @@ void rawdie_read(struct cursor *cursor, const struct rawunit *unit, const struct
 		cursor_skip(cursor, step->gap);
 
 		unsigned form = actual_form(cursor, step->form);
-		const uint8_t *at = cursor->at;
-		uint64_t number;
+		struct raw_attribute *attribute = &die->slots[step->slot];
 
-		if (step->size > 0 && step->size <= (int)sizeof(number))
-			number = cursor_number(cursor, step->size);
-		else if (form == DW_FORM_implicit_const)
-			number = step->constant;
-		else
-			number = form_read(cursor, form, unit->header->sizes);
-		if (step->slot < SLOT_COUNT)
-			die->slots[step->slot] = (struct raw_attribute){ at, number, form };
+		*attribute = (struct raw_attribute){ cursor->at, step->constant, form };
+		if (form == DW_FORM_exprloc)
+			cursor_skip(cursor, cursor_uleb(cursor));
+		else if (step->size > 0 && step->size <= (int)sizeof(uint64_t))
+			attribute->number = cursor_number(cursor, step->size);
+		else if (form != DW_FORM_implicit_const)
+			attribute->number = form_read(cursor, form, unit->header->sizes);
 	}
 	cursor_skip(cursor, abbrev->tail);
 }
@@ -183,13 +178,9 @@ const struct unit_header *rawdie_reference(const struct rawunit *unit, const str
 	if (!rawdie_has(die, slot))
 		return NULL;
 	*offset = die->slots[slot].number;
-	switch (die->slots[slot].form) {
-	case DW_FORM_ref1:
-	case DW_FORM_ref2:
-	case DW_FORM_ref4:
-	case DW_FORM_ref8:
-	case DW_FORM_ref_udata:
+	if (form_is_local_reference(die->slots[slot].form))
 		return *offset < unit->header->bytes.size ? unit->header : NULL;
+	switch (die->slots[slot].form) {
 	case DW_FORM_ref_addr:
 		return find_unit(unit->header->list, offset);
 	case DW_FORM_GNU_ref_alt:

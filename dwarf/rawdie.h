@@ -38,21 +38,40 @@ static inline uint64_t rawdie_number(const struct rawdie *die, enum slot slot, u
 	return rawdie_has(die, slot) ? die->slots[slot].number : otherwise;
 }
 
-static inline die_ref rawdie_ref(const struct rawunit *unit, const uint8_t *at)
-{
-	return unit->header->ref + (at - unit->header->bytes.data);
-}
-
 /* `offset` counts from the start of the unit's header. */
 static inline struct cursor rawdie_cursor(const struct rawunit *unit, uint64_t offset)
 {
 	return cursor_at(unit->header->bytes, offset, unit->sections->big_endian);
 }
 
-/* Both start after the abbreviation code, and leave the cursor at the next DIE. */
+/* These three start after the abbreviation code, and leave the cursor at the next DIE. */
 void rawdie_skip(struct cursor *cursor, const struct rawunit *unit, const struct abbrev *abbrev);
-void rawdie_read(struct cursor *cursor, const struct rawunit *unit, const struct abbrev *abbrev,
-		 struct rawdie *die);
+void rawdie_read_slowly(struct cursor *cursor, const struct rawunit *unit,
+			const struct abbrev *abbrev, struct rawdie *die);
+
+static inline void rawdie_read(struct cursor *cursor, const struct rawunit *unit,
+			       const struct abbrev *abbrev, struct rawdie *die)
+{
+	const struct abbrev_step *step = &unit->table->steps[abbrev->first_step];
+	const uint8_t *at = cursor->at;
+
+	if (abbrev->size == FORM_VARIABLE ||
+	    cursor_left(cursor) < abbrev->size + sizeof(uint64_t)) {
+		rawdie_read_slowly(cursor, unit, abbrev, die);
+		return;
+	}
+	die->abbrev = abbrev;
+	cursor->at += abbrev->size;
+	for (const struct abbrev_step *end = step + abbrev->step_count; step < end;
+	     at += step++->size) {
+		at += step->gap;
+		die->slots[step->slot] = (struct raw_attribute){ at, step->constant, step->form };
+		if ((unsigned)step->size - 1 < sizeof(uint64_t))
+			die->slots[step->slot].number =
+				cursor_load(at, step->size, cursor->big_endian);
+	}
+}
+
 /* Reads the DIE at the cursor, with its code. */
 bool rawdie_read_next(struct cursor *cursor, const struct rawunit *unit, struct rawdie *die);
 

@@ -3,20 +3,27 @@
 #include "dwarf/indexkey.h"
 
 #define MIN_MEMO_BITS 6
+#define MAX_MEMO_BITS 15
 #define INPUT_BYTES_PER_MEMO 1024
 #define KEY_TEXT_BLOCK (64 << 10)
+
+/* Stand in for a type's shape in the tags of other things. */
+enum {
+	FUNCTION_SHAPE,
+	FILE_SHAPE
+};
 
 void scanlog_init(struct scanlog *log, uint64_t input_size)
 {
 	unsigned bits = g_bit_storage(input_size / INPUT_BYTES_PER_MEMO);
 
+	*log = (struct scanlog){ .memo_bits = CLAMP(bits, MIN_MEMO_BITS, MAX_MEMO_BITS) };
 	for (enum scan_kind kind = 0; kind <= SCAN_KEYS; kind++)
 		log->records[kind] = g_array_new(false, false, sizeof(struct scan_name));
 	log->records[SCAN_RANGES] = g_array_new(false, false, sizeof(struct index_range));
 	log->records[SCAN_FILES] = g_array_new(false, false, sizeof(uint32_t));
 	log->key_text = g_string_chunk_new(KEY_TEXT_BLOCK);
-	log->memos = g_new0(struct scan_memos, 1);
-	log->memo_bits = CLAMP(bits, MIN_MEMO_BITS, SCANLOG_MEMO_BITS);
+	log->memos = g_new0(struct scan_memo, (size_t)1 << log->memo_bits);
 }
 
 void scanlog_clear(struct scanlog *log)
@@ -29,48 +36,25 @@ void scanlog_clear(struct scanlog *log)
 
 void scanlog_forget_names(struct scanlog *log)
 {
-	memset(log->memos->names, 0, sizeof(log->memos->names[0]) << log->memo_bits);
+	log->salt = index_mix(log->salt, 1);
 }
 
 void scanlog_truncate(struct scanlog *log, const guint positions[SCAN_KINDS])
 {
-	bool memos_outdated = positions[SCAN_KEYS] < log->records[SCAN_KEYS]->len ||
-			      positions[SCAN_TYPES] < log->records[SCAN_TYPES]->len;
-
 	for (enum scan_kind kind = 0; kind < SCAN_KINDS; kind++)
 		g_array_set_size(log->records[kind], positions[kind]);
-	if (memos_outdated) {
-		memset(log->memos->keys, 0, sizeof(uint64_t) << log->memo_bits);
-		memset(log->memos->types, 0, sizeof(uint64_t) << log->memo_bits);
-	}
+	log->queued = 0;
+	scanlog_forget_names(log);
 }
 
-static size_t memo_slot(const struct scanlog *log, uint64_t value)
+static uint64_t tag_of(const struct scanlog *log, const char *name, uint64_t shape)
 {
-	return value * 0x9e3779b97f4a7c15ULL >> (64 - log->memo_bits);
+	return index_mix((uintptr_t)name ^ log->salt, shape << 48 | shape >> 16);
 }
 
-static bool is_new(const struct scanlog *log, uint64_t *memo, uint64_t value)
+static struct scan_memo *memo_of(const struct scanlog *log, uint64_t tag)
 {
-	uint64_t *slot = &memo[memo_slot(log, value)];
-	bool differs = *slot != value;
-
-	*slot = value;
-	return differs;
-}
-
-static struct name_memo *hash_name(struct scanlog *log, const char *name, size_t *steps)
-{
-	struct name_memo *memo = &log->memos->names[memo_slot(log, (uintptr_t)name)];
-
-	if (memo->name != name) {
-		size_t length;
-		const char *key = indexkey_find(name, &length);
-
-		*memo = (struct name_memo){ name, index_hash(key, length), 0 };
-		*steps += strlen(name);
-	}
-	return memo;
+	return &log->memos[tag >> (64 - log->memo_bits)];
 }
 
 static size_t add_name(struct scanlog *log, enum scan_kind kind, struct scan_name record)
@@ -79,46 +63,71 @@ static size_t add_name(struct scanlog *log, enum scan_kind kind, struct scan_nam
 	return SCANLOG_RECORD_STEPS;
 }
 
-size_t scanlog_function(struct scanlog *log, const char *name, die_ref die, die_ref outer)
+static size_t add_unfamiliar(struct scanlog *log, const struct scan_pending *item,
+			     struct scan_memo *memo)
 {
-	size_t steps = 0, length;
-	uint64_t hash = hash_name(log, name, &steps)->key_hash;
+	size_t length, name_length = strlen(item->name);
+	const char *key = indexkey_find(item->name, &length);
+	struct scan_name record = { index_hash(key, length), item->die, { 0 } };
 
-	if (is_new(log, log->memos->keys, hash)) {
-		const char *key = indexkey_find(name, &length);
-
-		key = g_string_chunk_insert_len(log->key_text, key, (gssize)length);
-		steps += strlen(name) +
-			 add_name(log, SCAN_KEYS, (struct scan_name){ hash, .key = key });
-	}
-	return steps +
-	       add_name(log, SCAN_FUNCTIONS, (struct scan_name){ hash, die, .outer = outer });
+	*memo = (struct scan_memo){ item->tag, record.hash };
+	if (item->outer)
+		record.key = g_string_chunk_insert_len(log->key_text, key, (gssize)length);
+	else
+		record.type_identity = index_mix(index_hash(item->name, name_length), item->shape);
+	return name_length + add_name(log, item->outer ? SCAN_KEYS : SCAN_TYPES, record);
 }
 
-size_t scanlog_variable(struct scanlog *log, const char *name, die_ref die)
+size_t scanlog_flush(struct scanlog *log)
 {
 	size_t steps = 0;
-	uint64_t hash = hash_name(log, name, &steps)->key_hash;
 
-	return steps + add_name(log, SCAN_VARIABLES, (struct scan_name){ hash, die, .outer = die });
+	for (const struct scan_pending *item = log->queue; item < log->queue + log->queued; item++)
+		if (memo_of(log, item->tag)->tag != item->tag)
+			__builtin_prefetch(item->name);
+	for (const struct scan_pending *item = log->queue; item < log->queue + log->queued;
+	     item++) {
+		struct scan_memo *memo = memo_of(log, item->tag);
+
+		if (memo->tag != item->tag)
+			steps += add_unfamiliar(log, item, memo);
+		if (item->outer)
+			steps += add_name(
+				log, SCAN_FUNCTIONS,
+				(struct scan_name){ memo->hash, item->die, .outer = item->outer });
+	}
+	log->queued = 0;
+	return steps;
+}
+
+static size_t enqueue(struct scanlog *log, const char *name, die_ref die, die_ref outer,
+		      uint64_t shape)
+{
+	uint64_t tag = tag_of(log, name, shape);
+
+	__builtin_prefetch(memo_of(log, tag));
+	log->queue[log->queued++] = (struct scan_pending){ name, die, outer, shape, tag };
+	return log->queued == SCANLOG_QUEUE ? scanlog_flush(log) : 0;
+}
+
+size_t scanlog_function(struct scanlog *log, const char *name, die_ref die, die_ref outer)
+{
+	return enqueue(log, name, die, outer, FUNCTION_SHAPE);
 }
 
 size_t scanlog_type(struct scanlog *log, const char *name, die_ref die, uint64_t size,
 		    uint64_t line)
 {
-	size_t steps = 0;
-	struct name_memo *memo = hash_name(log, name, &steps);
+	return enqueue(log, name, die, 0, index_mix(~size, line << 32 | line >> 32));
+}
 
-	if (!memo->name_hash)
-		memo->name_hash = index_hash(name, strlen(name));
+size_t scanlog_variable(struct scanlog *log, const char *name, die_ref die)
+{
+	size_t length;
+	const char *key = indexkey_find(name, &length);
 
-	uint64_t identity = index_mix(index_mix(memo->name_hash, size), line);
-
-	if (is_new(log, log->memos->types, identity))
-		steps += add_name(
-			log, SCAN_TYPES,
-			(struct scan_name){ memo->key_hash, die, .type_identity = identity });
-	return steps;
+	return strlen(name) + add_name(log, SCAN_VARIABLES,
+				       (struct scan_name){ index_hash(key, length), die, { 0 } });
 }
 
 size_t scanlog_range(struct scanlog *log, uint64_t start, uint64_t end, die_ref die)
@@ -131,18 +140,21 @@ size_t scanlog_range(struct scanlog *log, uint64_t start, uint64_t end, die_ref 
 
 size_t scanlog_file(struct scanlog *log, const char *path)
 {
-	struct file_memo *memo = &log->memos->files[memo_slot(log, (uintptr_t)path)];
-	size_t steps = 4 * sizeof(memo->hash);
+	const uint64_t tag = tag_of(log, path, FILE_SHAPE);
+	struct scan_memo *memo = memo_of(log, tag);
+	size_t length = 0;
 
-	if (memo->path != path) {
-		size_t length = strlen(path);
+	if (memo->tag != tag) {
+		length = strlen(path);
+
 		const char *slash = memrchr(path, '/', length);
 		const char *base_name = slash ? slash + 1 : path;
 
-		*memo = (struct file_memo){ path,
-					    index_hash(base_name, path + length - base_name) };
-		steps += length;
+		*memo = (struct scan_memo){ tag, index_hash(base_name, path + length - base_name) };
 	}
-	g_array_append_val(log->records[SCAN_FILES], memo->hash);
-	return steps;
+
+	uint32_t hash = memo->hash;
+
+	g_array_append_val(log->records[SCAN_FILES], hash);
+	return length + 4 * sizeof(hash);
 }

@@ -25,29 +25,33 @@ struct scan_name {
 
 /* The number of steps that a record costs a reader's budget. */
 #define SCANLOG_RECORD_STEPS 128
-#define SCANLOG_MEMO_BITS 14
+#define SCANLOG_QUEUE 32
 
 /*
- * Every unit repeats the names and types of the headers that it includes. These memos spare most
- * of that work. They forget on a collision, so a log can still hold duplicates.
+ * Every unit repeats the names and types of the headers that it includes. Memos, which go by a
+ * name's address, spare most of that work. They forget on a collision, so repeats do get logged.
  */
-struct scan_memos {
-	struct name_memo {
-		const char *name;
-		uint64_t key_hash, name_hash;
-	} names[1 << SCANLOG_MEMO_BITS];
-	struct file_memo {
-		const char *path;
-		uint32_t hash;
-	} files[1 << SCANLOG_MEMO_BITS];
-	uint64_t keys[1 << SCANLOG_MEMO_BITS], types[1 << SCANLOG_MEMO_BITS];
+struct scan_memo {
+	uint64_t tag;
+	uint64_t hash;
+};
+
+/* A function or type waits in a queue while its memo is fetched from memory. */
+struct scan_pending {
+	const char *name;
+	die_ref die, outer; /* a type has no outer function */
+	uint64_t shape; /* of a type: its size and line, mixed */
+	uint64_t tag;
 };
 
 struct scanlog {
 	GArray *records[SCAN_KINDS];
 	GStringChunk *key_text;
-	struct scan_memos *memos;
-	unsigned memo_bits; /* a small input uses few, and so touches few pages */
+	struct scan_memo *memos;
+	unsigned memo_bits;
+	uint64_t salt; /* part of every tag, so a change outdates all memos */
+	struct scan_pending queue[SCANLOG_QUEUE];
+	unsigned queued;
 };
 
 void scanlog_init(struct scanlog *log, uint64_t input_size);
@@ -64,3 +68,5 @@ size_t scanlog_type(struct scanlog *log, const char *name, die_ref die, uint64_t
 		    uint64_t line);
 size_t scanlog_range(struct scanlog *log, uint64_t start, uint64_t end, die_ref die);
 size_t scanlog_file(struct scanlog *log, const char *path);
+/* Functions and types are in the records only after this. */
+size_t scanlog_flush(struct scanlog *log);

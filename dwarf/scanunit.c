@@ -1,6 +1,7 @@
 #include "dwarf/scanunit.h"
 
 #include "dwarf/rawranges.h"
+#include "dwarf/skim.h"
 
 #define RANGE_STEPS 16
 #define NO_CODE 0
@@ -16,24 +17,25 @@ struct walk {
 	const struct rawunit *unit;
 	const struct elffile *file;
 	struct scanlog *log;
-	struct cursor cursor;
-	bool types_are_leaves;
-	bool has_code, names_lost;
+	bool has_code, names_lost, failed;
 	unsigned frame_count;
-	struct frame frames[SCANUNIT_MAX_DEPTH + 1];
+	struct frame *frames;
 };
 
 static void spend(struct walk *walk, size_t steps)
 {
 	if (!rawreader_spend(walk->reader, steps))
-		cursor_fail(&walk->cursor);
+		walk->failed = true;
 }
 
-static const char *name_of(struct walk *walk, const struct rawdie *die)
+static inline const char *name_of(struct walk *walk, const struct rawdie *die)
 {
+	const struct raw_attribute *own = &die->slots[SLOT_NAME];
 	const char *name = NULL;
 
-	if (!walk->cursor.failed && !rawreader_name(walk->reader, walk->unit, die, &name)) {
+	if (rawdie_has(die, SLOT_NAME) && own->form == DW_FORM_strp)
+		name = sections_string(walk->unit->sections, SECTION_STR, own->number);
+	if (!name && !rawreader_name(walk->reader, walk->unit, die, &name)) {
 		walk->names_lost = true;
 		spend(walk, 0);
 	}
@@ -51,7 +53,7 @@ static bool log_ranges(struct walk *walk, const struct rawdie *die, die_ref ref)
 	bool live = false;
 
 	rawranges_begin(&ranges, walk->unit, die);
-	while (!walk->cursor.failed && rawranges_next(&ranges)) {
+	while (!walk->failed && rawranges_next(&ranges)) {
 		spend(walk, RANGE_STEPS);
 		if (is_live(&ranges, walk->file)) {
 			spend(walk, scanlog_range(walk->log, ranges.start, ranges.end, ref));
@@ -59,7 +61,7 @@ static bool log_ranges(struct walk *walk, const struct rawdie *die, die_ref ref)
 		}
 	}
 	if (ranges.list.failed)
-		cursor_fail(&walk->cursor);
+		walk->failed = true;
 	return live;
 }
 
@@ -68,140 +70,104 @@ static void log_function(struct walk *walk, const struct rawdie *die, die_ref re
 	const char *name = name_of(walk, die);
 
 	if (ref - outer > UINT32_MAX)
-		cursor_fail(&walk->cursor);
+		walk->failed = true;
 	else if (name)
 		spend(walk, scanlog_function(walk->log, name, ref, outer));
+}
+
+static void enter_subprogram(struct walk *walk, const struct abbrev *abbrev, die_ref ref,
+			     unsigned depth)
+{
+	if (abbrev->children != CHILDREN_NONE)
+		walk->frames[walk->frame_count++] = (struct frame){ depth, ref };
 }
 
 static void visit_subprogram(struct walk *walk, const struct rawdie *die, die_ref ref,
 			     unsigned depth)
 {
-	bool live = (rawdie_has(die, SLOT_LOW_PC) || rawdie_has(die, SLOT_RANGES)) &&
-		    log_ranges(walk, die, ref);
+	bool live = log_ranges(walk, die, ref);
 
 	if (live) {
 		log_function(walk, die, ref, ref);
 		walk->has_code = true;
 	}
-	if (die->abbrev->has_children)
-		walk->frames[walk->frame_count++] = (struct frame){ depth, live ? ref : NO_CODE };
+	enter_subprogram(walk, die->abbrev, live ? ref : NO_CODE, depth);
 }
 
-static bool jump_to_sibling(struct walk *walk, const struct rawdie *die)
+static void visit_inlined(struct walk *walk, const struct rawdie *die, die_ref ref)
 {
-	const struct unit_header *header = walk->unit->header;
-	uint64_t offset;
+	die_ref outer = walk->frame_count ? walk->frames[walk->frame_count - 1].die : NO_CODE;
 
-	if (!walk->types_are_leaves ||
-	    rawdie_reference(walk->unit, die, SLOT_SIBLING, &offset) != header ||
-	    header->bytes.data + offset <= walk->cursor.at)
-		return false;
-	walk->cursor.at = header->bytes.data + offset;
-	return true;
+	if (outer != NO_CODE)
+		log_function(walk, die, ref, outer);
 }
 
-static bool is_wanted(const struct walk *walk, const struct abbrev *abbrev)
+static void visit_variable(struct walk *walk, const struct rawdie *die, die_ref ref)
 {
-	switch (abbrev->role) {
-	case ROLE_INLINED:
-		return walk->frame_count && walk->frames[walk->frame_count - 1].die != NO_CODE;
-	case ROLE_VARIABLE:
-		return !walk->frame_count;
-	case ROLE_OTHER_TYPE:
-		return walk->types_are_leaves;
-	default:
-		return true;
-	}
+	const char *name = name_of(walk, die);
+
+	if (name)
+		spend(walk, scanlog_variable(walk->log, name, ref));
 }
 
-/* Returns whether the DIE's children come next. */
-static bool visit(struct walk *walk, const struct abbrev *abbrev, die_ref ref, unsigned depth)
+static void visit_type(struct walk *walk, const struct rawdie *die, die_ref ref)
 {
-	struct rawdie die;
-	const char *name;
+	const char *name = name_of(walk, die);
 
-	rawdie_read(&walk->cursor, walk->unit, abbrev, &die);
-	switch (abbrev->role) {
-	case ROLE_SUBPROGRAM:
-		visit_subprogram(walk, &die, ref, depth);
-		return abbrev->has_children;
-	case ROLE_INLINED:
-		log_function(walk, &die, ref, walk->frames[walk->frame_count - 1].die);
-		return abbrev->has_children;
-	case ROLE_VARIABLE:
-		name = name_of(walk, &die);
-		if (name)
-			spend(walk, scanlog_variable(walk->log, name, ref));
-		return abbrev->has_children;
-	case ROLE_TYPE:
-		name = name_of(walk, &die);
-		if (name)
-			spend(walk,
-			      scanlog_type(walk->log, name, ref, die.slots[SLOT_BYTE_SIZE].number,
-					   rawdie_number(&die, SLOT_DECL_LINE, 0)));
-		break;
-	default:
-		break;
-	}
-	return abbrev->has_children && !jump_to_sibling(walk, &die);
+	if (name)
+		spend(walk, scanlog_type(walk->log, name, ref, die->slots[SLOT_BYTE_SIZE].number,
+					 rawdie_number(die, SLOT_DECL_LINE, 0)));
 }
 
-static bool walk_children(struct walk *walk)
+static void visit(struct walk *walk, const struct skim_pick *pick)
 {
 	const struct rawunit *unit = walk->unit;
-	struct cursor *cursor = &walk->cursor;
-	unsigned depth = 1;
+	struct cursor cursor = rawdie_cursor(unit, pick->offset);
+	const struct abbrev *abbrev = abbrev_find(unit->table, cursor_uleb(&cursor));
+	const die_ref ref = unit->header->ref + pick->offset;
+	struct rawdie die;
 
-	while (cursor_left(cursor) && depth - 1 < SCANUNIT_MAX_DEPTH) {
-		const uint8_t *start = cursor->at;
-		uint64_t code = cursor_uleb(cursor);
-
-		if (!code) {
-			depth--;
-			if (walk->frame_count && walk->frames[walk->frame_count - 1].depth == depth)
-				walk->frame_count--;
-			continue;
-		}
-
-		const struct abbrev *abbrev = abbrev_find(unit->table, code);
-
-		if (!abbrev)
-			return false;
-		if (abbrev->role != ROLE_NONE && is_wanted(walk, abbrev)) {
-			depth += visit(walk, abbrev, rawdie_ref(unit, start), depth);
-			continue;
-		}
-		if (abbrev->size != FORM_VARIABLE)
-			cursor_skip(cursor, abbrev->size);
-		else
-			rawdie_skip(cursor, unit, abbrev);
-		depth += abbrev->has_children;
+	if (pick->depth > SCANUNIT_MAX_DEPTH) {
+		walk->failed = true;
+		return;
 	}
-	return !cursor->failed && depth <= SCANUNIT_MAX_DEPTH;
-}
-
-/* In other languages a type can hold functions, variables and further types. */
-static bool is_c(const struct rawunit *unit)
-{
-	uint64_t language = rawdie_number(&unit->root, SLOT_LANGUAGE, 0);
-
-	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
-	       language == DW_LANG_C11;
+	while (walk->frame_count && walk->frames[walk->frame_count - 1].depth >= pick->lowest)
+		walk->frame_count--;
+	if (abbrev->role == ROLE_CODELESS) {
+		enter_subprogram(walk, abbrev, NO_CODE, pick->depth);
+		return;
+	}
+	if (abbrev->role == ROLE_VARIABLE && walk->frame_count)
+		return;
+	rawdie_read(&cursor, unit, abbrev, &die);
+	if (cursor.failed)
+		walk->failed = true;
+	else if (abbrev->role == ROLE_TYPE)
+		visit_type(walk, &die, ref);
+	else if (abbrev->role == ROLE_INLINED)
+		visit_inlined(walk, &die, ref);
+	else if (abbrev->role == ROLE_VARIABLE)
+		visit_variable(walk, &die, ref);
+	else
+		visit_subprogram(walk, &die, ref, pick->depth);
 }
 
 enum scan_outcome scanunit_walk(struct rawreader *reader, const struct rawunit *unit,
 				const struct elffile *file, struct scanlog *log, bool *has_code)
 {
+	struct frame frames[SCANUNIT_MAX_DEPTH];
 	struct walk walk = {
-		.reader = reader,
-		.unit = unit,
-		.file = file,
-		.log = log,
-		.cursor = rawdie_cursor(unit, unit->children - unit->header->bytes.data),
-		.types_are_leaves = is_c(unit),
+		.reader = reader, .unit = unit, .file = file, .log = log, .frames = frames
 	};
+	struct skim_pick picks[SKIM_BATCH];
+	struct skim skim;
 
-	if (unit->root.abbrev->has_children && !walk_children(&walk))
+	skim_begin(&skim, unit);
+	for (size_t count; !walk.failed && (count = skim_next(&skim, picks));)
+		for (size_t i = 0; i < count && !walk.failed; i++)
+			visit(&walk, &picks[i]);
+	spend(&walk, scanlog_flush(log));
+	if (walk.failed || skim.cursor.failed)
 		return SCAN_DAMAGED;
 	*has_code = *has_code || walk.has_code;
 	return walk.names_lost ? SCAN_NAMES_LOST : SCAN_WHOLE;
