@@ -293,6 +293,52 @@ static void test_finding_split_files(void)
 	assert_split_state(program, "not a regular file");
 }
 
+/* libdw alone cannot open any of these, so it cannot serve as their oracle. */
+static void test_rare_split_forms(void)
+{
+	static const char *const commands[][3] = {
+		{ "g++", "-gdwarf-5", "-fdebug-types-section" },
+		{ "g++", "-gdwarf-4", "-fdebug-types-section" },
+		{ "clang++", "-gdwarf-5", "-gsplit-dwarf=single" },
+		{ "clang++", "-gdwarf-4", "-fsplit-dwarf-inlining" },
+	};
+	const char *text = "struct Cart { int items[3]; } cart;\n"
+			   "static inline int first() { return cart.items[0]; }\n"
+			   "int main() { return first(); }\n";
+
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		g_autoptr(scratch) folder = scratch_new();
+		g_autofree char *source = g_build_filename(folder, "a.cc", NULL);
+		g_autofree char *program = g_build_filename(folder, "a.out", NULL);
+		const char *const *command = commands[i];
+		Dwarf_Addr address;
+		Dwarf_Die die;
+
+		g_assert_true(g_file_set_contents(source, text, -1, NULL));
+		scratch_run("env", "-C", folder, command[0], "-O1", "-gsplit-dwarf", command[1],
+			    command[2], "-c", "a.cc", NULL);
+		scratch_run("env", "-C", folder, "gcc", "a.o", NULL);
+
+		g_auto(view) opened = sample_view_file(program);
+		g_autoptr(GArray) copies = index_functions(debuginfo_index(opened.info), "first");
+		g_autoptr(GArray) types = index_types(debuginfo_index(opened.info), "Cart");
+
+		g_assert_true(copies->len == 1 && types->len == 1);
+		g_assert_true(debuginfo_die(opened.info, g_array_index(types, die_ref, 0), &die));
+		g_assert_cmpint(dwarf_bytesize(&die), ==, 3 * sizeof(int));
+		g_assert_true(debuginfo_die(
+			opened.info, g_array_index(copies, struct index_function, 0).outer, &die));
+		g_assert_cmpstr(dwarf_diename(&die), ==, "main");
+		g_assert_true(dwarf_lowpc(&die, &address) == 0 &&
+			      elffile_is_code(opened.file, address));
+
+		struct linetab *lines = debuginfo_lines(opened.info, die.cu);
+
+		g_assert_cmpstr(linetab_file(lines, linetab_file_count(lines) - 1)->name, ==,
+				"a.cc");
+	}
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -305,5 +351,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/scan/shared-range-list", test_one_long_range_list_for_all);
 	g_test_add_func("/scan/false-inflated-sizes", test_false_inflated_sizes);
 	g_test_add_func("/scan/split-files", test_finding_split_files);
+	g_test_add_func("/scan/rare-split-forms", test_rare_split_forms);
 	return g_test_run();
 }
