@@ -20,6 +20,7 @@ struct walk {
 	bool has_code, names_lost, failed;
 	unsigned frame_count;
 	struct frame *frames;
+	struct rawdie die; /* the one being visited */
 };
 
 static void spend(struct walk *walk, size_t steps)
@@ -125,7 +126,7 @@ static void visit(struct walk *walk, const struct skim_pick *pick)
 	struct cursor cursor = rawdie_cursor(unit, pick->offset);
 	const struct abbrev *abbrev = abbrev_find(unit->table, cursor_uleb(&cursor));
 	const die_ref ref = unit->header->ref + pick->offset;
-	struct rawdie die;
+	struct rawdie *die = &walk->die;
 
 	if (pick->depth > SCANUNIT_MAX_DEPTH) {
 		walk->failed = true;
@@ -139,17 +140,17 @@ static void visit(struct walk *walk, const struct skim_pick *pick)
 	}
 	if (abbrev->role == ROLE_VARIABLE && walk->frame_count)
 		return;
-	rawdie_read(&cursor, unit, abbrev, &die);
+	rawdie_read(&cursor, unit, abbrev, die);
 	if (cursor.failed)
 		walk->failed = true;
 	else if (abbrev->role == ROLE_TYPE)
-		visit_type(walk, &die, ref);
+		visit_type(walk, die, ref);
 	else if (abbrev->role == ROLE_INLINED)
-		visit_inlined(walk, &die, ref);
+		visit_inlined(walk, die, ref);
 	else if (abbrev->role == ROLE_VARIABLE)
-		visit_variable(walk, &die, ref);
+		visit_variable(walk, die, ref);
 	else
-		visit_subprogram(walk, &die, ref, pick->depth);
+		visit_subprogram(walk, die, ref, pick->depth);
 }
 
 enum scan_outcome scanunit_walk(struct rawreader *reader, const struct rawunit *unit,

@@ -76,8 +76,7 @@ static struct skim_hop read_hop(struct skim *skim)
 {
 	uint64_t code = cursor_uleb(&skim->cursor);
 	const struct abbrev *abbrev = code ? abbrev_find(skim->unit->table, code) : NULL;
-	struct rawdie die;
-
+	
 	if (!abbrev) {
 		if (code)
 			cursor_fail(&skim->cursor);
@@ -89,6 +88,8 @@ static struct skim_hop read_hop(struct skim *skim)
 	if (!is_jumped_over(skim, abbrev)) {
 		rawdie_skip(&skim->cursor, skim->unit, abbrev);
 	} else {
+		struct rawdie die = { 0 };
+
 		rawdie_read(&skim->cursor, skim->unit, abbrev, &die);
 		descends = !jump_to_sibling(skim, &die.slots[SLOT_SIBLING]);
 	}
