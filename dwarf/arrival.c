@@ -1,0 +1,231 @@
+#include "dwarf/arrival.h"
+
+#include "dwarf/copy.h"
+#include "dwarf/entry.h"
+#include "dwarf/placement.h"
+
+enum relation {
+	SAME_LINE,
+	OTHER_LINE,
+	CALLEE, /* inlined into the line, so control has not left that */
+	NO_MARK,
+};
+
+struct inquiry {
+	struct function *function;
+	struct code *code; /* may be NULL */
+	GArray *marks;
+	struct mark *mark; /* the one that is being judged */
+	GHashTable *arrivals; /* positions of marks */
+	bool met_arrival;
+};
+
+static struct mark *mark_at(const struct inquiry *inquiry, guint position)
+{
+	return &g_array_index(inquiry->marks, struct mark, position);
+}
+
+static enum relation relation_to(const struct inquiry *inquiry, guint position)
+{
+	struct mark *other = mark_at(inquiry, position);
+	struct scope *own = mark_owner(inquiry->function, inquiry->mark);
+	struct scope *its = mark_owner(inquiry->function, other);
+
+	if (its != own)
+		return scope_is_within(its, own) ? CALLEE : OTHER_LINE;
+	return other->line == inquiry->mark->line &&
+			       mark_same_file(other->file, inquiry->mark->file)
+		       ? SAME_LINE
+		       : OTHER_LINE;
+}
+
+/* That of the last mark before `end` which is at `address` and not a callee's. */
+static enum relation last_relation(const struct inquiry *inquiry, guint end, uint64_t address)
+{
+	for (guint i = end; i > 0 && mark_at(inquiry, i - 1)->address == address; i--) {
+		enum relation relation = relation_to(inquiry, i - 1);
+
+		if (relation != CALLEE)
+			return relation;
+	}
+	return NO_MARK;
+}
+
+static enum relation relation_after(const struct inquiry *inquiry, guint insn)
+{
+	uint64_t address = code_insn(inquiry->code, insn)->address;
+
+	return last_relation(inquiry, mark_first(inquiry->marks, address + 1), address);
+}
+
+static bool is_way_in(const struct inquiry *inquiry, guint insn)
+{
+	return !code_predecessors(inquiry->code, insn).count ||
+	       code_insn(inquiry->code, insn)->address == inquiry->function->start;
+}
+
+static enum visit find_other_line(guint insn, guint from G_GNUC_UNUSED, void *data)
+{
+	const struct inquiry *inquiry = data;
+	enum relation relation = relation_after(inquiry, insn);
+
+	if (relation == SAME_LINE)
+		return VISIT_TURN_BACK;
+	return relation == OTHER_LINE || is_way_in(inquiry, insn) ? VISIT_FINISH : VISIT_GO_ON;
+}
+
+static bool is_arrival(struct inquiry *inquiry, guint position)
+{
+	uint64_t address = inquiry->mark->address;
+	enum relation relation = last_relation(inquiry, position, address);
+	int insn = inquiry->code ? code_find(inquiry->code, address) : -1;
+
+	if (relation != NO_MARK)
+		return relation == OTHER_LINE;
+	if (insn >= 0)
+		return is_way_in(inquiry, insn) ||
+		       code_walk(inquiry->code, insn, BACKWARD, find_other_line, inquiry);
+	while (position > 0 && relation_to(inquiry, position - 1) == CALLEE)
+		position--;
+	return position == 0 || relation_to(inquiry, position - 1) == OTHER_LINE;
+}
+
+/* The last instruction of the run of this line that `insn` is in. */
+static guint end_of_run(const struct inquiry *inquiry, guint insn)
+{
+	while (insn + 1 < code_count(inquiry->code) &&
+	       code_only_falls_into(inquiry->code, insn + 1) &&
+	       relation_after(inquiry, insn + 1) != OTHER_LINE)
+		insn++;
+	return insn;
+}
+
+static bool do_the_same(const struct inquiry *inquiry, guint first, guint second)
+{
+	const struct insn *a = code_insn(inquiry->code, first),
+			  *b = code_insn(inquiry->code, second);
+	const struct line_row *row_a = function_row_at(inquiry->function, a->address);
+	const struct line_row *row_b = function_row_at(inquiry->function, b->address);
+
+	return a->opcode == b->opcode && a->target == b->target && row_a && row_b &&
+	       row_a->column == row_b->column;
+}
+
+/*
+ * Without gcc's markers, a row is a statement whenever the line changes: also where one statement
+ * spans lines, or is interleaved with the next. In straight code it then runs once, unless it does
+ * the same again, as in an unrolled loop.
+ */
+static bool resumes_statement(const struct inquiry *inquiry)
+{
+	int insn = inquiry->code && !function_has_markers(inquiry->function)
+			   ? code_find(inquiry->code, inquiry->mark->address)
+			   : -1;
+
+	for (int at = insn; at > 0 && code_only_falls_into(inquiry->code, at) &&
+			    code_insn(inquiry->code, at - 1)->flow != FLOW_BRANCH;
+	     at--)
+		if (relation_after(inquiry, at - 1) == SAME_LINE)
+			return !do_the_same(inquiry, end_of_run(inquiry, at - 1),
+					    end_of_run(inquiry, insn));
+	return false;
+}
+
+/* Judges the marks from `position` on that are at `address`. */
+static enum visit pass_marks(struct inquiry *inquiry, guint position, uint64_t address)
+{
+	for (; position < inquiry->marks->len && mark_at(inquiry, position)->address == address;
+	     position++) {
+		enum relation relation = relation_to(inquiry, position);
+
+		if (relation == OTHER_LINE || mark_at(inquiry, position) == inquiry->mark)
+			return VISIT_FINISH;
+		if (relation == SAME_LINE &&
+		    g_hash_table_contains(inquiry->arrivals, GUINT_TO_POINTER(position))) {
+			inquiry->met_arrival = true;
+			return VISIT_TURN_BACK;
+		}
+	}
+	return VISIT_GO_ON;
+}
+
+static enum visit find_way_out(guint insn, guint from G_GNUC_UNUSED, void *data)
+{
+	struct inquiry *inquiry = data;
+	uint64_t address = code_insn(inquiry->code, insn)->address;
+	enum visit verdict = pass_marks(inquiry, mark_first(inquiry->marks, address), address);
+
+	if (verdict == VISIT_GO_ON &&
+	    (!code_successors(inquiry->code, insn).count || code_leaves(inquiry->code, insn)))
+		return VISIT_FINISH;
+	return verdict;
+}
+
+/* As the jump to a `while` loop's test does: the test counts the arrival, so this must not. */
+static bool always_leads_to_another(struct inquiry *inquiry, guint position)
+{
+	int insn = inquiry->code ? code_find(inquiry->code, inquiry->mark->address) : -1;
+
+	inquiry->met_arrival = false;
+	return insn >= 0 &&
+	       pass_marks(inquiry, position + 1, inquiry->mark->address) == VISIT_GO_ON &&
+	       !code_walk(inquiry->code, insn, FORWARD, find_way_out, inquiry) &&
+	       inquiry->met_arrival;
+}
+
+static bool add_site(struct inquiry *inquiry, GPtrArray *sites, GError **error)
+{
+	struct function *function = inquiry->function;
+	struct mark *mark = inquiry->mark;
+	struct range regrowth;
+	uint64_t entry = entry_after_stack_check(function, &regrowth);
+	const struct site *last = sites->len ? sites->pdata[sites->len - 1] : NULL;
+	uint64_t pc =
+		mark->address >= function->start && mark->address < entry ? entry : mark->address;
+	struct scope *block = mark_block(function, mark);
+
+	if ((pc >= regrowth.start && pc < regrowth.end) ||
+	    (last && last->pc == pc && scope_instance(last->scope) == scope_instance(block)))
+		return true;
+
+	struct site *site = site_new(function, block, SITE_LINE, pc);
+
+	site->view = mark->view;
+	site->line = mark->line;
+	site->name = copy_name(function, scope_instance(block));
+	g_ptr_array_add(sites, site);
+	return placement_settle(site, error);
+}
+
+bool arrival_add_sites(struct function *function, const GArray *positions, GPtrArray *sites,
+		       GError **error)
+{
+	g_autoptr(GHashTable) arrivals = g_hash_table_new(NULL, NULL);
+	struct inquiry inquiry = {
+		function, function_code(function), mark_list(function), NULL, arrivals, false
+	};
+
+	for (guint i = 0; i < positions->len; i++) {
+		guint position = g_array_index(positions, guint, i);
+
+		inquiry.mark = mark_at(&inquiry, position);
+		/* The first row of a split function's second half repeats that of the first. */
+		if (function->role == ROLE_PART && inquiry.mark->address == function->start &&
+		    inquiry.mark->view == 0)
+			continue;
+		if (is_arrival(&inquiry, position) && !resumes_statement(&inquiry))
+			g_hash_table_add(arrivals, GUINT_TO_POINTER(position));
+	}
+	for (guint i = 0; i < positions->len; i++) {
+		guint position = g_array_index(positions, guint, i);
+
+		inquiry.mark = mark_at(&inquiry, position);
+		if (!g_hash_table_contains(arrivals, GUINT_TO_POINTER(position)))
+			continue;
+		if (always_leads_to_another(&inquiry, position))
+			g_hash_table_remove(arrivals, GUINT_TO_POINTER(position));
+		else if (!add_site(&inquiry, sites, error))
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,9 @@
+/* The sites that fire each time control arrives at a line from another line, as gcov counts. */
+#pragma once
+
+#include "dwarf/mark.h"
+#include "dwarf/site.h"
+
+/* `positions` are those of the line's marks in `function`, in order. Appends to `sites`. */
+bool arrival_add_sites(struct function *function, const GArray *positions, GPtrArray *sites,
+		       GError **error);

@@ -1,0 +1,11 @@
+/* Collects the few names that are closest to one that was not found. */
+#pragma once
+
+#include <glib.h>
+
+struct closest;
+
+struct closest *closest_new(const char *typed);
+void closest_offer(struct closest *closest, const char *name);
+/* Adds "did you mean ...?" to the error if any name was close, and frees `closest`. */
+void closest_hint(struct closest *closest, GError **error);

@@ -1,0 +1,10 @@
+/* Functions of one name that call each other for one call in the source, which must count once. */
+#pragma once
+
+#include <glib.h>
+
+/*
+ * Marks as continuing each of `copies` that only hands its call on to another of them: a
+ * deleting destructor to the plain one, or an inline wrapper to the function that it checks.
+ */
+void forward_mark(GPtrArray *copies);

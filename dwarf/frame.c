@@ -1,0 +1,143 @@
+#include "dwarf/frame.h"
+
+#include "dwarf/placement.h"
+#include "dwarf/unwind.h"
+
+#define MAX_RULES 4096
+
+static struct value *cfa_by(struct frame_rule rule, const struct machine *machine)
+{
+	struct value *sum = value_add(value_register(rule.reg), rule.offset);
+
+	return rule.is_indirect ? value_load(sum, machine->word_size) : sum;
+}
+
+struct value *frame_cfa(const struct site *site)
+{
+	const struct machine *machine = site->binary->machine;
+	struct frame_rule rule = { .reg = machine->stack_pointer,
+				   .offset = machine->entry_cfa_offset };
+
+	if (site->pc != site->function->entry && !unwind_frame_rule(site->binary, site->pc, &rule))
+		return value_unavailable("is in a stack frame that no unwind table describes");
+	return cfa_by(rule, machine);
+}
+
+/* The rule that covers the most code once the frame exists, of those that go by `reg`. */
+static bool body_rule(struct function *function, uint64_t reg, struct frame_rule *body)
+{
+	const struct machine *machine = function->binary->machine;
+	uint64_t address = function->entry, longest = 0;
+	struct frame_rule rule;
+	bool found = false;
+
+	for (unsigned i = 0;
+	     i < MAX_RULES && function_holds(function, address) &&
+	     unwind_frame_rule(function->binary, address, &rule) && rule.end > address;
+	     i++) {
+		bool has_frame = rule.reg != machine->stack_pointer ||
+				 rule.offset != machine->entry_cfa_offset;
+
+		/* Once another register marks the frame, the stack pointer may move unrecorded. */
+		if (reg == machine->stack_pointer && rule.reg != reg)
+			return false;
+		if (rule.reg == reg && !rule.is_indirect &&
+		    (has_frame ? rule.end - address > longest : !found)) {
+			*body = rule;
+			longest = has_frame ? rule.end - address : 0;
+			found = true;
+		}
+		address = rule.end;
+	}
+	return found;
+}
+
+/* The register holds the base only in the function's body, but its distance from the CFA is fixed.
+ */
+struct value *frame_base_in(const struct site *site, uint64_t reg)
+{
+	const struct machine *machine = site->binary->machine;
+	struct frame_rule body, here;
+
+	if (body_rule(site->function, reg, &body))
+		return value_add(frame_cfa(site), -body.offset);
+
+	bool is_gone = unwind_frame_rule(site->binary, site->pc, &here) &&
+		       here.reg == machine->stack_pointer &&
+		       here.offset == machine->entry_cfa_offset;
+
+	if (is_gone || site->pc == site->function->entry ||
+	    site->pc < frame_prologue_end(site->function))
+		return value_unavailable("is in a stack frame that is not set up here");
+	return value_register(reg);
+}
+
+static bool has_location_list(Dwarf_Die *die)
+{
+	Dwarf_Attribute location;
+	Dwarf_Block block;
+
+	return dwarf_attr(die, DW_AT_location, &location) && dwarf_formblock(&location, &block);
+}
+
+bool frame_is_unoptimised(struct function *function)
+{
+	if (!function->root || function_language(function) == LANGUAGE_GO)
+		return false;
+
+	Dwarf_Die *die = &function->root->die;
+	bool is_from_gcc = die_is_from_gcc(die);
+
+	die_for_each_child(child, die)
+		if (has_location_list(&child))
+			return false;
+	if (is_from_gcc)
+		return !function_has_markers(function);
+	/* clang describes calls only when it optimises. */
+	return !dwarf_hasattr(die, DW_AT_call_all_calls) &&
+	       !dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
+}
+
+/* gcc marks none, but starts its second row there. */
+uint64_t frame_prologue_end(struct function *function)
+{
+	const GArray *rows = function_rows(function);
+	uint64_t second = 0;
+
+	for (guint i = function_first_row(function, function->start); i < rows->len; i++) {
+		const struct line_row *row = &g_array_index(rows, struct line_row, i);
+
+		if (row->prologue_end)
+			return row->address;
+		if (!second && row->address > function->entry)
+			second = row->address;
+	}
+	return second;
+}
+
+void frame_skip_prologue(struct site *site)
+{
+	struct function *function = site->function;
+
+	if ((site->role != SITE_ENTRY && site->role != SITE_LINE) || site->pc != function->entry ||
+	    !frame_is_unoptimised(function))
+		return;
+
+	struct site moved = *site;
+	struct code *code = function_code(function);
+
+	moved.address = moved.pc = frame_prologue_end(function);
+	if (moved.pc <= function->entry)
+		return;
+
+	int position = code ? code_find(code, moved.pc) : -1;
+
+	/* The body may open with a loop. Parameters are then found by the calling convention. */
+	for (int i = position; i > 0 && code_insn(code, i)->address > function->entry; i--)
+		if (!code_only_falls_into(code, i) || code_insn(code, i - 1)->flow == FLOW_BRANCH)
+			return;
+	moved.changed_registers = 0;
+	moved.changed_memory = false;
+	if (placement_settle(&moved, NULL) && moved.address == moved.pc)
+		*site = moved;
+}

@@ -1,0 +1,238 @@
+#include "dwarf/mark.h"
+
+#include "dwarf/inlined.h"
+
+#include <string.h>
+
+bool mark_same_file(const struct source_file *a, const struct source_file *b)
+{
+	return a && b && (a == b || strcmp(a->path, b->path) == 0);
+}
+
+static void add_row(struct function *function, GArray *marks, const struct line_row *row,
+		    uint64_t address)
+{
+	struct mark mark = { .address = address,
+			     .file = function_row_file(function, row),
+			     .line = row->line,
+			     .column = row->column,
+			     .view = row->view };
+
+	if (mark.file && mark.line)
+		g_array_append_val(marks, mark);
+}
+
+/* Other compilers mark a statement where the line changes in the layout, so a jump can miss it. */
+static void add_jump_targets(struct function *function, GArray *marks)
+{
+	struct code *code = function_code(function);
+
+	for (guint i = 0; code && i < code_count(code); i++) {
+		uint64_t address = code_insn(code, i)->address;
+
+		if (code_only_falls_into(code, i) || !code_predecessors(code, i).count)
+			continue;
+
+		const struct line_row *row = function_row_at(function, address);
+
+		if (row && !(row->address == address && row->is_statement))
+			add_row(function, marks, row, address);
+	}
+}
+
+static void add_calls(struct function *function, GArray *marks)
+{
+	const GPtrArray *scopes = scope_list(function->scopes);
+	g_autoptr(GHashTable) stated = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; function_has_markers(function) && i < marks->len; i++) {
+		const struct mark *mark = &g_array_index(marks, struct mark, i);
+
+		g_hash_table_add(stated,
+				 GUINT_TO_POINTER(g_str_hash(mark->file->path) + mark->line));
+	}
+	for (guint i = 1; i < scopes->len; i++) {
+		struct scope *scope = scopes->pdata[i];
+
+		if (scope->kind != SCOPE_INLINED || scope_is_rejoined_part(scope))
+			continue;
+
+		struct mark mark = { .file = die_file(function->binary, &scope->die,
+						      DW_AT_call_file),
+				     .line = die_number(&scope->die, DW_AT_call_line),
+				     .owner = scope_instance(scope->parent),
+				     .is_call = true };
+
+		if (!mark.file || !mark.line ||
+		    g_hash_table_contains(
+			    stated, GUINT_TO_POINTER(g_str_hash(mark.file->path) + mark.line)))
+			continue;
+
+		g_autoptr(GArray) entries = inlined_entries(function, scope);
+
+		for (guint e = 0; e < entries->len; e++) {
+			mark.address = g_array_index(entries, struct inlined_entry, e).address;
+			mark.view = g_array_index(entries, struct inlined_entry, e).view;
+			g_array_append_val(marks, mark);
+		}
+	}
+}
+
+static int compare_marks(const void *first, const void *second)
+{
+	const struct mark *a = first, *b = second;
+
+	if (a->address != b->address)
+		return a->address < b->address ? -1 : 1;
+	return a->view != b->view ? (int)a->view - (int)b->view : b->is_call - a->is_call;
+}
+
+GArray *mark_list(struct function *function)
+{
+	if (function->marks)
+		return function->marks;
+
+	const GArray *rows = function_rows(function);
+	GArray *marks = g_array_new(false, false, sizeof(struct mark));
+
+	for (guint i = 0; i < rows->len; i++) {
+		const struct line_row *row = &g_array_index(rows, struct line_row, i);
+
+		if (row->is_statement)
+			add_row(function, marks, row, row->address);
+	}
+	if (function->root) {
+		add_calls(function, marks);
+		if (!function_has_markers(function) && function_language(function) != LANGUAGE_GO)
+			add_jump_targets(function, marks);
+	}
+	g_array_sort(marks, compare_marks);
+	return function->marks = marks;
+}
+
+guint mark_first(const GArray *marks, uint64_t address)
+{
+	guint low = 0;
+
+	for (guint high = marks->len; low < high;) {
+		guint middle = low + (high - low) / 2;
+
+		if (g_array_index(marks, struct mark, middle).address < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct candidate {
+	struct scope *scope;
+	unsigned line; /* of its declaration */
+	unsigned closeness;
+};
+
+enum closeness {
+	FAR,
+	ENDS_HERE,
+	HOLDS,
+	ENTERED_HERE, /* plus its view */
+};
+
+static bool is_lambda(struct scope *scope)
+{
+	return g_str_has_prefix(die_name(&scope->die) ?: "", "operator()");
+}
+
+/* A line belongs to the function that is declared closest above it. */
+static void consider(struct function *function, const struct mark *mark, struct scope *scope,
+		     unsigned closeness, struct candidate *best)
+{
+	if (scope->kind == SCOPE_BLOCK)
+		return;
+	if (scope->kind == SCOPE_INLINED && scope->has_entry_pc && scope->entry == mark->address) {
+		if (scope->entry_view > mark->view)
+			return;
+		closeness = ENTERED_HERE + scope->entry_view;
+	}
+
+	unsigned line = die_number(&scope->die, DW_AT_decl_line);
+
+	/* A lambda is declared in the middle of its function, which goes on after it. */
+	if (is_lambda(scope) && scope->kind == SCOPE_INLINED && closeness < HOLDS)
+		return;
+	if (!line && is_lambda(scope))
+		line = mark->line;
+	else if (line > mark->line ||
+		 !mark_same_file(mark->file,
+				 die_file(function->binary, &scope->die, DW_AT_decl_file)))
+		return;
+	if (!best->scope || line > best->line ||
+	    (line == best->line && closeness > best->closeness))
+		*best = (struct candidate){ scope, line, closeness };
+}
+
+static struct candidate nearby_owner(struct function *function, const struct mark *mark)
+{
+	struct candidate best = { 0 };
+
+	for (struct scope *at = scope_at(function->scopes, mark->address); at; at = at->parent)
+		consider(function, mark, at, HOLDS, &best);
+	for (const GSList *each = scope_bordering(function->scopes, mark->address); each;
+	     each = each->next)
+		for (struct scope *at = each->data; at; at = at->parent)
+			consider(function, mark, at, ENDS_HERE, &best);
+	return best;
+}
+
+/* A statement without code can lie away from its copy: the last one entered is then the likeliest.
+ */
+static void consider_recent_entries(struct function *function, const struct mark *mark,
+				    struct candidate *best)
+{
+	const unsigned window = 64;
+	const GArray *marks = function->marks;
+	guint end = mark_first(marks, mark->address);
+
+	for (guint i = end; i > 0 && end - i < window; i--) {
+		uint64_t address = g_array_index(marks, struct mark, i - 1).address;
+
+		for (const GSList *each = scope_bordering(function->scopes, address); each;
+		     each = each->next)
+			consider(function, mark, each->data, FAR, best);
+	}
+}
+
+struct scope *mark_owner(struct function *function, struct mark *mark)
+{
+	if (mark->owner)
+		return mark->owner;
+
+	struct scope *innermost = scope_instance(scope_at(function->scopes, mark->address));
+
+	if (!function_has_markers(function)) {
+		/* The function's own first row may share its address with a copy that is inlined
+		 * there. */
+		mark->owner = mark->address == function->start && mark->view == 0 &&
+					      function_row_at(function, mark->address)->view > 0
+				      ? function->root
+				      : innermost;
+		return mark->owner;
+	}
+
+	/* gcc puts statements of several copies at one address, whose ranges have only the last. */
+	struct candidate best = nearby_owner(function, mark);
+
+	if (best.scope != function->root || scope_list(function->scopes)->len > 1)
+		consider_recent_entries(function, mark, &best);
+	return mark->owner = best.scope ?: innermost;
+}
+
+struct scope *mark_block(struct function *function, struct mark *mark)
+{
+	struct scope *owner = mark_owner(function, mark);
+
+	for (struct scope *at = scope_at(function->scopes, mark->address); at; at = at->parent)
+		if (scope_instance(at) == owner)
+			return at;
+	return owner;
+}

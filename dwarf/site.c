@@ -1,0 +1,96 @@
+#include "dwarf/site.h"
+
+#include "dwarf/copy.h"
+
+#include <inttypes.h>
+
+struct site *site_new(struct function *function, struct scope *scope, enum site_role role,
+		      uint64_t pc)
+{
+	struct site site = { .binary = function ? function->binary : NULL,
+			     .function = function,
+			     .scope = scope,
+			     .role = role,
+			     .address = pc,
+			     .pc = pc };
+
+	return g_memdup2(&site, sizeof(site));
+}
+
+void site_free(struct site *site)
+{
+	g_free(site->name);
+	g_free(site);
+}
+
+GPtrArray *site_array(void)
+{
+	return g_ptr_array_new_with_free_func((GDestroyNotify)site_free);
+}
+
+/* Of the rows at one address, the first statement is the one that begins there. */
+static const struct line_row *row_of(const struct site *site)
+{
+	const GArray *rows = function_rows(site->function);
+
+	for (guint i = function_first_row(site->function, site->pc); i < rows->len; i++) {
+		const struct line_row *row = &g_array_index(rows, struct line_row, i);
+
+		if (row->address != site->pc)
+			break;
+		if (row->is_statement &&
+		    (site->line ? row->line == site->line : row->view >= site->view))
+			return row;
+	}
+	return function_row_at(site->function, site->pc);
+}
+
+void site_describe(const struct site *site, struct site_description *description)
+{
+	struct scope *instance = site->scope ? scope_instance(site->scope) : NULL;
+
+	*description = (struct site_description){ .is_entry = site->role == SITE_ENTRY ||
+							      site->role == SITE_INLINED };
+	if (!site->function)
+		return;
+	description->function = copy_name(site->function, instance);
+	description->is_entry |= site->role != SITE_LINE && site->pc == site->function->entry;
+	if (!instance)
+		return;
+
+	const struct line_row *row = row_of(site);
+
+	description->is_inlined = instance->kind == SCOPE_INLINED;
+	description->declared_file = die_file(site->binary, &instance->die, DW_AT_decl_file);
+	description->declared_line = function_declared_line(site->function, instance);
+	if (description->is_entry && description->declared_file && description->declared_line) {
+		description->file = description->declared_file;
+		description->line = description->declared_line;
+	} else if (site->line && (!row || row->line != site->line)) {
+		description->file = description->declared_file;
+		description->line = site->line;
+	} else if (row) {
+		description->file = function_row_file(site->function, row);
+		description->line = row->line;
+	}
+	if (!description->declared_file)
+		description->declared_file = description->file;
+}
+
+char *site_label(const struct site *site)
+{
+	const struct function *function = site->function;
+
+	if (!function || !(function->symbol || function->root))
+		return g_strdup_printf("0x%" PRIx64, site->address);
+
+	const struct symbol *symbol =
+		symtab_function_at(binary_symtab(site->binary), site->address);
+	bool is_elsewhere = symbol && symbol->address != function->start;
+	g_autofree char *name =
+		is_elsewhere ? demangle_name(symbol->name, false) : function_name(function);
+
+	return g_strdup_printf(
+		"%s%+" PRId64, name ?: "?",
+		(int64_t)(site->address - (is_elsewhere ? symbol->address : function->start)));
+}

@@ -1,0 +1,76 @@
+/* The type of a value, whether DWARF, BTF or an SDT note described it. Its binary owns it. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum type_kind {
+	TYPE_VOID,
+	TYPE_INTEGER,
+	TYPE_BOOL,
+	TYPE_ENUM,
+	TYPE_FLOAT,
+	TYPE_POINTER,
+	TYPE_REFERENCE,
+	TYPE_ARRAY,
+	TYPE_STRUCT, /* classes and unions too */
+	TYPE_FUNCTION,
+	TYPE_OTHER,
+};
+
+enum member_kind {
+	MEMBER_FIELD,
+	MEMBER_BASE,
+	MEMBER_VIRTUAL_BASE, /* has no fixed offset */
+	MEMBER_STATIC,
+};
+
+struct member {
+	enum member_kind kind;
+	const char *name; /* NULL for bases, and anonymous structs and unions */
+	struct type *type;
+	uint64_t bit_offset; /* in memory order */
+	unsigned bit_size; /* 0 unless it is a bit-field */
+	const void *origin; /* of a static member: see dietype_member_die() */
+};
+
+struct enumerator {
+	const char *name;
+	uint64_t number;
+};
+
+struct type {
+	enum type_kind kind;
+	char *name; /* NULL where it follows from the target, as for an unnamed pointer */
+	uint64_t size;
+	uint64_t count; /* of an array's elements; 0 when unknown */
+	bool is_signed;
+	bool is_char;
+	bool is_opaque; /* declared, with no definition that is certain to be the right one */
+	bool is_managed; /* Go's and Rust's: text has a length, not a final NUL */
+	bool is_passed_by_address; /* a C++ class that calls copy, whatever its size */
+
+	/* Types refer to each other in cycles, so these are filled in on first use. */
+	void (*expand)(struct type *type);
+	void *source;
+	struct type *target;
+	GArray *members;
+	GArray *enumerators;
+};
+
+/* `owner` is an array from type_array(), and frees the type. */
+GPtrArray *type_array(void);
+struct type *type_new(GPtrArray *owner, enum type_kind kind, uint64_t size);
+/* A type that needs no owner. `size` is 1, 2, 4 or 8. */
+struct type *type_integer(unsigned size, bool is_signed);
+
+/* What a pointer, reference or array is of. Never NULL. */
+struct type *type_target(struct type *type);
+const struct member *type_members(struct type *type, size_t *count);
+/* NULL when no enumerator has this value. */
+const char *type_enumerator(struct type *type, uint64_t number);
+
+bool type_is_scalar(const struct type *type);
+/* As -V shows it: `struct item*`. */
+char *type_name(struct type *type);

@@ -1,0 +1,247 @@
+#include "dwarf/variable.h"
+
+#include "dwarf/access.h"
+#include "dwarf/btf.h"
+#include "dwarf/closest.h"
+#include "dwarf/dietype.h"
+#include "dwarf/global.h"
+#include "dwarf/local.h"
+#include "dwarf/location.h"
+#include "dwarf/member.h"
+
+#include <string.h>
+
+static void free_variable(void *data)
+{
+	struct variable *variable = data;
+
+	g_free(variable->name);
+	g_clear_pointer(&variable->value, value_unref);
+	g_free(variable);
+}
+
+GPtrArray *variable_array(void)
+{
+	return g_ptr_array_new_with_free_func(free_variable);
+}
+
+struct variable *variable_add(GPtrArray *variables, const char *name, struct value *value,
+			      bool is_parameter)
+{
+	struct variable *variable = g_new0(struct variable, 1);
+
+	variable->name = g_strdup(name);
+	variable->value = value;
+	variable->is_parameter = is_parameter;
+	g_ptr_array_add(variables, variable);
+	return variable;
+}
+
+struct collection {
+	const struct site *site;
+	GPtrArray *variables; /* without their values */
+	GHashTable *by_name;
+};
+
+static bool is_declared_later(const struct site *site, Dwarf_Die *die)
+{
+	return site->line && die_number(die, DW_AT_decl_line) > site->line;
+}
+
+static void collect_die(struct collection *found, struct scope *scope, Dwarf_Die *die)
+{
+	const char *name = die_name(die);
+	bool is_parameter = dwarf_tag(die) == DW_TAG_formal_parameter;
+
+	if (!name || !*name)
+		return;
+	/* Go names a variable that has moved to the heap `&name`, and gives its address. */
+	name += name[0] == '&';
+
+	struct variable *hiding = g_hash_table_lookup(found->by_name, name);
+
+	/* A name hides others only from its declaration on. */
+	if (hiding &&
+	    (!is_declared_later(found->site, &hiding->die) || is_declared_later(found->site, die)))
+		return;
+
+	struct variable *variable = hiding ?: variable_add(found->variables, name, NULL, false);
+
+	variable->is_parameter = is_parameter && !die_flag(die, DW_AT_variable_parameter);
+	variable->die = *die;
+	variable->scope = scope;
+	g_hash_table_insert(found->by_name, variable->name, variable);
+}
+
+static void collect_children(struct collection *found, struct scope *scope, Dwarf_Die *parent)
+{
+	die_for_each_child(child, parent) {
+		int tag = dwarf_tag(&child);
+
+		if (tag == DW_TAG_formal_parameter || tag == DW_TAG_variable)
+			collect_die(found, scope, &child);
+		if (tag != DW_TAG_GNU_formal_parameter_pack)
+			continue;
+		die_for_each_child(member, &child)
+			collect_die(found, scope, &member);
+	}
+}
+
+static void collect_locals(struct collection *found)
+{
+	for (struct scope *scope = found->site->scope; scope;
+	     scope = scope->kind == SCOPE_BLOCK ? scope->parent : NULL) {
+		Dwarf_Die origin = die_origin(&scope->die);
+
+		collect_children(found, scope, &scope->die);
+		/* A copy leaves out its statics, and what has no location in it. */
+		if (origin.addr != scope->die.addr)
+			collect_children(found, scope, &origin);
+	}
+}
+
+static struct value *evaluate(const struct site *site, struct variable *variable)
+{
+	Dwarf_Die *die = &variable->die;
+
+	if (!variable->scope ||
+	    (dwarf_tag(die) == DW_TAG_variable && !dwarf_hasattr_integrate(die, DW_AT_location)))
+		return global_of_declaration(site, die);
+
+	g_autoptr(value) value = local_value(site, die);
+
+	return die_name(die)[0] == '&' ? access_element(site->binary->machine, value, 0)
+				       : g_steal_pointer(&value);
+}
+
+static bool explain_no_scope(const struct site *site, GError **error)
+{
+	g_autofree char *label = site_label(site);
+
+	if (binary_debuginfo(site->binary, error))
+		g_set_error(error, FAILURE, FAILURE_REFUSED,
+			    "the debug info does not describe the code at %s\n%s", label,
+			    binary_debuginfo_gap(site->binary)
+				    ?: "registers can still be recorded, by their names");
+	return false;
+}
+
+static GPtrArray *visible(const struct site *site, bool with_globals, GError **error)
+{
+	if (!site->scope && site->binary->btf_path && !binary_debuginfo(site->binary, NULL))
+		return btf_parameters(site, error);
+	if (!site->scope) {
+		explain_no_scope(site, error);
+		return NULL;
+	}
+
+	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GArray) globals = with_globals ? global_list(site) : NULL;
+	struct collection found = { site, variable_array(), by_name };
+
+	collect_locals(&found);
+	for (guint i = 0; globals && i < globals->len; i++)
+		collect_die(&found, NULL, &g_array_index(globals, Dwarf_Die, i));
+	return found.variables;
+}
+
+GPtrArray *variable_list(const struct site *site, bool with_globals, GError **error)
+{
+	GPtrArray *variables = visible(site, with_globals, error);
+
+	for (guint i = 0; variables && i < variables->len; i++) {
+		struct variable *variable = variables->pdata[i];
+
+		variable->value = variable->value ?: evaluate(site, variable);
+	}
+	return variables;
+}
+
+static struct variable *named(const GPtrArray *variables, const char *name)
+{
+	for (guint i = 0; i < variables->len; i++)
+		if (strcmp(((struct variable *)variables->pdata[i])->name, name) == 0)
+			return variables->pdata[i];
+	return NULL;
+}
+
+static struct value *outside_function(const struct site *site, const GPtrArray *locals,
+				      const char *name)
+{
+	struct variable *object = site->scope ? named(locals, "this") : NULL;
+	g_autoptr(value) self =
+		object && die_flag(&object->die, DW_AT_artificial) ? evaluate(site, object) : NULL;
+	struct value *member = self ? member_find(site, self, name, NULL) : NULL;
+
+	return member ?: site->scope ? global_find(site, name) : NULL;
+}
+
+static void explain_unknown(const struct site *site, const GPtrArray *locals, const char *name,
+			    GError **error)
+{
+	g_autofree char *label = site_label(site);
+	g_autofree char *place = NULL;
+	struct closest *closest = closest_new(name);
+	struct site_description where;
+
+	site_describe(site, &where);
+	g_free(where.function);
+	if (where.file)
+		place = g_strdup_printf(" (%s:%u)", where.file->name, where.line);
+	g_set_error(error, FAILURE, FAILURE_REFUSED, "'%s' is not a variable at %s%s", name, label,
+		    place ?: "");
+	for (guint i = 0; i < locals->len; i++)
+		closest_offer(closest, ((struct variable *)locals->pdata[i])->name);
+	closest_hint(closest, error);
+}
+
+struct value *variable_find(const struct site *site, const char *name, GError **error)
+{
+	g_autoptr(GPtrArray) locals = visible(site, false, error);
+
+	if (!locals)
+		return NULL;
+
+	struct variable *local = named(locals, name);
+
+	if (local && local->value)
+		return value_ref(local->value);
+
+	bool is_in_scope = local && (local->is_parameter || !is_declared_later(site, &local->die));
+	struct value *outer = is_in_scope ? NULL : outside_function(site, locals, name);
+
+	if (!outer && !local && error)
+		explain_unknown(site, locals, name, error);
+	return outer ?: local ? evaluate(site, local) : NULL;
+}
+
+GArray *variable_ranges(const struct site *site, const struct variable *variable,
+			variable_judge accepts, void *data)
+{
+	GArray *accepted = g_array_new(false, false, sizeof(struct range));
+	struct variable copy = *variable;
+	g_autoptr(GArray) listed = variable->die.addr ? location_ranges(site, &copy.die) : NULL;
+	const GArray *ranges = listed
+				       ?: variable->scope ? variable->scope->ranges
+							  : site->function->ranges;
+
+	for (guint i = 0; variable->die.addr && i < ranges->len; i++) {
+		struct range range = g_array_index(ranges, struct range, i);
+		struct site there = { .binary = site->binary,
+				      .function = site->function,
+				      .scope = site->scope,
+				      .role = SITE_OFFSET,
+				      .address = range.start,
+				      .pc = range.start };
+
+		if (!function_holds(site->function, range.start))
+			continue;
+
+		g_autoptr(value) value =
+			listed ? evaluate(&there, &copy) : value_ref(variable->value);
+
+		if (accepts(listed ? &there : site, value, data))
+			g_array_append_val(accepted, range);
+	}
+	return accepted;
+}
