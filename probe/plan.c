@@ -48,10 +48,16 @@ void plan_binary_clear(struct plan_binary *binary)
 	g_clear_pointer(&binary->module, g_free);
 }
 
-static void free_site(void *data)
+struct plan_site *plan_site_new(struct event_def *def)
 {
-	struct plan_site *site = data;
+	struct plan_site *site = g_new0(struct plan_site, 1);
 
+	site->def = def;
+	return site;
+}
+
+void plan_site_free(struct plan_site *site)
+{
 	definition_free(site->def);
 	g_free(site->function);
 	g_free(site->file);
@@ -66,7 +72,7 @@ struct plan_event *plan_event_new(const struct plan_binary *binary)
 	struct plan_event *event = g_rc_box_new0(struct plan_event);
 
 	plan_binary_copy(&event->binary, binary);
-	event->sites = g_ptr_array_new_with_free_func(free_site);
+	event->sites = g_ptr_array_new_with_free_func((GDestroyNotify)plan_site_free);
 	return event;
 }
 
@@ -83,6 +89,8 @@ static void clear_event(void *data)
 	g_free(event->name);
 	g_free(event->stem);
 	g_free(event->spec);
+	g_free(event->asked_point);
+	g_free(event->asked_arguments);
 	plan_binary_clear(&event->binary);
 	g_ptr_array_unref(event->sites);
 }
@@ -99,9 +107,8 @@ GPtrArray *plan_event_array(void)
 
 struct plan_site *plan_event_add_site(struct plan_event *event, struct event_def *def)
 {
-	struct plan_site *site = g_new0(struct plan_site, 1);
+	struct plan_site *site = plan_site_new(def);
 
-	site->def = def;
 	g_ptr_array_add(event->sites, site);
 	return site;
 }
@@ -114,14 +121,16 @@ static void replace(char **text, const char *with)
 	*text = copy;
 }
 
+void plan_site_rename(struct plan_site *site, const char *group, const char *name)
+{
+	replace(&site->def->group, group);
+	replace(&site->def->name, name);
+}
+
 void plan_event_rename(struct plan_event *event, const char *group, const char *name)
 {
 	replace(&event->group, group);
 	replace(&event->name, name);
-	for (guint i = 0; i < event->sites->len; i++) {
-		struct plan_site *site = event->sites->pdata[i];
-
-		replace(&site->def->group, event->group);
-		replace(&site->def->name, event->name);
-	}
+	for (guint i = 0; i < event->sites->len; i++)
+		plan_site_rename(event->sites->pdata[i], event->group, event->name);
 }

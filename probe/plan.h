@@ -54,6 +54,7 @@ struct plan_event {
 	char *stem; /* the name before any `_1` */
 	char *spec; /* NULL for an event that someone else added */
 	bool no_inlines;
+	char *asked_point, *asked_arguments; /* for "Added new event"; NULL unless just resolved */
 	struct plan_binary binary;
 	GPtrArray *sites; /* of struct plan_site */
 	enum event_state state; /* of installed events */
@@ -82,6 +83,13 @@ void plan_event_unref(struct plan_event *event);
 typedef struct plan_event plan_event;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan_event, plan_event_unref)
 GPtrArray *plan_event_array(void);
+
+/* Takes over `def`. */
+struct plan_site *plan_site_new(struct event_def *def);
+void plan_site_free(struct plan_site *site);
+typedef struct plan_site plan_site;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan_site, plan_site_free)
+void plan_site_rename(struct plan_site *site, const char *group, const char *name);
 
 /* Takes over `def`. */
 struct plan_site *plan_event_add_site(struct plan_event *event, struct event_def *def);

@@ -1,0 +1,41 @@
+/* One argument of a spec: `[NAME=]a->b.c[2][:TYPE][@user]`. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ARGUMENT_MAX_STEPS 32
+
+enum argument_kind {
+	ARGUMENT_VARIABLE,
+	ARGUMENT_RESULT, /* $retval */
+	ARGUMENT_PARAMETERS, /* $params */
+	ARGUMENT_LOCALS, /* $vars */
+	ARGUMENT_RAW, /* the kernel's own fetch syntax */
+};
+
+struct step {
+	char *member; /* NULL for an index */
+	bool is_arrow;
+	int64_t index;
+};
+
+struct argument {
+	enum argument_kind kind;
+	char *name; /* NULL when none was given */
+	char *root; /* the variable, or the raw fetch */
+	GArray *steps; /* of struct step */
+	unsigned dereferences; /* the `*`s in front */
+	char *type; /* NULL when none was given */
+	bool in_user_memory;
+};
+
+struct argument *argument_parse(const char *text, GError **error);
+void argument_free(struct argument *argument);
+typedef struct argument argument;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(argument, argument_free)
+
+/* Without its name and type: `a->b.c[2]`. */
+char *argument_path(const struct argument *argument);
+char *argument_format(const struct argument *argument);

@@ -1,0 +1,9 @@
+/* Each kernel's names for the registers that its probes can read. */
+#pragma once
+
+#include "dwarf/machine.h"
+
+/* `%di` for DWARF's number 5 on x86-64. NULL when the kernel cannot read that register. */
+char *regs_name(const struct machine *machine, uint64_t number);
+/* NULL where the kernel offers none. */
+const char *regs_program_counter(const struct machine *machine);

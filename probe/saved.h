@@ -1,0 +1,18 @@
+/* The probes that --cache saves: a plan for each build-id, in $XDG_DATA_HOME/probe/saved. */
+#pragma once
+
+#include "probe/filter.h"
+#include "probe/spec.h"
+#include "probe/target.h"
+
+/* Fails if one of the events could not be saved, which is known before it is added. */
+bool saved_check(const GPtrArray *events, GError **error);
+/* An event replaces those that were saved with its spec or under its name. */
+bool saved_store(const GPtrArray *events, GError **error);
+bool saved_list(const struct options *options, const struct filter *filter, GError **error);
+bool saved_delete(const struct options *options, GError **error);
+
+/* Adds to the plan what was saved for the target as `%name`, or with this very spec, if anything.
+ */
+bool saved_replay(struct targets *targets, const struct request *request, const struct spec *spec,
+		  struct plan *plan, bool *is_found, GError **error);
