@@ -1,6 +1,5 @@
 #include "probe/json.h"
 
-#include <glib.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -68,7 +67,7 @@ void json_add_bool(json_object *object, const char *key, bool truth)
 	json_object_object_add(object, key, json_object_new_boolean(truth));
 }
 
-void json_print(json_object *document)
+void json_append_line(GString *out, json_object *document)
 {
 	const char *text = json_object_to_json_string_ext(
 		document, JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
@@ -78,10 +77,18 @@ void json_print(json_object *document)
 		gunichar c = g_utf8_get_char(at);
 
 		if (g_unichar_iscntrl(c))
-			printf("\\u%04x", c);
+			g_string_append_printf(out, "\\u%04x", c);
 		else
-			fwrite_unlocked(at, 1, g_utf8_next_char(at) - at, stdout);
+			g_string_append_unichar(out, c);
 	}
-	putchar('\n');
+	g_string_append_c(out, '\n');
 	json_object_put(document);
+}
+
+void json_print(json_object *document)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+
+	json_append_line(line, document);
+	fwrite(line->str, 1, line->len, stdout);
 }

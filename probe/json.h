@@ -1,6 +1,7 @@
 /* What every JSON document shares. */
 #pragma once
 
+#include <glib.h>
 #include <json.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,3 +22,5 @@ void json_add_bool(json_object *object, const char *key, bool truth);
 
 /* Writes one line to stdout, and frees `document`. */
 void json_print(json_object *document);
+/* The same, to the end of `out`. */
+void json_append_line(GString *out, json_object *document);

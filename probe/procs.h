@@ -10,9 +10,11 @@ GArray *procs_numbers_in(const char *folder);
 /* Of int: the threads of a process and of its descendants, but for this process and its own. */
 GArray *procs_family(int pid);
 
+#define PROCS_DELETED " (deleted)"
+
 struct mapping {
 	uint64_t start, end, offset, inode;
-	char *path; /* as the kernel prints it, so perhaps ending in " (deleted)" */
+	char *path; /* as the kernel prints it, so perhaps ending in PROCS_DELETED */
 	char *reach; /* in /proc/PID/map_files, which leads to the file even then */
 };
 

@@ -9,8 +9,6 @@
 
 #include <fcntl.h>
 
-#define DELETED " (deleted)"
-
 static bool refuse_held(const char *key, GError **error)
 {
 	g_autofree char *users = procs_using_perf();
@@ -86,7 +84,7 @@ static bool find_inode(struct journal_site *site, GError **error)
 	for (guint i = 0; i < mappings->len && !site->inode; i++) {
 		const struct mapping *mapping = mappings->pdata[i];
 
-		if (g_str_has_suffix(mapping->path, DELETED) &&
+		if (g_str_has_suffix(mapping->path, PROCS_DELETED) &&
 		    !try_file(site, mapping->reach, error))
 			return false;
 	}

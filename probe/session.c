@@ -7,6 +7,7 @@
 #include "probe/workload.h"
 #include "tracefs/tally.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
@@ -23,7 +24,7 @@
 
 struct session {
 	struct plan *plan;
-	struct session_scope scope;
+	const struct options *options;
 	struct instance *instance;
 	struct stream *stream;
 	struct workload *workload;
@@ -67,7 +68,7 @@ static bool follow_command(struct session *session, GError **error)
 	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(int));
 	int pid;
 
-	session->workload = workload_fork(session->scope.command, session->scope.command_to_stderr,
+	session->workload = workload_fork(session->options->command, session->options->json,
 					  session->stream, error);
 	return session->workload && stream_read_mark(session->stream, &pid, error) &&
 	       instance_follow(session->instance, g_array_append_val(pids, pid), error);
@@ -88,7 +89,7 @@ static GArray *new_members(int pid, GHashTable *known)
 static bool follow_process(struct session *session, GError **error)
 {
 	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-	int pid = session->scope.pid;
+	int pid = session->options->pid;
 
 	session->watched = (int)syscall(SYS_pidfd_open, pid, 0);
 	for (unsigned round = 0; round < MAX_FAMILY_ROUNDS; round++) {
@@ -104,27 +105,28 @@ static bool follow_process(struct session *session, GError **error)
 
 static bool set_scope(struct session *session, GError **error)
 {
-	const struct session_scope *scope = &session->scope;
+	const struct options *options = session->options;
 	int self;
 
-	stream_mark(session->stream);
+	if (!stream_mark(session->stream))
+		return fail(error, "cannot write to the tracing instance: %s", g_strerror(errno));
 	if (!stream_read_mark(session->stream, &self, error))
 		return false;
-	if (scope->pid && self != getpid())
+	if (options->pid && self != getpid())
 		return fail(error,
 			    "cannot follow process %d from inside a PID namespace, as the kernel "
 			    "traces by the host's numbers\nrun probe on the host",
-			    scope->pid);
-	if (scope->command && !follow_command(session, error))
+			    options->pid);
+	if (options->command && !follow_command(session, error))
 		return false;
-	if (scope->pid)
+	if (options->pid)
 		return follow_process(session, error);
-	return scope->command || instance_ignore(session->instance, self, error);
+	return options->command || instance_ignore(session->instance, self, error);
 }
 
 static bool set_up(struct session *session, GError **error)
 {
-	char *const *command = session->scope.command;
+	char *const *command = session->options->command;
 	g_autofree char *program = command ? workload_find(command[0], error) : NULL;
 
 	if ((command && !program) || !install(session, error))
@@ -133,11 +135,11 @@ static bool set_up(struct session *session, GError **error)
 	return session->stream && set_scope(session, error);
 }
 
-struct session *session_open(struct plan *plan, const struct session_scope *scope, GError **error)
+struct session *session_open(struct plan *plan, const struct options *options, GError **error)
 {
 	struct session *session = g_new(struct session, 1);
 
-	*session = (struct session){ .plan = plan, .scope = *scope, .watched = -1 };
+	*session = (struct session){ .plan = plan, .options = options, .watched = -1 };
 	interrupt_catch(true);
 	if (set_up(session, error))
 		return session;
@@ -164,6 +166,12 @@ static void uninstall(struct session *session)
 			  "cannot remove the probes of %s: %s\n"
 			  "the next command that adds or removes a probe will try again",
 			  name, failure ? failure->message : "some program has its instance open");
+}
+
+static void print_warnings(const struct session *session)
+{
+	report_warnings(session->plan->warnings);
+	g_ptr_array_set_size(session->plan->warnings, 0);
 }
 
 static int end_workload(struct session *session, int signal)
@@ -194,6 +202,7 @@ int session_close(struct session *session)
 		status = end_workload(session, workload_has_ended(workload) ? 0 : signal);
 	if (session->watched >= 0)
 		close(session->watched);
+	print_warnings(session);
 	g_free(session);
 	interrupt_take(NULL);
 	interrupt_release();
@@ -229,14 +238,18 @@ bool session_record(struct session *session, bool on, GError **error)
 
 bool session_start(struct session *session, GError **error)
 {
-	double duration = MIN(session->scope.duration, (double)G_MAXINT32);
+	double duration = MIN(session->options->duration, (double)G_MAXINT32);
 
 	if (session_is_over(session))
 		return true;
 	session->deadline = duration > 0
 				    ? g_get_monotonic_time() + (gint64)(duration * G_USEC_PER_SEC)
 				    : G_MAXINT64;
-	return !session->workload || workload_start(session->workload, error);
+	print_warnings(session);
+	if (session->workload)
+		return workload_start(session->workload, error);
+	report_line("%s; Ctrl-C ends it.", session->options->count ? "Counting" : "Tracing");
+	return true;
 }
 
 static bool process_has_ended(const struct session *session)

@@ -4,23 +4,17 @@
  */
 #pragma once
 
+#include "probe/options.h"
 #include "probe/plan.h"
 #include "tracefs/stream.h"
-
-struct session_scope {
-	char *const *command; /* NULL for none */
-	int pid; /* 0 for none */
-	double duration; /* in seconds; 0 for no limit */
-	bool command_to_stderr;
-};
 
 struct session;
 
 /*
  * Renames the events of `plan` and adds them, as apply_commit() does. They are not yet enabled.
- * Warnings go to `plan`, which must outlive the session.
+ * `plan` must outlive the session, which prints its warnings as it starts and as it closes.
  */
-struct session *session_open(struct plan *plan, const struct session_scope *scope, GError **error);
+struct session *session_open(struct plan *plan, const struct options *options, GError **error);
 /* Removes the probes and ends the command. Returns the status that probe should exit with. */
 int session_close(struct session *session);
 
@@ -29,7 +23,7 @@ struct stream *session_stream(const struct session *session);
 
 /* Turns recording into the ring buffers on or off. */
 bool session_record(struct session *session, bool on, GError **error);
-/* Lets the command run, and starts the clock. */
+/* Lets the command run, or says that probe is waiting for hits. Starts the clock. */
 bool session_start(struct session *session, GError **error);
 /* Whether the process has ended, the time is up, or a signal has come. */
 bool session_is_over(struct session *session);

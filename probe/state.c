@@ -143,10 +143,9 @@ static struct plan_event *copy_without_sites(const struct plan_event *event)
 	return copy;
 }
 
-static void copy_site(struct plan_event *to, const struct plan_site *site,
-		      const struct event_def *def)
+void state_copy_site(struct plan_event *to, const struct plan_site *site, struct event_def *def)
 {
-	struct plan_site *copy = plan_event_add_site(to, definition_copy(def));
+	struct plan_site *copy = plan_event_add_site(to, def);
 
 	copy->address = site->address;
 	copy->function = g_strdup(site->function);
@@ -170,7 +169,8 @@ void state_remember(struct state *state, const struct plan_event *event,
 	struct plan_event *copy = copy_without_sites(event);
 
 	for (guint i = 0; i < event->sites->len; i++)
-		copy_site(copy, event->sites->pdata[i], listed->defs->pdata[i]);
+		state_copy_site(copy, event->sites->pdata[i],
+				definition_copy(listed->defs->pdata[i]));
 	keep(state, copy);
 }
 
@@ -210,7 +210,7 @@ struct plan_event *state_describe(const struct state *state, const struct listed
 
 		if (!site)
 			return NULL;
-		copy_site(event, site, listed->defs->pdata[i]);
+		state_copy_site(event, site, definition_copy(listed->defs->pdata[i]));
 	}
 	return g_steal_pointer(&event);
 }

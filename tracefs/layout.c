@@ -54,8 +54,10 @@ struct layout_field layout_find(const struct layout *layout, const char *name)
 {
 	const struct tep_format_field *field = tep_find_field(layout->event, name);
 
-	return field ? (struct layout_field){ field->offset, field->size }
-		     : (struct layout_field){ 0 };
+	if (!field)
+		return (struct layout_field){ 0 };
+	return (struct layout_field){ field->offset, field->size,
+				      field->flags & TEP_FIELD_IS_DYNAMIC };
 }
 
 uint64_t layout_number(const struct record *record, struct layout_field field, unsigned size,

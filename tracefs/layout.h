@@ -5,6 +5,7 @@
 
 struct layout_field {
 	unsigned offset, size;
+	bool is_string;
 };
 
 struct layout;

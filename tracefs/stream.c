@@ -154,6 +154,11 @@ void stream_begin_pass(struct stream *stream, bool last)
 	g_ptr_array_extend(stream->ready, stream->cpus, NULL, NULL);
 }
 
+uint64_t stream_horizon(const struct stream *stream)
+{
+	return stream->horizon;
+}
+
 static struct cpu *find_earliest(struct stream *stream)
 {
 	struct cpu *earliest = NULL;
@@ -226,7 +231,10 @@ uint64_t stream_dropped(struct stream *stream, bool exact)
 
 bool stream_mark(const struct stream *stream)
 {
-	return write(stream->marker, "\n", 1) > 0;
+	/* The kernel copies this with page faults off, so it must be in a page that is present. */
+	char text[] = "\n";
+
+	return tracefile_write_to(stream->marker, text);
 }
 
 bool stream_read_mark(struct stream *stream, int *pid, GError **error)

@@ -27,6 +27,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(stream, stream_close)
  * pass, as another CPU may yet commit an older one, unless this pass is the `last`.
  */
 void stream_begin_pass(struct stream *stream, bool last);
+/* The time of the latest record that this pass may give. */
+uint64_t stream_horizon(const struct stream *stream);
 /* NULL at the end of the pass. The record is valid until the next call. */
 const struct record *stream_next(struct stream *stream);
 /* How many records have been dropped so far. `exact` also asks about CPUs that seemed quiet. */

@@ -22,19 +22,16 @@ bool tally_is_supported(const struct tally *tally)
 	return tracefile_exists(file);
 }
 
+/* With the CPU in the key, no two of them race to create an entry; the loser's hit is dropped. */
 bool tally_switch(const struct tally *tally, bool counting, GError **error)
 {
+	uint64_t entries = (uint64_t)tally->size * sysconf(_SC_NPROCESSORS_CONF);
 	g_autofree char *file = file_of(tally, "trigger");
-	g_autofree char *trigger = g_strdup_printf("hist:keys=%s:size=%u:%s\n", tally->field,
-						   CLAMP(2 * tally->size, MIN_TABLE, MAX_TABLE),
+	g_autofree char *trigger = g_strdup_printf("hist:keys=%s,cpu:size=%u:%s\n", tally->field,
+						   (unsigned)CLAMP(entries, MIN_TABLE, MAX_TABLE),
 						   counting ? "cont" : "pause");
 
 	return tracefile_write(file, trigger, error);
-}
-
-bool tally_prepare(const struct tally *tally, GError **error)
-{
-	return tally_switch(tally, false, error);
 }
 
 static uint64_t number_after(const char *line, const char *label)
@@ -44,7 +41,7 @@ static uint64_t number_after(const char *line, const char *label)
 	return found ? g_ascii_strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
-/* `{ site:          3 } hitcount:        120`, and under the totals, `Dropped: 0` */
+/* `{ site: 3, cpu: 1 } hitcount: 120`, and under the totals, `Dropped: 0` */
 bool tally_read(const struct tally *tally, uint64_t *counts, uint64_t *dropped, GError **error)
 {
 	g_autofree char *file = file_of(tally, "hist");

@@ -13,8 +13,7 @@ struct tally {
 };
 
 bool tally_is_supported(const struct tally *tally);
-/* Arms the event, but counts nothing yet. */
-bool tally_prepare(const struct tally *tally, GError **error);
+/* The first call arms the event, and must not be `counting` yet. */
 bool tally_switch(const struct tally *tally, bool counting, GError **error);
 /* Adds to `counts`, which has `size` elements, and to `dropped`. */
 bool tally_read(const struct tally *tally, uint64_t *counts, uint64_t *dropped, GError **error);

@@ -50,6 +50,9 @@ static void test_arguments(const void *kind)
 		const struct event_arg *arg = random_definition_add_arg(random, def);
 		bool passes = definition_check(def, NULL);
 
+		/* Linux 6.1 takes these for uprobes too, and shows nonsense. */
+		if (def->kind == EVENT_UPROBE && arg->type && g_str_has_prefix(arg->type, "sym"))
+			continue;
 		accepted += passes;
 		if (passes != kernel_parses(events, def))
 			g_test_fail_printf("the check %s %s:%s", passes ? "accepts" : "refuses",

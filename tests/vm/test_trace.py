@@ -1,0 +1,281 @@
+"""--trace: what it shows, whom it shows, and that it leaves nothing behind."""
+import json
+import re
+
+import pytest
+
+from harness import LIBC, fixture, line
+from harness.flood import flood
+
+GAUGES, FRAMED = fixture("gauges"), fixture("gauges", "gcc-frames")
+TICK = f"probe -x {GAUGES} --trace 'tick worker turn'"
+LEFTOVERS = "cat $T/dynamic_events; ls $T/instances; ls /run/probe 2>/dev/null || true"
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left(guest):
+    yield
+    assert guest.sh(LEFTOVERS) == ""
+
+
+def trace(guest, binary, spec, *options, arguments=()):
+    result = guest.probe("-x", binary, "--json", "--trace", spec, *options, "--", binary, *arguments)
+    return [json.loads(text) for text in result.lines]
+
+
+def fields(*arguments, **options):
+    return [hit["fields"] for hit in trace(*arguments, **options)]
+
+
+def start_workers(guest):
+    return int(guest.sh(f"rm -f ready; {GAUGES} -1 >ready & await grep -qs ready ready; echo $!"))
+
+
+def test_computed_values(guest):
+    values = fixture("values")
+    spec = f"{line('values.c', 'computed')} next triple limit *upper"
+    [hit] = guest.probe("-x", values, "--trace", spec, "--", values).lines
+    assert re.fullmatch(r"\d+\.\d{6} values-\d+ calc(_L\d+)? next=26 triple=30 limit=99 upper=6", hit)
+
+
+@pytest.mark.parametrize("variant", ["gcc-O0", "gcc-O2", "clang-O2"])
+def test_values_by_their_types(guest, variant):
+    first, last = fields(guest, fixture("gauges", variant), "inspect mode loud *g g->label:string")
+    assert int(first["g"].pop("label"), 16) and int(first["g"].pop("next"), 16)
+    assert first == {"mode": "RUNNING", "loud": True, "label": "boiler", "g": {
+        "id": 1, "mode": "RUNNING", "armed": True, "drift": -3, "channel": 2, "low": 0.5,
+        "high": 98.6, "unit": "C", "history": [1, -2, 3], "place": {"x": 10, "y": -20}}}
+    assert (last["mode"], last["loud"], last["label"]) == (7, False, '\x1b[2J\n"\ufffd\x9b café')
+    assert [last["g"][name] for name in ("mode", "drift", "low", "high", "unit", "next")] == \
+        ["BROKEN", 15, -0.1, 1e100, "kPa!", "0x0"]
+
+
+def test_strings_cannot_reach_the_terminal(guest):
+    for style in ([], ["--json"]):
+        out = guest.probe("-x", GAUGES, *style, "--trace", "inspect g->label:string", "--", GAUGES).ok().out
+        assert out.count("\n") == 2 and "café" in out and out.replace("\n", "").isprintable()
+
+
+def test_failed_reads(guest):
+    spec = "inspect g->next->id g->next->label:string far=g->next->next->id *g->next own=g->unit:string"
+    first, last = fields(guest, GAUGES, spec)
+    assert (first["id"], first["far"], first["next"]["id"]) == (2, None, 2)
+    assert last.pop("own").startswith("kPa!")
+    assert last == {"id": None, "label": None, "far": None, "next": None}
+
+
+def test_types_and_raw_arguments(guest):
+    spec = "inspect a=g->drift:s32 b=g->history:s16[2] c=%si:u8 d=+0(%di):x32 e=$comm f=g->unit[0]:char"
+    assert fields(guest, GAUGES, spec)[0] == {"a": -3, "b": [1, -2], "c": 5, "d": 1, "e": "gauges", "f": "C"}
+
+
+def test_structs_in_registers(guest):
+    assert fields(guest, fixture("values"), "span $params") == [{"p": {"lo": 10, "hi": 20}, "s": {"a": 30, "b": 40}}]
+
+
+def test_a_float_in_a_register_is_refused(guest):
+    guest.probe("-x", fixture("values"), "--trace", "blend ratio", "--", "true").refused("ratio")
+
+
+def test_a_struct_beyond_the_kernels_limits_is_cut(guest):
+    types = fixture("types")
+    spec = "members " + " ".join(f"n{i}=n->children[{i}][0]" for i in range(2)) + " *n n->id"
+    result = guest.probe("-x", types, "--json", "--trace", spec, "--", types).ok()
+    shown = json.loads(result.out)["fields"]
+    assert (shown["n0"], shown["n1"]["id"], shown["id"]) == (None, 2, 1)
+
+
+def test_return_values(guest):
+    assert [hit["r"] for hit in fields(guest, GAUGES, "inspect%return r=$retval")] == [6, 7]
+
+
+def test_go_and_rust_strings(guest):
+    harbour = fixture("harbour", "go")
+    assert fields(guest, harbour, "main.hail name channel") == [{"name": "ahoy\0", "channel": 16}]
+    assert [hit["name"] for hit in fields(guest, harbour, "main.(*Ship).Load s.name")] == ["Argo"] * 2
+    assert fields(guest, fixture("depot", "rust-O0"), "depot::greet name") == [{"name": "depot\0"}]
+
+
+def test_the_kernel(guest):
+    spec = "vfs_read count file->f_path.dentry->d_name.name:string"
+    result = guest.probe("--json", "--trace", spec, "--where", "count == 4242", "--", fixture("reader"))
+    assert [json.loads(text)["fields"] for text in result.lines] == [{"count": 4242, "name": "zero"}]
+
+
+def test_the_commands_first_instructions_are_seen(guest):
+    hits = guest.probe("-x", GAUGES, "--trace", "_start", "--trace", "early stage", "--", GAUGES).lines
+    assert [hit.split(" ", 2)[2] for hit in hits] == ["_start", "early stage=1"]
+
+
+def test_only_the_command_and_its_children(guest):
+    start_workers(guest)
+    result = guest.run(f"{TICK} -- sh -c 'usleep 200000; {GAUGES} 3; echo said; exit 7'")
+    assert result.status == 7 and len(result.out.splitlines()) == 7 and "said" in result.out
+
+
+def test_the_commands_output_stays_out_of_json(guest):
+    result = guest.run(f"{TICK} --json -- sh -c 'echo said; kill -9 $$'")
+    assert (result.status, result.out) == (137, "") and "said" in result.err
+
+
+def test_a_command_that_does_not_exist(guest):
+    guest.run(f"{TICK} -- nonesuch").refused("nonesuch")
+
+
+def test_inside_a_pid_namespace(guest):
+    start_workers(guest)
+    assert len(guest.run(f"unshare -pf --mount-proc {TICK} -- {GAUGES} 3").lines) == 6
+
+
+def test_a_process_with_all_its_threads(guest):
+    start_workers(guest)
+    pid = start_workers(guest)
+    threads = set(map(int, guest.sh(f"ls /proc/{pid}/task").split()))
+    hits = guest.probe("-p", pid, "--json", "--trace", "tick worker", "--max-hits", 20).lines
+    assert len(hits) == 20 and {json.loads(hit)["pid"] for hit in hits} == threads
+
+
+def test_it_ends_with_the_process(guest):
+    pid = start_workers(guest)
+    guest.sh(f"probe -p {pid} --trace tick >out & await [ -s out ]; kill {pid}; wait $!")
+
+
+def test_its_own_writes_do_not_feed_back(guest):
+    out = guest.sh("""probe --trace vfs_write --trace vfs_read --duration 1 >out &
+        until [ -s out ]; do echo >/dev/null; usleep 100000; done
+        wait $!
+        cat out""")
+    assert " vfs_write" in out and " probe-" not in out
+
+
+@pytest.mark.parametrize("condition, ids", [
+    ("id == 2", [2]),
+    ("drift < 0", [1]),
+    ("mode == RUNNING || id > 5", [1]),
+    ("label ~ \"bo*\" && comm == \"gauges\"", [1]),
+    ("!(high > 100.5)", [1]),
+    ("g.place.y == -20 && common_pid > 1", [1]),
+    ("id == 4294967297", []),
+])
+def test_where(guest, condition, ids):
+    spec = "inspect g->id g->drift g->mode g->label:string g->high *g"
+    assert [hit["id"] for hit in fields(guest, GAUGES, spec, "--where", condition)] == ids
+
+
+def test_where_runs_in_the_kernel(guest):
+    start_workers(guest)
+    filters = guest.sh(f"""{TICK} --where 'turn > 3' >out & await [ -s out ]
+        cat $T/instances/*/events/probe__*/*/filter; kill $!; wait $!""")
+    assert re.fullmatch(r"\w+ > 3\n", filters)
+
+
+@pytest.mark.parametrize("condition, reason", [("trun > 1", "trun.*turn"), ("turn >", "expected"), ("turn == x", "number")])
+def test_a_bad_condition(guest, condition, reason):
+    guest.run(f"{TICK} --where '{condition}' -- true").refused(reason)
+
+
+def stacks(guest, binary, spec, *options, program=FRAMED):
+    result = guest.probe("-x", binary, "--json", "--stack", "--trace", spec, *options, "--", program)
+    [hit] = map(json.loads, result.lines)
+    return [frame["function"] for frame in hit["stack"]], hit["stack_cut_short"]
+
+
+@pytest.mark.parametrize("spec", ["inner", line("gauges.c", "inner")])
+def test_stacks_of_a_program_that_has_ended(guest, spec):
+    names, cut = stacks(guest, FRAMED, spec)
+    assert (names[:3], cut) == (["inner", "outer", "main"], False)
+
+
+def test_stacks_across_files(guest):
+    names, _ = stacks(guest, LIBC, "malloc size=%di:u64", "--where", "size == 4242")
+    assert "malloc" in names[0] and names[1:4] == ["inner", "outer", "main"]
+
+
+def test_stacks_without_frame_pointers_are_cut_short(guest):
+    assert stacks(guest, GAUGES, "inner", program=GAUGES) == (["inner", "outer"], True)
+
+
+def test_a_frame_in_a_deleted_file_is_unresolved(guest):
+    command = f"cp {FRAMED} gone; exec 3<gone; rm gone; cp {GAUGES} gone; /proc/self/fd/3"
+    out = guest.probe("-x", LIBC, "--stack", "--trace", "malloc size=%di:u64", "--where", "size == 4242",
+                      "--", "sh", "-c", command).ok().out
+    assert re.search(r"\n\t<unresolved> .* in /tmp/test/gone", out) and "inner" not in out
+
+
+def test_kernel_stacks(guest):
+    out = guest.probe("--stack", "--trace", "vfs_read count", "--where", "count == 4242", "--", fixture("reader")).ok().out
+    assert re.search(r"\tvfs_read\+\d+ in \[kernel\]\n\tksys_read\+.*do_syscall_64.*libc\.so", out, re.S)
+
+
+@pytest.mark.parametrize("signal", ["INT", "TERM", "HUP"])
+def test_ending_by_a_signal(guest, signal):
+    start_workers(guest)
+    guest.sh(f"{TICK} >out & await [ -s out ]; kill -{signal} $!; wait $!")
+
+
+def test_a_signal_reaches_the_command(guest):
+    assert guest.run(f"{TICK} -- {GAUGES} -1 >out & await grep -qs tick out; kill $!; wait $!").status == 143
+
+
+def test_ending_by_a_closed_pipe(guest):
+    start_workers(guest)
+    assert len(guest.run(f"{TICK} | head -n 2").lines) == 2
+    guest.sh(f"probe -x {GAUGES} --trace inspect | true")
+
+
+def test_ending_while_the_reader_stalls(guest):
+    guest.sh(f"""mkfifo pipe; exec 3<>pipe
+        {TICK} -- sh -c '{GAUGES} 3000; touch done; sleep 100' >pipe &
+        await [ -e done ]; kill $!; wait $! || true""")
+
+
+def test_ending_by_a_limit_ends_the_command(guest):
+    assert len(guest.run(f"{TICK} --max-hits 3 -- {GAUGES} -1 | grep tick").lines) == 3
+    guest.sh(f"{TICK} --duration 0.2 -- sleep 100; ! pidof sleep gauges")
+
+
+def test_ending_by_a_full_disk(guest):
+    guest.run(f"{TICK} -- {GAUGES} 1 >/dev/full").refused("No space")
+
+
+def test_ending_by_a_failed_write_to_tracefs(guest):
+    steps = guest.sh(f"""for step in $(seq 100); do
+            rm -f sabotaged
+            LD_PRELOAD={fixture('saboteur', 'preload')} SABOTAGE_STEP=$step {TICK} --duration 0.01 2>err && break
+            contains 'probe: ' err
+            equal '' "$({LEFTOVERS})"
+        done
+        echo $step""")
+    assert int(steps) > 10
+    guest.sh("probe -q vfs_read; probe -q -d vfs_read")
+
+
+def test_the_next_change_cleans_up_after_kill_9(guest):
+    start_workers(guest)
+    guest.sh(f"{TICK} >out & await [ -s out ]; kill -9 $!; wait $! || true; probe -l")
+    assert guest.sh(LEFTOVERS) != ""
+    guest.sh("probe -q vfs_read")
+    assert len(guest.definitions()) == 1
+    guest.sh("probe -q -d vfs_read")
+
+
+def test_two_at_once_disturb_nobody(guest):
+    start_workers(guest)
+    guest.sh(f"""probe -q -x {GAUGES} tick; echo kept >$T/trace_marker
+        {TICK} >first & await [ -s first ]
+        equal 6 $({TICK} -- {GAUGES} 3 | wc -l)
+        refused 'probe is tracing it' probe -d '*'
+        probe -q -d probe_gauges:tick
+        seen=$(wc -l <first)
+        await sh -c "[ \\$(wc -l <first) -gt $seen ]"
+        kill $!; wait $!
+        contains kept $T/trace
+        ! grep -q tick $T/trace""")
+
+
+@pytest.mark.parametrize("options", ["", "--stack"])
+def test_a_flood_is_accounted_for(guest, options):
+    """Large records overflow the buffers sooner."""
+    outcome = flood(guest, "tick turn ballast=-512($stack):u64[64]", 20_000, options)
+    assert (outcome.hits + outcome.lost, outcome.out_of_order) == (40_000, 0)
+    assert outcome.hits and outcome.lost
