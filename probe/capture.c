@@ -172,6 +172,23 @@ static void carry(struct captures *captures, const struct capture *capture,
 		g_hash_table_insert(captures->filters, carrier, g_steal_pointer(&filter));
 }
 
+/* Sites that -a would have to split into `f` and `f_1` are all `f` here. Another spec's are not. */
+static void name_captures(const struct captures *captures)
+{
+	const struct capture *first = NULL;
+
+	for (guint i = 0; i < captures->all->len; i++) {
+		struct capture *capture = captures->all->pdata[i];
+		const struct plan_event *event = capture->event;
+
+		if (!first || !g_str_equal(first->event->spec, event->spec) ||
+		    !g_str_equal(first->event->stem, event->stem) ||
+		    !identity_agree(&first->event->binary.id, &event->binary.id))
+			first = capture;
+		capture->name = first->event->name;
+	}
+}
+
 struct captures *captures_new(struct plan *plan, const struct where *where, struct codemap *map,
 			      GError **error)
 {
@@ -191,6 +208,7 @@ struct captures *captures_new(struct plan *plan, const struct where *where, stru
 	}
 	if (!shaping_judge(outcomes, plan, error) || (where && !mark_filtered(made, where, error)))
 		return NULL;
+	name_captures(made);
 	for (guint i = 0; i < made->all->len; i++)
 		carry(made, made->all->pdata[i], where);
 	return g_steal_pointer(&made);

@@ -8,6 +8,7 @@
 #include "probe/where.h"
 
 struct capture {
+	const char *name; /* that its hits are shown under */
 	const struct plan_event *event; /* as the user knows it */
 	const struct plan_site *site;
 	struct event_def *def; /* the kernel's */

@@ -18,6 +18,8 @@ int cmd_list(struct targets *targets, GError **error);
 int cmd_lines(struct targets *targets, GError **error);
 int cmd_variables(struct targets *targets, GError **error);
 int cmd_functions(struct targets *targets, GError **error);
+int cmd_trace(struct targets *targets, GError **error);
+int cmd_count(struct targets *targets, GError **error);
 int cmd_disasm(struct targets *targets, GError **error);
 int cmd_build_ids(struct targets *targets, GError **error);
 int cmd_refresh(struct targets *targets, GError **error);

@@ -110,7 +110,7 @@ static void print_text(GString *out, const struct hit *hit, const char *time)
 	g_string_append(out, time);
 	g_string_append_c(out, ' ');
 	datum_escape(out, hit->comm, strlen(hit->comm));
-	g_string_append_printf(out, "-%d %s", hit->pid, hit->capture->event->name);
+	g_string_append_printf(out, "-%d %s", hit->pid, hit->capture->name);
 	datum_print_fields(out, hit->fields);
 	g_string_append_c(out, '\n');
 	if (hit->stack.frames)
@@ -125,7 +125,7 @@ static void print_json(GString *out, const struct hit *hit, const char *time)
 			       json_object_new_double_s((double)hit->time / NS_PER_SECOND, time));
 	json_add_text(object, "comm", hit->comm);
 	json_add_int(object, "pid", hit->pid);
-	json_add_text(object, "event", hit->capture->event->name);
+	json_add_text(object, "event", hit->capture->name);
 	json_object_object_add(object, "fields", datum_json_fields(hit->fields));
 	if (hit->stack.frames)
 		stack_add_json(object, &hit->stack);

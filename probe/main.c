@@ -20,6 +20,7 @@ static int (*const commands[])(struct targets *, GError **) = {
 	[MODE_CHANGE] = cmd_change,	  [MODE_DEFINE] = cmd_define,
 	[MODE_LIST] = cmd_list,		  [MODE_LINES] = cmd_lines,
 	[MODE_VARIABLES] = cmd_variables, [MODE_FUNCTIONS] = cmd_functions,
+	[MODE_TRACE] = cmd_trace,	  [MODE_COUNT] = cmd_count,
 	[MODE_DISASM] = cmd_disasm,	  [MODE_BUILD_IDS] = cmd_build_ids,
 	[MODE_REFRESH] = cmd_refresh,	  [MODE_IMPORT] = cmd_import,
 	[MODE_HELP] = show_help,	  [MODE_VERSION] = show_version,
