@@ -113,8 +113,8 @@ struct elffile *elffile_adopt(int fd, const char *path, GError **error)
 	/* Only modules come compressed, and unpacking whatever else claims to be is a risk. */
 	if (strstr(path, ".ko."))
 		file->elf = dwelf_elf_begin(fd);
-	else
-		file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	else /* Writable, as the kernel puts enabled uprobes' breakpoints in a read-only mapping. */
+		file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 	return read_headers(file, error) ? g_steal_pointer(&file) : NULL;
 }
 

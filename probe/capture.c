@@ -219,6 +219,11 @@ struct plan *captures_plan(const struct captures *captures)
 	return captures->carriers.plan;
 }
 
+bool captures_all_have_filters(const struct captures *captures)
+{
+	return g_hash_table_size(captures->filters) >= captures->carriers.plan->add->len;
+}
+
 static bool learn_form(struct captures *captures, const struct plan_event *event, GError **error)
 {
 	const struct event_def *def = ((const struct plan_site *)event->sites->pdata[0])->def;

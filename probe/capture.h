@@ -38,6 +38,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(captures, captures_free)
 
 /* The events for the kernel. */
 struct plan *captures_plan(const struct captures *captures);
+/* Whether each of those has a filter in the kernel. */
+bool captures_all_have_filters(const struct captures *captures);
 /* Once those are added: learns the layout of their records, and sets their filters. */
 bool captures_attach(struct captures *captures, const struct session *session, GError **error);
 /* False for a record of anything else. */

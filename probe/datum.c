@@ -154,12 +154,20 @@ static json_object *real_json(const struct datum *datum)
 				     : json_text(text);
 }
 
+/* A string with a length may hold NULs, which GLib would replace. */
 static json_object *text_json(const struct datum *datum)
 {
-	g_autofree char *valid = g_utf8_make_valid(datum->text->str, (gssize)datum->text->len);
-	g_autofree char *marked = g_strconcat(valid, datum->is_cut ? "…" : "", NULL);
+	g_autoptr(GString) text = g_string_new(NULL);
 
-	return json_object_new_string(marked);
+	for (size_t at = 0; at <= datum->text->len; at += strlen(datum->text->str + at) + 1) {
+		g_autofree char *valid = g_utf8_make_valid(datum->text->str + at, -1);
+
+		if (at)
+			g_string_append_c(text, '\0');
+		g_string_append(text, valid);
+	}
+	g_string_append(text, datum->is_cut ? "…" : "");
+	return json_object_new_string_len(text->str, (int)text->len);
 }
 
 static json_object *datum_json(const struct datum *datum);

@@ -39,7 +39,7 @@ struct hit {
 struct hits {
 	struct hit_options options;
 	struct stack_form stacks[STACK_KINDS];
-	unsigned records_per_hit;
+	unsigned drops_per_hit;
 	GQueue waiting;
 	uint64_t pass, printed, lost;
 	/* Where a buffer fills up or is emptied, only some of a hit's records are dropped. */
@@ -78,7 +78,8 @@ static bool record_stacks(struct hits *hits, enum stack_kind kind, const struct 
 	hits->stacks[kind] =
 		(struct stack_form){ layout_type(format), layout_find(format, "size"),
 				     layout_find(format, "tgid"), layout_find(format, "caller") };
-	hits->records_per_hit++;
+	/* The kernel goes on to the stack of a hit that found no room only if it has a filter. */
+	hits->drops_per_hit += captures_all_have_filters(hits->options.captures);
 	return !in_kernel || kallsyms_all(error);
 }
 
@@ -96,7 +97,7 @@ struct hits *hits_new(const struct hit_options *options, const struct session *s
 	g_autoptr(hits) made = g_new0(struct hits, 1);
 
 	made->options = *options;
-	made->records_per_hit = 1;
+	made->drops_per_hit = 1;
 	if (options->map && !record_stacks(made, STACK_USER, session, error))
 		return NULL;
 	if (options->map && probes_the_kernel(captures_plan(options->captures)) &&
@@ -280,7 +281,7 @@ void hits_end_pass(struct hits *hits, bool last)
 uint64_t hits_newly_lost(struct hits *hits, uint64_t dropped)
 {
 	uint64_t records = dropped + hits->stray_stacks;
-	uint64_t lost = (records - MIN(records, hits->missing_stacks)) / hits->records_per_hit;
+	uint64_t lost = (records - MIN(records, hits->missing_stacks)) / hits->drops_per_hit;
 	uint64_t more = lost - MIN(lost, hits->lost);
 
 	hits->lost += more;

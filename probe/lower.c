@@ -249,8 +249,11 @@ static bool lower_array(const struct lowering *where, const struct value *value,
 	struct type *element = type_target(value->type);
 	uint64_t count = value->type->count;
 
-	if (value->kind != VALUE_LOAD || !type_is_scalar(element) ||
-	    !is_fetch_size(element->size) || !count || count > DEFINITION_MAX_ARRAY)
+	/* The kernel's loop over an array reads only its own memory. */
+	if (value->kind != VALUE_LOAD ||
+	    (value->in_user_memory && where->binary->kind != BINARY_USER) ||
+	    !type_is_scalar(element) || !is_fetch_size(element->size) || !count ||
+	    count > DEFINITION_MAX_ARRAY)
 		return fail(
 			error, "%s",
 			value->reason

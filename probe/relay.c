@@ -79,7 +79,9 @@ static void follow(struct relay *relay)
 
 		bool has_caught_up = take_turn(relay, false);
 
-		report_losses(relay, false);
+		/* A dropped stack is told from a dropped hit only when its hit has been read. */
+		if (has_caught_up || !relay->options->map)
+			report_losses(relay, false);
 		if (has_caught_up && outlet_flush(relay->outlet, 0))
 			session_pause();
 	}
