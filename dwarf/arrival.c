@@ -18,6 +18,7 @@ struct inquiry {
 	struct mark *mark; /* the one that is being judged */
 	GHashTable *arrivals; /* positions of marks */
 	bool met_arrival;
+	bool any_line; /* all lines of the mark's owner count as its own */
 };
 
 static struct mark *mark_at(const struct inquiry *inquiry, guint position)
@@ -33,6 +34,8 @@ static enum relation relation_to(const struct inquiry *inquiry, guint position)
 
 	if (its != own)
 		return scope_is_within(its, own) ? CALLEE : OTHER_LINE;
+	if (inquiry->any_line)
+		return SAME_LINE;
 	return other->line == inquiry->mark->line &&
 			       mark_same_file(other->file, inquiry->mark->file)
 		       ? SAME_LINE
@@ -201,9 +204,10 @@ bool arrival_add_sites(struct function *function, const GArray *positions, GPtrA
 		       GError **error)
 {
 	g_autoptr(GHashTable) arrivals = g_hash_table_new(NULL, NULL);
-	struct inquiry inquiry = {
-		function, function_code(function), mark_list(function), NULL, arrivals, false
-	};
+	struct inquiry inquiry = { .function = function,
+				   .code = function_code(function),
+				   .marks = mark_list(function),
+				   .arrivals = arrivals };
 
 	for (guint i = 0; i < positions->len; i++) {
 		guint position = g_array_index(positions, guint, i);
@@ -228,4 +232,15 @@ bool arrival_add_sites(struct function *function, const GArray *positions, GPtrA
 			return false;
 	}
 	return true;
+}
+
+bool arrival_enters_owner(struct function *function, guint position)
+{
+	struct inquiry inquiry = { .function = function,
+				   .code = function_code(function),
+				   .marks = mark_list(function),
+				   .any_line = true };
+
+	inquiry.mark = mark_at(&inquiry, position);
+	return is_arrival(&inquiry, position);
 }

@@ -1,5 +1,6 @@
 #include "dwarf/entry.h"
 
+#include "dwarf/arrival.h"
 #include "dwarf/inlined.h"
 #include "dwarf/mark.h"
 #include "dwarf/placement.h"
@@ -198,31 +199,44 @@ static bool is_from_macro(struct function *function, struct scope *copy)
 	return true;
 }
 
-static void add_marked_at(struct function *function, struct scope *copy, guint first, uint64_t end,
+static bool is_known(const GArray *entries, uint64_t address)
+{
+	for (guint i = 0; i < entries->len; i++)
+		if (g_array_index(entries, struct inlined_entry, i).address == address)
+			return true;
+	return false;
+}
+
+/* The second half of a split function has such a row too, but is reached from the first. */
+static bool marks_entry(struct function *function, struct scope *copy, const struct line_row *row)
+{
+	GArray *marks = mark_list(function);
+
+	for (guint i = mark_first(marks, row->address);
+	     i < marks->len && g_array_index(marks, struct mark, i).address == row->address; i++) {
+		struct mark *mark = &g_array_index(marks, struct mark, i);
+
+		if (mark->view == row->view && !mark->is_call)
+			return mark_same_file(mark->file, die_file(function->binary, &copy->die,
+								   DW_AT_decl_file)) &&
+			       mark_owner(function, mark) == copy &&
+			       arrival_enters_owner(function, i);
+	}
+	return false;
+}
+
+static void add_marked_in(struct function *function, struct scope *copy, struct range range,
 			  GArray *entries)
 {
 	const GArray *rows = function_rows(function);
 
-	for (guint i = first;
-	     i < rows->len && g_array_index(rows, struct line_row, i).address <= end; i++) {
+	for (guint i = function_first_row(function, range.start);
+	     i < rows->len && g_array_index(rows, struct line_row, i).address <= range.end; i++) {
 		const struct line_row *row = &g_array_index(rows, struct line_row, i);
 		struct inlined_entry entry = { row->address, row->view };
-		struct mark mark = { .address = row->address,
-				     .file = function_row_file(function, row),
-				     .line = row->line,
-				     .view = row->view };
-		bool is_known = false;
 
-		if (!is_at_declaration(row, &copy->die) || !mark.file)
-			continue;
-		for (guint e = 0; e < entries->len; e++)
-			is_known |= g_array_index(entries, struct inlined_entry, e).address ==
-				    entry.address;
-		if (is_known || !mark_same_file(mark.file, die_file(function->binary, &copy->die,
-								    DW_AT_decl_file)))
-			continue;
-		mark_list(function);
-		if (mark_owner(function, &mark) == copy)
+		if (is_at_declaration(row, &copy->die) && !is_known(entries, row->address) &&
+		    marks_entry(function, copy, row))
 			g_array_append_val(entries, entry);
 	}
 }
@@ -235,12 +249,9 @@ static void add_duplicated_entries(struct function *function, struct scope *copy
 {
 	if (!copy->has_entry_pc || !function_has_markers(function) || is_from_macro(function, copy))
 		return;
-	for (guint r = 0; r < copy->ranges->len; r++) {
-		struct range range = g_array_index(copy->ranges, struct range, r);
-
-		add_marked_at(function, copy, function_first_row(function, range.start), range.end,
+	for (guint r = 0; r < copy->ranges->len; r++)
+		add_marked_in(function, copy, g_array_index(copy->ranges, struct range, r),
 			      entries);
-	}
 }
 
 bool entry_add_sites(const struct copy *copy, GPtrArray *sites, GError **error)

@@ -72,12 +72,18 @@ struct value *frame_base_in(const struct site *site, uint64_t reg)
 	return value_register(reg);
 }
 
-static bool has_location_list(Dwarf_Die *die)
+static bool shows_optimisation(Dwarf_Die *die, bool is_from_gcc)
 {
 	Dwarf_Attribute location;
 	Dwarf_Block block;
 
-	return dwarf_attr(die, DW_AT_location, &location) && dwarf_formblock(&location, &block);
+	if (!dwarf_attr(die, DW_AT_location, &location))
+		return false;
+	if (dwarf_formblock(&location, &block))
+		return true;
+	/* Without optimising, only gcc keeps a variable in a register: one declared `register`. */
+	return !is_from_gcc && block.length && block.data[0] >= DW_OP_reg0 &&
+	       block.data[0] <= DW_OP_reg31;
 }
 
 bool frame_is_unoptimised(struct function *function)
@@ -89,7 +95,7 @@ bool frame_is_unoptimised(struct function *function)
 	bool is_from_gcc = die_is_from_gcc(die);
 
 	die_for_each_child(child, die)
-		if (has_location_list(&child))
+		if (shows_optimisation(&child, is_from_gcc))
 			return false;
 	if (is_from_gcc)
 		return !function_has_markers(function);

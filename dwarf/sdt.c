@@ -1,6 +1,7 @@
 #include "dwarf/sdt.h"
 
 #include "dwarf/cursor.h"
+#include "dwarf/guard.h"
 #include "dwarf/location.h"
 #include "dwarf/placement.h"
 #include "dwarf/variable.h"
@@ -52,7 +53,36 @@ GArray *sdt_markers(struct binary *binary)
 	return markers;
 }
 
-struct site *sdt_site(struct binary *binary, const struct marker *marker, GError **error)
+static unsigned count_available(const struct site *site, const struct marker *marker)
+{
+	g_autoptr(GPtrArray) arguments = sdt_arguments(site, marker);
+	unsigned count = 0;
+
+	for (guint i = 0; i < arguments->len; i++)
+		count += ((struct variable *)arguments->pdata[i])->value->kind != VALUE_UNAVAILABLE;
+	return count;
+}
+
+static void allow_for_semaphore(struct site *site, const struct marker *marker, GPtrArray *notes)
+{
+	struct site moved = *site;
+
+	if (!guard_is_needed(site->binary, marker))
+		return;
+	if (guard_move_site(&moved, marker) &&
+	    count_available(&moved, marker) == count_available(site, marker))
+		*site = moved;
+	else
+		g_ptr_array_add(
+			notes,
+			g_strdup_printf(
+				"where the program tests its semaphore, marker %s:%s fires only in processes that already run when it is enabled\n"
+				"the kernel cannot raise a semaphore that shares a file page with the RELRO segment; link with -z separate-loadable-segments",
+				marker->provider, marker->name));
+}
+
+struct site *sdt_site(struct binary *binary, const struct marker *marker, GPtrArray *notes,
+		      GError **error)
 {
 	const uint8_t nop = 0x90;
 	struct function *function = function_at(binary, marker->address);
@@ -62,14 +92,18 @@ struct site *sdt_site(struct binary *binary, const struct marker *marker, GError
 	struct bytes code = binary_bytes_at(binary, marker->address);
 
 	site->binary = binary;
-	if (machine_is_x86(binary->machine) && !(code.size && code.data[0] == nop))
+	bool is_nop = !machine_is_x86(binary->machine) || (code.size && code.data[0] == nop);
+
+	if (!is_nop)
 		g_set_error(error, FAILURE, FAILURE_REFUSED,
 			    "the note of marker %s:%s does not point at a marker's nop",
 			    marker->provider, marker->name);
-	else if (placement_settle(site, error))
-		return site;
-	site_free(site);
-	return NULL;
+	if (!is_nop || !placement_settle(site, error)) {
+		site_free(site);
+		return NULL;
+	}
+	allow_for_semaphore(site, marker, notes);
+	return site;
 }
 
 static struct value *unreadable(const char *operand)
@@ -171,7 +205,7 @@ static struct value *read_bracketed(struct binary *binary, const char *operand, 
 		       : value_load(g_steal_pointer(&address), size);
 }
 
-static struct value *read_operand(struct binary *binary, const char *operand, unsigned size)
+struct value *sdt_operand(struct binary *binary, const char *operand, unsigned size)
 {
 	const struct machine *machine = binary->machine;
 	bool is_x86 = machine_is_x86(machine);
@@ -209,12 +243,12 @@ static struct value *read_argument(struct binary *binary, const char *text)
 
 	if (size != 1 && size != 2 && size != 4 && size != 8)
 		return value_typed(unreadable(text), type_integer(8, false));
-	return value_typed(read_operand(binary, has_size ? end + is_float + 1 : text, size),
+	return value_typed(sdt_operand(binary, has_size ? end + is_float + 1 : text, size),
 			   is_float ? &floats[size == 8]
 				    : type_integer(size, has_size && written < 0));
 }
 
-GPtrArray *sdt_arguments(struct binary *binary, const struct marker *marker)
+GPtrArray *sdt_arguments(const struct site *site, const struct marker *marker)
 {
 	const unsigned most = 64;
 	GPtrArray *arguments = variable_array();
@@ -230,7 +264,12 @@ GPtrArray *sdt_arguments(struct binary *binary, const struct marker *marker)
 		g_autofree char *text = g_strndup(at, length);
 		g_autofree char *name = g_strdup_printf("arg%u", arguments->len + 1);
 
-		variable_add(arguments, name, read_argument(binary, text), true);
+		struct value *argument = read_argument(site->binary, text);
+
+		variable_add(arguments, name,
+			     site->address == site->pc ? argument
+						       : guard_carry_back(site, argument),
+			     true);
 		at += length;
 	}
 	return arguments;

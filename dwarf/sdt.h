@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dwarf/site.h"
+#include "dwarf/value.h"
 
 struct marker {
 	const char *provider, *name;
@@ -12,6 +13,10 @@ struct marker {
 
 /* Of struct marker: all but those in code that the linker discarded. */
 GArray *sdt_markers(struct binary *binary);
-struct site *sdt_site(struct binary *binary, const struct marker *marker, GError **error);
-/* Of struct variable: arg1, arg2 and so on. */
-GPtrArray *sdt_arguments(struct binary *binary, const struct marker *marker);
+/* `notes` receives warnings. */
+struct site *sdt_site(struct binary *binary, const struct marker *marker, GPtrArray *notes,
+		      GError **error);
+/* Of struct variable: arg1, arg2 and so on, as they are where the probe goes. */
+GPtrArray *sdt_arguments(const struct site *site, const struct marker *marker);
+/* One assembler operand of `size` bytes. Not yet typed. */
+struct value *sdt_operand(struct binary *binary, const char *operand, unsigned size);

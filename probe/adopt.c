@@ -36,7 +36,7 @@ static bool is_semaphore_of(struct binary *binary, const struct plan_site *recor
 		const struct marker *marker = &g_array_index(markers, struct marker, i);
 		uint64_t offset;
 
-		if (marker->address == record->address && marker->semaphore &&
+		if (marker->semaphore &&
 		    elffile_offset_of(binary->file, marker->semaphore, &offset) &&
 		    offset == record->def->semaphore)
 			return true;
@@ -77,7 +77,7 @@ static bool check_site(struct binary *binary, const struct plan_site *record, GE
 			    "the address is not code, or not at the definition's offset 0x%" PRIx64,
 			    record->def->offset);
 	if (record->def->semaphore && !is_semaphore_of(binary, record))
-		return fail(error, "no marker there has the definition's semaphore");
+		return fail(error, "no marker has the definition's semaphore");
 	return check_instruction(binary, record, error);
 }
 

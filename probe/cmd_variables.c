@@ -86,9 +86,13 @@ static bool add_table(const struct options *options, const struct filter *filter
 	g_array_append_val(tables, table);
 	frame_skip_prologue(site);
 
-	g_autoptr(GPtrArray) variables = marker ? sdt_arguments(site->binary, marker)
-						: variable_list(site, options->externs, error);
+	g_autoptr(GPtrArray) variables =
+		marker ? sdt_arguments(site, marker) : variable_list(site, options->externs, error);
 
+	if (marker) {
+		site->changed_registers = 0;
+		site->changed_memory = false;
+	}
 	for (guint i = 0; variables && i < variables->len; i++) {
 		const struct variable *variable = variables->pdata[i];
 

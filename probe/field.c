@@ -114,18 +114,31 @@ static struct field *add_field(struct builder *builder, char *text)
 	return field;
 }
 
-static void set_value(struct builder *builder, struct field *field, const struct value *found)
+static void set_value(const struct site *site, struct field *field, const struct value *found,
+		      bool is_carried)
 {
-	const struct site *site = builder->site;
 	/* A reference stands for what it refers to; for a struct, its address says more than
 	 * nothing. */
 	bool follows = type_target(found->type)->kind != TYPE_STRUCT &&
 		       type_target(found->type)->kind != TYPE_FUNCTION;
 
-	field->value = field_guard(site, follows ? member_referent(site->binary->machine, found)
-						 : value_ref(found));
+	field->value = follows ? member_referent(site->binary->machine, found) : value_ref(found);
+	if (!is_carried)
+		field->value = field_guard(site, field->value);
 	if (field->value->kind == VALUE_UNAVAILABLE)
 		field_give_up(field, site, field->value->reason);
+}
+
+/* These have been carried to where the probe goes, so nothing on the way disturbs them. */
+static const struct value *marker_argument(const struct builder *builder, const char *name)
+{
+	for (guint i = 0; builder->marker_arguments && i < builder->marker_arguments->len; i++) {
+		const struct variable *variable = builder->marker_arguments->pdata[i];
+
+		if (strcmp(variable->name, name) == 0)
+			return variable->value;
+	}
+	return NULL;
 }
 
 /* Go's globals have their package in front, which reads like a member of a variable. */
@@ -138,12 +151,8 @@ static struct value *find_root(const struct builder *builder, const struct argum
 
 	if (argument->kind == ARGUMENT_RESULT)
 		return result_of(site);
-	for (guint i = 0; builder->marker_arguments && i < builder->marker_arguments->len; i++) {
-		const struct variable *variable = builder->marker_arguments->pdata[i];
-
-		if (strcmp(variable->name, argument->root) == 0)
-			return value_ref(variable->value);
-	}
+	if (marker_argument(builder, argument->root))
+		return value_ref(marker_argument(builder, argument->root));
 
 	struct value *root = variable_find(site, argument->root, error);
 
@@ -255,7 +264,7 @@ static void add_named(struct builder *builder, const struct argument *argument, 
 	field->is_bare_result = argument->kind == ARGUMENT_RESULT && !argument->steps->len &&
 				!argument->dereferences && !argument->type;
 	if (found)
-		set_value(builder, field, found);
+		set_value(builder->site, field, found, marker_argument(builder, argument->root));
 	else
 		field->problem = g_strdup(error->message);
 }
@@ -299,7 +308,8 @@ static void add_implied(struct builder *builder, const struct spec *spec, enum a
 		    variable->value->type->kind == TYPE_INTEGER &&
 		    !variable->value->type->is_signed)
 			field->type = g_strdup("u");
-		set_value(builder, field, variable->value);
+		set_value(builder->site, field, variable->value,
+			  variables == builder->marker_arguments);
 	}
 }
 
@@ -334,7 +344,7 @@ GPtrArray *field_list(const struct spec *spec, const struct site *site, const st
 		      GError **error)
 {
 	g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(free_field);
-	g_autoptr(GPtrArray) marker_arguments = marker ? sdt_arguments(site->binary, marker) : NULL;
+	g_autoptr(GPtrArray) marker_arguments = marker ? sdt_arguments(site, marker) : NULL;
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) taken = naming_set();
 	struct builder builder = { site, marker_arguments, fields, taken };

@@ -220,7 +220,7 @@ static bool find_markers(const struct job *job, GError **error)
 		if (!marker_matches(job->spec, marker))
 			continue;
 
-		struct site *site = sdt_site(binary, marker, error);
+		struct site *site = sdt_site(binary, marker, located->notes, error);
 
 		if (!site)
 			return false;
