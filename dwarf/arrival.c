@@ -217,7 +217,8 @@ bool arrival_add_sites(struct function *function, const GArray *positions, GPtrA
 		if (function->role == ROLE_PART && inquiry.mark->address == function->start &&
 		    inquiry.mark->view == 0)
 			continue;
-		if (is_arrival(&inquiry, position) && !resumes_statement(&inquiry))
+		if (is_arrival(&inquiry, position) && !resumes_statement(&inquiry) &&
+		    !mark_is_replay(function, position))
 			g_hash_table_add(arrivals, GUINT_TO_POINTER(position));
 	}
 	for (guint i = 0; i < positions->len; i++) {
@@ -242,5 +243,5 @@ bool arrival_enters_owner(struct function *function, guint position)
 				   .any_line = true };
 
 	inquiry.mark = mark_at(&inquiry, position);
-	return is_arrival(&inquiry, position);
+	return is_arrival(&inquiry, position) && !mark_is_replay(function, position);
 }

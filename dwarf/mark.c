@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+#define MAX_REPLAY_DISTANCE 8
+#define MAX_REPLAYED 64
+
 bool mark_same_file(const struct source_file *a, const struct source_file *b)
 {
 	return a && b && (a == b || strcmp(a->path, b->path) == 0);
@@ -235,4 +238,73 @@ struct scope *mark_block(struct function *function, struct mark *mark)
 		if (scope_instance(at) == owner)
 			return at;
 	return owner;
+}
+
+static struct mark *mark_at(const GArray *marks, guint position)
+{
+	return &g_array_index(marks, struct mark, position);
+}
+
+/* The last marked instruction on the only way to `insn`, if nothing between them has an effect. */
+static int marked_before(const struct code *code, const GArray *marks, int insn)
+{
+	for (unsigned steps = 0; insn >= 0 && steps < MAX_REPLAY_DISTANCE; steps++) {
+		struct edges before = code_predecessors(code, insn);
+
+		if (before.count != 1 ||
+		    (!steps && code_insn(code, before.to[0])->flow != FLOW_BRANCH))
+			break;
+		insn = (int)before.to[0];
+
+		uint64_t address = code_insn(code, insn)->address;
+
+		if (code_insn(code, insn)->writes_memory)
+			break;
+		if (mark_first(marks, address) != mark_first(marks, address + 1))
+			return insn;
+	}
+	return -1;
+}
+
+/* A turn of an unrolled loop repeats marks too, but goes back up the source to do so. */
+static bool goes_only_down(struct function *function, guint first, guint end)
+{
+	for (guint i = first; i < end; i++)
+		for (guint later = i + 1; later < end; later++)
+			if (mark_at(function->marks, later)->line <=
+				    mark_at(function->marks, i)->line &&
+			    mark_owner(function, mark_at(function->marks, later)) ==
+				    mark_owner(function, mark_at(function->marks, i)))
+				return false;
+	return true;
+}
+
+bool mark_is_replay(struct function *function, guint position)
+{
+	const GArray *marks = mark_list(function);
+	const struct code *code = function_has_markers(function) ? function_code(function) : NULL;
+	uint64_t address = mark_at(marks, position)->address;
+	int here = code ? code_find(code, address) : -1;
+	int there = marked_before(code, marks, here);
+
+	if (there < 0 || code_insn(code, there)->opcode == code_insn(code, here)->opcode)
+		return false;
+
+	guint first = mark_first(marks, address);
+	guint original = mark_first(marks, code_insn(code, there)->address);
+	guint end = mark_first(marks, code_insn(code, there)->address + 1);
+
+	for (guint i = first; i <= position; i++, original++) {
+		const struct mark *mark = mark_at(marks, i);
+
+		while (original < end &&
+		       (mark_at(marks, original)->line != mark->line ||
+			mark_at(marks, original)->column != mark->column ||
+			!mark_same_file(mark_at(marks, original)->file, mark->file)))
+			original++;
+		if (original == end)
+			return false;
+	}
+	return end - mark_first(marks, code_insn(code, there)->address) <= MAX_REPLAYED &&
+	       goes_only_down(function, mark_first(marks, code_insn(code, there)->address), end);
 }

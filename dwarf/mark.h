@@ -19,3 +19,5 @@ struct scope *mark_owner(struct function *function, struct mark *mark);
 /* The innermost block of the mark's owner that is open there. */
 struct scope *mark_block(struct function *function, struct mark *mark);
 bool mark_same_file(const struct source_file *a, const struct source_file *b);
+/* Whether gcc has only repeated the mark after a branch, for a statement that has begun already. */
+bool mark_is_replay(struct function *function, guint position);
