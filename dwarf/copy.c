@@ -250,13 +250,11 @@ static bool add_symbol(struct lookup *lookup, const struct symbol *symbol, const
 	return true;
 }
 
-static bool may_match(const struct lookup *lookup, const char *symbol, const char *needle)
+/* A plain name stands for itself, where a mangled or dotted one can be written in several ways. */
+static bool may_match(const struct lookup *lookup, const char *symbol)
 {
-	if (!lookup->name)
-		return strstr(symbol, needle);
-	if (demangle_is_mangled(symbol) || strchr(symbol, '.'))
-		return strstr(symbol, needle) || g_str_has_prefix(symbol, lookup->text);
-	return strcmp(symbol, lookup->text) == 0;
+	return !lookup->name || demangle_is_mangled(symbol) || strchr(symbol, '.') ||
+	       strcmp(symbol, lookup->text) == 0;
 }
 
 static char *symbol_name_if_matching(const struct lookup *lookup, const struct symbol *symbol)
@@ -325,17 +323,18 @@ static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 	g_autofree char *needle =
 		lookup->name ? g_strdup(name_needle(lookup->name)) : glob_needle(lookup->text);
 	g_autoptr(GPtrArray) symbols = g_ptr_array_new();
-	size_t count;
-	const struct symbol *all = symtab_all(binary_symtab(lookup->binary), &count);
+	g_autoptr(GPtrArray) candidates = symtab_containing(binary_symtab(lookup->binary), needle);
 
-	for (size_t i = 0; i < count; i++) {
-		if (all[i].kind > SYMBOL_IFUNC || !may_match(lookup, all[i].name, needle))
+	for (guint i = 0; i < candidates->len; i++) {
+		const struct symbol *symbol = candidates->pdata[i];
+
+		if (symbol->kind > SYMBOL_IFUNC || !may_match(lookup, symbol->name))
 			continue;
 
-		g_autofree char *name = symbol_name_if_matching(lookup, &all[i]);
+		g_autofree char *name = symbol_name_if_matching(lookup, symbol);
 
 		if (name)
-			g_ptr_array_add(symbols, (void *)&all[i]);
+			g_ptr_array_add(symbols, (void *)symbol);
 	}
 	bar_impostors(lookup, symbols);
 	if (lookup->info)
@@ -354,24 +353,25 @@ static bool search_exact_symbol(struct lookup *lookup, const char *version, GPtr
 				GError **error)
 {
 	g_autofree char *name = g_strndup(lookup->text, strcspn(lookup->text, "@"));
-	size_t count;
-	const struct symbol *all = symtab_all(binary_symtab(lookup->binary), &count);
+	g_autoptr(GPtrArray) candidates = symtab_containing(binary_symtab(lookup->binary), name);
 
-	for (size_t i = 0; i < count; i++) {
-		if (all[i].kind > SYMBOL_IFUNC || strcmp(all[i].name, name) != 0 ||
-		    (version && g_strcmp0(all[i].version, version) != 0))
+	for (guint i = 0; i < candidates->len; i++) {
+		const struct symbol *symbol = candidates->pdata[i];
+
+		if (symbol->kind > SYMBOL_IFUNC || strcmp(symbol->name, name) != 0 ||
+		    (version && g_strcmp0(symbol->version, version) != 0))
 			continue;
 
-		struct function *function = function_at(lookup->binary, all[i].address);
+		struct function *function = function_at(lookup->binary, symbol->address);
 
-		if (function && function->start != all[i].address)
+		if (function && function->start != symbol->address)
 			return fail(error,
 				    "'%s' is the middle of another function, not an entry\n"
 				    "probe a line of that function, or its address",
 				    name);
-		if (all[i].kind == SYMBOL_IFUNC && !add_symbol(lookup, &all[i], name, notes, error))
+		if (symbol->kind == SYMBOL_IFUNC && !add_symbol(lookup, symbol, name, notes, error))
 			return false;
-		if (function && all[i].kind == SYMBOL_FUNCTION)
+		if (function && symbol->kind == SYMBOL_FUNCTION)
 			add_copy(lookup, function, function->root, name);
 	}
 	for (guint i = 0; i < lookup->all->len; i++)

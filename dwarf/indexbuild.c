@@ -1,8 +1,7 @@
 #include "dwarf/indexbuild.h"
 
+#include "dwarf/keysort.h"
 #include "dwarf/parallel.h"
-
-#include <stdlib.h>
 
 #define ENTRIES_PER_BUCKET 16
 #define FILL_JOBS 7
@@ -160,38 +159,44 @@ static void fill_keys(struct builder *builder)
 	builder->header.tables[TABLE_KEY_TEXT].count = at - text;
 }
 
-static void concatenate(const struct builder *builder, enum scan_kind kind, enum index_table table)
+static void fill_files(const struct builder *builder)
 {
-	const size_t size = index_element_size(table);
-	uint8_t *at = table_of(builder, table);
+	uint32_t *at = table_of(builder, TABLE_FILES);
 
 	for (size_t unit = 0; unit < builder->scan->count; unit++) {
 		const struct scan_result *result = &builder->scan->results[unit];
 
-		if (count_in(result, kind))
+		if (count_in(result, SCAN_FILES))
 			at = mempcpy(at,
-				     result->log->records[kind]->data + result->start[kind] * size,
-				     count_in(result, kind) * size);
+				     &g_array_index(result->log->records[SCAN_FILES], uint32_t,
+						    result->start[SCAN_FILES]),
+				     count_in(result, SCAN_FILES) * sizeof(*at));
 	}
-}
-
-static int compare_ranges(const void *left, const void *right)
-{
-	const struct index_range *a = left, *b = right;
-
-	return (a->start > b->start) - (a->start < b->start);
 }
 
 static void fill_ranges(const struct builder *builder)
 {
 	struct index_range *ranges = table_of(builder, TABLE_RANGES);
-	const size_t count = builder->header.tables[TABLE_RANGES].count;
+	g_autofree struct keyed *sorted =
+		g_new(struct keyed, builder->header.tables[TABLE_RANGES].count);
 	uint64_t reach = 0;
+	size_t count = 0;
 
-	concatenate(builder, SCAN_RANGES, TABLE_RANGES);
-	qsort(ranges, count, sizeof(*ranges), compare_ranges);
-	for (size_t i = 0; i < count; i++)
+	for (size_t unit = 0; unit < builder->scan->count; unit++) {
+		const struct scan_result *result = &builder->scan->results[unit];
+
+		for (size_t i = result->start[SCAN_RANGES]; i < result->end[SCAN_RANGES]; i++) {
+			const struct index_range *range = &g_array_index(
+				result->log->records[SCAN_RANGES], struct index_range, i);
+
+			sorted[count++] = (struct keyed){ range->start, range };
+		}
+	}
+	keysort_numbers(sorted, count);
+	for (size_t i = 0; i < count; i++) {
+		ranges[i] = *(const struct index_range *)sorted[i].item;
 		ranges[i].reach = reach = MAX(reach, ranges[i].end);
+	}
 }
 
 static void fill_units(const struct builder *builder)
@@ -219,7 +224,7 @@ static void fill_table(void *data, size_t job, unsigned worker G_GNUC_UNUSED)
 	else if (table == TABLE_TYPES)
 		fill_types(builder);
 	else if (table == TABLE_FILES)
-		concatenate(builder, SCAN_FILES, TABLE_FILES);
+		fill_files(builder);
 	else if (table == TABLE_UNITS)
 		fill_units(builder);
 	else

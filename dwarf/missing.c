@@ -44,6 +44,7 @@ static void hint_closest(struct binary *binary, const char *key, GError **error)
 	for (size_t i = 0; info && i < index_key_count(debuginfo_index(info)); i++)
 		closest_offer(closest, index_key(debuginfo_index(info), i));
 	for (size_t i = 0; i < count; i++) {
+		symtab_prefetch_name(all, count, i);
 		if (all[i].kind > SYMBOL_IFUNC)
 			continue;
 		if (info || !demangle_is_mangled(all[i].name)) {
@@ -78,25 +79,25 @@ bool missing_function(struct binary *binary, const char *name, GError **error)
 	g_autoptr(name) last = name_parse(name_key(typed));
 	g_autoptr(GPtrArray) namesakes = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GError) no_dwarf = NULL;
-	const char *needle = name_needle(last);
-	size_t count;
-	const struct symbol *all = symtab_all(binary_symtab(binary), &count);
+	g_autoptr(GPtrArray) candidates =
+		symtab_containing(binary_symtab(binary), name_needle(last));
 
-	for (size_t i = 0; i < count && namesakes->len < MAX_NAMESAKES; i++) {
-		char *other = strstr(all[i].name, needle) ? namesake(&all[i], last) : NULL;
+	for (guint i = 0; i < candidates->len && namesakes->len < MAX_NAMESAKES; i++) {
+		const struct symbol *symbol = candidates->pdata[i];
+		char *other = namesake(symbol, last);
 
-		if (other && all[i].kind == SYMBOL_IMPORTED &&
-		    (name_matches(typed, other) || strcmp(all[i].name, unversioned) == 0)) {
+		if (other && symbol->kind == SYMBOL_IMPORTED &&
+		    (name_matches(typed, other) || strcmp(symbol->name, unversioned) == 0)) {
 			g_free(other);
-			return explain_import(binary, &all[i], name, error);
+			return explain_import(binary, symbol, name, error);
 		}
-		if (other && all[i].kind == SYMBOL_DATA && strcmp(all[i].name, name) == 0) {
+		if (other && symbol->kind == SYMBOL_DATA && strcmp(symbol->name, name) == 0) {
 			g_free(other);
 			return fail_as(FAILURE_NOT_FOUND, error,
 				       "'%s' is a variable in %s, not a function", name,
 				       binary->path);
 		}
-		if (other && all[i].kind <= SYMBOL_IFUNC &&
+		if (other && symbol->kind <= SYMBOL_IFUNC &&
 		    !g_ptr_array_find_with_equal_func(namesakes, other, g_str_equal, NULL))
 			g_ptr_array_add(namesakes, other);
 		else

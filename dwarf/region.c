@@ -69,3 +69,14 @@ void region_clear(struct region *region)
 		munmap(region->data - skew, skew + region->size + page_size());
 	*region = (struct region){ 0 };
 }
+
+void region_populate(void *memory, size_t size)
+{
+	size_t skew = (uintptr_t)memory % page_size();
+
+	if (size < HUGE_PAGE_SIZE / 4)
+		return;
+	/* Either may be unknown to the kernel, which only costs time. */
+	madvise((uint8_t *)memory - skew, skew + size, MADV_HUGEPAGE);
+	madvise((uint8_t *)memory - skew, skew + size, MADV_POPULATE_WRITE);
+}

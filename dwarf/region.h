@@ -22,6 +22,9 @@ bool region_map(struct region *region, int fd, uint64_t offset, uint64_t size);
 void region_release(const struct region *region, struct bytes part);
 void region_clear(struct region *region);
 
+/* Faults in any memory that is about to be written, at once, which is cheaper than page by page. */
+void region_populate(void *memory, size_t size);
+
 static inline struct bytes region_bytes(const struct region *region)
 {
 	return (struct bytes){ region->data, region->size };

@@ -1,17 +1,28 @@
 #include "dwarf/symtab.h"
 
-#include <string.h>
+#include "dwarf/indexformat.h"
+#include "dwarf/keysort.h"
+#include "dwarf/region.h"
 
-/* A few lookups are cheaper by a scan than by sorting or hashing 100,000 symbols first. */
-#define SCANS_BEFORE_INDEXING 12
+/* A few lookups are cheaper by a scan than by sorting 100,000 symbols first. */
+#define ADDRESS_SCANS 4
+#define NAME_SCANS 24
+#define HASHED_BYTES 256
 #define VERSION_HIDDEN 0x8000
 #define MAX_VERSIONS 0x7fff
+
+struct neighbours {
+	const struct symbol *below; /* at the address or before it */
+	const struct symbol *above;
+};
 
 struct symtab {
 	GArray *symbols;
 	GStringChunk *names;
-	GPtrArray *by_address; /* functions only */
-	GHashTable *by_name; /* name -> struct namesakes */
+	struct bytes file_names; /* the largest string table that names point into */
+	uint32_t *hashes; /* of each symbol's name */
+	GArray *by_hash, *by_address; /* of struct keyed; the second has only functions */
+	struct neighbours last_found;
 	unsigned address_scans, name_scans;
 };
 
@@ -42,8 +53,9 @@ void symtab_free(struct symtab *symtab)
 		return;
 	g_array_unref(symtab->symbols);
 	g_string_chunk_free(symtab->names);
-	g_clear_pointer(&symtab->by_address, g_ptr_array_unref);
-	g_clear_pointer(&symtab->by_name, g_hash_table_unref);
+	g_free(symtab->hashes);
+	g_clear_pointer(&symtab->by_hash, g_array_unref);
+	g_clear_pointer(&symtab->by_address, g_array_unref);
 	g_free(symtab);
 }
 
@@ -205,7 +217,10 @@ void symtab_read(struct symtab *symtab, const struct elffile *file, const struct
 			   (size_t)INT_MAX);
 	guint used = symtab->symbols->len;
 
+	if (table.names.size > symtab->file_names.size)
+		symtab->file_names = table.names;
 	g_array_set_size(symtab->symbols, used + count);
+	region_populate(symtab->symbols->data, (used + count) * sizeof(struct symbol));
 	for (int i = 0; i < (int)count; i++) {
 		struct symbol *symbol = &g_array_index(symtab->symbols, struct symbol, used);
 
@@ -230,50 +245,119 @@ const struct symbol *symtab_all(const struct symtab *symtab, size_t *count)
 	return (const void *)symtab->symbols->data;
 }
 
-static void count_namesake(struct namesakes *namesakes, const struct symbol *symbol)
+/* A bit for each offset in `names` at which a string starts that contains `text`. */
+static uint8_t *mark_containing(struct bytes names, const char *text)
 {
+	uint8_t *marks = g_malloc0(names.size / CHAR_BIT + 1);
+	const size_t length = strlen(text);
+	const uint8_t *found;
+
+	for (size_t from = 0; from < names.size &&
+			      (found = memmem(names.data + from, names.size - from, text, length));
+	     from = found - names.data + 1) {
+		/* Linkers let a name be the tail of another. */
+		for (size_t at = found - names.data + 1; at-- > from && names.data[at];)
+			marks[at / CHAR_BIT] |= 1 << at % CHAR_BIT;
+	}
+	return marks;
+}
+
+GPtrArray *symtab_containing(const struct symtab *symtab, const char *text)
+{
+	const struct bytes names = *text ? symtab->file_names : (struct bytes){ 0 };
+	g_autofree uint8_t *marks = mark_containing(names, text);
+	GPtrArray *found = g_ptr_array_new();
+	size_t count;
+	const struct symbol *all = symtab_all(symtab, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		size_t at = (uintptr_t)all[i].name - (uintptr_t)names.data;
+
+		if (at < names.size ? marks[at / CHAR_BIT] >> at % CHAR_BIT & 1
+				    : strstr(all[i].name, text) != NULL)
+			g_ptr_array_add(found, (struct symbol *)&all[i]);
+	}
+	return found;
+}
+
+static const struct keyed *keyed_at(const GArray *sorted, size_t position)
+{
+	return &g_array_index(sorted, struct keyed, position);
+}
+
+static size_t count_up_to(const GArray *sorted, uint64_t key)
+{
+	size_t low = 0;
+
+	for (size_t high = sorted->len; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (keyed_at(sorted, middle)->key <= key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static GArray *keyed_array(size_t count)
+{
+	return g_array_set_size(g_array_new(false, false, sizeof(struct keyed)), count);
+}
+
+static uint32_t hash_name(const char *name)
+{
+	/* Never 0, so that there is a key below it. */
+	return index_hash(name, strnlen(name, HASHED_BYTES)) | 1;
+}
+
+static void prepare_names(struct symtab *symtab)
+{
+	size_t count;
+	const struct symbol *all = symtab_all(symtab, &count);
+
+	if (!symtab->hashes) {
+		symtab->hashes = g_new(uint32_t, count + 1);
+		for (size_t i = 0; i < count; i++) {
+			symtab_prefetch_name(all, count, i);
+			symtab->hashes[i] = hash_name(all[i].name);
+		}
+	} else if (!symtab->by_hash && symtab->name_scans++ == NAME_SCANS) {
+		symtab->by_hash = keyed_array(count);
+		for (size_t i = 0; i < count; i++)
+			g_array_index(symtab->by_hash, struct keyed, i) =
+				(struct keyed){ symtab->hashes[i], &all[i] };
+		keysort_numbers((void *)symtab->by_hash->data, count);
+	}
+}
+
+static void count_namesake(struct namesakes *namesakes, const struct symbol *symbol,
+			   const char *name)
+{
+	if (symbol->kind == SYMBOL_IMPORTED || strcmp(symbol->name, name) != 0)
+		return;
 	if (!namesakes->first || namesakes->first->address != symbol->address)
 		namesakes->count++;
 	if (!namesakes->first)
 		namesakes->first = symbol;
 }
 
-static void index_names(struct symtab *symtab)
-{
-	size_t count;
-	const struct symbol *all = symtab_all(symtab, &count);
-
-	symtab->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-	for (size_t i = 0; i < count; i++) {
-		if (all[i].kind == SYMBOL_IMPORTED)
-			continue;
-
-		struct namesakes *namesakes = g_hash_table_lookup(symtab->by_name, all[i].name);
-
-		if (!namesakes) {
-			namesakes = g_new0(struct namesakes, 1);
-			g_hash_table_insert(symtab->by_name, (char *)all[i].name, namesakes);
-		}
-		count_namesake(namesakes, &all[i]);
-	}
-}
-
 const struct symbol *symtab_named(struct symtab *symtab, const char *name, unsigned *count)
 {
+	const uint32_t hash = hash_name(name);
 	struct namesakes found = { 0 };
+	size_t total;
+	const struct symbol *all = symtab_all(symtab, &total);
 
-	if (symtab->name_scans++ == SCANS_BEFORE_INDEXING)
-		index_names(symtab);
-	if (symtab->by_name) {
-		found = *(struct namesakes *)(g_hash_table_lookup(symtab->by_name, name) ?: &found);
+	prepare_names(symtab);
+	if (symtab->by_hash) {
+		for (size_t i = count_up_to(symtab->by_hash, hash - 1);
+		     i < total && keyed_at(symtab->by_hash, i)->key == hash; i++)
+			count_namesake(&found, keyed_at(symtab->by_hash, i)->item, name);
 	} else {
-		size_t total;
-		const struct symbol *all = symtab_all(symtab, &total);
-
 		for (size_t i = 0; i < total; i++)
-			if (all[i].name[0] == name[0] && all[i].kind != SYMBOL_IMPORTED &&
-			    strcmp(all[i].name, name) == 0)
-				count_namesake(&found, &all[i]);
+			if (symtab->hashes[i] == hash)
+				count_namesake(&found, &all[i], name);
 	}
 	if (count)
 		*count = found.count;
@@ -299,30 +383,38 @@ static int compare_symbols(const struct symbol *a, const struct symbol *b)
 	return (int)strspn(b->name, "_") - (int)strspn(a->name, "_") ?: (a < b) - (a > b);
 }
 
-static int compare_pointers(const void *a, const void *b)
+/* Keeps one function for each address. */
+static GArray *sort_functions(const struct symbol *all, size_t count)
 {
-	return compare_symbols(*(const struct symbol *const *)a, *(const struct symbol *const *)b);
+	GArray *sorted = keyed_array(count);
+	struct keyed *list = (void *)sorted->data;
+	size_t functions = 0, kept = 0;
+
+	for (size_t i = 0; i < count; i++)
+		if (is_function(&all[i]))
+			list[functions++] = (struct keyed){ all[i].address, &all[i] };
+	keysort_numbers(list, functions);
+	for (size_t i = 0; i < functions; i++) {
+		if (!kept || list[kept - 1].key != list[i].key)
+			list[kept++] = list[i];
+		else if (compare_symbols(list[kept - 1].item, list[i].item) < 0)
+			list[kept - 1] = list[i];
+	}
+	return g_array_set_size(sorted, kept);
 }
 
-struct neighbours {
-	const struct symbol *below; /* at the address or before it */
-	const struct symbol *above;
-};
-
-static struct neighbours search_neighbours(const GPtrArray *sorted, uint64_t address)
+static struct neighbours search_neighbours(const GArray *sorted, uint64_t address)
 {
-	guint low = 0;
+	size_t after = count_up_to(sorted, address);
 
-	for (guint high = sorted->len; low < high;) {
-		guint middle = low + (high - low) / 2;
+	return (struct neighbours){ after ? keyed_at(sorted, after - 1)->item : NULL,
+				    after < sorted->len ? keyed_at(sorted, after)->item : NULL };
+}
 
-		if (((const struct symbol *)sorted->pdata[middle])->address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return (struct neighbours){ low ? sorted->pdata[low - 1] : NULL,
-				    low < sorted->len ? sorted->pdata[low] : NULL };
+static bool lies_between(struct neighbours pair, uint64_t address)
+{
+	return pair.below && pair.above && pair.below->address <= address &&
+	       address < pair.above->address;
 }
 
 static struct neighbours find_neighbours(struct symtab *symtab, uint64_t address)
@@ -331,13 +423,10 @@ static struct neighbours find_neighbours(struct symtab *symtab, uint64_t address
 	size_t count;
 	const struct symbol *all = symtab_all(symtab, &count);
 
-	if (symtab->address_scans++ == SCANS_BEFORE_INDEXING) {
-		symtab->by_address = g_ptr_array_new();
-		for (size_t i = 0; i < count; i++)
-			if (is_function(&all[i]))
-				g_ptr_array_add(symtab->by_address, (struct symbol *)&all[i]);
-		g_ptr_array_sort(symtab->by_address, compare_pointers);
-	}
+	if (lies_between(symtab->last_found, address))
+		return symtab->last_found;
+	if (!symtab->by_address && symtab->address_scans++ == ADDRESS_SCANS)
+		symtab->by_address = sort_functions(all, count);
 	if (symtab->by_address)
 		return search_neighbours(symtab->by_address, address);
 	for (size_t i = 0; i < count; i++) {
@@ -348,10 +437,12 @@ static struct neighbours find_neighbours(struct symtab *symtab, uint64_t address
 		if (symbol->address > address) {
 			if (!found.above || symbol->address < found.above->address)
 				found.above = symbol;
-		} else if (!found.below || compare_symbols(found.below, symbol) < 0) {
+		} else if (!found.below || (symbol->address >= found.below->address &&
+					    compare_symbols(found.below, symbol) < 0)) {
 			found.below = symbol;
 		}
 	}
+	symtab->last_found = found;
 	return found;
 }
 

@@ -33,6 +33,15 @@ void symtab_read(struct symtab *symtab, const struct elffile *file, const struct
 void symtab_add(struct symtab *symtab, struct symbol symbol);
 
 const struct symbol *symtab_all(const struct symtab *symtab, size_t *count);
+
+/* For a loop over all symbols that reads their names, which lie in no particular order. */
+static inline void symtab_prefetch_name(const struct symbol *all, size_t count, size_t position)
+{
+	__builtin_prefetch(all[MIN(position + 16, count - 1)].name);
+}
+
+/* Of struct symbol: those with `text` somewhere in their name, in the order of the table. */
+GPtrArray *symtab_containing(const struct symtab *symtab, const char *text);
 /* A defined symbol of this name, or NULL. `count`, if not NULL, gets how many places have it. */
 const struct symbol *symtab_named(struct symtab *symtab, const char *name, unsigned *count);
 /* The function that holds `address`, or NULL. Without a size, one reaches to the next. */

@@ -1,4 +1,5 @@
 /* -F. */
+#include "dwarf/keysort.h"
 #include "dwarf/sdt.h"
 #include "probe/commands.h"
 #include "probe/filter.h"
@@ -10,7 +11,8 @@
 #define DEFAULT_FILTER "!_*"
 
 struct entry {
-	const char *name, *symbol;
+	const char *name; /* first, for keysort_texts() */
+	const char *symbol;
 	uint64_t address;
 };
 
@@ -36,6 +38,7 @@ static void add_functions(struct catalogue *catalogue, struct binary *binary,
 	const struct symbol *all = symtab_all(binary_symtab(binary), &count);
 
 	for (size_t i = 0; i < count; i++) {
+		symtab_prefetch_name(all, count, i);
 		if (all[i].kind > SYMBOL_IFUNC)
 			continue;
 
@@ -64,11 +67,19 @@ static void add_markers(struct catalogue *catalogue, struct binary *binary,
 	}
 }
 
-static int compare_entries(const void *first, const void *second)
+/* By name, and then by address. */
+static struct keyed *sort_entries(const GArray *entries)
 {
-	const struct entry *a = first, *b = second;
+	struct keyed *sorted = g_new(struct keyed, entries->len);
 
-	return strcmp(a->name, b->name) ?: (a->address > b->address) - (a->address < b->address);
+	for (guint i = 0; i < entries->len; i++) {
+		const struct entry *entry = &g_array_index(entries, struct entry, i);
+
+		sorted[i] = (struct keyed){ entry->address, entry };
+	}
+	keysort_numbers(sorted, entries->len);
+	keysort_texts(sorted, entries->len);
+	return sorted;
 }
 
 /* A symbol is in both tables, a marker at several sites; but overloads each get their line. */
@@ -77,12 +88,15 @@ static void print_entries(const GArray *entries, bool are_markers, bool as_json)
 	json_object *functions = NULL;
 	json_object *document = as_json ? json_document("functions", &functions) : NULL;
 	g_autoptr(GString) text = g_string_new(NULL);
+	g_autofree struct keyed *sorted = sort_entries(entries);
 
 	for (guint i = 0; i < entries->len; i++) {
-		const struct entry *entry = &g_array_index(entries, struct entry, i);
+		const struct entry *entry = sorted[i].item;
+		const struct entry *previous = i ? sorted[i - 1].item : NULL;
 
-		if (i && (entry->address == entry[-1].address || (are_markers && !as_json)) &&
-		    strcmp(entry->name, entry[-1].name) == 0)
+		if (previous &&
+		    (entry->address == previous->address || (are_markers && !as_json)) &&
+		    strcmp(entry->name, previous->name) == 0)
 			continue;
 		if (!as_json) {
 			report_escape(text, entry->name, strlen(entry->name));
@@ -124,7 +138,6 @@ int cmd_functions(struct targets *targets, GError **error)
 		add_functions(&catalogue, binary, filter,
 			      binary->kind == BINARY_USER ? options->demangle
 							  : options->demangle_kernel);
-	g_array_sort(entries, compare_entries);
 	print_entries(entries, text[0] == '%', options->json);
 
 	g_autoptr(GError) no_dwarf = NULL;
