@@ -43,7 +43,7 @@ _probe_spec() {
 	*' '*) _probe_variables "${cur%% *}" "${cur##* }" "${cur% *} " ;;
 	*@*)
 		_probe_offer "${cur#*@}" "$function@" < <(_probe_ask --json -D "$function" |
-			sed -nE 's|.*"file": *"([^"]*/)?([^"/]*)".*|\2|p' | sort -u)
+			grep -oE '"file": *"[^"]*' | sed 's|.*["/]||' | sort -u)
 		;;
 	*)
 		_probe_offer "$cur" < <(_probe_ask -F "$cur*")

@@ -10,6 +10,7 @@ from harness.programs import GuestFile, UnitProgram
 
 def pytest_addoption(parser):
     parser.addoption("--kernel", default="6.12", choices=["6.12", "6.1"])
+    parser.addoption("--cpus", default=2, type=int)
 
 
 def pytest_collect_file(file_path, parent):
@@ -50,13 +51,13 @@ def kernel(request):
 class Lender:
     """Boots a guest on first need, and again when the last one was spoiled or died."""
 
-    def __init__(self, kernel, files):
-        self.kernel, self.files, self.guest = kernel, files, None
+    def __init__(self, kernel, files, cpus=1):
+        self.kernel, self.files, self.cpus, self.guest = kernel, files, cpus, None
 
     def get(self):
         if self.guest and self.guest.process.poll() is not None:
             self.guest = None
-        self.guest = self.guest or Guest(self.kernel, self.files)
+        self.guest = self.guest or Guest(self.kernel, self.files, self.cpus)
         return self.guest
 
     def discard(self):
@@ -71,7 +72,8 @@ def lender(request, kernel):
     asked = {file for item in request.session.items
              for mark in item.iter_markers("guest_files") for file in mark.args}
     files = [ROOT / (file(kernel) if callable(file) else file) for file in asked]
-    lender = Lender(kernel, [path for path in usual if path.exists()] + files)
+    files += [path for path in usual if path.exists()]
+    lender = Lender(kernel, files, request.config.getoption("cpus"))
     yield lender
     lender.discard()
 
@@ -81,5 +83,6 @@ def guest(request, lender):
     """The guest, with no probes, no state, no other processes and an empty working folder."""
     guest = lender.get()
     yield guest
-    if request.node.get_closest_marker("spoils_guest") or guest.run("reset_guest").status:
+    spoiled = request.node.get_closest_marker("spoils_guest") or guest.process.poll() is not None
+    if spoiled or guest.run("reset_guest").status:
         lender.discard()

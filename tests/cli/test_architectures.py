@@ -116,8 +116,8 @@ def test_arguments_and_members(architecture):
 
 @each_architecture
 def test_stack_arguments(architecture):
-    # On Arm clang describes the stack arguments only once it has loaded them.
-    names = "abcd" if architecture == "arm" else "abcdefghi"
+    # On these, clang's places for stack arguments need not hold at the entry.
+    names = {"arm": "abcd", "ppc64": "abcdefgh", "ppc64le": "abcdefgh"}.get(architecture, "abcdefghi")
     found = recorded(architecture, "crowd $params", list(range(101, 110)))
     assert found.items() <= dict(zip("abcdefghi", range(101, 110))).items()
     assert set(names) <= set(found)

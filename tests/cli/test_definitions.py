@@ -183,7 +183,6 @@ def test_a_source_is_named_by_any_tail_of_its_path():
     ("ship depth[1]", ["depth"]),
     ("ship it->qty[3]", ["qty"]),
     ("ship depth:string", ["string"]),
-    ("ship $retval", ["return"]),
     ("ship%return depth", ["depth"]),
     ("ship %nosuchregister", ["nosuchregister"]),
     ("ship $arg1", [r"\$arg"]),
@@ -232,7 +231,8 @@ def test_a_wrong_call_exits_with_2(arguments):
 
 
 @pytest.mark.parametrize("spec", ["", "ship:", "ship+", "=ship", "1st=ship", "ship%retrun", "ship:6+2",
-                                  "ship it->", "ship it->qty[", "ship depth:float", "ship:6%return"])
+                                  "ship it->", "ship it->qty[", "ship depth:float", "ship:6%return",
+                                  "ship $retval"])
 def test_a_malformed_spec(spec):
     result = probe("-x", ORDERS, "-D", spec)
     assert result.status and result.out == "" and result.err.startswith("probe: ")

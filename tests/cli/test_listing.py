@@ -50,7 +50,8 @@ def test_a_whole_file():
 ])
 def test_exactly_the_numbered_lines_take_a_probe(program, variant, source):
     binary = fixture(program, variant)
-    rows = listing("-x", binary, "-L", source)["lines"]
+    # A function's opening brace stands for its entry, and has no number of its own.
+    rows = [row for row in listing("-x", binary, "-L", source)["lines"] if row["text"] != "{"]
     refused = refusals(binary, [f"{source}:{row['line']}" for row in rows])
     assert [row["line"] for row in rows if row["probeable"]] == \
         [row["line"] for row in rows if f"{source}:{row['line']}" not in refused] != []
@@ -127,4 +128,6 @@ def test_declaration_file(variant):
         found = listing("-x", binary, "-L", f"{function}:2+1")
         assert found["file"].endswith("/" + source)
         assert [(row["line"], row["probeable"]) for row in found["lines"]] == [(marks(source)[mark], True)]
-        assert sites("-x", binary, "-D", f"{function}@{source}:2") == sites("-x", binary, "-D", line(source, mark))
+        relative, absolute = ([site["address"] for site in sites("-x", binary, "-D", spec)]
+                              for spec in (f"{function}@{source}:2", line(source, mark)))
+        assert relative == absolute

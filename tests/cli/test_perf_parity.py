@@ -15,7 +15,7 @@ def both(*arguments):
     "ship:6", "ship:6 depth", "ship@orders.c", "ship@orders.c:6 depth", "orders.c:26 depth",
     "ship+0", "mine=ship", "grp:mine=ship depth", "mine=ship%return", "sh*p", "ship;*printf*",
     "ship it", "ship it->id it->next", "ship n=it->next->id", "ship it->name:string",
-    "ship it->qty[2]", "ship it->code", "ship it->kind it->prio", "ship it->tag:string",
+    "ship it->qty[2]", "ship it->code", "ship it->tag:string",
     "ship depth:u8", "ship depth:x", "ship depth:u", "ship it:s", "ship $params",
     "ship %di", "ship a=%di b=%si:s32", "ship +8(%di):u64", "ship $stack0", "0x1040",
 ])

@@ -3,12 +3,14 @@ import re
 import shlex
 import subprocess
 import tempfile
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness import BUILD, FIXTURES, ROOT, Result
 
 TRACEFS = "/sys/kernel/tracing"
+MARK = b"\0end-of-part\n"
 LIBRARY = ROOT / "tests/harness/guest.sh"
 
 
@@ -44,25 +46,38 @@ class Guest:
                        f"export FIXTURES={shlex.quote(str(FIXTURES))}\n"
                        f"export PATH={shlex.quote(str(BUILD))}:$PATH\n"
                        f". {shlex.quote(str(LIBRARY))}\nserve\n")
-        command = [ROOT / "scripts/guest", "--kernel", kernel, "--cpus", str(cpus), "--stdin",
+        command = ["setpriv", "--pdeathsig", "TERM", ROOT / "scripts/guest", "--kernel", kernel,
+                   "--cpus", str(cpus), "--stdin",
                    "--timeout", "3000", "--console", self.console, job, LIBRARY, *files]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.process.stdout.readline() == b"ready\n", "the guest did not start"
 
     def close(self):
-        self.process.communicate(b"0 end\n")
+        try:
+            self.process.communicate(b"\n", timeout=10)
+        except subprocess.TimeoutExpired:
+            self.process.terminate()
         self.folder.cleanup()
+
+    def read_part(self, script):
+        lines = []
+        while not lines or not lines[-1].endswith(MARK):
+            lines.append(self.process.stdout.readline())
+            assert lines[-1], f"the guest hung or died in: {script}\n{self.console.read_text()[-3000:]}"
+        return b"".join(lines).removesuffix(MARK).decode(errors="surrogateescape")
 
     def run(self, script, timeout=120):
         """Runs a script under `set -e` in the test's folder, with the functions of guest.sh."""
         escaped = script.replace("\\", "\\\\").replace("\n", "\\n")
-        self.process.stdin.write(f"{timeout} {escaped}\n".encode(errors="surrogateescape"))
+        self.process.stdin.write(f"{escaped}\n".encode(errors="surrogateescape"))
         self.process.stdin.flush()
-        header = self.process.stdout.readline().split()
-        assert len(header) == 3, f"the guest died:\n{self.console.read_text()[-3000:]}"
-        out, err = (self.process.stdout.read(int(size)).decode(errors="surrogateescape")
-                    for size in header[1:])
-        return Result(script, int(header[0]), out, err)
+        watchdog = threading.Timer(timeout, self.process.terminate)
+        watchdog.start()
+        try:
+            out, err, status = (self.read_part(script) for _ in range(3))
+        finally:
+            watchdog.cancel()
+        return Result(script, int(status), out, err)
 
     def sh(self, script, **options):
         """Runs a script that must succeed, and returns its output."""

@@ -77,30 +77,28 @@ reset_guest() {
 		[ ! -d "$instance" ] || await rmdir "$instance"
 	done
 	switch_probes 0
-	await sh -c ": >$T/dynamic_events"
+	await eval "true >$T/dynamic_events"
 	cd /
 	rm -rf /run/probe /root/.debug /tmp/test
 	mkdir -m 777 /tmp/test
 }
 
-# Answers each line `SECONDS SCRIPT` with `STATUS OUT-SIZE ERR-SIZE`, then the two outputs.
+# Runs each line as a script, and answers with its two outputs and its status, each ended by a mark.
+# Starting a process is what takes time in a guest, so this starts only two.
 serve() {
-	local seconds script
+	local script number=0
 
 	export SERVER=$$
 	mkdir -p /.harness /tmp/test
+	printf '\0end-of-part\n' >/.harness/mark
 	echo ready
-	while read -r seconds script && [ "$seconds" != 0 ]; do
+	while read -r script && [ -n "$script" ]; do
+		# New files, as a process left in the background may go on writing to the old ones.
+		set -- /.harness/$((number += 1))
 		# shellcheck disable=SC2016 # the script expands it
-		printf '. "$ROOT/tests/harness/guest.sh"; cd /tmp/test\n%b\n' "$script" >/.harness/job
-		{ timeout -s KILL "$seconds" sh -e /.harness/job; } \
-			</dev/null >/.harness/out 2>/.harness/err
-		script=$?
-		# A copy, as a process left in the background may go on writing.
-		cp /.harness/out /.harness/err /run
-		# shellcheck disable=SC2046 # two numbers
-		echo $script $(stat -c %s /run/out /run/err)
-		cat /run/out /run/err
-		rm /.harness/out /.harness/err /run/out /run/err
+		printf '. "$ROOT/tests/harness/guest.sh"; cd /tmp/test\n%b\n' "$script" >"$1.job"
+		{ sh -e "$1.job"; } </dev/null >"$1.out" 2>"$1.err"
+		echo $? >"$1.status"
+		cat "$1.out" /.harness/mark "$1.err" /.harness/mark "$1.status" /.harness/mark
 	done
 }

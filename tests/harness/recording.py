@@ -37,7 +37,6 @@ def record(guest, binary, specs, command):
         guest.sh(": >$T/dynamic_events")
         guest.probe("-x", binary, spec).ok()
         found[spec] = [hit.fields for hit in guest.hits(command)]
-    guest.sh(": >$T/dynamic_events")
     return found
 
 

@@ -19,7 +19,9 @@ def pytest_generate_tests(metafunc):
 
 def test_hits(guest, program, variant):
     faults = []
-    for binary, cases in cases_by_binary(program, variant).items():
+    for position, (binary, cases) in enumerate(cases_by_binary(program, variant).items()):
+        if position:
+            guest.sh("reset_guest")
         refused = refusals(binary, [case.spec for case in cases])
         faults += [case.judge_refusal(refused.get(case.spec)) for case in cases]
         cases = [case for case in cases if case.spec not in refused and not case.refused]
