@@ -197,6 +197,11 @@ static bool add_site(struct inquiry *inquiry, GPtrArray *sites, GError **error)
 	site->line = mark->line;
 	site->name = copy_name(function, scope_instance(block));
 	g_ptr_array_add(sites, site);
+
+	const struct insn *way = mark_before_label(function, pc, mark->view);
+
+	if (way && way->flow != FLOW_BRANCH)
+		placement_step_back(site, way);
 	return placement_settle(site, error);
 }
 
@@ -217,8 +222,7 @@ bool arrival_add_sites(struct function *function, const GArray *positions, GPtrA
 		if (function->role == ROLE_PART && inquiry.mark->address == function->start &&
 		    inquiry.mark->view == 0)
 			continue;
-		if (is_arrival(&inquiry, position) && !resumes_statement(&inquiry) &&
-		    !mark_is_replay(function, position))
+		if (is_arrival(&inquiry, position) && !resumes_statement(&inquiry))
 			g_hash_table_add(arrivals, GUINT_TO_POINTER(position));
 	}
 	for (guint i = 0; i < positions->len; i++) {
@@ -243,5 +247,5 @@ bool arrival_enters_owner(struct function *function, guint position)
 				   .any_line = true };
 
 	inquiry.mark = mark_at(&inquiry, position);
-	return is_arrival(&inquiry, position) && !mark_is_replay(function, position);
+	return is_arrival(&inquiry, position);
 }

@@ -134,12 +134,29 @@ static bool matches_as_described(const struct lookup *lookup, Dwarf_Die *die, co
 	return text_matches(lookup, qualified) || text_matches(lookup, generic);
 }
 
+static bool matches_everyday_name(const struct lookup *lookup, Dwarf_Die *die, const char *full)
+{
+	g_autofree char *outermost = g_strndup(lookup->text, strcspn(lookup->text, ":<"));
+
+	/* Finding a DIE's parents is slow, so only for names that have the right namespace. */
+	if (!strstr(lookup->text, "::") || !strstr(full, outermost) || !die_name(die))
+		return false;
+
+	g_autofree char *everyday = die_everyday_name(die);
+	const char *own = g_strrstr(full, die_name(die));
+	g_autofree char *whole =
+		g_strconcat(everyday, own ? own + strlen(die_name(die)) : "", NULL);
+
+	return text_matches(lookup, whole);
+}
+
 static char *name_if_matching(const struct lookup *lookup, Dwarf_Die *die)
 {
 	bool with_parameters = lookup->name && name_has_parameters(lookup->name);
 	g_autofree char *full = described_name(lookup->binary, die, with_parameters);
 
 	if (!full || !(text_matches(lookup, full) || matches_as_described(lookup, die, full) ||
+		       matches_everyday_name(lookup, die, full) ||
 		       g_strcmp0(die_linkage_name(die), lookup->text) == 0))
 		return NULL;
 	return with_parameters ? described_name(lookup->binary, die, false)

@@ -150,7 +150,7 @@ static bool step_toward(Dwarf_Die *parent, const Dwarf_Die *goal)
 	return found;
 }
 
-static void append_scopes(GString *name, Dwarf_Die *die)
+static void append_scopes(GString *name, Dwarf_Die *die, bool with_inline)
 {
 	Dwarf_Die at;
 
@@ -161,6 +161,8 @@ static void append_scopes(GString *name, Dwarf_Die *die)
 		Dwarf_Die named = at;
 
 		follow_own(&named, DW_AT_signature);
+		if (!with_inline && die_flag(&at, DW_AT_export_symbols))
+			continue;
 		if (die_name(&named))
 			g_string_append_printf(name, "%s::", die_name(&named));
 		else if (dwarf_tag(&at) == DW_TAG_namespace)
@@ -168,7 +170,7 @@ static void append_scopes(GString *name, Dwarf_Die *die)
 	}
 }
 
-char *die_qualified_name(Dwarf_Die *die)
+static char *qualify(Dwarf_Die *die, bool with_inline)
 {
 	Dwarf_Die declaration = die_origin(die);
 	const char *name = die_name(die);
@@ -180,7 +182,17 @@ char *die_qualified_name(Dwarf_Die *die)
 
 	GString *qualified = g_string_new(NULL);
 
-	append_scopes(qualified, &declaration);
+	append_scopes(qualified, &declaration, with_inline);
 	g_string_append(qualified, name);
 	return g_string_free(qualified, false);
+}
+
+char *die_qualified_name(Dwarf_Die *die)
+{
+	return qualify(die, true);
+}
+
+char *die_everyday_name(Dwarf_Die *die)
+{
+	return qualify(die, false);
 }

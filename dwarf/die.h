@@ -36,3 +36,5 @@ bool die_same_unit(Dwarf_Die *a, Dwarf_Die *b);
 
 /* The name with the namespaces and classes around it, as the DIEs spell them. Or NULL. */
 char *die_qualified_name(Dwarf_Die *die);
+/* The same without inline namespaces, which people leave out. */
+char *die_everyday_name(Dwarf_Die *die);

@@ -127,11 +127,12 @@ static enum visit stay_in_copy(guint position, guint from G_GNUC_UNUSED, void *d
 	return VISIT_GO_ON;
 }
 
-/* The instructions that lead to the entry from outside, if a loop of the copy's own does so too. */
-static GArray *ways_into_loop(const struct copy *copy, uint64_t entry)
+/* The instructions by which calls come to the entry, if anything else comes there too. Else NULL.
+ */
+static GPtrArray *ways_in(const struct copy *copy, struct inlined_entry entry)
 {
 	struct code *code = function_code(copy->function);
-	int head = code ? code_find(code, entry) : -1;
+	int head = code ? code_find(code, entry.address) : -1;
 
 	if (head < 0 || code_only_falls_into(code, head))
 		return NULL;
@@ -139,36 +140,41 @@ static GArray *ways_into_loop(const struct copy *copy, uint64_t entry)
 	g_autoptr(GHashTable) body = g_hash_table_new(NULL, NULL);
 	struct loop loop = { copy->function, copy->scope, code, head, body };
 	struct edges before = code_predecessors(code, head);
-	g_autoptr(GArray) ways = g_array_new(false, false, sizeof(guint));
+	g_autoptr(GPtrArray) ways = g_ptr_array_new();
+	const struct insn *only = mark_before_label(copy->function, entry.address, entry.view);
 
+	if (only) {
+		g_ptr_array_add(ways, (void *)only);
+		return g_steal_pointer(&ways);
+	}
 	code_walk(code, head, FORWARD, stay_in_copy, &loop);
 	for (guint i = 0; i < before.count; i++)
 		if (!g_hash_table_contains(body, GUINT_TO_POINTER(before.to[i])))
-			g_array_append_vals(ways, &before.to[i], 1);
+			g_ptr_array_add(ways, (void *)code_insn(code, before.to[i]));
 	return ways->len < before.count ? g_steal_pointer(&ways) : NULL;
 }
 
 static bool add_inlined_entry(const struct copy *copy, struct inlined_entry entry, GPtrArray *sites,
 			      GError **error)
 {
-	g_autoptr(GArray) ways = ways_into_loop(copy, entry.address);
+	g_autoptr(GPtrArray) ways = ways_in(copy, entry);
 
 	for (guint i = 0; i < (ways ? MAX(ways->len, 1) : 1); i++) {
 		struct site *site = add_site(copy, SITE_INLINED, entry.address, sites);
 		const struct insn *way = ways && ways->len && entry.address != copy->function->entry
-						 ? code_insn(function_code(copy->function),
-							     g_array_index(ways, guint, i))
+						 ? ways->pdata[i]
 						 : NULL;
 
 		site->view = entry.view;
 		if (ways && (!way || way->flow == FLOW_BRANCH)) {
 			g_autofree char *label = site_label(site);
 
-			return fail(error,
-				    "the copy of '%s' at %s starts with the head of a loop, so a "
-				    "probe there would fire on every turn, not once a call\n"
-				    "probe one of its lines, or use --no-inlines",
-				    copy->name, label);
+			return fail(
+				error,
+				"the copy of '%s' at %s starts at the head of a loop or at another jump's "
+				"target, so a probe there would fire more than once a call\n"
+				"probe one of its lines, or use --no-inlines",
+				copy->name, label);
 		}
 		if (way)
 			placement_step_back(site, way);

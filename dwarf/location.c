@@ -41,18 +41,24 @@ static struct list_reader open_list(struct binary *binary, Dwarf_Attribute *attr
 	struct list_reader reader = { .attribute = attribute };
 	struct bytes section = debuginfo_locations(binary->debuginfo, attribute->cu);
 	Dwarf_Attribute views;
-	uint8_t offset_size;
-	Dwarf_Die unit;
+	uint8_t unit_type, offset_size;
+	Dwarf_Half version;
 
 	/* dwarf_formudata() does not know this attribute's class. */
-	if (owner && dwarf_attr(owner, DW_AT_GNU_locviews, &views) &&
-	    views.form == DW_FORM_sec_offset &&
-	    dwarf_cu_die(views.cu, &unit, NULL, NULL, NULL, &offset_size, NULL, NULL)) {
-		reader.views =
-			cursor_at(section, machine_read(binary->machine, views.valp, offset_size),
-				  binary->machine->big_endian);
-		reader.has_views = true;
-	}
+	if (!owner || !dwarf_attr(owner, DW_AT_GNU_locviews, &views) ||
+	    views.form != DW_FORM_sec_offset ||
+	    dwarf_cu_info(views.cu, &version, &unit_type, NULL, NULL, NULL, NULL, &offset_size))
+		return reader;
+
+	/* In a .dwo file the offset counts from the end of the section's header. */
+	uint64_t base = unit_type != DW_UT_split_compile || version < 5 ? 0
+			: offset_size == 4				? 12
+									: 20;
+
+	reader.views =
+		cursor_at(section, base + machine_read(binary->machine, views.valp, offset_size),
+			  binary->machine->big_endian);
+	reader.has_views = true;
 	return reader;
 }
 

@@ -4,8 +4,7 @@
 
 #include <string.h>
 
-#define MAX_REPLAY_DISTANCE 8
-#define MAX_REPLAYED 64
+#define MAX_UNMARKED_INSNS 64
 
 bool mark_same_file(const struct source_file *a, const struct source_file *b)
 {
@@ -245,66 +244,62 @@ static struct mark *mark_at(const GArray *marks, guint position)
 	return &g_array_index(marks, struct mark, position);
 }
 
-/* The last marked instruction on the only way to `insn`, if nothing between them has an effect. */
-static int marked_before(const struct code *code, const GArray *marks, int insn)
+/* The statement that control is in after `insn`, or NULL when that depends on the way there. */
+static struct mark *current_mark(const struct code *code, const GArray *marks, guint insn)
 {
-	for (unsigned steps = 0; insn >= 0 && steps < MAX_REPLAY_DISTANCE; steps++) {
-		struct edges before = code_predecessors(code, insn);
-
-		if (before.count != 1 ||
-		    (!steps && code_insn(code, before.to[0])->flow != FLOW_BRANCH))
-			break;
-		insn = (int)before.to[0];
-
+	for (unsigned steps = 0; steps < MAX_UNMARKED_INSNS; steps++) {
 		uint64_t address = code_insn(code, insn)->address;
+		guint end = mark_first(marks, address + 1);
 
-		if (code_insn(code, insn)->writes_memory)
+		if (end && mark_at(marks, end - 1)->address == address)
+			return mark_at(marks, end - 1);
+		if (code_predecessors(code, insn).count != 1)
 			break;
-		if (mark_first(marks, address) != mark_first(marks, address + 1))
-			return insn;
+		insn = code_predecessors(code, insn).to[0];
 	}
-	return -1;
+	return NULL;
 }
 
-/* A turn of an unrolled loop repeats marks too, but goes back up the source to do so. */
-static bool goes_only_down(struct function *function, guint first, guint end)
+static bool is_same_statement(struct function *function, struct mark *a, struct mark *b)
 {
-	for (guint i = first; i < end; i++)
-		for (guint later = i + 1; later < end; later++)
-			if (mark_at(function->marks, later)->line <=
-				    mark_at(function->marks, i)->line &&
-			    mark_owner(function, mark_at(function->marks, later)) ==
-				    mark_owner(function, mark_at(function->marks, i)))
-				return false;
-	return true;
+	return a && a->address != b->address && a->line == b->line && a->column == b->column &&
+	       mark_same_file(a->file, b->file) &&
+	       mark_owner(function, a) == mark_owner(function, b);
 }
 
-bool mark_is_replay(struct function *function, guint position)
+/* A statement does not follow itself, so a jump that comes from it lands behind its duplicate. */
+static bool is_jumped_over(struct function *function, const struct code *code, guint insn,
+			   struct mark *mark)
 {
-	const GArray *marks = mark_list(function);
+	struct edges before = code_predecessors(code, insn);
+	bool falls_in = false, jumps_over = false;
+
+	for (guint i = 0; i < before.count; i++) {
+		bool is_same = is_same_statement(
+			function, current_mark(code, function->marks, before.to[i]), mark);
+
+		if (before.to[i] + 1 == insn)
+			falls_in = !is_same;
+		else
+			jumps_over |= is_same;
+	}
+	return falls_in && jumps_over;
+}
+
+const struct insn *mark_before_label(struct function *function, uint64_t address, unsigned view)
+{
 	const struct code *code = function_has_markers(function) ? function_code(function) : NULL;
-	uint64_t address = mark_at(marks, position)->address;
-	int here = code ? code_find(code, address) : -1;
-	int there = marked_before(code, marks, here);
+	int insn = code ? code_find(code, address) : -1;
 
-	if (there < 0 || code_insn(code, there)->opcode == code_insn(code, here)->opcode)
-		return false;
+	if (insn < 0 || code_predecessors(code, insn).count < 2)
+		return NULL;
 
-	guint first = mark_first(marks, address);
-	guint original = mark_first(marks, code_insn(code, there)->address);
-	guint end = mark_first(marks, code_insn(code, there)->address + 1);
+	const GArray *marks = mark_list(function);
 
-	for (guint i = first; i <= position; i++, original++) {
-		const struct mark *mark = mark_at(marks, i);
-
-		while (original < end &&
-		       (mark_at(marks, original)->line != mark->line ||
-			mark_at(marks, original)->column != mark->column ||
-			!mark_same_file(mark_at(marks, original)->file, mark->file)))
-			original++;
-		if (original == end)
-			return false;
-	}
-	return end - mark_first(marks, code_insn(code, there)->address) <= MAX_REPLAYED &&
-	       goes_only_down(function, mark_first(marks, code_insn(code, there)->address), end);
+	for (guint i = mark_first(marks, address);
+	     i < marks->len && mark_at(marks, i)->address == address; i++)
+		if (mark_at(marks, i)->view >= view &&
+		    is_jumped_over(function, code, insn, mark_at(marks, i)))
+			return code_insn(code, insn - 1);
+	return NULL;
 }

@@ -19,5 +19,8 @@ struct scope *mark_owner(struct function *function, struct mark *mark);
 /* The innermost block of the mark's owner that is open there. */
 struct scope *mark_block(struct function *function, struct mark *mark);
 bool mark_same_file(const struct source_file *a, const struct source_file *b);
-/* Whether gcc has only repeated the mark after a branch, for a statement that has begun already. */
-bool mark_is_replay(struct function *function, guint position);
+/*
+ * gcc's marks at the end of a block have the address of the label that follows, though no jump to
+ * that passes them. If this one is such, returns the instruction that falls into it. Else NULL.
+ */
+const struct insn *mark_before_label(struct function *function, uint64_t address, unsigned view);

@@ -151,6 +151,11 @@ static bool settle_blindly(const struct site *site, GError **error)
 
 bool placement_settle(struct site *site, GError **error)
 {
+	if (site->binary->kind == BINARY_USER && !binary_bytes_at(site->binary, site->address).size)
+		return fail(error,
+			    "%s does not hold the code at 0x%" PRIx64
+			    "\nif it is a separate debug file, name the program itself",
+			    site->binary->path, site->address);
 	/* The kernel's own entries are always good, and not decoding them saves time. */
 	if (site->binary->kind != BINARY_USER && site->function &&
 	    site->address == site->function->entry && !reserved_holds(site->binary, site->address))

@@ -11,11 +11,14 @@ static bool choose_path(struct plan_event *event, GError **error)
 {
 	const char *path = event->binary.reach ?: event->binary.path;
 
+	g_autoptr(GString) shown = g_string_new(NULL);
+
+	report_escape(shown, path, strlen(path));
 	if (!definition_path_is_plain(path))
 		return fail(error,
 			    "the kernel cannot parse the path '%s' in a definition\n"
 			    "adding the probe works all the same, and so does -D with --json",
-			    path);
+			    shown->str);
 	for (guint i = 0; i < event->sites->len; i++) {
 		struct event_def *def = ((struct plan_site *)event->sites->pdata[i])->def;
 

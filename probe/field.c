@@ -196,6 +196,8 @@ static char *translate_raw(const struct site *site, const char *raw, GError **er
 	g_autoptr(GString) fetch = g_string_new(raw);
 	const char *at = strchr(raw, '@');
 
+	if (!regs_check_names(machine, raw, error))
+		return NULL;
 	if (site->role == SITE_EXIT) {
 		g_autofree char *result = regs_name(machine, machine->return_register);
 
@@ -265,6 +267,9 @@ static void add_named(struct builder *builder, const struct argument *argument, 
 				!argument->dereferences && !argument->type;
 	if (found)
 		set_value(builder->site, field, found, marker_argument(builder, argument->root));
+	else if (argument->steps->len || argument->dereferences)
+		field->problem =
+			g_strdup_printf("cannot record '%s': %s", field->text, error->message);
 	else
 		field->problem = g_strdup(error->message);
 }

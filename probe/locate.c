@@ -80,7 +80,8 @@ bool locate_refuse_line(const struct listing *listing, const struct spec *spec, 
 	for (guint i = after - (after > 0); i <= after && i < lines->len; i++)
 		g_string_append_printf(nearest, "%s%s:%u", nearest->len ? " and " : "", spec->name,
 				       g_array_index(lines, unsigned, i) - listing->declared_line);
-	g_set_error(error, FAILURE, FAILURE_REFUSED, "there is no code at %s:%" PRIu64, spec->name,
+	g_set_error(error, FAILURE, FAILURE_REFUSED,
+		    "there is no code at %s:%" PRIu64 " that starts a statement", spec->name,
 		    spec->number);
 	if (listing->function)
 		failure_hint(error, "that is line %u of %s", line, listing->file->name);

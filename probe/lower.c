@@ -178,7 +178,8 @@ static bool lower_string(const struct lowering *where, const struct value *value
 			"is a %s, whose text has no final NUL for the kernel to stop at; --trace shows it",
 			name);
 	if (!is_untyped_word && !(type->kind == TYPE_POINTER && element->kind == TYPE_VOID) &&
-	    !((type->kind == TYPE_POINTER || type->kind == TYPE_ARRAY) && element->is_char))
+	    !((type->kind == TYPE_POINTER || type->kind == TYPE_ARRAY) &&
+	      element->kind == TYPE_INTEGER && element->size == 1))
 		return fail(error,
 			    "is of type %s, and a string needs a pointer to or an array of char",
 			    name);

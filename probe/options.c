@@ -289,7 +289,11 @@ static bool take_words(struct parser *parser, GError **error)
 		*(g_str_has_suffix(path, ".ko") || strstr(path, ".ko.") ? &parser->target.module
 									: &parser->target.exec) =
 			path;
-		parser->target_is_used = false;
+		for (guint i = 0; i < options->requests->len; i++)
+			g_array_index(options->requests, struct request, i) =
+				(struct request){ options_request(options, i)->text,
+						  parser->target.exec, parser->target.module };
+		parser->target_is_used = options->requests->len;
 	}
 	if (!parser->words->len)
 		return true;

@@ -9,12 +9,9 @@ static bool define_in_file(struct binary *binary, const struct site *site,
 			   const struct marker *marker, struct event_def *def, GError **error)
 {
 	def->path = g_strdup(binary->path);
-	if (!binary_bytes_at(binary, site->address).size ||
-	    !elffile_offset_of(binary->file, site->address, &def->offset))
-		return fail(error,
-			    "%s does not hold the code at 0x%" PRIx64
-			    "\nif it is a separate debug file, name the binary itself",
-			    binary->path, site->address);
+	if (!elffile_offset_of(binary->file, site->address, &def->offset))
+		return fail(error, "%s does not load the code at 0x%" PRIx64, binary->path,
+			    site->address);
 	return !marker || !marker->semaphore ||
 	       elffile_offset_of(binary->file, marker->semaphore, &def->semaphore) ||
 	       fail(error,

@@ -7,3 +7,5 @@
 char *regs_name(const struct machine *machine, uint64_t number);
 /* NULL where the kernel offers none. */
 const char *regs_program_counter(const struct machine *machine);
+/* Checks the register in raw fetch syntax. The error completes "it ...". */
+bool regs_check_names(const struct machine *machine, const char *fetch, GError **error);
