@@ -37,7 +37,11 @@ static char *name_of_operand(struct function *function, const struct insn *insn)
 		return demangle_name(import, false);
 	if (insn->target)
 		return name_of_code(function, insn->target);
-	if (!insn->reference || binary->kind == BINARY_MODULE)
+
+	const struct section *section = elffile_section_at(binary->file, insn->reference);
+
+	/* Per-CPU variables are linked from 0 up, where any small constant would seem to be one. */
+	if (!section || !section->header.sh_addr || binary->kind == BINARY_MODULE)
 		return NULL;
 
 	const struct symbol *data = symtab_data_at(binary_symtab(binary), insn->reference);

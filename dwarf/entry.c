@@ -173,7 +173,7 @@ static bool add_inlined_entry(const struct copy *copy, struct inlined_entry entr
 				error,
 				"the copy of '%s' at %s starts at the head of a loop or at another jump's "
 				"target, so a probe there would fire more than once a call\n"
-				"probe one of its lines, or use --no-inlines",
+				"probe one of its lines instead",
 				copy->name, label);
 		}
 		if (way)
@@ -247,6 +247,21 @@ static void add_marked_in(struct function *function, struct scope *copy, struct 
 	}
 }
 
+/* Whether the entry that the DIE gives has a row, but has lost its mark to a later duplicate. */
+static bool is_forwarded(struct function *function, const struct scope *copy)
+{
+	const GArray *rows = function_rows(function), *marks = mark_list(function);
+	guint row = function_first_row(function, copy->entry) + copy->entry_view;
+
+	for (guint i = mark_first(marks, copy->entry); i < mark_first(marks, copy->entry + 1); i++)
+		if (g_array_index(marks, struct mark, i).view == copy->entry_view &&
+		    !g_array_index(marks, struct mark, i).is_call)
+			return false;
+	return row < rows->len &&
+	       g_array_index(rows, struct line_row, row).address == copy->entry &&
+	       g_array_index(rows, struct line_row, row).is_statement;
+}
+
 /*
  * When gcc peels or unrolls a loop, or threads a jump, it duplicates the code of a copy but not its
  * DIE. Each duplicate still has the row at the function's name that marks an entry.
@@ -258,6 +273,10 @@ static void add_duplicated_entries(struct function *function, struct scope *copy
 	for (guint r = 0; r < copy->ranges->len; r++)
 		add_marked_in(function, copy, g_array_index(copy->ranges, struct range, r),
 			      entries);
+	if (entries->len > 1 &&
+	    g_array_index(entries, struct inlined_entry, 0).address == copy->entry &&
+	    is_forwarded(function, copy))
+		g_array_remove_index(entries, 0);
 }
 
 bool entry_add_sites(const struct copy *copy, GPtrArray *sites, GError **error)

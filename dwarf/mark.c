@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define MAX_UNMARKED_INSNS 64
+#define MAX_IDLE_INSNS 4
 
 bool mark_same_file(const struct source_file *a, const struct source_file *b)
 {
@@ -89,6 +90,74 @@ static int compare_marks(const void *first, const void *second)
 	return a->view != b->view ? (int)a->view - (int)b->view : b->is_call - a->is_call;
 }
 
+static struct mark *mark_at(const GArray *marks, guint position)
+{
+	return &g_array_index(marks, struct mark, position);
+}
+
+static bool is_same_place(const struct mark *a, const struct mark *b)
+{
+	return a->line == b->line && a->column == b->column && mark_same_file(a->file, b->file);
+}
+
+/* Where the code at `address` jumps to, if it does nothing on the way that a statement would. */
+static uint64_t idle_jump_target(const struct code *code, const GArray *marks, uint64_t address)
+{
+	int first = code_find(code, address);
+
+	for (int i = first; i >= 0 && i < first + MAX_IDLE_INSNS && i < (int)code_count(code);
+	     i++) {
+		const struct insn *insn = code_insn(code, i);
+
+		if (i > first &&
+		    (!code_only_falls_into(code, i) ||
+		     mark_first(marks, insn->address) != mark_first(marks, insn->address + 1)))
+			break;
+		if (insn->flow == FLOW_JUMP)
+			return insn->target;
+		if (insn->flow != FLOW_NEXT || insn->writes_memory)
+			break;
+	}
+	return 0;
+}
+
+/* How many of the marks before `end`, at one address, stand again where its code jumps to. */
+static guint count_forwarded(const struct code *code, const GArray *marks, guint first, guint end)
+{
+	uint64_t target = idle_jump_target(code, marks, mark_at(marks, first)->address);
+	guint there = mark_first(marks, target);
+	guint available = target == mark_at(marks, first)->address
+				  ? 0
+				  : mark_first(marks, target + 1) - there;
+
+	for (guint count = MIN(MIN(end - first, available), MAX_UNMARKED_INSNS); count > 0;
+	     count--) {
+		guint same = 0;
+
+		while (same < count && is_same_place(mark_at(marks, end - count + same),
+						     mark_at(marks, there + same)))
+			same++;
+		if (same == count)
+			return count;
+	}
+	return 0;
+}
+
+/* When gcc merges the tails of two blocks, both keep their marks, and one path passes them twice.
+ */
+static GArray *without_forwarded(const struct code *code, GArray *all)
+{
+	g_autoptr(GArray) marks = all;
+	GArray *kept = g_array_sized_new(false, false, sizeof(struct mark), marks->len);
+
+	for (guint first = 0, end; first < marks->len; first = end) {
+		end = MAX(mark_first(marks, mark_at(marks, first)->address + 1), first + 1);
+		g_array_append_vals(kept, mark_at(marks, first),
+				    end - first - count_forwarded(code, marks, first, end));
+	}
+	return kept;
+}
+
 GArray *mark_list(struct function *function)
 {
 	if (function->marks)
@@ -109,6 +178,8 @@ GArray *mark_list(struct function *function)
 			add_jump_targets(function, marks);
 	}
 	g_array_sort(marks, compare_marks);
+	if (function_has_markers(function) && function_code(function))
+		marks = without_forwarded(function_code(function), marks);
 	return function->marks = marks;
 }
 
@@ -239,11 +310,6 @@ struct scope *mark_block(struct function *function, struct mark *mark)
 	return owner;
 }
 
-static struct mark *mark_at(const GArray *marks, guint position)
-{
-	return &g_array_index(marks, struct mark, position);
-}
-
 /* The statement that control is in after `insn`, or NULL when that depends on the way there. */
 static struct mark *current_mark(const struct code *code, const GArray *marks, guint insn)
 {
@@ -262,17 +328,17 @@ static struct mark *current_mark(const struct code *code, const GArray *marks, g
 
 static bool is_same_statement(struct function *function, struct mark *a, struct mark *b)
 {
-	return a && a->address != b->address && a->line == b->line && a->column == b->column &&
-	       mark_same_file(a->file, b->file) &&
+	return a && a->address != b->address && is_same_place(a, b) &&
 	       mark_owner(function, a) == mark_owner(function, b);
 }
 
-/* A statement does not follow itself, so a jump that comes from it lands behind its duplicate. */
+/* A statement does not follow itself, so jumps that all come from it land behind its duplicate. */
 static bool is_jumped_over(struct function *function, const struct code *code, guint insn,
 			   struct mark *mark)
 {
 	struct edges before = code_predecessors(code, insn);
-	bool falls_in = false, jumps_over = false;
+	guint jumps_over = 0;
+	bool falls_in = false;
 
 	for (guint i = 0; i < before.count; i++) {
 		bool is_same = is_same_statement(
@@ -281,9 +347,9 @@ static bool is_jumped_over(struct function *function, const struct code *code, g
 		if (before.to[i] + 1 == insn)
 			falls_in = !is_same;
 		else
-			jumps_over |= is_same;
+			jumps_over += is_same;
 	}
-	return falls_in && jumps_over;
+	return falls_in && jumps_over == before.count - 1;
 }
 
 const struct insn *mark_before_label(struct function *function, uint64_t address, unsigned view)

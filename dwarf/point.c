@@ -2,6 +2,7 @@
 
 #include "dwarf/entry.h"
 #include "dwarf/placement.h"
+#include "dwarf/progress.h"
 #include "dwarf/returns.h"
 #include "dwarf/unwind.h"
 
@@ -112,31 +113,57 @@ static bool add_returns(const GPtrArray *copies, GPtrArray *sites, GError **erro
 	return true;
 }
 
-static bool add_entries(const GPtrArray *copies, GPtrArray *sites, GPtrArray *notes, GError **error)
+static bool add_entries(const GPtrArray *copies, bool may_skip, GPtrArray *sites, GPtrArray *notes,
+			GError **error)
 {
+	g_autoptr(GError) first = NULL;
+	unsigned skipped = 0;
+
 	for (guint i = 0; i < copies->len; i++) {
 		const struct copy *copy = copies->pdata[i];
+		guint before = sites->len;
 
+		progress_update("finding entries", (double)i / copies->len);
 		if (copy->continues && !copy->scope && copy->function->role == ROLE_PART)
 			g_ptr_array_add(
 				notes,
 				g_strdup_printf("the start of '%s' is inlined into its callers; "
 						"without debug info those calls are missed",
 						copy->name));
-		if (!copy->continues && !entry_add_sites(copy, sites, error))
-			return false;
+		if (copy->continues || entry_add_sites(copy, sites, first ? NULL : &first))
+			continue;
+		g_ptr_array_set_size(sites, (int)before);
+		skipped++;
 	}
-	return true;
+	progress_end();
+	if (!skipped)
+		return true;
+	if (may_skip && skipped < copies->len) {
+		g_ptr_array_add(
+			notes,
+			g_strdup_printf(
+				"left out %u of %u copies, whose calls are missed; the first: %.*s",
+				skipped, copies->len, (int)strcspn(first->message, "\n"),
+				first->message));
+		return true;
+	}
+	if (skipped < copies->len)
+		failure_hint(
+			&first,
+			"-f leaves out the %u of its %u copies that cannot be probed, and misses their calls",
+			skipped, copies->len);
+	g_propagate_error(error, g_steal_pointer(&first));
+	return false;
 }
 
-static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t offset,
+static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t offset, bool may_skip,
 		      GPtrArray *sites, GPtrArray *notes, GError **error)
 {
 	const struct copy *first = copies->pdata[0];
 	guint before = sites->len;
 	bool added = kind == POINT_OFFSET   ? add_offset(copies, offset, sites, error)
 		     : kind == POINT_RETURN ? add_returns(copies, sites, error)
-					    : add_entries(copies, sites, notes, error);
+					    : add_entries(copies, may_skip, sites, notes, error);
 
 	if (added && sites->len == before)
 		return fail(
@@ -172,7 +199,7 @@ static GPtrArray *group_copies(const struct copies *found)
 }
 
 GPtrArray *point_in_functions(const struct copies *found, enum point_kind kind, uint64_t offset,
-			      GPtrArray *notes, GError **error)
+			      bool may_skip, GPtrArray *notes, GError **error)
 {
 	g_autoptr(GPtrArray) groups = group_copies(found);
 	g_autoptr(GPtrArray) sites = site_array();
@@ -180,7 +207,7 @@ GPtrArray *point_in_functions(const struct copies *found, enum point_kind kind, 
 	unsigned skipped = 0;
 
 	for (guint i = 0; i < groups->len; i++)
-		skipped += !add_sites(groups->pdata[i], kind, offset, sites, notes,
+		skipped += !add_sites(groups->pdata[i], kind, offset, may_skip, sites, notes,
 				      first ? NULL : &first);
 	if (!sites->len) {
 		g_propagate_error(error, g_steal_pointer(&first));

@@ -12,10 +12,10 @@ enum point_kind {
 
 /*
  * Of struct site, and not empty. Where a glob matches a function that cannot be probed, that one
- * is left out with a warning in `notes`.
+ * is left out with a warning in `notes`; with `may_skip`, so is such an inlined copy.
  */
 GPtrArray *point_in_functions(const struct copies *found, enum point_kind kind, uint64_t offset,
-			      GPtrArray *notes, GError **error);
+			      bool may_skip, GPtrArray *notes, GError **error);
 /* The site at exactly this address, which is not yet checked: see placement_settle(). */
 struct site *point_at_address(struct binary *binary, uint64_t address, GError **error);
 /* Several functions can be entered at one address. This takes the copy that `name` starts with. */

@@ -196,7 +196,7 @@ static bool find_address(const struct job *job, GError **error)
 	g_ptr_array_add(all, &copy);
 	g_ptr_array_unref(located->sites);
 	return (located->sites = point_in_functions(&(struct copies){ all, false }, POINT_RETURN, 0,
-						    located->notes, error));
+						    false, located->notes, error));
 }
 
 static bool marker_matches(const struct spec *spec, const struct marker *marker)
@@ -259,7 +259,7 @@ static bool find_in_functions(const struct job *job, GError **error)
 	}
 	g_ptr_array_unref(located->sites);
 	return (located->sites = point_in_functions(&located->copies, kind, spec->number,
-						    located->notes, error));
+						    job->options->force, located->notes, error));
 }
 
 static bool find_sites(const struct job *job, GError **error)
