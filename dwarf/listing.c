@@ -337,8 +337,8 @@ static bool add_arrivals(const struct listing *listing, struct span near, unsign
 	return true;
 }
 
-bool listing_add_sites(const struct listing *listing, unsigned line, GPtrArray *sites,
-		       GError **error)
+static bool add_sites(const struct listing *listing, unsigned line, GPtrArray *sites,
+		      GError **error)
 {
 	struct span span = { line, line };
 	guint before = sites->len;
@@ -351,4 +351,15 @@ bool listing_add_sites(const struct listing *listing, unsigned line, GPtrArray *
 		return false;
 	return sites->len > before || listing->function ||
 	       add_arrivals(listing, with_header(span), line, sites, error);
+}
+
+bool listing_add_sites(const struct listing *listing, unsigned line, GPtrArray *sites,
+		       GError **error)
+{
+	guint before = sites->len;
+
+	if (!add_sites(listing, line, sites, error))
+		return false;
+	site_merge_twins(sites, before);
+	return true;
 }

@@ -172,7 +172,9 @@ static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t of
 				? "'%s' has no return to probe"
 				: "'%s' has no entry left to probe: only pieces of it remain\nprobe one of its lines",
 			first->name);
-	if (!added)
+	if (added)
+		site_merge_twins(sites, before);
+	else
 		g_ptr_array_set_size(sites, (int)before);
 	return added;
 }

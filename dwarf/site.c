@@ -19,6 +19,9 @@ struct site *site_new(struct function *function, struct scope *scope, enum site_
 
 void site_free(struct site *site)
 {
+	if (!site)
+		return;
+	g_clear_pointer(&site->twin, site_free);
 	g_free(site->name);
 	g_free(site);
 }
@@ -26,6 +29,40 @@ void site_free(struct site *site)
 GPtrArray *site_array(void)
 {
 	return g_ptr_array_new_with_free_func((GDestroyNotify)site_free);
+}
+
+/* Two calls in a row share an address only if the first has no code, and no jump lands there. */
+static bool is_one_pass(const struct site *earlier, const struct site *later)
+{
+	if (earlier->role != later->role || !earlier->scope || !later->scope)
+		return false;
+
+	struct code *code = function_code(later->function);
+	int position = code ? code_find(code, later->address) : -1;
+	const struct site *first = earlier->view <= later->view ? earlier : later;
+
+	return (position >= 0 && code_predecessors(code, position).count > 1) ||
+	       scope_holds(scope_instance(first->scope), first->pc);
+}
+
+void site_merge_twins(GPtrArray *sites, guint first)
+{
+	g_autoptr(GHashTable) by_address = g_hash_table_new(g_int64_hash, g_int64_equal);
+	guint kept = first;
+
+	for (guint i = first; i < sites->len; i++) {
+		struct site *site = g_steal_pointer(&sites->pdata[i]);
+		struct site *earlier = g_hash_table_lookup(by_address, &site->address);
+
+		if (earlier && is_one_pass(earlier, site)) {
+			site->twin = earlier->twin;
+			earlier->twin = site;
+		} else {
+			g_hash_table_insert(by_address, &site->address, site);
+			sites->pdata[kept++] = site;
+		}
+	}
+	g_ptr_array_set_size(sites, (int)kept);
 }
 
 /* Of the rows at one address, the first statement is the one that begins there. */

@@ -27,12 +27,16 @@ struct site {
 	/* What the instructions between `address` and `pc` change. */
 	uint32_t changed_registers;
 	bool changed_memory;
+	struct site *twin; /* a copy whose code the compiler merged with this one's, or NULL */
 };
 
 struct site *site_new(struct function *function, struct scope *scope, enum site_role role,
 		      uint64_t pc);
 void site_free(struct site *site);
 GPtrArray *site_array(void);
+/* Of the sites from `first` on, makes those that stand for one and the same pass each other's
+ * twins. */
+void site_merge_twins(GPtrArray *sites, guint first);
 
 struct site_description {
 	char *function; /* the innermost, inlined or not; NULL when unknown */

@@ -272,3 +272,21 @@ struct value *value_in_user_memory(struct value *value)
 	marked->in_user_memory = true;
 	return marked;
 }
+
+bool value_equal(const struct value *a, const struct value *b)
+{
+	if (!a || !b)
+		return a == b;
+	if (a->kind != b->kind || a->operation != b->operation || a->number != b->number ||
+	    a->size != b->size || (a->pieces && a->pieces->len != b->pieces->len))
+		return false;
+	for (guint i = 0; a->pieces && i < a->pieces->len; i++) {
+		const struct piece *first = &g_array_index(a->pieces, struct piece, i);
+		const struct piece *second = &g_array_index(b->pieces, struct piece, i);
+
+		if (first->bit_size != second->bit_size ||
+		    !value_equal(first->value, second->value))
+			return false;
+	}
+	return value_equal(a->left, b->left) && value_equal(a->right, b->right);
+}

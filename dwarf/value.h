@@ -83,3 +83,5 @@ struct value *value_in_user_memory(struct value *value);
 
 /* False for a division by zero. */
 bool value_compute(enum value_operation operation, uint64_t left, uint64_t right, uint64_t *result);
+/* Whether the two are the same tree, whatever their types. */
+bool value_equal(const struct value *a, const struct value *b);

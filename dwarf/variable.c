@@ -145,6 +145,24 @@ static GPtrArray *visible(const struct site *site, bool with_globals, GError **e
 	return found.variables;
 }
 
+/* Takes over `found`. Each twin's debug info may hold only on its own way to the site. */
+static struct value *agreed_with_twin(const struct site *site, const char *name,
+				      struct value *found)
+{
+	if (!found || !site->twin || found->kind == VALUE_UNAVAILABLE)
+		return found;
+
+	g_autoptr(value) own = found;
+	g_autoptr(value) other = variable_find(site->twin, name, NULL);
+
+	if (value_equal(own, other))
+		return g_steal_pointer(&own);
+	return value_typed(
+		value_unavailable(
+			"differs between the calls whose code the compiler has merged here"),
+		own->type);
+}
+
 GPtrArray *variable_list(const struct site *site, bool with_globals, GError **error)
 {
 	GPtrArray *variables = visible(site, with_globals, error);
@@ -152,7 +170,9 @@ GPtrArray *variable_list(const struct site *site, bool with_globals, GError **er
 	for (guint i = 0; variables && i < variables->len; i++) {
 		struct variable *variable = variables->pdata[i];
 
-		variable->value = variable->value ?: evaluate(site, variable);
+		variable->value =
+			variable->value
+				?: agreed_with_twin(site, variable->name, evaluate(site, variable));
 	}
 	return variables;
 }
@@ -212,7 +232,7 @@ struct value *variable_find(const struct site *site, const char *name, GError **
 
 	if (!outer && !local && error)
 		explain_unknown(site, locals, name, error);
-	return outer ?: local ? evaluate(site, local) : NULL;
+	return agreed_with_twin(site, name, outer ?: local ? evaluate(site, local) : NULL);
 }
 
 GArray *variable_ranges(const struct site *site, const struct variable *variable,
