@@ -10,7 +10,7 @@ unit-programs: $(UNIT_PROGRAMS)
 vm-programs: $(VM_PROGRAMS)
 
 sanitized:
-	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' all unit-programs
+	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' all unit-programs fuzz-programs
 
 check:
 	scripts/check

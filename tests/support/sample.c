@@ -4,7 +4,7 @@
 
 void sample_init(struct sample *sample, bool has_lines)
 {
-	*sample = (struct sample){ 0 };
+	*sample = (struct sample){ .machine = EM_X86_64 };
 	for (enum section_id id = 0; id < SECTION_COUNT; id++)
 		sample->sections[id] = g_byte_array_new();
 
@@ -116,6 +116,7 @@ GBytes *sample_image(const struct sample *sample)
 {
 	enum {
 		TEXT = 1,
+		MARKERS,
 		NAMES,
 		FIRST_DEBUG
 	};
@@ -131,7 +132,7 @@ GBytes *sample_image(const struct sample *sample)
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 			     EV_CURRENT },
 		.e_type = ET_EXEC,
-		.e_machine = EM_X86_64,
+		.e_machine = sample->machine,
 		.e_version = EV_CURRENT,
 		.e_shentsize = sizeof(Elf64_Shdr),
 		.e_shnum = G_N_ELEMENTS(sections),
@@ -139,6 +140,12 @@ GBytes *sample_image(const struct sample *sample)
 	};
 
 	SAMPLE_PUT(names, 0);
+	sections[MARKERS] = (Elf64_Shdr){ .sh_name = names->len,
+					  .sh_type = SHT_NOTE,
+					  .sh_offset = image->len,
+					  .sh_size = sample->markers.size };
+	sample_put_string(names, ".note.stapsdt");
+	g_byte_array_append(image, sample->markers.data, sample->markers.size);
 	for (enum section_id id = 0; id < SECTION_COUNT; id++) {
 		sections[FIRST_DEBUG + id] = put_section(sample, id, image);
 		sections[FIRST_DEBUG + id].sh_name = names->len;

@@ -19,6 +19,8 @@ enum sample_code {
 
 struct sample {
 	GByteArray *sections[SECTION_COUNT];
+	struct bytes markers; /* the contents of .note.stapsdt */
+	uint16_t machine;
 	bool compressed;
 	uint64_t claimed_size; /* for the compression header of .debug_info, if not 0 */
 };

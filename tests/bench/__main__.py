@@ -1,0 +1,36 @@
+"""What scripts/bench runs."""
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import scaling, table
+from bench.measure import Bench
+
+PARTS = {"table": table.compare_queries, "disasm": table.compare_disassembly,
+         "scaling": scaling.on_host, "guest": scaling.in_guest}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/bench")
+    parser.add_argument("--quick", action="store_true", help="fewer runs, and gdb is left out")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    with tempfile.TemporaryDirectory(prefix="probe-bench-") as work:
+        # perf copies what it reads to ~/.debug.
+        os.environ.setdefault("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
+        os.environ.update(HOME=work, PROBE_CACHE_DIR=f"{work}/cache", DEBUGINFOD_URLS="")
+        os.chdir(work)
+        bench = Bench(Path(work), options.quick)
+        print(f"Medians, with the files in the page cache, on {len(os.sched_getaffinity(0))} cores.")
+        for part in options.parts or PARTS:
+            PARTS[part](bench)
+    print("", *(f"missed: {miss}" for miss in bench.misses), sep="\n")
+    print(f"{len(bench.misses)} targets missed")
+    return bool(bench.misses)
+
+
+sys.exit(main())

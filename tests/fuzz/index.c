@@ -1,0 +1,28 @@
+/* Index files, as the cache would hand them over if its own checks let them through. */
+#include "dwarf/index.h"
+#include "tests/fuzz/fuzz.h"
+
+#define MAX_KEYS 8
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct index *index = index_open(data, size);
+	uint64_t unit_size;
+	die_ref start;
+
+	if (!index)
+		return 0;
+	for (size_t i = 0; i < MIN(index_key_count(index), MAX_KEYS); i++) {
+		const char *key = index_key(index, i);
+
+		g_array_unref(index_functions(index, key));
+		g_array_unref(index_variables(index, key));
+		g_array_unref(index_types(index, key));
+		g_array_unref(index_units_with_file(index, key));
+		g_array_unref(index_functions_at(index, 0x1100 << i));
+		index_standalone_unit(index, 0x10 << i, &start, &unit_size);
+	}
+	g_free(g_strdup(index_gap(index)));
+	index_free(index);
+	return 0;
+}

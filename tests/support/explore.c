@@ -1,0 +1,112 @@
+#include "tests/support/explore.h"
+
+#include "dwarf/listing.h"
+#include "dwarf/point.h"
+#include "dwarf/sdt.h"
+#include "dwarf/variable.h"
+#include "probe/lower.h"
+
+#include <string.h>
+
+/* More of the same would only slow the search. */
+#define MAX_EACH 8
+
+struct binary *explore_open(GBytes *image)
+{
+	size_t size;
+	void *data = g_bytes_unref_to_data(image, &size);
+	struct elffile *file = elffile_from_memory(data, size, "/nonexistent/input", NULL);
+
+	return file ? binary_new(BINARY_USER, file, file->path, &(struct search){ 0 }, NULL) : NULL;
+}
+
+static void lower_all(const struct site *site, const GPtrArray *variables)
+{
+	const struct lowering where = { site->binary, site->address, site->role == SITE_RETURN };
+
+	for (guint i = 0; variables && i < variables->len; i++) {
+		const struct variable *variable = variables->pdata[i];
+		g_autoptr(GError) refusal = NULL;
+		struct lowered lowered;
+
+		g_free(type_name(variable->value->type));
+		lower_any_part(&where, variable->value, NULL);
+		if (!lower_value(&where, variable->value, NULL, &lowered, &refusal)) {
+			g_assert_nonnull(refusal);
+			continue;
+		}
+		g_assert_null(strpbrk(lowered.fetch, " \n"));
+		g_free(lowered.fetch);
+		g_free(lowered.type);
+	}
+}
+
+void explore_variables(const struct site *site)
+{
+	g_autoptr(GPtrArray) variables = variable_list(site, true, NULL);
+
+	lower_all(site, variables);
+}
+
+void explore_markers(struct binary *binary)
+{
+	g_autoptr(GArray) markers = sdt_markers(binary);
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+
+	for (guint i = 0; i < MIN(markers->len, MAX_EACH); i++) {
+		const struct marker *marker = &g_array_index(markers, struct marker, i);
+		const struct site bare = { .binary = binary,
+					   .address = marker->address,
+					   .pc = marker->address };
+		struct site *site = sdt_site(binary, marker, notes, NULL);
+		g_autoptr(GPtrArray) arguments = sdt_arguments(site ?: &bare, marker);
+
+		lower_all(site ?: &bare, arguments);
+		if (site)
+			site_free(site);
+	}
+}
+
+static void explore_sites(const GPtrArray *sites)
+{
+	for (guint i = 0; sites && i < MIN(sites->len, MAX_EACH); i++) {
+		struct site_description description;
+
+		site_describe(sites->pdata[i], &description);
+		g_free(description.function);
+		g_free(site_label(sites->pdata[i]));
+		explore_variables(sites->pdata[i]);
+	}
+}
+
+static void explore_lines(const struct copies *found)
+{
+	g_autoptr(GPtrArray) listings = listing_of_functions(found, NULL);
+
+	for (guint i = 0; listings && i < MIN(listings->len, MAX_EACH); i++) {
+		g_autoptr(GArray) lines = listing_lines(listings->pdata[i], 0, UINT_MAX);
+		g_autoptr(GPtrArray) sites = site_array();
+
+		for (guint j = 0; j < MIN(lines->len, MAX_EACH); j++)
+			listing_add_sites(listings->pdata[i], g_array_index(lines, unsigned, j),
+					  sites, NULL);
+		explore_sites(sites);
+	}
+}
+
+void explore_functions(struct binary *binary)
+{
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+	g_auto(copies) found = { 0 };
+
+	if (!copy_find(binary, &(struct copy_query){ .name = "*" }, &found, notes, NULL))
+		return;
+	for (enum point_kind kind = POINT_ENTRY; kind <= POINT_OFFSET; kind++) {
+		g_autoptr(GError) refusal = NULL;
+		g_autoptr(GPtrArray) sites = point_in_functions(
+			&found, kind, kind == POINT_OFFSET ? 4 : 0, notes, &refusal);
+
+		explore_sites(sites);
+	}
+	explore_lines(&found);
+}
