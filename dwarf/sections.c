@@ -5,6 +5,7 @@
 #define FIRST_LAZY_SECTION SECTION_LOC
 /* Less .debug_info than this is read in about the time that the cache would take. */
 #define CACHE_FROM_BYTES (1 << 20)
+#define OWN_MAPPING_FROM_BYTES (1 << 20)
 #define ACTIVITY "inflating debug info"
 
 const char *sections_name(enum section_id id)
@@ -86,8 +87,10 @@ static bool place(struct sections *sections, enum section_id id, const struct el
 	if (!stored.size)
 		return fail(error, "%s is damaged: %s lies outside the file", file->path,
 			    section->name);
-	/* Pages can be given back only from a mapping that is known to be one. */
+	/* A mapping of its own can give pages back, and ends a string that a DIE leaves unfinished.
+	 */
 	if (file->fd >= 0 &&
+	    (stored.size >= OWN_MAPPING_FROM_BYTES || id == SECTION_INFO || id == SECTION_TYPES) &&
 	    region_map(&source->stored, file->fd, section->header.sh_offset, stored.size))
 		stored = region_bytes(&source->stored);
 	if (!inflate_inspect(file, section, stored, &source->packed, error))

@@ -104,7 +104,7 @@ void explore_functions(struct binary *binary)
 	for (enum point_kind kind = POINT_ENTRY; kind <= POINT_OFFSET; kind++) {
 		g_autoptr(GError) refusal = NULL;
 		g_autoptr(GPtrArray) sites = point_in_functions(
-			&found, kind, kind == POINT_OFFSET ? 4 : 0, notes, &refusal);
+			&found, kind, kind == POINT_OFFSET ? 4 : 0, true, notes, &refusal);
 
 		explore_sites(sites);
 	}
