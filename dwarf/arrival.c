@@ -3,6 +3,7 @@
 #include "dwarf/copy.h"
 #include "dwarf/entry.h"
 #include "dwarf/placement.h"
+#include "dwarf/repeat.h"
 
 enum relation {
 	SAME_LINE,
@@ -93,25 +94,16 @@ static bool is_arrival(struct inquiry *inquiry, guint position)
 	return position == 0 || relation_to(inquiry, position - 1) == OTHER_LINE;
 }
 
-/* The last instruction of the run of this line that `insn` is in. */
-static guint end_of_run(const struct inquiry *inquiry, guint insn)
+/* The run of this line from the mark at `insn` on. */
+static struct run_of_insns run_from(const struct inquiry *inquiry, guint insn)
 {
-	while (insn + 1 < code_count(inquiry->code) &&
-	       code_only_falls_into(inquiry->code, insn + 1) &&
-	       relation_after(inquiry, insn + 1) != OTHER_LINE)
-		insn++;
-	return insn;
-}
+	struct run_of_insns run = { insn, insn };
 
-static bool do_the_same(const struct inquiry *inquiry, guint first, guint second)
-{
-	const struct insn *a = code_insn(inquiry->code, first),
-			  *b = code_insn(inquiry->code, second);
-	const struct line_row *row_a = function_row_at(inquiry->function, a->address);
-	const struct line_row *row_b = function_row_at(inquiry->function, b->address);
-
-	return a->opcode == b->opcode && a->target == b->target && row_a && row_b &&
-	       row_a->column == row_b->column;
+	while (run.last + 1 < code_count(inquiry->code) &&
+	       code_only_falls_into(inquiry->code, run.last + 1) &&
+	       relation_after(inquiry, run.last + 1) != OTHER_LINE)
+		run.last++;
+	return run;
 }
 
 /*
@@ -129,8 +121,8 @@ static bool resumes_statement(const struct inquiry *inquiry)
 			    code_insn(inquiry->code, at - 1)->flow != FLOW_BRANCH;
 	     at--)
 		if (relation_after(inquiry, at - 1) == SAME_LINE)
-			return !do_the_same(inquiry, end_of_run(inquiry, at - 1),
-					    end_of_run(inquiry, insn));
+			return !repeat_found(inquiry->function, run_from(inquiry, at - 1),
+					     run_from(inquiry, insn));
 	return false;
 }
 

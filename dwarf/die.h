@@ -6,9 +6,11 @@
 
 #include <dwarf.h>
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `child` is the name that it declares. */
 #define die_for_each_child(child, parent)                                                          \
 	for (Dwarf_Die child, *more_ = dwarf_child(parent, &child) == 0 ? &child : NULL; more_;    \
 	     more_ = dwarf_siblingof(&child, &child) == 0 ? &child : NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum language {
 	LANGUAGE_C,

@@ -113,6 +113,13 @@ struct value *global_of_declaration(const struct site *site, Dwarf_Die *declarat
 	return location_of(site, declaration, 0);
 }
 
+static bool is_meant(const struct name *typed, Dwarf_Die *die, const char *qualified)
+{
+	g_autofree char *everyday = name_matches(typed, qualified) ? NULL : die_everyday_name(die);
+
+	return !everyday || name_matches(typed, everyday);
+}
+
 static char *qualified_name(Dwarf_Die *die)
 {
 	enum language language = die_language(die);
@@ -159,7 +166,7 @@ static void weigh(const struct site *site, const struct name *typed, GArray *die
 		g_autofree char *qualified = die_name(die) && strstr(die_name(die), name_key(typed))
 						     ? qualified_name(die)
 						     : NULL;
-		unsigned rank = qualified && name_matches(typed, qualified)
+		unsigned rank = qualified && is_meant(typed, die, qualified)
 					? visibility(site, function->str, die, qualified)
 					: 0;
 

@@ -1,5 +1,7 @@
 #include "dwarf/inlined.h"
 
+#include "dwarf/repeat.h"
+
 struct walk {
 	const struct code *code;
 	const struct scope *copy;
@@ -31,16 +33,6 @@ static enum visit find_goal(guint position, guint from, void *data)
 	return position > from && address < walk->goal ? VISIT_GO_ON : VISIT_TURN_BACK;
 }
 
-/* An unrolled loop makes one copy of several calls: each starts as the first one does. */
-static bool repeats(struct function *function, const struct insn *first, const struct insn *again)
-{
-	const struct line_row *a = function_row_at(function, first->address);
-	const struct line_row *b = function_row_at(function, again->address);
-
-	return a && b && a->line == b->line && a->column == b->column && a->file == b->file &&
-	       first->opcode == again->opcode && first->size == again->size;
-}
-
 static void add_entry(struct function *function, GArray *entries, uint64_t address)
 {
 	const struct line_row *row = function_row_at(function, address);
@@ -64,6 +56,24 @@ static void drop_early_entries(struct code *code, struct walk *walk, GArray *ent
 			      find_goal, walk))
 			g_array_remove_index(entries, i - 1);
 	}
+}
+
+static struct run_of_insns run_from(const struct walk *walk, guint position)
+{
+	struct run_of_insns run = { position, position };
+
+	while (run.last + 1 < code_count(walk->code) && is_inside(walk, run.last + 1))
+		run.last++;
+	return run;
+}
+
+static bool starts_alike(struct function *function, const struct insn *first,
+			 const struct insn *again)
+{
+	const struct line_row *a = function_row_at(function, first->address);
+	const struct line_row *b = function_row_at(function, again->address);
+
+	return a && b && a->line == b->line && a->file == b->file;
 }
 
 static void add_by_flow(struct function *function, struct scope *copy, struct code *code,
@@ -91,12 +101,18 @@ static void add_by_flow(struct function *function, struct scope *copy, struct co
 	if (entries->len != 1)
 		return;
 
-	const struct insn *first = code_insn(code, code_find(code, entry_address(entries, 0)));
+	/* An unrolled loop makes one copy of several calls, each of which starts as the first does.
+	 */
+	struct run_of_insns first = run_from(&walk, code_find(code, entry_address(entries, 0)));
 
-	for (guint i = 0; i < later->len; i++)
-		if (repeats(function, first, code_insn(code, g_array_index(later, guint, i))))
-			add_entry(function, entries,
-				  code_insn(code, g_array_index(later, guint, i))->address);
+	for (guint i = 0; i < later->len; i++) {
+		guint position = g_array_index(later, guint, i);
+
+		if (starts_alike(function, code_insn(code, first.first),
+				 code_insn(code, position)) &&
+		    repeat_found(function, first, run_from(&walk, position)))
+			add_entry(function, entries, code_insn(code, position)->address);
+	}
 }
 
 GArray *inlined_entries(struct function *function, struct scope *copy)

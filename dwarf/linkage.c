@@ -205,7 +205,7 @@ static GPtrArray *dynamic_strings(const struct elffile *file, int64_t tag, int64
 	GPtrArray *strings = g_ptr_array_new();
 	GElf_Dyn entry;
 
-	for (int i = 0; i < MAX_NEEDED && gelf_getdyn(data, i, &entry); i++) {
+	for (int i = 0; section && i < MAX_NEEDED && gelf_getdyn(data, i, &entry); i++) {
 		char *text =
 			entry.d_tag == tag || entry.d_tag == other_tag
 				? elf_strptr(file->elf, section->header.sh_link, entry.d_un.d_val)

@@ -143,6 +143,10 @@ static bool find_entry(const struct site *site, struct list_reader reader, bool 
 static bool expression_at(const struct site *site, Dwarf_Attribute *attribute, Dwarf_Die *owner,
 			  bool is_parameter, struct list_entry *entry)
 {
+	/* Go writes a form that libdw refuses in DWARF 4. When short, it is encoded as the right
+	 * one. */
+	if (attribute->form == DW_FORM_block1 && !is_list(attribute) && attribute->valp[0] < 0x80)
+		attribute->form = DW_FORM_exprloc;
 	if (!is_list(attribute))
 		return dwarf_getlocation(attribute, &entry->ops, &entry->count) == 0;
 	return find_entry(site, open_list(site->binary, attribute, owner), is_parameter, entry);
@@ -251,4 +255,16 @@ GArray *location_ranges(const struct site *site, Dwarf_Die *variable)
 		if (entry.range.start < entry.range.end)
 			g_array_append_val(ranges, entry.range);
 	return ranges;
+}
+
+bool location_is_static(Dwarf_Die *variable)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Block block;
+
+	return dwarf_attr_integrate(variable, DW_AT_location, &attribute) &&
+	       dwarf_formblock(&attribute, &block) == 0 && block.length &&
+	       (block.data[0] == DW_OP_addr || block.data[0] == DW_OP_addrx ||
+		block.data[0] == DW_OP_GNU_addr_index) &&
+	       block.data[block.length - 1] != DW_OP_stack_value;
 }

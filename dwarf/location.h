@@ -15,3 +15,5 @@ bool location_expression_at(const struct site *site, Dwarf_Attribute *attribute,
 GArray *location_ranges(const struct site *site, Dwarf_Die *variable);
 /* Where the static variable that was linked at `address` is when the binary runs. */
 struct value *location_static_address(struct binary *binary, uint64_t address);
+/* Whether that one place is a fixed address. */
+bool location_is_static(Dwarf_Die *variable);

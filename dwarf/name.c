@@ -89,6 +89,15 @@ static bool word_is(const char *word, size_t length, const char *const *choices)
 
 #define WORD_IS(word, length, ...) word_is(word, length, (const char *const[]){ __VA_ARGS__, NULL })
 
+/* As in `vector<int, std::allocator<int> >`, which nobody writes out. */
+static bool is_default_argument(const GString *before, const char *word, size_t length)
+{
+	return g_str_has_suffix(before->str, ",") && strchr(before->str, '<') &&
+	       word[length] == '<' &&
+	       WORD_IS(word, length, "allocator", "char_traits", "default_delete", "less", "hash",
+		       "equal_to");
+}
+
 /* One spelling for a list of types: `const std::string &` and its demangled form come out equal. */
 static char *canonical_types(const char *start, const char *end)
 {
@@ -109,6 +118,9 @@ static char *canonical_types(const char *start, const char *end)
 				after_size = false;
 			}
 			at++;
+		} else if (is_default_argument(out, at, length)) {
+			g_string_truncate(out, out->len - 1);
+			at = skip_brackets(at + length);
 		} else if (g_str_has_prefix(at, "basic_string<char,")) {
 			g_string_append(out, "string");
 			at = skip_brackets(at + length);
@@ -360,8 +372,11 @@ static const char *next_component(const char *at)
 
 bool name_glob_matches(const char *glob, const char *full)
 {
+	/* Go's `main.*` is a package, and not the closures of runtime.main. */
+	bool names_package = g_ascii_islower(*glob) && strchr(glob, '.');
+
 	for (const char *at = full; at; at = next_component(at))
-		if (fnmatch(glob, at, 0) == 0)
+		if (!(names_package && at > full && at[-1] == '.') && fnmatch(glob, at, 0) == 0)
 			return true;
 	return false;
 }

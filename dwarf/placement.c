@@ -122,7 +122,9 @@ static bool is_vouched_for(const struct site *site)
 {
 	enum machine_id machine = site->binary->machine->id;
 
-	if (site->role == SITE_MARKER || site->address == site->function->entry ||
+	if (site->role == SITE_MARKER || !site->function)
+		return site->role == SITE_MARKER;
+	if (site->address == site->function->entry ||
 	    ((machine == MACHINE_AARCH64 || machine == MACHINE_PPC64) && site->address % 4 == 0))
 		return true;
 

@@ -83,7 +83,8 @@ static GHashTable *read_version_names(const struct elffile *file)
 	GElf_Verdaux name;
 	unsigned offset = 0;
 
-	for (unsigned i = 0; i < MAX_VERSIONS && gelf_getverdef(data, (int)offset, &version); i++) {
+	for (unsigned i = 0;
+	     section && i < MAX_VERSIONS && gelf_getverdef(data, (int)offset, &version); i++) {
 		if (!(version.vd_flags & VER_FLG_BASE) && version.vd_aux % 4 == 0 &&
 		    gelf_getverdaux(data, (int)(offset + version.vd_aux), &name))
 			g_hash_table_insert(

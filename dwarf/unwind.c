@@ -74,7 +74,7 @@ bool unwind_function_range(struct binary *binary, uint64_t address, struct range
 	struct bytes table = elffile_contents(header);
 	size_t low = 0;
 
-	if (table.size < TABLE_START || memcmp(table.data, form, sizeof(form)) != 0)
+	if (!header || table.size < TABLE_START || memcmp(table.data, form, sizeof(form)) != 0)
 		return false;
 
 	const uint8_t *entries = table.data + TABLE_START;

@@ -35,15 +35,15 @@ static struct value *make(struct value node)
 }
 
 /* A private copy, for the constructors that only set a property. */
-static struct value *private_copy(struct value *shared)
+static struct value *private_copy(struct value *old)
 {
-	g_autoptr(value) old = shared;
 	struct value *copy = g_rc_box_dup(sizeof(*old), old);
 
 	copy->left = old->left ? value_ref(old->left) : NULL;
 	copy->right = old->right ? value_ref(old->right) : NULL;
 	copy->pieces = old->pieces ? g_array_ref(old->pieces) : NULL;
 	copy->reason = g_strdup(old->reason);
+	value_unref(old);
 	return copy;
 }
 
@@ -267,7 +267,7 @@ struct value *value_in_user_memory(struct value *value)
 {
 	struct value *marked = private_copy(value);
 
-	if (marked->kind == VALUE_BITS)
+	if (marked->kind == VALUE_BITS && marked->left)
 		marked->left = value_in_user_memory(marked->left);
 	marked->in_user_memory = true;
 	return marked;

@@ -43,9 +43,43 @@ struct collection {
 	GHashTable *by_name;
 };
 
+static bool named_like_parameter(Dwarf_Die *function, Dwarf_Die *variable)
+{
+	Dwarf_Die origin = die_origin(function);
+
+	die_for_each_child(child, &origin)
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
+		    g_strcmp0(die_name(&child), die_name(variable)) == 0)
+			return true;
+	return false;
+}
+
 static bool is_declared_later(const struct site *site, Dwarf_Die *die)
 {
+	bool is_at_entry = site->role == SITE_ENTRY || site->role == SITE_INLINED;
+
+	if (is_at_entry && dwarf_tag(die) == DW_TAG_variable)
+		return location_is_static(die) && !die_is_from_gcc(die) && site->scope &&
+		       named_like_parameter(&site->scope->die, die);
 	return site->line && die_number(die, DW_AT_decl_line) > site->line;
+}
+
+/* clang moves the statics of blocks up to their function, so where such a one's scope ends is lost.
+ */
+static bool is_hoisted_rival(const struct site *site, struct variable *first,
+			     const struct scope *scope, Dwarf_Die *second)
+{
+	if (!scope || scope->kind == SCOPE_BLOCK ||
+	    die_origin(&first->die).addr == die_origin(second).addr ||
+	    is_declared_later(site, &first->die) || is_declared_later(site, second) ||
+	    die_is_from_gcc(second))
+		return false;
+
+	bool second_is_later =
+		die_number(second, DW_AT_decl_line) > die_number(&first->die, DW_AT_decl_line);
+
+	return location_is_static(second_is_later ? second : &first->die) &&
+	       (second_is_later || first->scope == scope);
 }
 
 static void collect_die(struct collection *found, struct scope *scope, Dwarf_Die *die)
@@ -60,6 +94,10 @@ static void collect_die(struct collection *found, struct scope *scope, Dwarf_Die
 
 	struct variable *hiding = g_hash_table_lookup(found->by_name, name);
 
+	if (hiding && is_hoisted_rival(found->site, hiding, scope, die)) {
+		hiding->is_ambiguous = true;
+		return;
+	}
 	/* A name hides others only from its declaration on. */
 	if (hiding &&
 	    (!is_declared_later(found->site, &hiding->die) || is_declared_later(found->site, die)))
@@ -104,6 +142,11 @@ static struct value *evaluate(const struct site *site, struct variable *variable
 {
 	Dwarf_Die *die = &variable->die;
 
+	if (variable->is_ambiguous)
+		return value_typed(
+			value_unavailable(
+				"is ambiguous: a block has a static of that name, and the debug info does not say where the block ends"),
+			dietype_of(site->binary, die));
 	if (!variable->scope ||
 	    (dwarf_tag(die) == DW_TAG_variable && !dwarf_hasattr_integrate(die, DW_AT_location)))
 		return global_of_declaration(site, die);

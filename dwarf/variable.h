@@ -12,6 +12,7 @@ struct variable {
 	/* Private. */
 	Dwarf_Die die;
 	struct scope *scope;
+	bool is_ambiguous;
 };
 
 /* Of struct variable: inner before outer, and without those that an inner one hides. */
