@@ -70,8 +70,7 @@ def test_the_next_command_undoes_a_killed_one(guest, change):
             sabotage SABOTAGE_SIGNAL=9 {command}
             [ -e sabotaged ] || break
             equal 137 $status
-            probe -q -x ./service next=main
-            probe -q -d '*:next'
+            refused nonesuch probe -d nonesuch
             snapshot >after
             cmp -s before after || break
         done
@@ -84,7 +83,7 @@ def test_the_next_command_undoes_a_killed_one(guest, change):
 def test_ctrl_c_undoes_at_once(guest):
     guest.sh(f"""{TOOLS}
         step=9
-        sabotage SABOTAGE_SIGNAL=15 probe -x ./service $(seq -f '-a e%g=main' 20)
+        sabotage SABOTAGE_SIGNAL=15 probe -x ./service $(printf ' -a e%s=main' $(seq 20))
         equal 143 $status
         equal '' "$(snapshot)" """)
 
@@ -109,6 +108,7 @@ def test_undoing_keeps_a_stale_probe_on_the_old_file(guest, owner):
 def test_a_name_taken_after_a_kill_is_left_alone(guest):
     guest.sh(f"""{TOOLS}
         for step in $(seq 100); do
+            rm -rf /run/probe
             sabotage SABOTAGE_SIGNAL=9 probe -x ./service -a handle -a main
             [ -z "$(cat $T/dynamic_events)" ] || break
         done
@@ -119,7 +119,7 @@ def test_a_name_taken_after_a_kill_is_left_alone(guest):
 
 def test_twenty_commands_at_once(guest):
     guest.sh(f"""cp {OLD} service
-        probe -q -x ./service $(seq -f '-a old%g=main' 10)
+        probe -q -x ./service $(printf ' -a old%s=main' $(seq 10))
         for i in $(seq 10); do
             {{ probe -q -f -x ./service 'handle request' || touch failed; }} &
             {{ probe -q -d old$i || touch failed; }} &

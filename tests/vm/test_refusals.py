@@ -6,6 +6,7 @@ import pytest
 from harness import fixture
 
 SERVICE, HOLDER = fixture("service"), fixture("holder")
+SABOTEUR = fixture("saboteur", "preload")
 ADD = f"probe -x {SERVICE} handle"
 
 
@@ -32,10 +33,10 @@ def test_the_error_log_is_kept(guest):
 
 
 def test_a_glob_skips_what_the_kernel_forbids(guest):
-    result = guest.probe("do_in[ti][3t]*", "-a", "vfs_read").ok()
+    result = guest.probe("-a", "do_int3*", "-a", "vfs_read").ok()
     result.says(r"skipped \d+ of \d+", "blacklist")
     assert not re.search(r"/do_int3 ", "\n".join(guest.definitions()))
-    guest.probe("do_int[3]").refused("blacklist")
+    guest.probe("do_int3*").refused("blacklist")
 
 
 def test_a_tracepoint_is_not_shadowed(guest):
@@ -98,6 +99,11 @@ def test_tracefs_is_mounted_when_it_is_not(guest):
 def test_no_tracefs(guest):
     hide = "umount -l $T /sys/kernel/debug; mount -t tmpfs none /sys/kernel"
     in_own_mounts(guest, f"{hide}; {ADD}").refused("not mounted", "mount -t tracefs")
+
+
+@pytest.mark.parametrize("kind, command", [("kprobe", "probe vfs_read"), ("uprobe", ADD)])
+def test_a_kernel_without_that_kind_of_probe(guest, kind, command):
+    guest.run(f"LD_PRELOAD={SABOTEUR} SABOTAGE_HIDE=/{kind}_events {command}").refused(f"CONFIG_{kind}_EVENTS")
 
 
 def test_read_only_tracefs(guest):
