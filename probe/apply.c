@@ -119,9 +119,10 @@ static bool recover(struct apply *apply, GError **error)
 		undo_killed_command(apply);
 	if (changed && !list_again(apply, error))
 		return false;
-	if (!sweep_traces(apply) && !changed)
-		return true;
-	return list_again(apply, error) && settle(apply, error);
+	if (sweep_traces(apply) || changed)
+		return list_again(apply, error) && settle(apply, error);
+	rundir_tidy(apply->listed);
+	return true;
 }
 
 struct apply *apply_begin(const struct apply_options *options, GError **error)
