@@ -6,6 +6,7 @@
 #include "dwarf/indexkey.h"
 #include "dwarf/missing.h"
 #include "dwarf/name.h"
+#include "dwarf/progress.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -182,6 +183,9 @@ static void search_key(struct lookup *lookup, const char *key)
 	for (guint i = 0; i < entries->len; i++) {
 		struct index_function entry = g_array_index(entries, struct index_function, i);
 		Dwarf_Die die, outer;
+
+		progress_update("finding copies", -1);
+
 		const char *name = debuginfo_die(lookup->info, entry.die, &die)
 					   ? verdict_on(lookup, &die)
 					   : NULL;
@@ -356,6 +360,7 @@ static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 	bar_impostors(lookup, symbols);
 	if (lookup->info)
 		search_index(lookup);
+	progress_end();
 	for (guint i = 0; i < symbols->len; i++) {
 		g_autofree char *name = symbol_name_if_matching(lookup, symbols->pdata[i]);
 

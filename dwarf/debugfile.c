@@ -150,6 +150,12 @@ struct elffile *debugfile_find(const struct search *search, const struct elffile
 	}
 
 	g_autofree char *mirrored = g_build_filename(DEBUG_FOLDER, path, NULL);
+	char *compression = file->header.e_type == ET_REL ? g_strrstr(mirrored, ".ko.") : NULL;
+
+	/* A compressed module's debug file is not. */
+	if (compression)
+		compression[strlen(".ko")] = '\0';
+
 	g_autofree char *suffixed = g_strconcat(mirrored, ".debug", NULL);
 
 	if (wanted.build_id[0])

@@ -27,20 +27,35 @@ static void list_unit(Dwarf_Die *unit, GArray *dies, GHashTable *seen, unsigned 
 	}
 }
 
+static void *lists_new(struct binary *binary G_GNUC_UNUSED)
+{
+	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+}
+
 GArray *global_list(const struct site *site)
 {
-	GArray *dies = g_array_new(false, false, sizeof(Dwarf_Die));
-	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	GHashTable *by_unit =
+		binary_part(site->binary, lists_new, (GDestroyNotify)g_hash_table_unref);
 	Dwarf_Die *function = &scope_instance(site->scope)->die;
 	Dwarf_Die origin = die_origin(function);
 	Dwarf_Die unit;
 
 	/* Under LTO the source file's unit is the origin's; under dwz that is one shared by many.
 	 */
-	if (dwarf_diecu(&origin, &unit, NULL, NULL) &&
-	    (dwarf_tag(&unit) != DW_TAG_partial_unit || dwarf_diecu(function, &unit, NULL, NULL)))
+	if (!dwarf_diecu(&origin, &unit, NULL, NULL) ||
+	    (dwarf_tag(&unit) == DW_TAG_partial_unit && !dwarf_diecu(function, &unit, NULL, NULL)))
+		return g_array_new(false, false, sizeof(Dwarf_Die));
+
+	GArray *dies = g_hash_table_lookup(by_unit, unit.addr);
+
+	if (!dies) {
+		g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+		dies = g_array_new(false, false, sizeof(Dwarf_Die));
 		list_unit(&unit, dies, seen, 0);
-	return dies;
+		g_hash_table_insert(by_unit, unit.addr, dies);
+	}
+	return g_array_ref(dies);
 }
 
 static GArray *definitions_named(struct binary *binary, const char *key)

@@ -2,6 +2,7 @@
 
 #include "dwarf/arrival.h"
 #include "dwarf/entry.h"
+#include "dwarf/progress.h"
 
 #include <string.h>
 
@@ -186,6 +187,7 @@ static GPtrArray *functions_with(const struct listing *listing, struct span span
 		struct linetab *table = table_of_unit(
 			listing->binary, g_array_index(listing->units, die_ref, u), &unit);
 
+		progress_update("reading line tables", (double)u / listing->units->len);
 		if (table)
 			add_unit_functions(listing, table, span, !die_is_from_gcc(&unit),
 					   functions);
@@ -275,8 +277,11 @@ GArray *listing_lines(const struct listing *listing, unsigned first, unsigned la
 	GHashTableIter each;
 	void *key;
 
-	for (guint i = 0; i < functions->len; i++)
+	for (guint i = 0; i < functions->len; i++) {
+		progress_update("reading lines", (double)i / functions->len);
 		add_lines(listing, scopes, functions->pdata[i], span, lines);
+	}
+	progress_end();
 	if (listing->function)
 		g_hash_table_add(lines, GUINT_TO_POINTER(listing->declared_line));
 	for (g_hash_table_iter_init(&each, lines); g_hash_table_iter_next(&each, &key, NULL);) {
@@ -330,10 +335,12 @@ static bool add_arrivals(const struct listing *listing, struct span near, unsign
 		g_autoptr(GArray) positions = marks_within(listing, scopes, functions->pdata[i],
 							   (struct span){ line, line });
 
+		progress_update("following jumps", (double)i / functions->len);
 		if (positions->len &&
 		    !arrival_add_sites(functions->pdata[i], positions, sites, error))
 			return false;
 	}
+	progress_end();
 	return true;
 }
 

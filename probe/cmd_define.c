@@ -14,7 +14,7 @@ static bool choose_path(struct plan_event *event, GError **error)
 	g_autoptr(GString) shown = g_string_new(NULL);
 
 	report_escape(shown, path, strlen(path));
-	if (!definition_path_is_plain(path))
+	if (!definition_path_is_plain(path) || strcmp(shown->str, path) != 0)
 		return fail(error,
 			    "the kernel cannot parse the path '%s' in a definition\n"
 			    "adding the probe works all the same, and so does -D with --json",

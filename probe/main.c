@@ -1,3 +1,4 @@
+#include "dwarf/progress.h"
 #include "probe/commands.h"
 #include "probe/optiontable.h"
 
@@ -37,6 +38,7 @@ int main(int argc, char **argv)
 
 		report_init(options.verbosity);
 		status = commands[options.mode](targets, &error);
+		progress_end();
 	} else {
 		failure_hint(&error, "`probe --help` lists the options");
 	}

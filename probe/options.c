@@ -347,8 +347,6 @@ static bool check_combination(const struct options *options, GError **error)
 		{ options->objdump != NULL, mode == MODE_DISASM, "--objdump goes with --disasm" },
 		{ options->bootconfig, mode == MODE_DEFINE && !options->json,
 		  "--bootconfig goes with -D, without --json" },
-		{ options->cache, mode == MODE_CHANGE || mode == MODE_LIST,
-		  "--cache goes with -a, -d or -l" },
 		{ options->dry_run, mode != MODE_TRACE && mode != MODE_COUNT,
 		  "--trace and --count have no dry run: -D shows what a spec becomes" },
 		{ options->pid != 0, !options->target_ns,
