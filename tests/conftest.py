@@ -31,6 +31,7 @@ def environment(tmp_path_factory):
     """Keeps the user's caches and servers out of the tests, and tells a sanitizer's exit apart."""
     os.environ.pop("DEBUGINFOD_URLS", None)
     os.environ.setdefault("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
+    os.environ.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
     os.environ.update(
         HOME=str(tmp_path_factory.mktemp("home")),
         PROBE_CACHE_DIR=str(tmp_path_factory.mktemp("cache")),

@@ -40,7 +40,7 @@ def test_json():
 
 def test_inlined_callees_and_call_targets_are_named():
     out = probe("-x", fixture("inlines"), "--disasm", "unrolled").ok().out
-    assert re.search(r"inlined[^\n]*note|note[^\n]*inlined", out) and re.search(r"call[^\n]*consume", out)
+    assert re.search(r"inlined[^\n]*stamp", out) and re.search(r"call[^\n]*consume", out)
 
 
 def test_the_cold_part_is_included():

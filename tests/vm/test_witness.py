@@ -19,6 +19,13 @@ GOOD_REFUSALS = {"enter": r"loop", "see": r"no code", "leave": r"inlined|tail"}
 
 # Where the compiler's own description is missing or false: program, variants, place, expressions.
 UNDESCRIBED = [
+    ("frames", r"clang-(?!O0)|dwo-clang", "packed", "q.b q.a t.x t.y q.d f.low f.middle f.high f.bytes[2]"),
+    ("frames", r"clang-(?!O0)|dwo-clang", "floats", "m.limit"),
+    ("frames", r"gcc-(?!O0)", "by_value", "in.cell[0] in.cell[4]"),
+    # clang merges the two calls in charge() into one that belongs to neither.
+    ("inlines", r"clang-(?!O0)|dwo-clang", r"note|inlines\.c:12", None),
+    # One path to this return has no statement row.
+    ("steps", r"gcc-(O2|dwarf4)", r"steps\.c:42", None),
 ]
 
 
