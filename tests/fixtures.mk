@@ -30,6 +30,7 @@ variant.clang-gc = $(variant.clang-lld) -ffunction-sections -Wl,--gc-sections
 variant.clang-icf = $(variant.clang-lld) -ffunction-sections -Wl,--icf=all
 variant.gcc-gold = $(variant.gcc-O2) -fuse-ld=gold
 variant.gcc-lld = $(variant.gcc-O2) -fuse-ld=lld
+variant.gcc-O0-lld = $(variant.gcc-O0) -fuse-ld=lld
 variant.gcov = $(variant.gcc-O0) --coverage && ./$(out) && gcov -t *.gcda >counts
 variant.release-2 = $(variant.gcc-O2) -DRELEASE=2
 variant.release-2-no-build-id = $(variant.no-build-id) -DRELEASE=2
@@ -149,7 +150,7 @@ $(call fixture,harbour,harbour.go,go go-noopt go-pie)
 flags.names := -Wl,--section-start=.far=0x800000
 $(call fixture,names,names.c,gcc-dwarf4)
 $(call fixture,shared,shared.c shared_lib.c shared.map,library library-lld library-stripped)
-$(call fixture,markers,markers.c,gcc-O2 gcc-lld)
+$(call fixture,markers,markers.c,gcc-O2 gcc-lld gcc-O0-lld)
 $(call fixture,beacons,beacons.c fixture.h,gcc-O0 gcc-gc gcc-gold gcc-lld gcc-dwarf4 clang-gc stripped)
 $(call fixture,reader,reader.c,gcc-O2)
 $(call fixture,service,service.c,gcc-O2 release-2 no-build-id release-2-no-build-id debuglink)

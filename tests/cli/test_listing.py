@@ -34,8 +34,8 @@ def test_json():
         [(number, text[number - 1], number != 23) for number in range(23, 27)]
 
 
-def test_a_function_ends_before_the_next():
-    assert "int main" not in probe("-x", ORDERS, "-L", "ship").ok().out
+def test_no_line_of_the_next_function_is_numbered():
+    assert max(row["line"] for row in listing("-x", ORDERS, "-L", "ship")["lines"] if row["probeable"]) == 28
 
 
 def test_a_whole_file():

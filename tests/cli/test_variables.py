@@ -76,7 +76,7 @@ def test_functions_are_sorted_and_hold_no_data():
 
 
 @pytest.mark.parametrize("arguments,expected", [
-    (["-F", "*a*&!main&!*_*"], ["rate", "tax"]), (["--funcs=fee|tax"], ["fee", "tax"]),
+    (["-F", "*a*&!main&!*_*"], ["rate", "rate", "tax"]), (["--funcs=fee|tax"], ["fee", "tax"]),
     (["-F", "--filter", "_start"], ["_start"]), (["-F", "(e*|f*)&!frame*"], ["emit", "fee"]),
 ], ids=str)
 def test_function_filter(arguments, expected):
