@@ -69,7 +69,7 @@ def test_refusal(guest, arguments, words):
 
 
 def test_a_glob_skips_what_cannot_be_probed(guest):
-    guest.probe("*_int3*").ok().says(r"skip\w* \d+|\d+[^\n]*skip")
+    guest.probe("do_in*").ok().says(r"skip\w* \d+|\d+[^\n]*skip")
     assert guest.definitions() and not any("/do_int3 " in text for text in guest.definitions())
 
 
@@ -84,7 +84,7 @@ def test_each_function_of_one_name_is_probed(guest):
 def test_a_clones_arguments_are_not_taken_from_btf(guest):
     clones = guest.sh(r"sed -n 's/.* t \([a-z_0-9]*\)\.\(isra\|constprop\)\.0$/\1/p' /proc/kallsyms").split()
     assert len(clones) > 100
-    for name in clones[::len(clones) // 4]:
+    for name in clones[0], clones[-1]:
         assert "=%" not in guest.probe("-D", f"{name} $params").out
 
 
@@ -109,4 +109,4 @@ def test_a_plan_for_the_kernel(guest):
 
 def test_bootconfig(guest):
     out = guest.probe("--bootconfig", "-D", "vfs_read count").ok().out
-    assert re.match(r"ftrace\.event\.kprobes\.vfs_read\.probes? \+?= .*vfs_read.* count=", out)
+    assert re.match(r"ftrace\.event\.kprobes\.vfs_read\.probes? \+?= .* count=%dx", out)

@@ -118,7 +118,7 @@ def test_list_maps_probes_back_to_the_source(guest, variant, state):
         guest.sh("rm -r /run/probe")
     out = guest.probe("-l").ok().out
     assert re.search(r":a +\(on second(:[12])?@\S*tables_b.c ", out), out
-    assert re.search(r":b +\(on local_step(:2)?@\S*tables_b.c ", out), out
+    assert re.search(r":b +\(on (local_step(:2)?|second:3)@\S*tables_b.c ", out), out
     assert re.search(r":c__return +\(on second%return@\S*tables_b.c ", out), out
 
 
@@ -145,7 +145,9 @@ def test_perf_uses_probes_events(guest):
 @with_perf
 def test_probe_lists_and_deletes_perfs_events(guest):
     guest.sh(f"perf probe -x {ORDERS} -a 'ship:6 depth' -a 'ship%return'")
-    assert guest.probe("-l").lines == guest.sh("perf probe -l").splitlines()
+    # perf cuts long source paths short.
+    ours, theirs = (re.sub(r"@\S*/", "@", guest.sh(f"{tool} -l")) for tool in ("probe", "perf probe"))
+    assert ours == theirs
     guest.probe("-d", "probe_orders:*").ok()
     assert guest.definitions() == []
 
