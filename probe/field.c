@@ -7,6 +7,7 @@
 #include "probe/naming.h"
 #include "probe/regs.h"
 #include "tracefs/definition.h"
+#include "tracefs/kallsyms.h"
 
 #include <string.h>
 
@@ -114,6 +115,21 @@ static struct field *add_field(struct builder *builder, char *text)
 	return field;
 }
 
+/* The kernel finds a module's variable by its bare name, and takes the first that it has. */
+static bool has_namesake(struct binary *module, const struct value *value)
+{
+	if (value->kind != VALUE_ADDRESS)
+		return (value->left && has_namesake(module, value->left)) ||
+		       (value->right && has_namesake(module, value->right));
+
+	const struct symbol *symbol = symtab_data_at(binary_symtab(module), value->number);
+	g_autofree char *name = binary_module_name(module);
+	unsigned count = 0;
+	const struct kallsym *first = symbol ? kallsyms_find(NULL, symbol->name, &count) : NULL;
+
+	return count > 1 || (first && g_strcmp0(first->module, name) != 0);
+}
+
 static void set_value(const struct site *site, struct field *field, const struct value *found,
 		      bool is_carried)
 {
@@ -127,6 +143,10 @@ static void set_value(const struct site *site, struct field *field, const struct
 		field->value = field_guard(site, field->value);
 	if (field->value->kind == VALUE_UNAVAILABLE)
 		field_give_up(field, site, field->value->reason);
+	else if (site->binary->kind == BINARY_MODULE && has_namesake(site->binary, field->value))
+		field_give_up(
+			field, site,
+			"shares its name with a symbol of the kernel or of another module, which the kernel would read instead");
 }
 
 /* These have been carried to where the probe goes, so nothing on the way disturbs them. */
