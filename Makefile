@@ -9,6 +9,10 @@ WARNINGS := -Wall -Wextra -Werror -Wformat=2 -Wno-format-nonliteral -Wmissing-pr
 PROBE_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DPROBE_VERSION='"$(VERSION)"' -iquote . \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 PROBE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -pthread
+# Loading these takes a sixth of a small query, so the program gets its own copy of each that has an
+# archive. Packagers who want shared libraries set STATIC_LIBS to nothing.
+STATIC_LIBS ?= capstone bpf json-c deflate zstd
+ARCHIVES := $(wildcard $(foreach name,$(STATIC_LIBS),$(shell $(CC) -print-file-name=lib$(name).a)))
 
 SOURCES := $(wildcard dwarf/*.c tracefs/*.c probe/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
@@ -18,7 +22,7 @@ MAIN := $(BUILD)/obj/probe/main.o
 all: $(BUILD)/probe
 
 $(BUILD)/probe: $(MAIN) $(BUILD)/libprobe.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(PROBE_LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ARCHIVES) -Wl,--as-needed $(PROBE_LIBS) -lz
 
 $(BUILD)/libprobe.a: $(filter-out $(MAIN),$(OBJECTS))
 	rm -f $@

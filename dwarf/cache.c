@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* Raise this whenever the index's layout or meaning changes. */
-#define CACHE_FORMAT 1
+#define CACHE_FORMAT 2
 #define KEY_DIGITS 24
 #define SAMPLES 8
 #define SAMPLE_SIZE 512

@@ -341,8 +341,10 @@ static void bar_impostors(struct lookup *lookup, GPtrArray *symbols)
 
 static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 {
-	g_autofree char *needle =
-		lookup->name ? g_strdup(name_needle(lookup->name)) : glob_needle(lookup->text);
+	/* `read_write.c` is tried as a function too, and most symbols hold its last component. */
+	bool is_dotted = strchr(lookup->text, '.') && !strpbrk(lookup->text, ":<([");
+	g_autofree char *needle = lookup->name && !is_dotted ? g_strdup(name_needle(lookup->name))
+							     : glob_needle(lookup->text);
 	g_autoptr(GPtrArray) symbols = g_ptr_array_new();
 	g_autoptr(GPtrArray) candidates = symtab_containing(binary_symtab(lookup->binary), needle);
 

@@ -85,14 +85,19 @@ static inline uint64_t index_mix(uint64_t hash, uint64_t value)
 
 static inline uint64_t index_hash(const char *text, size_t length)
 {
-	uint64_t hash = index_mix(1, length), word;
+	uint64_t hash = index_mix(1, length), word = 0;
 
-	for (; length >= sizeof(word); text += sizeof(word), length -= sizeof(word)) {
-		memcpy(&word, text, sizeof(word));
+	if (length < sizeof(word)) {
+		for (size_t i = 0; i < length; i++)
+			word = word << 8 | (uint8_t)text[i];
+		return index_mix(hash, word);
+	}
+	for (size_t i = 0; i + sizeof(word) < length; i += sizeof(word)) {
+		memcpy(&word, text + i, sizeof(word));
 		hash = index_mix(hash, word);
 	}
-	for (word = 0; length; length--)
-		word = word << 8 | (uint8_t)text[length - 1];
+	/* The last word overlaps the one before it. */
+	memcpy(&word, text + length - sizeof(word), sizeof(word));
 	return index_mix(hash, word);
 }
 

@@ -83,7 +83,7 @@ static void sort_texts_from(struct keyed *list, struct keyed *spare, size_t coun
 		return;
 	}
 	for (size_t i = 0; i < count; i++) {
-		__builtin_prefetch(text_of(&list[MIN(i + 8, count - 1)]));
+		keysort_prefetch_text(list, count, i);
 		list[i].key = first_bytes(text_of(&list[i]) + depth);
 	}
 	radix_sort(list, spare, count);

@@ -4,9 +4,11 @@
 #include "dwarf/keysort.h"
 #include "dwarf/region.h"
 
+#include <wchar.h>
+
 /* A few lookups are cheaper by a scan than by sorting 100,000 symbols first. */
-#define ADDRESS_SCANS 4
-#define NAME_SCANS 24
+#define ADDRESS_SCANS 2
+#define NAME_SCANS 200
 #define HASHED_BYTES 256
 #define VERSION_HIDDEN 0x8000
 #define MAX_VERSIONS 0x7fff
@@ -20,7 +22,7 @@ struct symtab {
 	GArray *symbols;
 	GStringChunk *names;
 	struct bytes file_names; /* the largest string table that names point into */
-	uint32_t *hashes; /* of each symbol's name */
+	wchar_t *hashes; /* of each symbol's name, in the type that wmemchr() searches */
 	GArray *by_hash, *by_address; /* of struct keyed; the second has only functions */
 	struct neighbours last_found;
 	unsigned address_scans, name_scans;
@@ -306,10 +308,10 @@ static GArray *keyed_array(size_t count)
 	return g_array_set_size(g_array_new(false, false, sizeof(struct keyed)), count);
 }
 
-static uint32_t hash_name(const char *name)
+static wchar_t hash_name(const char *name)
 {
-	/* Never 0, so that there is a key below it. */
-	return index_hash(name, strnlen(name, HASHED_BYTES)) | 1;
+	/* Positive, so that there is a key below it. */
+	return (wchar_t)(index_hash(name, strnlen(name, HASHED_BYTES)) & INT32_MAX) | 1;
 }
 
 static void prepare_names(struct symtab *symtab)
@@ -318,7 +320,7 @@ static void prepare_names(struct symtab *symtab)
 	const struct symbol *all = symtab_all(symtab, &count);
 
 	if (!symtab->hashes) {
-		symtab->hashes = g_new(uint32_t, count + 1);
+		symtab->hashes = g_new(wchar_t, count + 1);
 		for (size_t i = 0; i < count; i++) {
 			symtab_prefetch_name(all, count, i);
 			symtab->hashes[i] = hash_name(all[i].name);
@@ -345,7 +347,7 @@ static void count_namesake(struct namesakes *namesakes, const struct symbol *sym
 
 const struct symbol *symtab_named(struct symtab *symtab, const char *name, unsigned *count)
 {
-	const uint32_t hash = hash_name(name);
+	const wchar_t hash = hash_name(name);
 	struct namesakes found = { 0 };
 	size_t total;
 	const struct symbol *all = symtab_all(symtab, &total);
@@ -353,12 +355,13 @@ const struct symbol *symtab_named(struct symtab *symtab, const char *name, unsig
 	prepare_names(symtab);
 	if (symtab->by_hash) {
 		for (size_t i = count_up_to(symtab->by_hash, hash - 1);
-		     i < total && keyed_at(symtab->by_hash, i)->key == hash; i++)
+		     i < total && keyed_at(symtab->by_hash, i)->key == (uint64_t)hash; i++)
 			count_namesake(&found, keyed_at(symtab->by_hash, i)->item, name);
 	} else {
-		for (size_t i = 0; i < total; i++)
-			if (symtab->hashes[i] == hash)
-				count_namesake(&found, &all[i], name);
+		const wchar_t *end = symtab->hashes + total;
+
+		for (const wchar_t *at = symtab->hashes; (at = wmemchr(at, hash, end - at)); at++)
+			count_namesake(&found, &all[at - symtab->hashes], name);
 	}
 	if (count)
 		*count = found.count;

@@ -94,6 +94,7 @@ static void print_entries(const GArray *entries, bool are_markers, bool as_json)
 		const struct entry *entry = sorted[i].item;
 		const struct entry *previous = i ? sorted[i - 1].item : NULL;
 
+		keysort_prefetch_text(sorted, entries->len, i);
 		if (previous &&
 		    (entry->address == previous->address || (are_markers && !as_json)) &&
 		    strcmp(entry->name, previous->name) == 0)

@@ -21,5 +21,5 @@ debian_flag = $(1)='$(shell DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildfla
 deb:
 	rm -rf $(BUILD)/deb/debian
 	$(MAKE) install BUILD=$(BUILD)/deb/build DESTDIR=$(BUILD)/deb/debian/probe PREFIX=/usr \
-		$(foreach flags,CPPFLAGS CFLAGS LDFLAGS,$(call debian_flag,$(flags)))
+		STATIC_LIBS= $(foreach flags,CPPFLAGS CFLAGS LDFLAGS,$(call debian_flag,$(flags)))
 	scripts/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
