@@ -1,6 +1,7 @@
 #include "dwarf/point.h"
 
 #include "dwarf/entry.h"
+#include "dwarf/mark.h"
 #include "dwarf/placement.h"
 #include "dwarf/progress.h"
 #include "dwarf/returns.h"
@@ -224,22 +225,57 @@ GPtrArray *point_in_functions(const struct copies *found, enum point_kind kind, 
 	return g_steal_pointer(&sites);
 }
 
-void point_prefer_inlined_entry(struct site *site, const char *name)
+static bool is_called(struct scope *scope, const char *name)
 {
-	const GSList *each = site->scope && site->role == SITE_OFFSET
-				     ? scope_bordering(site->function->scopes, site->pc)
-				     : NULL;
+	const char *own = die_name(&scope->die);
 
-	for (; each; each = each->next) {
+	return own && g_str_has_prefix(name, own) &&
+	       (!name[strlen(own)] || name[strlen(own)] == '_');
+}
+
+static bool take_inlined_entry(struct site *site, const char *name)
+{
+	for (const GSList *each = scope_bordering(site->function->scopes, site->pc); each;
+	     each = each->next) {
 		struct scope *copy = each->data;
-		const char *own = die_name(&copy->die);
 
-		if (copy->entry == site->pc && own && g_str_has_prefix(name, own) &&
-		    !g_str_has_prefix(name + strlen(own), "_L")) {
+		if (copy->entry == site->pc && is_called(copy, name)) {
 			site->scope = copy;
 			site->role = SITE_INLINED;
+			return true;
 		}
 	}
+	return false;
+}
+
+void point_interpret(struct site *site, const char *name)
+{
+	bool names_line = strstr(name, "_L");
+
+	if (!site->scope || site->role != SITE_OFFSET ||
+	    (!names_line && (take_inlined_entry(site, name) || site->pc == site->function->entry)))
+		return;
+
+	GArray *marks = mark_list(site->function);
+	struct mark *chosen = NULL;
+
+	for (guint i = mark_first(marks, site->pc); i < mark_first(marks, site->pc + 1); i++) {
+		struct mark *mark = &g_array_index(marks, struct mark, i);
+		struct scope *owner = mark_owner(site->function, mark);
+		g_autofree char *suffix = g_strdup_printf(
+			"_L%u", mark->line - function_declared_line(site->function, owner));
+
+		if (!chosen ||
+		    (is_called(owner, name) &&
+		     (names_line ? strstr(name, suffix) != NULL : !is_called(chosen->owner, name))))
+			chosen = mark;
+	}
+	if (!chosen)
+		return;
+	site->role = SITE_LINE;
+	site->scope = chosen->owner;
+	site->line = chosen->line;
+	site->view = chosen->view;
 }
 
 bool point_has_return_address(const struct site *site)

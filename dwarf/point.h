@@ -18,7 +18,8 @@ GPtrArray *point_in_functions(const struct copies *found, enum point_kind kind, 
 			      bool may_skip, GPtrArray *notes, GError **error);
 /* The site at exactly this address, which is not yet checked: see placement_settle(). */
 struct site *point_at_address(struct binary *binary, uint64_t address, GError **error);
-/* Several functions can be entered at one address. This takes the copy that `name` starts with. */
-void point_prefer_inlined_entry(struct site *site, const char *name);
+/* Makes a bare address the entry or line that starts there; of several, as the event's `name`
+ * suggests. */
+void point_interpret(struct site *site, const char *name);
 /* Whether the return address is where the kernel's return probe takes it from, at this site. */
 bool point_has_return_address(const struct site *site);

@@ -36,10 +36,15 @@ static void add_functions(struct catalogue *catalogue, struct binary *binary,
 {
 	size_t count;
 	const struct symbol *all = symtab_all(binary_symtab(binary), &count);
+	/* The kernel frees these after boot. */
+	const struct section *init = binary->kind == BINARY_KERNEL && binary->file
+					     ? elffile_section(binary->file, ".init.text")
+					     : NULL;
 
 	for (size_t i = 0; i < count; i++) {
 		symtab_prefetch_name(all, count, i);
-		if (all[i].kind > SYMBOL_IFUNC)
+		if (all[i].kind > SYMBOL_IFUNC ||
+		    (init && all[i].address - init->header.sh_addr < init->header.sh_size))
 			continue;
 
 		g_autofree char *readable = demangle && demangle_is_mangled(all[i].name)

@@ -1,19 +1,22 @@
 #include "probe/foreign.h"
 
-#include "dwarf/placement.h"
 #include "dwarf/point.h"
+#include "probe/installed.h"
 #include "probe/locate.h"
 #include "probe/place.h"
 #include "probe/target_kernel.h"
 #include "tracefs/kallsyms.h"
+#include "tracefs/rebind.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
-/*
- * Nothing records which inode the probe is on. But an event is named after its function unless
- * someone chose otherwise, so a site outside the function of that name is on an earlier build.
- */
+/* Writing a new file takes less than this. */
+#define WRITING_NS (100 * 1000 * 1000LL)
+#define NS_PER_SECOND (1000 * 1000 * 1000LL)
+
+/* An event is named after its function, unless someone chose otherwise. */
 static bool contradicts_name(const struct plan_event *event, const struct site *site)
 {
 	g_autoptr(GRegex) suffixes = g_regex_new("(_L[0-9]+|__return)?(_[0-9]+)?$", 0, 0, NULL);
@@ -30,6 +33,26 @@ static bool contradicts_name(const struct plan_event *event, const struct site *
 	return true;
 }
 
+static int64_t nanoseconds(struct statx_timestamp time)
+{
+	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+/* Nothing records the build that the probe was meant for, so only its name can give that away. */
+static bool may_be_overwritten(const struct plan_event *event, const struct site *site)
+{
+	struct statx status;
+	bool is_as_born =
+		statx(site->binary->file->fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME,
+		      &status) == 0 &&
+		status.stx_mask & STATX_BTIME &&
+		nanoseconds(status.stx_mtime) < nanoseconds(status.stx_btime) + WRITING_NS;
+	struct code *code = function_code(site->function);
+
+	return (code && code_find(code, site->address) < 0) ||
+	       (!is_as_born && contradicts_name(event, site));
+}
+
 static void describe_at(struct target *target, const struct plan_event *event,
 			struct plan_site *record, uint64_t address)
 {
@@ -37,35 +60,53 @@ static void describe_at(struct target *target, const struct plan_event *event,
 
 	if (!site)
 		return;
-
-	bool is_user = target->binary->kind == BINARY_USER;
-	struct code *code = is_user ? function_code(site->function) : NULL;
-
 	if (record->def->is_return)
 		site->role = SITE_RETURN;
-	if (!is_user ||
-	    ((!code || code_find(code, address) >= 0) && !contradicts_name(event, site))) {
-		point_prefer_inlined_entry(site, event->name);
+	if ((site->function->symbol || site->scope) &&
+	    (target->binary->kind != BINARY_USER || !may_be_overwritten(event, site))) {
+		point_interpret(site, event->name);
 		place_record(target, site, record);
 		place_describe(site, record);
 	}
 	site_free(site);
 }
 
+/* Asking leaves a line in the kernel's log, so it is done only for a file that is newer than the
+ * boot. */
+static bool is_replaced(const struct target *target, const struct event_def *def)
+{
+	int file = target->binary->file->fd;
+	struct timespec now, running;
+	struct stat status;
+	bool is_on_it = true;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	clock_gettime(CLOCK_BOOTTIME, &running);
+	if (fstat(file, &status) || status.st_ctime + 1 < now.tv_sec - running.tv_sec ||
+	    !installed_lock(LOCK_TO_READ, NULL))
+		return false;
+
+	bool is_answered = rebind_is_on(def, file, &is_on_it, NULL);
+
+	lock_release();
+	return is_answered && !is_on_it;
+}
+
 static void describe_uprobes(struct targets *targets, struct plan_event *event)
 {
-	for (guint i = 0; i < event->sites->len; i++) {
+	for (guint i = 0; i < event->sites->len && event->state == EVENT_LIVE; i++) {
 		struct plan_site *record = event->sites->pdata[i];
+		const char *path = record->def->path;
 		/* The kernel keeps a relative path as it was written, from a folder that nobody
 		 * knows. */
 		struct target *target =
-			event->binary.path && event->binary.path[0] == '/' &&
-					event->state == EVENT_LIVE
-				? target_at_path(targets, NULL,
-						 i ? record->def->path : event->binary.path, NULL)
-				: NULL;
+			path[0] == '/' ? target_at_path(targets, NULL, path, NULL) : NULL;
 		uint64_t address;
 
+		if (target && !i && is_replaced(target, record->def)) {
+			event->state = EVENT_STALE;
+			return;
+		}
 		if (target && !i)
 			identity_merge(&event->binary.id, &target->record.id);
 		if (target && locate_address(target, record->def->offset, &address, NULL))

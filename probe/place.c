@@ -117,13 +117,6 @@ void place_record(const struct target *target, const struct site *site, struct p
 	record->text_offset = record->has_text_offset ? site->address - text->address : 0;
 }
 
-static bool starts_a_row(const struct site *site)
-{
-	const struct line_row *row = function_row_at(site->function, site->pc);
-
-	return row && row->address == site->pc;
-}
-
 static char *point_of(const struct site *site, const struct site_description *where,
 		      const char *function)
 {
@@ -131,7 +124,7 @@ static char *point_of(const struct site *site, const struct site_description *wh
 	bool is_line = !is_return && !where->is_entry && where->declared_line &&
 		       where->line >= where->declared_line && where->file &&
 		       strcmp(where->file->path, where->declared_file->path) == 0 &&
-		       (site->role != SITE_OFFSET || starts_a_row(site));
+		       site->role != SITE_OFFSET;
 	const char *file = where->declared_file ? where->declared_file->name : NULL;
 	g_autofree char *label =
 		function && (is_return || where->is_entry)
