@@ -28,12 +28,11 @@ def symbol_at(address):
 
 
 def describe(address, name):
+    """The copy is that of the named function, or without a name the outermost one."""
     copies = list(copies_at(address))
-    named = [block for block in copies if block.function.name == name] or copies[-1:]
+    named = [block for block in copies if block.function.name == name] if name else copies[-1:]
     return {"address": address, "symbol": symbol_at(address),
-            "copy": [named[0].start, named[0].end] if named else None,
-            "outer": copies[-1].start if copies else None,
-            "inlined": bool(named) and named[0].start != copies[-1].start or len(copies) > 1 and named[0] in copies[:-1]}
+            "copy": f"{named[0].start:x}-{named[0].end:x}" if named else None}
 
 
 def compare(place, name):
@@ -41,9 +40,10 @@ def compare(place, name):
     theirs = [dict(describe(each.address, name), line=each.source and each.source[1])
               for each in breakpoint.locations]
     breakpoint.delete()
-    result = subprocess.run([*TARGET, "--json", "-D", place], capture_output=True, text=True)
+    result = subprocess.run([*TARGET, "--force", "--json", "-D", place], capture_output=True, text=True)
     events = json.loads(result.stdout)["events"] if result.returncode == 0 else []
-    ours = [describe(int(site["address"], 16), name) for event in events for site in event["sites"]]
+    ours = [dict(describe(int(site["address"], 16), name), inlined=site["inlined"])
+            for event in events for site in event["sites"]]
     return {"place": place, "gdb": theirs, "probe": ours, "message": result.stderr}
 
 
