@@ -11,6 +11,7 @@ from harness.programs import GuestFile, UnitProgram
 def pytest_addoption(parser):
     parser.addoption("--kernel", default="6.12", choices=["6.12", "6.1"])
     parser.addoption("--cpus", default=2, type=int)
+    parser.addoption("--every-variant", action="store_true", help="over the two kernels")
 
 
 def pytest_collect_file(file_path, parent):

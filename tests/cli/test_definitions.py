@@ -247,3 +247,7 @@ def test_a_target_that_is_no_binary(tmp_path):
 
 def test_a_separate_debug_file_is_no_place_for_a_probe():
     probe("-x", f"{fixture('orders', 'debuglink')}.debug", "-D", "ship").refused("debug")
+
+
+def test_a_semaphore_that_the_kernel_cannot_raise_gets_a_warning():
+    probe("-x", fixture("beacons", "clang-gc"), "-D", "%sdt_port:guarded").ok().says("semaphore")

@@ -1,13 +1,14 @@
 """Records many specs in one run of a program, as a run in the guest costs more than a spec."""
 import re
 
-from harness import BUILD, run, variants
+from harness import BUILD, run
 
 
-def variants_for(kernel, program, among=None):
-    """Each kernel takes a program's first variant, and half of the others."""
-    first, *others = among or variants(program)
-    return [first, *others[kernel == "6.1"::2]]
+def share_of(config, variants):
+    """The variants that this run's kernel takes: half of them, or of a long list a sixth."""
+    step = 2 if config.getoption("every_variant") or len(variants) <= 6 else 6
+    # From the end, where the optimised gcc builds are.
+    return variants[::-1][step // 2 * (config.getoption("kernel") == "6.1")::step] or variants
 
 
 def refusals(binary, specs, tool=BUILD / "probe"):

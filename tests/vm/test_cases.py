@@ -5,16 +5,15 @@ import pytest
 
 from harness import LIBC, by_build_id, fixture
 from harness.cases import TABLES, cases_by_binary, variants_with_cases
-from harness.recording import record, refusals, variants_for
+from harness.recording import record, refusals, share_of
 
-pytestmark = pytest.mark.guest_files(by_build_id(LIBC))
+pytestmark = pytest.mark.guest_files(by_build_id(LIBC), "/usr/bin/objdump")
 
 
 def pytest_generate_tests(metafunc):
-    kernel = metafunc.config.getoption("kernel")
     metafunc.parametrize("program,variant", [
         (program, variant) for program in TABLES
-        for variant in variants_for(kernel, program, variants_with_cases(program))])
+        for variant in share_of(metafunc.config, variants_with_cases(program))])
 
 
 def test_hits(guest, program, variant):

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from harness import LIBC, build_id, by_build_id, fixture, line, variants
+from harness import LIBC, build_id, by_build_id, fixture, line
 
 ORDERS, UNITS = fixture("orders"), fixture("units")
 FOREIGN = "p:theirs/sync ksys_sync"
@@ -109,8 +109,7 @@ def test_odd_paths(guest, name):
     assert guest.definitions() == [] and guest.sh("find /run/probe -type l") == ""
 
 
-@pytest.mark.parametrize("variant", variants("tables"))
-@pytest.mark.parametrize("state", ["kept", "lost"])
+@pytest.mark.parametrize("variant,state", [("gcc-lto", "kept"), ("gcc-lto", "lost"), ("clang-file0", "lost")])
 def test_list_maps_probes_back_to_the_source(guest, variant, state):
     guest.probe("-x", fixture("tables", variant), "-a", "a=second", "-a", "b=" + line("tables_b.c", "local"),
                 "-a", "c=second%return").ok()

@@ -8,8 +8,8 @@ import shlex
 
 import pytest
 
-from harness import SOURCES, fixture
-from harness.recording import difference, record, refusals, variants_for
+from harness import SOURCES, fixture, variants
+from harness.recording import difference, record, refusals, share_of
 from harness.witness import COMMENT, true_points
 
 WITNESSES = {source.stem: source.name for source in sorted(SOURCES.glob("*.*"))
@@ -24,15 +24,19 @@ UNDESCRIBED = [
     ("frames", r"gcc-(?!O0)", "by_value", "in.cell[0] in.cell[4]"),
     # clang merges the two calls in charge() into one that belongs to neither.
     ("inlines", r"clang-(?!O0)|dwo-clang", r"note|inlines\.c:12", None),
+    # clang does not say which block a static variable belongs to.
+    ("locals", r"clang", r"locals\.c:(89|92|94)", "n"),
+    # The unrolled turns share one row.
+    ("locals", r"clang-thinlto", r"locals\.c:120", None),
     # One path to this return has no statement row.
     ("steps", r"gcc-(O2|dwarf4)", r"steps\.c:42", None),
 ]
 
 
 def pytest_generate_tests(metafunc):
-    kernel = metafunc.config.getoption("kernel")
     metafunc.parametrize("program,variant", [
-        (program, variant) for program in WITNESSES for variant in variants_for(kernel, program)])
+        (program, variant) for program in WITNESSES
+        for variant in share_of(metafunc.config, variants(program))])
 
 
 def described(program, variant, point):
