@@ -21,7 +21,7 @@ def test_example(guest, commands):
 @pytest.mark.guest_files("scripts/demo-tour", "build/demo")
 def test_demo(guest):
     out = guest.sh(f"{ROOT}/scripts/demo-tour {BUILD}")
-    assert 'depth=9 name="anvil" prio=0x11 total=77' in out and 'weight=14 name="bolt"' in out
+    assert 'depth=9 name="anvil" prio=17 total=77' in out and 'name="bolt" depth=-4' in out
     assert re.search(r"\b7\b.*int score = 0", out)
     assert guest.definitions() == [] and guest.sh("ls $T/instances") == ""
 

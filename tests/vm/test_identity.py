@@ -142,6 +142,11 @@ def test_outdated_state(probed):
     assert "on main" in probed.probe("-l").ok().out
 
 
+def test_somebody_elses_probe_on_a_replaced_file(guest):
+    guest.sh(f"cp {OLD} service; probe -x ./service -D handle >>$T/uprobe_events; {UPGRADE}")
+    assert states(guest) == {"handle": "stale"} and "<unresolved>" in guest.probe("-l").out
+
+
 def test_an_address_in_no_function_is_unresolved(guest):
     guest.sh(f"cp {STRIPPED} service; probe -x {OLD} -D handle | sed 's|{OLD}|/tmp/test/service|' >>$T/uprobe_events")
     assert re.search(r"<unresolved>.* in /tmp/test/service", guest.probe("-l").ok().out)
