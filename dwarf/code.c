@@ -1,5 +1,7 @@
 #include "dwarf/code.h"
 
+#include "dwarf/bisect.h"
+
 /* How far before an indirect jump the load from its table may be. */
 #define SWITCH_WINDOW 4
 #define MAX_TABLE_EDGES (1U << 20)
@@ -32,17 +34,7 @@ const struct insn *code_insn(const struct code *code, guint position)
 
 int code_before(const struct code *code, uint64_t address)
 {
-	guint low = 0;
-
-	for (guint high = code_count(code); low < high;) {
-		guint middle = low + (high - low) / 2;
-
-		if (code_insn(code, middle)->address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return (int)low - 1;
+	return (int)bisect_array(code->insns, struct insn, address + 1) - 1;
 }
 
 int code_find(const struct code *code, uint64_t address)

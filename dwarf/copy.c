@@ -259,6 +259,13 @@ static bool add_symbol(struct lookup *lookup, const struct symbol *symbol, const
 				g_strdup_printf(
 					"left out '%s', an IFUNC whose implementations are not all known",
 					name));
+		if (choices && lookup->name)
+			g_ptr_array_add(
+				notes,
+				g_strdup_printf(
+					"'%s' is an IFUNC: probing all %u of its implementations, which "
+					"also fire if they are called by another name",
+					name, choices->len));
 		for (guint i = 0; choices && i < choices->len; i++) {
 			struct function *choice = choices->pdata[i];
 

@@ -1,5 +1,6 @@
 #include "dwarf/function.h"
 
+#include "dwarf/bisect.h"
 #include "dwarf/unwind.h"
 
 struct functions {
@@ -213,25 +214,10 @@ static struct linetab *line_table(const struct function *function)
 			      : NULL;
 }
 
-static size_t first_row(const struct line_row *rows, size_t count, uint64_t address)
-{
-	size_t low = 0;
-
-	for (size_t high = count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (rows[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 static void copy_rows(struct function *function, const struct line_row *rows, size_t count,
 		      struct range range)
 {
-	size_t first = first_row(rows, count, range.start);
+	size_t first = bisect(rows, count, sizeof(*rows), range.start);
 
 	/* Rows that trail the function before have this address too, until the view starts anew. */
 	for (size_t i = first; i < count && rows[i].address == range.start; i++)
@@ -265,7 +251,7 @@ guint function_first_row(struct function *function, uint64_t address)
 {
 	const GArray *rows = function_rows(function);
 
-	return first_row((const void *)rows->data, rows->len, address);
+	return bisect_array(rows, struct line_row, address);
 }
 
 const struct line_row *function_row_at(struct function *function, uint64_t address)

@@ -1,5 +1,6 @@
 #include "dwarf/mark.h"
 
+#include "dwarf/bisect.h"
 #include "dwarf/inlined.h"
 
 #include <string.h>
@@ -185,17 +186,7 @@ GArray *mark_list(struct function *function)
 
 guint mark_first(const GArray *marks, uint64_t address)
 {
-	guint low = 0;
-
-	for (guint high = marks->len; low < high;) {
-		guint middle = low + (high - low) / 2;
-
-		if (g_array_index(marks, struct mark, middle).address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return bisect_array(marks, struct mark, address);
 }
 
 struct candidate {

@@ -1,5 +1,7 @@
 #include "dwarf/scope.h"
 
+#include "dwarf/bisect.h"
+
 #define MAX_DEPTH 1024
 #define MAX_RANGES (1U << 20)
 
@@ -160,27 +162,11 @@ struct scope *scope_of_die(const struct scopes *scopes, const Dwarf_Die *die)
 	return g_hash_table_lookup(scopes->by_die, die->addr);
 }
 
-/* The last element that starts at or before `address`, or -1. Each begins with a range. */
-static int last_starting_by(const GArray *array, size_t element_size, uint64_t address)
-{
-	guint low = 0;
-
-	for (guint high = array->len; low < high;) {
-		guint middle = low + (high - low) / 2;
-
-		if (((const struct range *)(array->data + middle * element_size))->start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return (int)low - 1;
-}
-
 struct scope *scope_at(const struct scopes *scopes, uint64_t address)
 {
 	struct scope *innermost = scopes->all->pdata[0];
 
-	for (int i = last_starting_by(scopes->stretches, sizeof(struct stretch), address); i >= 0;
+	for (int i = (int)bisect_array(scopes->stretches, struct stretch, address + 1) - 1; i >= 0;
 	     i = stretch_at(scopes, i)->enclosing) {
 		const struct stretch *stretch = stretch_at(scopes, i);
 
@@ -197,7 +183,7 @@ const GSList *scope_bordering(const struct scopes *scopes, uint64_t address)
 
 bool scope_holds(const struct scope *scope, uint64_t address)
 {
-	int last = last_starting_by(scope->ranges, sizeof(struct range), address);
+	int last = (int)bisect_array(scope->ranges, struct range, address + 1) - 1;
 
 	return last >= 0 && address < g_array_index(scope->ranges, struct range, last).end;
 }
