@@ -1,6 +1,8 @@
 #include "dwarf/rawreader.h"
 
-#define KEPT_MEMORY (1 << 20)
+/* Freeing little at a time lets the next unit reuse memory that is still in the cache. */
+#define KEPT_MEMORY (8 << 10)
+#define KEPT_FOR_REFERENCES (4 << 20)
 
 /* Tables are keyed by a unit that uses them. */
 static guint hash_table_user(const void *key)
@@ -41,7 +43,7 @@ void rawreader_forget(struct rawreader *reader)
 
 void rawreader_trim(struct rawreader *reader)
 {
-	if (reader->memory > KEPT_MEMORY)
+	if (reader->memory > (reader->crosses_units ? KEPT_FOR_REFERENCES : KEPT_MEMORY))
 		rawreader_forget(reader);
 }
 
@@ -50,8 +52,10 @@ static const struct abbrev_table *table_of(struct rawreader *reader,
 {
 	struct abbrev_table *table = g_hash_table_lookup(reader->tables, header);
 
-	if (table)
+	if (table) {
+		reader->crosses_units = true;
 		return table;
+	}
 
 	struct cursor cursor =
 		sections_cursor(header->list->sections, SECTION_ABBREV, header->abbrev_offset);
@@ -95,8 +99,10 @@ static bool follow(struct rawreader *reader, const struct rawunit **unit, const 
 	uint64_t offset;
 	const struct unit_header *header = rawdie_reference(*unit, from, slot, &offset);
 
-	if (header != (*unit)->header)
+	if (header != (*unit)->header) {
 		*unit = header ? rawreader_unit(reader, header) : NULL;
+		reader->crosses_units = true;
+	}
 	if (!*unit || offset < (*unit)->header->header_size)
 		return false;
 

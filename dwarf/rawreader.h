@@ -16,6 +16,7 @@ struct rawreader {
 	GHashTable *units, *tables;
 	size_t memory;
 	int64_t budget;
+	bool crosses_units; /* a unit has needed another, or its table */
 };
 
 void rawreader_init(struct rawreader *reader);

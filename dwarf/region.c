@@ -3,7 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define HUGE_PAGE_SIZE (2 << 20)
+/* In a virtual machine a fresh huge page is dear, so they pay only for very large regions. */
+#define HUGE_PAGES_FROM (64 << 20)
+#define POPULATE_FROM (512 << 10)
 
 static size_t page_size(void)
 {
@@ -20,7 +22,7 @@ bool region_reserve(struct region *region, uint64_t size)
 
 	if (memory == MAP_FAILED)
 		return false;
-	if (size >= HUGE_PAGE_SIZE)
+	if (size >= HUGE_PAGES_FROM)
 		madvise(memory, size, MADV_HUGEPAGE);
 	*region = (struct region){ memory, size, false };
 	return true;
@@ -74,9 +76,7 @@ void region_populate(void *memory, size_t size)
 {
 	size_t skew = (uintptr_t)memory % page_size();
 
-	if (size < HUGE_PAGE_SIZE / 4)
-		return;
-	/* Either may be unknown to the kernel, which only costs time. */
-	madvise((uint8_t *)memory - skew, skew + size, MADV_HUGEPAGE);
-	madvise((uint8_t *)memory - skew, skew + size, MADV_POPULATE_WRITE);
+	/* A kernel before 5.14 refuses this, which only costs time. */
+	if (size >= POPULATE_FROM)
+		madvise((uint8_t *)memory - skew, skew + size, MADV_POPULATE_WRITE);
 }

@@ -8,10 +8,8 @@
 #define KEY_TEXT_BLOCK (64 << 10)
 
 /* Stand in for a type's shape in the tags of other things. */
-enum {
-	FUNCTION_SHAPE,
-	FILE_SHAPE
-};
+#define FUNCTION_SHAPE 0
+#define FILE_SHAPE (1ULL << 63)
 
 void scanlog_init(struct scanlog *log, uint64_t input_size)
 {
@@ -49,7 +47,7 @@ void scanlog_truncate(struct scanlog *log, const guint positions[SCAN_KINDS])
 
 static uint64_t tag_of(const struct scanlog *log, const char *name, uint64_t shape)
 {
-	return index_mix((uintptr_t)name ^ log->salt, shape << 48 | shape >> 16);
+	return ((uintptr_t)name ^ log->salt ^ shape) * 0x9e3779b97f4a7c15ULL;
 }
 
 static struct scan_memo *memo_of(const struct scanlog *log, uint64_t tag)

@@ -5,11 +5,17 @@
 
 #define RANGE_STEPS 16
 #define NO_CODE 0
+#define ORIGIN_MEMOS 251
 
 /* A subprogram whose children are being read. */
 struct frame {
 	unsigned depth;
 	die_ref die; /* or NO_CODE */
+};
+
+struct origin_memo {
+	uint64_t offset;
+	const char *name;
 };
 
 struct walk {
@@ -21,6 +27,7 @@ struct walk {
 	unsigned frame_count;
 	struct frame *frames;
 	struct rawdie die; /* the one being visited */
+	struct origin_memo origins[ORIGIN_MEMOS];
 };
 
 static void spend(struct walk *walk, size_t steps)
@@ -41,6 +48,22 @@ static inline const char *name_of(struct walk *walk, const struct rawdie *die)
 		spend(walk, 0);
 	}
 	return name;
+}
+
+/* A few functions account for most inlined copies. */
+static const char *name_of_function(struct walk *walk, const struct rawdie *die)
+{
+	const struct raw_attribute *origin = &die->slots[SLOT_ORIGIN];
+
+	if (rawdie_has(die, SLOT_NAME) || !rawdie_has(die, SLOT_ORIGIN) ||
+	    !form_is_local_reference(origin->form))
+		return name_of(walk, die);
+
+	struct origin_memo *memo = &walk->origins[origin->number % ORIGIN_MEMOS];
+
+	if (!memo->name || memo->offset != origin->number)
+		*memo = (struct origin_memo){ origin->number, name_of(walk, die) };
+	return memo->name;
 }
 
 static bool is_live(const struct rawranges *ranges, const struct elffile *file)
@@ -68,7 +91,7 @@ static bool log_ranges(struct walk *walk, const struct rawdie *die, die_ref ref)
 
 static void log_function(struct walk *walk, const struct rawdie *die, die_ref ref, die_ref outer)
 {
-	const char *name = name_of(walk, die);
+	const char *name = name_of_function(walk, die);
 
 	if (ref - outer > UINT32_MAX)
 		walk->failed = true;
