@@ -4,6 +4,7 @@
 #include "probe/apply.h"
 #include "probe/interrupt.h"
 #include "probe/procs.h"
+#include "probe/watch.h"
 #include "probe/workload.h"
 #include "tracefs/tally.h"
 
@@ -28,7 +29,9 @@ struct session {
 	struct instance *instance;
 	struct stream *stream;
 	struct workload *workload;
-	int watched; /* a pidfd for the scope's process, or -1 */
+	struct watch *files;
+	GError *danger; /* why the session had to end early */
+	int process; /* a pidfd for the scope's process, or -1 */
 	gint64 deadline;
 	int signal;
 	bool signal_from_terminal, recording;
@@ -91,7 +94,7 @@ static bool follow_process(struct session *session, GError **error)
 	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
 	int pid = session->options->pid;
 
-	session->watched = (int)syscall(SYS_pidfd_open, pid, 0);
+	session->process = (int)syscall(SYS_pidfd_open, pid, 0);
 	for (unsigned round = 0; round < MAX_FAMILY_ROUNDS; round++) {
 		g_autoptr(GArray) added = new_members(pid, known);
 
@@ -131,6 +134,7 @@ static bool set_up(struct session *session, GError **error)
 
 	if ((command && !program) || !install(session, error))
 		return false;
+	session->files = watch_new(session->plan);
 	session->stream = stream_open(session->instance, error);
 	return session->stream && set_scope(session, error);
 }
@@ -139,7 +143,7 @@ struct session *session_open(struct plan *plan, const struct options *options, G
 {
 	struct session *session = g_new(struct session, 1);
 
-	*session = (struct session){ .plan = plan, .options = options, .watched = -1 };
+	*session = (struct session){ .plan = plan, .options = options, .process = -1 };
 	interrupt_catch(true);
 	if (set_up(session, error))
 		return session;
@@ -200,9 +204,15 @@ int session_close(struct session *session)
 		uninstall(session);
 	if (session->workload)
 		status = end_workload(session, workload_has_ended(workload) ? 0 : signal);
-	if (session->watched >= 0)
-		close(session->watched);
+	if (session->process >= 0)
+		close(session->process);
 	print_warnings(session);
+	if (session->danger) {
+		report_error(session->danger->message);
+		status = EXIT_FAILURE;
+	}
+	g_clear_error(&session->danger);
+	watch_free(session->files);
 	g_free(session);
 	interrupt_take(NULL);
 	interrupt_release();
@@ -254,18 +264,19 @@ bool session_start(struct session *session, GError **error)
 
 static bool process_has_ended(const struct session *session)
 {
-	struct pollfd process = { .fd = session->watched, .events = POLLIN };
+	struct pollfd process = { .fd = session->process, .events = POLLIN };
 
 	if (session->workload)
 		return workload_has_ended(session->workload);
-	return session->watched >= 0 && poll(&process, 1, 0) == 1;
+	return session->process >= 0 && poll(&process, 1, 0) == 1;
 }
 
 bool session_is_over(struct session *session)
 {
 	if (!session->signal)
 		session->signal = interrupt_take(&session->signal_from_terminal);
-	return session->signal || process_has_ended(session) ||
+	return session->signal || session->danger || process_has_ended(session) ||
+	       !watch_check(session->files, &session->danger) ||
 	       (session->deadline && g_get_monotonic_time() >= session->deadline);
 }
 

@@ -25,7 +25,7 @@ struct stream *session_stream(const struct session *session);
 bool session_record(struct session *session, bool on, GError **error);
 /* Lets the command run, or says that probe is waiting for hits. Starts the clock. */
 bool session_start(struct session *session, GError **error);
-/* Whether the process has ended, the time is up, or a signal has come. */
+/* Whether the process has ended, the time is up, a signal has come, or a file was overwritten. */
 bool session_is_over(struct session *session);
 bool session_was_interrupted(const struct session *session);
 /* Sleeps for as long as new hits may wait. */

@@ -234,6 +234,12 @@ def test_ending_by_a_limit_ends_the_command(guest):
     guest.sh(f"{TICK} --duration 0.2 -- sleep 100; ! pidof sleep gauges")
 
 
+def test_a_file_that_changes_meanwhile(guest):
+    start = f"cp {GAUGES} prog; probe -x ./prog --trace tick 2>err & await grep -qs Tracing err"
+    guest.sh(f"{start}; rm prog; await grep -q 'replaced or removed' err; kill $!; wait $!; rm err")
+    guest.sh(f"{start}; cat {fixture('service')} >prog; ! wait $! && contains overwritten err")
+
+
 def test_ending_by_a_full_disk(guest):
     guest.run(f"{TICK} -- {GAUGES} 1 >/dev/full").refused("No space")
 
