@@ -1,5 +1,7 @@
 #include "dwarf/elffile.h"
 
+#include "dwarf/inflate.h"
+
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -71,9 +73,41 @@ static bool read_sections(struct elffile *file, GError **error)
 		section->scn = elf_getscn(file->elf, i);
 		if (!gelf_getshdr(section->scn, &section->header))
 			return fail(error, "%s is damaged: %s", file->path, elf_errmsg(-1));
-		section->name = elf_strptr(file->elf, names, section->header.sh_name) ?: "";
+		section->name = "a string table";
+		/* libelf inflates these as soon as a string is asked for. */
+		if (section->header.sh_type == SHT_STRTAB &&
+		    (section->header.sh_flags & SHF_COMPRESSED) &&
+		    !inflate_inspect(file, section, elffile_contents(section),
+				     &(struct packed){ 0 }, error))
+			return false;
 	}
+	for (size_t i = 0; i < count; i++)
+		file->sections[i].name =
+			elf_strptr(file->elf, names, file->sections[i].header.sh_name) ?: "";
 	return true;
+}
+
+/* libdwfl inflates all of a module's sections, whatever their size. */
+static bool check_module_size(struct elffile *file, GError **error)
+{
+	uint64_t stored = 0, inflated = 0;
+
+	if (!read_sections(file, error))
+		return false;
+	for (size_t i = 0; i < file->section_count; i++) {
+		struct bytes contents = elffile_contents(&file->sections[i]);
+		struct packed packed;
+
+		if (!inflate_inspect(file, &file->sections[i], contents, &packed, error))
+			return false;
+		stored += contents.size;
+		inflated += packed.size;
+	}
+	g_clear_pointer(&file->sections, g_free);
+	file->section_count = 0;
+	return inflate_within_limit(MIN(stored, file->id.size), inflated) ||
+	       fail(error, "%s inflates past the limit of %d times its size", file->path,
+		    INFLATE_MAX_RATIO);
 }
 
 static bool read_headers(struct elffile *file, GError **error)
@@ -83,7 +117,8 @@ static bool read_headers(struct elffile *file, GError **error)
 	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF ||
 	    !gelf_getehdr(file->elf, &file->header))
 		return fail(error, "%s is not an ELF file", file->path);
-	if (file->header.e_type == ET_REL && file->fd >= 0 && !lay_out_module(file, error))
+	if (file->header.e_type == ET_REL && file->fd >= 0 &&
+	    !(check_module_size(file, error) && lay_out_module(file, error)))
 		return false;
 
 	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &build_id);
