@@ -76,7 +76,9 @@ void json_append_line(GString *out, json_object *document)
 	for (const char *at = text; *at; at = g_utf8_next_char(at)) {
 		gunichar c = g_utf8_get_char(at);
 
-		if (g_unichar_iscntrl(c))
+		if (g_ascii_isprint(*at))
+			g_string_append_c(out, *at);
+		else if (g_unichar_iscntrl(c))
 			g_string_append_printf(out, "\\u%04x", c);
 		else
 			g_string_append_unichar(out, c);

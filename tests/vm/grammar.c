@@ -1,6 +1,6 @@
 /* The check of definitions agrees with the kernel, both ways. */
 #include "tests/support/random_definition.h"
-#include "tracefs/events.h"
+#include "tracefs/errlog.h"
 #include "tracefs/tracefile.h"
 
 #include <fcntl.h>
@@ -30,9 +30,9 @@ static bool kernel_parses(int events, const struct event_def *def)
 
 	g_assert_false(tracefile_write_to(events, line));
 
-	g_autofree char *log = tracefile_read("error_log", NULL);
+	g_auto(errlog_entry) entry = { 0 };
 
-	return g_str_has_prefix(g_strrstr(log, "error: "), "error: Invalid register name");
+	return errlog_find(g_strchomp(line), &entry) && g_str_has_prefix(entry.word, "last=");
 }
 
 static void test_arguments(const void *kind)
