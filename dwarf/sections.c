@@ -131,19 +131,24 @@ static void inflate_section(struct sections *sections, enum section_id id)
 struct batch {
 	struct sections *sections;
 	enum section_id first;
+	struct region first_output; /* empty unless that section is to be inflated */
 };
 
 static void inflate_job(void *data, size_t job, unsigned worker G_GNUC_UNUSED)
 {
 	const struct batch *batch = data;
 
-	inflate_section(batch->sections, batch->first + job);
+	/* The first section takes longest, so a second thread starts by taking its page faults. */
+	if (job == 1)
+		region_populate(batch->first_output.data, batch->first_output.size);
+	else
+		inflate_section(batch->sections, batch->first + (job ? job - 1 : 0));
 }
 
 static bool fill(struct sections *sections, enum section_id first, enum section_id end,
 		 GError **error)
 {
-	struct batch batch = { sections, first };
+	struct batch batch = { .sections = sections, .first = first };
 	uint64_t bytes = 0;
 
 	for (enum section_id id = first; id < end; id++) {
@@ -151,7 +156,9 @@ static bool fill(struct sections *sections, enum section_id first, enum section_
 		if (sections->sources[id].pending)
 			bytes += sections->bytes[id].size;
 	}
-	parallel_run(inflate_job, &batch, end - first, bytes, ACTIVITY);
+	if (sections->sources[first].pending)
+		batch.first_output = sections->sources[first].inflated;
+	parallel_run(inflate_job, &batch, end - first + 1, bytes, ACTIVITY);
 	for (enum section_id id = first; id < end; id++)
 		if (sections->sources[id].damaged)
 			return fail_inflating(sections, id, error);
