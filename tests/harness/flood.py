@@ -17,7 +17,7 @@ class Outcome:
 
 
 def flood(guest, spec: str, turns: int, options: str = "") -> Outcome:
-    """Two threads take that many turns each. The reader waits until they are done."""
+    """Two workers take that many turns each. The reader waits until they are done."""
     gauges = fixture("gauges")
     out = guest.sh(f"""rm -f done
         time -v -o usage probe -x {gauges} --json --trace {shlex.quote(spec)} {options} \\
