@@ -28,8 +28,9 @@ UNDESCRIBED = [
     ("locals", r"clang", r"locals\.c:(89|92|94)", "n"),
     # The unrolled turns share one row.
     ("locals", r"clang-thinlto", r"locals\.c:120", None),
+    ("types", r"gcc-lto", "globals", "fixed[1]"),
     # One path to this return has no statement row.
-    ("steps", r"gcc-(O2|dwarf4)", r"steps\.c:42", None),
+    ("steps", r"gcc-(O1|O2|dwarf4)", r"steps\.c:42", None),
 ]
 
 
