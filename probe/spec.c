@@ -40,6 +40,17 @@ static size_t brackets_length(const char *at)
 	return 0;
 }
 
+/* The length of a `const` that follows parameters, with the spaces before it. */
+static size_t qualifier_length(const char *at)
+{
+	size_t spaces = strspn(at, SPACES), length = spaces + strlen("const");
+
+	return spaces && g_str_has_prefix(at + spaces, "const") && !g_ascii_isalnum(at[length]) &&
+			       at[length] != '_'
+		       ? length
+		       : 0;
+}
+
 /* The length of what binds before the spec's own punctuation and spaces, if that starts at `at`. */
 static size_t bound_length(const char *start, const char *at)
 {
@@ -53,10 +64,7 @@ static size_t bound_length(const char *start, const char *at)
 	if (*at == '+' && strcspn(at, "./") < strcspn(at, "@:;%" SPACES))
 		return 1;
 	length = strchr("<([{", *at) ? brackets_length(at) : 0;
-	if (length && *at == '(' && g_str_has_prefix(at + length, " const") &&
-	    !g_ascii_isalnum(at[length + 6]) && at[length + 6] != '_')
-		length += strlen(" const");
-	return length;
+	return length && *at == '(' ? length + qualifier_length(at + length) : length;
 }
 
 static char *read_name(const char **text, GError **error)

@@ -174,6 +174,14 @@ static void test_names(void)
 	g_assert_cmpstr(group, ==, "probe_libstdc");
 }
 
+static void test_spaces_before_const(void)
+{
+	g_autoptr(spec) parsed = spec_parse("total(int) \t const count", NULL);
+
+	g_assert_true(g_str_has_suffix(parsed->name, "const"));
+	g_assert_cmpuint(parsed->arguments->len, ==, 1);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -183,5 +191,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/spec/prints-and-parses-back", test_prints_and_parses_back);
 	g_test_add_func("/spec/filters", test_filters);
 	g_test_add_func("/spec/names", test_names);
+	g_test_add_func("/spec/spaces-before-const", test_spaces_before_const);
 	return g_test_run();
 }
