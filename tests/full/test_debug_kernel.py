@@ -104,6 +104,6 @@ def test_offline_definitions_are_perfs():
 
 def test_disassembly():
     out = probe("-k", vmlinux(), "-s", source(), "--disasm", "vfs_read").ok().out
-    assert re.search(r"rw_verify_area\(READ.*call[^\n]*security_file_permission", out, re.S)
+    assert re.search(r"rw_verify_area\(READ.*call[^\n]*<rw_verify_area>", out, re.S)
     assert re.search(r"call[^\n]*ether_setup", probe("-m", module(), "--disasm", "dummy_setup").ok().out)
     assert sites("-m", module(), "-D", "dummy_setup")

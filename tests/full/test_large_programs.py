@@ -8,7 +8,8 @@ def share_with(found, field):
 
 def test_python():
     found = sites("-x", unpacked("python3.11-dbg", "usr/bin/python3.11d"), "-D", "Py_INCREF op op->ob_refcnt")
-    assert len(found) > 200 and share_with(found, "op") > 0.9
+    # gcc gives the argument no location in over a third of the copies.
+    assert len(found) > 2000 and share_with(found, "op") > 0.6
 
 
 def test_kernel():

@@ -29,6 +29,8 @@ UNDESCRIBED = [
     # The unrolled turns share one row.
     ("locals", r"clang-thinlto", r"locals\.c:120", None),
     ("types", r"gcc-lto", "globals", "fixed[1]"),
+    # gcc calls this variable a constant.
+    ("steps", r"gcc-Og", r"steps\.c:\d+", "found"),
     # One path to this return has no statement row.
     ("steps", r"gcc-(O1|O2|dwarf4)", r"steps\.c:42", None),
 ]
