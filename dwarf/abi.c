@@ -1,5 +1,7 @@
 #include "dwarf/abi.h"
 
+#include "dwarf/access.h"
+
 #define WORD 8
 #define MAX_IN_REGISTERS 16
 #define FLOAT_REGISTERS 8
@@ -19,6 +21,7 @@ enum class {
 struct passing {
 	enum class words[2];
 	unsigned parts;
+	bool is_by_address;
 };
 
 static void merge(struct passing *passing, struct type *type, uint64_t offset)
@@ -26,8 +29,8 @@ static void merge(struct passing *passing, struct type *type, uint64_t offset)
 	enum class *word = &passing->words[offset / WORD % 2];
 	size_t count;
 
-	if (type->is_passed_by_address || type->is_opaque || type->kind == TYPE_OTHER ||
-	    passing->parts++ > MAX_PARTS || (type->kind == TYPE_FLOAT && type->size > WORD)) {
+	if (type->is_opaque || type->kind == TYPE_OTHER || passing->parts++ > MAX_PARTS ||
+	    (type->kind == TYPE_FLOAT && type->size > WORD)) {
 		passing->words[0] = CLASS_UNKNOWN;
 	} else if (type->kind == TYPE_STRUCT) {
 		const struct member *members = type_members(type, &count);
@@ -51,12 +54,38 @@ static void merge(struct passing *passing, struct type *type, uint64_t offset)
 	}
 }
 
+/* What holds for a member or a base holds for the whole. */
+static enum type_passing passing_of(struct type *type, unsigned *parts)
+{
+	enum type_passing passing = (*parts)++ < MAX_PARTS ? type->passing : PASSING_UNKNOWN;
+	size_t count = 0;
+	const struct member *members =
+		type->kind == TYPE_STRUCT ? type_members(type, &count) : NULL;
+
+	for (size_t i = 0; i < (type->kind == TYPE_ARRAY ? 1 : count) &&
+			   passing != PASSING_BY_ADDRESS && *parts <= MAX_PARTS;
+	     i++) {
+		if (members && members[i].kind == MEMBER_STATIC)
+			continue;
+
+		enum type_passing inner =
+			passing_of(members ? members[i].type : type_target(type), parts);
+
+		passing = MAX(passing, inner);
+	}
+	return passing;
+}
+
 static struct passing classify(struct type *type)
 {
 	struct passing passing = { 0 };
+	unsigned parts = 0;
+	enum type_passing special = passing_of(type, &parts);
 
-	if (type->size > MAX_IN_REGISTERS && !type->is_passed_by_address)
-		passing.words[0] = CLASS_MEMORY;
+	if (special == PASSING_UNKNOWN)
+		passing.words[0] = CLASS_UNKNOWN;
+	else if (special == PASSING_BY_ADDRESS || type->size > MAX_IN_REGISTERS)
+		passing = (struct passing){ .words = { CLASS_MEMORY }, .is_by_address = special };
 	else
 		merge(&passing, type, 0);
 	return passing;
@@ -100,6 +129,13 @@ static struct value *place_x86_64(const struct machine *machine, struct allocati
 
 	if (passing.words[0] == CLASS_UNKNOWN)
 		return NULL;
+	if (passing.is_by_address) {
+		struct type *pointer = type_integer(WORD, false);
+
+		return value_load(
+			access_whole(machine, place_x86_64(machine, used, pointer), pointer),
+			type->size);
+	}
 	if (passing.words[0] != CLASS_MEMORY && used->integers + integers <= used->register_count &&
 	    used->floats + floats <= FLOAT_REGISTERS)
 		return take_registers(used, passing);

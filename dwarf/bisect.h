@@ -22,3 +22,10 @@ static inline size_t bisect(const void *elements, size_t count, size_t size, uin
 
 #define bisect_array(array, type, address)                                                         \
 	bisect((array)->data, (array)->len, sizeof(type), address)
+
+/* Sorts such an array. */
+static inline int bisect_compare(const void *a, const void *b)
+{
+	return (*(const uint64_t *)a > *(const uint64_t *)b) -
+	       (*(const uint64_t *)a < *(const uint64_t *)b);
+}

@@ -1,6 +1,10 @@
 #include "dwarf/code.h"
 
 #include "dwarf/bisect.h"
+#include "dwarf/linkage.h"
+#include "dwarf/unwind.h"
+
+#include <fnmatch.h>
 
 /* How far before an indirect jump the load from its table may be. */
 #define SWITCH_WINDOW 4
@@ -52,7 +56,18 @@ static void add_edge(GArray *edges, guint from, int to)
 		g_array_append_val(edges, edge);
 }
 
-static bool may_be_switch(const struct code *code, guint position)
+/* A tail call comes only after the frame is gone. */
+static bool has_frame(struct binary *binary, const struct insn *insn)
+{
+	struct frame_rule rule;
+
+	return binary->kind == BINARY_USER && machine_is_x86(binary->machine) &&
+	       unwind_frame_rule(binary, insn->address, &rule) &&
+	       (rule.reg != binary->machine->stack_pointer ||
+		rule.offset != binary->machine->entry_cfa_offset);
+}
+
+static bool may_be_switch(const struct code *code, struct binary *binary, guint position)
 {
 	const struct insn *jump = code_insn(code, position);
 
@@ -61,7 +76,7 @@ static bool may_be_switch(const struct code *code, guint position)
 	for (guint back = 0; back <= MIN(position, SWITCH_WINDOW); back++)
 		if (code_insn(code, position - back)->is_indexed)
 			return true;
-	return false;
+	return has_frame(binary, jump);
 }
 
 /* Entries are addresses, or offsets from the table. It ends where one leads to no instruction. */
@@ -89,8 +104,10 @@ static void add_switch_edges(const struct code *code, struct binary *binary, GAr
 	g_autoptr(GArray) targets = NULL;
 
 	for (guint jump = 0; jump < code_count(code); jump++) {
-		if (!may_be_switch(code, jump))
+		if (!may_be_switch(code, binary, jump))
 			continue;
+		g_array_index(code->insns, struct insn, jump).is_switch =
+			has_frame(binary, code_insn(code, jump));
 		if (!targets) {
 			targets = g_array_new(false, false, sizeof(int));
 			for (guint i = 0; i < code_count(code); i++)
@@ -103,7 +120,40 @@ static void add_switch_edges(const struct code *code, struct binary *binary, GAr
 	}
 }
 
-static void add_fall_through_edges(const struct code *code, GArray *edges)
+static bool never_returns(struct binary *binary, const struct insn *call)
+{
+	static const char *const patterns[] = {
+		"abort",
+		"exit",
+		"_exit",
+		"__assert*fail*",
+		"__stack_chk_fail*",
+		"*longjmp*",
+		"__cxa_throw",
+		"__cxa_rethrow",
+		"_Unwind_Resume",
+		"_ZSt*__throw_*",
+		"_ZSt9terminatev",
+		"_*4core9panicking*",
+		"_*4core*_failed*",
+		"runtime.panic*",
+		"runtime.goPanic*",
+		"runtime.gopanic",
+		"runtime.throw",
+	};
+	const char *name = linkage_callee(binary, call);
+	uint64_t target = name ? 0 : linkage_target(binary, call);
+	const struct symbol *symbol =
+		target ? symtab_function_at(binary_symtab(binary), target) : NULL;
+
+	name = symbol ? symbol->name : name;
+	for (size_t i = 0; name && i < G_N_ELEMENTS(patterns); i++)
+		if (fnmatch(patterns[i], name, 0) == 0)
+			return true;
+	return false;
+}
+
+static void add_fall_through_edges(const struct code *code, struct binary *binary, GArray *edges)
 {
 	g_autofree bool *is_target = g_new0(bool, code_count(code) + 1);
 	bool is_reached = true;
@@ -116,6 +166,11 @@ static void add_fall_through_edges(const struct code *code, GArray *edges)
 		is_reached = (is_reached || is_target[i] || !insn->is_padding) &&
 			     insn->flow < FLOW_JUMP &&
 			     code_insn(code, i + 1)->address == insn->address + insn->size;
+		/* What follows such a call is another path's, so only there is the callee worth a
+		 * look. */
+		if (insn->flow == FLOW_CALL && is_target[i + 1] && binary->kind == BINARY_USER &&
+		    never_returns(binary, insn))
+			is_reached = false;
 		if (is_reached)
 			add_edge(edges, i, (int)i + 1);
 	}
@@ -158,7 +213,7 @@ struct code *code_new(struct binary *binary, GArray *insns)
 			add_edge(edges, i, code_find(code, insn->target));
 	}
 	add_switch_edges(code, binary, edges);
-	add_fall_through_edges(code, edges);
+	add_fall_through_edges(code, binary, edges);
 	code->successors = group_edges(edges, insns->len, FORWARD);
 	code->predecessors = group_edges(edges, insns->len, BACKWARD);
 	code->visited = g_new0(guint, insns->len + 1);
@@ -206,7 +261,7 @@ bool code_leaves(const struct code *code, guint position)
 	const struct insn *insn = code_insn(code, position);
 
 	if (insn->flow == FLOW_JUMP)
-		return !code_successors(code, position).count;
+		return !insn->is_switch && !code_successors(code, position).count;
 	return insn->flow == FLOW_BRANCH && code_find(code, insn->target) < 0;
 }
 

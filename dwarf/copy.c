@@ -1,6 +1,7 @@
 #include "dwarf/copy.h"
 
 #include "dwarf/dietype.h"
+#include "dwarf/fold.h"
 #include "dwarf/forward.h"
 #include "dwarf/ifunc.h"
 #include "dwarf/indexkey.h"
@@ -25,6 +26,7 @@ struct lookup {
 static void free_copy(void *data)
 {
 	g_free(((struct copy *)data)->name);
+	g_free(((struct copy *)data)->folded_with);
 	g_free(data);
 }
 
@@ -107,7 +109,7 @@ static void add_copy(struct lookup *lookup, struct function *function, struct sc
 	if (!g_hash_table_add(lookup->taken, scope ?: (void *)function))
 		return;
 
-	struct copy copy = { function, scope, g_strdup(name),
+	struct copy copy = { function, scope, g_strdup(name), NULL,
 			     is_whole ? function->role == ROLE_PART || function->role == ROLE_COLD
 				      : scope_is_rejoined_part(scope) };
 
@@ -346,6 +348,14 @@ static void bar_impostors(struct lookup *lookup, GPtrArray *symbols)
 	}
 }
 
+static bool is_meant(const struct copy *copy, const struct symbol *symbol, void *data)
+{
+	const struct lookup *lookup = data;
+	g_autofree char *name = symbol_name_if_matching(lookup, symbol);
+
+	return name && (lookup->name || strcmp(name, copy->name) == 0);
+}
+
 static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 {
 	/* `read_write.c` is tried as a function too, and most symbols hold its last component. */
@@ -376,6 +386,7 @@ static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 		if (!add_symbol(lookup, symbols->pdata[i], name, notes, error))
 			return false;
 	}
+	fold_mark(lookup->binary, lookup->all, is_meant, lookup);
 	return true;
 }
 

@@ -7,6 +7,7 @@ struct copy {
 	struct function *function; /* whose code holds it */
 	struct scope *scope; /* NULL without DWARF */
 	char *name; /* readable, without parameters */
+	char *folded_with; /* another function that has the same entry, or NULL */
 	bool continues; /* only goes on with a call that another copy has begun */
 };
 

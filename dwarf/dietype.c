@@ -201,21 +201,27 @@ static bool find_definition(struct binary *binary, Dwarf_Die *declaration, Dwarf
 	return found == 1;
 }
 
-static bool has_own_copying(Dwarf_Die *die)
+static enum type_passing passing_of(Dwarf_Die *die)
 {
 	const char *name = die_name(die);
+	enum type_passing passing = PASSING_PLAIN;
 
 	if (dwarf_hasattr(die, DW_AT_calling_convention))
-		return die_number(die, DW_AT_calling_convention) == DW_CC_pass_by_reference;
-	/* gcc does not say, so any constructor or destructor is taken as a sign of it. */
+		return die_number(die, DW_AT_calling_convention) == DW_CC_pass_by_reference
+			       ? PASSING_BY_ADDRESS
+			       : PASSING_PLAIN;
+	/* gcc does not say. A destructor or a vtable decides it, and a constructor might. */
 	die_for_each_child(child, die) {
-		const char *method =
-			dwarf_tag(&child) == DW_TAG_subprogram ? die_name(&child) : NULL;
+		const char *part = die_name(&child) ?: "";
 
-		if (method && (method[0] == '~' || (name && g_str_has_prefix(name, method))))
-			return true;
+		if (g_str_has_prefix(part, "_vptr") ||
+		    (part[0] == '~' && !dwarf_hasattr(&child, DW_AT_defaulted)))
+			return PASSING_BY_ADDRESS;
+		if (dwarf_tag(&child) == DW_TAG_subprogram && *part && name &&
+		    g_str_has_prefix(name, part))
+			passing = PASSING_UNKNOWN;
 	}
-	return false;
+	return passing;
 }
 
 static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
@@ -234,7 +240,9 @@ static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
 	type->is_opaque = is_opaque;
 	type->is_managed = language == LANGUAGE_GO || language == LANGUAGE_RUST;
 	type->name = g_strconcat(type->is_managed ? "" : keyword, die_name(die), NULL);
-	type->is_passed_by_address = language == LANGUAGE_CXX && has_own_copying(&definition);
+	type->passing = is_opaque		   ? PASSING_UNKNOWN
+			: language == LANGUAGE_CXX ? passing_of(&definition)
+						   : PASSING_PLAIN;
 	expand_later(type, binary, &definition, is_opaque ? NULL : expand_struct);
 	return type;
 }
@@ -268,6 +276,7 @@ static struct type *read_array(struct binary *binary, Dwarf_Die *die, unsigned d
 		type->count = counts[rank];
 		type->target = element;
 	}
+	type->passing = die_flag(die, DW_AT_GNU_vector) ? PASSING_UNKNOWN : PASSING_PLAIN;
 	return type;
 }
 

@@ -98,7 +98,7 @@ bool frame_is_unoptimised(struct function *function)
 		if (shows_optimisation(&child, is_from_gcc))
 			return false;
 	if (is_from_gcc)
-		return !function_has_markers(function);
+		return !function_has_views(function);
 	/* clang describes calls only when it optimises. */
 	return !dwarf_hasattr(die, DW_AT_call_all_calls) &&
 	       !dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
@@ -121,6 +121,22 @@ uint64_t frame_prologue_end(struct function *function)
 	return second;
 }
 
+/* A prologue may branch and loop within itself, to save vector registers or to touch its pages. */
+static bool is_passed_once(const struct code *code, guint end)
+{
+	for (guint i = 0; i <= end; i++) {
+		struct edges before = code_predecessors(code, i), after = code_successors(code, i);
+
+		for (guint e = 0; e < before.count; e++)
+			if (before.to[e] >= end)
+				return false;
+		for (guint e = 0; i < end && e < after.count; e++)
+			if (after.to[e] > end)
+				return false;
+	}
+	return true;
+}
+
 void frame_skip_prologue(struct site *site)
 {
 	struct function *function = site->function;
@@ -139,9 +155,8 @@ void frame_skip_prologue(struct site *site)
 	int position = code ? code_find(code, moved.pc) : -1;
 
 	/* The body may open with a loop. Parameters are then found by the calling convention. */
-	for (int i = position; i > 0 && code_insn(code, i)->address > function->entry; i--)
-		if (!code_only_falls_into(code, i) || code_insn(code, i - 1)->flow == FLOW_BRANCH)
-			return;
+	if (position > 0 && !is_passed_once(code, position))
+		return;
 	moved.changed_registers = 0;
 	moved.changed_memory = false;
 	if (placement_settle(&moved, NULL) && moved.address == moved.pc)

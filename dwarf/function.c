@@ -226,7 +226,9 @@ static void copy_rows(struct function *function, const struct line_row *rows, si
 	for (size_t i = first; i < count && rows[i].address < range.end; i++) {
 		if (rows[i].end_sequence || rows[i].address < range.start)
 			continue;
-		function->has_markers |= rows[i].view > 0;
+		function->has_views |= rows[i].view > 0;
+		function->has_markers |= rows[i].view > 0 && (rows[i].is_statement ||
+							      rows[i].address != function->start);
 		g_array_append_vals(function->rows, &rows[i], 1);
 	}
 }
@@ -265,6 +267,12 @@ const struct source_file *function_row_file(const struct function *function,
 					    const struct line_row *row)
 {
 	return linetab_file(line_table(function), row->file);
+}
+
+bool function_has_views(struct function *function)
+{
+	function_rows(function);
+	return function->has_views;
 }
 
 bool function_has_markers(struct function *function)

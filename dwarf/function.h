@@ -19,7 +19,7 @@ struct function {
 	struct code *code;
 	bool is_decoded;
 	GArray *rows;
-	bool has_markers;
+	bool has_views, has_markers;
 	GArray *marks;
 };
 
@@ -43,6 +43,8 @@ guint function_first_row(struct function *function, uint64_t address);
 const struct line_row *function_row_at(struct function *function, uint64_t address);
 const struct source_file *function_row_file(const struct function *function,
 					    const struct line_row *row);
+/* Whether rows share an address, as they do only in optimised code. */
+bool function_has_views(struct function *function);
 /* Whether gcc has given every statement a row of its own, even those that have no code. */
 bool function_has_markers(struct function *function);
 /* The line that lines relative to this copy of a function count from, or 0. */

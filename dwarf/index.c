@@ -189,3 +189,14 @@ const char *index_gap(const struct index *index)
 {
 	return index->tables[TABLE_GAP].count ? index->tables[TABLE_GAP].data : NULL;
 }
+
+GArray *index_units(const struct index *index)
+{
+	const struct index_unit *units = index->tables[TABLE_UNITS].data;
+	GArray *found = g_array_new(false, false, sizeof(die_ref));
+
+	for (size_t i = 0; i < index->tables[TABLE_UNITS].count; i++)
+		if (units[i].file_count)
+			g_array_append_val(found, units[i].root);
+	return found;
+}

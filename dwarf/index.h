@@ -44,3 +44,5 @@ const char *index_gap(const struct index *index);
 /* Borrows what indexbuild_image() made. NULL when the bytes are something else. */
 struct index *index_open(const void *image, size_t size);
 void index_free(struct index *index);
+/* Those of all units with code. */
+GArray *index_units(const struct index *index); /* of die_ref */

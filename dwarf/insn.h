@@ -30,6 +30,7 @@ struct insn {
 	bool writes_memory : 1;
 	bool loads_pointer : 1;
 	bool is_indexed : 1; /* reads an entry of a table of addresses or offsets */
+	bool is_switch : 1; /* an indirect jump within its function */
 	bool is_padding : 1;
 	bool is_exclusive : 1; /* part of a load-linked, store-conditional pair */
 	bool reads_result : 1; /* names the register that functions return in, as a source */

@@ -1,5 +1,6 @@
 #include "dwarf/linkage.h"
 
+#include "dwarf/bisect.h"
 #include "dwarf/rooted.h"
 
 #include <string.h>
@@ -10,7 +11,7 @@
 
 struct relocation {
 	uint64_t address;
-	const char *name;
+	const char *name; /* NULL for a slot that points into the file itself */
 	uint64_t definition; /* 0 when it is in another file */
 	bool is_slot; /* in the GOT, so it keeps the symbol's address for good */
 };
@@ -28,6 +29,15 @@ static bool read_relocation(const struct elffile *file, const struct section *se
 		raw = (GElf_Rel){ with_addend.r_offset, with_addend.r_info };
 	else if (section->header.sh_type == SHT_RELA || !gelf_getrel(data, number, &raw))
 		return false;
+	const struct section *holder =
+		file->header.e_type == ET_REL ? NULL : elffile_section_at(file, raw.r_offset);
+	bool is_slot = holder && g_str_has_prefix(holder->name, ".got");
+
+	if (!GELF_R_SYM(raw.r_info) && is_slot && section->header.sh_type == SHT_RELA &&
+	    file->header.e_machine == EM_X86_64 && GELF_R_TYPE(raw.r_info) == R_X86_64_RELATIVE)
+		g_array_append_vals(
+			relocations,
+			&(struct relocation){ raw.r_offset, NULL, with_addend.r_addend, false }, 1);
 	if (!GELF_R_SYM(raw.r_info) ||
 	    !gelf_getsym(elf_getdata(symbols->scn, NULL), (int)GELF_R_SYM(raw.r_info), &symbol))
 		return true;
@@ -38,13 +48,9 @@ static bool read_relocation(const struct elffile *file, const struct section *se
 		.definition = symbol.st_shndx == SHN_UNDEF ? 0 : symbol.st_value,
 	};
 
-	if (file->header.e_type == ET_REL) {
+	relocation.is_slot = is_slot;
+	if (file->header.e_type == ET_REL)
 		relocation.address += file->sections[section->header.sh_info].header.sh_addr;
-	} else {
-		const struct section *holder = elffile_section_at(file, relocation.address);
-
-		relocation.is_slot = holder && g_str_has_prefix(holder->name, ".got");
-	}
 	if (relocation.name && *relocation.name)
 		g_array_append_val(relocations, relocation);
 	return true;
@@ -69,6 +75,7 @@ static void *read_relocations(struct binary *binary)
 		for (int number = 0; read_relocation(file, section, number, relocations); number++)
 			continue;
 	}
+	g_array_sort(relocations, bisect_compare);
 	return relocations;
 }
 
@@ -102,20 +109,29 @@ uint64_t linkage_slot_for_address(struct binary *binary, uint64_t address)
 	return 0;
 }
 
-static const char *symbol_within(struct binary *binary, uint64_t start, uint64_t size)
+static struct relocation relocation_within(struct binary *binary, uint64_t start, uint64_t size)
 {
 	guint count;
 	const struct relocation *all = relocations_of(binary, &count);
+	size_t first = bisect(all, count, sizeof(*all), start);
 
-	for (guint i = 0; i < count; i++)
-		if (all[i].address - start < size)
-			return all[i].name;
-	return NULL;
+	return first < count && all[first].address - start < size ? all[first]
+								  : (struct relocation){ 0 };
+}
+
+uint64_t linkage_target(struct binary *binary, const struct insn *insn)
+{
+	if (insn->target || !insn->reference || binary->kind != BINARY_USER)
+		return insn->target;
+
+	struct relocation slot = relocation_within(binary, insn->reference, 1);
+
+	return slot.name ? 0 : slot.definition;
 }
 
 const char *linkage_symbol_in(struct binary *binary, uint64_t slot)
 {
-	return symbol_within(binary, slot, 1);
+	return relocation_within(binary, slot, 1).name;
 }
 
 /* An x86-64 stub is `jmp *SLOT(%rip)`, perhaps after `endbr64` and `bnd`. */
@@ -136,7 +152,7 @@ static const char *stub_symbol(struct binary *binary, uint64_t stub)
 const char *linkage_callee(struct binary *binary, const struct insn *insn)
 {
 	if (binary->kind == BINARY_MODULE)
-		return symbol_within(binary, insn->address, insn->size);
+		return relocation_within(binary, insn->address, insn->size).name;
 	if (binary->kind != BINARY_USER || binary->machine->id != MACHINE_X86_64)
 		return NULL;
 

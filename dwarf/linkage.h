@@ -17,3 +17,5 @@ const char *linkage_callee(struct binary *binary, const struct insn *insn);
 char *linkage_provider(struct binary *binary, const char *symbol);
 /* The path of the library with this file name or short name (`libc`), or NULL. */
 char *linkage_find_library(const char *root, const char *name);
+/* Where a call or jump goes within the binary, directly or through a slot. Or 0. */
+uint64_t linkage_target(struct binary *binary, const struct insn *insn);

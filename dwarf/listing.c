@@ -317,8 +317,10 @@ static bool add_entries_declared_at(const struct listing *listing, unsigned line
 
 			g_autofree char *name = copy_name(function, scope);
 
-			if (!entry_add_sites(&(struct copy){ function, scope, name, false }, sites,
-					     error))
+			if (!entry_add_sites(&(struct copy){ .function = function,
+							     .scope = scope,
+							     .name = name },
+					     sites, error))
 				return false;
 		}
 	}

@@ -39,7 +39,12 @@ static void add_jump_targets(struct function *function, GArray *marks)
 
 		const struct line_row *row = function_row_at(function, address);
 
-		if (row && !(row->address == address && row->is_statement))
+		/* After a jump or a call that ends a block, a row that only runs on describes
+		 * another path. */
+		if (row &&
+		    (row->address == address ? !row->is_statement
+					     : i && code_insn(code, i - 1)->flow <= FLOW_BRANCH &&
+						       code_insn(code, i - 1)->flow != FLOW_CALL))
 			add_row(function, marks, row, address);
 	}
 }

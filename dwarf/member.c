@@ -85,6 +85,20 @@ static bool leads_on(const struct type *type)
 	       type->kind == TYPE_ARRAY;
 }
 
+/* In a lambda, clang's `this` is the closure, which has the object's as a member. */
+static struct value *in_captured_object(struct hunt *hunt, const struct value *closure)
+{
+	struct hunt for_this = { hunt->site, "this", closest_new(""), hunt->searched, false };
+	g_autoptr(value) captured = search_type(&for_this, closure);
+	g_autoptr(value) object = !captured ? NULL
+				  : leads_on(captured->type)
+					  ? access_element(hunt->site->binary->machine, captured, 0)
+					  : value_ref(captured);
+
+	closest_hint(for_this.closest, NULL);
+	return object ? search_type(hunt, object) : NULL;
+}
+
 struct value *member_find(const struct site *site, const struct value *object, const char *name,
 			  GError **error)
 {
@@ -99,6 +113,8 @@ struct value *member_find(const struct site *site, const struct value *object, c
 	struct hunt hunt = { .site = site, .name = name, .closest = closest_new(name) };
 	g_autoptr(value) found = search_type(&hunt, whole);
 	g_autofree char *type = type_name(whole->type);
+
+	found = found ?: in_captured_object(&hunt, whole);
 
 	if (hunt.is_ambiguous)
 		g_set_error(error, FAILURE, FAILURE_REFUSED,

@@ -1,6 +1,7 @@
 #include "dwarf/point.h"
 
 #include "dwarf/entry.h"
+#include "dwarf/fold.h"
 #include "dwarf/mark.h"
 #include "dwarf/placement.h"
 #include "dwarf/progress.h"
@@ -114,7 +115,7 @@ static bool add_returns(const GPtrArray *copies, GPtrArray *sites, GError **erro
 	return true;
 }
 
-static bool add_entries(const GPtrArray *copies, bool may_skip, GPtrArray *sites, GPtrArray *notes,
+static bool add_entries(const GPtrArray *copies, bool force, GPtrArray *sites, GPtrArray *notes,
 			GError **error)
 {
 	g_autoptr(GError) first = NULL;
@@ -139,7 +140,7 @@ static bool add_entries(const GPtrArray *copies, bool may_skip, GPtrArray *sites
 	progress_end();
 	if (!skipped)
 		return true;
-	if (may_skip && skipped < copies->len) {
+	if (force && skipped < copies->len) {
 		g_ptr_array_add(
 			notes,
 			g_strdup_printf(
@@ -157,14 +158,18 @@ static bool add_entries(const GPtrArray *copies, bool may_skip, GPtrArray *sites
 	return false;
 }
 
-static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t offset, bool may_skip,
+static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t offset, bool force,
 		      GPtrArray *sites, GPtrArray *notes, GError **error)
 {
 	const struct copy *first = copies->pdata[0];
 	guint before = sites->len;
+
+	if (kind != POINT_OFFSET && !fold_check(copies, force, notes, error))
+		return false;
+
 	bool added = kind == POINT_OFFSET   ? add_offset(copies, offset, sites, error)
 		     : kind == POINT_RETURN ? add_returns(copies, sites, error)
-					    : add_entries(copies, may_skip, sites, notes, error);
+					    : add_entries(copies, force, sites, notes, error);
 
 	if (added && sites->len == before)
 		return fail(
@@ -202,7 +207,7 @@ static GPtrArray *group_copies(const struct copies *found)
 }
 
 GPtrArray *point_in_functions(const struct copies *found, enum point_kind kind, uint64_t offset,
-			      bool may_skip, GPtrArray *notes, GError **error)
+			      bool force, GPtrArray *notes, GError **error)
 {
 	g_autoptr(GPtrArray) groups = group_copies(found);
 	g_autoptr(GPtrArray) sites = site_array();
@@ -210,7 +215,7 @@ GPtrArray *point_in_functions(const struct copies *found, enum point_kind kind, 
 	unsigned skipped = 0;
 
 	for (guint i = 0; i < groups->len; i++)
-		skipped += !add_sites(groups->pdata[i], kind, offset, may_skip, sites, notes,
+		skipped += !add_sites(groups->pdata[i], kind, offset, force, sites, notes,
 				      first ? NULL : &first);
 	if (!sites->len) {
 		g_propagate_error(error, g_steal_pointer(&first));

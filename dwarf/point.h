@@ -12,10 +12,11 @@ enum point_kind {
 
 /*
  * Of struct site, and not empty. Where a glob matches a function that cannot be probed, that one
- * is left out with a warning in `notes`; with `may_skip`, so is such an inlined copy.
+ * is left out with a warning in `notes`; with `force`, so is such an inlined copy, and a folded
+ * function is taken.
  */
 GPtrArray *point_in_functions(const struct copies *found, enum point_kind kind, uint64_t offset,
-			      bool may_skip, GPtrArray *notes, GError **error);
+			      bool force, GPtrArray *notes, GError **error);
 /* The site at exactly this address, which is not yet checked: see placement_settle(). */
 struct site *point_at_address(struct binary *binary, uint64_t address, GError **error);
 /* Makes a bare address the entry or line that starts there; of several, as the event's `name`

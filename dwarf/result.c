@@ -4,6 +4,7 @@
 #include "dwarf/access.h"
 #include "dwarf/btf.h"
 #include "dwarf/dietype.h"
+#include "dwarf/frame.h"
 
 #include <string.h>
 
@@ -58,15 +59,21 @@ static bool uses_result(struct binary *binary, uint64_t call)
 				 code_walk(code, position, FORWARD, find_use, code));
 }
 
+/* LLVM changes the signatures of such functions without renaming them. */
+static bool is_llvm_internal(struct function *function)
+{
+	return function->root && !(function->symbol && function->symbol->is_global) &&
+	       !die_is_from_gcc(&function->root->die) &&
+	       function_language(function) != LANGUAGE_GO && !frame_is_unoptimised(function);
+}
+
 /* Compilers drop the result of a clone that no caller uses, and the debug info does not say so. */
 static bool result_is_dropped(struct function *function)
 {
 	const uint8_t call = 0xe8, jump = 0xe9, short_jump = 0xeb;
 	const size_t size = 5;
 	struct binary *binary = function->binary;
-	bool is_suspect = function->role == ROLE_CLONE ||
-			  (function->root && die_number(&function->root->die,
-							DW_AT_calling_convention) == DW_CC_nocall);
+	bool is_suspect = function->role == ROLE_CLONE || is_llvm_internal(function);
 
 	if (!is_suspect || !binary->file || !machine_is_x86(binary->machine))
 		return false;
@@ -104,7 +111,8 @@ struct value *result_of(const struct site *site)
 		return value_typed(value_unavailable("is returned on the stack"), type);
 	if (result_is_dropped(function))
 		return value_typed(
-			value_unavailable("is optimised out: no caller of this clone uses it"),
+			value_unavailable(
+				"is optimised out: no caller uses it, so the function need not compute it"),
 			type);
 	/* Go and Rust lay larger results out in ways of their own. */
 	if (language >= LANGUAGE_RUST && type->kind == TYPE_STRUCT)

@@ -35,7 +35,8 @@ static bool callee_may_throw(struct binary *binary, const struct insn *call, GHa
 	if (import)
 		return !import_cannot_throw(import);
 
-	struct function *callee = call->target ? function_at(binary, call->target) : NULL;
+	uint64_t target = linkage_target(binary, call);
+	struct function *callee = target ? function_at(binary, target) : NULL;
 
 	return !callee || may_throw(callee, seen);
 }
@@ -69,28 +70,47 @@ static bool takes_callback(struct function *function)
 	return false;
 }
 
+static bool is_library(const struct binary *binary)
+{
+	return g_strrstr(binary->path, ".so");
+}
+
+/* These keep their return address to come back to later, or go by it to find their caller. */
+static bool uses_return_address(const struct function *function)
+{
+	static const char *const names[] = { "setjmp",	   "sigsetjmp",	 "sigjmp_save", "vfork",
+					     "libc_vfork", "getcontext", "swapcontext", "dlopen",
+					     "dlmopen",	   "dlsym",	 "dlvsym",	NULL };
+	const char *name = function->symbol ? function->symbol->name : "";
+
+	return g_strv_contains(names, name + strspn(name, "_"));
+}
+
 static void *find_exception_support(struct binary *binary)
 {
 	static const char *const signs[] = { "__gxx_personality_v0", "__cxa_throw",
-					     "rust_eh_personality" };
+					     "rust_eh_personality", NULL };
+	static const char *const stack_switches[] = { "swapcontext", "setcontext", "jump_fcontext",
+						      NULL };
 	size_t count;
 	const struct symbol *all = symtab_all(binary_symtab(binary), &count);
 	bool found = false;
 
 	for (size_t i = 0; i < count && !found; i++)
-		for (size_t s = 0; s < G_N_ELEMENTS(signs); s++)
-			found |= g_str_equal(all[i].name, signs[s]);
+		found = g_strv_contains(signs, all[i].name) ||
+			(g_strv_contains(stack_switches, all[i].name) &&
+			 (all[i].kind == SYMBOL_IMPORTED || !is_library(binary)));
 	return g_memdup2(&found, sizeof(found));
 }
 
-/* A C function is unwound through when it shares a binary with C++, or calls back into one. */
+/* C code is unwound or switched away from when its binary does such things, or it calls back. */
 static bool can_meet_exceptions(struct function *function)
 {
 	struct binary *binary = function->binary;
 
 	return function_language(function) != LANGUAGE_C ||
 	       *(bool *)binary_part(binary, find_exception_support, g_free) ||
-	       (g_strrstr(binary->path, ".so") && takes_callback(function));
+	       (is_library(binary) && takes_callback(function));
 }
 
 bool returns_can_hijack(struct function *function)
@@ -99,7 +119,8 @@ bool returns_can_hijack(struct function *function)
 
 	if (function->binary->kind != BINARY_USER)
 		return true;
-	return function_language(function) != LANGUAGE_GO && !entry_is_loop_head(function) &&
+	return function_language(function) != LANGUAGE_GO && !uses_return_address(function) &&
+	       !entry_is_loop_head(function) &&
 	       !(can_meet_exceptions(function) && may_throw(function, seen));
 }
 
@@ -138,7 +159,8 @@ static bool add_tail_call(const struct copy *copy, const struct insn *jump, GPtr
 	struct function *function = copy->function;
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
-	if (jump->flow == FLOW_BRANCH || function_language(function) == LANGUAGE_GO ||
+	if (jump->flow == FLOW_BRANCH || uses_return_address(function) ||
+	    function_language(function) == LANGUAGE_GO ||
 	    (can_meet_exceptions(function) && callee_may_throw(function->binary, jump, seen)))
 		return refuse_tail_call(copy, jump, error);
 	return add_site(copy, function, SITE_RETURN, jump->address, sites, error);

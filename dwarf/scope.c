@@ -38,13 +38,6 @@ static void add_border(struct scopes *scopes, struct scope *scope, uint64_t addr
 				    g_slist_prepend(NULL, scope));
 }
 
-static int compare_ranges(const void *a, const void *b)
-{
-	const struct range *first = a, *second = b;
-
-	return (first->start > second->start) - (first->start < second->start);
-}
-
 static void read_entry(struct scope *scope)
 {
 	Dwarf_Attribute attribute;
@@ -78,7 +71,7 @@ static void read_ranges(struct scopes *scopes, struct scope *scope)
 			g_array_append_val(scopes->stretches, stretch);
 		}
 	}
-	g_array_sort(scope->ranges, compare_ranges);
+	g_array_sort(scope->ranges, bisect_compare);
 	read_entry(scope);
 	add_border(scopes, scope, scope->entry);
 }
@@ -129,7 +122,7 @@ struct scopes *scope_read_all(Dwarf_Die *subprogram)
 						 (GDestroyNotify)g_slist_free),
 	};
 	read_scope(scopes, subprogram, SCOPE_FUNCTION, NULL);
-	g_array_sort(scopes->stretches, compare_ranges);
+	g_array_sort(scopes->stretches, bisect_compare);
 	for (int i = 1; i < (int)scopes->stretches->len; i++) {
 		int open = i - 1;
 

@@ -1,5 +1,6 @@
 #include "dwarf/symtab.h"
 
+#include "dwarf/bisect.h"
 #include "dwarf/indexformat.h"
 #include "dwarf/keysort.h"
 #include "dwarf/region.h"
@@ -290,17 +291,7 @@ static const struct keyed *keyed_at(const GArray *sorted, size_t position)
 
 static size_t count_up_to(const GArray *sorted, uint64_t key)
 {
-	size_t low = 0;
-
-	for (size_t high = sorted->len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (keyed_at(sorted, middle)->key <= key)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return key == UINT64_MAX ? sorted->len : bisect_array(sorted, struct keyed, key + 1);
 }
 
 static GArray *keyed_array(size_t count)

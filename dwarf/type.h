@@ -19,6 +19,13 @@ enum type_kind {
 	TYPE_OTHER,
 };
 
+/* What a call does with it, beyond what follows from its size and members. */
+enum type_passing {
+	PASSING_PLAIN,
+	PASSING_UNKNOWN,
+	PASSING_BY_ADDRESS, /* a C++ class that is not trivial to copy or destroy */
+};
+
 enum member_kind {
 	MEMBER_FIELD,
 	MEMBER_BASE,
@@ -49,7 +56,7 @@ struct type {
 	bool is_char;
 	bool is_opaque; /* declared, with no definition that is certain to be the right one */
 	bool is_managed; /* Go's and Rust's: text has a length, not a final NUL */
-	bool is_passed_by_address; /* a C++ class that calls copy, whatever its size */
+	enum type_passing passing;
 
 	/* Types refer to each other in cycles, so these are filled in on first use. */
 	void (*expand)(struct type *type);

@@ -1,6 +1,7 @@
 #include "probe/locate.h"
 
 #include "dwarf/closest.h"
+#include "dwarf/fold.h"
 #include "dwarf/placement.h"
 #include "dwarf/point.h"
 #include "probe/source.h"
@@ -116,7 +117,8 @@ static bool find_lines(const struct job *job, GError **error)
 	GPtrArray *sites = job->located->sites;
 	const struct listing *first = NULL;
 
-	if (!find_listings(job, error))
+	if (!find_listings(job, error) ||
+	    !fold_check(job->located->copies.all, job->options->force, job->located->notes, error))
 		return false;
 	for (guint i = 0; i < job->located->listings->len; i++) {
 		const struct listing *listing = job->located->listings->pdata[i];
@@ -190,7 +192,7 @@ static bool find_address(const struct job *job, GError **error)
 			    job->spec->address);
 
 	g_autofree char *name = function_name(site->function) ?: site_label(site);
-	struct copy copy = { site->function, site->scope, name, false };
+	struct copy copy = { .function = site->function, .scope = site->scope, .name = name };
 	g_autoptr(GPtrArray) all = g_ptr_array_new();
 
 	g_ptr_array_add(all, &copy);

@@ -34,7 +34,7 @@ const struct option_entry optiontable[] = {
 	{ OPTION_SYMFS, "symfs", "DIR", "also look for binaries and debug files below DIR", NULL },
 	{ 's', "source", "DIR", "look for sources below DIR", NULL },
 
-	{ 'f', "force", NULL, "number a taken name; skip copies that take no probe", "Options" },
+	{ 'f', "force", NULL, "number a taken name; allow missed or shared calls", "Options" },
 	{ 'n', "dry-run", NULL, "change nothing in the kernel", NULL },
 	{ 'q', "quiet", NULL, "print no messages", NULL },
 	{ 'v', "verbose", NULL, "also say which files are used, and each site", NULL },
