@@ -238,7 +238,9 @@ GPtrArray *btf_parameters(const struct site *site, GError **error)
 				? abi_parameter(machine, true, type_of(reader, prototype->type, 0),
 						(struct type *const *)types->pdata, types->len)
 				: value_unavailable(
-					  "is known only at the function's entry, without the kernel's debug info");
+					  site->role == SITE_RETURN
+						  ? "is gone when the function returns; probe its entry too"
+						  : "is known only at the function's entry, without the kernel's debug info");
 
 		variable_add(variables, name_at(reader, parameter->name_off),
 			     access_whole(machine, place, type), true);

@@ -99,7 +99,7 @@ char *copy_name(struct function *function, struct scope *scope)
 static void add_copy(struct lookup *lookup, struct function *function, struct scope *scope,
 		     const char *name)
 {
-	bool is_whole = scope == function->root;
+	bool is_whole = !scope || scope == function->root;
 
 	if (is_whole && g_hash_table_contains(lookup->barred, function))
 		return;
@@ -153,6 +153,17 @@ static bool matches_everyday_name(const struct lookup *lookup, Dwarf_Die *die, c
 	return text_matches(lookup, whole);
 }
 
+/* Symbols spell out what a typedef such as size_t stands for. */
+static bool matches_as_declared(const struct lookup *lookup, Dwarf_Die *die)
+{
+	g_autofree char *plain = described_name(lookup->binary, die, false);
+	g_autoptr(GString) declared = g_string_new(plain);
+
+	append_parameters(lookup->binary, declared, die);
+	/* Those names have no `const`, so only numbers are certain to be the same. */
+	return !strpbrk(strrchr(declared->str, '('), "*&") && text_matches(lookup, declared->str);
+}
+
 static char *name_if_matching(const struct lookup *lookup, Dwarf_Die *die)
 {
 	bool with_parameters = lookup->name && name_has_parameters(lookup->name);
@@ -160,6 +171,7 @@ static char *name_if_matching(const struct lookup *lookup, Dwarf_Die *die)
 
 	if (!full || !(text_matches(lookup, full) || matches_as_described(lookup, die, full) ||
 		       matches_everyday_name(lookup, die, full) ||
+		       (with_parameters && matches_as_declared(lookup, die)) ||
 		       g_strcmp0(die_linkage_name(die), lookup->text) == 0))
 		return NULL;
 	return with_parameters ? described_name(lookup->binary, die, false)
@@ -348,6 +360,26 @@ static void bar_impostors(struct lookup *lookup, GPtrArray *symbols)
 	}
 }
 
+static void add_thunks(struct lookup *lookup, const GPtrArray *candidates)
+{
+	guint found = lookup->all->len;
+
+	for (guint i = 0; found && i < candidates->len; i++) {
+		const struct symbol *symbol = candidates->pdata[i];
+		g_autofree char *target = symbol->kind == SYMBOL_FUNCTION
+						  ? demangle_thunk_target(symbol->name)
+						  : NULL;
+		g_autofree char *name =
+			target ? symbol_name_if_matching(lookup, &(struct symbol){ .name = target })
+			       : NULL;
+		struct function *thunk = name ? function_at(lookup->binary, symbol->address) : NULL;
+
+		if (thunk && thunk->start == symbol->address &&
+		    !forward_reaches(thunk, lookup->all, found))
+			add_copy(lookup, thunk, NULL, name);
+	}
+}
+
 static bool is_meant(const struct copy *copy, const struct symbol *symbol, void *data)
 {
 	const struct lookup *lookup = data;
@@ -387,6 +419,7 @@ static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 			return false;
 	}
 	fold_mark(lookup->binary, lookup->all, is_meant, lookup);
+	add_thunks(lookup, candidates);
 	return true;
 }
 

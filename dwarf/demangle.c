@@ -130,3 +130,15 @@ unsigned demangle_variant_rank(const char *symbol)
 	 */
 	return (unsigned)is_gnu_v3_mangled_ctor(stem) ?: (unsigned)is_gnu_v3_mangled_dtor(stem);
 }
+
+char *demangle_thunk_target(const char *symbol)
+{
+	/* `_ZTh` is followed by one offset and `_ZTv` by two, each ending in `_`. */
+	const char *end = g_str_has_prefix(symbol, "_ZTh") || g_str_has_prefix(symbol, "_ZTv")
+				  ? strchr(symbol + 1, '_')
+				  : NULL;
+
+	if (end && symbol[3] == 'v')
+		end = strchr(end + 1, '_');
+	return end ? g_strconcat("_Z", end + 1, NULL) : NULL;
+}

@@ -24,3 +24,5 @@ char *demangle_name(const char *symbol, bool with_parameters);
  * symbol. A variant may hand its call on to one of a higher rank.
  */
 unsigned demangle_variant_rank(const char *symbol);
+/* The symbol of the method that this thunk adjusts `this` for, or NULL if it is no such thunk. */
+char *demangle_thunk_target(const char *symbol);

@@ -150,41 +150,43 @@ static bool step_toward(Dwarf_Die *parent, const Dwarf_Die *goal)
 	return found;
 }
 
-static void append_scopes(GString *name, Dwarf_Die *die, bool with_inline)
+GArray *die_parents(Dwarf_Die *die)
 {
+	GArray *parents = g_array_new(false, false, sizeof(Dwarf_Die));
+	Dwarf_Die declaration = die_origin(die);
 	Dwarf_Die at;
 
-	if (!dwarf_diecu(die, &at, NULL, NULL))
-		return;
-	for (unsigned i = 0; i < MAX_NESTING && step_toward(&at, die) && at.addr != die->addr;
-	     i++) {
-		Dwarf_Die named = at;
-
-		follow_own(&named, DW_AT_signature);
-		if (!with_inline && die_flag(&at, DW_AT_export_symbols))
-			continue;
-		if (die_name(&named))
-			g_string_append_printf(name, "%s::", die_name(&named));
-		else if (dwarf_tag(&at) == DW_TAG_namespace)
-			g_string_append(name, "(anonymous namespace)::");
-	}
+	for (unsigned i = 0; i < MAX_CHAIN && follow_own(&declaration, DW_AT_specification); i++)
+		continue;
+	if (!dwarf_diecu(&declaration, &at, NULL, NULL))
+		return parents;
+	while (parents->len < MAX_NESTING && step_toward(&at, &declaration) &&
+	       at.addr != declaration.addr)
+		g_array_append_val(parents, at);
+	return parents;
 }
 
 static char *qualify(Dwarf_Die *die, bool with_inline)
 {
-	Dwarf_Die declaration = die_origin(die);
-	const char *name = die_name(die);
-
-	if (!name)
+	if (!die_name(die))
 		return NULL;
-	for (unsigned i = 0; i < MAX_CHAIN && follow_own(&declaration, DW_AT_specification); i++)
-		continue;
 
-	GString *qualified = g_string_new(NULL);
+	g_autoptr(GArray) parents = die_parents(die);
+	GString *name = g_string_new(NULL);
 
-	append_scopes(qualified, &declaration, with_inline);
-	g_string_append(qualified, name);
-	return g_string_free(qualified, false);
+	for (guint i = 0; i < parents->len; i++) {
+		Dwarf_Die *parent = &g_array_index(parents, Dwarf_Die, i);
+
+		follow_own(parent, DW_AT_signature);
+		if (!with_inline && die_flag(parent, DW_AT_export_symbols))
+			continue;
+		if (die_name(parent))
+			g_string_append_printf(name, "%s::", die_name(parent));
+		else if (dwarf_tag(parent) == DW_TAG_namespace)
+			g_string_append(name, "(anonymous namespace)::");
+	}
+	g_string_append(name, die_name(die));
+	return g_string_free(name, false);
 }
 
 char *die_qualified_name(Dwarf_Die *die)

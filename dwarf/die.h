@@ -40,3 +40,5 @@ bool die_same_unit(Dwarf_Die *a, Dwarf_Die *b);
 char *die_qualified_name(Dwarf_Die *die);
 /* The same without inline namespaces, which people leave out. */
 char *die_everyday_name(Dwarf_Die *die);
+/* Of Dwarf_Die: the namespaces, classes and functions around its declaration, outermost first. */
+GArray *die_parents(Dwarf_Die *die);

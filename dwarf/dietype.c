@@ -201,6 +201,30 @@ static bool find_definition(struct binary *binary, Dwarf_Die *declaration, Dwarf
 	return found == 1;
 }
 
+static bool may_copy(Dwarf_Die *constructor)
+{
+	Dwarf_Die type;
+
+	if (dwarf_hasattr(constructor, DW_AT_defaulted))
+		return false;
+	die_for_each_child(child, constructor)
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
+		    !die_flag(&child, DW_AT_artificial))
+			return die_follow(&child, DW_AT_type, &type) &&
+			       (dwarf_tag(&type) == DW_TAG_reference_type ||
+				dwarf_tag(&type) == DW_TAG_rvalue_reference_type);
+	return false;
+}
+
+/* A Rust enum has no members of its own, and must not pass for an empty struct. */
+static bool has_variants(Dwarf_Die *die)
+{
+	die_for_each_child(child, die)
+		if (dwarf_tag(&child) == DW_TAG_variant_part)
+			return true;
+	return false;
+}
+
 static enum type_passing passing_of(Dwarf_Die *die)
 {
 	const char *name = die_name(die);
@@ -210,7 +234,7 @@ static enum type_passing passing_of(Dwarf_Die *die)
 		return die_number(die, DW_AT_calling_convention) == DW_CC_pass_by_reference
 			       ? PASSING_BY_ADDRESS
 			       : PASSING_PLAIN;
-	/* gcc does not say. A destructor or a vtable decides it, and a constructor might. */
+	/* gcc does not say. A destructor or a vtable decides it, and a copy constructor might. */
 	die_for_each_child(child, die) {
 		const char *part = die_name(&child) ?: "";
 
@@ -218,7 +242,7 @@ static enum type_passing passing_of(Dwarf_Die *die)
 		    (part[0] == '~' && !dwarf_hasattr(&child, DW_AT_defaulted)))
 			return PASSING_BY_ADDRESS;
 		if (dwarf_tag(&child) == DW_TAG_subprogram && *part && name &&
-		    g_str_has_prefix(name, part))
+		    g_str_has_prefix(name, part) && may_copy(&child))
 			passing = PASSING_UNKNOWN;
 	}
 	return passing;
@@ -237,6 +261,8 @@ static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
 			      : dwarf_tag(die) == DW_TAG_class_type ? ""
 								    : "struct ";
 
+	if (language == LANGUAGE_RUST && has_variants(&definition))
+		type->kind = TYPE_OTHER;
 	type->is_opaque = is_opaque;
 	type->is_managed = language == LANGUAGE_GO || language == LANGUAGE_RUST;
 	type->name = g_strconcat(type->is_managed ? "" : keyword, die_name(die), NULL);
@@ -382,4 +408,9 @@ static struct type *type_at(struct binary *binary, Dwarf_Die *die, unsigned dept
 		g_hash_table_insert(by_die, die->addr, type);
 	}
 	return type;
+}
+
+struct type *dietype_at(struct binary *binary, Dwarf_Die *die)
+{
+	return type_at(binary, die, 0);
 }

@@ -21,9 +21,11 @@ static void add_definitions(Dwarf_Die *member, GHashTable *names)
 	if (!dwarf_diecu(member, &unit, NULL, NULL))
 		return;
 	die_for_each_child(child, &unit) {
-		/* A header's `extern inline` may have the name of an alias. */
+		/* A header's `extern inline` may have the name of an alias, and assemblers describe
+		 * each alias. */
 		if (dwarf_tag(&child) == DW_TAG_subprogram &&
 		    !dwarf_hasattr(&child, DW_AT_declaration) && die_name(&child) &&
+		    die_number(&child, DW_AT_decl_line) &&
 		    !(dwarf_hasattr(&child, DW_AT_inline) && die_flag(&child, DW_AT_external)))
 			g_hash_table_add(names,
 					 (char *)(die_linkage_name(&child) ?: die_name(&child)));

@@ -84,3 +84,19 @@ void forward_mark(GPtrArray *copies)
 			copy->continues = true;
 	}
 }
+
+bool forward_reaches(struct function *thunk, const GPtrArray *copies, guint count)
+{
+	struct code *code = function_code(thunk);
+
+	for (guint c = 0; code && c < count; c++) {
+		const struct copy *copy = copies->pdata[c];
+
+		if (copy->function == thunk)
+			return true;
+		for (guint i = 0; i < code_count(code); i++)
+			if (code_insn(code, i)->target == copy->function->entry)
+				return true;
+	}
+	return !code;
+}

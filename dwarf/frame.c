@@ -94,8 +94,10 @@ bool frame_is_unoptimised(struct function *function)
 	Dwarf_Die *die = &function->root->die;
 	bool is_from_gcc = die_is_from_gcc(die);
 
-	die_for_each_child(child, die)
-		if (shows_optimisation(&child, is_from_gcc))
+	GArray *variables = scope_variables(function->root);
+
+	for (guint i = 0; i < variables->len; i++)
+		if (shows_optimisation(&g_array_index(variables, Dwarf_Die, i), is_from_gcc))
 			return false;
 	if (is_from_gcc)
 		return !function_has_views(function);
@@ -108,6 +110,7 @@ bool frame_is_unoptimised(struct function *function)
 uint64_t frame_prologue_end(struct function *function)
 {
 	const GArray *rows = function_rows(function);
+	bool is_from_gcc = function->root && die_is_from_gcc(&function->root->die);
 	uint64_t second = 0;
 
 	for (guint i = function_first_row(function, function->start); i < rows->len; i++) {
@@ -115,6 +118,8 @@ uint64_t frame_prologue_end(struct function *function)
 
 		if (row->prologue_end)
 			return row->address;
+		if (second && is_from_gcc)
+			break;
 		if (!second && row->address > function->entry)
 			second = row->address;
 	}

@@ -92,11 +92,10 @@ bool guard_move_site(struct site *site, const struct marker *marker)
 
 static bool depends_on(const struct value *value, const struct insn *insn)
 {
-	if (value->kind == VALUE_REGISTER)
-		return value->number < 32 && insn->written & 1U << value->number;
-	return (value->kind == VALUE_LOAD && insn->writes_memory) ||
-	       (value->left && depends_on(value->left, insn)) ||
-	       (value->right && depends_on(value->right, insn));
+	struct site passed = { 0 };
+
+	placement_step_back(&passed, insn);
+	return placement_disturbs(&passed, value);
 }
 
 /* What a plain move puts in its register, where that covers the argument. Else NULL. */

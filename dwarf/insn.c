@@ -186,6 +186,9 @@ static void classify_x86(const struct machine *machine, const char *mnemonic, co
 	insn->is_indexed = (is_listed(mnemonic, "movslq") && has_scale(operands, '4')) ||
 			   (is_listed(mnemonic, "jmp* mov movq") && has_scale(operands, '8'));
 	insn->reads_result = result && !insn->is_padding &&
+			     !(is_listed(mnemonic, "xor*") &&
+			       insn_x86_register(machine, operands) ==
+				       insn_x86_register(machine, last_operand(operands))) &&
 			     (result < last_operand(operands) ||
 			      !is_listed(mnemonic, "mov* lea* set*") || strchr(result, ')'));
 	if (!insn->target)

@@ -8,13 +8,9 @@
 
 #define MAX_OPENING_INSNS 256
 
-static bool uses_registers(const struct value *value)
+static bool is_register(const struct value *node, const void *unused G_GNUC_UNUSED)
 {
-	for (guint i = 0; value->pieces && i < value->pieces->len; i++)
-		if (uses_registers(g_array_index(value->pieces, struct piece, i).value))
-			return true;
-	return value->kind == VALUE_REGISTER || (value->left && uses_registers(value->left)) ||
-	       (value->right && uses_registers(value->right));
+	return node->kind == VALUE_REGISTER;
 }
 
 /* Whether `value`, as seen at the function's entry, lies in stack that the caller has filled. */
@@ -39,7 +35,8 @@ static bool follows_c_convention(struct function *function)
 {
 	Dwarf_Die *die = &function->root->die;
 
-	return function->role == ROLE_FUNCTION && die_language(die) <= LANGUAGE_CXX &&
+	return function->role == ROLE_FUNCTION &&
+	       (die_language(die) == LANGUAGE_C || die_language(die) == LANGUAGE_CXX) &&
 	       die_number(die, DW_AT_calling_convention) <= DW_CC_normal &&
 	       (die_is_from_gcc(die) || die_flag(die, DW_AT_external) ||
 		frame_is_unoptimised(function));
@@ -138,24 +135,47 @@ static struct value *parameter_value(const struct site *site, Dwarf_Die *paramet
 	return value_unavailable("is on its way to its place on the stack here");
 }
 
+/* The stores that fill an inlined copy's parameter may be put off until the first call. */
+static bool stores_follow(const struct site *site)
+{
+	struct code *code = function_code(site->function);
+
+	for (int i = code ? code_find(code, site->pc) : -1;
+	     i >= 0 && i < (int)code_count(code) && code_insn(code, i)->flow == FLOW_NEXT; i++)
+		if (code_insn(code, i)->writes_memory)
+			return true;
+	return false;
+}
+
 struct value *local_value(const struct site *site, Dwarf_Die *variable)
 {
 	struct value *value = location_of(site, variable, 0);
 	struct type *type = value->type;
 	struct scope *instance = scope_instance(site->scope);
 
-	if (value->kind != VALUE_UNAVAILABLE && !uses_registers(value))
+	if (value->kind != VALUE_UNAVAILABLE && !value_any(value, is_register, NULL))
 		return value;
 	if (site->role == SITE_RETURN || site->role == SITE_EXIT) {
 		value_unref(value);
 		return value_typed(
-			value_unavailable("is gone when the function returns; probe its entry too"),
+			value_unavailable(
+				die_flag(variable, DW_AT_variable_parameter)
+					? "is a result: the first is $retval, and on x86-64 the next are in %%bx and %%cx"
+					: "is gone when the function returns; probe its entry too"),
 			type);
 	}
 	if (!location_is_fixed(variable) || function_language(site->function) == LANGUAGE_GO)
 		return value;
 	if (dwarf_tag(variable) == DW_TAG_formal_parameter && instance == site->function->root)
 		return value_typed(parameter_value(site, variable, value), type);
+	if (dwarf_tag(variable) == DW_TAG_formal_parameter && value->kind == VALUE_LOAD &&
+	    site->role == SITE_INLINED && !frame_is_unoptimised(site->function) &&
+	    stores_follow(site)) {
+		value_unref(value);
+		return value_typed(
+			value_unavailable("may not have been stored yet; probe a later line"),
+			type);
+	}
 	/* One location is promised only for the code of its scope. */
 	if (instance->kind == SCOPE_INLINED && value->kind != VALUE_LOAD &&
 	    site->pc != instance->entry && !scope_holds(instance, site->pc) &&

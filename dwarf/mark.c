@@ -296,10 +296,71 @@ struct scope *mark_owner(struct function *function, struct mark *mark)
 	return mark->owner = best.scope ?: innermost;
 }
 
+static void widen_blocks(struct scope *scope, unsigned line)
+{
+	for (; line && scope->kind == SCOPE_BLOCK; scope = scope->parent) {
+		scope->first_line = MIN(scope->first_line ?: line, line);
+		scope->last_line = MAX(scope->last_line, line);
+	}
+}
+
+static void measure_blocks(struct function *function)
+{
+	const GPtrArray *scopes = scope_list(function->scopes);
+	const GArray *rows = function_rows(function);
+
+	/* Only the last row at an address is that of the instruction. */
+	for (guint i = 0; i < rows->len; i++) {
+		const struct line_row *row = &g_array_index(rows, struct line_row, i);
+
+		if (i + 1 == rows->len || row[1].address != row->address)
+			widen_blocks(scope_at(function->scopes, row->address), row->line);
+	}
+	for (guint i = 1; i < scopes->len; i++) {
+		struct scope *scope = scopes->pdata[i];
+		GArray *variables = scope->kind == SCOPE_BLOCK ? scope_variables(scope) : NULL;
+
+		if (!variables)
+			widen_blocks(scope->parent, die_number(&scope->die, DW_AT_call_line));
+		for (guint v = 0; variables && v < variables->len; v++)
+			if (!die_flag(&g_array_index(variables, Dwarf_Die, v), DW_AT_external))
+				widen_blocks(scope,
+					     die_number(&g_array_index(variables, Dwarf_Die, v),
+							DW_AT_decl_line));
+	}
+	function->root->last_line = UINT_MAX;
+}
+
+/* gcc's ranges hold a block's instructions, and the first at a mark may come from anywhere. */
+static struct scope *block_by_line(struct function *function, struct scope *owner,
+				   const struct mark *mark)
+{
+	const GPtrArray *scopes = scope_list(function->scopes);
+	struct scope *best = owner;
+
+	if (!function->root->last_line)
+		measure_blocks(function);
+	for (guint i = owner->position + 1;
+	     i < scopes->len && ((struct scope *)scopes->pdata[i])->depth > owner->depth; i++) {
+		struct scope *block = scopes->pdata[i];
+
+		if (block->kind != SCOPE_BLOCK || mark->line < block->first_line ||
+		    mark->line > block->last_line || scope_instance(block) != owner)
+			continue;
+		/* Several blocks on one line, as from a macro, are told apart by address. */
+		if ((block->first_line < block->last_line && block->depth > best->depth) ||
+		    scope_holds(block, mark->address))
+			best = block;
+	}
+	return best;
+}
+
 struct scope *mark_block(struct function *function, struct mark *mark)
 {
 	struct scope *owner = mark_owner(function, mark);
 
+	if (function_has_markers(function))
+		return block_by_line(function, owner, mark);
 	for (struct scope *at = scope_at(function->scopes, mark->address); at; at = at->parent)
 		if (scope_instance(at) == owner)
 			return at;

@@ -11,6 +11,7 @@
 /* Bounds the search in a damaged type that is its own base. */
 #define MAX_TYPES_SEARCHED 512
 #define MAX_POINTERS 4
+#define MAX_LISTED 20
 
 struct hunt {
 	const struct site *site;
@@ -99,6 +100,33 @@ static struct value *in_captured_object(struct hunt *hunt, const struct value *c
 	return object ? search_type(hunt, object) : NULL;
 }
 
+static void list_members(struct type *type, GPtrArray *names, unsigned *searched)
+{
+	size_t count;
+	const struct member *members = type_members(type, &count);
+
+	for (size_t i = 0; i < count && (*searched)++ < MAX_TYPES_SEARCHED; i++) {
+		if (members[i].name && names->len < MAX_LISTED)
+			g_ptr_array_add(names, (char *)members[i].name);
+		else if (!members[i].name)
+			list_members(members[i].type, names, searched);
+	}
+}
+
+static void hint_members(struct type *type, GError **error)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(0, NULL, true);
+	unsigned searched = 0;
+
+	list_members(type, names, &searched);
+
+	g_autofree char *list = names->len ? g_strjoinv(" ", (char **)names->pdata) : NULL;
+
+	if (list)
+		failure_hint(error, "its members: %s%s", list,
+			     names->len == MAX_LISTED ? " ..." : "");
+}
+
 struct value *member_find(const struct site *site, const struct value *object, const char *name,
 			  GError **error)
 {
@@ -127,6 +155,8 @@ struct value *member_find(const struct site *site, const struct value *object, c
 	else if (!found)
 		g_set_error(error, FAILURE, FAILURE_REFUSED, "%s has no member '%s'", type, name);
 	closest_hint(hunt.closest, found ? NULL : error);
+	if (!found && error && !strchr((*error)->message, '\n'))
+		hint_members(whole->type, error);
 	return hunt.is_ambiguous ? NULL : g_steal_pointer(&found);
 }
 

@@ -110,8 +110,7 @@ bool missing_function(struct binary *binary, const char *name, GError **error)
 	else if (!name_is_glob(name))
 		hint_closest(binary, name_key(typed), error);
 	if (!binary_debuginfo(binary, &no_dwarf))
-		failure_hint(error, "static and inlined functions may need debug info: %s",
-			     no_dwarf->message);
+		failure_hint(error, "it may be stripped or inlined, and %s", no_dwarf->message);
 	else if (binary_debuginfo_gap(binary))
 		failure_hint(error, "%s", binary_debuginfo_gap(binary));
 	return false;

@@ -1,6 +1,7 @@
 #include "dwarf/name.h"
 
 #include "dwarf/indexkey.h"
+#include "dwarf/typelist.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -27,15 +28,6 @@ static bool is_word(char c)
 	return g_ascii_isalnum(c) || c == '_' || (unsigned char)c >= 0x80;
 }
 
-static size_t word_length(const char *text)
-{
-	size_t length = 0;
-
-	while (is_word(text[length]))
-		length++;
-	return length;
-}
-
 size_t name_operator_length(const char *start, const char *text)
 {
 	static const char *const tokens[] = {
@@ -58,93 +50,14 @@ size_t name_operator_length(const char *start, const char *text)
 	if (!gap || !is_word(*rest))
 		return 0;
 	/* `new[]`, or a conversion's type, which may be several words if parameters follow. */
-	length += gap + (strchr(rest, '(') ? strcspn(rest, "(") : word_length(rest));
+	length += gap + (strchr(rest, '(') ? strcspn(rest, "(") : typelist_word_length(rest));
 	length += strspn(text + length, "*&");
 	return length + (g_str_has_prefix(text + length, "[]") ? 2 : 0);
 }
 
-/* Past the bracket that closes the one at `at`. */
-static const char *skip_brackets(const char *at)
-{
-	unsigned depth = 0;
-
-	do {
-		if (at[0] == '-' && at[1] == '>')
-			at++;
-		else if (strchr("<([{", *at))
-			depth++;
-		else if (strchr(">)]}", *at))
-			depth--;
-	} while (*++at && depth);
-	return at;
-}
-
-static bool word_is(const char *word, size_t length, const char *const *choices)
-{
-	for (; *choices; choices++)
-		if (strlen(*choices) == length && strncmp(word, *choices, length) == 0)
-			return true;
-	return false;
-}
-
-#define WORD_IS(word, length, ...) word_is(word, length, (const char *const[]){ __VA_ARGS__, NULL })
-
-/* As in `vector<int, std::allocator<int> >`, which nobody writes out. */
-static bool is_default_argument(const GString *before, const char *word, size_t length)
-{
-	return g_str_has_suffix(before->str, ",") && strchr(before->str, '<') &&
-	       word[length] == '<' &&
-	       WORD_IS(word, length, "allocator", "char_traits", "default_delete", "less", "hash",
-		       "equal_to");
-}
-
-/* One spelling for a list of types: `const std::string &` and its demangled form come out equal. */
-static char *canonical_types(const char *start, const char *end)
-{
-	GString *out = g_string_new(NULL);
-	g_autoptr(GString) qualifiers = g_string_new(NULL);
-	bool after_size = false;
-
-	for (const char *at = start; at < end;) {
-		size_t length = word_length(at);
-
-		if (!length) {
-			if (strchr(",*&>)", *at)) {
-				g_string_append(out, qualifiers->str);
-				g_string_truncate(qualifiers, 0);
-			}
-			if (*at != ' ' && *at != ':') {
-				g_string_append_c(out, *at);
-				after_size = false;
-			}
-			at++;
-		} else if (is_default_argument(out, at, length)) {
-			g_string_truncate(out, out->len - 1);
-			at = skip_brackets(at + length);
-		} else if (g_str_has_prefix(at, "basic_string<char,")) {
-			g_string_append(out, "string");
-			at = skip_brackets(at + length);
-		} else {
-			if (WORD_IS(at, length, "const", "volatile", "unsigned"))
-				g_string_insert_len(qualifiers, *at == 'u' ? 0 : -1, at,
-						    (gssize)length);
-			else if (at[length] != ':' &&
-				 !WORD_IS(at, length, "struct", "class", "enum") &&
-				 !(after_size && WORD_IS(at, length, "int")))
-				g_string_append_len(out, at, (gssize)length);
-			after_size = after_size || WORD_IS(at, length, "long", "short", "unsigned");
-			at += length;
-		}
-	}
-	g_string_append(out, qualifiers->str);
-	if (strcmp(out->str, "void") == 0)
-		g_string_truncate(out, 0);
-	return g_string_free(out, false);
-}
-
 static char *canonical_inside(const char *open, const char *end)
 {
-	return canonical_types(open + 1, MAX(open + 1, end - 1));
+	return typelist_canonical(open + 1, MAX(open + 1, end - 1));
 }
 
 static struct name *parse(const char *text, unsigned nesting);
@@ -174,19 +87,19 @@ static const char *parse_base(const char *text, const char *at, struct component
 
 	if (length) {
 		const char *rest = at + strlen("operator");
-		g_autofree char *token = canonical_types(rest, at + length);
+		g_autofree char *token = typelist_canonical(rest, at + length);
 
 		into->base = g_strconcat("operator", is_word(*token) ? " " : "", token, NULL);
 		return at + length + strspn(at + length, " ");
 	}
 	if (g_str_has_prefix(at, "(*")) {
-		const char *end = skip_brackets(at);
+		const char *end = typelist_skip_brackets(at);
 
 		into->base = g_strndup(at + 2, strcspn(at + 2, "[)"));
 		return end;
 	}
 	if (g_str_has_prefix(at, ANONYMOUS) || *at == '{')
-		length = skip_brackets(at) - at;
+		length = typelist_skip_brackets(at) - at;
 	else
 		length = strcspn(at, ":./<[(");
 	into->base = g_strstrip(g_strndup(at, length));
@@ -199,7 +112,7 @@ static const char *parse_component(const char *text, const char *at, unsigned ne
 	struct component component = { 0 };
 
 	if (*at == '<') {
-		const char *end = skip_brackets(at);
+		const char *end = typelist_skip_brackets(at);
 
 		component.base = g_strdup("");
 		parse_impl(at, end, nesting, &component);
@@ -214,7 +127,7 @@ static const char *parse_component(const char *text, const char *at, unsigned ne
 		if (!*at || !strchr("<[(", *at))
 			break;
 
-		const char *end = skip_brackets(at);
+		const char *end = typelist_skip_brackets(at);
 		char **slot = *at == '(' ? &name->parameters : &component.arguments;
 
 		if (!g_str_has_prefix(at, "[abi:") && !*slot)
@@ -289,7 +202,7 @@ const char *name_needle(const struct name *name)
 		const char *base = component_at(name, i)->base;
 
 		base += *base == '~';
-		if (*base && !base[word_length(base)] && strcmp(base, "std") != 0)
+		if (*base && !base[typelist_word_length(base)] && strcmp(base, "std") != 0)
 			return base;
 	}
 	return "";
@@ -305,7 +218,7 @@ static bool may_be_left_out(const struct component *component)
 {
 	const char *base = component->base;
 
-	return WORD_IS(base, strlen(base), ANONYMOUS, "__cxx11", "__1") ||
+	return g_strv_contains((const char *const[]){ ANONYMOUS, "__cxx11", "__1", NULL }, base) ||
 	       g_str_has_prefix(base, "{impl");
 }
 
@@ -322,7 +235,8 @@ static bool same_component(const struct component *typed, const struct component
 		return same_impl_part(typed->self, full->self) &&
 		       same_impl_part(typed->trait, full->trait);
 	return strcmp(typed->base, full->base) == 0 &&
-	       (!typed->arguments || g_strcmp0(typed->arguments, full->arguments) == 0);
+	       (!typed->arguments ||
+		(full->arguments && typelist_matches(typed->arguments, full->arguments)));
 }
 
 /* Whether the first `count` components of `typed` end `full`. */
@@ -351,8 +265,9 @@ bool name_matches(const struct name *typed, const char *full)
 {
 	g_autoptr(name) parsed = parse(full, 0);
 
-	if (typed->parameters && (g_strcmp0(typed->parameters, parsed->parameters) != 0 ||
-				  (typed->is_const && !parsed->is_const)))
+	if (typed->parameters &&
+	    (!parsed->parameters || !typelist_matches(typed->parameters, parsed->parameters) ||
+	     (typed->is_const && !parsed->is_const)))
 		return false;
 	return is_suffix(typed, (int)typed->components->len, parsed);
 }
@@ -366,7 +281,7 @@ bool name_is_glob(const char *text)
 static const char *next_component(const char *at)
 {
 	while (*at && !strchr(":./", *at))
-		at = strchr("<([", *at) ? skip_brackets(at) : at + 1;
+		at = strchr("<([", *at) ? typelist_skip_brackets(at) : at + 1;
 	return *at ? at + strspn(at, ":./") : NULL;
 }
 

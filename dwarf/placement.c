@@ -181,3 +181,17 @@ bool placement_settle(struct site *site, GError **error)
 	*site = moved;
 	return true;
 }
+
+static bool is_changed(const struct value *node, const void *data)
+{
+	const struct site *site = data;
+
+	if (node->kind == VALUE_REGISTER)
+		return node->number < 32 && site->changed_registers & 1U << node->number;
+	return node->kind == VALUE_LOAD && site->changed_memory;
+}
+
+bool placement_disturbs(const struct site *site, const struct value *value)
+{
+	return value_any(value, is_changed, site);
+}

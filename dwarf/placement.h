@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dwarf/site.h"
+#include "dwarf/value.h"
 
 /* Why no probe can sit on this instruction, completing "it ...". Or NULL. */
 const char *placement_obstacle(struct binary *binary, const struct insn *insn);
@@ -9,3 +10,5 @@ const char *placement_obstacle(struct binary *binary, const struct insn *insn);
 bool placement_settle(struct site *site, GError **error);
 /* Moves the probe onto an instruction next to where it is, on the only way between the two. */
 void placement_step_back(struct site *site, const struct insn *previous);
+/* Whether the instructions that the site has moved over may change `value`. */
+bool placement_disturbs(const struct site *site, const struct value *value);

@@ -105,7 +105,7 @@ static bool add_returns(const GPtrArray *copies, GPtrArray *sites, GError **erro
 		return fail(error, "'%s' is inlined in %u %s, where it has no return to probe\n%s",
 			    first->name, inlined, inlined == 1 ? "place" : "places",
 			    whole ? "--no-inlines probes the returns of the other calls only"
-				  : "probe its last line instead: -L lists them");
+				  : "probe the line after the call instead");
 	for (guint i = 0; i < copies->len; i++) {
 		const struct copy *copy = copies->pdata[i];
 

@@ -38,11 +38,17 @@ static struct type *result_type(const struct site *site)
 	return is_assembly || (type->kind == TYPE_OTHER && !type->size) ? NULL : type;
 }
 
+struct caller {
+	const struct code *code;
+	bool has_result; /* so that returning passes the register on */
+};
+
 static enum visit find_use(guint position, guint from G_GNUC_UNUSED, void *data)
 {
-	const struct insn *insn = code_insn(data, position);
+	const struct caller *caller = data;
+	const struct insn *insn = code_insn(caller->code, position);
 
-	if (insn->reads_result || insn->flow == FLOW_RETURN || code_leaves(data, position))
+	if (insn->reads_result || (insn->flow == FLOW_RETURN && caller->has_result))
 		return VISIT_FINISH;
 	return insn->flow == FLOW_CALL || (insn->written != ALL_REGISTERS && insn->written & 1)
 		       ? VISIT_TURN_BACK
@@ -51,12 +57,31 @@ static enum visit find_use(guint position, guint from G_GNUC_UNUSED, void *data)
 
 static bool uses_result(struct binary *binary, uint64_t call)
 {
-	struct function *caller = function_at(binary, call);
-	struct code *code = caller ? function_code(caller) : NULL;
+	struct function *function = function_at(binary, call);
+	struct code *code = function ? function_code(function) : NULL;
 	int position = code ? code_find(code, call) : -1;
 
-	return position >= 0 && (code_insn(code, position)->flow == FLOW_JUMP ||
-				 code_walk(code, position, FORWARD, find_use, code));
+	if (position < 0)
+		return false;
+
+	struct caller caller = {
+		code, !function->root || dietype_of(binary, &function->root->die)->kind != TYPE_VOID
+	};
+
+	return code_insn(code, position)->flow == FLOW_JUMP
+		       ? caller.has_result
+		       : code_walk(code, position, FORWARD, find_use, &caller);
+}
+
+static bool sets_result(struct function *function)
+{
+	struct code *code = function_code(function);
+
+	for (guint i = 0; code && i < code_count(code); i++)
+		if (code_leaves(code, i) ||
+		    (code_insn(code, i)->written & 1 && code_insn(code, i)->flow != FLOW_RETURN))
+			return true;
+	return !code;
 }
 
 /* LLVM changes the signatures of such functions without renaming them. */
@@ -78,7 +103,12 @@ static bool result_is_dropped(struct function *function)
 	if (!is_suspect || !binary->file || !machine_is_x86(binary->machine))
 		return false;
 
-	uint64_t start = elffile_section_at(binary_layout(binary), function->entry)->header.sh_addr;
+	const struct section *section = elffile_section_at(binary_layout(binary), function->entry);
+
+	if (!section || !sets_result(function))
+		return true;
+
+	uint64_t start = section->header.sh_addr;
 	struct bytes text = binary_bytes_at(binary, start);
 	bool has_caller = false;
 
@@ -115,10 +145,12 @@ struct value *result_of(const struct site *site)
 				"is optimised out: no caller uses it, so the function need not compute it"),
 			type);
 	/* Go and Rust lay larger results out in ways of their own. */
-	if (language >= LANGUAGE_RUST && type->kind == TYPE_STRUCT)
+	if ((language == LANGUAGE_RUST || language == LANGUAGE_GO) &&
+	    (type->kind == TYPE_STRUCT || type->kind == TYPE_OTHER))
 		return value_typed(
-			value_unavailable("is an object whose place the debug info does not give; "
-					  "name the registers that hold it"),
+			value_unavailable(
+				"is an object whose place the debug info does not give; "
+				"name the registers that hold it: on x86-64 %%ax and %%dx, in Go %%ax, %%bx and %%cx"),
 			type);
 	return access_whole(machine, abi_result(machine, type), type);
 }

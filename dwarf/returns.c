@@ -173,8 +173,10 @@ bool returns_add_sites(const struct copy *copy, bool hijack, GPtrArray *sites, G
 	if (hijack)
 		return add_site(copy, function, SITE_RETURN, function->entry, sites, error);
 
-	enum machine_id machine = function->binary->machine->id;
-	struct code *code = machine <= MACHINE_AARCH64 ? function_code(function) : NULL;
+	const struct machine *machine = function->binary->machine;
+	struct code *code = machine_is_x86(machine) || machine->id == MACHINE_AARCH64
+				    ? function_code(function)
+				    : NULL;
 
 	if (!code)
 		return fail(error,

@@ -21,6 +21,7 @@ struct scopes {
 static void free_scope(void *data)
 {
 	g_array_unref(((struct scope *)data)->ranges);
+	g_clear_pointer(&((struct scope *)data)->variables, g_array_unref);
 	g_free(data);
 }
 
@@ -85,6 +86,7 @@ static void read_scope(struct scopes *scopes, Dwarf_Die *die, enum scope_kind ki
 				 .die = *die,
 				 .origin = kind == SCOPE_BLOCK ? NULL : die_origin(die).addr,
 				 .parent = parent,
+				 .position = scopes->all->len,
 				 .depth = parent ? parent->depth + 1 : 0,
 				 .ranges = g_array_new(false, false, sizeof(struct range)) };
 	g_ptr_array_add(scopes->all, scope);
@@ -207,4 +209,34 @@ bool scope_is_rejoined_part(struct scope *scope)
 	return !line || (line == die_number(&scope->die, DW_AT_decl_line) &&
 			 die_number(&scope->die, DW_AT_call_column) ==
 				 die_number(&scope->die, DW_AT_decl_column));
+}
+
+static void add_variables(GArray *variables, Dwarf_Die *parent, bool into_packs)
+{
+	die_for_each_child(child, parent) {
+		Dwarf_Die die = child;
+
+		if (dwarf_tag(&child) == DW_TAG_imported_declaration)
+			die_follow(&child, DW_AT_import, &die);
+		if (dwarf_tag(&die) == DW_TAG_formal_parameter ||
+		    dwarf_tag(&die) == DW_TAG_variable)
+			g_array_append_val(variables, die);
+		else if (dwarf_tag(&die) == DW_TAG_GNU_formal_parameter_pack && into_packs)
+			add_variables(variables, &die, false);
+	}
+}
+
+GArray *scope_variables(struct scope *scope)
+{
+	if (scope->variables)
+		return scope->variables;
+
+	Dwarf_Die origin = die_origin(&scope->die);
+
+	scope->variables = g_array_new(false, false, sizeof(Dwarf_Die));
+	add_variables(scope->variables, &scope->die, true);
+	/* A copy leaves out its statics, and what has no location in it. */
+	if (origin.addr != scope->die.addr)
+		add_variables(scope->variables, &origin, true);
+	return scope->variables;
 }

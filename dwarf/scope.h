@@ -16,10 +16,13 @@ struct scope {
 	const void *origin; /* the same for all copies of one function */
 	struct scope *parent;
 	unsigned depth;
+	guint position; /* in scope_list() */
 	GArray *ranges; /* of struct range: sorted, and none empty */
 	uint64_t entry; /* DW_AT_entry_pc, else where its first range starts; 0 without code */
 	unsigned entry_view;
 	bool has_entry_pc;
+	unsigned first_line, last_line; /* of a block's code; see mark_block() */
+	GArray *variables; /* private */
 };
 
 struct scopes;
@@ -41,3 +44,5 @@ struct scope *scope_instance(struct scope *scope);
 bool scope_is_within(const struct scope *scope, const struct scope *outer);
 /* Whether this is the second half of a function that gcc split, and then inlined into the first. */
 bool scope_is_rejoined_part(struct scope *scope);
+/* Of Dwarf_Die: its parameters and variables, with those that `using` brings in. */
+GArray *scope_variables(struct scope *scope);

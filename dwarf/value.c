@@ -290,3 +290,13 @@ bool value_equal(const struct value *a, const struct value *b)
 	}
 	return value_equal(a->left, b->left) && value_equal(a->right, b->right);
 }
+
+bool value_any(const struct value *value, bool (*test)(const struct value *node, const void *data),
+	       const void *data)
+{
+	for (guint i = 0; value && value->pieces && i < value->pieces->len; i++)
+		if (value_any(g_array_index(value->pieces, struct piece, i).value, test, data))
+			return true;
+	return value && (test(value, data) || value_any(value->left, test, data) ||
+			 value_any(value->right, test, data));
+}

@@ -85,3 +85,6 @@ struct value *value_in_user_memory(struct value *value);
 bool value_compute(enum value_operation operation, uint64_t left, uint64_t right, uint64_t *result);
 /* Whether the two are the same tree, whatever their types. */
 bool value_equal(const struct value *a, const struct value *b);
+/* Whether `test` holds for any node of the tree. */
+bool value_any(const struct value *value, bool (*test)(const struct value *node, const void *data),
+	       const void *data);

@@ -111,30 +111,14 @@ static void collect_die(struct collection *found, struct scope *scope, Dwarf_Die
 	g_hash_table_insert(found->by_name, variable->name, variable);
 }
 
-static void collect_children(struct collection *found, struct scope *scope, Dwarf_Die *parent)
-{
-	die_for_each_child(child, parent) {
-		int tag = dwarf_tag(&child);
-
-		if (tag == DW_TAG_formal_parameter || tag == DW_TAG_variable)
-			collect_die(found, scope, &child);
-		if (tag != DW_TAG_GNU_formal_parameter_pack)
-			continue;
-		die_for_each_child(member, &child)
-			collect_die(found, scope, &member);
-	}
-}
-
 static void collect_locals(struct collection *found)
 {
 	for (struct scope *scope = found->site->scope; scope;
 	     scope = scope->kind == SCOPE_BLOCK ? scope->parent : NULL) {
-		Dwarf_Die origin = die_origin(&scope->die);
+		GArray *dies = scope_variables(scope);
 
-		collect_children(found, scope, &scope->die);
-		/* A copy leaves out its statics, and what has no location in it. */
-		if (origin.addr != scope->die.addr)
-			collect_children(found, scope, &origin);
+		for (guint i = 0; i < dies->len; i++)
+			collect_die(found, scope, &g_array_index(dies, Dwarf_Die, i));
 	}
 }
 
@@ -228,6 +212,43 @@ static struct variable *named(const GPtrArray *variables, const char *name)
 	return NULL;
 }
 
+static struct value *static_of(const struct site *site, Dwarf_Die *parent, const char *name)
+{
+	if (dwarf_tag(parent) == DW_TAG_class_type || dwarf_tag(parent) == DW_TAG_structure_type) {
+		g_autoptr(value) nothing =
+			value_typed(value_unavailable("is a member, and there is no object here"),
+				    dietype_at(site->binary, parent));
+
+		return member_find(site, nothing, name, NULL);
+	}
+	if (dwarf_tag(parent) == DW_TAG_namespace)
+		return NULL;
+	die_for_each_child(child, parent) {
+		if ((dwarf_tag(&child) != DW_TAG_variable &&
+		     dwarf_tag(&child) != DW_TAG_formal_parameter) ||
+		    g_strcmp0(die_name(&child), name) != 0)
+			continue;
+		if (location_is_static(&child) || !dwarf_hasattr(&child, DW_AT_location))
+			return global_of_declaration(site, &child);
+		return value_typed(value_unavailable("belongs to the function around this one"),
+				   dietype_of(site->binary, &child));
+	}
+	return NULL;
+}
+
+/* A static method sees its class's statics, and a lambda those of the function that it is in. */
+static struct value *in_enclosing_scopes(const struct site *site, const char *name)
+{
+	Dwarf_Die *function = &scope_instance(site->scope)->die;
+	g_autoptr(GArray) parents =
+		die_language(function) == LANGUAGE_CXX ? die_parents(function) : NULL;
+	struct value *found = NULL;
+
+	for (guint i = parents ? parents->len : 0; !found && i-- > 0;)
+		found = static_of(site, &g_array_index(parents, Dwarf_Die, i), name);
+	return found;
+}
+
 static struct value *outside_function(const struct site *site, const GPtrArray *locals,
 				      const char *name)
 {
@@ -236,7 +257,7 @@ static struct value *outside_function(const struct site *site, const GPtrArray *
 		object && die_flag(&object->die, DW_AT_artificial) ? evaluate(site, object) : NULL;
 	struct value *member = self ? member_find(site, self, name, NULL) : NULL;
 
-	return member ?: site->scope ? global_find(site, name) : NULL;
+	return member ?: !site->scope ? NULL : in_enclosing_scopes(site, name) ?: global_find(site, name);
 }
 
 static void explain_unknown(const struct site *site, const GPtrArray *locals, const char *name,

@@ -68,7 +68,7 @@ static void report_added(const GPtrArray *events, bool dry_run)
 	}
 	report_line("%s", "");
 	if (dry_run)
-		report_line("This was a dry run: nothing has changed.");
+		report_line("This was a dry run: the kernel has not changed.");
 	else
 		report_line("Record it with:  perf record%s -aR sleep 1", hint->str);
 }
@@ -87,5 +87,5 @@ void change_report(const struct options *options, const struct plan *plan)
 	if (plan->add->len)
 		report_added(plan->add, options->dry_run);
 	else if (options->dry_run)
-		report_line("This was a dry run: nothing has changed.");
+		report_line("This was a dry run: the kernel has not changed.");
 }

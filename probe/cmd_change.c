@@ -89,6 +89,8 @@ static bool change_kernel(struct targets *targets, GError **error)
 	/* The probes are in place by now, so the command has not failed. */
 	if (options->cache && !saved_store(plan->add, &unsaved))
 		report_warning("%s", unsaved->message);
+	else if (options->cache && !options->json)
+		report_line("Saved, in place of any saved probe of the same name or spec.");
 	return true;
 }
 

@@ -158,8 +158,9 @@ static void report_refreshed(const struct options *options, const struct plan *p
 		const struct plan_event *event = plan->add->pdata[i];
 		g_autofree char *build = identity_label(&event->binary.id);
 
-		report_line("Refreshed event: %s:%s (now on %s of %s)", event->group, event->name,
-			    build, change_event_place(event));
+		report_line("Refreshed event: %s:%s (now on %s in %s of %s)", event->group,
+			    event->name, ((struct plan_site *)event->sites->pdata[0])->point, build,
+			    change_event_place(event));
 	}
 	if (!plan->remove->len)
 		report_line("No probe is stale.");

@@ -2,6 +2,7 @@
 
 #include "dwarf/location.h"
 #include "dwarf/member.h"
+#include "dwarf/placement.h"
 #include "dwarf/result.h"
 #include "dwarf/variable.h"
 #include "probe/naming.h"
@@ -18,6 +19,7 @@ struct builder {
 	GPtrArray *marker_arguments; /* NULL unless the site is a marker */
 	GPtrArray *fields;
 	GHashTable *names;
+	bool shows_structs;
 };
 
 static void free_field(void *data)
@@ -46,25 +48,13 @@ struct lowering field_lowering(const struct site *site)
 	return (struct lowering){ site->binary, site->address, site->role == SITE_RETURN };
 }
 
-static bool is_disturbed(const struct site *site, const struct value *value)
-{
-	for (guint i = 0; value->pieces && i < value->pieces->len; i++)
-		if (is_disturbed(site, g_array_index(value->pieces, struct piece, i).value))
-			return true;
-	if (value->kind == VALUE_REGISTER)
-		return value->number < 32 && site->changed_registers & 1U << value->number;
-	return (value->kind == VALUE_LOAD && site->changed_memory) ||
-	       (value->left && is_disturbed(site, value->left)) ||
-	       (value->right && is_disturbed(site, value->right));
-}
-
 #define DISTURBED "may be changed by an instruction that the probe had to move past"
 
 struct value *field_guard(const struct site *site, struct value *value)
 {
 	struct type *type = value->type;
 
-	if (site->role == SITE_RETURN || !is_disturbed(site, value))
+	if (site->role == SITE_RETURN || !placement_disturbs(site, value))
 		return value;
 	value_unref(value);
 	return value_typed(value_unavailable(DISTURBED), type);
@@ -116,11 +106,12 @@ static struct field *add_field(struct builder *builder, char *text)
 }
 
 /* The kernel finds a module's variable by its bare name, and takes the first that it has. */
-static bool has_namesake(struct binary *module, const struct value *value)
+static bool has_namesake(const struct value *value, const void *site)
 {
+	struct binary *module = ((const struct site *)site)->binary;
+
 	if (value->kind != VALUE_ADDRESS)
-		return (value->left && has_namesake(module, value->left)) ||
-		       (value->right && has_namesake(module, value->right));
+		return false;
 
 	const struct symbol *symbol = symtab_data_at(binary_symtab(module), value->number);
 	g_autofree char *name = binary_module_name(module);
@@ -131,11 +122,11 @@ static bool has_namesake(struct binary *module, const struct value *value)
 }
 
 static void set_value(const struct site *site, struct field *field, const struct value *found,
-		      bool is_carried)
+		      bool is_carried, bool shows_structs)
 {
 	/* A reference stands for what it refers to; for a struct, its address says more than
 	 * nothing. */
-	bool follows = type_target(found->type)->kind != TYPE_STRUCT &&
+	bool follows = (shows_structs || type_target(found->type)->kind != TYPE_STRUCT) &&
 		       type_target(found->type)->kind != TYPE_FUNCTION;
 
 	field->value = follows ? member_referent(site->binary->machine, found) : value_ref(found);
@@ -143,7 +134,7 @@ static void set_value(const struct site *site, struct field *field, const struct
 		field->value = field_guard(site, field->value);
 	if (field->value->kind == VALUE_UNAVAILABLE)
 		field_give_up(field, site, field->value->reason);
-	else if (site->binary->kind == BINARY_MODULE && has_namesake(site->binary, field->value))
+	else if (site->binary->kind == BINARY_MODULE && value_any(field->value, has_namesake, site))
 		field_give_up(
 			field, site,
 			"shares its name with a symbol of the kernel or of another module, which the kernel would read instead");
@@ -201,8 +192,13 @@ static struct value *evaluate(const struct builder *builder, const struct argume
 					   ? g_array_index(argument->steps, struct step, i)
 					   : (struct step){ 0 };
 
-		at = step.member ? member_find(builder->site, object, step.member, error)
-				 : member_element(builder->site, object, step.index, error);
+		if (step.member)
+			at = member_find(builder->site, object, step.member, error);
+		else if (i >= argument->steps->len && object->type->kind == TYPE_REFERENCE &&
+			 type_target(object->type)->kind == TYPE_STRUCT)
+			at = member_referent(builder->site->binary->machine, object);
+		else
+			at = member_element(builder->site, object, step.index, error);
 		if (at && is_user && object->type->kind == TYPE_POINTER)
 			at = value_in_user_memory(at);
 	}
@@ -286,7 +282,8 @@ static void add_named(struct builder *builder, const struct argument *argument, 
 	field->is_bare_result = argument->kind == ARGUMENT_RESULT && !argument->steps->len &&
 				!argument->dereferences && !argument->type;
 	if (found)
-		set_value(builder->site, field, found, marker_argument(builder, argument->root));
+		set_value(builder->site, field, found, marker_argument(builder, argument->root),
+			  builder->shows_structs);
 	else if (argument->steps->len || argument->dereferences)
 		field->problem =
 			g_strdup_printf("cannot record '%s': %s", field->text, error->message);
@@ -334,7 +331,7 @@ static void add_implied(struct builder *builder, const struct spec *spec, enum a
 		    !variable->value->type->is_signed)
 			field->type = g_strdup("u");
 		set_value(builder->site, field, variable->value,
-			  variables == builder->marker_arguments);
+			  variables == builder->marker_arguments, builder->shows_structs);
 	}
 }
 
@@ -366,13 +363,13 @@ static bool name_arguments(struct builder *builder, const struct spec *spec, cha
 }
 
 GPtrArray *field_list(const struct spec *spec, const struct site *site, const struct marker *marker,
-		      GError **error)
+		      bool shows_structs, GError **error)
 {
 	g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(free_field);
 	g_autoptr(GPtrArray) marker_arguments = marker ? sdt_arguments(site, marker) : NULL;
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) taken = naming_set();
-	struct builder builder = { site, marker_arguments, fields, taken };
+	struct builder builder = { site, marker_arguments, fields, taken, shows_structs };
 
 	g_ptr_array_set_size(names, (int)spec->arguments->len);
 	if (!name_arguments(&builder, spec, (char **)names->pdata, error))

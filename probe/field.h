@@ -18,9 +18,9 @@ struct field {
 	struct lowering where;
 };
 
-/* Of struct field. `marker` is NULL unless the site is one. */
+/* Of struct field. `marker` is NULL unless the site is one. Only --trace `shows_structs`. */
 GPtrArray *field_list(const struct spec *spec, const struct site *site, const struct marker *marker,
-		      GError **error);
+		      bool shows_structs, GError **error);
 /* Whether the spec has arguments that only hold their values after the prologue. */
 bool field_needs_frame(const struct spec *spec);
 

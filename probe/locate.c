@@ -242,7 +242,9 @@ static bool find_markers(const struct job *job, GError **error)
 	for (guint i = 0; i < markers->len; i++)
 		closest_offer(closest, g_array_index(markers, struct marker, i).name);
 	closest_hint(closest, error);
-	failure_hint(error, "-F '%%*' lists the markers, and --cache -l the saved probes");
+	failure_hint(
+		error,
+		"-F '%%*' lists the markers, and --cache -l the saved probes, which can be added but not traced");
 	return false;
 }
 

@@ -280,6 +280,9 @@ static bool take_words(struct parser *parser, GError **error)
 {
 	struct options *options = parser->options;
 
+	if (options->mode != MODE_TRACE && !options->count && options->command &&
+	    (parser->words->len || options->requests->len))
+		return misuse(error, "a command after `--` goes with --trace or --count");
 	if (options->mode != MODE_TRACE && !options->count)
 		for (char **word = g_steal_pointer(&options->command); word && *word; word++)
 			g_ptr_array_add(parser->words, *word);
@@ -303,7 +306,7 @@ static bool take_words(struct parser *parser, GError **error)
 			(char *)parser->words->pdata[0], parser->mode_name,
 			options->mode == MODE_TRACE || options->count
 				? "quote a spec that has spaces, and put `--` before a command"
-				: "quote a spec that has spaces");
+				: "quote a spec that has spaces, and name a binary with -x");
 	g_ptr_array_add(parser->words, NULL);
 	options->positional = g_strjoinv(" ", (char **)parser->words->pdata);
 	options->mode = MODE_CHANGE;
@@ -339,11 +342,14 @@ static bool check_combination(const struct options *options, GError **error)
 		const char *complaint;
 	} rules[] = {
 		{ true, mode != MODE_NONE, "there is nothing to do: give a spec or a mode" },
-		{ options->count, mode == MODE_COUNT, "--count goes with -L" },
+		{ options->count, mode == MODE_COUNT,
+		  "--count goes with -L, as in `probe -x PROG -L FUNC --count -- CMD`" },
 		{ options->where || options->stack || options->max_hits, mode == MODE_TRACE,
 		  "--where, --stack and --max-hits go with --trace" },
 		{ options->duration > 0, mode == MODE_TRACE || mode == MODE_COUNT,
 		  "--duration goes with --trace or --count" },
+		{ options->filter != NULL, mode != MODE_TRACE,
+		  "--filter chooses names for -V and -F; --where chooses hits" },
 		{ options->objdump != NULL, mode == MODE_DISASM, "--objdump goes with --disasm" },
 		{ options->bootconfig, mode == MODE_DEFINE && !options->json,
 		  "--bootconfig goes with -D, without --json" },

@@ -74,7 +74,10 @@ bool regs_check_names(const struct machine *machine, const char *fetch, GError *
 	if (!name || is_known(machine, name))
 		return true;
 
-	g_autofree char *example = regs_name(machine, machine->return_register);
+	g_autofree char *shortened = g_strconcat("%", name + MIN(strlen(name), 2), NULL);
+	g_autofree char *example = is_known(machine, shortened)
+					   ? g_strdup(shortened)
+					   : regs_name(machine, machine->return_register);
 
 	return fail(error, "names no register of %s, whose kernel spells them like %s",
 		    machine->name, example);

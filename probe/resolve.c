@@ -143,8 +143,8 @@ static void append_label(GString *summary, const struct field *field)
 static bool add_fields(struct job *job, const struct site *site, const struct marker *marker,
 		       struct plan_site *record, GString *summary, GError **error)
 {
-	GPtrArray *fields = field_list(job->spec, site, marker, error);
 	bool is_trace = job->options->mode == MODE_TRACE;
+	GPtrArray *fields = field_list(job->spec, site, marker, is_trace, error);
 
 	if (!fields)
 		return false;
@@ -221,7 +221,8 @@ static void hint_variables(const struct job *job, GError **error)
 		g_string_append_c(target, ' ');
 	}
 
-	if (((struct site *)job->located->sites->pdata[0])->scope && job->spec->part != PART_RETURN)
+	if ((((struct site *)job->located->sites->pdata[0])->scope || !binary->file) &&
+	    job->spec->part != PART_RETURN)
 		failure_hint(
 			error,
 			"`probe %s-V %s --range` lists the variables, and where each can be recorded",
@@ -235,12 +236,15 @@ static bool judge_misses(const struct job *job, GError **error)
 		const struct field *field = tally->first_miss;
 		int length = (int)strcspn(field->problem, "\n");
 
-		if (!field->is_implied && !tally->is_found) {
+		bool is_found =
+			tally->is_found || (!field->is_implied && tally->misses < job->sites);
+
+		if (!field->is_implied && !is_found) {
 			g_set_error_literal(error, FAILURE, FAILURE_REFUSED, field->problem);
 			hint_variables(job, error);
 			return false;
 		}
-		if (tally->is_found)
+		if (is_found)
 			plan_warn(job->plan, "'%s' is missing at %u of %u sites%s\n%.*s",
 				  field->text, tally->misses, job->sites,
 				  job->options->mode == MODE_TRACE

@@ -267,8 +267,10 @@ static bool try_process(struct targets *targets, const char *name, target_attemp
 			first = g_steal_pointer(&cause);
 	}
 	if (chosen->len > 1)
-		failure_hint(&first, "nor is it in the %u other files of process %d",
-			     chosen->len - 1, pid);
+		failure_hint(
+			&first,
+			"nor is it in the %u other files of process %d; for the kernel, add --kernel",
+			chosen->len - 1, pid);
 	g_propagate_error(error, g_steal_pointer(&first));
 	return false;
 }
