@@ -126,6 +126,14 @@ static bool resumes_statement(const struct inquiry *inquiry)
 	return false;
 }
 
+/* Where the probe for a mark before a label goes, so that the jumps to that do not pass it. */
+static const struct insn *own_way_in(struct function *function, const struct mark *mark)
+{
+	const struct insn *way = mark_before_label(function, mark->address, mark->view);
+
+	return way && way->flow != FLOW_BRANCH ? way : NULL;
+}
+
 /* Judges the marks from `position` on that are at `address`. */
 static enum visit pass_marks(struct inquiry *inquiry, guint position, uint64_t address)
 {
@@ -133,7 +141,9 @@ static enum visit pass_marks(struct inquiry *inquiry, guint position, uint64_t a
 	     position++) {
 		enum relation relation = relation_to(inquiry, position);
 
-		if (relation == OTHER_LINE || mark_at(inquiry, position) == inquiry->mark)
+		if (relation == OTHER_LINE || mark_at(inquiry, position) == inquiry->mark ||
+		    (relation == SAME_LINE &&
+		     own_way_in(inquiry->function, mark_at(inquiry, position))))
 			return VISIT_FINISH;
 		if (relation == SAME_LINE &&
 		    g_hash_table_contains(inquiry->arrivals, GUINT_TO_POINTER(position))) {
@@ -190,9 +200,9 @@ static bool add_site(struct inquiry *inquiry, GPtrArray *sites, GError **error)
 	site->name = copy_name(function, scope_instance(block));
 	g_ptr_array_add(sites, site);
 
-	const struct insn *way = mark_before_label(function, pc, mark->view);
+	const struct insn *way = own_way_in(function, mark);
 
-	if (way && way->flow != FLOW_BRANCH)
+	if (way)
 		placement_step_back(site, way);
 	return placement_settle(site, error);
 }

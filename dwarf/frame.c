@@ -120,7 +120,7 @@ uint64_t frame_prologue_end(struct function *function)
 			return row->address;
 		if (second && is_from_gcc)
 			break;
-		if (!second && row->address > function->entry)
+		if (!second && row->address > function->entry && row->line)
 			second = row->address;
 	}
 	return second;

@@ -18,7 +18,7 @@ static enum visit find_way_in(guint position, guint from G_GNUC_UNUSED, void *da
 {
 	const struct walk *walk = data;
 
-	if (is_inside(walk, position))
+	if (is_inside(walk, position) && !code_insn(walk->code, position)->is_padding)
 		return VISIT_TURN_BACK;
 	return code_insn(walk->code, position)->address < walk->lowest ? VISIT_FINISH : VISIT_GO_ON;
 }
@@ -85,6 +85,12 @@ static void add_by_flow(struct function *function, struct scope *copy, struct co
 	for (guint r = 0; r < copy->ranges->len; r++) {
 		struct range range = g_array_index(copy->ranges, struct range, r);
 		int first = code_find(code, range.start);
+
+		/* LLVM's range can take in the padding before a loop, which runs only once. */
+		while (first >= 0 && first + 1 < (int)code_count(code) &&
+		       code_insn(code, first)->is_padding &&
+		       code_insn(code, first + 1)->address < range.end)
+			first++;
 
 		for (guint i = first;
 		     first >= 0 && i < code_count(code) && code_insn(code, i)->address < range.end;

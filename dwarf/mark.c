@@ -367,16 +367,31 @@ struct scope *mark_block(struct function *function, struct mark *mark)
 	return owner;
 }
 
-/* The statement that control is in after `insn`, or NULL when that depends on the way there. */
-static struct mark *current_mark(const struct code *code, const GArray *marks, guint insn)
+static bool has_statement_row(struct function *function, uint64_t address)
 {
+	for (guint i = function_first_row(function, address);
+	     i < function_first_row(function, address + 1); i++)
+		if (g_array_index(function_rows(function), struct line_row, i).is_statement)
+			return true;
+	return false;
+}
+
+/* The statement that control is in after `insn`, or NULL when that depends on the way there. */
+static struct mark *current_mark(struct function *function, guint insn)
+{
+	const struct code *code = function_code(function);
+	const GArray *marks = function->marks;
+
 	for (unsigned steps = 0; steps < MAX_UNMARKED_INSNS; steps++) {
 		uint64_t address = code_insn(code, insn)->address;
 		guint end = mark_first(marks, address + 1);
 
 		if (end && mark_at(marks, end - 1)->address == address)
 			return mark_at(marks, end - 1);
-		if (code_predecessors(code, insn).count != 1)
+		/* Marks that were dropped here, for those at the jump's target, have yet to be
+		 * passed. */
+		if (code_predecessors(code, insn).count != 1 ||
+		    has_statement_row(function, address))
 			break;
 		insn = code_predecessors(code, insn).to[0];
 	}
@@ -398,8 +413,8 @@ static bool is_jumped_over(struct function *function, const struct code *code, g
 	bool falls_in = false;
 
 	for (guint i = 0; i < before.count; i++) {
-		bool is_same = is_same_statement(
-			function, current_mark(code, function->marks, before.to[i]), mark);
+		bool is_same =
+			is_same_statement(function, current_mark(function, before.to[i]), mark);
 
 		if (before.to[i] + 1 == insn)
 			falls_in = !is_same;
