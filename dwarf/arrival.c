@@ -1,7 +1,7 @@
 #include "dwarf/arrival.h"
 
 #include "dwarf/copy.h"
-#include "dwarf/entry.h"
+#include "dwarf/gostack.h"
 #include "dwarf/placement.h"
 #include "dwarf/repeat.h"
 
@@ -183,7 +183,7 @@ static bool add_site(struct inquiry *inquiry, GPtrArray *sites, GError **error)
 	struct function *function = inquiry->function;
 	struct mark *mark = inquiry->mark;
 	struct range regrowth;
-	uint64_t entry = entry_after_stack_check(function, &regrowth);
+	uint64_t entry = gostack_skip_check(function, &regrowth);
 	const struct site *last = sites->len ? sites->pdata[sites->len - 1] : NULL;
 	uint64_t pc =
 		mark->address >= function->start && mark->address < entry ? entry : mark->address;

@@ -2,13 +2,12 @@
 
 #include "dwarf/download.h"
 #include "dwarf/rooted.h"
+#include "dwarf/unpack.h"
 
 #include <libdeflate.h>
-#include <lzma.h>
 #include <string.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
-#define MAX_MINI_SIZE (256U << 20)
 
 struct wanted {
 	const struct search *search;
@@ -199,17 +198,10 @@ struct elffile *debugfile_find_alt(const struct search *search, const struct elf
 
 struct elffile *debugfile_mini(const struct elffile *file)
 {
-	struct bytes packed = elffile_contents(elffile_section(file, ".gnu_debugdata"));
-	/* The pages that stay unused are never touched. */
-	uint8_t *image = packed.size ? g_try_malloc(MAX_MINI_SIZE) : NULL;
-	uint64_t memory_limit = MAX_MINI_SIZE;
-	size_t read = 0, size = 0;
+	int fd = unpack_to_file(elffile_contents(elffile_section(file, ".gnu_debugdata")),
+				file->path, NULL);
 
-	if (image && lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed.data, &read,
-					       packed.size, image, &size, MAX_MINI_SIZE) == LZMA_OK)
-		return elffile_from_memory(g_realloc(image, size + 1), size, file->path, NULL);
-	g_free(image);
-	return NULL;
+	return fd < 0 ? NULL : elffile_adopt(fd, file->path, NULL);
 }
 
 GPtrArray *debugfile_cached_copies(const char *path)

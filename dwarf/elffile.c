@@ -1,6 +1,7 @@
 #include "dwarf/elffile.h"
 
 #include "dwarf/inflate.h"
+#include "dwarf/unpack.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -138,6 +139,23 @@ static struct elffile *elffile_new(int fd, const char *path)
 	return file;
 }
 
+static bool unpack_module(struct elffile *file, GError **error)
+{
+	g_autoptr(GMappedFile) mapped = g_mapped_file_new_from_fd(file->fd, false, error);
+
+	if (!mapped)
+		return false;
+
+	struct bytes bytes = { (const uint8_t *)g_mapped_file_get_contents(mapped),
+			       g_mapped_file_get_length(mapped) };
+
+	if (unpack_is_packed(bytes)) {
+		close(file->fd);
+		file->fd = unpack_to_file(bytes, file->path, error);
+	}
+	return file->fd >= 0;
+}
+
 struct elffile *elffile_adopt(int fd, const char *path, GError **error)
 {
 	g_autoptr(elffile) file = elffile_new(fd, path);
@@ -145,11 +163,10 @@ struct elffile *elffile_adopt(int fd, const char *path, GError **error)
 
 	if (fstat(fd, &status) == 0)
 		identity_set_file(&file->id, &status);
-	/* Only modules come compressed, and unpacking whatever else claims to be is a risk. */
-	if (strstr(path, ".ko."))
-		file->elf = dwelf_elf_begin(fd);
-	else /* Writable, as the kernel puts enabled uprobes' breakpoints in a read-only mapping. */
-		file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+	if (strstr(path, ".ko.") && !unpack_module(file, error))
+		return NULL;
+	/* Writable, as the kernel puts enabled uprobes' breakpoints in a read-only mapping. */
+	file->elf = elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 	return read_headers(file, error) ? g_steal_pointer(&file) : NULL;
 }
 

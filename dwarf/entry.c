@@ -1,39 +1,10 @@
 #include "dwarf/entry.h"
 
 #include "dwarf/arrival.h"
+#include "dwarf/gostack.h"
 #include "dwarf/inlined.h"
 #include "dwarf/mark.h"
 #include "dwarf/placement.h"
-
-uint64_t entry_after_stack_check(struct function *function, struct range *regrowth)
-{
-	struct code *code =
-		function_language(function) == LANGUAGE_GO ? function_code(function) : NULL;
-	struct edges back =
-		code && code_count(code) ? code_predecessors(code, 0) : (struct edges){ 0 };
-	bool calls = false;
-
-	*regrowth = (struct range){ 0 };
-	if (back.count != 1)
-		return function->entry;
-
-	guint first = back.to[0];
-
-	for (; code_only_falls_into(code, first); first--)
-		calls |= code_insn(code, first - 1)->flow == FLOW_CALL;
-
-	struct edges checks = code_predecessors(code, first);
-	guint last_check = 0;
-
-	for (guint i = 0; i < checks.count; i++)
-		if (code_insn(code, checks.to[i])->flow == FLOW_BRANCH)
-			last_check = MAX(last_check, checks.to[i]);
-	if (!calls || !last_check || last_check >= first)
-		return function->entry;
-	*regrowth = (struct range){ code_insn(code, first)->address,
-				    code_insn(code, back.to[0])->address + 1 };
-	return code_insn(code, last_check + 1)->address;
-}
 
 bool entry_is_loop_head(struct function *function)
 {
@@ -71,7 +42,7 @@ static struct site *add_site(const struct copy *copy, enum site_role role, uint6
 static bool add_out_of_line(const struct copy *copy, GPtrArray *sites, GError **error)
 {
 	struct range regrowth;
-	uint64_t pc = entry_after_stack_check(copy->function, &regrowth);
+	uint64_t pc = gostack_skip_check(copy->function, &regrowth);
 	struct code *code = regrowth.end ? function_code(copy->function) : NULL;
 
 	if (code ? !code_only_falls_into(code, code_find(code, pc))

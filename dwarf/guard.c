@@ -1,5 +1,6 @@
 #include "dwarf/guard.h"
 
+#include "dwarf/operand.h"
 #include "dwarf/placement.h"
 
 #include <string.h>
@@ -121,7 +122,7 @@ static struct value *source_of(struct binary *binary, const struct insn *insn, u
 	g_autofree char *operands = g_strjoinv("", words);
 
 	*strrchr(operands, ',') = '\0';
-	return sdt_operand(binary, operands, moved);
+	return operand_read(binary, operands, moved);
 }
 
 struct value *guard_carry_back(const struct site *site, struct value *argument)

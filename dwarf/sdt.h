@@ -18,5 +18,3 @@ struct site *sdt_site(struct binary *binary, const struct marker *marker, GPtrAr
 		      GError **error);
 /* Of struct variable: arg1, arg2 and so on, as they are where the probe goes. */
 GPtrArray *sdt_arguments(const struct site *site, const struct marker *marker);
-/* One assembler operand of `size` bytes. Not yet typed. */
-struct value *sdt_operand(struct binary *binary, const char *operand, unsigned size);

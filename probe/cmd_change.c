@@ -1,5 +1,6 @@
 /* -a and -d. */
 #include "probe/change.h"
+#include "probe/cmd_cache.h"
 #include "probe/commands.h"
 #include "probe/filter.h"
 #include "probe/resolve.h"
@@ -98,7 +99,7 @@ int cmd_change(struct targets *targets, GError **error)
 {
 	const struct options *options = targets->options;
 
-	if (options->cache && options->deletions->len && !saved_delete(options, error))
+	if (options->cache && options->deletions->len && !cmd_cache_delete(options, error))
 		return EXIT_FAILURE;
 	return exit_status((options->cache && !options->requests->len) ||
 			   change_kernel(targets, error));

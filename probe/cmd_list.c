@@ -1,12 +1,12 @@
 /* -l. */
 #include "probe/change.h"
+#include "probe/cmd_cache.h"
 #include "probe/commands.h"
 #include "probe/filter.h"
 #include "probe/foreign.h"
 #include "probe/installed.h"
 #include "probe/json.h"
 #include "probe/planfile.h"
-#include "probe/saved.h"
 
 #include <string.h>
 
@@ -122,6 +122,6 @@ int cmd_list(struct targets *targets, GError **error)
 
 	if (!filter || (options->vmlinux && !target_first(targets, &(struct request){ 0 }, error)))
 		return EXIT_FAILURE;
-	return exit_status(options->cache ? saved_list(options, filter, error)
+	return exit_status(options->cache ? cmd_cache_list(options, filter, error)
 					  : list_installed(targets, filter, error));
 }

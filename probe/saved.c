@@ -2,7 +2,6 @@
 
 #include "probe/adopt.h"
 #include "probe/grouping.h"
-#include "probe/json.h"
 #include "probe/planfile.h"
 
 #include <errno.h>
@@ -26,9 +25,7 @@ static char *path_of(const char *build_id)
 	return g_strdup_printf("%s/%s" EXTENSION, folder, build_id);
 }
 
-/* Empty when nothing is saved. A file that cannot be read is an error, and so is never overwritten.
- */
-static GPtrArray *load(const char *path, GError **error)
+GPtrArray *saved_read(const char *path, GError **error)
 {
 	if (!g_file_test(path, G_FILE_TEST_EXISTS))
 		return plan_event_array();
@@ -46,7 +43,7 @@ static GPtrArray *load(const char *path, GError **error)
 	return events;
 }
 
-static bool store(const char *path, const GPtrArray *events, GError **error)
+bool saved_write(const char *path, const GPtrArray *events, GError **error)
 {
 	if (!events->len)
 		return g_unlink(path) == 0 ||
@@ -63,8 +60,7 @@ static bool store(const char *path, const GPtrArray *events, GError **error)
 	return is_written;
 }
 
-/* Held until the process ends. */
-static bool lock_folder(GError **error)
+bool saved_lock(GError **error)
 {
 	static int fd = -1;
 	g_autofree char *folder = folder_path();
@@ -90,12 +86,12 @@ bool saved_check(const GPtrArray *events, GError **error)
 		checked = binary->id.build_id;
 
 		g_autofree char *path = path_of(checked);
-		g_autoptr(GPtrArray) earlier = load(path, error);
+		g_autoptr(GPtrArray) earlier = saved_read(path, error);
 
 		if (!earlier)
 			return false;
 	}
-	return lock_folder(error);
+	return saved_lock(error);
 }
 
 static bool is_replaced(const struct plan_event *old, const GPtrArray *events)
@@ -115,7 +111,7 @@ static bool is_replaced(const struct plan_event *old, const GPtrArray *events)
 static bool store_build(const char *build_id, const GPtrArray *events, GError **error)
 {
 	g_autofree char *path = path_of(build_id);
-	g_autoptr(GPtrArray) all = load(path, error);
+	g_autoptr(GPtrArray) all = saved_read(path, error);
 
 	if (!all)
 		return false;
@@ -126,7 +122,7 @@ static bool store_build(const char *build_id, const GPtrArray *events, GError **
 		if (strcmp(((struct plan_event *)events->pdata[i])->binary.id.build_id, build_id) ==
 		    0)
 			g_ptr_array_add(all, plan_event_ref(events->pdata[i]));
-	return store(path, all, error);
+	return saved_write(path, all, error);
 }
 
 bool saved_store(const GPtrArray *events, GError **error)
@@ -147,7 +143,7 @@ static int compare_paths(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static GPtrArray *all_paths(void)
+GPtrArray *saved_paths(void)
 {
 	g_autofree char *folder = folder_path();
 	g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
@@ -158,109 +154,6 @@ static GPtrArray *all_paths(void)
 			g_ptr_array_add(paths, g_build_filename(folder, entry, NULL));
 	g_ptr_array_sort(paths, compare_paths);
 	return paths;
-}
-
-static void print_events(const GPtrArray *events)
-{
-	for (guint i = 0; i < events->len; i++) {
-		const struct plan_event *event = events->pdata[i];
-		const struct plan_binary *binary = &event->binary;
-		g_autoptr(spec) spec = event->spec ? spec_parse(event->spec, NULL) : NULL;
-
-		if (!i ||
-		    strcmp(binary->id.build_id,
-			   ((struct plan_event *)events->pdata[i - 1])->binary.id.build_id) != 0)
-			report_output("%s (%s):", binary->path ?: binary->module ?: "[kernel.kallsyms]", binary->id.build_id);
-		if (spec) {
-			g_clear_pointer(&spec->group, g_free);
-			g_clear_pointer(&spec->event, g_free);
-		}
-
-		g_autofree char *text = spec ? spec_format(spec) : NULL;
-
-		report_output("%s:%s=%s", event->group, event->name, text ?: "?");
-	}
-}
-
-bool saved_list(const struct options *options, const struct filter *filter, GError **error)
-{
-	g_autoptr(GPtrArray) paths = all_paths();
-	g_autoptr(GPtrArray) chosen = plan_event_array();
-
-	for (guint p = 0; p < paths->len; p++) {
-		g_autoptr(GPtrArray) events = load(paths->pdata[p], error);
-
-		if (!events)
-			return false;
-		for (guint i = 0; i < events->len; i++) {
-			struct plan_event *event = events->pdata[i];
-
-			if (filter_matches_event(filter, event->group, event->name))
-				g_ptr_array_add(chosen, plan_event_ref(event));
-		}
-	}
-	if (options->json)
-		json_print(planfile_format(chosen, false));
-	else
-		print_events(chosen);
-	return true;
-}
-
-static bool take_matches(const char *glob, const GPtrArray *files, GPtrArray *removed,
-			 GHashTable *changed, GError **error)
-{
-	g_autoptr(filter) filter = filter_parse(glob + (*glob == '%'), error);
-	guint before = removed->len;
-
-	for (guint f = 0; filter && f < files->len; f++) {
-		GPtrArray *events = files->pdata[f];
-
-		for (guint i = 0; i < events->len; i++) {
-			struct plan_event *event = events->pdata[i];
-
-			if (!filter_matches_event(filter, event->group, event->name))
-				continue;
-			g_ptr_array_add(removed, g_ptr_array_steal_index(events, i--));
-			g_hash_table_add(changed, events);
-		}
-	}
-	return filter &&
-	       (removed->len > before ||
-		fail(error, "no saved probe matches '%s'\n`probe --cache -l` lists them", glob));
-}
-
-bool saved_delete(const struct options *options, GError **error)
-{
-	if (!lock_folder(error))
-		return false;
-
-	g_autoptr(GPtrArray) paths = all_paths();
-	g_autoptr(GPtrArray) files =
-		g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-	g_autoptr(GPtrArray) removed = plan_event_array();
-	g_autoptr(GHashTable) changed = g_hash_table_new(NULL, NULL);
-
-	for (guint i = 0; i < paths->len; i++) {
-		GPtrArray *events = load(paths->pdata[i], error);
-
-		if (!events)
-			return false;
-		g_ptr_array_add(files, events);
-	}
-	for (guint i = 0; i < options->deletions->len; i++)
-		if (!take_matches(options->deletions->pdata[i], files, removed, changed, error))
-			return false;
-	for (guint i = 0; !options->dry_run && i < files->len; i++)
-		if (g_hash_table_contains(changed, files->pdata[i]) &&
-		    !store(paths->pdata[i], files->pdata[i], error))
-			return false;
-	if (options->json)
-		json_print(planfile_format(removed, false));
-	for (guint i = 0; !options->json && i < removed->len; i++)
-		report_line("Removed cached event: %s:%s",
-			    ((struct plan_event *)removed->pdata[i])->group,
-			    ((struct plan_event *)removed->pdata[i])->name);
-	return true;
 }
 
 static bool is_wanted(const struct spec *spec, const char *text, const struct plan_event *event)
@@ -296,7 +189,7 @@ bool saved_replay(struct targets *targets, const struct request *request, const 
 
 	g_autofree char *path = path_of(target->record.id.build_id);
 	g_autofree char *text = spec_format(spec);
-	g_autoptr(GPtrArray) events = load(path, error);
+	g_autoptr(GPtrArray) events = saved_read(path, error);
 
 	for (guint i = 0; events && i < events->len; i++) {
 		struct plan_event *event = events->pdata[i];

@@ -128,3 +128,9 @@ def test_xz_bomb(tmp_path):
     stream = lzma.compress(bytes(16 << 20), preset=0) * 200
     bomb = with_section(tmp_path, fixture("units", "minidebuginfo"), ".gnu_debugdata", stream)
     capped("-x", bomb, "-D", "fee").refused("not found")
+
+
+def test_module_bomb(tmp_path):
+    module = tmp_path / "bomb.ko.xz"
+    module.write_bytes(lzma.compress(bytes(64 << 20), preset=0))
+    run(PROBE, "-m", module, "-F").refused("over the limit")
