@@ -32,6 +32,9 @@ def rows_of(binary, places):
 def why_only_gdb(entry, site, rows):
     if rows is None and re.search(r"\.(part|cold)\b", site["symbol"]):
         return "gdb counts a .part or .cold as an entry"
+    if rows is None and any(each["symbol"] == site["symbol"] and each["copy"] is None
+                            for each in entry["probe"]):
+        return "gdb drops an inlined copy's empty first range, and enters it later"
     if rows is not None and site["line"] != int(entry["place"].rpartition(":")[2]):
         return "gdb slides to another line"
     if re.search(r"init text|loop|blacklist", entry["message"]):
