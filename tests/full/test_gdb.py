@@ -29,15 +29,24 @@ def rows_of(binary, places):
     return {place: rows[place.rpartition("/")[2]] for place in places}
 
 
+def lies_within(inner, outer):
+    if not inner or not outer:
+        return False
+    (start, end), (low, high) = ([int(edge, 16) for edge in copy.split("-")] for copy in (inner, outer))
+    return low < start and end <= high
+
+
 def why_only_gdb(entry, site, rows):
     if rows is None and re.search(r"\.(part|cold)\b", site["symbol"]):
         return "gdb counts a .part or .cold as an entry"
     if rows is None and any(each["symbol"] == site["symbol"] and each["copy"] is None
                             for each in entry["probe"]):
         return "gdb drops an inlined copy's empty first range, and enters it later"
+    if rows is None and any(lies_within(site["copy"], each["copy"]) for each in entry["probe"]):
+        return "gdb counts a .part that was inlined back into its function"
     if rows is not None and site["line"] != int(entry["place"].rpartition(":")[2]):
         return "gdb slides to another line"
-    if re.search(r"init text|loop|blacklist", entry["message"]):
+    if re.search(r"init text|loop|blacklist|kernel patches|left out", entry["message"]):
         return "probe says why the place cannot be probed"
     return None
 
