@@ -76,7 +76,7 @@ static struct skim_hop read_hop(struct skim *skim)
 {
 	uint64_t code = cursor_uleb(&skim->cursor);
 	const struct abbrev *abbrev = code ? abbrev_find(skim->unit->table, code) : NULL;
-	
+
 	if (!abbrev) {
 		if (code)
 			cursor_fail(&skim->cursor);
