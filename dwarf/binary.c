@@ -25,7 +25,8 @@ static struct binary *allocate(enum binary_kind kind, const struct machine *mach
 
 	binary->kind = kind;
 	binary->machine = machine;
-	binary->path = g_strdup(path);
+	binary->location = g_strdup(path);
+	binary->path = failure_one_line(binary->location);
 	binary->tried = g_string_new(NULL);
 	binary->parts = g_hash_table_new_full(NULL, NULL, NULL, free_part);
 	return binary;
@@ -91,7 +92,7 @@ void binary_free(struct binary *binary)
 	g_free(binary->search.symfs);
 	g_free(binary->btf_path);
 	g_free(binary->base_btf_path);
-	g_free(binary->path);
+	g_free(binary->location);
 	g_free(binary);
 }
 
@@ -101,8 +102,8 @@ static struct elffile *dwarf_holder(struct binary *binary)
 		return binary->file;
 	if (!binary->searched) {
 		binary->searched = true;
-		binary->debug =
-			debugfile_find(&binary->search, binary->file, binary->path, binary->tried);
+		binary->debug = debugfile_find(&binary->search, binary->file, binary->location,
+					       binary->tried);
 	}
 	return binary->debug;
 }

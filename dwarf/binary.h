@@ -12,7 +12,8 @@ enum binary_kind {
 
 struct binary {
 	enum binary_kind kind;
-	char *path; /* as its users know it */
+	char *location; /* its path, as its users know it */
+	const char *path; /* the same, for messages */
 	const struct machine *machine;
 	struct elffile *file; /* NULL for a kernel or module that is known only by its symbols */
 	struct search search;

@@ -85,7 +85,7 @@ void closest_offer(struct closest *closest, const char *name)
 		g_ptr_array_set_size(closest->names, 0);
 	closest->best = edits;
 	if (closest->names->len < MAX_SUGGESTIONS)
-		g_ptr_array_add(closest->names, g_strdup(name));
+		g_ptr_array_add(closest->names, g_strdup(failure_one_line(name)));
 }
 
 void closest_hint(struct closest *closest, GError **error)

@@ -41,7 +41,8 @@ static struct elffile *try_file(const struct wanted *wanted, const char *root, c
 		fault = " (has no DWARF)";
 	else if (file)
 		return g_steal_pointer(&file);
-	g_string_append_printf(wanted->tried, "\n  %s%s%s", root ?: "", path, fault);
+	g_string_append_printf(wanted->tried, "\n  %s%s%s", root ?: "", failure_one_line(path),
+			       fault);
 	return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "dwarf/demangle.h"
 
-#include <glib.h>
+#include "dwarf/failure.h"
+
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
@@ -106,6 +107,7 @@ static bool demangle_into(struct output *output, const char *symbol, int options
 
 char *demangle_name(const char *symbol, bool with_parameters)
 {
+	symbol = failure_one_line(symbol);
 	if (!demangle_is_mangled(symbol))
 		return g_strdup(symbol);
 

@@ -9,7 +9,7 @@ static const char *die_string(Dwarf_Die *die, unsigned attribute)
 {
 	Dwarf_Attribute found;
 
-	return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+	return failure_one_line(dwarf_formstring(dwarf_attr_integrate(die, attribute, &found)));
 }
 
 const char *die_name(Dwarf_Die *die)

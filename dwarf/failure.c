@@ -1,5 +1,7 @@
 #include "dwarf/failure.h"
 
+#include <string.h>
+
 GQuark failure_quark(void)
 {
 	return g_quark_from_static_string("probe-failure");
@@ -18,4 +20,15 @@ void failure_hint(GError **error, const char *format, ...)
 	g_autofree char *message = (*error)->message;
 
 	(*error)->message = g_strconcat(message, "\n", hint, NULL);
+}
+
+const char *failure_one_line(const char *text)
+{
+	if (!text || !strchr(text, '\n'))
+		return text;
+
+	g_autoptr(GString) escaped = g_string_new(text);
+
+	g_string_replace(escaped, "\n", "\\x0a", 0);
+	return g_intern_string(escaped->str);
 }

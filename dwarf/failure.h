@@ -20,3 +20,5 @@ GQuark failure_quark(void);
 
 /* Adds a line of advice to an error that is already set. */
 void failure_hint(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* `text` without new lines, which in a message would pass for advice. NULL stays NULL. */
+const char *failure_one_line(const char *text);

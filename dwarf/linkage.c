@@ -236,7 +236,7 @@ static GPtrArray *dynamic_strings(const struct elffile *file, int64_t tag, int64
 static char *find_needed(const struct binary *binary, const char *name)
 {
 	g_autoptr(GPtrArray) run_paths = dynamic_strings(binary->file, DT_RUNPATH, DT_RPATH);
-	g_autofree char *origin = g_path_get_dirname(binary->path);
+	g_autofree char *origin = g_path_get_dirname(binary->location);
 	g_autoptr(GString) list = g_string_new(run_paths->len ? run_paths->pdata[0] : "");
 	char *path = NULL;
 

@@ -2,6 +2,7 @@
 
 #include "dwarf/arrival.h"
 #include "dwarf/entry.h"
+#include "dwarf/placement.h"
 #include "dwarf/progress.h"
 
 #include <string.h>
@@ -327,6 +328,38 @@ static bool add_entries_declared_at(const struct listing *listing, unsigned line
 	return true;
 }
 
+/* gcc leaves rows, but no DIE, for a function that it found to be equal to another. */
+static bool add_undescribed(const struct listing *listing, struct linetab *table, unsigned line,
+			    GPtrArray *sites, GError **error)
+{
+	size_t count;
+	const struct line_row *rows = linetab_rows(table, &count);
+	const struct function *running = NULL; /* the one in which the line's run has begun */
+
+	for (const struct line_row *row = rows; row < rows + count; row++) {
+		if (!row->is_statement || row->end_sequence)
+			continue;
+
+		bool is_wanted = row->line == line &&
+				 mark_same_file(linetab_file(table, row->file), listing->file);
+		struct function *function =
+			is_wanted ? function_at(listing->binary, row->address) : NULL;
+		bool begins = function && !function->root && function != running;
+
+		running = function;
+		if (!begins)
+			continue;
+
+		struct site *site = site_new(function, NULL, SITE_LINE, row->address);
+
+		site->name = function_name(function);
+		g_ptr_array_add(sites, site);
+		if (!placement_settle(site, error))
+			return false;
+	}
+	return true;
+}
+
 static bool add_arrivals(const struct listing *listing, struct span near, unsigned line,
 			 GPtrArray *sites, GError **error)
 {
@@ -369,6 +402,14 @@ bool listing_add_sites(const struct listing *listing, unsigned line, GPtrArray *
 
 	if (!add_sites(listing, line, sites, error))
 		return false;
+	for (guint u = 0; u < listing->units->len; u++) {
+		Dwarf_Die unit;
+		struct linetab *table = table_of_unit(
+			listing->binary, g_array_index(listing->units, die_ref, u), &unit);
+
+		if (table && !add_undescribed(listing, table, line, sites, error))
+			return false;
+	}
 	site_merge_twins(sites, before);
 	return true;
 }

@@ -31,10 +31,13 @@ GPtrArray *site_array(void)
 	return g_ptr_array_new_with_free_func((GDestroyNotify)site_free);
 }
 
-/* Two calls in a row share an address only if the first has no code, and no jump lands there. */
+/* Calls in a row can start at one address too, but each then has code of its own, or none at all.
+ */
 static bool is_one_pass(const struct site *earlier, const struct site *later)
 {
-	if (earlier->role != later->role || !earlier->scope || !later->scope)
+	if (earlier->role != later->role || !earlier->scope || !later->scope ||
+	    (scope_instance(earlier->scope)->ranges->len &&
+	     scope_instance(later->scope)->ranges->len && earlier->view != later->view))
 		return false;
 
 	struct code *code = function_code(later->function);

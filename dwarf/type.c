@@ -97,7 +97,6 @@ char *type_name(struct type *type)
 	for (; !type->name && name->len < MAX_INDIRECTIONS; type = type_target(type))
 		g_string_prepend_c(name, type->kind == TYPE_REFERENCE ? '&' : '*');
 	g_string_prepend(name, type->name ?: "?");
-	/* In a message, a new line would pass for advice. */
-	g_string_replace(name, "\n", "\\x0a", 0);
+
 	return g_string_free(name, false);
 }

@@ -98,7 +98,7 @@ bool adopt_for_binary(struct target *target, struct plan_event *event, GError **
 			return false;
 		}
 		g_free(record->def->path);
-		record->def->path = g_strdup(binary->path);
+		record->def->path = g_strdup(binary->location);
 	}
 	plan_binary_clear(&event->binary);
 	plan_binary_copy(&event->binary, &target->record);

@@ -8,7 +8,7 @@
 static bool define_in_file(struct binary *binary, const struct site *site,
 			   const struct marker *marker, struct event_def *def, GError **error)
 {
-	def->path = g_strdup(binary->path);
+	def->path = g_strdup(binary->location);
 	if (!elffile_offset_of(binary->file, site->address, &def->offset))
 		return fail(error, "%s does not load the code at 0x%" PRIx64, binary->path,
 			    site->address);

@@ -213,20 +213,15 @@ static void hint_variables(const struct job *job, GError **error)
 		point[strspn(point, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.:/@+%")]
 			? g_shell_quote(point)
 			: g_strdup(point);
-	g_autoptr(GString) target = g_string_new(NULL);
-
-	if (binary->file) {
-		g_string_printf(target, "%s ", option);
-		report_escape(target, binary->path, strlen(binary->path));
-		g_string_append_c(target, ' ');
-	}
+	g_autofree char *target =
+		binary->file ? g_strdup_printf("%s %s ", option, binary->path) : g_strdup("");
 
 	if ((((struct site *)job->located->sites->pdata[0])->scope || !binary->file) &&
 	    job->spec->part != PART_RETURN)
 		failure_hint(
 			error,
 			"`probe %s-V %s --range` lists the variables, and where each can be recorded",
-			target->str, quoted);
+			target, quoted);
 }
 
 static bool judge_misses(const struct job *job, GError **error)

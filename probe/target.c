@@ -49,7 +49,7 @@ struct target *target_keep(struct targets *targets, const char *key, struct bina
 	target->binary = binary;
 	target->record.kind = kinds[binary->kind];
 	if (binary->file) {
-		target->record.path = g_strdup(binary->path);
+		target->record.path = g_strdup(binary->location);
 		target->record.id = binary->file->id;
 		report_verbose("reading %s (build-id %s)", binary->file->path,
 			       *binary->file->id.build_id ? binary->file->id.build_id : "none");
