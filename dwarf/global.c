@@ -115,15 +115,21 @@ struct value *global_of_declaration(const struct site *site, Dwarf_Die *declarat
 
 	for (guint i = 0; i < dies->len; i++) {
 		Dwarf_Die *die = &g_array_index(dies, Dwarf_Die, i);
-		g_autoptr(value) found =
-			is_same_variable(declaration, die) ? location_of(site, die, 0) : NULL;
 
+		if (!is_same_variable(declaration, die))
+			continue;
+
+		g_autoptr(value) found = location_of(site, die, 0);
 		/* A weak definition that lost to another keeps its DIE, and its own storage. */
-		if (found &&
-		    (dies->len == 1 || !die_flag(die, DW_AT_external) || found->kind != VALUE_LOAD))
-			return g_steal_pointer(&found);
+		bool may_have_lost =
+			dies->len > 1 && found->kind == VALUE_LOAD && die_flag(die, DW_AT_external);
+		g_autoptr(value) linked = may_have_lost ? by_symbol(site, die) : NULL;
+
+		return value_ref(linked && linked->kind != VALUE_UNAVAILABLE ? linked : found);
 	}
-	if (die_name(declaration) && die_flag(declaration, DW_AT_external))
+	/* Without a linkage name, a member's own would find some global. */
+	if (die_name(declaration) && die_flag(declaration, DW_AT_external) &&
+	    (dwarf_tag(declaration) != DW_TAG_member || die_linkage_name(declaration)))
 		return by_symbol(site, declaration);
 	return location_of(site, declaration, 0);
 }

@@ -251,3 +251,9 @@ def test_a_separate_debug_file_is_no_place_for_a_probe():
 
 def test_a_semaphore_that_the_kernel_cannot_raise_gets_a_warning():
     probe("-x", fixture("beacons", "clang-gc"), "-D", "%sdt_port:guarded").ok().says("semaphore")
+
+
+def test_params_of_a_glob_that_takes_in_undescribed_functions():
+    result = probe("-x", fixture("orders"), "-D", "* $params").ok()
+    assert any("/ship " in text and " depth=" in text for text in result.lines)
+    assert "'$params' is missing" in result.err
