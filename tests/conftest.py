@@ -1,5 +1,6 @@
 """Collects the tests that are not written in Python, and lends each guest test the one guest."""
 import os
+import zlib
 
 import pytest
 
@@ -10,8 +11,9 @@ from harness.programs import GuestFile, UnitProgram
 
 def pytest_addoption(parser):
     parser.addoption("--kernel", default="6.12", choices=["6.12", "6.1"])
-    parser.addoption("--cpus", default=2, type=int)
+    parser.addoption("--cpus", default=1, type=int)
     parser.addoption("--every-variant", action="store_true", help="over the two kernels")
+    parser.addoption("--half", action="store_true", help="leave the other guest tests to the other kernel")
 
 
 def pytest_collect_file(file_path, parent):
@@ -23,7 +25,15 @@ def pytest_collect_file(file_path, parent):
     return None
 
 
-def pytest_collection_modifyitems(items):
+def is_this_kernels(config, item):
+    """Tests of hits have shared their variants out already."""
+    return item.originalname == "test_hits" or \
+        zlib.crc32(item.nodeid.encode()) % 2 == (config.getoption("kernel") == "6.1")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("half"):
+        items[:] = [item for item in items if is_this_kernels(config, item)]
     items.sort(key=lambda item: bool(item.get_closest_marker("spoils_guest")))
 
 

@@ -317,7 +317,7 @@ static void add_test(const char *path)
 {
 	g_autofree char *name = g_strconcat("/index/", g_path_skip_root(path) ?: path, NULL);
 
-	g_test_add_data_func_full(name, g_strdup(path), test_file, g_free);
+	g_test_add_data_func(name, g_intern_string(path), test_file);
 }
 
 static void add_fixtures(void)
