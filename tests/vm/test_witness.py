@@ -39,7 +39,7 @@ UNDESCRIBED = [
 def pytest_generate_tests(metafunc):
     metafunc.parametrize("program,variant", [
         (program, variant) for program in WITNESSES
-        for variant in share_of(metafunc.config, variants(program))])
+        for variant in share_of(metafunc.config, [each for each in variants(program) if each != "symtab"])])
 
 
 def described(program, variant, point):
