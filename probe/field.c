@@ -311,7 +311,7 @@ static void add_implied(struct builder *builder, const struct spec *spec, enum a
 						 ? g_ptr_array_ref(builder->marker_arguments)
 						 : variable_list(builder->site, false, &error);
 
-	if (!variables)
+	if (error)
 		add_field(builder, g_strdup(kind == ARGUMENT_LOCALS ? "$vars" : "$params"))
 			->problem = g_strdup(error->message);
 	for (guint i = 0; variables && i < variables->len; i++) {

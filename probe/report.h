@@ -11,7 +11,7 @@ enum verbosity {
 };
 
 /* Also starts showing the progress of slow work, on a terminal. */
-void report_init(enum verbosity verbosity);
+void report_init(enum verbosity chosen);
 
 /* Lines after the first are indented. */
 void report_error(const char *message);

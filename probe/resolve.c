@@ -95,7 +95,8 @@ static void add_argument(const struct job *job, const struct site *site, struct 
 		field_give_up(field, site, error->message);
 		return;
 	}
-	if (field->is_bare_result && !field->name && field->value->kind == VALUE_REGISTER)
+	if (field->is_bare_result && !field->name && field->value &&
+	    field->value->kind == VALUE_REGISTER)
 		g_clear_pointer(&lowered.type, g_free);
 
 	struct event_arg arg = { field->name, lowered.fetch, lowered.type };

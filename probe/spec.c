@@ -279,6 +279,7 @@ static struct spec *parse(const char *text, bool is_lines, GError **error)
 	    read_point(&at, spec, is_lines, &cause) &&
 	    (!is_lines || !at[strspn(at, SPACES)] || fail(&cause, "lines take no arguments")))
 		return read_arguments(at, spec, error) ? g_steal_pointer(&spec) : NULL;
+	g_assert(cause);
 	g_set_error(error, FAILURE, FAILURE_USAGE, "bad spec '%s': %s", text, cause->message);
 	return NULL;
 }
