@@ -28,11 +28,14 @@ def symbol_at(address):
 
 
 def describe(address, name):
-    """The copy is that of the named function, or without a name the outermost one."""
+    """The copy is that of the named function, or without a name the outermost one.
+
+    The line of a block's function is where that is declared or, for an inlined copy, called.
+    """
     copies = list(copies_at(address))
     named = [block for block in copies if block.function.name == name] if name else copies[-1:]
     return {"address": address, "symbol": symbol_at(address),
-            "copy": f"{named[0].start:x}-{named[0].end:x}" if named else None}
+            "opened_by": [block.function.line for block in copies],"copy": f"{named[0].start:x}-{named[0].end:x}" if named else None}
 
 
 def compare(place, name):

@@ -30,32 +30,49 @@ def rows_of(binary, places):
 
 
 def lies_within(inner, outer):
-    if not inner or not outer:
+    if not inner or not outer or inner == outer:
         return False
     (start, end), (low, high) = ([int(edge, 16) for edge in copy.split("-")] for copy in (inner, outer))
-    return low < start and end <= high
+    return low <= start and end <= high
+
+
+def count_in(symbol, sites):
+    return sum(site["symbol"] == symbol for site in sites)
+
+
+def has_entry_outside_ranges(entry, symbol):
+    """Such a site is in no copy that gdb knows, or in one that has a site already."""
+    copies = [site["copy"] for site in entry["probe"] if site["symbol"] == symbol]
+    return None in copies or (len(set(copies)) < len(copies) == count_in(symbol, entry["gdb"]))
+
+
+def line_of(entry):
+    return int(entry["place"].rpartition(":")[2])
 
 
 def why_only_gdb(entry, site, rows):
     if rows is None and re.search(r"\.(part|cold)\b", site["symbol"]):
         return "gdb counts a .part or .cold as an entry"
-    if rows is None and any(each["symbol"] == site["symbol"] and each["copy"] is None
-                            for each in entry["probe"]):
-        return "gdb drops an inlined copy's empty first range, and enters it later"
+    if rows is None and has_entry_outside_ranges(entry, site["symbol"]):
+        return "gdb ignores an inlined copy's DW_AT_entry_pc, and enters it at its lowest instruction"
     if rows is None and any(lies_within(site["copy"], each["copy"]) for each in entry["probe"]):
         return "gdb counts a .part that was inlined back into its function"
-    if rows is not None and site["line"] != int(entry["place"].rpartition(":")[2]):
+    if rows is not None and site["line"] != line_of(entry):
         return "gdb slides to another line"
     if re.search(r"init text|loop|blacklist|kernel patches|left out", entry["message"]):
         return "probe says why the place cannot be probed"
     return None
 
 
-def why_only_probe(site, rows):
+def why_only_probe(entry, site, rows):
     if rows is None and site["inlined"] and site["copy"] is None:
         return "gdb drops an inlined copy whose entry is an empty range"
+    if rows is None and any(lies_within(each["copy"], site["copy"]) for each in entry["gdb"]):
+        return "gdb enters a copy at a .part that was inlined back into it"
     if rows is not None and site["address"] in rows:
         return "gdb drops a row that readelf shows"
+    if rows is not None and line_of(entry) in site["opened_by"]:
+        return "gdb misses a line that has no row, but declares the function or calls the inlined copy"
     return None
 
 
@@ -68,7 +85,7 @@ def verdicts(entry, rows):
             yield why_only_gdb(entry, site, rows) or f"! {entry['place']}: only gdb has {site}"
     for site in entry["probe"]:
         if site["copy"] not in theirs and site["address"] not in shared:
-            yield why_only_probe(site, rows) or f"! {entry['place']}: only probe has {site}"
+            yield why_only_probe(entry, site, rows) or f"! {entry['place']}: only probe has {site}"
 
 
 @pytest.mark.parametrize("target", TARGETS)
