@@ -100,38 +100,16 @@ static bool has_several_names(const GPtrArray *symbols)
 
 void fold_mark(struct binary *binary, GPtrArray *copies, fold_judge is_meant, void *data)
 {
-	g_autoptr(GHashTable) symbols_at = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL,
-								 (GDestroyNotify)g_ptr_array_unref);
-	uint64_t lowest = UINT64_MAX, highest = 0;
-	size_t count;
-	const struct symbol *all = symtab_all(binary_symtab(binary), &count);
-
 	for (guint i = 0; i < copies->len; i++) {
 		struct copy *copy = copies->pdata[i];
 
 		if (copy_is_inlined(copy))
 			continue;
-		g_hash_table_replace(symbols_at, &copy->function->start, g_ptr_array_new());
-		lowest = MIN(lowest, copy->function->start);
-		highest = MAX(highest, copy->function->start);
-	}
-	for (size_t i = 0; i < count; i++) {
-		GPtrArray *symbols = all[i].address >= lowest && all[i].address <= highest &&
-						     all[i].kind == SYMBOL_FUNCTION
-					     ? g_hash_table_lookup(symbols_at, &all[i].address)
-					     : NULL;
 
-		if (symbols)
-			g_ptr_array_add(symbols, (void *)&all[i]);
-	}
-	for (guint i = 0; i < copies->len; i++) {
-		struct copy *copy = copies->pdata[i];
-		const GPtrArray *symbols =
-			copy_is_inlined(copy)
-				? NULL
-				: g_hash_table_lookup(symbols_at, &copy->function->start);
+		g_autoptr(GPtrArray) symbols =
+			symtab_starting_at(binary_symtab(binary), copy->function->start);
 
-		if (symbols && has_several_names(symbols))
+		if (has_several_names(symbols))
 			judge(copy, symbols, is_meant, data);
 	}
 }

@@ -1,5 +1,7 @@
 #include "dwarf/reserved.h"
 
+#include <wchar.h>
+
 /* Each entry starts with the 32-bit distance from itself to its instruction. */
 static const struct {
 	const char
@@ -14,8 +16,9 @@ static const struct {
 
 static void *read_tables(struct binary *binary)
 {
-	/* All kernel text lies within 4 GiB, so the low half of an address tells it apart. */
-	GHashTable *addresses = g_hash_table_new(NULL, NULL);
+	/* All kernel text lies within 4 GiB, so the low half of an address tells it apart.
+	 * wmemchr() searches those faster than a hash table is filled. */
+	GArray *addresses = g_array_new(false, false, sizeof(wchar_t));
 
 	for (size_t t = 0; t < G_N_ELEMENTS(tables); t++) {
 		const struct section *section =
@@ -35,22 +38,25 @@ static void *read_tables(struct binary *binary)
 
 		struct bytes bytes = binary_bytes_at(binary, start);
 
-		for (size_t at = 0; at + tables[t].entry_size <= MIN(size, bytes.size);
-		     at += tables[t].entry_size) {
-			int32_t distance =
-				(int32_t)machine_read(binary->machine, bytes.data + at, 4);
+		const size_t count = MIN(size, bytes.size) / tables[t].entry_size;
+		const guint first = addresses->len;
 
-			g_hash_table_add(addresses,
-					 GUINT_TO_POINTER((guint)(start + at + distance)));
-		}
+		g_array_set_size(addresses, first + count);
+		for (size_t i = 0, at = 0; i < count; i++, at += tables[t].entry_size)
+			g_array_index(addresses, wchar_t, first + i) =
+				(wchar_t)(start + at +
+					  machine_read(binary->machine, bytes.data + at, 4));
 	}
 	return addresses;
 }
 
 bool reserved_holds(struct binary *binary, uint64_t address)
 {
-	return binary->file && binary->machine->id == MACHINE_X86_64 &&
-	       g_hash_table_contains(
-		       binary_part(binary, read_tables, (GDestroyNotify)g_hash_table_unref),
-		       GUINT_TO_POINTER((guint)address));
+	if (!binary->file || binary->machine->id != MACHINE_X86_64)
+		return false;
+
+	const GArray *addresses = binary_part(binary, read_tables, (GDestroyNotify)g_array_unref);
+
+	return addresses->len &&
+	       wmemchr((const void *)addresses->data, (wchar_t)address, addresses->len);
 }

@@ -8,11 +8,12 @@
 #include <wchar.h>
 
 /* A few lookups are cheaper by a scan than by sorting 100,000 symbols first. */
-#define ADDRESS_SCANS 2
+#define ADDRESS_SCANS 32
 #define NAME_SCANS 200
-#define HASHED_BYTES 256
-#define VERSION_HIDDEN 0x8000
-#define MAX_VERSIONS 0x7fff
+/* A scan for an address keeps the symbols this near, as the next lookup is seldom far. */
+#define NEAR_BYTES (32 << 10)
+#define MAX_NAME_HASHED 256
+#define BYTES_PER_MARK 32
 
 struct neighbours {
 	const struct symbol *below; /* at the address or before it */
@@ -22,23 +23,21 @@ struct neighbours {
 struct symtab {
 	GArray *symbols;
 	GStringChunk *names;
-	struct bytes file_names; /* the largest string table that names point into */
+	/* The last table has its places in `symbols` from `first_unread` on, which are filled at
+	 * need. */
+	struct elfsymbols unread;
+	size_t first_unread;
+	bool *is_read;
 	wchar_t *hashes; /* of each symbol's name, in the type that wmemchr() searches */
-	GArray *by_hash, *by_address; /* of struct keyed; the second has only functions */
-	struct neighbours last_found;
+	GArray *by_hash; /* of struct keyed, whose item is a position */
+	GArray *by_address; /* of struct keyed: all functions */
+	GArray *near[ADDRESS_SCANS]; /* likewise: those that each scan found */
 	unsigned address_scans, name_scans;
 };
 
 struct namesakes {
 	const struct symbol *first;
 	unsigned count;
-};
-
-struct table {
-	const struct elffile *file, *main;
-	Elf_Data *symbols, *extended_sections, *versions;
-	struct bytes names;
-	GHashTable *version_names;
 };
 
 struct symtab *symtab_new(void)
@@ -56,203 +55,77 @@ void symtab_free(struct symtab *symtab)
 		return;
 	g_array_unref(symtab->symbols);
 	g_string_chunk_free(symtab->names);
+	elfsymbols_close(&symtab->unread);
+	g_free(symtab->is_read);
 	g_free(symtab->hashes);
 	g_clear_pointer(&symtab->by_hash, g_array_unref);
 	g_clear_pointer(&symtab->by_address, g_array_unref);
+	for (unsigned i = 0; i < symtab->address_scans; i++)
+		g_array_unref(symtab->near[i]);
 	g_free(symtab);
 }
 
-static const struct section *section_of_type(const struct elffile *file, unsigned type)
+static const struct symbol *symbol_at(struct symtab *symtab, size_t position)
 {
-	for (size_t i = 0; i < file->section_count; i++)
-		if (file->sections[i].header.sh_type == type)
-			return &file->sections[i];
-	return NULL;
-}
+	struct symbol *symbol = &g_array_index(symtab->symbols, struct symbol, position);
+	const size_t number = position - symtab->first_unread;
 
-static Elf_Data *data_of_type(const struct elffile *file, unsigned type)
-{
-	const struct section *section = section_of_type(file, type);
-
-	return section ? elf_getdata(section->scn, NULL) : NULL;
-}
-
-static GHashTable *read_version_names(const struct elffile *file)
-{
-	const struct section *section = section_of_type(file, SHT_GNU_verdef);
-	Elf_Data *data = section ? elf_getdata(section->scn, NULL) : NULL;
-	GHashTable *names = g_hash_table_new(NULL, NULL);
-	GElf_Verdef version;
-	GElf_Verdaux name;
-	unsigned offset = 0;
-
-	for (unsigned i = 0;
-	     section && i < MAX_VERSIONS && gelf_getverdef(data, (int)offset, &version); i++) {
-		if (!(version.vd_flags & VER_FLG_BASE) && version.vd_aux % 4 == 0 &&
-		    gelf_getverdaux(data, (int)(offset + version.vd_aux), &name))
-			g_hash_table_insert(
-				names, GUINT_TO_POINTER(version.vd_ndx),
-				elf_strptr(file->elf, section->header.sh_link, name.vda_name));
-		if (!version.vd_next || version.vd_next % 4)
-			break;
-		offset += version.vd_next;
+	if (position >= symtab->first_unread && !symtab->is_read[number]) {
+		elfsymbols_read(&symtab->unread, number, symbol);
+		symtab->is_read[number] = true;
 	}
-	return names;
+	return symbol;
 }
 
-static void read_version(struct symtab *symtab, const struct table *table, int number,
-			 struct symbol *symbol)
+const struct symbol *symtab_all(struct symtab *symtab, size_t *count)
 {
-	GElf_Versym version;
+	struct symbol *all = (void *)symtab->symbols->data;
 
-	if (table->versions && gelf_getversym(table->versions, number, &version)) {
-		symbol->version = g_hash_table_lookup(table->version_names,
-						      GUINT_TO_POINTER(version & ~VERSION_HIDDEN));
-		symbol->is_old_version = symbol->version && (version & VERSION_HIDDEN);
-		return;
-	}
-
-	const char *at = strchr(symbol->name, '@');
-
-	if (!at)
-		return;
-	symbol->is_old_version = at[1] != '@';
-	symbol->version = at + (at[1] == '@' ? 2 : 1);
-	symbol->name = g_string_chunk_insert_len(symtab->names, symbol->name, at - symbol->name);
-}
-
-/* On ppc64 ELFv1 a function's symbol is a descriptor, whose first word is the code's address. */
-static void follow_descriptor(const struct table *table, struct symbol *symbol)
-{
-	const struct section *opd = elffile_section(table->main, ".opd");
-	struct bytes bytes = elffile_contents(opd);
-	uint64_t offset = symbol->address - opd->header.sh_addr;
-	uint64_t code = 0;
-
-	if (bytes.size >= sizeof(code) && offset <= bytes.size - sizeof(code))
-		memcpy(&code, bytes.data + offset, sizeof(code));
-	symbol->address = GUINT64_FROM_BE(code);
-	/* Old toolchains give the descriptor's size. */
-	if (symbol->size == 3 * sizeof(code))
-		symbol->size = 0;
-}
-
-static bool place(const struct table *table, const GElf_Sym *raw, const struct section *section,
-		  struct symbol *symbol)
-{
-	unsigned type = GELF_ST_TYPE(raw->st_info);
-	unsigned machine = table->file->header.e_machine;
-	bool is_code = section->header.sh_flags & SHF_EXECINSTR;
-
-	if (table->file->header.e_type == ET_REL)
-		symbol->address += section->header.sh_addr;
-	if (machine == EM_PPC64 && type != STT_OBJECT && strcmp(section->name, ".opd") == 0 &&
-	    elffile_section(table->main, ".opd")) {
-		follow_descriptor(table, symbol);
-		is_code = symbol->address;
-	}
-	if (type == STT_OBJECT || (type == STT_NOTYPE && !is_code)) {
-		symbol->kind = SYMBOL_DATA;
-		return section->header.sh_flags & SHF_ALLOC;
-	}
-	/* Untyped local labels mark places inside functions, or a change of instruction set. */
-	if (!is_code || (type == STT_NOTYPE && !symbol->is_global))
-		return false;
-	symbol->kind = type == STT_GNU_IFUNC ? SYMBOL_IFUNC : SYMBOL_FUNCTION;
-	if (machine == EM_ARM) {
-		symbol->is_thumb = symbol->address & 1;
-		symbol->address &= ~1ULL;
-	} else if (machine == EM_PPC64) {
-		symbol->local_entry = PPC64_LOCAL_ENTRY_OFFSET(raw->st_other);
-	}
-	return true;
-}
-
-static bool read_symbol(const struct table *table, int number, struct symbol *symbol)
-{
-	Elf32_Word section = 0;
-	GElf_Sym raw;
-
-	if (!gelf_getsymshndx(table->symbols, table->extended_sections, number, &raw, &section) ||
-	    !raw.st_name || raw.st_name >= table->names.size)
-		return false;
-
-	unsigned type = GELF_ST_TYPE(raw.st_info);
-
-	if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_OBJECT && type != STT_NOTYPE)
-		return false;
-	*symbol = (struct symbol){ .name = (const char *)table->names.data + raw.st_name,
-				   .address = raw.st_value,
-				   .size = MIN(raw.st_size, UINT32_MAX),
-				   .kind = SYMBOL_IMPORTED,
-				   .is_global = GELF_ST_BIND(raw.st_info) != STB_LOCAL };
-	if (raw.st_shndx == SHN_UNDEF)
-		return true;
-	if (raw.st_shndx != SHN_XINDEX)
-		section = raw.st_shndx < SHN_LORESERVE ? raw.st_shndx : UINT32_MAX;
-	return section < table->file->section_count &&
-	       place(table, &raw, &table->file->sections[section], symbol);
+	*count = symtab->symbols->len;
+	if (symtab->first_unread == *count)
+		return all;
+	region_populate(all + symtab->first_unread, symtab->unread.count * sizeof(*all));
+	for (size_t i = symtab->first_unread; i < *count; i++)
+		symbol_at(symtab, i);
+	symtab->first_unread = *count;
+	elfsymbols_close(&symtab->unread);
+	g_clear_pointer(&symtab->is_read, g_free);
+	return all;
 }
 
 void symtab_read(struct symtab *symtab, const struct elffile *file, const struct elffile *main,
 		 unsigned table_type)
 {
-	const struct section *section = section_of_type(file, table_type);
+	struct elfsymbols table;
+	size_t count;
 
-	if (!section || section->header.sh_link >= file->section_count)
+	if (!elfsymbols_open(&table, file, main, table_type, symtab->names))
 		return;
-
-	g_autoptr(GHashTable) version_names = read_version_names(main);
-	struct table table = {
-		.file = file,
-		.main = main,
-		.symbols = elf_getdata(section->scn, NULL),
-		.extended_sections = data_of_type(file, SHT_SYMTAB_SHNDX),
-		.versions = table_type == SHT_DYNSYM ? data_of_type(file, SHT_GNU_versym) : NULL,
-		.names = elffile_contents(&file->sections[section->header.sh_link]),
-		.version_names = version_names,
-	};
-	bool is_versioned = section_of_type(main, SHT_GNU_versym);
-
-	if (!table.symbols || !table.names.size || table.names.data[table.names.size - 1])
-		return;
-
-	size_t count = MIN(table.symbols->d_size / gelf_fsize(file->elf, ELF_T_SYM, 1, EV_CURRENT),
-			   (size_t)INT_MAX);
-	guint used = symtab->symbols->len;
-
-	if (table.names.size > symtab->file_names.size)
-		symtab->file_names = table.names;
-	g_array_set_size(symtab->symbols, used + count);
-	region_populate(symtab->symbols->data, (used + count) * sizeof(struct symbol));
-	for (int i = 0; i < (int)count; i++) {
-		struct symbol *symbol = &g_array_index(symtab->symbols, struct symbol, used);
-
-		if (!read_symbol(&table, i, symbol))
-			continue;
-		if (is_versioned)
-			read_version(symtab, &table, i, symbol);
-		used++;
-	}
-	g_array_set_size(symtab->symbols, used);
+	symtab_all(symtab, &count);
+	elfsymbols_close(&symtab->unread);
+	symtab->unread = table;
+	symtab->is_read = g_new0(bool, table.count);
+	g_array_set_size(symtab->symbols, count + table.count);
+	if (!table.plain)
+		symtab_all(symtab, &count);
 }
 
 void symtab_add(struct symtab *symtab, struct symbol symbol)
 {
 	symbol.name = g_string_chunk_insert(symtab->names, symbol.name);
-	g_array_append_val(symtab->symbols, symbol);
+	symtab->first_unread = g_array_append_val(symtab->symbols, symbol)->len;
 }
 
-const struct symbol *symtab_all(const struct symtab *symtab, size_t *count)
+static size_t mark_of(const struct elfsymbols *table, size_t offset)
 {
-	*count = symtab->symbols->len;
-	return (const void *)symtab->symbols->data;
+	return MIN(offset, table->names.size) / BYTES_PER_MARK;
 }
 
-/* A bit for each offset in `names` at which a string starts that contains `text`. */
-static uint8_t *mark_containing(struct bytes names, const char *text)
+/* Marks each stretch of the table's names in which a string starts that contains `text`. */
+static bool *mark_containing(const struct elfsymbols *table, const char *text)
 {
-	uint8_t *marks = g_malloc0(names.size / CHAR_BIT + 1);
+	const struct bytes names = table->names;
+	bool *marks = g_new0(bool, mark_of(table, names.size) + 1);
 	const size_t length = strlen(text);
 	const uint8_t *found;
 
@@ -261,25 +134,26 @@ static uint8_t *mark_containing(struct bytes names, const char *text)
 	     from = found - names.data + 1) {
 		/* Linkers let a name be the tail of another. */
 		for (size_t at = found - names.data + 1; at-- > from && names.data[at];)
-			marks[at / CHAR_BIT] |= 1 << at % CHAR_BIT;
+			marks[mark_of(table, at)] = true;
 	}
 	return marks;
 }
 
-GPtrArray *symtab_containing(const struct symtab *symtab, const char *text)
+GPtrArray *symtab_containing(struct symtab *symtab, const char *text)
 {
-	const struct bytes names = *text ? symtab->file_names : (struct bytes){ 0 };
-	g_autofree uint8_t *marks = mark_containing(names, text);
+	const struct elfsymbols *unread = &symtab->unread;
+	g_autofree bool *marks = mark_containing(unread, text);
 	GPtrArray *found = g_ptr_array_new();
-	size_t count;
-	const struct symbol *all = symtab_all(symtab, &count);
 
-	for (size_t i = 0; i < count; i++) {
-		size_t at = (uintptr_t)all[i].name - (uintptr_t)names.data;
+	for (size_t i = 0; i < symtab->symbols->len; i++) {
+		if (i >= symtab->first_unread &&
+		    !marks[mark_of(unread, unread->plain[i - symtab->first_unread].st_name)])
+			continue;
 
-		if (at < names.size ? marks[at / CHAR_BIT] >> at % CHAR_BIT & 1
-				    : strstr(all[i].name, text) != NULL)
-			g_ptr_array_add(found, (struct symbol *)&all[i]);
+		const struct symbol *symbol = symbol_at(symtab, i);
+
+		if (symbol->kind != SYMBOL_OTHER && strstr(symbol->name, text))
+			g_ptr_array_add(found, (void *)symbol);
 	}
 	return found;
 }
@@ -299,28 +173,45 @@ static GArray *keyed_array(size_t count)
 	return g_array_set_size(g_array_new(false, false, sizeof(struct keyed)), count);
 }
 
-static wchar_t hash_name(const char *name)
+static wchar_t hash_name(const char *name, bool may_have_version)
 {
-	/* Positive, so that there is a key below it. */
-	return (wchar_t)(index_hash(name, strnlen(name, HASHED_BYTES)) & INT32_MAX) | 1;
+	size_t length = strnlen(name, MAX_NAME_HASHED);
+	const char *version = may_have_version ? memchr(name, '@', length) : NULL;
+
+	/* Positive, so that there is a key below it. */ return (
+		wchar_t)(index_hash(name, version ? (size_t)(version - name) : length) &
+			 INT32_MAX) |
+		1;
+}
+
+static const char *name_at(const struct symtab *symtab, size_t position)
+{
+	const struct elfsymbols *unread = &symtab->unread;
+
+	if (position < symtab->first_unread)
+		return g_array_index(symtab->symbols, struct symbol, position).name;
+	return (const char *)unread->names.data +
+	       MIN(unread->plain[position - symtab->first_unread].st_name, unread->names.size - 1);
 }
 
 static void prepare_names(struct symtab *symtab)
 {
-	size_t count;
-	const struct symbol *all = symtab_all(symtab, &count);
+	const size_t count = symtab->symbols->len;
 
 	if (!symtab->hashes) {
 		symtab->hashes = g_new(wchar_t, count + 1);
+		region_populate(symtab->hashes, count * sizeof(wchar_t));
 		for (size_t i = 0; i < count; i++) {
-			symtab_prefetch_name(all, count, i);
-			symtab->hashes[i] = hash_name(all[i].name);
+			__builtin_prefetch(name_at(symtab, MIN(i + 16, count - 1)));
+			symtab->hashes[i] =
+				hash_name(name_at(symtab, i), i >= symtab->first_unread &&
+								      symtab->unread.version_names);
 		}
 	} else if (!symtab->by_hash && symtab->name_scans++ == NAME_SCANS) {
 		symtab->by_hash = keyed_array(count);
 		for (size_t i = 0; i < count; i++)
 			g_array_index(symtab->by_hash, struct keyed, i) =
-				(struct keyed){ symtab->hashes[i], &all[i] };
+				(struct keyed){ symtab->hashes[i], GSIZE_TO_POINTER(i) };
 		keysort_numbers((void *)symtab->by_hash->data, count);
 	}
 }
@@ -328,7 +219,7 @@ static void prepare_names(struct symtab *symtab)
 static void count_namesake(struct namesakes *namesakes, const struct symbol *symbol,
 			   const char *name)
 {
-	if (symbol->kind == SYMBOL_IMPORTED || strcmp(symbol->name, name) != 0)
+	if (symbol->kind >= SYMBOL_IMPORTED || strcmp(symbol->name, name) != 0)
 		return;
 	if (!namesakes->first || namesakes->first->address != symbol->address)
 		namesakes->count++;
@@ -338,21 +229,24 @@ static void count_namesake(struct namesakes *namesakes, const struct symbol *sym
 
 const struct symbol *symtab_named(struct symtab *symtab, const char *name, unsigned *count)
 {
-	const wchar_t hash = hash_name(name);
+	const wchar_t hash = hash_name(name, false);
+	const size_t total = symtab->symbols->len;
 	struct namesakes found = { 0 };
-	size_t total;
-	const struct symbol *all = symtab_all(symtab, &total);
 
 	prepare_names(symtab);
 	if (symtab->by_hash) {
 		for (size_t i = count_up_to(symtab->by_hash, hash - 1);
 		     i < total && keyed_at(symtab->by_hash, i)->key == (uint64_t)hash; i++)
-			count_namesake(&found, keyed_at(symtab->by_hash, i)->item, name);
+			count_namesake(
+				&found,
+				symbol_at(symtab,
+					  GPOINTER_TO_SIZE(keyed_at(symtab->by_hash, i)->item)),
+				name);
 	} else {
 		const wchar_t *end = symtab->hashes + total;
 
 		for (const wchar_t *at = symtab->hashes; (at = wmemchr(at, hash, end - at)); at++)
-			count_namesake(&found, &all[at - symtab->hashes], name);
+			count_namesake(&found, symbol_at(symtab, at - symtab->hashes), name);
 	}
 	if (count)
 		*count = found.count;
@@ -378,66 +272,86 @@ static int compare_symbols(const struct symbol *a, const struct symbol *b)
 	return (int)strspn(b->name, "_") - (int)strspn(a->name, "_") ?: (a < b) - (a > b);
 }
 
-/* Keeps one function for each address. */
-static GArray *sort_functions(const struct symbol *all, size_t count)
+static void add_if_function(GArray *list, const struct symbol *symbol)
 {
-	GArray *sorted = keyed_array(count);
-	struct keyed *list = (void *)sorted->data;
-	size_t functions = 0, kept = 0;
+	const struct keyed entry = { symbol->address, symbol };
 
-	for (size_t i = 0; i < count; i++)
-		if (is_function(&all[i]))
-			list[functions++] = (struct keyed){ all[i].address, &all[i] };
-	keysort_numbers(list, functions);
-	for (size_t i = 0; i < functions; i++) {
-		if (!kept || list[kept - 1].key != list[i].key)
-			list[kept++] = list[i];
-		else if (compare_symbols(list[kept - 1].item, list[i].item) < 0)
-			list[kept - 1] = list[i];
-	}
-	return g_array_set_size(sorted, kept);
+	if (is_function(symbol))
+		g_array_append_val(list, entry);
 }
 
-static struct neighbours search_neighbours(const GArray *sorted, uint64_t address)
+/* Those from `low` to `high`. Of several at one address, the best known comes last. */
+static GArray *sort_functions(struct symtab *symtab, uint64_t low, uint64_t high)
 {
-	size_t after = count_up_to(sorted, address);
+	const struct symbol *all = (const void *)symtab->symbols->data;
+	const Elf64_Sym *unread = symtab->unread.plain;
+	const size_t first_unread = symtab->first_unread, unread_count = symtab->unread.count;
+	GArray *sorted = keyed_array(0);
+
+	for (size_t i = 0; i < first_unread; i++)
+		if (all[i].address - low <= high - low)
+			add_if_function(sorted, &all[i]);
+	for (size_t i = 0; i < unread_count; i++)
+		if (G_UNLIKELY(unread[i].st_value - low <= high - low))
+			add_if_function(sorted, symbol_at(symtab, first_unread + i));
+
+	struct keyed *list = (void *)sorted->data;
+
+	keysort_numbers(list, sorted->len);
+	for (size_t i = 1; i < sorted->len; i++) {
+		const struct keyed before = list[i - 1];
+
+		if (before.key == list[i].key && compare_symbols(before.item, list[i].item) > 0) {
+			list[i - 1] = list[i];
+			list[i] = before;
+		}
+	}
+	return sorted;
+}
+
+static bool surrounds(const GArray *sorted, uint64_t address)
+{
+	return sorted->len && keyed_at(sorted, 0)->key <= address &&
+	       address < keyed_at(sorted, sorted->len - 1)->key;
+}
+
+/* Sorted functions among which are the nearest on both sides of `address`, if there are any. */
+static const GArray *functions_around(struct symtab *symtab, uint64_t address)
+{
+	if (symtab->by_address)
+		return symtab->by_address;
+	for (unsigned i = 0; i < symtab->address_scans; i++)
+		if (surrounds(symtab->near[i], address))
+			return symtab->near[i];
+	if (symtab->address_scans < ADDRESS_SCANS) {
+		GArray *near = sort_functions(symtab, address - MIN(address, NEAR_BYTES),
+					      address + MIN(~address, NEAR_BYTES));
+
+		symtab->near[symtab->address_scans++] = near;
+		if (surrounds(near, address))
+			return near;
+	}
+	return symtab->by_address = sort_functions(symtab, 0, UINT64_MAX);
+}
+
+static struct neighbours find_neighbours(struct symtab *symtab, uint64_t address)
+{
+	const GArray *sorted = functions_around(symtab, address);
+	const size_t after = count_up_to(sorted, address);
 
 	return (struct neighbours){ after ? keyed_at(sorted, after - 1)->item : NULL,
 				    after < sorted->len ? keyed_at(sorted, after)->item : NULL };
 }
 
-static bool lies_between(struct neighbours pair, uint64_t address)
+GPtrArray *symtab_starting_at(struct symtab *symtab, uint64_t address)
 {
-	return pair.below && pair.above && pair.below->address <= address &&
-	       address < pair.above->address;
-}
+	const GArray *sorted = functions_around(symtab, address);
+	GPtrArray *found = g_ptr_array_new();
 
-static struct neighbours find_neighbours(struct symtab *symtab, uint64_t address)
-{
-	struct neighbours found = { 0 };
-	size_t count;
-	const struct symbol *all = symtab_all(symtab, &count);
-
-	if (lies_between(symtab->last_found, address))
-		return symtab->last_found;
-	if (!symtab->by_address && symtab->address_scans++ == ADDRESS_SCANS)
-		symtab->by_address = sort_functions(all, count);
-	if (symtab->by_address)
-		return search_neighbours(symtab->by_address, address);
-	for (size_t i = 0; i < count; i++) {
-		const struct symbol *symbol = &all[i];
-
-		if (!is_function(symbol))
-			continue;
-		if (symbol->address > address) {
-			if (!found.above || symbol->address < found.above->address)
-				found.above = symbol;
-		} else if (!found.below || (symbol->address >= found.below->address &&
-					    compare_symbols(found.below, symbol) < 0)) {
-			found.below = symbol;
-		}
-	}
-	symtab->last_found = found;
+	for (size_t i = bisect_array(sorted, struct keyed, address);
+	     i < sorted->len && keyed_at(sorted, i)->key == address; i++)
+		if (((const struct symbol *)keyed_at(sorted, i)->item)->kind == SYMBOL_FUNCTION)
+			g_ptr_array_add(found, (void *)keyed_at(sorted, i)->item);
 	return found;
 }
 
@@ -449,7 +363,7 @@ const struct symbol *symtab_function_at(struct symtab *symtab, uint64_t address)
 										     : NULL;
 }
 
-const struct symbol *symtab_data_at(const struct symtab *symtab, uint64_t address)
+const struct symbol *symtab_data_at(struct symtab *symtab, uint64_t address)
 {
 	size_t count;
 	const struct symbol *all = symtab_all(symtab, &count);
