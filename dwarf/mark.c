@@ -207,9 +207,15 @@ enum closeness {
 	ENTERED_HERE, /* plus its view */
 };
 
-static bool is_lambda(struct scope *scope)
+/* Each mark asks this of many scopes, and libdw is slow to tell. */
+static void read_declaration(struct function *function, struct scope *scope)
 {
-	return g_str_has_prefix(die_name(&scope->die) ?: "", "operator()");
+	if (scope->declared.is_known)
+		return;
+	scope->declared.is_known = true;
+	scope->declared.is_lambda = g_str_has_prefix(die_name(&scope->die) ?: "", "operator()");
+	scope->declared.line = die_number(&scope->die, DW_AT_decl_line);
+	scope->declared.file = die_file(function->binary, &scope->die, DW_AT_decl_file);
 }
 
 /* A line belongs to the function that is declared closest above it. */
@@ -223,17 +229,16 @@ static void consider(struct function *function, const struct mark *mark, struct 
 			return;
 		closeness = ENTERED_HERE + scope->entry_view;
 	}
+	read_declaration(function, scope);
 
-	unsigned line = die_number(&scope->die, DW_AT_decl_line);
+	unsigned line = scope->declared.line;
 
 	/* A lambda is declared in the middle of its function, which goes on after it. */
-	if (is_lambda(scope) && scope->kind == SCOPE_INLINED && closeness < HOLDS)
+	if (scope->declared.is_lambda && scope->kind == SCOPE_INLINED && closeness < HOLDS)
 		return;
-	if (!line && is_lambda(scope))
+	if (!line && scope->declared.is_lambda)
 		line = mark->line;
-	else if (line > mark->line ||
-		 !mark_same_file(mark->file,
-				 die_file(function->binary, &scope->die, DW_AT_decl_file)))
+	else if (line > mark->line || !mark_same_file(mark->file, scope->declared.file))
 		return;
 	if (!best->scope || line > best->line ||
 	    (line == best->line && closeness > best->closeness))

@@ -22,6 +22,11 @@ struct scope {
 	unsigned entry_view;
 	bool has_entry_pc;
 	unsigned first_line, last_line; /* of a block's code; see mark_block() */
+	struct {
+		bool is_known, is_lambda;
+		unsigned line;
+		const struct source_file *file;
+	} declared; /* see mark_owner() */
 	GArray *variables; /* private */
 };
 
