@@ -14,6 +14,11 @@ PROBE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -pthread
 STATIC_LIBS ?= capstone bpf json-c deflate zstd
 ARCHIVES := $(wildcard $(foreach name,$(STATIC_LIBS),$(shell $(CC) -print-file-name=lib$(name).a)))
 
+# capstone's tables for processors that probe does not know take a fifth of a small query to relocate.
+# With their entry points defined as null, they stay in the archive.
+CAPSTONE_UNUSED := $(foreach name,EVM M680X M68K Mips Sparc TMS320C64x XCore, \
+	-Wl,--defsym=$(name)_global_init=0,--defsym=$(name)_option=0)
+
 SOURCES := $(wildcard dwarf/*.c tracefs/*.c probe/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 MAIN := $(BUILD)/obj/probe/main.o
@@ -22,7 +27,8 @@ MAIN := $(BUILD)/obj/probe/main.o
 all: $(BUILD)/probe
 
 $(BUILD)/probe: $(MAIN) $(BUILD)/libprobe.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ARCHIVES) -Wl,--as-needed $(PROBE_LIBS) -lz
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(if $(filter %/libcapstone.a,$(ARCHIVES)),$(CAPSTONE_UNUSED)) \
+		$(ARCHIVES) -Wl,--as-needed $(PROBE_LIBS) -lz
 
 $(BUILD)/libprobe.a: $(filter-out $(MAIN),$(OBJECTS))
 	rm -f $@
