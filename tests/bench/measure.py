@@ -14,6 +14,13 @@ TIMEOUT = 3600
 
 
 @dataclass
+class Trial:
+    command: Command
+    prepare: Command = ("true",)
+    runs: int = 1  # in each round
+
+
+@dataclass
 class Measurement:
     seconds: float
     peak_mb: float
@@ -37,16 +44,29 @@ class Bench:
     quick: bool
     misses: list[str] = field(default_factory=list)
 
-    def measure(self, command: Command, prepare: Command = ("true",), runs: int = 10) -> Measurement:
-        """The median time. One more run, which warms the page cache, gives memory and output."""
-        usage, report = self.work / "usage", self.work / "report.json"
-        run(*prepare, timeout=TIMEOUT).ok()
-        result = run("/usr/bin/time", "-o", usage, "-f", "%M", *command, timeout=TIMEOUT)
+    def seconds(self, trial: Trial) -> list[float]:
+        report = self.work / "report.json"
         run("hyperfine", "--shell=none", "--ignore-failure", "--output=pipe", "--export-json", report,
-            "--runs", max(1, runs // 3) if self.quick else runs, "--prepare", words(prepare),
-            words(command), timeout=TIMEOUT).ok()
-        times = json.loads(report.read_text())["results"][0]["times"]
-        return Measurement(statistics.median(times), int(usage.read_text().split()[-1]) / 1024, result)
+            "--runs", trial.runs, "--prepare", words(trial.prepare), words(trial.command), timeout=TIMEOUT).ok()
+        return json.loads(report.read_text())["results"][0]["times"]
+
+    def peak_and_output(self, trial: Trial) -> tuple[float, Result]:
+        usage = self.work / "usage"
+        run(*trial.prepare, timeout=TIMEOUT).ok()
+        result = run("/usr/bin/time", "-o", usage, "-f", "%M", *trial.command, timeout=TIMEOUT)
+        return int(usage.read_text().split()[-1]) / 1024, result
+
+    def measure(self, *trials: Trial, rounds: int = 9) -> list[Measurement]:
+        """Median times. The trials take turns, so that a busy spell of the machine slows them alike.
+
+        One more run of each, which warms the page cache, gives memory and output.
+        """
+        firsts = [self.peak_and_output(trial) for trial in trials]
+        times: list[list[float]] = [[] for _ in trials]
+        for _ in range(max(1, rounds // 3) if self.quick else rounds):
+            for trial, seconds in zip(trials, times):
+                seconds += self.seconds(trial)
+        return [Measurement(statistics.median(seconds), *first) for seconds, first in zip(times, firsts)]
 
     def expect(self, holds: bool, what: str) -> str:
         """Notes a missed target, and returns a mark for the table."""

@@ -3,7 +3,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.measure import TIMEOUT, Bench, milliseconds, print_heading, print_row
+from bench.measure import TIMEOUT, Bench, Trial, milliseconds, print_heading, print_row
 from harness import PROBE, ROOT, run
 
 FACTOR = 10
@@ -50,12 +50,12 @@ def on_host(bench: Bench) -> None:
         ("a line of N inlined sites", with_inlined_sites, 2000, "tally:2 item", True),
         ("N inlined sites in one function", in_one_function, 500, "tally item", True),
     ]:
-        times = []
-        for size in (count, FACTOR * count):
-            found = bench.measure(["env", "PROBE_CACHE_DIR=", PROBE, "-x", build(bench.work, generate, size), "-D", spec])
-            bench.expect(len(found.result.lines) == (size if finds_all else 1), f"{what}: the number of sites")
-            times.append(found.seconds)
-        print_growth(bench, what, count, *times)
+        sizes = (count, FACTOR * count)
+        found = bench.measure(*(Trial(["env", "PROBE_CACHE_DIR=", PROBE, "-x", build(bench.work, generate, size), "-D", spec])
+                                for size in sizes))
+        bench.expect([len(each.result.lines) for each in found] == [size if finds_all else 1 for size in sizes],
+                     f"{what}: the number of sites")
+        print_growth(bench, what, count, *(each.seconds for each in found))
 
 
 GUEST_SCRIPT = """

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.measure import TIMEOUT, Bench, Command, Measurement, milliseconds, print_heading, print_row
+from bench.measure import TIMEOUT, Bench, Command, Measurement, Trial, milliseconds, print_heading, print_row
 from harness import LIBC, PROBE, SOURCES, Result, by_build_id, run, sites, unpacked
 
 DISASSEMBLY_SPEEDUP = 3
@@ -108,19 +108,19 @@ def queries(work: Path) -> list[Query]:
     ]
 
 
-def measure_probe(bench: Bench, target: Target, arguments: Command, runs: int) -> tuple[Measurement, Measurement]:
+def probe_trials(target: Target, arguments: Command, runs: int) -> tuple[Trial, Trial]:
     """With an empty cache, and with one that only a query for another function has filled."""
     command = [PROBE, *target.command(*arguments)]
     empty = ["rm", "-rf", os.environ["PROBE_CACHE_DIR"]]
     earlier = ["sh", "-c", 'rm -rf "$PROBE_CACHE_DIR" && "$@" >/dev/null', "sh", PROBE,
                *target.command("-D", target.other_function)]
-    return bench.measure(command, empty, runs), bench.measure(command, earlier, runs)
+    return Trial(command, empty, runs), Trial(command, earlier, runs)
 
 
 def measure_gdb(bench: Bench, query: Query) -> str:
     if bench.quick or not query.gdb:
         return ""
-    gdb = bench.measure(["gdb", "-nx", "-batch", "-ex", query.gdb, query.target.path], runs=1)
+    gdb, = bench.measure(Trial(["gdb", "-nx", "-batch", "-ex", query.gdb, query.target.path]), rounds=1)
     if address := re.search(r"at address (0x\w+)", gdb.result.out):
         ours = {int(site["address"], 16) for site in sites(*query.target.command(*query.arguments))}
         return f"{gdb}{bench.expect(int(address[1], 16) in ours, f'{query}: the answer of gdb')}"
@@ -139,9 +139,9 @@ def compare_queries(bench: Bench) -> None:
     peaks: dict[str, float] = {}
     for query in queries(bench.work):
         target = query.target
-        runs = 30 if not target.is_large else 3 if target.name == "ceph-osd" else 9
-        perf = bench.measure(["perf", "probe", *target.command(*query.arguments)], runs=max(3, runs // 3))
-        cold, warm = measure_probe(bench, target, query.arguments, runs)
+        rounds, runs = (3, 1) if target.name == "ceph-osd" else (9, 2 if target.is_large else 4)
+        perf, cold, warm = bench.measure(Trial(["perf", "probe", *target.command(*query.arguments)]),
+                                         *probe_trials(target, query.arguments, runs), rounds=rounds)
         # The yardstick is what perf takes to define a probe in that file.
         peak = peaks.setdefault(target.name, perf.peak_mb) if target.is_large else math.inf
         agree = cold.result.out == warm.result.out and query.agree(cold.result, perf.result)
@@ -155,9 +155,11 @@ def compare_disassembly(bench: Bench) -> None:
     print_heading("One function of vmlinux, with its source lines:", "objdump -dS", "--disasm, empty cache",
                   "after another query")
     kernel, source = vmlinux(), kernel_source(bench.work)
-    objdump = bench.measure(["objdump", "-dS", f"--include={source}/fs", "--disassemble=vfs_read", kernel.path], runs=1)
+    objdump, *probes = bench.measure(
+        Trial(["objdump", "-dS", f"--include={source}/fs", "--disassemble=vfs_read", kernel.path]),
+        *probe_trials(kernel, ["--disasm", "vfs_read", "-s", source], runs=2), rounds=3)
     cells = []
-    for ours in measure_probe(bench, kernel, ["--disasm", "vfs_read", "-s", source], runs=9):
+    for ours in probes:
         ratio = objdump.seconds / ours.seconds
         missed = bench.expect(ratio >= DISASSEMBLY_SPEEDUP and "rw_verify_area" in ours.result.out, "--disasm")
         cells.append(f"{milliseconds(ours.seconds)}: **{ratio:.1f}x** of {DISASSEMBLY_SPEEDUP}{missed}")
