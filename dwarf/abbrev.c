@@ -1,19 +1,8 @@
 #include "dwarf/abbrev.h"
 
-#include <stdlib.h>
+#include "dwarf/indexformat.h"
 
-#define MAX_STEPS (1U << 22)
-#define MAX_ABBREVS (1U << 20)
-
-#define COMMON_FORMS (DW_FORM_addrx4 + 1)
-
-/* A kernel has millions of attributes in its tables, too many for a switch on each. */
-struct compiler {
-	struct cursor cursor;
-	struct form_sizes sizes;
-	int8_t common_sizes[COMMON_FORMS];
-	uint64_t common_forms_seen; /* a bit for each */
-};
+#define NAMING_SLOTS (SLOT_BIT(SLOT_NAME) | SLOT_BIT(SLOT_ORIGIN) | SLOT_BIT(SLOT_SPECIFICATION))
 
 static enum slot slot_of(uint64_t attribute)
 {
@@ -59,8 +48,6 @@ static enum slot slot_of(uint64_t attribute)
 /* The slots whose values the scanner reads from a DIE with this tag. */
 static uint32_t slots_of_use(uint64_t tag)
 {
-	const uint32_t naming =
-		SLOT_BIT(SLOT_NAME) | SLOT_BIT(SLOT_ORIGIN) | SLOT_BIT(SLOT_SPECIFICATION);
 
 	switch (tag) {
 	case DW_TAG_compile_unit:
@@ -71,10 +58,10 @@ static uint32_t slots_of_use(uint64_t tag)
 	case DW_TAG_structure_type:
 	case DW_TAG_class_type:
 	case DW_TAG_union_type:
-		return naming | SLOT_BIT(SLOT_SIBLING) | SLOT_BIT(SLOT_BYTE_SIZE) |
+		return NAMING_SLOTS | SLOT_BIT(SLOT_SIBLING) | SLOT_BIT(SLOT_BYTE_SIZE) |
 		       SLOT_BIT(SLOT_DECL_LINE);
 	case DW_TAG_subprogram:
-		return naming | SLOT_BIT(SLOT_SIBLING) | SLOT_BIT(SLOT_LOW_PC) |
+		return NAMING_SLOTS | SLOT_BIT(SLOT_SIBLING) | SLOT_BIT(SLOT_LOW_PC) |
 		       SLOT_BIT(SLOT_HIGH_PC) | SLOT_BIT(SLOT_RANGES);
 	case DW_TAG_enumeration_type:
 	case DW_TAG_array_type:
@@ -83,7 +70,7 @@ static uint32_t slots_of_use(uint64_t tag)
 	case DW_TAG_GNU_call_site:
 		return SLOT_BIT(SLOT_SIBLING);
 	default:
-		return naming;
+		return NAMING_SLOTS;
 	}
 }
 
@@ -103,7 +90,7 @@ static enum role role_of(uint64_t tag, uint32_t slots, bool has_children)
 		return ROLE_INLINED;
 	if (tag == DW_TAG_variable && (slots & SLOT_BIT(SLOT_VALUE)))
 		return ROLE_VARIABLE;
-	if (is_aggregate(tag) && (slots & SLOT_BIT(SLOT_BYTE_SIZE)) &&
+	if (is_aggregate(tag) && (slots & NAMING_SLOTS) && (slots & SLOT_BIT(SLOT_BYTE_SIZE)) &&
 	    !(slots & SLOT_BIT(SLOT_DECLARATION)))
 		return ROLE_TYPE;
 	return ROLE_NONE;
@@ -127,126 +114,97 @@ static enum children children_of(uint64_t tag, uint32_t slots)
 	return CHILDREN_NEEDED;
 }
 
-static int size_of(struct compiler *compiler, uint64_t form)
+/* Where an attribute ends that is read as one word from its place, before the DIE is walked. */
+static uint32_t reach_of(const struct abbrev *abbrev, const struct abbrev_step *step)
 {
-	if (form >= COMMON_FORMS)
-		return form_size(form, compiler->sizes);
-	compiler->common_forms_seen |= 1ULL << form;
-	return compiler->common_sizes[form];
+	bool is_word = step->size >= 0 && step->size <= (int)sizeof(uint64_t);
+
+	return abbrev->variety == VARIETY_NONE && is_word ? step->at + sizeof(uint64_t)
+							  : ABBREV_UNBOUNDED;
 }
 
-/* Compiles the abbreviation that follows its code. */
-static bool compile(struct compiler *compiler, struct abbrev *abbrev,
-		    struct abbrev_step steps[ABBREV_MAX_ATTRIBUTES])
+static void add_attribute(struct abbrev *abbrev, struct abbrev_step *steps, struct abbrev_step step)
 {
-	struct cursor cursor = compiler->cursor;
-	const uint64_t tag = cursor_uleb(&cursor);
-	const bool has_children = cursor_byte(&cursor) == DW_CHILDREN_yes;
-	const uint32_t useful = slots_of_use(tag);
-	unsigned count = 0, step_count = 0, gap = 0, total = 0;
+	const unsigned form = step.form;
+
+	abbrev->refers_outside |=
+		form == DW_FORM_ref_addr || form == DW_FORM_ref_sig8 || form == DW_FORM_indirect;
+	abbrev->refers_to_supplement |= form == DW_FORM_ref_sup4 || form == DW_FORM_ref_sup8;
+	step.at = abbrev->fixed_size;
+	if (step.slot != SLOT_NONE) {
+		abbrev->slots |= SLOT_BIT(step.slot);
+		abbrev->step_of[step.slot] = abbrev->step_count;
+		abbrev->reach = MAX(abbrev->reach, reach_of(abbrev, &step));
+	}
+	if (step.size == FORM_VARIABLE) {
+		abbrev->block_at = step.at;
+		abbrev->variety = abbrev->variety == VARIETY_NONE && form == DW_FORM_exprloc
+					  ? VARIETY_ONE_BLOCK
+					  : VARIETY_ANY;
+	} else {
+		abbrev->fixed_size += step.size;
+		step.mask = step.size < (int)sizeof(step.mask) ? (1ULL << 8 * step.size) - 1
+							       : UINT64_MAX;
+	}
+	if (step.slot != SLOT_NONE || step.size == FORM_VARIABLE)
+		steps[abbrev->step_count++] = step;
+}
+
+static void plan_identity(struct abbrev *abbrev, const struct abbrev_step *steps)
+{
+	uint8_t masks[sizeof(abbrev->identity_masks)] = { 0 };
+	uint64_t seed = 0;
+
+	if (abbrev->reach == ABBREV_UNBOUNDED || !(abbrev->slots & SLOT_BIT(SLOT_NAME)) ||
+	    steps[abbrev->step_of[SLOT_NAME]].form != DW_FORM_strp)
+		return;
+	for (const struct abbrev_step *step = steps; step < steps + abbrev->step_count; step++) {
+		if (step->slot != SLOT_NAME && step->slot != SLOT_BYTE_SIZE &&
+		    step->slot != SLOT_DECL_LINE)
+			continue;
+		if (step->at + (size_t)step->size > sizeof(masks))
+			return;
+		memset(masks + step->at, UINT8_MAX, step->size);
+		seed = index_mix(index_mix(seed, step->slot << 16 | step->at << 8 | step->size),
+				 step->constant);
+	}
+	memcpy(abbrev->identity_masks, masks, sizeof(masks));
+	abbrev->identity_seed = seed;
+}
+
+const struct abbrev *abbrev_compile(struct cursor *cursor, struct form_sizes sizes,
+				    struct obstack *memory)
+{
+	const uint64_t tag = cursor_uleb(cursor);
+	const bool has_children = cursor_byte(cursor) == DW_CHILDREN_yes;
+	struct abbrev abbrev = { .reach = cursor->big_endian ? ABBREV_UNBOUNDED : 0 };
+	struct abbrev_step steps[ABBREV_MAX_ATTRIBUTES];
 	uint32_t slots = 0;
-	bool varies = false;
 
-	for (; count < ABBREV_MAX_ATTRIBUTES; count++) {
-		uint64_t attribute = cursor_uleb(&cursor), form = cursor_uleb(&cursor);
+	for (unsigned count = 0;; count++) {
+		const uint64_t attribute = cursor_uleb(cursor), form = cursor_uleb(cursor);
+		const enum slot slot = slot_of(attribute);
+		struct abbrev_step step = { .form = MIN(form, UINT16_MAX),
+					    .constant = form == DW_FORM_flag_present };
 
+		if (cursor->failed || count == ABBREV_MAX_ATTRIBUTES)
+			return NULL;
 		if (!attribute && !form)
 			break;
-		form = MIN(form, UINT16_MAX);
-
-		int64_t constant = form == DW_FORM_implicit_const ? cursor_sleb(&cursor) : 0;
-		int size = size_of(compiler, form);
-		enum slot slot = slot_of(attribute);
+		if (form == DW_FORM_implicit_const)
+			step.constant = cursor_sleb(cursor);
+		step.size = (int8_t)form_size(step.form, sizes);
 		/* Of an attribute that is there twice, libdw takes the first. */
-		bool wanted = SLOT_BIT(slot) & useful & ~slots;
-		bool stops = wanted | (size == FORM_VARIABLE);
-
-		steps[step_count] = (struct abbrev_step){ constant, gap, form, (int8_t)size,
-							  wanted ? slot : SLOT_NONE };
-		step_count += stops;
-		gap = stops ? 0 : gap + size;
+		step.slot = SLOT_BIT(slot) & slots_of_use(tag) & ~slots ? slot : SLOT_NONE;
 		slots |= SLOT_BIT(slot);
-		varies |= size == FORM_VARIABLE;
-		total += size;
+		add_attribute(&abbrev, steps, step);
 	}
-	compiler->cursor = cursor;
-	abbrev->slots = slots & useful;
-	abbrev->step_count = step_count;
-	abbrev->tail = gap;
-	abbrev->size = (int16_t)(varies ? FORM_VARIABLE : (int)total);
-	abbrev->role = role_of(tag, slots, has_children);
-	abbrev->children = has_children ? children_of(tag, slots) : CHILDREN_NONE;
-	return count < ABBREV_MAX_ATTRIBUTES && !cursor.failed;
-}
+	abbrev.role = role_of(tag, slots, has_children);
+	abbrev.children = has_children ? children_of(tag, slots) : CHILDREN_NONE;
+	if (abbrev.role == ROLE_TYPE)
+		plan_identity(&abbrev, steps);
 
-static int compare_codes(const void *left, const void *right)
-{
-	const struct abbrev *a = left, *b = right;
-
-	return (a->code > b->code) - (a->code < b->code);
-}
-
-static bool compile_all(struct compiler *compiler, GArray *abbrevs, GArray *steps)
-{
-	bool in_order = true;
-
-	for (uint64_t code;
-	     cursor_left(&compiler->cursor) && (code = cursor_uleb(&compiler->cursor));) {
-		struct abbrev_step program[ABBREV_MAX_ATTRIBUTES];
-		struct abbrev abbrev = { .code = code, .first_step = steps->len };
-
-		if (!compile(compiler, &abbrev, program) || steps->len > MAX_STEPS ||
-		    abbrevs->len > MAX_ABBREVS)
-			return false;
-		g_array_append_vals(steps, program, abbrev.step_count);
-		g_array_append_val(abbrevs, abbrev);
-		in_order = in_order && code == abbrevs->len;
-	}
-	if (!in_order)
-		g_array_sort(abbrevs, compare_codes);
-	return !compiler->cursor.failed;
-}
-
-struct abbrev_table *abbrev_table_read(struct cursor *cursor, struct form_sizes sizes)
-{
-	const uint64_t outside =
-		1ULL << DW_FORM_ref_addr | 1ULL << DW_FORM_ref_sig8 | 1ULL << DW_FORM_indirect;
-	const uint64_t supplement = 1ULL << DW_FORM_ref_sup4 | 1ULL << DW_FORM_ref_sup8;
-	g_autoptr(GArray) abbrevs = g_array_sized_new(false, false, sizeof(struct abbrev), 32);
-	g_autoptr(GArray) steps = g_array_sized_new(false, false, sizeof(struct abbrev_step), 64);
-	struct compiler compiler = { .cursor = *cursor, .sizes = sizes };
-
-	for (unsigned form = 0; form < COMMON_FORMS; form++)
-		compiler.common_sizes[form] = (int8_t)form_size(form, sizes);
-
-	bool compiled = compile_all(&compiler, abbrevs, steps);
-
-	*cursor = compiler.cursor;
-	if (!compiled)
-		return NULL;
-
-	struct abbrev_table *table = g_new(struct abbrev_table, 1);
-
-	table->count = abbrevs->len;
-	table->memory = sizeof(struct abbrev) * MAX(abbrevs->len, 32) +
-			sizeof(struct abbrev_step) * MAX(steps->len, 64);
-	table->abbrevs = g_array_steal(abbrevs, NULL);
-	table->steps = g_array_steal(steps, NULL);
-	table->refers_outside = compiler.common_forms_seen & outside;
-	table->refers_to_supplement = compiler.common_forms_seen & supplement;
-	return table;
-}
-
-void abbrev_table_free(struct abbrev_table *table)
-{
-	g_free(table->abbrevs);
-	g_free(table->steps);
-	g_free(table);
-}
-
-const struct abbrev *abbrev_search(const struct abbrev_table *table, uint64_t code)
-{
-	const struct abbrev wanted = { .code = code };
-
-	return bsearch(&wanted, table->abbrevs, table->count, sizeof(wanted), compare_codes);
+	obstack_grow(memory, &abbrev, offsetof(struct abbrev, steps));
+	obstack_grow(memory, steps, abbrev.step_count * sizeof(steps[0]));
+	return obstack_finish(memory);
 }

@@ -1,10 +1,12 @@
 /*
- * An abbreviation table, compiled for scanning. Each abbreviation becomes a short program that
- * stops only at the attributes which the index wants, and at those whose size varies.
+ * An abbreviation, compiled for scanning: a short program that stops only at the attributes which
+ * the index wants, and at those whose size varies.
  */
 #pragma once
 
 #include "dwarf/form.h"
+
+#include <obstack.h>
 
 #define ABBREV_MAX_ATTRIBUTES 256
 
@@ -54,42 +56,44 @@ enum children {
 	CHILDREN_BARREN,
 };
 
+/* What of a DIE can vary in size. */
+enum variety {
+	VARIETY_NONE,
+	VARIETY_ONE_BLOCK, /* a single DW_FORM_exprloc */
+	VARIETY_ANY,
+};
+
 struct abbrev_step {
 	int64_t constant; /* for DW_FORM_implicit_const */
-	uint16_t gap; /* bytes to pass over first */
+	uint64_t mask; /* of the value's bytes in a little-endian word */
+	uint16_t at; /* how many bytes of fixed size come before it */
 	uint16_t form;
 	int8_t size;
 	uint8_t slot;
 };
 
-struct abbrev {
-	uint64_t code;
-	uint32_t slots; /* SLOT_BIT of each one that its steps fill */
-	uint32_t first_step;
-	uint16_t step_count;
-	uint16_t tail; /* bytes after the last step */
-	int16_t size; /* of all the attributes, or FORM_VARIABLE */
-	uint8_t role;
-	uint8_t children;
-};
+#define ABBREV_UNBOUNDED UINT32_MAX
 
-struct abbrev_table {
-	struct abbrev *abbrevs; /* by code */
-	size_t count;
-	struct abbrev_step *steps;
-	size_t memory;
+struct abbrev {
+	uint32_t slots; /* SLOT_BIT of each one that its steps fill */
+	/* The bytes of a DIE that loading its slots in place takes; unbounded if that is
+	 * impossible. */
+	uint32_t reach;
+	/*
+	 * For a type: DIEs that have one seed, and agree under the masks in their first two words,
+	 * have the same name, size and line. The seed is 0 when those are not all in there.
+	 */
+	uint64_t identity_seed, identity_masks[2];
+	uint16_t fixed_size; /* of the attributes whose size does not vary */
+	uint16_t block_at; /* with VARIETY_ONE_BLOCK */
+	uint16_t step_count;
+	uint8_t variety, role, children;
 	bool refers_outside; /* to another unit of the same file */
 	bool refers_to_supplement;
+	uint8_t step_of[SLOT_COUNT];
+	struct abbrev_step steps[];
 };
 
-/* NULL when the table is damaged. */
-struct abbrev_table *abbrev_table_read(struct cursor *cursor, struct form_sizes sizes);
-void abbrev_table_free(struct abbrev_table *table);
-const struct abbrev *abbrev_search(const struct abbrev_table *table, uint64_t code);
-
-static inline const struct abbrev *abbrev_find(const struct abbrev_table *table, uint64_t code)
-{
-	if (G_LIKELY(code - 1 < table->count && table->abbrevs[code - 1].code == code))
-		return &table->abbrevs[code - 1];
-	return abbrev_search(table, code);
-}
+/* Compiles the abbreviation that follows its code, onto `memory`. NULL when it is damaged. */
+const struct abbrev *abbrev_compile(struct cursor *cursor, struct form_sizes sizes,
+				    struct obstack *memory);

@@ -7,6 +7,7 @@
 #include "dwarf/cache.h"
 
 #include "dwarf/cachedir.h"
+#include "dwarf/parallel.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,7 +17,7 @@
 #include <unistd.h>
 
 /* Raise this whenever the index's layout or meaning changes. */
-#define CACHE_FORMAT 2
+#define CACHE_FORMAT 3
 #define KEY_DIGITS 24
 #define SAMPLES 8
 #define SAMPLE_SIZE 512
@@ -26,6 +27,14 @@
 struct cache {
 	int folder;
 	char *key;
+};
+
+struct cache_write {
+	int folder, fd;
+	char *name, *draft;
+	struct bytes *pieces;
+	size_t count, size;
+	struct parallel_task task;
 };
 
 struct trailer {
@@ -157,33 +166,77 @@ static bool write_all(int fd, const void *data, size_t size)
 	return true;
 }
 
-static bool write_entry(int fd, const char *name, struct bytes contents)
+static bool write_entry(const struct cache_write *writing)
 {
-	if (!write_all(fd, contents.data, contents.size))
-		return false;
+	const int fd = writing->fd;
+
+	for (size_t i = 0; i < writing->count; i++)
+		if (!write_all(fd, writing->pieces[i].data, writing->pieces[i].size))
+			return false;
 
 	time_t past = (time(NULL) / TIME_STEP - 1) * TIME_STEP;
-	struct trailer trailer = { contents.size, past, sum_samples(fd, name, contents.size) };
+	struct trailer trailer = { writing->size, past,
+				   sum_samples(fd, writing->name, writing->size) };
 	const struct timespec times[] = { { 0, UTIME_NOW }, { past, 0 } };
 
 	return write_all(fd, &trailer, sizeof(trailer)) && futimens(fd, times) == 0;
 }
 
-void cache_store(const struct cache *cache, const char *entry, struct bytes contents)
+/* Takes no lock, so the process may fork meanwhile. */
+static void finish_entry(void *data)
 {
-	if (!cache || !cachedir_make_room(cache->folder, contents.size + sizeof(struct trailer)))
-		return;
+	const struct cache_write *writing = data;
+	bool written = write_entry(writing);
 
-	g_autofree char *name = file_name(cache, entry);
+	if (close(writing->fd) || !written ||
+	    renameat(writing->folder, writing->draft, writing->folder, writing->name))
+		unlinkat(writing->folder, writing->draft, 0);
+}
+
+struct cache_write *cache_store(const struct cache *cache, const char *entry,
+				const struct bytes *pieces, size_t count)
+{
+	size_t size = sizeof(struct trailer);
+
+	for (size_t i = 0; i < count; i++)
+		size += pieces[i].size;
+
+	if (!cache || !cachedir_make_room(cache->folder, size))
+		return NULL;
+
 	g_autofree char *draft =
 		g_strdup_printf("%s.%s.%d" CACHEDIR_DRAFT_SUFFIX, cache->key, entry, (int)getpid());
 	int fd = openat(cache->folder, draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd < 0)
-		return;
-
-	bool written = write_entry(fd, name, contents);
-
-	if (close(fd) || !written || renameat(cache->folder, draft, cache->folder, name))
+		return NULL;
+	/* With its full size from the start, it counts when room is made for the next. */
+	if (ftruncate(fd, (off_t)size)) {
+		close(fd);
 		unlinkat(cache->folder, draft, 0);
+		return NULL;
+	}
+
+	struct cache_write *writing = g_new(struct cache_write, 1);
+
+	*writing = (struct cache_write){ .folder = cache->folder,
+					 .fd = fd,
+					 .name = file_name(cache, entry),
+					 .draft = g_steal_pointer(&draft),
+					 .pieces = g_memdup2(pieces, count * sizeof(*pieces)),
+					 .count = count,
+					 .size = size - sizeof(struct trailer) };
+	parallel_start(&writing->task, finish_entry, writing);
+	return writing;
+}
+
+void cache_await(struct cache_write *writing)
+{
+	if (!writing)
+		return;
+	parallel_await(&writing->task);
+	g_free(writing->pieces);
+	g_free(writing->name);
+	g_free(writing->draft);
+	g_free(writing);
 }

@@ -7,6 +7,7 @@
 #include "dwarf/region.h"
 
 struct cache;
+struct cache_write;
 
 /*
  * The entries that belong to `file` with its companion `alt`, which may be NULL. Returns NULL when
@@ -17,4 +18,11 @@ void cache_free(struct cache *cache);
 
 /* Maps an entry into an empty region, or over a reserved one of the right size. */
 bool cache_load(const struct cache *cache, const char *entry, struct region *region);
-void cache_store(const struct cache *cache, const char *entry, struct bytes contents);
+
+/*
+ * Starts to write an entry, while the caller goes on. The bytes and the cache must last until
+ * the result, which may be NULL, has been given to cache_await().
+ */
+struct cache_write *cache_store(const struct cache *cache, const char *entry,
+				const struct bytes *pieces, size_t count);
+void cache_await(struct cache_write *writing);

@@ -229,13 +229,13 @@ static void search_index(struct lookup *lookup)
 
 	const char *last = name_glob_last(lookup->text);
 	size_t fixed = strcspn(last, "*?[\\");
+	g_autoptr(GHashTable) searched = g_hash_table_new(g_str_hash, g_str_equal);
+	struct index_keys place = { 0 };
 
-	for (size_t i = 0; i < index_key_count(index); i++) {
-		const char *key = index_key(index, i);
-
-		if (strncmp(key, last, fixed) == 0 && fnmatch(last, key, 0) == 0)
+	for (const char *key; (key = index_next_key(index, &place));)
+		if (strncmp(key, last, fixed) == 0 && fnmatch(last, key, 0) == 0 &&
+		    g_hash_table_add(searched, (char *)key))
 			search_key(lookup, key);
-	}
 }
 
 /* A symbol may be an alias, whose function is inlined elsewhere under the name that DWARF has. */

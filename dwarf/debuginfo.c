@@ -7,8 +7,8 @@
 
 #include "dwarf/dwhandle.h"
 #include "dwarf/dwolink.h"
-#include "dwarf/indexbuild.h"
 #include "dwarf/progress.h"
+#include "dwarf/scan.h"
 
 #define INDEX_ENTRY "index"
 
@@ -16,7 +16,9 @@ struct debuginfo {
 	const struct elffile *file;
 	struct sections *sections, *alt_sections;
 	struct unitlist *units, *alt_units; /* only when the index was not in the cache */
-	struct region image;
+	struct scan *scan; /* likewise */
+	struct cache_write *writing; /* of what that found */
+	struct region image; /* from the cache */
 	struct index *index;
 	char *gap; /* met after indexing */
 	Dwarf *whole, *alt;
@@ -32,23 +34,21 @@ static bool build_index(struct debuginfo *info, GError **error)
 		info->alt_units = unitlist_read(info->alt_sections, REF_FILE_ALT, NULL);
 	info->units = unitlist_read(info->sections, REF_FILE_MAIN, info->alt_units);
 
-	g_autoptr(scan) found = scan_run(info->file, info->units, error);
-
-	if (!found)
+	info->scan = scan_run(info->file, info->units, error);
+	if (!info->scan)
 		return false;
-	if (!indexbuild_image(found, &info->image))
-		return fail(error, "there is not enough memory to index %s", info->file->path);
 	/* .dwo files come and go without a change to the file that the cache knows. */
-	if (!found->has_split_units)
-		cache_store(info->sections->cache, INDEX_ENTRY, region_bytes(&info->image));
-	info->index = index_open(info->image.data, info->image.size);
+	if (!info->scan->has_split_units)
+		info->writing = cache_store(info->sections->cache, INDEX_ENTRY, info->scan->parts,
+					    info->scan->count);
+	info->index = index_open(info->scan->parts, info->scan->count);
 	return true;
 }
 
 static bool load_index(struct debuginfo *info)
 {
 	if (cache_load(info->sections->cache, INDEX_ENTRY, &info->image))
-		info->index = index_open(info->image.data, info->image.size);
+		info->index = index_open(&(struct bytes){ info->image.data, info->image.size }, 1);
 	if (!info->index)
 		region_clear(&info->image);
 	return info->index;
@@ -93,6 +93,8 @@ void debuginfo_free(struct debuginfo *info)
 	dwhandle_close(info->whole);
 	dwhandle_close(info->alt);
 	index_free(info->index);
+	cache_await(info->writing);
+	scan_free(info->scan);
 	region_clear(&info->image);
 	unitlist_free(info->units);
 	unitlist_free(info->alt_units);

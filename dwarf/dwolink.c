@@ -101,7 +101,8 @@ static void put_skeleton(struct writer *writer, const struct rawunit *skeleton, 
 	if (directory)
 		put_string(writer, DW_AT_comp_dir, directory);
 	if (rawdie_has(&skeleton->root, SLOT_STMT_LIST))
-		put_offset(writer, DW_AT_stmt_list, skeleton->root.slots[SLOT_STMT_LIST].number);
+		put_offset(writer, DW_AT_stmt_list,
+			   rawdie_number(&skeleton->root, SLOT_STMT_LIST, 0));
 	put_code(writer, skeleton);
 	put_offset(writer, DW_AT_GNU_addr_base, skeleton->address_base);
 	put_offset(writer, DW_AT_GNU_ranges_base, skeleton->range_base);

@@ -1,40 +1,58 @@
 /* Lookups in an index image. It may come from a damaged file, so every offset in it is checked. */
 #include "dwarf/indexformat.h"
 
-#include <stdlib.h>
-
 struct table {
 	const void *data;
 	size_t count;
 };
 
-struct index {
+struct part {
 	struct table tables[TABLE_COUNT];
 };
 
-static bool is_text(struct table table)
-{
-	return !table.count || !((const char *)table.data)[table.count - 1];
-}
+struct index {
+	size_t count;
+	struct part parts[INDEX_MAX_PARTS];
+};
 
-struct index *index_open(const void *image, size_t size)
-{
-	const struct index_header *header = image;
-	struct index index;
+#define for_each_part(part, index)                                                                 \
+	for (const struct part *part = (index)->parts; part < (index)->parts + (index)->count;     \
+	     part++)
 
-	if (size < sizeof(*header) || header->magic != INDEX_MAGIC)
-		return NULL;
+/* Returns the part's size, or 0. */
+static size_t open_part(struct part *part, const uint8_t *image, size_t most)
+{
+	const struct index_header *header = (const void *)image;
+
+	if (most < sizeof(*header) || header->magic != INDEX_MAGIC || header->size > most ||
+	    header->size % sizeof(uint64_t))
+		return 0;
 	for (enum index_table table = 0; table < TABLE_COUNT; table++) {
 		uint64_t offset = header->tables[table].offset, count = header->tables[table].count;
 
-		if (offset > size || offset % sizeof(uint64_t) ||
-		    count > (size - offset) / index_element_size(table))
-			return NULL;
-		index.tables[table] = (struct table){ (const char *)image + offset, count };
+		if (offset > header->size || offset % sizeof(uint64_t) ||
+		    count > (header->size - offset) / index_element_size(table))
+			return 0;
+		part->tables[table] = (struct table){ image + offset, count };
 	}
-	if (!is_text(index.tables[TABLE_KEY_TEXT]) || !is_text(index.tables[TABLE_GAP]))
-		return NULL;
-	return g_memdup2(&index, sizeof(index));
+	return header->size;
+}
+
+struct index *index_open(const struct bytes *images, size_t count)
+{
+	g_autofree struct index *index = g_new0(struct index, 1);
+
+	for (const struct bytes *image = images; image < images + count; image++) {
+		for (size_t at = 0, size; at < image->size; at += size) {
+			size = index->count < INDEX_MAX_PARTS
+				       ? open_part(&index->parts[index->count++], image->data + at,
+						   image->size - at)
+				       : 0;
+			if (!size)
+				return NULL;
+		}
+	}
+	return g_steal_pointer(&index);
 }
 
 void index_free(struct index *index)
@@ -42,67 +60,98 @@ void index_free(struct index *index)
 	g_free(index);
 }
 
+/* Of struct index_entry. */
 static GArray *look_up(const struct index *index, enum index_table table, const char *key)
 {
-	const struct table entries = index->tables[table];
-	const struct table buckets = index->tables[INDEX_BUCKETS_OF(table)];
-	GArray *found = g_array_new(false, false,
-				    table == TABLE_FUNCTIONS ? sizeof(struct index_function)
-							     : sizeof(die_ref));
-	uint64_t hash = index_hash(key, strlen(key));
+	GArray *found = g_array_new(false, false, sizeof(struct index_entry));
+	const uint64_t hash = index_hash(key, strlen(key));
 
-	if (buckets.count < 2)
-		return found;
+	for_each_part(part, index) {
+		const struct index_entry *entries = part->tables[table].data;
+		const struct table buckets = part->tables[INDEX_BUCKETS_OF(table)];
 
-	const uint32_t *bucket =
-		(const uint32_t *)buckets.data + index_bucket(hash, buckets.count - 1);
+		if (buckets.count < 2)
+			continue;
 
-	for (size_t i = bucket[0]; i < MIN(bucket[1], entries.count); i++) {
-		const struct index_entry *entry = (const struct index_entry *)entries.data + i;
-		/* An array of die_ref takes only the first member. */
-		struct index_function function = { entry->die, entry->die - entry->outer_distance };
+		const uint32_t *bucket =
+			(const uint32_t *)buckets.data + index_bucket(hash, buckets.count - 1);
 
-		if (entry->hash == (uint32_t)hash)
-			g_array_append_val(found, function);
+		for (size_t i = bucket[0]; i < MIN(bucket[1], part->tables[table].count); i++)
+			if (entries[i].hash == (uint32_t)hash)
+				g_array_append_vals(found, &entries[i], 1);
 	}
 	return found;
 }
 
 GArray *index_functions(const struct index *index, const char *key)
 {
-	return look_up(index, TABLE_FUNCTIONS, key);
+	g_autoptr(GArray) entries = look_up(index, TABLE_FUNCTIONS, key);
+	GArray *found = g_array_new(false, false, sizeof(struct index_function));
+
+	for (guint i = 0; i < entries->len; i++) {
+		const struct index_entry entry = g_array_index(entries, struct index_entry, i);
+		const struct index_function function = { entry.die,
+							 entry.die - entry.outer_distance };
+
+		g_array_append_val(found, function);
+	}
+	return found;
+}
+
+static GArray *look_up_dies(const struct index *index, enum index_table table, const char *key)
+{
+	g_autoptr(GArray) entries = look_up(index, table, key);
+	g_autoptr(GHashTable) types = g_hash_table_new(NULL, NULL);
+	GArray *found = g_array_new(false, false, sizeof(die_ref));
+
+	for (guint i = 0; i < entries->len; i++) {
+		const struct index_entry entry = g_array_index(entries, struct index_entry, i);
+
+		if (table != TABLE_TYPES ||
+		    g_hash_table_add(types, GUINT_TO_POINTER(entry.type_identity)))
+			g_array_append_val(found, entry.die);
+	}
+	return found;
 }
 
 GArray *index_variables(const struct index *index, const char *key)
 {
-	return look_up(index, TABLE_VARIABLES, key);
+	return look_up_dies(index, TABLE_VARIABLES, key);
 }
 
 GArray *index_types(const struct index *index, const char *key)
 {
-	return look_up(index, TABLE_TYPES, key);
+	return look_up_dies(index, TABLE_TYPES, key);
 }
 
-size_t index_key_count(const struct index *index)
+/* Moves `offset` past it. NULL at the end of the table, or for a string that runs over that. */
+static const char *take_string(struct table text, size_t *offset)
 {
-	return index->tables[TABLE_KEYS].count;
+	const char *start = (const char *)text.data + *offset;
+	const char *end = memchr(start, 0, text.count - *offset);
+
+	*offset = end ? *offset + (end + 1 - start) : 0;
+	return end ? start : NULL;
 }
 
-const char *index_key(const struct index *index, size_t position)
+const char *index_next_key(const struct index *index, struct index_keys *place)
 {
-	const struct table text = index->tables[TABLE_KEY_TEXT];
-	uint32_t offset = ((const uint32_t *)index->tables[TABLE_KEYS].data)[position];
+	for (; place->part < index->count; place->part++) {
+		const char *key =
+			take_string(index->parts[place->part].tables[TABLE_KEYS], &place->offset);
 
-	return offset < text.count ? (const char *)text.data + offset : "";
+		if (key)
+			return key;
+	}
+	return NULL;
 }
 
-/* How many elements of a sorted table start at or before `value`. The start is their first member.
- */
-static size_t count_up_to(const struct index *index, enum index_table table, uint64_t value)
+/* How many elements of a sorted table start at or before `value`, which is their first member. */
+static size_t count_up_to(const struct part *part, enum index_table table, uint64_t value)
 {
-	const uint64_t *words = index->tables[table].data;
+	const uint64_t *words = part->tables[table].data;
 	const size_t stride = index_element_size(table) / sizeof(*words);
-	size_t low = 0, high = index->tables[table].count;
+	size_t low = 0, high = part->tables[table].count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
@@ -136,13 +185,16 @@ static void sort_distinct(GArray *array)
 
 GArray *index_functions_at(const struct index *index, uint64_t address)
 {
-	const struct index_range *ranges = index->tables[TABLE_RANGES].data;
 	GArray *found = g_array_new(false, false, sizeof(die_ref));
 
-	for (size_t i = count_up_to(index, TABLE_RANGES, address);
-	     i && ranges[i - 1].reach > address; i--)
-		if (ranges[i - 1].end > address)
-			g_array_append_val(found, ranges[i - 1].die);
+	for_each_part(part, index) {
+		const struct index_range *ranges = part->tables[TABLE_RANGES].data;
+
+		for (size_t i = count_up_to(part, TABLE_RANGES, address);
+		     i && ranges[i - 1].reach > address; i--)
+			if (ranges[i - 1].end > address)
+				g_array_append_val(found, ranges[i - 1].die);
+	}
 	sort_distinct(found);
 	return found;
 }
@@ -155,48 +207,59 @@ static bool contains(const uint32_t *hashes, size_t count, uint32_t hash)
 	return false;
 }
 
-GArray *index_units_with_file(const struct index *index, const char *base_name)
+/* Without a name, any file will do. */
+static GArray *units_with(const struct index *index, const char *base_name)
 {
-	const struct index_unit *units = index->tables[TABLE_UNITS].data;
-	const uint32_t *files = index->tables[TABLE_FILES].data;
-	size_t left = index->tables[TABLE_FILES].count;
-	uint32_t hash = index_hash(base_name, strlen(base_name));
+	const uint32_t hash = base_name ? index_hash(base_name, strlen(base_name)) : 0;
 	GArray *found = g_array_new(false, false, sizeof(die_ref));
 
-	for (size_t i = 0; i < index->tables[TABLE_UNITS].count && units[i].file_count <= left;
-	     i++) {
-		if (contains(files, units[i].file_count, hash))
-			g_array_append_val(found, units[i].root);
-		files += units[i].file_count;
-		left -= units[i].file_count;
+	for_each_part(part, index) {
+		const struct index_unit *units = part->tables[TABLE_UNITS].data;
+		const uint32_t *files = part->tables[TABLE_FILES].data;
+		size_t left = part->tables[TABLE_FILES].count;
+
+		for (size_t i = 0;
+		     i < part->tables[TABLE_UNITS].count && units[i].file_count <= left; i++) {
+			if (base_name ? contains(files, units[i].file_count, hash)
+				      : units[i].file_count)
+				g_array_append_val(found, units[i].root);
+			files += units[i].file_count;
+			left -= units[i].file_count;
+		}
 	}
 	return found;
 }
 
-bool index_standalone_unit(const struct index *index, die_ref ref, die_ref *start, uint64_t *size)
+GArray *index_units_with_file(const struct index *index, const char *base_name)
 {
-	const struct index_unit *units = index->tables[TABLE_UNITS].data;
-	size_t count = count_up_to(index, TABLE_UNITS, ref);
-
-	if (!count)
-		return false;
-	*start = units[count - 1].start;
-	*size = units[count - 1].standalone_size;
-	return ref - *start < *size;
-}
-
-const char *index_gap(const struct index *index)
-{
-	return index->tables[TABLE_GAP].count ? index->tables[TABLE_GAP].data : NULL;
+	return units_with(index, base_name);
 }
 
 GArray *index_units(const struct index *index)
 {
-	const struct index_unit *units = index->tables[TABLE_UNITS].data;
-	GArray *found = g_array_new(false, false, sizeof(die_ref));
+	return units_with(index, NULL);
+}
 
-	for (size_t i = 0; i < index->tables[TABLE_UNITS].count; i++)
-		if (units[i].file_count)
-			g_array_append_val(found, units[i].root);
-	return found;
+bool index_standalone_unit(const struct index *index, die_ref ref, die_ref *start, uint64_t *size)
+{
+	for (size_t i = index->count; i--;) {
+		const struct part *part = &index->parts[i];
+		const struct index_unit *units = part->tables[TABLE_UNITS].data;
+
+		if (!part->tables[TABLE_UNITS].count || units->start > ref)
+			continue;
+		units += MAX(count_up_to(part, TABLE_UNITS, ref), 1) - 1;
+		*start = units->start;
+		*size = units->standalone_size;
+		return ref - *start < *size;
+	}
+	return false;
+}
+
+const char *index_gap(const struct index *index)
+{
+	size_t offset = 0;
+
+	return index->count ? take_string(index->parts[index->count - 1].tables[TABLE_GAP], &offset)
+			    : NULL;
 }

@@ -1,9 +1,7 @@
 /* Which DIEs answer to a name, an address or a source file, without walking the DWARF. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "dwarf/elffile.h"
 
 /* Names a DIE in any unit: of the file, its dwz companion or a .dwo. See debuginfo_die(). */
 typedef uint64_t die_ref;
@@ -27,9 +25,12 @@ GArray *index_variables(const struct index *index, const char *key); /* of die_r
 /* Definitions of structs, classes and unions: one for each name, size and declaration line. */
 GArray *index_types(const struct index *index, const char *key); /* of die_ref */
 
-/* The distinct keys of functions, in no particular order. */
-size_t index_key_count(const struct index *index);
-const char *index_key(const struct index *index, size_t position);
+struct index_keys {
+	size_t part, offset;
+};
+
+/* The keys of functions, some more than once, and then NULL. `place` starts as zeros. */
+const char *index_next_key(const struct index *index, struct index_keys *place);
 
 /* The subprograms with a range that holds `address`: several where the linker folded them. */
 GArray *index_functions_at(const struct index *index, uint64_t address); /* of die_ref */
@@ -41,8 +42,8 @@ bool index_standalone_unit(const struct index *index, die_ref ref, die_ref *star
 /* Why some units are missing from the index, or NULL. */
 const char *index_gap(const struct index *index);
 
-/* Borrows what indexbuild_image() made. NULL when the bytes are something else. */
-struct index *index_open(const void *image, size_t size);
+/* Borrows images of one part or more each. NULL when the bytes are something else. */
+struct index *index_open(const struct bytes *images, size_t count);
 void index_free(struct index *index);
 /* Those of all units with code. */
 GArray *index_units(const struct index *index); /* of die_ref */

@@ -1,8 +1,10 @@
-/* Turns what a scan found into an index image. */
+/* Turns what a scan found into a part of an index. */
 #pragma once
 
 #include "dwarf/region.h"
-#include "dwarf/scan.h"
+#include "dwarf/scanlog.h"
 
-/* False when there is no memory for it. */
-bool indexbuild_image(struct scan *scan, struct region *image);
+/* Both return false when there is no memory for it. */
+bool indexbuild_part(const struct scanlog *log, struct region *part);
+/* The last part, which only says why some units are missing. */
+bool indexbuild_gap(const char *gap, struct region *part);

@@ -1,6 +1,8 @@
 /*
- * The layout of an index, the same in memory and in the cache: a header and flat tables, in the
- * host's byte order. A change here, or in what the scanner records, needs a new CACHE_FORMAT.
+ * The layout of an index, the same in memory and in the cache. It is a series of parts, each for a
+ * run of units and small enough to be sorted within a processor's cache. A part is a header and
+ * flat tables, in the host's byte order. A change here, or in what the scanner records, needs a new
+ * CACHE_FORMAT.
  *
  * Names are filed by a 64-bit hash of their key. Its top bits choose a bucket, and its low half is
  * stored, so a lookup reads one short run of entries and compares no text.
@@ -13,26 +15,28 @@
 
 #define INDEX_MAGIC 0x7864692d62727070ULL
 
+#define INDEX_MAX_PARTS 64
+
 enum index_table {
-	TABLE_FUNCTIONS, /* of struct index_entry, by bucket and then in file order */
-	TABLE_VARIABLES,
-	TABLE_TYPES,
 	TABLE_FUNCTION_BUCKETS, /* of uint32_t: where each bucket starts, and the last one ends */
 	TABLE_VARIABLE_BUCKETS,
 	TABLE_TYPE_BUCKETS,
-	TABLE_KEYS, /* of uint32_t: offsets into the next */
-	TABLE_KEY_TEXT,
-	TABLE_RANGES, /* of struct index_range, by start */
 	TABLE_UNITS, /* of struct index_unit, by start */
 	TABLE_FILES, /* of uint32_t: hashes of base names, unit after unit */
+	TABLE_RANGES, /* of struct index_range, by start */
+	TABLE_FUNCTIONS, /* of struct index_entry, by bucket and then in file order */
+	TABLE_VARIABLES,
+	TABLE_TYPES,
+	TABLE_KEYS, /* strings, one after another */
 	TABLE_GAP, /* a string, or nothing */
 	TABLE_COUNT,
 };
 
-#define INDEX_BUCKETS_OF(table) ((table) + TABLE_FUNCTION_BUCKETS)
+#define INDEX_BUCKETS_OF(table) ((table)-TABLE_FUNCTIONS + TABLE_FUNCTION_BUCKETS)
 
 struct index_header {
 	uint64_t magic;
+	uint64_t size; /* of the part */
 	struct {
 		uint64_t offset, count;
 	} tables[TABLE_COUNT];
@@ -41,7 +45,10 @@ struct index_header {
 struct index_entry {
 	die_ref die;
 	uint32_t hash;
-	uint32_t outer_distance;
+	union {
+		uint32_t outer_distance;
+		uint32_t type_identity; /* its name, size and line, hashed: it may be there twice */
+	};
 };
 
 struct index_range {
@@ -68,7 +75,7 @@ static inline size_t index_element_size(enum index_table table)
 		return sizeof(struct index_range);
 	case TABLE_UNITS:
 		return sizeof(struct index_unit);
-	case TABLE_KEY_TEXT:
+	case TABLE_KEYS:
 	case TABLE_GAP:
 		return 1;
 	default:

@@ -76,8 +76,28 @@ static bool read_path(struct parser *parser, const struct field *fields, unsigne
 	return path->name && !parser->cursor.failed;
 }
 
+/* The two fields that GNU as writes. A kernel has 400,000 such entries. */
+static bool read_usual_paths(const struct parser *parser, struct cursor *cursor, GArray *paths)
+{
+	struct cursor rest = *cursor;
+	bool whole = true;
+
+	for (guint i = 0; i < paths->len; i++) {
+		struct lineheader_path *path = &g_array_index(paths, struct lineheader_path, i);
+
+		path->name = sections_string(parser->sections, SECTION_LINE_STR,
+					     cursor_number(&rest, 4));
+		path->directory = cursor_uleb(&rest);
+		whole &= path->name != NULL;
+	}
+	*cursor = rest;
+	return whole && !rest.failed;
+}
+
 static bool read_paths(struct parser *parser, GArray *paths)
 {
+	static const struct field usual[] = { { DW_LNCT_path, DW_FORM_line_strp },
+					      { DW_LNCT_directory_index, DW_FORM_udata } };
 	struct cursor *cursor = &parser->cursor;
 	struct field fields[16];
 	unsigned field_count = cursor_byte(cursor);
@@ -94,6 +114,9 @@ static bool read_paths(struct parser *parser, GArray *paths)
 	if (count > MIN(LINEHEADER_MAX_FILES, cursor_left(cursor)))
 		return false;
 	g_array_set_size(paths, count);
+	if (field_count == G_N_ELEMENTS(usual) && parser->sizes.offset == 4 &&
+	    memcmp(fields, usual, sizeof(usual)) == 0)
+		return read_usual_paths(parser, cursor, paths);
 	for (uint64_t i = 0; i < count; i++)
 		if (!read_path(parser, fields, field_count,
 			       &g_array_index(paths, struct lineheader_path, i)))

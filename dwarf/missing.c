@@ -38,11 +38,12 @@ static void hint_closest(struct binary *binary, const char *key, GError **error)
 {
 	struct closest *closest = closest_new(key);
 	struct debuginfo *info = binary_debuginfo(binary, NULL);
+	struct index_keys place = { 0 };
 	size_t count;
 	const struct symbol *all = symtab_all(binary_symtab(binary), &count);
 
-	for (size_t i = 0; info && i < index_key_count(debuginfo_index(info)); i++)
-		closest_offer(closest, index_key(debuginfo_index(info), i));
+	for (const char *other; info && (other = index_next_key(debuginfo_index(info), &place));)
+		closest_offer(closest, other);
 	for (size_t i = 0; i < count; i++) {
 		symtab_prefetch_name(all, count, i);
 		if (all[i].kind > SYMBOL_IFUNC)

@@ -4,8 +4,8 @@
 
 #include <errno.h>
 #include <glib.h>
-#include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <time.h>
 
@@ -26,6 +26,26 @@ struct worker {
 	struct queue *queue;
 	unsigned number;
 };
+
+/* Signals are left to the main thread, which blocks them while it changes the kernel. */
+static bool start_thread(pthread_t *thread, const cpu_set_t *cores, void *(*run)(void *),
+			 void *data)
+{
+	pthread_attr_t attributes;
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	if (cores)
+		pthread_attr_setaffinity_np(&attributes, sizeof(*cores), cores);
+
+	bool started = !pthread_attr_setsigmask_np(&attributes, &all) &&
+		       !pthread_create(thread, &attributes, run, data);
+
+	pthread_attr_destroy(&attributes);
+	return started;
+}
 
 static void *work(void *data)
 {
@@ -68,20 +88,46 @@ void parallel_run(parallel_job run, void *data, size_t jobs, uint64_t bytes, con
 	struct queue queue = { .run = run, .data = data, .jobs = jobs };
 	struct worker workers[PARALLEL_MAX_WORKERS];
 	unsigned wanted = count_workers(jobs, bytes), started = 0;
-	pthread_attr_t attributes;
 
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	for (; started < wanted; started++) {
 		workers[started] = (struct worker){ .queue = &queue, .number = started };
-		if (pthread_create(&workers[started].thread, &attributes, work, &workers[started]))
+		if (!start_thread(&workers[started].thread, NULL, work, &workers[started]))
 			break;
 	}
-	pthread_attr_destroy(&attributes);
 	if (started)
 		progress_update(activity, 0);
 	else
 		work(&(struct worker){ .queue = &queue });
 	for (unsigned i = 0; i < started; i++)
 		await(&workers[i], activity);
+}
+
+static void *run_task(void *data)
+{
+	const struct parallel_task *task = data;
+
+	task->run(task->data);
+	return NULL;
+}
+
+void parallel_start(struct parallel_task *task, void (*run)(void *data), void *data)
+{
+	cpu_set_t others;
+
+	/* Left to itself, the scheduler often has a short task take turns with the caller. */
+	bool has_others =
+		sched_getaffinity(0, sizeof(others), &others) == 0 && CPU_COUNT(&others) > 1;
+
+	CPU_CLR(sched_getcpu(), &others);
+	*task = (struct parallel_task){ .run = run, .data = data };
+	task->has_thread = start_thread(&task->thread, has_others ? &others : NULL, run_task, task);
+	if (!task->has_thread)
+		run(data);
+}
+
+void parallel_await(struct parallel_task *task)
+{
+	if (task->has_thread)
+		pthread_join(task->thread, NULL);
+	task->has_thread = false;
 }

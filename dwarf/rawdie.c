@@ -12,53 +12,41 @@ static unsigned actual_form(struct cursor *cursor, unsigned form)
 
 void rawdie_skip(struct cursor *cursor, const struct rawunit *unit, const struct abbrev *abbrev)
 {
-	const struct abbrev_step *step = &unit->table->steps[abbrev->first_step];
+	unsigned passed = 0;
 
-	if (abbrev->size != FORM_VARIABLE) {
-		cursor_skip(cursor, abbrev->size);
-		return;
+	for (const struct abbrev_step *step = abbrev->steps;
+	     step < abbrev->steps + abbrev->step_count; step++) {
+		if (step->size != FORM_VARIABLE)
+			continue;
+		cursor_skip(cursor, step->at - passed);
+		passed = step->at;
+		form_read(cursor, actual_form(cursor, step->form), unit->header->sizes);
 	}
-	for (const struct abbrev_step *end = step + abbrev->step_count; step < end; step++) {
-		cursor_skip(cursor, step->gap + MAX(step->size, 0));
-		if (step->form == DW_FORM_exprloc)
-			cursor_skip(cursor, cursor_uleb(cursor));
-		else if (step->size == FORM_VARIABLE)
-			form_read(cursor, actual_form(cursor, step->form), unit->header->sizes);
-	}
-	cursor_skip(cursor, abbrev->tail);
+	cursor_skip(cursor, abbrev->fixed_size - passed);
 }
 
-void rawdie_read_slowly(struct cursor *cursor, const struct rawunit *unit,
-			const struct abbrev *abbrev, struct rawdie *die)
+void rawdie_walk(struct cursor *cursor, const struct rawunit *unit, const struct abbrev *abbrev,
+		 struct rawdie *die)
 {
-	const struct abbrev_step *step = &unit->table->steps[abbrev->first_step];
+	unsigned passed = 0;
 
 	die->abbrev = abbrev;
-	for (const struct abbrev_step *end = step + abbrev->step_count; step < end; step++) {
-		cursor_skip(cursor, step->gap);
+	die->in_place = false;
+	for (const struct abbrev_step *step = abbrev->steps;
+	     step < abbrev->steps + abbrev->step_count; step++) {
+		cursor_skip(cursor, step->at - passed);
+		passed = step->at + MAX(step->size, 0);
 
 		unsigned form = actual_form(cursor, step->form);
 		struct raw_attribute *attribute = &die->slots[step->slot];
 
 		*attribute = (struct raw_attribute){ cursor->at, step->constant, form };
-		if (form == DW_FORM_exprloc)
-			cursor_skip(cursor, cursor_uleb(cursor));
-		else if (step->size > 0 && step->size <= (int)sizeof(uint64_t))
+		if (step->size > 0 && step->size <= (int)sizeof(uint64_t))
 			attribute->number = cursor_number(cursor, step->size);
 		else if (form != DW_FORM_implicit_const)
 			attribute->number = form_read(cursor, form, unit->header->sizes);
 	}
-	cursor_skip(cursor, abbrev->tail);
-}
-
-bool rawdie_read_next(struct cursor *cursor, const struct rawunit *unit, struct rawdie *die)
-{
-	const struct abbrev *abbrev = abbrev_find(unit->table, cursor_uleb(cursor));
-
-	if (!abbrev)
-		return false;
-	rawdie_read(cursor, unit, abbrev, die);
-	return !cursor->failed;
+	cursor_skip(cursor, abbrev->fixed_size - passed);
 }
 
 bool rawdie_open_unit(struct rawunit *unit, const struct unit_header *header,
@@ -77,9 +65,12 @@ bool rawdie_open_unit(struct rawunit *unit, const struct unit_header *header,
 	};
 
 	struct cursor cursor = rawdie_cursor(unit, header->header_size);
+	const struct abbrev *abbrev = rawdie_abbrev(&cursor, unit);
 	const struct rawdie *root = &unit->root;
 
-	if (!rawdie_read_next(&cursor, unit, &unit->root))
+	if (abbrev)
+		rawdie_walk(&cursor, unit, abbrev, &unit->root);
+	if (!abbrev || cursor.failed)
 		return false;
 	unit->children = cursor.at;
 	/* A split unit names no bases: its tables start after the header of their section. */
@@ -114,20 +105,20 @@ bool rawdie_table_entry(struct cursor table, uint64_t index, unsigned size, uint
 
 const char *rawdie_string(const struct rawunit *unit, const struct rawdie *die, enum slot slot)
 {
-	const struct raw_attribute *attribute = &die->slots[slot];
+	const struct raw_attribute attribute = rawdie_attribute(die, slot);
 	const struct unitlist *alt = unit->header->list->alt;
 	uint64_t offset;
 
-	switch (rawdie_has(die, slot) ? attribute->form : 0) {
+	switch (attribute.form) {
 	case DW_FORM_string:
-		return (const char *)attribute->at;
+		return (const char *)attribute.at;
 	case DW_FORM_strp:
-		return sections_string(unit->sections, SECTION_STR, attribute->number);
+		return sections_string(unit->sections, SECTION_STR, attribute.number);
 	case DW_FORM_line_strp:
-		return sections_string(unit->sections, SECTION_LINE_STR, attribute->number);
+		return sections_string(unit->sections, SECTION_LINE_STR, attribute.number);
 	case DW_FORM_GNU_strp_alt:
 	case DW_FORM_strp_sup:
-		return alt ? sections_string(alt->sections, SECTION_STR, attribute->number) : NULL;
+		return alt ? sections_string(alt->sections, SECTION_STR, attribute.number) : NULL;
 	case DW_FORM_strx:
 	case DW_FORM_strx1:
 	case DW_FORM_strx2:
@@ -136,7 +127,7 @@ const char *rawdie_string(const struct rawunit *unit, const struct rawdie *die, 
 	case DW_FORM_GNU_str_index:
 		if (!rawdie_table_entry(
 			    sections_cursor(unit->sections, SECTION_STR_OFFSETS, unit->string_base),
-			    attribute->number, unit->header->sizes.offset, &offset))
+			    attribute.number, unit->header->sizes.offset, &offset))
 			return NULL;
 		return sections_string(unit->sections, SECTION_STR, offset);
 	default:
@@ -154,13 +145,13 @@ bool rawdie_indexed_address(const struct rawunit *unit, uint64_t index, uint64_t
 bool rawdie_address(const struct rawunit *unit, const struct rawdie *die, enum slot slot,
 		    uint64_t *address)
 {
-	const struct raw_attribute *attribute = &die->slots[slot];
+	const struct raw_attribute attribute = rawdie_attribute(die, slot);
 
-	if (!rawdie_has(die, slot) || !form_is_address(attribute->form))
+	if (!form_is_address(attribute.form))
 		return false;
-	*address = attribute->number;
-	return attribute->form == DW_FORM_addr ||
-	       rawdie_indexed_address(unit, attribute->number, address);
+	*address = attribute.number;
+	return attribute.form == DW_FORM_addr ||
+	       rawdie_indexed_address(unit, attribute.number, address);
 }
 
 static const struct unit_header *find_unit(const struct unitlist *list, uint64_t *offset)
@@ -175,12 +166,12 @@ static const struct unit_header *find_unit(const struct unitlist *list, uint64_t
 const struct unit_header *rawdie_reference(const struct rawunit *unit, const struct rawdie *die,
 					   enum slot slot, uint64_t *offset)
 {
-	if (!rawdie_has(die, slot))
-		return NULL;
-	*offset = die->slots[slot].number;
-	if (form_is_local_reference(die->slots[slot].form))
+	const struct raw_attribute attribute = rawdie_attribute(die, slot);
+
+	*offset = attribute.number;
+	if (form_is_local_reference(attribute.form))
 		return *offset < unit->header->bytes.size ? unit->header : NULL;
-	switch (die->slots[slot].form) {
+	switch (attribute.form) {
 	case DW_FORM_ref_addr:
 		return find_unit(unit->header->list, offset);
 	case DW_FORM_GNU_ref_alt:

@@ -1,7 +1,7 @@
 /* Reads DIEs straight from their bytes, as far as the index needs them. */
 #pragma once
 
-#include "dwarf/abbrev.h"
+#include "dwarf/abbrevtable.h"
 #include "dwarf/unitlist.h"
 
 struct raw_attribute {
@@ -12,7 +12,9 @@ struct raw_attribute {
 
 struct rawdie {
 	const struct abbrev *abbrev;
-	struct raw_attribute slots[SLOT_COUNT]; /* only those that the abbreviation has are set */
+	const uint8_t *attributes;
+	bool in_place; /* its slots are loaded when they are asked for */
+	struct raw_attribute slots[SLOT_COUNT]; /* otherwise: those that the abbreviation has */
 };
 
 /* A unit whose abbreviations and root DIE have been read. */
@@ -33,9 +35,25 @@ static inline bool rawdie_has(const struct rawdie *die, enum slot slot)
 	return die->abbrev->slots & SLOT_BIT(slot);
 }
 
+/* Its form is 0 when the DIE has none. */
+static inline struct raw_attribute rawdie_attribute(const struct rawdie *die, enum slot slot)
+{
+	if (!rawdie_has(die, slot))
+		return (struct raw_attribute){ 0 };
+	if (!die->in_place)
+		return die->slots[slot];
+
+	const struct abbrev_step *step = &die->abbrev->steps[die->abbrev->step_of[slot]];
+	const uint8_t *at = die->attributes + step->at;
+
+	return (struct raw_attribute){ at,
+				       (cursor_load(at, 8, false) & step->mask) | step->constant,
+				       step->form };
+}
+
 static inline uint64_t rawdie_number(const struct rawdie *die, enum slot slot, uint64_t otherwise)
 {
-	return rawdie_has(die, slot) ? die->slots[slot].number : otherwise;
+	return rawdie_has(die, slot) ? rawdie_attribute(die, slot).number : otherwise;
 }
 
 /* `offset` counts from the start of the unit's header. */
@@ -44,36 +62,29 @@ static inline struct cursor rawdie_cursor(const struct rawunit *unit, uint64_t o
 	return cursor_at(unit->header->bytes, offset, unit->sections->big_endian);
 }
 
-/* These three start after the abbreviation code, and leave the cursor at the next DIE. */
+/* These two start after the abbreviation code, and leave the cursor at the next DIE. */
 void rawdie_skip(struct cursor *cursor, const struct rawunit *unit, const struct abbrev *abbrev);
-void rawdie_read_slowly(struct cursor *cursor, const struct rawunit *unit,
-			const struct abbrev *abbrev, struct rawdie *die);
+void rawdie_walk(struct cursor *cursor, const struct rawunit *unit, const struct abbrev *abbrev,
+		 struct rawdie *die);
 
+/* Starts there too, but moves the cursor only if it must. */
 static inline void rawdie_read(struct cursor *cursor, const struct rawunit *unit,
 			       const struct abbrev *abbrev, struct rawdie *die)
 {
-	const struct abbrev_step *step = &unit->table->steps[abbrev->first_step];
-	const uint8_t *at = cursor->at;
-
-	if (abbrev->size == FORM_VARIABLE ||
-	    cursor_left(cursor) < abbrev->size + sizeof(uint64_t)) {
-		rawdie_read_slowly(cursor, unit, abbrev, die);
-		return;
-	}
-	die->abbrev = abbrev;
-	cursor->at += abbrev->size;
-	for (const struct abbrev_step *end = step + abbrev->step_count; step < end;
-	     at += step++->size) {
-		at += step->gap;
-		die->slots[step->slot] = (struct raw_attribute){ at, step->constant, step->form };
-		if ((unsigned)step->size - 1 < sizeof(uint64_t))
-			die->slots[step->slot].number =
-				cursor_load(at, step->size, cursor->big_endian);
+	if (G_LIKELY(abbrev->reach <= cursor_left(cursor))) {
+		die->abbrev = abbrev;
+		die->attributes = cursor->at;
+		die->in_place = true;
+	} else {
+		rawdie_walk(cursor, unit, abbrev, die);
 	}
 }
 
-/* Reads the DIE at the cursor, with its code. */
-bool rawdie_read_next(struct cursor *cursor, const struct rawunit *unit, struct rawdie *die);
+/* Reads a DIE's code. NULL when that is 0 or unknown. */
+static inline const struct abbrev *rawdie_abbrev(struct cursor *cursor, const struct rawunit *unit)
+{
+	return abbrevtable_find(unit->table, cursor_uleb(cursor));
+}
 
 bool rawdie_open_unit(struct rawunit *unit, const struct unit_header *header,
 		      const struct abbrev_table *table);

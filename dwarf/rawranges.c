@@ -7,15 +7,15 @@ static enum section_id section_of(const struct rawunit *unit)
 
 bool rawranges_offset(const struct rawunit *unit, const struct rawdie *die, uint64_t *offset)
 {
-	const struct raw_attribute *attribute = &die->slots[SLOT_RANGES];
+	const struct raw_attribute attribute = rawdie_attribute(die, SLOT_RANGES);
 
-	if (attribute->form != DW_FORM_rnglistx) {
-		*offset = attribute->number + unit->range_bias;
+	if (attribute.form != DW_FORM_rnglistx) {
+		*offset = attribute.number + unit->range_bias;
 		return true;
 	}
 	if (!rawdie_table_entry(
 		    sections_cursor(unit->range_sections, section_of(unit), unit->range_base),
-		    attribute->number, unit->header->sizes.offset, offset))
+		    attribute.number, unit->header->sizes.offset, offset))
 		return false;
 	*offset += unit->range_base;
 	return true;
@@ -23,13 +23,13 @@ bool rawranges_offset(const struct rawunit *unit, const struct rawdie *die, uint
 
 static bool read_low_and_high(struct rawranges *ranges, const struct rawdie *die)
 {
-	const struct raw_attribute *high = &die->slots[SLOT_HIGH_PC];
+	const struct raw_attribute high = rawdie_attribute(die, SLOT_HIGH_PC);
 
 	if (!rawdie_address(ranges->unit, die, SLOT_LOW_PC, &ranges->start))
 		return false;
-	if (form_is_address(high->form))
+	if (form_is_address(high.form))
 		return rawdie_address(ranges->unit, die, SLOT_HIGH_PC, &ranges->end);
-	ranges->end = ranges->start + high->number;
+	ranges->end = ranges->start + high.number;
 	return true;
 }
 

@@ -3,6 +3,7 @@
 /* Freeing little at a time lets the next unit reuse memory that is still in the cache. */
 #define KEPT_MEMORY (8 << 10)
 #define KEPT_FOR_REFERENCES (4 << 20)
+#define KEPT_ABBREVS (8 << 20)
 
 /* Tables are keyed by a unit that uses them. */
 static guint hash_table_user(const void *key)
@@ -22,16 +23,17 @@ void rawreader_init(struct rawreader *reader)
 {
 	*reader = (struct rawreader){
 		.units = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-		.tables = g_hash_table_new_full(hash_table_user, use_same_table, NULL,
-						(GDestroyNotify)abbrev_table_free),
+		.tables = g_hash_table_new_full(hash_table_user, use_same_table, NULL, g_free),
 		.budget = RAWREADER_FREE_STEPS,
 	};
+	abbrevtable_init_pool(&reader->pool);
 }
 
 void rawreader_clear(struct rawreader *reader)
 {
 	g_clear_pointer(&reader->units, g_hash_table_unref);
 	g_clear_pointer(&reader->tables, g_hash_table_unref);
+	abbrevtable_clear_pool(&reader->pool);
 }
 
 void rawreader_forget(struct rawreader *reader)
@@ -39,11 +41,16 @@ void rawreader_forget(struct rawreader *reader)
 	g_hash_table_remove_all(reader->units);
 	g_hash_table_remove_all(reader->tables);
 	reader->memory = 0;
+	if (reader->pool.memory > KEPT_ABBREVS) {
+		abbrevtable_clear_pool(&reader->pool);
+		abbrevtable_init_pool(&reader->pool);
+	}
 }
 
 void rawreader_trim(struct rawreader *reader)
 {
-	if (reader->memory > (reader->crosses_units ? KEPT_FOR_REFERENCES : KEPT_MEMORY))
+	if (reader->memory > (reader->crosses_units ? KEPT_FOR_REFERENCES : KEPT_MEMORY) ||
+	    reader->pool.memory > KEPT_ABBREVS)
 		rawreader_forget(reader);
 }
 
@@ -61,10 +68,10 @@ static const struct abbrev_table *table_of(struct rawreader *reader,
 		sections_cursor(header->list->sections, SECTION_ABBREV, header->abbrev_offset);
 	const uint8_t *start = cursor.at;
 
-	table = abbrev_table_read(&cursor, header->sizes);
-	rawreader_spend(reader, 8 * (cursor.at - start) + (table ? table->memory : 0));
+	table = abbrevtable_read(&reader->pool, &cursor, header->sizes);
+	rawreader_spend(reader, 16 * (cursor.at - start));
 	if (table) {
-		reader->memory += table->memory;
+		reader->memory += abbrevtable_memory(table->count);
 		g_hash_table_insert(reader->tables, (void *)header, table);
 	}
 	return table;
@@ -108,9 +115,11 @@ static bool follow(struct rawreader *reader, const struct rawunit **unit, const 
 
 	struct cursor cursor = rawdie_cursor(*unit, offset);
 	const uint8_t *start = cursor.at;
-	bool found = rawdie_read_next(&cursor, *unit, to);
+	const struct abbrev *abbrev = rawdie_abbrev(&cursor, *unit);
 
-	return rawreader_spend(reader, cursor.at - start) && found;
+	if (abbrev)
+		rawdie_read(&cursor, *unit, abbrev, to);
+	return rawreader_spend(reader, cursor.at - start) && abbrev && !cursor.failed;
 }
 
 bool rawreader_name(struct rawreader *reader, const struct rawunit *unit, const struct rawdie *die,
@@ -123,7 +132,7 @@ bool rawreader_name(struct rawreader *reader, const struct rawunit *unit, const 
 		enum slot slot = rawdie_has(die, SLOT_ORIGIN) ? SLOT_ORIGIN : SLOT_SPECIFICATION;
 
 		/* A signature stands for a whole type, which its own unit gives a name. */
-		if (!rawdie_has(die, slot) || die->slots[slot].form == DW_FORM_ref_sig8)
+		if (!rawdie_has(die, slot) || rawdie_attribute(die, slot).form == DW_FORM_ref_sig8)
 			return true;
 		if (links == RAWREADER_MAX_CHAIN || !follow(reader, &unit, die, slot, &target))
 			return false;

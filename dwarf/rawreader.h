@@ -14,6 +14,7 @@
 
 struct rawreader {
 	GHashTable *units, *tables;
+	struct abbrev_pool pool;
 	size_t memory;
 	int64_t budget;
 	bool crosses_units; /* a unit has needed another, or its table */

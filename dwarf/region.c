@@ -5,7 +5,8 @@
 
 /* In a virtual machine a fresh huge page is dear, so they pay only for very large regions. */
 #define HUGE_PAGES_FROM (64 << 20)
-#define POPULATE_FROM (512 << 10)
+#define POPULATE_FROM (64 << 10)
+#define POPULATE_STEP (4 << 20)
 
 static size_t page_size(void)
 {
@@ -74,9 +75,13 @@ void region_clear(struct region *region)
 
 void region_populate(void *memory, size_t size)
 {
-	size_t skew = (uintptr_t)memory % page_size();
+	const size_t skew = (uintptr_t)memory % page_size();
+	uint8_t *start = (uint8_t *)memory - skew;
 
-	/* A kernel before 5.14 refuses this, which only costs time. */
-	if (size >= POPULATE_FROM)
-		madvise((uint8_t *)memory - skew, skew + size, MADV_POPULATE_WRITE);
+	/*
+	 * A kernel before 5.14 refuses this, which only costs time. While it lasts no thread can
+	 * map memory, so it goes in steps.
+	 */
+	for (size_t done = 0; size >= POPULATE_FROM && done < skew + size; done += POPULATE_STEP)
+		madvise(start + done, MIN(POPULATE_STEP, skew + size - done), MADV_POPULATE_WRITE);
 }

@@ -1,16 +1,18 @@
 #include "dwarf/scan.h"
 
 #include "dwarf/dwo.h"
-#include "dwarf/lineheader.h"
+#include "dwarf/indexbuild.h"
 #include "dwarf/parallel.h"
 #include "dwarf/scanunit.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
 
-/* A job is a run of units of about this size, whose pages are given back when it ends. */
-#define JOB_BYTES (2 << 20)
-#define MIN_JOBS 32
+/* A job is a run of units, and makes one part of the index. */
+#define JOBS 32
+#define MIN_JOB_BYTES (64 << 10)
+/* The pages of the units are given back each time that this much has been read. */
+#define RELEASE_BYTES (2 << 20)
 
 /* One thread's state. */
 struct scanner {
@@ -27,9 +29,10 @@ struct run {
 	const struct elffile *file;
 	const struct unitlist *units;
 	struct scan *scan;
-	GArray *jobs; /* of size_t: the position of each one's first unit, and the end */
+	struct scanner scanners[PARALLEL_MAX_WORKERS];
+	size_t jobs, bounds[JOBS + 1]; /* the position of each job's first unit, and the end */
 	uint64_t bytes;
-	atomic_bool over_budget;
+	atomic_bool over_budget, out_of_memory;
 };
 
 /* One unit of the main file or its companion, being scanned. */
@@ -37,7 +40,7 @@ struct task {
 	const struct run *run;
 	struct scanner *scanner;
 	size_t position;
-	struct scan_result *result;
+	struct index_unit summary;
 	bool has_code;
 };
 
@@ -116,7 +119,7 @@ static bool scan_dwo(struct task *task, const struct rawunit *skeleton, const st
 		if (!scan_dies(task, unit))
 			return false;
 	}
-	task->result->unit.root = dwo->unit->ref + dwo->unit->header_size;
+	task->summary.root = dwo->unit->ref + dwo->unit->header_size;
 	return true;
 }
 
@@ -130,7 +133,7 @@ static void scan_files(struct task *task, const struct rawunit *unit)
 	    !(task->has_code || scanunit_covers_code(&scanner->reader, unit, task->run->file)))
 		return;
 
-	uint64_t offset = unit->root.slots[SLOT_STMT_LIST].number;
+	uint64_t offset = rawdie_number(&unit->root, SLOT_STMT_LIST, 0);
 	bool readable = lineheader_read(&scanner->lines, unit->sections, alt ? alt->sections : NULL,
 					offset);
 	const uint8_t *start = sections_cursor(unit->sections, SECTION_LINE, offset).at;
@@ -140,12 +143,8 @@ static void scan_files(struct task *task, const struct rawunit *unit)
 		note_damage(task, unit->header, "has no line table that can be read");
 		return;
 	}
-	for (guint i = 0; i < lines->files->len && scanner->reader.budget >= 0; i++) {
-		const char *path = g_array_index(lines->files, struct lineheader_path, i).name;
-
-		if (path)
-			rawreader_spend(&scanner->reader, scanlog_file(&scanner->log, path));
-	}
+	rawreader_spend(&scanner->reader,
+			scanlog_files(&scanner->log, lines, MAX(scanner->reader.budget, 0)));
 }
 
 static bool scan_split(struct task *task, const struct rawunit *skeleton)
@@ -173,7 +172,7 @@ static bool scan_split(struct task *task, const struct rawunit *skeleton)
 
 static bool scan_unit(struct task *task, const struct unit_header *header)
 {
-	struct index_unit *summary = &task->result->unit;
+	struct index_unit *summary = &task->summary;
 
 	*summary = (struct index_unit){ header->ref, header->ref + header->header_size, 0, 0 };
 	if (header->header_size == header->bytes.size)
@@ -193,23 +192,16 @@ static bool scan_unit(struct task *task, const struct unit_header *header)
 	return true;
 }
 
-static void mark(const struct scanlog *log, guint positions[SCAN_KINDS])
-{
-	for (enum scan_kind kind = 0; kind < SCAN_KINDS; kind++)
-		positions[kind] = log->records[kind]->len;
-}
-
 static void scan_position(const struct run *run, struct scanner *scanner, size_t position)
 {
-	struct scan_result *result = &run->scan->results[position];
-	struct task task = { run, scanner, position, result, false };
+	struct scanlog *log = &scanner->log;
+	const struct scanlog_mark start = scanlog_mark(log);
+	struct task task = { .run = run, .scanner = scanner, .position = position };
 
-	result->log = &scanner->log;
-	mark(&scanner->log, result->start);
 	if (!scan_unit(&task, header_at(run, position)))
-		scanlog_truncate(&scanner->log, result->start);
-	mark(&scanner->log, result->end);
-	result->unit.file_count = result->end[SCAN_FILES] - result->start[SCAN_FILES];
+		scanlog_truncate(log, start);
+	task.summary.file_count = log->records[TABLE_FILES]->len - start.counts[TABLE_FILES];
+	g_array_append_val(log->records[TABLE_UNITS], task.summary);
 	rawreader_trim(&scanner->reader);
 }
 
@@ -224,29 +216,46 @@ static void start_scanner(struct scanner *scanner, const struct run *run)
 	scanner->started = true;
 }
 
-static void release_units(const struct unit_header *first, const struct unit_header *last)
+static void stop_scanner(struct scanner *scanner)
+{
+	if (!scanner->started)
+		return;
+	rawreader_clear(&scanner->reader);
+	scanlog_clear(&scanner->log);
+	lineheader_clear(&scanner->lines);
+	g_free(scanner->gap);
+}
+
+/* Returns whether it was worth it. */
+static bool release_units(const struct unit_header *first, const struct unit_header *last)
 {
 	size_t size = last->ref - first->ref + last->bytes.size;
 
-	if (first->list == last->list && !ref_in_types(last->ref) && size >= JOB_BYTES)
-		sections_release(first->list->sections, SECTION_INFO,
-				 (struct bytes){ first->bytes.data, size });
+	if (first->list != last->list || ref_in_types(last->ref) || size < RELEASE_BYTES)
+		return false;
+	sections_release(first->list->sections, SECTION_INFO,
+			 (struct bytes){ first->bytes.data, size });
+	return true;
 }
 
 static void scan_job(void *data, size_t job, unsigned worker)
 {
 	struct run *run = data;
-	struct scanner *scanner = &run->scan->scanners[worker];
-	const size_t *bounds = &g_array_index(run->jobs, size_t, job);
+	struct scanner *scanner = &run->scanners[worker];
 
 	if (!scanner->started)
 		start_scanner(scanner, run);
-	for (size_t position = bounds[0]; position < bounds[1] && !run->over_budget; position++) {
+	for (size_t position = run->bounds[job], kept = position;
+	     position < run->bounds[job + 1] && !run->over_budget; position++) {
 		scan_position(run, scanner, position);
 		if (scanner->reader.budget < 0)
 			run->over_budget = true;
+		if (release_units(header_at(run, kept), header_at(run, position)))
+			kept = position + 1;
 	}
-	release_units(header_at(run, bounds[0]), header_at(run, bounds[1] - 1));
+	if (!run->over_budget && !indexbuild_part(&scanner->log, &run->scan->regions[job]))
+		run->out_of_memory = true;
+	scanlog_drain(&scanner->log);
 }
 
 /* A skeleton is tiny, but stands for a whole file. */
@@ -257,24 +266,22 @@ static uint64_t weight_of(const struct unit_header *header)
 	return header->type == DW_UT_skeleton ? typical_dwo_size : header->bytes.size;
 }
 
+/* The jobs shrink towards the end, so that the workers finish together. */
 static void plan_jobs(struct run *run)
 {
-	size_t count = run->scan->count;
+	const size_t count =
+		run->units->headers->len + (run->units->alt ? run->units->alt->headers->len : 0);
 
 	for (size_t position = 0; position < count; position++)
 		run->bytes += weight_of(header_at(run, position));
+	for (uint64_t position = 0, left = run->bytes; position < count;) {
+		const uint64_t share = MAX(MIN_JOB_BYTES, 2 * left / (JOBS - run->jobs + 1));
 
-	const uint64_t job_bytes = MIN(JOB_BYTES, run->bytes / MIN_JOBS);
-	uint64_t filled = job_bytes;
-
-	for (size_t position = 0; position < count; position++) {
-		if (filled >= job_bytes) {
-			g_array_append_val(run->jobs, position);
-			filled = 0;
-		}
-		filled += weight_of(header_at(run, position));
+		for (const uint64_t before = left; position < count && before - left < share;
+		     position++)
+			left -= weight_of(header_at(run, position));
+		run->bounds[++run->jobs] = position;
 	}
-	g_array_append_val(run->jobs, count);
 }
 
 static char *describe_gap(const struct run *run)
@@ -283,7 +290,7 @@ static char *describe_gap(const struct run *run)
 	size_t count = 0;
 
 	for (unsigned i = 0; i < PARALLEL_MAX_WORKERS; i++) {
-		const struct scanner *scanner = &run->scan->scanners[i];
+		const struct scanner *scanner = &run->scanners[i];
 
 		count += scanner->gap_count;
 		if (scanner->gap && (!first || scanner->gap_position < first->gap_position))
@@ -300,50 +307,43 @@ static char *describe_gap(const struct run *run)
 	return NULL;
 }
 
+static bool finish(struct run *run, GError **error)
+{
+	struct scan *found = run->scan;
+	g_autofree char *gap = describe_gap(run);
+
+	if (run->over_budget)
+		return fail(error,
+			    "%s is damaged: its debug info expands to over %d times its size",
+			    run->file->path, RAWREADER_STEPS_PER_BYTE);
+	if (run->out_of_memory || !indexbuild_gap(gap, &found->regions[run->jobs]))
+		return fail(error, "there is not enough memory to index %s", run->file->path);
+	for (; found->count <= run->jobs; found->count++)
+		found->parts[found->count] = region_bytes(&found->regions[found->count]);
+	for (unsigned i = 0; i < PARALLEL_MAX_WORKERS; i++)
+		found->has_split_units |= run->scanners[i].has_split_units;
+	return true;
+}
+
 struct scan *scan_run(const struct elffile *file, const struct unitlist *units, GError **error)
 {
-	g_autoptr(GArray) jobs = g_array_new(false, false, sizeof(size_t));
 	g_autoptr(scan) found = g_new0(struct scan, 1);
-	struct run run = { .file = file, .units = units, .scan = found, .jobs = jobs };
+	struct run run = { .file = file, .units = units, .scan = found };
 
-	found->count = units->headers->len + (units->alt ? units->alt->headers->len : 0);
-	found->scanners = g_new0(struct scanner, PARALLEL_MAX_WORKERS);
-	found->results = g_try_new0(struct scan_result, found->count + 1);
-	if (!found->results) {
-		g_set_error(error, FAILURE, FAILURE_REFUSED,
-			    "there is not enough memory for the units of %s", file->path);
-		return NULL;
-	}
+	G_STATIC_ASSERT(JOBS < INDEX_MAX_PARTS);
 	plan_jobs(&run);
-	parallel_run(scan_job, &run, jobs->len - 1, run.bytes, "indexing debug info");
-	if (run.over_budget) {
-		g_set_error(error, FAILURE, FAILURE_REFUSED,
-			    "%s is damaged: its debug info expands to over %d times its size",
-			    file->path, RAWREADER_STEPS_PER_BYTE);
-		return NULL;
-	}
-	found->gap = describe_gap(&run);
+	parallel_run(scan_job, &run, run.jobs, run.bytes, "indexing debug info");
+
+	bool finished = finish(&run, error);
+
 	for (unsigned i = 0; i < PARALLEL_MAX_WORKERS; i++)
-		found->has_split_units |= found->scanners[i].has_split_units;
-	return g_steal_pointer(&found);
+		stop_scanner(&run.scanners[i]);
+	return finished ? g_steal_pointer(&found) : NULL;
 }
 
 void scan_free(struct scan *scan)
 {
-	if (!scan)
-		return;
-	for (unsigned i = 0; i < PARALLEL_MAX_WORKERS; i++) {
-		struct scanner *scanner = &scan->scanners[i];
-
-		if (!scanner->started)
-			continue;
-		rawreader_clear(&scanner->reader);
-		scanlog_clear(&scanner->log);
-		lineheader_clear(&scanner->lines);
-		g_free(scanner->gap);
-	}
-	g_free(scan->scanners);
-	g_free(scan->results);
-	g_free(scan->gap);
+	for (size_t i = 0; scan && i < INDEX_MAX_PARTS; i++)
+		region_clear(&scan->regions[i]);
 	g_free(scan);
 }

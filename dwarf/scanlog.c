@@ -3,12 +3,12 @@
 #include "dwarf/indexkey.h"
 
 #define MIN_MEMO_BITS 6
-#define MAX_MEMO_BITS 15
+#define MAX_MEMO_BITS 14
 #define INPUT_BYTES_PER_MEMO 1024
-#define KEY_TEXT_BLOCK (64 << 10)
 
 /* Stand in for a type's shape in the tags of other things. */
 #define FUNCTION_SHAPE 0
+#define KEY_SHAPE (1ULL << 62)
 #define FILE_SHAPE (1ULL << 63)
 
 void scanlog_init(struct scanlog *log, uint64_t input_size)
@@ -16,20 +16,23 @@ void scanlog_init(struct scanlog *log, uint64_t input_size)
 	unsigned bits = g_bit_storage(input_size / INPUT_BYTES_PER_MEMO);
 
 	*log = (struct scanlog){ .memo_bits = CLAMP(bits, MIN_MEMO_BITS, MAX_MEMO_BITS) };
-	for (enum scan_kind kind = 0; kind <= SCAN_KEYS; kind++)
-		log->records[kind] = g_array_new(false, false, sizeof(struct scan_name));
-	log->records[SCAN_RANGES] = g_array_new(false, false, sizeof(struct index_range));
-	log->records[SCAN_FILES] = g_array_new(false, false, sizeof(uint32_t));
-	log->key_text = g_string_chunk_new(KEY_TEXT_BLOCK);
+	for (enum index_table table = SCANLOG_FIRST; table < SCANLOG_END; table++) {
+		bool has_names = table >= TABLE_FUNCTIONS && table <= TABLE_TYPES;
+
+		log->records[table] = g_array_new(false, false,
+						  has_names ? sizeof(struct scan_name)
+							    : index_element_size(table));
+	}
+	log->type_tags = g_new0(uint32_t, (size_t)1 << log->memo_bits);
 	log->memos = g_new0(struct scan_memo, (size_t)1 << log->memo_bits);
 }
 
 void scanlog_clear(struct scanlog *log)
 {
-	for (enum scan_kind kind = 0; kind < SCAN_KINDS; kind++)
-		g_array_unref(log->records[kind]);
-	g_string_chunk_free(log->key_text);
+	for (enum index_table table = SCANLOG_FIRST; table < SCANLOG_END; table++)
+		g_array_unref(log->records[table]);
 	g_free(log->memos);
+	g_free(log->type_tags);
 }
 
 void scanlog_forget_names(struct scanlog *log)
@@ -37,12 +40,31 @@ void scanlog_forget_names(struct scanlog *log)
 	log->salt = index_mix(log->salt, 1);
 }
 
-void scanlog_truncate(struct scanlog *log, const guint positions[SCAN_KINDS])
+struct scanlog_mark scanlog_mark(const struct scanlog *log)
 {
-	for (enum scan_kind kind = 0; kind < SCAN_KINDS; kind++)
-		g_array_set_size(log->records[kind], positions[kind]);
+	struct scanlog_mark mark = { 0 };
+
+	for (enum index_table table = SCANLOG_FIRST; table < SCANLOG_END; table++)
+		mark.counts[table] = log->records[table]->len;
+	return mark;
+}
+
+static void shorten(struct scanlog *log, struct scanlog_mark mark)
+{
+	for (enum index_table table = SCANLOG_FIRST; table < SCANLOG_END; table++)
+		g_array_set_size(log->records[table], mark.counts[table]);
 	log->queued = 0;
+}
+
+void scanlog_truncate(struct scanlog *log, struct scanlog_mark mark)
+{
+	shorten(log, mark);
 	scanlog_forget_names(log);
+}
+
+void scanlog_drain(struct scanlog *log)
+{
+	shorten(log, (struct scanlog_mark){ 0 });
 }
 
 static uint64_t tag_of(const struct scanlog *log, const char *name, uint64_t shape)
@@ -55,104 +77,138 @@ static struct scan_memo *memo_of(const struct scanlog *log, uint64_t tag)
 	return &log->memos[tag >> (64 - log->memo_bits)];
 }
 
-static size_t add_name(struct scanlog *log, enum scan_kind kind, struct scan_name record)
+/* C++ has many names with one key, so such a key has a memo of its own. */
+static bool is_new_key(struct scanlog *log, uint64_t hash)
 {
-	g_array_append_val(log->records[kind], record);
-	return SCANLOG_RECORD_STEPS;
+	const uint64_t tag = tag_of(log, NULL, hash ^ KEY_SHAPE);
+	struct scan_memo *memo = memo_of(log, tag);
+	const bool is_new = memo->tag != tag;
+
+	memo->tag = tag;
+	return is_new;
 }
 
 static size_t add_unfamiliar(struct scanlog *log, const struct scan_pending *item,
-			     struct scan_memo *memo)
+			     struct scan_name *record)
 {
-	size_t length, name_length = strlen(item->name);
+	size_t length;
 	const char *key = indexkey_find(item->name, &length);
-	struct scan_name record = { index_hash(key, length), item->die, { 0 } };
+	const bool is_whole = key == item->name && !key[length];
+	const size_t name_length = is_whole ? length : strlen(item->name);
 
-	*memo = (struct scan_memo){ item->tag, record.hash };
-	if (item->outer)
-		record.key = g_string_chunk_insert_len(log->key_text, key, (gssize)length);
-	else
-		record.type_identity = index_mix(index_hash(item->name, name_length), item->shape);
-	return name_length + add_name(log, item->outer ? SCAN_KEYS : SCAN_TYPES, record);
+	record->hash = index_hash(key, length);
+	if (item->table == TABLE_TYPES)
+		record->type_identity = index_mix(index_hash(item->name, name_length), item->shape);
+	if (item->table != TABLE_FUNCTIONS)
+		g_array_append_vals(log->records[item->table], record, 1);
+	else if (is_whole)
+		g_array_append_vals(log->records[TABLE_KEYS], key, length + 1);
+	else if (is_new_key(log, record->hash))
+		g_array_append_vals(g_array_append_vals(log->records[TABLE_KEYS], key, length), "",
+				    1);
+	return name_length + SCANLOG_RECORD_STEPS;
+}
+
+/* The names of variables seldom repeat, so they get no memos. */
+static bool is_familiar(const struct scanlog *log, const struct scan_pending *item)
+{
+	return item->table != TABLE_VARIABLES && memo_of(log, item->tag)->tag == item->tag;
 }
 
 size_t scanlog_flush(struct scanlog *log)
 {
-	size_t steps = 0;
+	const struct scan_pending *end = log->queue + log->queued;
+	struct scan_name functions[SCANLOG_QUEUE];
+	size_t steps = 0, count = 0;
 
-	for (const struct scan_pending *item = log->queue; item < log->queue + log->queued; item++)
-		if (memo_of(log, item->tag)->tag != item->tag)
+	for (const struct scan_pending *item = log->queue; item < end; item++)
+		if (!is_familiar(log, item))
 			__builtin_prefetch(item->name);
-	for (const struct scan_pending *item = log->queue; item < log->queue + log->queued;
-	     item++) {
-		struct scan_memo *memo = memo_of(log, item->tag);
+	for (const struct scan_pending *item = log->queue; item < end; item++) {
+		struct scan_name record = { 0, item->die, .outer = item->outer };
 
-		if (memo->tag != item->tag)
-			steps += add_unfamiliar(log, item, memo);
-		if (item->outer)
-			steps += add_name(
-				log, SCAN_FUNCTIONS,
-				(struct scan_name){ memo->hash, item->die, .outer = item->outer });
+		if (is_familiar(log, item)) {
+			record.hash = memo_of(log, item->tag)->hash;
+		} else {
+			steps += add_unfamiliar(log, item, &record);
+			if (item->table != TABLE_VARIABLES)
+				*memo_of(log, item->tag) =
+					(struct scan_memo){ item->tag, record.hash };
+		}
+		functions[count] = record;
+		count += item->table == TABLE_FUNCTIONS;
 	}
+	g_array_append_vals(log->records[TABLE_FUNCTIONS], functions, count);
 	log->queued = 0;
-	return steps;
+	return steps + count * SCANLOG_RECORD_STEPS;
 }
 
-static size_t enqueue(struct scanlog *log, const char *name, die_ref die, die_ref outer,
-		      uint64_t shape)
+static size_t enqueue(struct scanlog *log, struct scan_pending item)
 {
-	uint64_t tag = tag_of(log, name, shape);
-
-	__builtin_prefetch(memo_of(log, tag));
-	log->queue[log->queued++] = (struct scan_pending){ name, die, outer, shape, tag };
+	item.tag = tag_of(log, item.name, item.shape);
+	if (item.table != TABLE_VARIABLES)
+		__builtin_prefetch(memo_of(log, item.tag));
+	log->queue[log->queued++] = item;
 	return log->queued == SCANLOG_QUEUE ? scanlog_flush(log) : 0;
 }
 
 size_t scanlog_function(struct scanlog *log, const char *name, die_ref die, die_ref outer)
 {
-	return enqueue(log, name, die, outer, FUNCTION_SHAPE);
+	return enqueue(
+		log, (struct scan_pending){ TABLE_FUNCTIONS, name, die, outer, FUNCTION_SHAPE, 0 });
 }
 
 size_t scanlog_type(struct scanlog *log, const char *name, die_ref die, uint64_t size,
 		    uint64_t line)
 {
-	return enqueue(log, name, die, 0, index_mix(~size, line << 32 | line >> 32));
+	return enqueue(log,
+		       (struct scan_pending){ TABLE_TYPES, name, die,
+					      .shape = index_mix(~size, line << 32 | line >> 32) });
 }
 
 size_t scanlog_variable(struct scanlog *log, const char *name, die_ref die)
 {
-	size_t length;
-	const char *key = indexkey_find(name, &length);
-
-	return strlen(name) + add_name(log, SCAN_VARIABLES,
-				       (struct scan_name){ index_hash(key, length), die, { 0 } });
+	return enqueue(log, (struct scan_pending){ TABLE_VARIABLES, name, .die = die });
 }
 
 size_t scanlog_range(struct scanlog *log, uint64_t start, uint64_t end, die_ref die)
 {
 	struct index_range range = { .start = start, .end = end, .die = die };
 
-	g_array_append_val(log->records[SCAN_RANGES], range);
+	g_array_append_val(log->records[TABLE_RANGES], range);
 	return SCANLOG_RECORD_STEPS;
 }
 
-size_t scanlog_file(struct scanlog *log, const char *path)
+static uint32_t hash_base_name(struct scanlog *log, const char *path, size_t *steps)
 {
 	const uint64_t tag = tag_of(log, path, FILE_SHAPE);
 	struct scan_memo *memo = memo_of(log, tag);
-	size_t length = 0;
 
 	if (memo->tag != tag) {
-		length = strlen(path);
-
+		const size_t length = strlen(path);
 		const char *slash = memrchr(path, '/', length);
 		const char *base_name = slash ? slash + 1 : path;
 
 		*memo = (struct scan_memo){ tag, index_hash(base_name, path + length - base_name) };
+		*steps += length;
 	}
+	return memo->hash;
+}
 
-	uint32_t hash = memo->hash;
+size_t scanlog_files(struct scanlog *log, const struct lineheader *lines, size_t most_steps)
+{
+	GArray *hashes = log->records[TABLE_FILES];
+	size_t steps = 4 * sizeof(uint32_t) * lines->files->len;
+	guint count = hashes->len;
 
-	g_array_append_val(log->records[SCAN_FILES], hash);
-	return length + 4 * sizeof(hash);
+	g_array_set_size(hashes, count + lines->files->len);
+	for (guint i = 0; i < lines->files->len && steps <= most_steps; i++) {
+		const char *path = g_array_index(lines->files, struct lineheader_path, i).name;
+
+		if (path)
+			g_array_index(hashes, uint32_t, count++) =
+				hash_base_name(log, path, &steps);
+	}
+	g_array_set_size(hashes, count);
+	return steps;
 }

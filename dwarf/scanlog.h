@@ -2,16 +2,12 @@
 #pragma once
 
 #include "dwarf/indexformat.h"
+#include "dwarf/lineheader.h"
 
-enum scan_kind {
-	SCAN_FUNCTIONS = TABLE_FUNCTIONS, /* of struct scan_name, as are the next three */
-	SCAN_VARIABLES = TABLE_VARIABLES,
-	SCAN_TYPES = TABLE_TYPES,
-	SCAN_KEYS,
-	SCAN_RANGES, /* of struct index_range */
-	SCAN_FILES, /* of uint32_t */
-	SCAN_KINDS,
-};
+/* The tables that it has records for. Those of names are of struct scan_name, and none is sorted.
+ */
+#define SCANLOG_FIRST TABLE_UNITS
+#define SCANLOG_END TABLE_GAP
 
 struct scan_name {
 	uint64_t hash; /* of the key */
@@ -19,13 +15,12 @@ struct scan_name {
 	union {
 		die_ref outer;
 		uint64_t type_identity;
-		const char *key;
 	};
 };
 
 /* The number of steps that a record costs a reader's budget. */
 #define SCANLOG_RECORD_STEPS 128
-#define SCANLOG_QUEUE 32
+#define SCANLOG_QUEUE 64
 
 /*
  * Every unit repeats the names and types of the headers that it includes. Memos, which go by a
@@ -36,18 +31,19 @@ struct scan_memo {
 	uint64_t hash;
 };
 
-/* A function or type waits in a queue while its memo is fetched from memory. */
+/* A name waits in a queue while it, or its memo, is fetched from memory. */
 struct scan_pending {
+	enum index_table table;
 	const char *name;
-	die_ref die, outer; /* a type has no outer function */
+	die_ref die, outer; /* of a function */
 	uint64_t shape; /* of a type: its size and line, mixed */
 	uint64_t tag;
 };
 
 struct scanlog {
-	GArray *records[SCAN_KINDS];
-	GStringChunk *key_text;
+	GArray *records[SCANLOG_END];
 	struct scan_memo *memos;
+	uint32_t *type_tags; /* as many as memos */
 	unsigned memo_bits;
 	uint64_t salt; /* part of every tag, so a change outdates all memos */
 	struct scan_pending queue[SCANLOG_QUEUE];
@@ -58,8 +54,28 @@ void scanlog_init(struct scanlog *log, uint64_t input_size);
 void scanlog_clear(struct scanlog *log);
 /* To be called before the memory that names were in is reused. */
 void scanlog_forget_names(struct scanlog *log);
-/* Takes back all records from these positions on. */
-void scanlog_truncate(struct scanlog *log, const guint positions[SCAN_KINDS]);
+
+struct scanlog_mark {
+	guint counts[SCANLOG_END];
+};
+
+struct scanlog_mark scanlog_mark(const struct scanlog *log);
+/* Takes back all that has been logged since. */
+void scanlog_truncate(struct scanlog *log, struct scanlog_mark mark);
+/* Drops the records, which have been put in the index. Keys and types are still not repeated. */
+void scanlog_drain(struct scanlog *log);
+
+/* Whether a type with this identity has been here before. It may have been forgotten. */
+static inline bool scanlog_repeats_type(struct scanlog *log, uint64_t identity)
+{
+	const uint64_t tag = index_mix(log->salt, identity);
+	uint32_t *known = &log->type_tags[tag >> (64 - log->memo_bits)];
+
+	if (*known == (uint32_t)(tag | 1))
+		return true;
+	*known = tag | 1;
+	return false;
+}
 
 /* These return the steps that they took. */
 size_t scanlog_function(struct scanlog *log, const char *name, die_ref die, die_ref outer);
@@ -67,6 +83,7 @@ size_t scanlog_variable(struct scanlog *log, const char *name, die_ref die);
 size_t scanlog_type(struct scanlog *log, const char *name, die_ref die, uint64_t size,
 		    uint64_t line);
 size_t scanlog_range(struct scanlog *log, uint64_t start, uint64_t end, die_ref die);
-size_t scanlog_file(struct scanlog *log, const char *path);
-/* Functions and types are in the records only after this. */
+/* Gives up once it has taken more than `most_steps`. */
+size_t scanlog_files(struct scanlog *log, const struct lineheader *lines, size_t most_steps);
+/* Names are in the records only after this. */
 size_t scanlog_flush(struct scanlog *log);

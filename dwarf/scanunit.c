@@ -5,7 +5,7 @@
 
 #define RANGE_STEPS 16
 #define NO_CODE 0
-#define ORIGIN_MEMOS 251
+#define ORIGIN_MEMOS 256
 
 /* A subprogram whose children are being read. */
 struct frame {
@@ -24,45 +24,50 @@ struct walk {
 	const struct elffile *file;
 	struct scanlog *log;
 	bool has_code, names_lost, failed;
-	unsigned frame_count;
-	struct frame *frames;
+	struct frame *frame; /* the innermost, on a stack that starts with one for the unit */
 	struct rawdie die; /* the one being visited */
 	struct origin_memo origins[ORIGIN_MEMOS];
 };
 
-static void spend(struct walk *walk, size_t steps)
+static inline void spend(struct walk *walk, size_t steps)
 {
 	if (!rawreader_spend(walk->reader, steps))
 		walk->failed = true;
 }
 
-static inline const char *name_of(struct walk *walk, const struct rawdie *die)
+static const char *look_up_name(struct walk *walk, const struct rawdie *die)
 {
-	const struct raw_attribute *own = &die->slots[SLOT_NAME];
-	const char *name = NULL;
+	const char *name;
 
-	if (rawdie_has(die, SLOT_NAME) && own->form == DW_FORM_strp)
-		name = sections_string(walk->unit->sections, SECTION_STR, own->number);
-	if (!name && !rawreader_name(walk->reader, walk->unit, die, &name)) {
+	if (!rawreader_name(walk->reader, walk->unit, die, &name)) {
 		walk->names_lost = true;
 		spend(walk, 0);
 	}
 	return name;
 }
 
-/* A few functions account for most inlined copies. */
-static const char *name_of_function(struct walk *walk, const struct rawdie *die)
+static inline const char *name_of(struct walk *walk, const struct rawdie *die)
 {
-	const struct raw_attribute *origin = &die->slots[SLOT_ORIGIN];
+	const struct raw_attribute own = rawdie_attribute(die, SLOT_NAME);
+	const char *name = own.form == DW_FORM_strp
+				   ? sections_string(walk->unit->sections, SECTION_STR, own.number)
+				   : NULL;
 
-	if (rawdie_has(die, SLOT_NAME) || !rawdie_has(die, SLOT_ORIGIN) ||
-	    !form_is_local_reference(origin->form))
+	return name ?: look_up_name(walk, die);
+}
+
+/* A few functions account for most inlined copies. */
+static inline const char *name_of_function(struct walk *walk, const struct rawdie *die)
+{
+	const struct raw_attribute origin = rawdie_attribute(die, SLOT_ORIGIN);
+
+	if (rawdie_has(die, SLOT_NAME) || !form_is_local_reference(origin.form))
 		return name_of(walk, die);
 
-	struct origin_memo *memo = &walk->origins[origin->number % ORIGIN_MEMOS];
+	struct origin_memo *memo = &walk->origins[origin.number / 4 % ORIGIN_MEMOS];
 
-	if (!memo->name || memo->offset != origin->number)
-		*memo = (struct origin_memo){ origin->number, name_of(walk, die) };
+	if (!memo->name || memo->offset != origin.number)
+		*memo = (struct origin_memo){ origin.number, look_up_name(walk, die) };
 	return memo->name;
 }
 
@@ -89,7 +94,8 @@ static bool log_ranges(struct walk *walk, const struct rawdie *die, die_ref ref)
 	return live;
 }
 
-static void log_function(struct walk *walk, const struct rawdie *die, die_ref ref, die_ref outer)
+static inline void log_function(struct walk *walk, const struct rawdie *die, die_ref ref,
+				die_ref outer)
 {
 	const char *name = name_of_function(walk, die);
 
@@ -103,7 +109,7 @@ static void enter_subprogram(struct walk *walk, const struct abbrev *abbrev, die
 			     unsigned depth)
 {
 	if (abbrev->children != CHILDREN_NONE)
-		walk->frames[walk->frame_count++] = (struct frame){ depth, ref };
+		*++walk->frame = (struct frame){ depth, ref };
 }
 
 static void visit_subprogram(struct walk *walk, const struct rawdie *die, die_ref ref,
@@ -120,10 +126,8 @@ static void visit_subprogram(struct walk *walk, const struct rawdie *die, die_re
 
 static void visit_inlined(struct walk *walk, const struct rawdie *die, die_ref ref)
 {
-	die_ref outer = walk->frame_count ? walk->frames[walk->frame_count - 1].die : NO_CODE;
-
-	if (outer != NO_CODE)
-		log_function(walk, die, ref, outer);
+	if (walk->frame->die != NO_CODE)
+		log_function(walk, die, ref, walk->frame->die);
 }
 
 static void visit_variable(struct walk *walk, const struct rawdie *die, die_ref ref)
@@ -139,15 +143,33 @@ static void visit_type(struct walk *walk, const struct rawdie *die, die_ref ref)
 	const char *name = name_of(walk, die);
 
 	if (name)
-		spend(walk, scanlog_type(walk->log, name, ref, die->slots[SLOT_BYTE_SIZE].number,
-					 rawdie_number(die, SLOT_DECL_LINE, 0)));
+		spend(walk,
+		      scanlog_type(walk->log, name, ref, rawdie_number(die, SLOT_BYTE_SIZE, 0),
+				   rawdie_number(die, SLOT_DECL_LINE, 0)));
 }
 
-static void visit(struct walk *walk, const struct skim_pick *pick)
+/* Most of what a unit has are the types of its headers, so those are told without reading them. */
+static inline bool repeats_type(struct walk *walk, const struct abbrev *abbrev,
+				const struct cursor *cursor)
+{
+	uint64_t words[G_N_ELEMENTS(abbrev->identity_masks)];
+
+	if (!abbrev->identity_seed || cursor_left(cursor) < sizeof(words))
+		return false;
+	memcpy(words, cursor->at, sizeof(words));
+
+	const uint64_t seed = abbrev->identity_seed + (uintptr_t)walk->unit->sections;
+
+	return scanlog_repeats_type(walk->log,
+				    index_mix(seed, words[0] & abbrev->identity_masks[0]) ^
+					    (words[1] & abbrev->identity_masks[1]));
+}
+
+/* The cursor is after the DIE's code. */
+G_GNUC_NO_INLINE static void visit(struct walk *walk, const struct skim_pick *pick,
+				   const struct abbrev *abbrev, struct cursor cursor)
 {
 	const struct rawunit *unit = walk->unit;
-	struct cursor cursor = rawdie_cursor(unit, pick->offset);
-	const struct abbrev *abbrev = abbrev_find(unit->table, cursor_uleb(&cursor));
 	const die_ref ref = unit->header->ref + pick->offset;
 	struct rawdie *die = &walk->die;
 
@@ -155,14 +177,12 @@ static void visit(struct walk *walk, const struct skim_pick *pick)
 		walk->failed = true;
 		return;
 	}
-	while (walk->frame_count && walk->frames[walk->frame_count - 1].depth >= pick->lowest)
-		walk->frame_count--;
+
 	if (abbrev->role == ROLE_CODELESS) {
 		enter_subprogram(walk, abbrev, NO_CODE, pick->depth);
 		return;
 	}
-	if (abbrev->role == ROLE_VARIABLE && walk->frame_count)
-		return;
+
 	rawdie_read(&cursor, unit, abbrev, die);
 	if (cursor.failed)
 		walk->failed = true;
@@ -176,20 +196,40 @@ static void visit(struct walk *walk, const struct skim_pick *pick)
 		visit_subprogram(walk, die, ref, pick->depth);
 }
 
+static void visit_all(struct walk *walk, const struct skim_pick *picks, size_t count)
+{
+	const struct cursor whole = rawdie_cursor(walk->unit, 0);
+	const struct abbrev_table *table = walk->unit->table;
+
+	for (const struct skim_pick *pick = picks; pick < picks + count && !walk->failed; pick++) {
+		struct cursor cursor = whole;
+
+		cursor.at += pick->offset;
+
+		const struct abbrev *abbrev = abbrevtable_find(table, cursor_uleb(&cursor));
+
+		while (walk->frame->depth >= pick->lowest)
+			walk->frame--;
+		if (!repeats_type(walk, abbrev, &cursor) &&
+		    (abbrev->role != ROLE_VARIABLE || !walk->frame->depth))
+			visit(walk, pick, abbrev, cursor);
+	}
+}
+
 enum scan_outcome scanunit_walk(struct rawreader *reader, const struct rawunit *unit,
 				const struct elffile *file, struct scanlog *log, bool *has_code)
 {
-	struct frame frames[SCANUNIT_MAX_DEPTH];
+	struct frame frames[SCANUNIT_MAX_DEPTH + 1];
 	struct walk walk = {
-		.reader = reader, .unit = unit, .file = file, .log = log, .frames = frames
+		.reader = reader, .unit = unit, .file = file, .log = log, .frame = frames
 	};
 	struct skim_pick picks[SKIM_BATCH];
 	struct skim skim;
 
+	frames[0] = (struct frame){ 0, NO_CODE };
 	skim_begin(&skim, unit);
 	for (size_t count; !walk.failed && (count = skim_next(&skim, picks));)
-		for (size_t i = 0; i < count && !walk.failed; i++)
-			visit(&walk, &picks[i]);
+		visit_all(&walk, picks, count);
 	spend(&walk, scanlog_flush(log));
 	if (walk.failed || skim.cursor.failed)
 		return SCAN_DAMAGED;

@@ -125,7 +125,8 @@ static void inflate_section(struct sections *sections, enum section_id id)
 	if (source->damaged)
 		memset(source->inflated.data, 0, source->inflated.size);
 	else
-		cache_store(sections->cache, sections_name(id), sections->bytes[id]);
+		source->writing =
+			cache_store(sections->cache, sections_name(id), &sections->bytes[id], 1);
 }
 
 struct batch {
@@ -265,6 +266,7 @@ void sections_free(struct sections *sections)
 	if (!sections)
 		return;
 	for (enum section_id id = 0; id < SECTION_COUNT; id++) {
+		cache_await(sections->sources[id].writing);
 		region_clear(&sections->sources[id].stored);
 		region_clear(&sections->sources[id].inflated);
 	}

@@ -27,6 +27,7 @@ enum section_id {
 struct section_source {
 	struct packed packed;
 	struct region stored, inflated;
+	struct cache_write *writing;
 	bool pending, damaged;
 };
 

@@ -7,17 +7,25 @@
 
 #include "dwarf/rawdie.h"
 
-#define SKIM_BATCH 256
+#define SKIM_BATCH 8192
+#define SKIM_MAX_UNIT_BYTES INT32_MAX
+#define SKIM_HOPS (UINT8_MAX + 1)
 
-struct skim_hop {
-	uint8_t size; /* with the code; 0 when the DIE must be read to tell */
-	uint8_t sibling_at; /* where its DW_AT_sibling is if its children are jumped over, else 0 */
-	int8_t descent;
-	bool wanted;
+/*
+ * By a DIE's first byte. With `word` loaded from `word_at` and masked, the next DIE is at
+ * `(offset & stays) + size + word`. Where all are zero, the DIE must be read to tell.
+ */
+struct skim_hops {
+	uint8_t word_at[SKIM_HOPS]; /* DW_AT_sibling, a block's length, or nothing */
+	uint32_t mask[SKIM_HOPS];
+	uint32_t too_long[SKIM_HOPS]; /* the bit that says a length goes on in the next byte */
+	uint32_t stays[SKIM_HOPS], size[SKIM_HOPS];
+	int32_t descent[SKIM_HOPS];
+	uint32_t wanted[SKIM_HOPS]; /* all ones, or zero */
 };
 
 struct skim_pick {
-	size_t offset; /* in the unit */
+	uint32_t offset; /* in the unit */
 	uint32_t depth; /* the root's children have 1 */
 	uint32_t lowest; /* the least depth since the previous pick: all deeper scopes have ended */
 };
@@ -27,7 +35,7 @@ struct skim {
 	struct cursor cursor; /* has failed if the unit is damaged */
 	struct skim_pick place; /* of the next DIE */
 	bool in_c;
-	struct skim_hop hops[UINT8_MAX + 1]; /* by a DIE's first byte */
+	struct skim_hops hops;
 };
 
 void skim_begin(struct skim *skim, const struct rawunit *unit);

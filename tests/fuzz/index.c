@@ -6,14 +6,15 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct index *index = index_open(data, size);
+	struct index *index = index_open(&(struct bytes){ data, size }, 1);
+	struct index_keys place = { 0 };
+	const char *key;
 	uint64_t unit_size;
 	die_ref start;
 
 	if (!index)
 		return 0;
-	for (size_t i = 0; i < MIN(index_key_count(index), MAX_KEYS); i++) {
-		const char *key = index_key(index, i);
+	for (size_t i = 0; i < MAX_KEYS && (key = index_next_key(index, &place)); i++) {
 
 		g_array_unref(index_functions(index, key));
 		g_array_unref(index_variables(index, key));

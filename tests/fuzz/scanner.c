@@ -1,6 +1,6 @@
 /* The DWARF scanner, the index that it makes, and line tables. */
-#include "dwarf/indexbuild.h"
 #include "dwarf/linetab.h"
+#include "dwarf/scan.h"
 #include "tests/fuzz/fuzz.h"
 
 /* An input is a byte for the byte order, then the sections by number with this between them. */
@@ -49,20 +49,16 @@ static void read_line_tables(const struct elffile *file, const struct sections *
 
 static void check_index(struct scan *found)
 {
-	struct region image = { 0 };
-
-	g_assert_true(indexbuild_image(found, &image));
-
-	struct index *index = index_open(image.data, image.size);
+	struct index *index = index_open(found->parts, found->count);
+	struct index_keys place = { 0 };
 
 	g_assert_nonnull(index);
-	for (size_t i = 0; i < index_key_count(index); i++) {
-		g_autoptr(GArray) functions = index_functions(index, index_key(index, i));
+	for (const char *key; (key = index_next_key(index, &place));) {
+		g_autoptr(GArray) functions = index_functions(index, key);
 
 		g_assert_cmpuint(functions->len, >, 0);
 	}
 	index_free(index);
-	region_clear(&image);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -34,12 +34,13 @@ def index():
     with tempfile.TemporaryDirectory() as cache:
         probe("-x", fixture("ledger", "rust-O1"), "-V", "main", env={"PROBE_CACHE_DIR": cache})
         image = next(Path(cache).glob("*.index.*")).read_bytes()
-    header_size, = struct.unpack_from("8xQ", image)
-    header, tables = image[:8], b""
-    for offset, count in struct.iter_unpack("QQ", image[8:header_size]):
-        header += struct.pack("QQ", header_size + len(tables), min(count, 8))
+    header_size, = struct.unpack_from("16xQ", image)
+    places, tables = b"", b""
+    for offset, count in struct.iter_unpack("QQ", image[16:header_size]):
+        places += struct.pack("QQ", header_size + len(tables), min(count, 8))
         tables += image[offset:offset + 7] + b"\0" + image[offset + 8:offset + 256]
-    return [header + tables]
+    part = image[:8] + struct.pack("Q", header_size + len(tables)) + places + tables
+    return [part, part + part]
 
 
 def spec():

@@ -67,15 +67,15 @@ static size_t compare_names(struct subject *subject, GHashTable *table, lookup l
 static void compare_keys(const struct subject *subject, size_t expected_count)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	struct index_keys place = { 0 };
 
-	g_assert_cmpuint(index_key_count(subject->index), ==, expected_count);
-	for (size_t i = 0; i < expected_count; i++) {
-		const char *key = index_key(subject->index, i);
+	for (const char *key; (key = index_next_key(subject->index, &place));) {
 		const GArray *expected = g_hash_table_lookup(subject->oracle.functions, key);
 
 		g_assert_true(expected && expected->len);
-		g_assert_true(g_hash_table_add(seen, (void *)key));
+		g_hash_table_add(seen, (void *)key);
 	}
+	g_assert_cmpuint(g_hash_table_size(seen), ==, expected_count);
 }
 
 static void compare_address(const struct subject *subject, uint64_t address)

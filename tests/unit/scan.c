@@ -158,8 +158,46 @@ static void test_damaged_unit_is_left_out(void)
 
 	g_assert_cmpuint(sample_count_functions(&opened, "lost"), ==, 0);
 	g_assert_cmpuint(sample_count_functions(&opened, "kept"), ==, 1);
-	g_assert_cmpuint(index_key_count(debuginfo_index(opened.info)), ==, 1);
+
+	struct index_keys place = { 0 };
+
+	g_assert_nonnull(index_next_key(debuginfo_index(opened.info), &place));
+	g_assert_null(index_next_key(debuginfo_index(opened.info), &place));
 	assert_says(debuginfo_gap(opened.info), "the unit at offset 0 cannot be read");
+}
+
+/* Types are told apart by their bytes before they are read, where only some bytes count. */
+static void test_types_alike(void)
+{
+	static const struct {
+		uint8_t name, size, file, line;
+	} types[] = {
+		{ 1, 8, 1, 7 }, { 1, 8, 2, 7 }, { 1, 9, 1, 7 }, { 1, 8, 1, 6 }, { 2, 8, 1, 7 }
+	};
+	g_auto(sample) dwarf;
+
+	sample_init(&dwarf, false);
+	SAMPLE_PUT(dwarf.sections[SECTION_STR], 0, 'a', 'b', 0);
+	SAMPLE_PUT(ABBREV(dwarf), FREE, DW_TAG_structure_type, DW_CHILDREN_no, DW_AT_name,
+		   DW_FORM_strp, DW_AT_byte_size, DW_FORM_data1, DW_AT_decl_file, DW_FORM_data1,
+		   DW_AT_decl_line, DW_FORM_data1, 0, 0);
+	for (unsigned copy = 0; copy < 2; copy++) {
+		size_t unit = sample_begin_unit(&dwarf);
+
+		for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+			SAMPLE_PUT(INFO(dwarf), FREE, types[i].name, 0, 0, 0, types[i].size,
+				   types[i].file, types[i].line);
+		sample_begin_function(&dwarf, "after", SAMPLE_CODE);
+		SAMPLE_PUT(INFO(dwarf), 0);
+		sample_end_unit(&dwarf, unit);
+	}
+
+	g_auto(view) opened = sample_view(&dwarf);
+	g_autoptr(GArray) whole_name = index_types(debuginfo_index(opened.info), "ab");
+	g_autoptr(GArray) its_tail = index_types(debuginfo_index(opened.info), "b");
+
+	g_assert_cmpuint(whole_name->len, ==, 3);
+	g_assert_cmpuint(its_tail->len, ==, 1);
 }
 
 static void test_unit_longer_than_its_section(void)
@@ -346,6 +384,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/scan/dropped-and-nested", test_dropped_and_nested_functions);
 	g_test_add_func("/scan/reference-cycle", test_reference_cycle);
 	g_test_add_func("/scan/damaged-unit", test_damaged_unit_is_left_out);
+	g_test_add_func("/scan/types-alike", test_types_alike);
 	g_test_add_func("/scan/cut-section", test_unit_longer_than_its_section);
 	g_test_add_func("/scan/nesting-limit", test_nesting_limit);
 	g_test_add_func("/scan/shared-range-list", test_one_long_range_list_for_all);
