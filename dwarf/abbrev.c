@@ -48,7 +48,6 @@ static enum slot slot_of(uint64_t attribute)
 /* The slots whose values the scanner reads from a DIE with this tag. */
 static uint32_t slots_of_use(uint64_t tag)
 {
-
 	switch (tag) {
 	case DW_TAG_compile_unit:
 	case DW_TAG_partial_unit:
@@ -115,7 +114,7 @@ static enum children children_of(uint64_t tag, uint32_t slots)
 }
 
 /* Where an attribute ends that is read as one word from its place, before the DIE is walked. */
-static uint32_t reach_of(const struct abbrev *abbrev, const struct abbrev_step *step)
+static size_t reach_of(const struct abbrev *abbrev, const struct abbrev_step *step)
 {
 	bool is_word = step->size >= 0 && step->size <= (int)sizeof(uint64_t);
 

@@ -64,7 +64,7 @@ enum variety {
 };
 
 struct abbrev_step {
-	int64_t constant; /* for DW_FORM_implicit_const */
+	int64_t constant; /* for the forms that take no bytes */
 	uint64_t mask; /* of the value's bytes in a little-endian word */
 	uint16_t at; /* how many bytes of fixed size come before it */
 	uint16_t form;
@@ -72,13 +72,13 @@ struct abbrev_step {
 	uint8_t slot;
 };
 
-#define ABBREV_UNBOUNDED UINT32_MAX
+#define ABBREV_UNBOUNDED SIZE_MAX
 
 struct abbrev {
 	uint32_t slots; /* SLOT_BIT of each one that its steps fill */
 	/* The bytes of a DIE that loading its slots in place takes; unbounded if that is
 	 * impossible. */
-	uint32_t reach;
+	size_t reach;
 	/*
 	 * For a type: DIEs that have one seed, and agree under the masks in their first two words,
 	 * have the same name, size and line. The seed is 0 when those are not all in there.

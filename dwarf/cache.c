@@ -14,6 +14,7 @@
 #include <libdeflate.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 /* Raise this whenever the index's layout or meaning changes. */
@@ -186,11 +187,12 @@ static bool write_entry(const struct cache_write *writing)
 static void finish_entry(void *data)
 {
 	const struct cache_write *writing = data;
-	bool written = write_entry(writing);
 
-	if (close(writing->fd) || !written ||
+	if (!write_entry(writing) ||
 	    renameat(writing->folder, writing->draft, writing->folder, writing->name))
 		unlinkat(writing->folder, writing->draft, 0);
+	/* Until here the lock keeps others from removing the draft. */
+	close(writing->fd);
 }
 
 struct cache_write *cache_store(const struct cache *cache, const char *entry,
@@ -211,7 +213,7 @@ struct cache_write *cache_store(const struct cache *cache, const char *entry,
 	if (fd < 0)
 		return NULL;
 	/* With its full size from the start, it counts when room is made for the next. */
-	if (ftruncate(fd, (off_t)size)) {
+	if (flock(fd, LOCK_EX | LOCK_NB) || posix_fallocate(fd, 0, (off_t)size)) {
 		close(fd);
 		unlinkat(cache->folder, draft, 0);
 		return NULL;

@@ -4,12 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #define MIB_SHIFT 20
-#define ABANDONED_AFTER_SECONDS 600
 
 struct stored {
 	char *name;
@@ -85,10 +85,21 @@ static int compare_use(const void *left, const void *right)
 	return (a->tv_nsec > b->tv_nsec) - (a->tv_nsec < b->tv_nsec);
 }
 
-static bool is_abandoned(const char *name, const struct stat *status)
+/* A draft is locked for as long as its writer lives. */
+static bool is_abandoned(int folder, const char *name)
 {
-	return g_str_has_suffix(name, CACHEDIR_DRAFT_SUFFIX) &&
-	       status->st_mtime < time(NULL) - ABANDONED_AFTER_SECONDS;
+	if (!g_str_has_suffix(name, CACHEDIR_DRAFT_SUFFIX))
+		return false;
+
+	int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+	if (fd < 0)
+		return false;
+
+	bool is_free = flock(fd, LOCK_SH | LOCK_NB) == 0;
+
+	close(fd);
+	return is_free;
 }
 
 /* Also removes the drafts that killed processes left. */
@@ -105,7 +116,7 @@ static GArray *list_entries(int folder)
 
 		if (!g_str_has_suffix(item->d_name, CACHEDIR_SUFFIX) ||
 		    fstatat(folder, item->d_name, &status, AT_SYMLINK_NOFOLLOW) ||
-		    (is_abandoned(item->d_name, &status) && !unlinkat(folder, item->d_name, 0)))
+		    (is_abandoned(folder, item->d_name) && !unlinkat(folder, item->d_name, 0)))
 			continue;
 
 		struct stored entry = { g_strdup(item->d_name), status.st_size, status.st_atim };

@@ -82,7 +82,7 @@ static void judge(struct copy *copy, const GPtrArray *symbols, fold_judge is_mea
 		    !(demangle_is_mangled(stem) || g_hash_table_contains(defined, stem)))
 			continue;
 		g_hash_table_add(functions, demangle_name(stem, true));
-		if (!is_meant(copy, symbol, data))
+		if (!is_meant(copy, symbol, data) && (!stranger || symbol > stranger))
 			stranger = symbol;
 	}
 	if (stranger && g_hash_table_size(functions) > 1)

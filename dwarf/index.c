@@ -15,9 +15,10 @@ struct index {
 	struct part parts[INDEX_MAX_PARTS];
 };
 
-#define for_each_part(part, index)                                                                 \
-	for (const struct part *part = (index)->parts; part < (index)->parts + (index)->count;     \
-	     part++)
+static const struct part *end_of(const struct index *index)
+{
+	return index->parts + index->count;
+}
 
 /* Returns the part's size, or 0. */
 static size_t open_part(struct part *part, const uint8_t *image, size_t most)
@@ -60,14 +61,14 @@ void index_free(struct index *index)
 	g_free(index);
 }
 
-/* Of struct index_entry. */
-static GArray *look_up(const struct index *index, enum index_table table, const char *key)
+/* Of struct index_entry, with which a table's elements start. */
+static GPtrArray *look_up(const struct index *index, enum index_table table, const char *key)
 {
-	GArray *found = g_array_new(false, false, sizeof(struct index_entry));
+	GPtrArray *found = g_ptr_array_new();
 	const uint64_t hash = index_hash(key, strlen(key));
 
-	for_each_part(part, index) {
-		const struct index_entry *entries = part->tables[table].data;
+	for (const struct part *part = index->parts; part < end_of(index); part++) {
+		const struct table entries = part->tables[table];
 		const struct table buckets = part->tables[INDEX_BUCKETS_OF(table)];
 
 		if (buckets.count < 2)
@@ -76,52 +77,57 @@ static GArray *look_up(const struct index *index, enum index_table table, const 
 		const uint32_t *bucket =
 			(const uint32_t *)buckets.data + index_bucket(hash, buckets.count - 1);
 
-		for (size_t i = bucket[0]; i < MIN(bucket[1], part->tables[table].count); i++)
-			if (entries[i].hash == (uint32_t)hash)
-				g_array_append_vals(found, &entries[i], 1);
+		for (size_t i = bucket[0]; i < MIN(bucket[1], entries.count); i++) {
+			const struct index_entry *entry =
+				(const void *)((const char *)entries.data +
+					       i * index_element_size(table));
+
+			if (entry->hash == (uint32_t)hash)
+				g_ptr_array_add(found, (void *)entry);
+		}
 	}
 	return found;
 }
 
 GArray *index_functions(const struct index *index, const char *key)
 {
-	g_autoptr(GArray) entries = look_up(index, TABLE_FUNCTIONS, key);
+	g_autoptr(GPtrArray) entries = look_up(index, TABLE_FUNCTIONS, key);
 	GArray *found = g_array_new(false, false, sizeof(struct index_function));
 
 	for (guint i = 0; i < entries->len; i++) {
-		const struct index_entry entry = g_array_index(entries, struct index_entry, i);
-		const struct index_function function = { entry.die,
-							 entry.die - entry.outer_distance };
+		const struct index_entry *entry = entries->pdata[i];
+		const struct index_function function = { entry->die,
+							 entry->die - entry->outer_distance };
 
 		g_array_append_val(found, function);
 	}
 	return found;
 }
 
-static GArray *look_up_dies(const struct index *index, enum index_table table, const char *key)
-{
-	g_autoptr(GArray) entries = look_up(index, table, key);
-	g_autoptr(GHashTable) types = g_hash_table_new(NULL, NULL);
-	GArray *found = g_array_new(false, false, sizeof(die_ref));
-
-	for (guint i = 0; i < entries->len; i++) {
-		const struct index_entry entry = g_array_index(entries, struct index_entry, i);
-
-		if (table != TABLE_TYPES ||
-		    g_hash_table_add(types, GUINT_TO_POINTER(entry.type_identity)))
-			g_array_append_val(found, entry.die);
-	}
-	return found;
-}
-
 GArray *index_variables(const struct index *index, const char *key)
 {
-	return look_up_dies(index, TABLE_VARIABLES, key);
+	g_autoptr(GPtrArray) entries = look_up(index, TABLE_VARIABLES, key);
+	GArray *found = g_array_new(false, false, sizeof(die_ref));
+
+	for (guint i = 0; i < entries->len; i++)
+		g_array_append_vals(found, &((const struct index_entry *)entries->pdata[i])->die,
+				    1);
+	return found;
 }
 
 GArray *index_types(const struct index *index, const char *key)
 {
-	return look_up_dies(index, TABLE_TYPES, key);
+	g_autoptr(GPtrArray) entries = look_up(index, TABLE_TYPES, key);
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
+	GArray *found = g_array_new(false, false, sizeof(die_ref));
+
+	for (guint i = 0; i < entries->len; i++) {
+		struct index_type *type = entries->pdata[i];
+
+		if (g_hash_table_add(seen, &type->identity))
+			g_array_append_val(found, type->entry.die);
+	}
+	return found;
 }
 
 /* Moves `offset` past it. NULL at the end of the table, or for a string that runs over that. */
@@ -187,7 +193,7 @@ GArray *index_functions_at(const struct index *index, uint64_t address)
 {
 	GArray *found = g_array_new(false, false, sizeof(die_ref));
 
-	for_each_part(part, index) {
+	for (const struct part *part = index->parts; part < end_of(index); part++) {
 		const struct index_range *ranges = part->tables[TABLE_RANGES].data;
 
 		for (size_t i = count_up_to(part, TABLE_RANGES, address);
@@ -213,7 +219,7 @@ static GArray *units_with(const struct index *index, const char *base_name)
 	const uint32_t hash = base_name ? index_hash(base_name, strlen(base_name)) : 0;
 	GArray *found = g_array_new(false, false, sizeof(die_ref));
 
-	for_each_part(part, index) {
+	for (const struct part *part = index->parts; part < end_of(index); part++) {
 		const struct index_unit *units = part->tables[TABLE_UNITS].data;
 		const uint32_t *files = part->tables[TABLE_FILES].data;
 		size_t left = part->tables[TABLE_FILES].count;

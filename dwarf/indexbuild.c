@@ -38,7 +38,7 @@ static void fill_names(const struct region *part, enum index_table table, const 
 {
 	const struct scan_name *names = (const void *)log->data;
 	const size_t count = bucket_count(log);
-	struct index_entry *entries = table_of(part, table);
+	void *entries = table_of(part, table);
 	uint32_t *buckets = table_of(part, INDEX_BUCKETS_OF(table));
 
 	for (size_t i = 0; i < log->len; i++)
@@ -46,13 +46,18 @@ static void fill_names(const struct region *part, enum index_table table, const 
 	for (size_t i = 1; i <= count; i++)
 		buckets[i] += buckets[i - 1];
 	for (size_t i = log->len; i--;) {
-		struct index_entry entry = { names[i].die, names[i].hash, { 0 } };
+		const struct scan_name *name = &names[i];
+		const struct index_entry entry = { name->die, name->hash,
+						   table == TABLE_FUNCTIONS
+							   ? name->die - name->outer
+							   : 0 };
+		const uint32_t at = --buckets[index_bucket(name->hash, count)];
 
-		if (table == TABLE_FUNCTIONS)
-			entry.outer_distance = names[i].die - names[i].outer;
+		if (table == TABLE_TYPES)
+			((struct index_type *)entries)[at] =
+				(struct index_type){ entry, name->type_identity };
 		else
-			entry.type_identity = names[i].type_identity;
-		entries[--buckets[index_bucket(names[i].hash, count)]] = entry;
+			((struct index_entry *)entries)[at] = entry;
 	}
 }
 

@@ -26,7 +26,7 @@ enum index_table {
 	TABLE_RANGES, /* of struct index_range, by start */
 	TABLE_FUNCTIONS, /* of struct index_entry, by bucket and then in file order */
 	TABLE_VARIABLES,
-	TABLE_TYPES,
+	TABLE_TYPES, /* likewise, of struct index_type */
 	TABLE_KEYS, /* strings, one after another */
 	TABLE_GAP, /* a string, or nothing */
 	TABLE_COUNT,
@@ -45,10 +45,12 @@ struct index_header {
 struct index_entry {
 	die_ref die;
 	uint32_t hash;
-	union {
-		uint32_t outer_distance;
-		uint32_t type_identity; /* its name, size and line, hashed: it may be there twice */
-	};
+	uint32_t outer_distance;
+};
+
+struct index_type {
+	struct index_entry entry;
+	uint64_t identity; /* its name, size and line, hashed: it may be there twice */
 };
 
 struct index_range {
@@ -69,8 +71,9 @@ static inline size_t index_element_size(enum index_table table)
 	switch (table) {
 	case TABLE_FUNCTIONS:
 	case TABLE_VARIABLES:
-	case TABLE_TYPES:
 		return sizeof(struct index_entry);
+	case TABLE_TYPES:
+		return sizeof(struct index_type);
 	case TABLE_RANGES:
 		return sizeof(struct index_range);
 	case TABLE_UNITS:

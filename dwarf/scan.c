@@ -226,15 +226,16 @@ static void stop_scanner(struct scanner *scanner)
 	g_free(scanner->gap);
 }
 
-/* Returns whether it was worth it. */
+/* False when they are too few as yet. */
 static bool release_units(const struct unit_header *first, const struct unit_header *last)
 {
 	size_t size = last->ref - first->ref + last->bytes.size;
 
-	if (first->list != last->list || ref_in_types(last->ref) || size < RELEASE_BYTES)
+	if (size < RELEASE_BYTES)
 		return false;
-	sections_release(first->list->sections, SECTION_INFO,
-			 (struct bytes){ first->bytes.data, size });
+	if (first->list == last->list && !ref_in_types(last->ref))
+		sections_release(first->list->sections, SECTION_INFO,
+				 (struct bytes){ first->bytes.data, size });
 	return true;
 }
 

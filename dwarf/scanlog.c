@@ -23,7 +23,7 @@ void scanlog_init(struct scanlog *log, uint64_t input_size)
 						  has_names ? sizeof(struct scan_name)
 							    : index_element_size(table));
 	}
-	log->type_tags = g_new0(uint32_t, (size_t)1 << log->memo_bits);
+	log->type_tags = g_new0(uint64_t, (size_t)1 << log->memo_bits);
 	log->memos = g_new0(struct scan_memo, (size_t)1 << log->memo_bits);
 }
 

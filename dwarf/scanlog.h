@@ -43,7 +43,7 @@ struct scan_pending {
 struct scanlog {
 	GArray *records[SCANLOG_END];
 	struct scan_memo *memos;
-	uint32_t *type_tags; /* as many as memos */
+	uint64_t *type_tags; /* as many as memos */
 	unsigned memo_bits;
 	uint64_t salt; /* part of every tag, so a change outdates all memos */
 	struct scan_pending queue[SCANLOG_QUEUE];
@@ -69,11 +69,11 @@ void scanlog_drain(struct scanlog *log);
 static inline bool scanlog_repeats_type(struct scanlog *log, uint64_t identity)
 {
 	const uint64_t tag = index_mix(log->salt, identity);
-	uint32_t *known = &log->type_tags[tag >> (64 - log->memo_bits)];
+	uint64_t *known = &log->type_tags[tag >> (64 - log->memo_bits)];
 
-	if (*known == (uint32_t)(tag | 1))
+	if (*known == tag)
 		return true;
-	*known = tag | 1;
+	*known = tag;
 	return false;
 }
 

@@ -25,6 +25,7 @@ struct walk {
 	struct scanlog *log;
 	bool has_code, names_lost, failed;
 	struct frame *frame; /* the innermost, on a stack that starts with one for the unit */
+	uint64_t strings_seed; /* one offset is another name in another file */
 	struct rawdie die; /* the one being visited */
 	struct origin_memo origins[ORIGIN_MEMOS];
 };
@@ -158,7 +159,7 @@ static inline bool repeats_type(struct walk *walk, const struct abbrev *abbrev,
 		return false;
 	memcpy(words, cursor->at, sizeof(words));
 
-	const uint64_t seed = abbrev->identity_seed + (uintptr_t)walk->unit->sections;
+	const uint64_t seed = abbrev->identity_seed ^ walk->strings_seed;
 
 	return scanlog_repeats_type(walk->log,
 				    index_mix(seed, words[0] & abbrev->identity_masks[0]) ^
@@ -199,16 +200,15 @@ G_GNUC_NO_INLINE static void visit(struct walk *walk, const struct skim_pick *pi
 static void visit_all(struct walk *walk, const struct skim_pick *picks, size_t count)
 {
 	const struct cursor whole = rawdie_cursor(walk->unit, 0);
-	const struct abbrev_table *table = walk->unit->table;
 
 	for (const struct skim_pick *pick = picks; pick < picks + count && !walk->failed; pick++) {
 		struct cursor cursor = whole;
 
 		cursor.at += pick->offset;
 
-		const struct abbrev *abbrev = abbrevtable_find(table, cursor_uleb(&cursor));
+		const struct abbrev *abbrev = rawdie_abbrev(&cursor, walk->unit);
 
-		while (walk->frame->depth >= pick->lowest)
+		while (walk->frame->depth && walk->frame->depth >= pick->lowest)
 			walk->frame--;
 		if (!repeats_type(walk, abbrev, &cursor) &&
 		    (abbrev->role != ROLE_VARIABLE || !walk->frame->depth))
@@ -220,9 +220,12 @@ enum scan_outcome scanunit_walk(struct rawreader *reader, const struct rawunit *
 				const struct elffile *file, struct scanlog *log, bool *has_code)
 {
 	struct frame frames[SCANUNIT_MAX_DEPTH + 1];
-	struct walk walk = {
-		.reader = reader, .unit = unit, .file = file, .log = log, .frame = frames
-	};
+	struct walk walk = { .reader = reader,
+			     .unit = unit,
+			     .file = file,
+			     .log = log,
+			     .frame = frames,
+			     .strings_seed = index_mix(1, (uintptr_t)unit->sections) };
 	struct skim_pick picks[SKIM_BATCH];
 	struct skim skim;
 

@@ -13,15 +13,21 @@
 /* A scan for an address keeps the symbols this near, as the next lookup is seldom far. */
 #define NEAR_BYTES (32 << 10)
 #define MAX_NAME_HASHED 256
-#define BYTES_PER_MARK 32
 
 struct neighbours {
 	const struct symbol *below; /* at the address or before it */
 	const struct symbol *above;
 };
 
+/* The symbols from the end of the one before up to `end` have their names in one string table. */
+struct stretch {
+	size_t end;
+	struct bytes names;
+};
+
 struct symtab {
 	GArray *symbols;
+	GArray *stretches;
 	GStringChunk *names;
 	/* The last table has its places in `symbols` from `first_unread` on, which are filled at
 	 * need. */
@@ -45,6 +51,7 @@ struct symtab *symtab_new(void)
 	struct symtab *symtab = g_new0(struct symtab, 1);
 
 	symtab->symbols = g_array_new(false, false, sizeof(struct symbol));
+	symtab->stretches = g_array_new(false, false, sizeof(struct stretch));
 	symtab->names = g_string_chunk_new(4096);
 	return symtab;
 }
@@ -54,6 +61,7 @@ void symtab_free(struct symtab *symtab)
 	if (!symtab)
 		return;
 	g_array_unref(symtab->symbols);
+	g_array_unref(symtab->stretches);
 	g_string_chunk_free(symtab->names);
 	elfsymbols_close(&symtab->unread);
 	g_free(symtab->is_read);
@@ -106,6 +114,8 @@ void symtab_read(struct symtab *symtab, const struct elffile *file, const struct
 	symtab->unread = table;
 	symtab->is_read = g_new0(bool, table.count);
 	g_array_set_size(symtab->symbols, count + table.count);
+	g_array_append_vals(symtab->stretches,
+			    &((struct stretch){ count + table.count, table.names }), 1);
 	if (!table.plain)
 		symtab_all(symtab, &count);
 }
@@ -116,16 +126,21 @@ void symtab_add(struct symtab *symtab, struct symbol symbol)
 	symtab->first_unread = g_array_append_val(symtab->symbols, symbol)->len;
 }
 
-static size_t mark_of(const struct elfsymbols *table, size_t offset)
+/* With its version, if it has not been read. */
+static inline const char *name_at(const struct symtab *symtab, size_t position)
 {
-	return MIN(offset, table->names.size) / BYTES_PER_MARK;
+	const struct elfsymbols *unread = &symtab->unread;
+
+	if (position < symtab->first_unread)
+		return g_array_index(symtab->symbols, struct symbol, position).name;
+	return (const char *)unread->names.data +
+	       MIN(unread->plain[position - symtab->first_unread].st_name, unread->names.size - 1);
 }
 
-/* Marks each stretch of the table's names in which a string starts that contains `text`. */
-static bool *mark_containing(const struct elfsymbols *table, const char *text)
+/* A bit for each offset in `names` at which a string starts that contains `text`. */
+static uint8_t *mark_containing(struct bytes names, const char *text)
 {
-	const struct bytes names = table->names;
-	bool *marks = g_new0(bool, mark_of(table, names.size) + 1);
+	uint8_t *marks = g_malloc0(names.size / CHAR_BIT + 1);
 	const size_t length = strlen(text);
 	const uint8_t *found;
 
@@ -134,27 +149,49 @@ static bool *mark_containing(const struct elfsymbols *table, const char *text)
 	     from = found - names.data + 1) {
 		/* Linkers let a name be the tail of another. */
 		for (size_t at = found - names.data + 1; at-- > from && names.data[at];)
-			marks[mark_of(table, at)] = true;
+			marks[at / CHAR_BIT] |= 1 << at % CHAR_BIT;
 	}
 	return marks;
 }
 
-GPtrArray *symtab_containing(struct symtab *symtab, const char *text)
+static inline bool has_text(const char *name, const char *text, struct bytes names,
+			    const uint8_t *marks)
 {
-	const struct elfsymbols *unread = &symtab->unread;
-	g_autofree bool *marks = mark_containing(unread, text);
-	GPtrArray *found = g_ptr_array_new();
+	const size_t at = (uintptr_t)name - (uintptr_t)names.data;
 
-	for (size_t i = 0; i < symtab->symbols->len; i++) {
-		if (i >= symtab->first_unread &&
-		    !marks[mark_of(unread, unread->plain[i - symtab->first_unread].st_name)])
+	return at < names.size ? marks[at / CHAR_BIT] >> at % CHAR_BIT & 1
+			       : strstr(name, text) != NULL;
+}
+
+static void add_containing(struct symtab *symtab, size_t first, struct stretch stretch,
+			   const char *text, GPtrArray *found)
+{
+	g_autofree uint8_t *marks = mark_containing(stretch.names, text);
+
+	for (size_t i = first; i < stretch.end; i++) {
+		if (!has_text(name_at(symtab, i), text, stretch.names, marks))
 			continue;
 
 		const struct symbol *symbol = symbol_at(symtab, i);
 
-		if (symbol->kind != SYMBOL_OTHER && strstr(symbol->name, text))
+		if (symbol->kind != SYMBOL_OTHER &&
+		    has_text(symbol->name, text, stretch.names, marks))
 			g_ptr_array_add(found, (void *)symbol);
 	}
+}
+
+GPtrArray *symtab_containing(struct symtab *symtab, const char *text)
+{
+	GPtrArray *found = g_ptr_array_new();
+	size_t first = 0;
+
+	for (guint i = 0; *text && i < symtab->stretches->len; i++) {
+		const struct stretch stretch = g_array_index(symtab->stretches, struct stretch, i);
+
+		add_containing(symtab, first, stretch, text, found);
+		first = stretch.end;
+	}
+	add_containing(symtab, first, (struct stretch){ .end = symtab->symbols->len }, text, found);
 	return found;
 }
 
@@ -178,34 +215,24 @@ static wchar_t hash_name(const char *name, bool may_have_version)
 	size_t length = strnlen(name, MAX_NAME_HASHED);
 	const char *version = may_have_version ? memchr(name, '@', length) : NULL;
 
-	/* Positive, so that there is a key below it. */ return (
-		wchar_t)(index_hash(name, version ? (size_t)(version - name) : length) &
+	/* Positive, so that there is a key below it. */
+	return (wchar_t)(index_hash(name, version ? (size_t)(version - name) : length) &
 			 INT32_MAX) |
-		1;
-}
-
-static const char *name_at(const struct symtab *symtab, size_t position)
-{
-	const struct elfsymbols *unread = &symtab->unread;
-
-	if (position < symtab->first_unread)
-		return g_array_index(symtab->symbols, struct symbol, position).name;
-	return (const char *)unread->names.data +
-	       MIN(unread->plain[position - symtab->first_unread].st_name, unread->names.size - 1);
+	       1;
 }
 
 static void prepare_names(struct symtab *symtab)
 {
 	const size_t count = symtab->symbols->len;
+	const bool has_versions = symtab->unread.version_names && !symtab->unread.versions;
 
 	if (!symtab->hashes) {
 		symtab->hashes = g_new(wchar_t, count + 1);
 		region_populate(symtab->hashes, count * sizeof(wchar_t));
 		for (size_t i = 0; i < count; i++) {
 			__builtin_prefetch(name_at(symtab, MIN(i + 16, count - 1)));
-			symtab->hashes[i] =
-				hash_name(name_at(symtab, i), i >= symtab->first_unread &&
-								      symtab->unread.version_names);
+			symtab->hashes[i] = hash_name(name_at(symtab, i),
+						      i >= symtab->first_unread && has_versions);
 		}
 	} else if (!symtab->by_hash && symtab->name_scans++ == NAME_SCANS) {
 		symtab->by_hash = keyed_array(count);

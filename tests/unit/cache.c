@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -272,6 +273,8 @@ static void test_eviction(struct setting *setting, const void *data G_GNUC_UNUSE
 	g_autofree char *newest = g_build_filename(setting->folder, "newest", NULL);
 	g_autofree char *foreign = g_build_filename(setting->cache, "notes", NULL);
 	g_autofree char *draft = g_build_filename(setting->cache, "x" CACHEDIR_DRAFT_SUFFIX, NULL);
+	g_autofree char *in_work =
+		g_build_filename(setting->cache, "y" CACHEDIR_DRAFT_SUFFIX, NULL);
 
 	write_program(idle, "function", UNITS);
 	write_program(newest, "function", UNITS);
@@ -281,7 +284,12 @@ static void test_eviction(struct setting *setting, const void *data G_GNUC_UNUSE
 	g_autofree char *bound = g_strdup_printf("%u", bound_mib);
 
 	g_setenv("PROBE_CACHE_MIB", bound, true);
-	scratch_run("touch", "-d", "yesterday", foreign, draft, NULL);
+	scratch_run("touch", "-d", "yesterday", foreign, NULL);
+	scratch_run("touch", "-d", "tomorrow", draft, in_work, NULL);
+
+	int writer = open(in_work, O_RDONLY | O_CLOEXEC);
+
+	g_assert_no_errno(flock(writer, LOCK_EX));
 	g_assert_false(served_from_cache(idle, "function"));
 	/* File times move in ticks. */
 	g_usleep(20000);
@@ -293,6 +301,8 @@ static void test_eviction(struct setting *setting, const void *data G_GNUC_UNUSE
 	g_assert_false(served_from_cache(idle, "function"));
 	g_assert_true(g_file_test(foreign, G_FILE_TEST_EXISTS));
 	g_assert_false(g_file_test(draft, G_FILE_TEST_EXISTS));
+	g_assert_true(g_file_test(in_work, G_FILE_TEST_EXISTS));
+	close(writer);
 }
 
 static void add(const char *name, void (*test)(struct setting *, const void *), spoiler spoil)

@@ -200,6 +200,32 @@ static void test_types_alike(void)
 	g_assert_cmpuint(its_tail->len, ==, 1);
 }
 
+/* With 32 bits to tell them apart, some of these would be taken for others. */
+static void test_many_instances(void)
+{
+	const unsigned count = 200000;
+	g_auto(sample) dwarf;
+
+	sample_init(&dwarf, false);
+	SAMPLE_PUT(ABBREV(dwarf), FREE, DW_TAG_structure_type, DW_CHILDREN_no, DW_AT_name,
+		   DW_FORM_string, DW_AT_byte_size, DW_FORM_data1, 0, 0);
+
+	size_t unit = sample_begin_unit(&dwarf);
+
+	for (unsigned i = 0; i < count; i++) {
+		g_autofree char *name = g_strdup_printf("Box<%u>", i);
+
+		sample_put_string(SAMPLE_PUT(INFO(dwarf), FREE), name);
+		SAMPLE_PUT(INFO(dwarf), 4);
+	}
+	sample_end_unit(&dwarf, unit);
+
+	g_auto(view) opened = sample_view(&dwarf);
+	g_autoptr(GArray) found = index_types(debuginfo_index(opened.info), "Box");
+
+	g_assert_cmpuint(found->len, ==, count);
+}
+
 static void test_unit_longer_than_its_section(void)
 {
 	g_auto(sample) dwarf;
@@ -385,6 +411,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/scan/reference-cycle", test_reference_cycle);
 	g_test_add_func("/scan/damaged-unit", test_damaged_unit_is_left_out);
 	g_test_add_func("/scan/types-alike", test_types_alike);
+	g_test_add_func("/scan/many-instances", test_many_instances);
 	g_test_add_func("/scan/cut-section", test_unit_longer_than_its_section);
 	g_test_add_func("/scan/nesting-limit", test_nesting_limit);
 	g_test_add_func("/scan/shared-range-list", test_one_long_range_list_for_all);
