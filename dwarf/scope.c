@@ -1,6 +1,7 @@
 #include "dwarf/scope.h"
 
 #include "dwarf/bisect.h"
+#include "dwarf/pack.h"
 
 #define MAX_DEPTH 1024
 #define MAX_RANGES (1U << 20)
@@ -22,6 +23,7 @@ static void free_scope(void *data)
 {
 	g_array_unref(((struct scope *)data)->ranges);
 	g_clear_pointer(&((struct scope *)data)->variables, g_array_unref);
+	g_clear_pointer(&((struct scope *)data)->pack_names, g_hash_table_unref);
 	g_free(data);
 }
 
@@ -239,4 +241,14 @@ GArray *scope_variables(struct scope *scope)
 	if (origin.addr != scope->die.addr)
 		add_variables(scope->variables, &origin, true);
 	return scope->variables;
+}
+
+const char *scope_variable_name(struct scope *scope, Dwarf_Die *variable)
+{
+	if (dwarf_tag(variable) != DW_TAG_formal_parameter)
+		return die_name(variable);
+	if (!scope->pack_names)
+		scope->pack_names = pack_names(&scope->die);
+	return g_hash_table_lookup(scope->pack_names, die_origin(variable).addr)
+		       ?: die_name(variable);
 }

@@ -28,6 +28,7 @@ struct scope {
 		const struct source_file *file;
 	} declared; /* see mark_owner() */
 	GArray *variables; /* private */
+	GHashTable *pack_names; /* private */
 };
 
 struct scopes;
@@ -51,3 +52,5 @@ bool scope_is_within(const struct scope *scope, const struct scope *outer);
 bool scope_is_rejoined_part(struct scope *scope);
 /* Of Dwarf_Die: its parameters and variables, with those that `using` brings in. */
 GArray *scope_variables(struct scope *scope);
+/* That of one of those, or NULL. */
+const char *scope_variable_name(struct scope *scope, Dwarf_Die *variable);

@@ -84,7 +84,7 @@ static bool is_hoisted_rival(const struct site *site, struct variable *first,
 
 static void collect_die(struct collection *found, struct scope *scope, Dwarf_Die *die)
 {
-	const char *name = die_name(die);
+	const char *name = scope ? scope_variable_name(scope, die) : die_name(die);
 	bool is_parameter = dwarf_tag(die) == DW_TAG_formal_parameter;
 
 	if (!name || !*name)
@@ -137,8 +137,8 @@ static struct value *evaluate(const struct site *site, struct variable *variable
 
 	g_autoptr(value) value = local_value(site, die);
 
-	return die_name(die)[0] == '&' ? access_element(site->binary->machine, value, 0)
-				       : g_steal_pointer(&value);
+	return (die_name(die) ?: "")[0] == '&' ? access_element(site->binary->machine, value, 0)
+					       : g_steal_pointer(&value);
 }
 
 static bool explain_no_scope(const struct site *site, GError **error)
