@@ -1,5 +1,7 @@
 #include "dwarf/abbrevtable.h"
 
+#include "dwarf/indexformat.h"
+
 #include <stdlib.h>
 
 #define MAX_ABBREVS (1U << 20)
@@ -7,16 +9,15 @@
 #define BLOCK_BYTES (256 << 10)
 /* Until this much has been compiled, that is cheaper than to clear the memos. */
 #define MEMOS_FROM_BYTES (128 << 10)
-#define MEMO_BITS 13
-#define MEMO_WORDS 6
+#define MEMO_BITS 14
+#define HASHED_WORDS 6
 
 #define LOW_BITS 0x7f7f7f7f7f7f7f7fULL
 
-/* Fills one cache line. On a collision the abbreviation is compiled again. */
+/* When two want one memo, the abbreviation that lost it is compiled again. */
 struct abbrev_memo {
+	uint64_t hash; /* of its bytes, and of what the sizes of forms depend on */
 	const struct abbrev *abbrev;
-	uint32_t format, size;
-	uint8_t encoding[MEMO_WORDS * sizeof(uint64_t)];
 };
 
 static void *allocate_block(long size)
@@ -35,28 +36,30 @@ void abbrevtable_clear_pool(struct abbrev_pool *pool)
 {
 	if (pool->entries)
 		obstack_free(&pool->abbrevs, NULL);
-	g_clear_pointer(&pool->memos, g_aligned_free);
+	g_clear_pointer(&pool->memos, g_free);
 	g_clear_pointer(&pool->entries, g_array_unref);
 }
 
 /* Guesses an abbreviation's size from the two zeros that end it, and hashes it. 0 if it is long. */
 static inline uint32_t guess_size(const struct cursor *cursor, uint64_t *hash)
 {
-	if (cursor_left(cursor) < sizeof(((struct abbrev_memo *)NULL)->encoding))
+	if (cursor_left(cursor) < HASHED_WORDS * sizeof(uint64_t))
 		return 0;
-	for (uint32_t size = 0; size < 7 * MEMO_WORDS; size += 7) {
+	for (uint32_t size = 0; size < 7 * HASHED_WORDS; size += 7) {
 		const uint64_t word = cursor_load(cursor->at + size, 8, false);
 		const uint64_t zeros = ~(((word & LOW_BITS) + LOW_BITS) | word | LOW_BITS);
 		const uint64_t pairs = zeros & zeros >> 8;
 
-		*hash = (*hash ^ *hash >> 29 ^ (word & (pairs ^ (pairs - 1)))) *
-			0x9e3779b97f4a7c15ULL;
-		if (pairs) {
-			size += __builtin_ctzll(pairs) / 8 + 2;
-			/* The first of the zeros may be a constant. */
-			return size + (size > 2 && cursor->at[size - 3] == DW_FORM_implicit_const &&
-				       !cursor->at[size]);
+		if (!pairs) {
+			*hash = index_mix(*hash, word);
+			continue;
 		}
+		size += __builtin_ctzll(pairs) / 8 + 2;
+		/* The first of the zeros may be a constant. */
+		size += size > 2 && cursor->at[size - 3] == DW_FORM_implicit_const &&
+			!cursor->at[size];
+		*hash = index_mix(*hash, word & (pairs ^ (pairs - 1))) + size;
+		return size;
 	}
 	return 0;
 }
@@ -67,13 +70,12 @@ static const struct abbrev *read_abbrev(struct abbrev_pool *pool, struct cursor 
 	const uint32_t format =
 		cursor->big_endian << 24 | sizes.version << 16 | sizes.address << 8 | sizes.offset;
 	const uint8_t *start = cursor->at;
-	uint64_t hash = format;
+	uint64_t hash = format * 0x9e3779b97f4a7c15ULL;
 	const uint32_t size = guess_size(cursor, &hash);
 	struct abbrev_memo *memo =
 		size && pool->memos ? &pool->memos[hash >> (64 - MEMO_BITS)] : NULL;
 
-	if (memo && memo->size == size && memo->format == format &&
-	    memcmp(memo->encoding, start, size) == 0) {
+	if (memo && memo->hash == hash && memo->abbrev) {
 		cursor->at += size;
 		return memo->abbrev;
 	}
@@ -85,10 +87,8 @@ static const struct abbrev *read_abbrev(struct abbrev_pool *pool, struct cursor 
 	if (!abbrev)
 		return NULL;
 	pool->memory += sizeof(*abbrev) + abbrev->step_count * sizeof(abbrev->steps[0]);
-	if (memo && cursor->at == start + size) {
-		*memo = (struct abbrev_memo){ abbrev, format, size, { 0 } };
-		memcpy(memo->encoding, start, size);
-	}
+	if (memo && cursor->at == start + size)
+		*memo = (struct abbrev_memo){ hash, abbrev };
 	return abbrev;
 }
 
@@ -105,8 +105,7 @@ struct abbrev_table *abbrevtable_read(struct abbrev_pool *pool, struct cursor *c
 	struct abbrev_table head = { 0 };
 
 	if (!pool->memos && pool->memory > MEMOS_FROM_BYTES)
-		pool->memos = g_aligned_alloc0(1 << MEMO_BITS, sizeof(struct abbrev_memo),
-					       sizeof(struct abbrev_memo));
+		pool->memos = g_new0(struct abbrev_memo, 1 << MEMO_BITS);
 
 	for (uint64_t code; cursor_left(cursor) && (code = cursor_uleb(cursor));) {
 		const struct abbrev *abbrev = read_abbrev(pool, cursor, sizes);
