@@ -171,6 +171,15 @@ static void plan_identity(struct abbrev *abbrev, const struct abbrev_step *steps
 	abbrev->identity_seed = seed;
 }
 
+/* obstack_finish() aligns a pointer by its distance from NULL, which clang's UBSan reports. */
+__attribute__((no_sanitize("pointer-overflow"))) static const struct abbrev *
+keep(struct obstack *memory, const struct abbrev *abbrev, const struct abbrev_step *steps)
+{
+	obstack_grow(memory, abbrev, offsetof(struct abbrev, steps));
+	obstack_grow(memory, steps, abbrev->step_count * sizeof(steps[0]));
+	return obstack_finish(memory);
+}
+
 const struct abbrev *abbrev_compile(struct cursor *cursor, struct form_sizes sizes,
 				    struct obstack *memory)
 {
@@ -202,8 +211,5 @@ const struct abbrev *abbrev_compile(struct cursor *cursor, struct form_sizes siz
 	abbrev.children = has_children ? children_of(tag, slots) : CHILDREN_NONE;
 	if (abbrev.role == ROLE_TYPE)
 		plan_identity(&abbrev, steps);
-
-	obstack_grow(memory, &abbrev, offsetof(struct abbrev, steps));
-	obstack_grow(memory, steps, abbrev.step_count * sizeof(steps[0]));
-	return obstack_finish(memory);
+	return keep(memory, &abbrev, steps);
 }

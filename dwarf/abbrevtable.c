@@ -11,7 +11,6 @@
 #define MEMOS_FROM_BYTES (128 << 10)
 #define MEMO_BITS 14
 #define HASHED_WORDS 6
-
 #define LOW_BITS 0x7f7f7f7f7f7f7f7fULL
 
 /* When two want one memo, the abbreviation that lost it is compiled again. */
@@ -106,7 +105,6 @@ struct abbrev_table *abbrevtable_read(struct abbrev_pool *pool, struct cursor *c
 
 	if (!pool->memos && pool->memory > MEMOS_FROM_BYTES)
 		pool->memos = g_new0(struct abbrev_memo, 1 << MEMO_BITS);
-
 	for (uint64_t code; cursor_left(cursor) && (code = cursor_uleb(cursor));) {
 		const struct abbrev *abbrev = read_abbrev(pool, cursor, sizes);
 

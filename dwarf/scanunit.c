@@ -178,12 +178,10 @@ G_GNUC_NO_INLINE static void visit(struct walk *walk, const struct skim_pick *pi
 		walk->failed = true;
 		return;
 	}
-
 	if (abbrev->role == ROLE_CODELESS) {
 		enter_subprogram(walk, abbrev, NO_CODE, pick->depth);
 		return;
 	}
-
 	rawdie_read(&cursor, unit, abbrev, die);
 	if (cursor.failed)
 		walk->failed = true;

@@ -29,8 +29,7 @@ struct symtab {
 	GArray *symbols;
 	GArray *stretches;
 	GStringChunk *names;
-	/* The last table has its places in `symbols` from `first_unread` on, which are filled at
-	 * need. */
+	/* The last table's places in `symbols`, from `first_unread` on, are filled at need. */
 	struct elfsymbols unread;
 	size_t first_unread;
 	bool *is_read;
@@ -212,13 +211,12 @@ static GArray *keyed_array(size_t count)
 
 static wchar_t hash_name(const char *name, bool may_have_version)
 {
-	size_t length = strnlen(name, MAX_NAME_HASHED);
+	const size_t length = strnlen(name, MAX_NAME_HASHED);
 	const char *version = may_have_version ? memchr(name, '@', length) : NULL;
+	const uint64_t hash = index_hash(name, version ? (size_t)(version - name) : length);
 
 	/* Positive, so that there is a key below it. */
-	return (wchar_t)(index_hash(name, version ? (size_t)(version - name) : length) &
-			 INT32_MAX) |
-	       1;
+	return (wchar_t)(hash & INT32_MAX) | 1;
 }
 
 static void prepare_names(struct symtab *symtab)
@@ -263,12 +261,12 @@ const struct symbol *symtab_named(struct symtab *symtab, const char *name, unsig
 	prepare_names(symtab);
 	if (symtab->by_hash) {
 		for (size_t i = count_up_to(symtab->by_hash, hash - 1);
-		     i < total && keyed_at(symtab->by_hash, i)->key == (uint64_t)hash; i++)
-			count_namesake(
-				&found,
-				symbol_at(symtab,
-					  GPOINTER_TO_SIZE(keyed_at(symtab->by_hash, i)->item)),
-				name);
+		     i < total && keyed_at(symtab->by_hash, i)->key == (uint64_t)hash; i++) {
+			const size_t position =
+				GPOINTER_TO_SIZE(keyed_at(symtab->by_hash, i)->item);
+
+			count_namesake(&found, symbol_at(symtab, position), name);
+		}
 	} else {
 		const wchar_t *end = symtab->hashes + total;
 
