@@ -76,12 +76,12 @@ void region_clear(struct region *region)
 void region_populate(void *memory, size_t size)
 {
 	const size_t skew = (uintptr_t)memory % page_size();
-	uint8_t *start = (uint8_t *)memory - skew;
 
 	/*
 	 * A kernel before 5.14 refuses this, which only costs time. While it lasts no thread can
 	 * map memory, so it goes in steps.
 	 */
 	for (size_t done = 0; size >= POPULATE_FROM && done < skew + size; done += POPULATE_STEP)
-		madvise(start + done, MIN(POPULATE_STEP, skew + size - done), MADV_POPULATE_WRITE);
+		madvise((uint8_t *)memory - skew + done, MIN(POPULATE_STEP, skew + size - done),
+			MADV_POPULATE_WRITE);
 }
