@@ -98,6 +98,7 @@ def queries(work: Path) -> list[Query]:
         Query(kernel, ["-V", "vfs_read"], 6, 30, same_words, "info scope vfs_read"),
         Query(kernel, ["-D", "tcp_v4_*"], 6, 30, same_events, "info functions ^tcp_v4_"),
         Query(kernel, ["-D", "fs/read_write.c:470"], 6, 30, same_outcome, "info line fs/read_write.c:470"),
+        Query(kernel, ["-D", "fs/read_write.c:474"], 6, 30, same_outcome, "info line fs/read_write.c:474"),
         Query(kernel, ["-D", "no_such_function"], 6, 30, same_outcome, "info address no_such_function"),
         Query(kernel, ["-L", "vfs_read:10", "-s", kernel_source(work)], 3, 10, same_words, "list vfs_read"),
         Query(kernel, ["-F"], 3, 10, same_functions, ""),
@@ -117,14 +118,20 @@ def probe_trials(target: Target, arguments: Command, runs: int) -> tuple[Trial, 
     return Trial(command, empty, runs), Trial(command, earlier, runs)
 
 
+def agrees_with_gdb(query: Query, gdbs: Result) -> bool:
+    """Only addresses are compared. For a line without code, gdb names the next line's address."""
+    arguments = query.target.command(*query.arguments)
+    if "contains no code" in gdbs.out:
+        return run(PROBE, *arguments).status == 1
+    address = re.search(r"at address (0x\w+)", gdbs.out)
+    return not address or int(address[1], 16) in {int(site["address"], 16) for site in sites(*arguments)}
+
+
 def measure_gdb(bench: Bench, query: Query) -> str:
     if bench.quick or not query.gdb:
         return ""
     gdb, = bench.measure(Trial(["gdb", "-nx", "-batch", "-ex", query.gdb, query.target.path]), rounds=1)
-    if address := re.search(r"at address (0x\w+)", gdb.result.out):
-        ours = {int(site["address"], 16) for site in sites(*query.target.command(*query.arguments))}
-        return f"{gdb}{bench.expect(int(address[1], 16) in ours, f'{query}: the answer of gdb')}"
-    return str(gdb)
+    return f"{gdb}{bench.expect(agrees_with_gdb(query, gdb.result), f'{query}: the answer of gdb')}"
 
 
 def judge(bench: Bench, what: str, ours: Measurement, perf: Measurement, speedup: int, memory_mb: float) -> str:
