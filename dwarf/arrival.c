@@ -131,7 +131,7 @@ static const struct insn *own_way_in(struct function *function, const struct mar
 {
 	const struct insn *way = mark_before_label(function, mark->address, mark->view);
 
-	return way && way->flow != FLOW_BRANCH ? way : NULL;
+	return way && !insn_forks(way) ? way : NULL;
 }
 
 /* Judges the marks from `position` on that are at `address`. */

@@ -1,18 +1,11 @@
 #include "dwarf/code.h"
 
 #include "dwarf/bisect.h"
+#include "dwarf/jumptable.h"
 #include "dwarf/linkage.h"
 #include "dwarf/unwind.h"
 
 #include <fnmatch.h>
-
-/* How far before an indirect jump the load from its table may be. */
-#define SWITCH_WINDOW 4
-#define MAX_TABLE_EDGES (1U << 20)
-
-struct edge {
-	guint from, to;
-};
 
 struct adjacency {
 	guint *first; /* for each instruction, and one more, its first in `others` */
@@ -67,57 +60,21 @@ static bool has_frame(struct binary *binary, const struct insn *insn)
 		rule.offset != binary->machine->entry_cfa_offset);
 }
 
-static bool may_be_switch(const struct code *code, struct binary *binary, guint position)
-{
-	const struct insn *jump = code_insn(code, position);
-
-	if (jump->flow != FLOW_JUMP || jump->target)
-		return false;
-	for (guint back = 0; back <= MIN(position, SWITCH_WINDOW); back++)
-		if (code_insn(code, position - back)->is_indexed)
-			return true;
-	return has_frame(binary, jump);
-}
-
-/* Entries are addresses, or offsets from the table. It ends where one leads to no instruction. */
-static void read_table(const struct code *code, struct binary *binary, uint64_t table,
-		       GArray *targets)
-{
-	struct bytes bytes = binary_bytes_at(binary, table);
-
-	for (size_t size = 4; size <= 8; size += 4) {
-		for (size_t at = 0; at + size <= bytes.size && targets->len < MAX_TABLE_EDGES;
-		     at += size) {
-			uint64_t entry = machine_read(binary->machine, bytes.data + at, size);
-			int target = code_find(code, size == 8 ? entry : table + (int32_t)entry);
-
-			if (target < 0)
-				break;
-			g_array_append_val(targets, target);
-		}
-	}
-}
-
-/* Which jump uses which table is not worked out: too many edges only make a move more cautious. */
 static void add_switch_edges(const struct code *code, struct binary *binary, GArray *edges)
 {
-	g_autoptr(GArray) targets = NULL;
+	g_autoptr(GArray) jumps = g_array_new(false, false, sizeof(guint));
 
-	for (guint jump = 0; jump < code_count(code); jump++) {
-		if (!may_be_switch(code, binary, jump))
+	for (guint i = 0; i < code_count(code); i++) {
+		struct insn *insn = &g_array_index(code->insns, struct insn, i);
+
+		if (insn->flow != FLOW_JUMP || insn->target)
 			continue;
-		g_array_index(code->insns, struct insn, jump).is_switch =
-			has_frame(binary, code_insn(code, jump));
-		if (!targets) {
-			targets = g_array_new(false, false, sizeof(int));
-			for (guint i = 0; i < code_count(code); i++)
-				if (code_insn(code, i)->reference)
-					read_table(code, binary, code_insn(code, i)->reference,
-						   targets);
-		}
-		for (guint i = 0; i < targets->len && edges->len < MAX_TABLE_EDGES; i++)
-			add_edge(edges, jump, g_array_index(targets, int, i));
+		insn->is_switch = has_frame(binary, insn);
+		if (insn->is_switch || jumptable_is_used_at(code, i))
+			g_array_append_val(jumps, i);
 	}
+	if (jumps->len)
+		jumptable_add_edges(code, binary, jumps, edges);
 }
 
 static bool never_returns(struct binary *binary, const struct insn *call)

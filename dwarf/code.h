@@ -5,6 +5,10 @@
 
 struct code;
 
+struct edge {
+	guint from, to;
+};
+
 struct edges {
 	const guint *to; /* positions of instructions */
 	guint count;

@@ -8,6 +8,7 @@
 #include "dwarf/missing.h"
 #include "dwarf/name.h"
 #include "dwarf/progress.h"
+#include "dwarf/seam.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -96,6 +97,13 @@ char *copy_name(struct function *function, struct scope *scope)
 	return described_name(function->binary, &scope->die, false);
 }
 
+bool copy_continues(struct function *function, struct scope *scope)
+{
+	if (!scope || scope == function->root)
+		return function->role == ROLE_PART || function->role == ROLE_COLD;
+	return scope_is_rejoined_part(scope) || seam_continues_copy(function, scope);
+}
+
 static void add_copy(struct lookup *lookup, struct function *function, struct scope *scope,
 		     const char *name)
 {
@@ -110,8 +118,7 @@ static void add_copy(struct lookup *lookup, struct function *function, struct sc
 		return;
 
 	struct copy copy = { function, scope, g_strdup(name), NULL,
-			     is_whole ? function->role == ROLE_PART || function->role == ROLE_COLD
-				      : scope_is_rejoined_part(scope) };
+			     copy_continues(function, scope) };
 
 	g_ptr_array_add(lookup->all, g_memdup2(&copy, sizeof(copy)));
 }

@@ -34,3 +34,5 @@ char *copy_name(struct function *function, struct scope *scope);
 bool copy_is_inlined(const struct copy *copy);
 /* Whether a source path, as the user typed it, is `file` or its last components. May be a glob. */
 bool copy_file_matches(const char *typed, const struct source_file *file);
+/* Whether this function or inlined copy only goes on with a call that another has begun. */
+bool copy_continues(struct function *function, struct scope *scope);

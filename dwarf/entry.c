@@ -137,7 +137,7 @@ static bool add_inlined_entry(const struct copy *copy, struct inlined_entry entr
 						 : NULL;
 
 		site->view = entry.view;
-		if (ways && (!way || way->flow == FLOW_BRANCH)) {
+		if (ways && (!way || insn_forks(way))) {
 			g_autofree char *label = site_label(site);
 
 			return fail(
@@ -218,19 +218,19 @@ static void add_marked_in(struct function *function, struct scope *copy, struct 
 	}
 }
 
-/* Whether the entry that the DIE gives has a row, but has lost its mark to a later duplicate. */
-static bool is_forwarded(struct function *function, const struct scope *copy)
+/* The entry that the DIE gives can have lost its mark to a later duplicate, even another copy's. */
+static void follow_forwarded(struct function *function, const struct scope *copy, GArray *entries)
 {
-	const GArray *rows = function_rows(function), *marks = mark_list(function);
-	guint row = function_first_row(function, copy->entry) + copy->entry_view;
+	const GArray *rows = function_rows(function);
+	guint at = function_first_row(function, copy->entry) + copy->entry_view;
+	const struct line_row *row =
+		at < rows->len ? &g_array_index(rows, struct line_row, at) : NULL;
+	const struct mark *mark =
+		row && row->address == copy->entry ? mark_forwarded(function, row) : NULL;
 
-	for (guint i = mark_first(marks, copy->entry); i < mark_first(marks, copy->entry + 1); i++)
-		if (g_array_index(marks, struct mark, i).view == copy->entry_view &&
-		    !g_array_index(marks, struct mark, i).is_call)
-			return false;
-	return row < rows->len &&
-	       g_array_index(rows, struct line_row, row).address == copy->entry &&
-	       g_array_index(rows, struct line_row, row).is_statement;
+	if (mark && entries->len)
+		g_array_index(entries, struct inlined_entry, 0) =
+			(struct inlined_entry){ mark->address, mark->view };
 }
 
 /*
@@ -241,13 +241,10 @@ static void add_duplicated_entries(struct function *function, struct scope *copy
 {
 	if (!copy->has_entry_pc || !function_has_markers(function) || is_from_macro(function, copy))
 		return;
+	follow_forwarded(function, copy, entries);
 	for (guint r = 0; r < copy->ranges->len; r++)
 		add_marked_in(function, copy, g_array_index(copy->ranges, struct range, r),
 			      entries);
-	if (entries->len > 1 &&
-	    g_array_index(entries, struct inlined_entry, 0).address == copy->entry &&
-	    is_forwarded(function, copy))
-		g_array_remove_index(entries, 0);
 }
 
 bool entry_add_sites(const struct copy *copy, GPtrArray *sites, GError **error)

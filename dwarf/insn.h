@@ -36,6 +36,12 @@ struct insn {
 	bool reads_result : 1; /* names the register that functions return in, as a source */
 };
 
+/* Whether control can go on from it to more than one place. */
+static inline bool insn_forks(const struct insn *insn)
+{
+	return insn->flow == FLOW_BRANCH || (insn->flow == FLOW_JUMP && !insn->target);
+}
+
 /* `insn` has its address and size. x86 is in AT&T syntax. */
 void insn_classify(const struct machine *machine, const char *text, struct insn *insn);
 

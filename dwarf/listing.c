@@ -4,6 +4,7 @@
 #include "dwarf/entry.h"
 #include "dwarf/placement.h"
 #include "dwarf/progress.h"
+#include "dwarf/seam.h"
 
 #include <string.h>
 
@@ -244,6 +245,19 @@ static unsigned line_declaring(const struct listing *listing, struct function *f
 		       : 0;
 }
 
+/* Go and newer LLVM give a function without a prologue no row before its first statement's. */
+static bool is_opening_brace(struct function *function, const struct mark *mark)
+{
+	if (mark->address != function->start || mark->view || mark->is_call ||
+	    function_language(function) == LANGUAGE_GO)
+		return false;
+
+	const GArray *rows = function_rows(function);
+	guint first = function_first_row(function, function->start);
+
+	return first == rows->len || !g_array_index(rows, struct line_row, first).prologue_end;
+}
+
 static void add_lines(const struct listing *listing, GHashTable *scopes, struct function *function,
 		      struct span span, GHashTable *lines)
 {
@@ -255,7 +269,7 @@ static void add_lines(const struct listing *listing, GHashTable *scopes, struct 
 		unsigned declared = line_declaring(listing, function, mark_owner(function, mark));
 
 		/* Like perf, offer a function's entry at its name, not at its opening brace. */
-		if (!declared || mark->address != function->start || mark->view || mark->is_call)
+		if (!declared || !is_opening_brace(function, mark))
 			g_hash_table_add(lines, GUINT_TO_POINTER(mark->line));
 		if (declared)
 			g_hash_table_add(lines, GUINT_TO_POINTER(declared));
@@ -309,8 +323,7 @@ static bool add_entries_declared_at(const struct listing *listing, unsigned line
 		for (guint i = 0; i < scopes->len; i++) {
 			struct scope *scope = scopes->pdata[i];
 
-			if (scope->kind == SCOPE_BLOCK ||
-			    (i ? scope_is_rejoined_part(scope) : function->role == ROLE_PART) ||
+			if (scope->kind == SCOPE_BLOCK || copy_continues(function, scope) ||
 			    (wanted ? !g_hash_table_contains(wanted, scope)
 				    : function_declared_line(function, scope) != line ||
 					      !line_declaring(listing, function, scope)))
@@ -365,6 +378,7 @@ static bool add_arrivals(const struct listing *listing, struct span near, unsign
 {
 	g_autoptr(GPtrArray) functions = functions_with(listing, near);
 	g_autoptr(GHashTable) scopes = scopes_of(listing);
+	guint before = sites->len;
 
 	for (guint i = 0; i < functions->len; i++) {
 		g_autoptr(GArray) positions = marks_within(listing, scopes, functions->pdata[i],
@@ -376,6 +390,7 @@ static bool add_arrivals(const struct listing *listing, struct span near, unsign
 			return false;
 	}
 	progress_end();
+	seam_drop_repeats(sites, before);
 	return true;
 }
 

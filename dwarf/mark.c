@@ -127,6 +127,14 @@ static uint64_t idle_jump_target(const struct code *code, const GArray *marks, u
 	return 0;
 }
 
+static bool is_same_run(const GArray *marks, guint first, guint second, guint count)
+{
+	for (guint i = 0; i < count; i++)
+		if (!is_same_place(mark_at(marks, first + i), mark_at(marks, second + i)))
+			return false;
+	return true;
+}
+
 /* How many of the marks before `end`, at one address, stand again where its code jumps to. */
 static guint count_forwarded(const struct code *code, const GArray *marks, guint first, guint end)
 {
@@ -136,16 +144,12 @@ static guint count_forwarded(const struct code *code, const GArray *marks, guint
 				  ? 0
 				  : mark_first(marks, target + 1) - there;
 
-	for (guint count = MIN(MIN(end - first, available), MAX_UNMARKED_INSNS); count > 0;
-	     count--) {
-		guint same = 0;
-
-		while (same < count && is_same_place(mark_at(marks, end - count + same),
-						     mark_at(marks, there + same)))
-			same++;
-		if (same == count)
+	/* Behind other marks, such as that of another call to one function, one alone is chance. */
+	for (guint count = MIN(MIN(end - first, available), MAX_UNMARKED_INSNS); count > 0; count--)
+		if (is_same_run(marks, end - count, there, count) ||
+		    (count > 1 &&
+		     is_same_run(marks, end - count, there + available - count, count)))
 			return count;
-	}
 	return 0;
 }
 
@@ -187,6 +191,28 @@ GArray *mark_list(struct function *function)
 	if (function_has_markers(function) && function_code(function))
 		marks = without_forwarded(function_code(function), marks);
 	return function->marks = marks;
+}
+
+const struct mark *mark_forwarded(struct function *function, const struct line_row *row)
+{
+	const GArray *marks = mark_list(function);
+	const struct code *code = function_code(function);
+	const struct mark wanted = { .file = function_row_file(function, row),
+				     .line = row->line,
+				     .column = row->column };
+
+	for (guint i = mark_first(marks, row->address); i < mark_first(marks, row->address + 1);
+	     i++)
+		if (mark_at(marks, i)->view == row->view && !mark_at(marks, i)->is_call)
+			return NULL;
+
+	uint64_t target =
+		code && row->is_statement ? idle_jump_target(code, marks, row->address) : 0;
+
+	for (guint i = mark_first(marks, target); i < mark_first(marks, target + 1); i++)
+		if (is_same_place(mark_at(marks, i), &wanted))
+			return mark_at(marks, i);
+	return NULL;
 }
 
 guint mark_first(const GArray *marks, uint64_t address)
@@ -409,6 +435,19 @@ static bool is_same_statement(struct function *function, struct mark *a, struct 
 	       mark_owner(function, a) == mark_owner(function, b);
 }
 
+/* Marks at a jump have no code between them and its target, so each of them is current there. */
+static bool has_just_passed(struct function *function, guint insn, struct mark *mark)
+{
+	const struct insn *last = code_insn(function_code(function), insn);
+	const GArray *marks = function->marks;
+
+	for (guint i = mark_first(marks, last->address);
+	     last->flow == FLOW_JUMP && i < mark_first(marks, last->address + 1); i++)
+		if (is_same_statement(function, mark_at(marks, i), mark))
+			return true;
+	return is_same_statement(function, current_mark(function, insn), mark);
+}
+
 /* A statement does not follow itself, so jumps that all come from it land behind its duplicate. */
 static bool is_jumped_over(struct function *function, const struct code *code, guint insn,
 			   struct mark *mark)
@@ -418,8 +457,7 @@ static bool is_jumped_over(struct function *function, const struct code *code, g
 	bool falls_in = false;
 
 	for (guint i = 0; i < before.count; i++) {
-		bool is_same =
-			is_same_statement(function, current_mark(function, before.to[i]), mark);
+		bool is_same = has_just_passed(function, before.to[i], mark);
 
 		if (before.to[i] + 1 == insn)
 			falls_in = !is_same;

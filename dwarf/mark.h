@@ -19,6 +19,8 @@ struct scope *mark_owner(struct function *function, struct mark *mark);
 /* The innermost block of the mark's owner that is open there. */
 struct scope *mark_block(struct function *function, struct mark *mark);
 bool mark_same_file(const struct source_file *a, const struct source_file *b);
+/* Where the mark for `row` stands, if gcc has merged its block's tail with another's. Else NULL. */
+const struct mark *mark_forwarded(struct function *function, const struct line_row *row);
 /*
  * gcc's marks at the end of a block have the address of the label that follows, though no jump to
  * that passes them. If this one is such, returns the instruction that falls into it. Else NULL.

@@ -171,6 +171,9 @@ static void compare_lines(const struct subject *subject, Dwarf_Die *unit, struct
 		struct line_row row = row_of(dwarf_onesrcline(lines, i));
 
 		has_dropped |= !row.end_sequence && !elffile_is_code(subject->file, row.address);
+		/* Go writes sequences that are only their end. */
+		has_dropped |= row.end_sequence &&
+			       (!i || row_of(dwarf_onesrcline(lines, i - 1)).end_sequence);
 		g_array_append_val(theirs, row);
 	}
 	g_array_sort(ours, compare_rows);

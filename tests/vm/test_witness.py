@@ -28,6 +28,10 @@ UNDESCRIBED = [
     ("locals", r"clang", r"locals\.c:(89|92|94)", "n"),
     # The unrolled turns share one row.
     ("locals", r"clang-thinlto", r"locals\.c:120", None),
+    # These inlined copies have lost all their statement rows.
+    ("halves", r"gcc-lto", r"halves\.c:24", None),
+    # clang merges the two copies into code that belongs to neither.
+    ("joins", r"clang", "finish", None),
     ("types", r"gcc-lto", "globals", "fixed[1]"),
     # gcc calls this variable a constant.
     ("steps", r"gcc-Og", r"steps\.c:\d+", "found"),
