@@ -135,27 +135,51 @@ static bool is_same_run(const GArray *marks, guint first, guint second, guint co
 	return true;
 }
 
-/* How many of the marks before `end`, at one address, stand again where its code jumps to. */
-static guint count_forwarded(const struct code *code, const GArray *marks, guint first, guint end)
+/* Whether any of these marks, at one address, has an instruction there and not only a jump. */
+static bool has_own_code(struct function *function, const GArray *marks, guint first, guint end)
 {
-	uint64_t target = idle_jump_target(code, marks, mark_at(marks, first)->address);
-	guint there = mark_first(marks, target);
-	guint available = target == mark_at(marks, first)->address
-				  ? 0
-				  : mark_first(marks, target + 1) - there;
+	const struct code *code = function_code(function);
 
-	/* Behind other marks, such as that of another call to one function, one alone is chance. */
-	for (guint count = MIN(MIN(end - first, available), MAX_UNMARKED_INSNS); count > 0; count--)
-		if (is_same_run(marks, end - count, there, count) ||
-		    (count > 1 &&
-		     is_same_run(marks, end - count, there + available - count, count)))
+	for (int i = code_find(code, mark_at(marks, first)->address);
+	     code_insn(code, i)->flow != FLOW_JUMP; i++) {
+		const struct line_row *row = function_row_at(function, code_insn(code, i)->address);
+
+		for (guint m = first; row && m < end; m++)
+			if (mark_at(marks, m)->line == row->line &&
+			    mark_same_file(mark_at(marks, m)->file,
+					   function_row_file(function, row)))
+				return true;
+	}
+	return false;
+}
+
+/* How many of the marks before `end`, at one address, stand again where its code jumps to. */
+static guint count_forwarded(struct function *function, const GArray *marks, guint first, guint end)
+{
+	uint64_t address = mark_at(marks, first)->address;
+	uint64_t target = idle_jump_target(function_code(function), marks, address);
+	guint there = mark_first(marks, target);
+	guint available = !target || target == address ? 0 : mark_first(marks, target + 1) - there;
+
+	for (guint count = MIN(MIN(end - first, available), MAX_UNMARKED_INSNS); count > 0;
+	     count--) {
+		if (is_same_run(marks, end - count, there, count))
 			return count;
+		/*
+		 * Behind the mark of another call, one alone is chance. And a call that has done
+		 * its work here is followed by the other, not merged with it.
+		 */
+		if (count > 1 &&
+		    is_same_run(marks, end - count, there + available - count, count) &&
+		    !has_own_code(function, marks, end - count, end))
+			return count;
+	}
 	return 0;
 }
 
 /* When gcc merges the tails of two blocks, both keep their marks, and one path passes them twice.
  */
-static GArray *without_forwarded(const struct code *code, GArray *all)
+static GArray *without_forwarded(struct function *function, GArray *all)
 {
 	g_autoptr(GArray) marks = all;
 	GArray *kept = g_array_sized_new(false, false, sizeof(struct mark), marks->len);
@@ -163,7 +187,7 @@ static GArray *without_forwarded(const struct code *code, GArray *all)
 	for (guint first = 0, end; first < marks->len; first = end) {
 		end = MAX(mark_first(marks, mark_at(marks, first)->address + 1), first + 1);
 		g_array_append_vals(kept, mark_at(marks, first),
-				    end - first - count_forwarded(code, marks, first, end));
+				    end - first - count_forwarded(function, marks, first, end));
 	}
 	return kept;
 }
@@ -189,7 +213,7 @@ GArray *mark_list(struct function *function)
 	}
 	g_array_sort(marks, compare_marks);
 	if (function_has_markers(function) && function_code(function))
-		marks = without_forwarded(function_code(function), marks);
+		marks = without_forwarded(function, marks);
 	return function->marks = marks;
 }
 

@@ -126,7 +126,7 @@ flags.clones := -fipa-cp-clone
 $(call fixture,clones,clones.c,gcc-O2 gcc-O3 gcc-lto gcc-dwarf4 dwo-gcc symtab)
 $(call fixture,splits,splits.c fixture.h,$(COMPILERS) dwo-gcc)
 $(call fixture,halves,halves.c fixture.h,gcc-O0 gcc-O2 gcc-O3 gcc-Os gcc-lto gcc-cet)
-$(call fixture,joins,joins.c fixture.h,gcc-O2 gcc-Os gcc-lto gcc-dwarf4 clang-O2 clang-dwarf4)
+$(call fixture,joins,joins.c fixture.h,gcc-Og gcc-O2 gcc-Os gcc-lto gcc-dwarf4 clang-O2 clang-dwarf4)
 $(call fixture,inlines,inlines.c fixture.h,$(COMPILERS) dwo-gcc dwo-clang)
 $(call fixture,entries,entries.c fixture.h,$(COMPILERS) $(HARDENED))
 $(call fixture,twins,twins.c,gcc-O0 gcc-O2 clang-icf)

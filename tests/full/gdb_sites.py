@@ -27,6 +27,12 @@ def symbol_at(address):
     return gdb.execute(f"info symbol {address:#x}", to_string=True).split()[0]
 
 
+def jump_target(address):
+    text = gdb.selected_inferior().architecture().disassemble(address)[0]["asm"]
+    jump = re.match(r"jmp +(0x\w+)", text)
+    return jump and int(jump[1], 16)
+
+
 def describe(address, name):
     """The copy is that of the named function, or without a name the outermost one.
 
@@ -34,8 +40,9 @@ def describe(address, name):
     """
     copies = list(copies_at(address))
     named = [block for block in copies if block.function.name == name] if name else copies[-1:]
-    return {"address": address, "symbol": symbol_at(address),
-            "opened_by": [block.function.line for block in copies],"copy": f"{named[0].start:x}-{named[0].end:x}" if named else None}
+    return {"address": address, "symbol": symbol_at(address), "jumps_to": jump_target(address),
+            "opened_by": [block.function.line for block in copies],
+            "copy": f"{named[0].start:x}-{named[0].end:x}" if named else None}
 
 
 def compare(place, name):

@@ -57,6 +57,8 @@ def why_only_gdb(entry, site, rows):
         return "gdb ignores an inlined copy's DW_AT_entry_pc, and enters it at its lowest instruction"
     if rows is None and any(lies_within(site["copy"], each["copy"]) for each in entry["probe"]):
         return "gdb counts a .part that was inlined back into its function"
+    if rows is None and any(each["address"] == site["jumps_to"] for each in entry["probe"]):
+        return "gdb counts a copy that is only a jump into another, and then that one too"
     if rows is not None and site["line"] != line_of(entry):
         return "gdb slides to another line"
     if re.search(r"init text|loop|blacklist|kernel patches|left out", entry["message"]):
