@@ -2,6 +2,7 @@
 
 #include "dwarf/copy.h"
 #include "dwarf/gostack.h"
+#include "dwarf/label.h"
 #include "dwarf/placement.h"
 #include "dwarf/repeat.h"
 
@@ -22,14 +23,9 @@ struct inquiry {
 	bool any_line; /* all lines of the mark's owner count as its own */
 };
 
-static struct mark *mark_at(const struct inquiry *inquiry, guint position)
-{
-	return &g_array_index(inquiry->marks, struct mark, position);
-}
-
 static enum relation relation_to(const struct inquiry *inquiry, guint position)
 {
-	struct mark *other = mark_at(inquiry, position);
+	struct mark *other = mark_at(inquiry->marks, position);
 	struct scope *own = mark_owner(inquiry->function, inquiry->mark);
 	struct scope *its = mark_owner(inquiry->function, other);
 
@@ -46,7 +42,7 @@ static enum relation relation_to(const struct inquiry *inquiry, guint position)
 /* That of the last mark before `end` which is at `address` and not a callee's. */
 static enum relation last_relation(const struct inquiry *inquiry, guint end, uint64_t address)
 {
-	for (guint i = end; i > 0 && mark_at(inquiry, i - 1)->address == address; i--) {
+	for (guint i = end; i > 0 && mark_at(inquiry->marks, i - 1)->address == address; i--) {
 		enum relation relation = relation_to(inquiry, i - 1);
 
 		if (relation != CALLEE)
@@ -78,6 +74,15 @@ static enum visit find_other_line(guint insn, guint from G_GNUC_UNUSED, void *da
 	return relation == OTHER_LINE || is_way_in(inquiry, insn) ? VISIT_FINISH : VISIT_GO_ON;
 }
 
+static bool leaves_other_line(struct inquiry *inquiry, guint insn)
+{
+	enum visit verdict = find_other_line(insn, insn + 1, inquiry);
+
+	return verdict == VISIT_GO_ON
+		       ? code_walk(inquiry->code, insn, BACKWARD, find_other_line, inquiry)
+		       : verdict == VISIT_FINISH;
+}
+
 static bool is_arrival(struct inquiry *inquiry, guint position)
 {
 	uint64_t address = inquiry->mark->address;
@@ -86,6 +91,9 @@ static bool is_arrival(struct inquiry *inquiry, guint position)
 
 	if (relation != NO_MARK)
 		return relation == OTHER_LINE;
+	if (!inquiry->any_line &&
+	    label_only_way_in(inquiry->function, address, inquiry->mark->view))
+		return leaves_other_line(inquiry, insn - 1);
 	if (insn >= 0)
 		return is_way_in(inquiry, insn) ||
 		       code_walk(inquiry->code, insn, BACKWARD, find_other_line, inquiry);
@@ -129,7 +137,7 @@ static bool resumes_statement(const struct inquiry *inquiry)
 /* Where the probe for a mark before a label goes, so that the jumps to that do not pass it. */
 static const struct insn *own_way_in(struct function *function, const struct mark *mark)
 {
-	const struct insn *way = mark_before_label(function, mark->address, mark->view);
+	const struct insn *way = label_only_way_in(function, mark->address, mark->view);
 
 	return way && !insn_forks(way) ? way : NULL;
 }
@@ -137,13 +145,14 @@ static const struct insn *own_way_in(struct function *function, const struct mar
 /* Judges the marks from `position` on that are at `address`. */
 static enum visit pass_marks(struct inquiry *inquiry, guint position, uint64_t address)
 {
-	for (; position < inquiry->marks->len && mark_at(inquiry, position)->address == address;
+	for (; position < inquiry->marks->len &&
+	       mark_at(inquiry->marks, position)->address == address;
 	     position++) {
 		enum relation relation = relation_to(inquiry, position);
 
-		if (relation == OTHER_LINE || mark_at(inquiry, position) == inquiry->mark ||
+		if (relation == OTHER_LINE || mark_at(inquiry->marks, position) == inquiry->mark ||
 		    (relation == SAME_LINE &&
-		     own_way_in(inquiry->function, mark_at(inquiry, position))))
+		     own_way_in(inquiry->function, mark_at(inquiry->marks, position))))
 			return VISIT_FINISH;
 		if (relation == SAME_LINE &&
 		    g_hash_table_contains(inquiry->arrivals, GUINT_TO_POINTER(position))) {
@@ -219,7 +228,7 @@ bool arrival_add_sites(struct function *function, const GArray *positions, GPtrA
 	for (guint i = 0; i < positions->len; i++) {
 		guint position = g_array_index(positions, guint, i);
 
-		inquiry.mark = mark_at(&inquiry, position);
+		inquiry.mark = mark_at(inquiry.marks, position);
 		/* The first row of a split function's second half repeats that of the first. */
 		if (function->role == ROLE_PART && inquiry.mark->address == function->start &&
 		    inquiry.mark->view == 0)
@@ -230,7 +239,7 @@ bool arrival_add_sites(struct function *function, const GArray *positions, GPtrA
 	for (guint i = 0; i < positions->len; i++) {
 		guint position = g_array_index(positions, guint, i);
 
-		inquiry.mark = mark_at(&inquiry, position);
+		inquiry.mark = mark_at(inquiry.marks, position);
 		if (!g_hash_table_contains(arrivals, GUINT_TO_POINTER(position)))
 			continue;
 		if (always_leads_to_another(&inquiry, position))
@@ -248,6 +257,6 @@ bool arrival_enters_owner(struct function *function, guint position)
 				   .marks = mark_list(function),
 				   .any_line = true };
 
-	inquiry.mark = mark_at(&inquiry, position);
+	inquiry.mark = mark_at(inquiry.marks, position);
 	return is_arrival(&inquiry, position);
 }

@@ -3,6 +3,7 @@
 #include "dwarf/arrival.h"
 #include "dwarf/gostack.h"
 #include "dwarf/inlined.h"
+#include "dwarf/label.h"
 #include "dwarf/mark.h"
 #include "dwarf/placement.h"
 
@@ -81,9 +82,8 @@ static bool is_of_the_copy(const struct loop *loop, const struct insn *insn)
 	GArray *marks = mark_list(function);
 
 	for (guint i = mark_first(marks, insn->address);
-	     i < marks->len && g_array_index(marks, struct mark, i).address == insn->address; i++)
-		if (!scope_is_within(mark_owner(function, &g_array_index(marks, struct mark, i)),
-				     loop->copy))
+	     i < marks->len && mark_at(marks, i)->address == insn->address; i++)
+		if (!scope_is_within(mark_owner(function, mark_at(marks, i)), loop->copy))
 			return false;
 	return true;
 }
@@ -112,7 +112,7 @@ static GPtrArray *ways_in(const struct copy *copy, struct inlined_entry entry)
 	struct loop loop = { copy->function, copy->scope, code, head, body };
 	struct edges before = code_predecessors(code, head);
 	g_autoptr(GPtrArray) ways = g_ptr_array_new();
-	const struct insn *only = mark_before_label(copy->function, entry.address, entry.view);
+	const struct insn *only = label_only_way_in(copy->function, entry.address, entry.view);
 
 	if (only) {
 		g_ptr_array_add(ways, (void *)only);
@@ -190,8 +190,8 @@ static bool marks_entry(struct function *function, struct scope *copy, const str
 	GArray *marks = mark_list(function);
 
 	for (guint i = mark_first(marks, row->address);
-	     i < marks->len && g_array_index(marks, struct mark, i).address == row->address; i++) {
-		struct mark *mark = &g_array_index(marks, struct mark, i);
+	     i < marks->len && mark_at(marks, i)->address == row->address; i++) {
+		struct mark *mark = mark_at(marks, i);
 
 		if (mark->view == row->view && !mark->is_call)
 			return mark_same_file(mark->file, die_file(function->binary, &copy->die,

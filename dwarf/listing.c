@@ -219,7 +219,7 @@ static GArray *marks_within(const struct listing *listing, GHashTable *scopes,
 	GArray *positions = g_array_new(false, false, sizeof(guint));
 
 	for (guint i = 0; i < marks->len; i++) {
-		struct mark *mark = &g_array_index(marks, struct mark, i);
+		struct mark *mark = mark_at(marks, i);
 
 		if (mark->line >= span.first && mark->line <= span.last &&
 		    mark_same_file(mark->file, listing->file) &&
@@ -265,7 +265,7 @@ static void add_lines(const struct listing *listing, GHashTable *scopes, struct 
 
 	for (guint i = 0; i < positions->len; i++) {
 		guint position = g_array_index(positions, guint, i);
-		struct mark *mark = &g_array_index(function->marks, struct mark, position);
+		struct mark *mark = mark_at(function->marks, position);
 		unsigned declared = line_declaring(listing, function, mark_owner(function, mark));
 
 		/* Like perf, offer a function's entry at its name, not at its opening brace. */

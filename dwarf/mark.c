@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define MAX_UNMARKED_INSNS 64
+#define MAX_FORWARDED_MARKS 64
 #define MAX_IDLE_INSNS 4
 
 bool mark_same_file(const struct source_file *a, const struct source_file *b)
@@ -55,7 +55,7 @@ static void add_calls(struct function *function, GArray *marks)
 	g_autoptr(GHashTable) stated = g_hash_table_new(NULL, NULL);
 
 	for (guint i = 0; function_has_markers(function) && i < marks->len; i++) {
-		const struct mark *mark = &g_array_index(marks, struct mark, i);
+		const struct mark *mark = mark_at(marks, i);
 
 		g_hash_table_add(stated,
 				 GUINT_TO_POINTER(g_str_hash(mark->file->path) + mark->line));
@@ -96,12 +96,7 @@ static int compare_marks(const void *first, const void *second)
 	return a->view != b->view ? (int)a->view - (int)b->view : b->is_call - a->is_call;
 }
 
-static struct mark *mark_at(const GArray *marks, guint position)
-{
-	return &g_array_index(marks, struct mark, position);
-}
-
-static bool is_same_place(const struct mark *a, const struct mark *b)
+bool mark_same_place(const struct mark *a, const struct mark *b)
 {
 	return a->line == b->line && a->column == b->column && mark_same_file(a->file, b->file);
 }
@@ -130,7 +125,7 @@ static uint64_t idle_jump_target(const struct code *code, const GArray *marks, u
 static bool is_same_run(const GArray *marks, guint first, guint second, guint count)
 {
 	for (guint i = 0; i < count; i++)
-		if (!is_same_place(mark_at(marks, first + i), mark_at(marks, second + i)))
+		if (!mark_same_place(mark_at(marks, first + i), mark_at(marks, second + i)))
 			return false;
 	return true;
 }
@@ -161,7 +156,7 @@ static guint count_forwarded(struct function *function, const GArray *marks, gui
 	guint there = mark_first(marks, target);
 	guint available = !target || target == address ? 0 : mark_first(marks, target + 1) - there;
 
-	for (guint count = MIN(MIN(end - first, available), MAX_UNMARKED_INSNS); count > 0;
+	for (guint count = MIN(MIN(end - first, available), MAX_FORWARDED_MARKS); count > 0;
 	     count--) {
 		if (is_same_run(marks, end - count, there, count))
 			return count;
@@ -234,7 +229,7 @@ const struct mark *mark_forwarded(struct function *function, const struct line_r
 		code && row->is_statement ? idle_jump_target(code, marks, row->address) : 0;
 
 	for (guint i = mark_first(marks, target); i < mark_first(marks, target + 1); i++)
-		if (is_same_place(mark_at(marks, i), &wanted))
+		if (mark_same_place(mark_at(marks, i), &wanted))
 			return mark_at(marks, i);
 	return NULL;
 }
@@ -318,7 +313,7 @@ static void consider_recent_entries(struct function *function, const struct mark
 	guint end = mark_first(marks, mark->address);
 
 	for (guint i = end; i > 0 && end - i < window; i--) {
-		uint64_t address = g_array_index(marks, struct mark, i - 1).address;
+		uint64_t address = mark_at(marks, i - 1)->address;
 
 		for (const GSList *each = scope_bordering(function->scopes, address); each;
 		     each = each->next)
@@ -420,91 +415,4 @@ struct scope *mark_block(struct function *function, struct mark *mark)
 		if (scope_instance(at) == owner)
 			return at;
 	return owner;
-}
-
-static bool has_statement_row(struct function *function, uint64_t address)
-{
-	for (guint i = function_first_row(function, address);
-	     i < function_first_row(function, address + 1); i++)
-		if (g_array_index(function_rows(function), struct line_row, i).is_statement)
-			return true;
-	return false;
-}
-
-/* The statement that control is in after `insn`, or NULL when that depends on the way there. */
-static struct mark *current_mark(struct function *function, guint insn)
-{
-	const struct code *code = function_code(function);
-	const GArray *marks = function->marks;
-
-	for (unsigned steps = 0; steps < MAX_UNMARKED_INSNS; steps++) {
-		uint64_t address = code_insn(code, insn)->address;
-		guint end = mark_first(marks, address + 1);
-
-		if (end && mark_at(marks, end - 1)->address == address)
-			return mark_at(marks, end - 1);
-		/* Marks that were dropped here, for those at the jump's target, have yet to be
-		 * passed. */
-		if (code_predecessors(code, insn).count != 1 ||
-		    has_statement_row(function, address))
-			break;
-		insn = code_predecessors(code, insn).to[0];
-	}
-	return NULL;
-}
-
-static bool is_same_statement(struct function *function, struct mark *a, struct mark *b)
-{
-	return a && a->address != b->address && is_same_place(a, b) &&
-	       mark_owner(function, a) == mark_owner(function, b);
-}
-
-/* Marks at a jump have no code between them and its target, so each of them is current there. */
-static bool has_just_passed(struct function *function, guint insn, struct mark *mark)
-{
-	const struct insn *last = code_insn(function_code(function), insn);
-	const GArray *marks = function->marks;
-
-	for (guint i = mark_first(marks, last->address);
-	     last->flow == FLOW_JUMP && i < mark_first(marks, last->address + 1); i++)
-		if (is_same_statement(function, mark_at(marks, i), mark))
-			return true;
-	return is_same_statement(function, current_mark(function, insn), mark);
-}
-
-/* A statement does not follow itself, so jumps that all come from it land behind its duplicate. */
-static bool is_jumped_over(struct function *function, const struct code *code, guint insn,
-			   struct mark *mark)
-{
-	struct edges before = code_predecessors(code, insn);
-	guint jumps_over = 0;
-	bool falls_in = false;
-
-	for (guint i = 0; i < before.count; i++) {
-		bool is_same = has_just_passed(function, before.to[i], mark);
-
-		if (before.to[i] + 1 == insn)
-			falls_in = !is_same;
-		else
-			jumps_over += is_same;
-	}
-	return falls_in && jumps_over == before.count - 1;
-}
-
-const struct insn *mark_before_label(struct function *function, uint64_t address, unsigned view)
-{
-	const struct code *code = function_has_markers(function) ? function_code(function) : NULL;
-	int insn = code ? code_find(code, address) : -1;
-
-	if (insn < 0 || code_predecessors(code, insn).count < 2)
-		return NULL;
-
-	const GArray *marks = mark_list(function);
-
-	for (guint i = mark_first(marks, address);
-	     i < marks->len && mark_at(marks, i)->address == address; i++)
-		if (mark_at(marks, i)->view >= view &&
-		    is_jumped_over(function, code, insn, mark_at(marks, i)))
-			return code_insn(code, insn - 1);
-	return NULL;
 }

@@ -11,6 +11,11 @@ struct mark {
 	bool is_call; /* no row: an inlined copy is entered here, for a call on this line */
 };
 
+static inline struct mark *mark_at(const GArray *marks, guint position)
+{
+	return &g_array_index(marks, struct mark, position);
+}
+
 /* Of struct mark, by address and then in the order that they are passed. */
 GArray *mark_list(struct function *function);
 /* The position of the first mark at or after `address`. */
@@ -19,10 +24,6 @@ struct scope *mark_owner(struct function *function, struct mark *mark);
 /* The innermost block of the mark's owner that is open there. */
 struct scope *mark_block(struct function *function, struct mark *mark);
 bool mark_same_file(const struct source_file *a, const struct source_file *b);
+bool mark_same_place(const struct mark *a, const struct mark *b);
 /* Where the mark for `row` stands, if gcc has merged its block's tail with another's. Else NULL. */
 const struct mark *mark_forwarded(struct function *function, const struct line_row *row);
-/*
- * gcc's marks at the end of a block have the address of the label that follows, though no jump to
- * that passes them. If this one is such, returns the instruction that falls into it. Else NULL.
- */
-const struct insn *mark_before_label(struct function *function, uint64_t address, unsigned view);

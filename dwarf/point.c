@@ -265,7 +265,7 @@ void point_interpret(struct site *site, const char *name)
 	struct mark *chosen = NULL;
 
 	for (guint i = mark_first(marks, site->pc); i < mark_first(marks, site->pc + 1); i++) {
-		struct mark *mark = &g_array_index(marks, struct mark, i);
+		struct mark *mark = mark_at(marks, i);
 		struct scope *owner = mark_owner(site->function, mark);
 		g_autofree char *suffix = g_strdup_printf(
 			"_L%u", mark->line - function_declared_line(site->function, owner));

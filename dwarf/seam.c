@@ -21,11 +21,11 @@ struct walk {
 	bool crosses, escapes;
 };
 
-static struct mark *mark_at(struct function *function, guint position)
+static struct mark *mark_if_any(struct function *function, guint position)
 {
 	const GArray *marks = mark_list(function);
 
-	return position < marks->len ? &g_array_index(marks, struct mark, position) : NULL;
+	return position < marks->len ? mark_at(marks, position) : NULL;
 }
 
 static guint position_of(const struct site *site)
@@ -33,7 +33,7 @@ static guint position_of(const struct site *site)
 	guint position = mark_first(mark_list(site->function), site->pc);
 	const struct mark *mark;
 
-	while ((mark = mark_at(site->function, position)) &&
+	while ((mark = mark_if_any(site->function, position)) &&
 	       (mark->view < site->view || mark->line != site->line))
 		position++;
 	return position;
@@ -61,10 +61,10 @@ static uint64_t straight_end(const struct code *code, uint64_t start)
 /* Whether the part whose first mark is at `position` opens with the walk's line. */
 static bool cross(struct walk *walk, struct function *function, struct scope *part, guint position)
 {
-	struct mark *mark = mark_at(function, position);
+	struct mark *mark = mark_if_any(function, position);
 	uint64_t end = mark ? straight_end(function_code(function), mark->address) : 0;
 
-	for (; mark && mark->address <= end; mark = mark_at(function, ++position)) {
+	for (; mark && mark->address <= end; mark = mark_if_any(function, ++position)) {
 		if (mark_owner(function, mark) == part && is_same_line(mark, walk->origin)) {
 			g_hash_table_add(walk->crossings->openings, mark);
 			return walk->crosses = true;
@@ -94,7 +94,8 @@ static bool cross_ahead(struct walk *walk, int insn, guint position)
 
 		if (steps)
 			position = mark_first(mark_list(walk->function), at->address);
-		for (; (mark = mark_at(walk->function, position)) && mark->address == at->address;
+		for (;
+		     (mark = mark_if_any(walk->function, position)) && mark->address == at->address;
 		     position++) {
 			struct scope *owner = mark_owner(walk->function, mark);
 
@@ -118,7 +119,7 @@ static enum visit pass(struct walk *walk, guint insn, guint position)
 	const struct insn *at = code_insn(walk->code, insn);
 	struct mark *mark;
 
-	for (; (mark = mark_at(walk->function, position)) && mark->address == at->address;
+	for (; (mark = mark_if_any(walk->function, position)) && mark->address == at->address;
 	     position++) {
 		struct scope *owner = mark_owner(walk->function, mark);
 
@@ -149,7 +150,7 @@ static void follow_line(struct crossings *crossings, const struct site *site)
 	struct walk walk = { .crossings = crossings,
 			     .function = site->function,
 			     .code = function_code(site->function),
-			     .origin = mark_at(site->function, position),
+			     .origin = mark_if_any(site->function, position),
 			     .owner = scope_instance(site->scope) };
 	int insn = walk.code && walk.origin ? code_find(walk.code, site->pc) : -1;
 
@@ -187,7 +188,7 @@ void seam_drop_repeats(GPtrArray *sites, guint first)
 	for (guint i = sites->len; i-- > first;) {
 		const struct site *site = sites->pdata[i];
 
-		if (g_hash_table_contains(repeats, mark_at(site->function, position_of(site))))
+		if (g_hash_table_contains(repeats, mark_if_any(site->function, position_of(site))))
 			g_ptr_array_remove_index(sites, i);
 	}
 }
