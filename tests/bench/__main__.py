@@ -5,11 +5,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import scaling, table
+from bench import exactness, scaling, table
 from bench.measure import Bench
 
-PARTS = {"table": table.compare_queries, "disasm": table.compare_disassembly,
-         "scaling": scaling.on_host, "guest": scaling.in_guest}
+TIMINGS = {"table": table.compare_queries, "disasm": table.compare_disassembly,
+           "scaling": scaling.on_host, "guest": scaling.in_guest}
+PARTS = {**TIMINGS, "exactness": exactness.compare_counts}
 
 
 def main() -> int:
@@ -25,8 +26,8 @@ def main() -> int:
         os.environ.update(HOME=work, PROBE_CACHE_DIR=f"{work}/cache", DEBUGINFOD_URLS="")
         os.chdir(work)
         bench = Bench(Path(work), options.quick)
-        print(f"Medians, with the files in the page cache, on {len(os.sched_getaffinity(0))} cores.")
-        for part in options.parts or PARTS:
+        print(f"Times are medians, with the files in the page cache, on {len(os.sched_getaffinity(0))} cores.")
+        for part in options.parts or TIMINGS:
             PARTS[part](bench)
     print("", *(f"missed: {miss}" for miss in bench.misses), sep="\n")
     print(f"{len(bench.misses)} targets missed")
