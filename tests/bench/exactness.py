@@ -36,7 +36,7 @@ PROGRAMS = [
 
 
 def build(program: Program, compiler: str, work: Path) -> Path:
-    folder = work / f"{program.package} {compiler}".replace("/", "_")
+    folder = work / f"{program.package} {compiler}"
     folder.mkdir()
     sources = [source for source in sorted(unpacked(f"{program.package}:source").glob(program.sources))
                if source.name not in program.left_out]
@@ -49,7 +49,7 @@ def build(program: Program, compiler: str, work: Path) -> Path:
 def counts_by_gcov(program: Program, folder: Path) -> Counts:
     run("./program", program.workload, cwd=folder).ok()
     counts: Counter[str] = Counter()
-    for report in run("gcov", "--json-format", "--stdout", *folder.glob("*.gcda"), cwd=folder).ok().lines:
+    for report in run("gcov", "--json-format", "--stdout", *folder.glob("*.gcda"), cwd=folder).lines:
         for file in json.loads(report)["files"]:
             name = Path(file["file"]).name
             counts.update({f"{each['name']}@{name}": each["execution_count"] for each in file["functions"]})
@@ -85,8 +85,7 @@ def counts_by_probe(program: Program, folder: Path, specs: Counts) -> Counts:
         result = probe("-x", folder / "program", "--json", "-D", spec)
         if result.status:
             return None
-        return sum(executed[int(site["address"], 16)]
-                   for event in json.loads(result.out)["events"] for site in event["sites"])
+        return sum(executed[int(site["address"], 16)] for site in result.sites)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return {spec: hits for spec, hits in zip(specs, pool.map(count, specs)) if hits is not None}

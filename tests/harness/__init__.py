@@ -49,6 +49,10 @@ class Result:
     def json(self):
         return json.loads(self.ok().out)
 
+    @property
+    def sites(self):
+        return [site for event in self.json["events"] for site in event["sites"]]
+
 
 def run(*command, env=None, timeout=120, **options):
     words = [str(word) for word in command]
@@ -69,8 +73,7 @@ def probe(*arguments, **options):
 
 def sites(*arguments, **options):
     """The sites of all the events in the JSON that these arguments give."""
-    events = probe("--json", *arguments, **options).json["events"]
-    return [site for event in events for site in event["sites"]]
+    return probe("--json", *arguments, **options).sites
 
 
 def fixture(program, variant="gcc-O2"):
