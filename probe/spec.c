@@ -294,13 +294,22 @@ struct spec *spec_parse_lines(const char *text, GError **error)
 	return parse(text, true, error);
 }
 
-static void append_name(GString *out, const char *name)
+/* Puts `name` before `text`, as what must be escaped depends on what follows. */
+static void prepend_name(GString *text, const char *name)
 {
+	g_autofree char *joined = g_strconcat(name, text->str, NULL);
+	g_autoptr(GString) out = g_string_new(NULL);
+	size_t size = strlen(name);
+
 	for (const char *at = name; *at;) {
-		size_t length = bound_length(name, at);
+		size_t done = at - name;
+		/* As `operator+` would into the `+` of an offset. */
+		bool runs_on = done + name_operator_length(joined, joined + done) > size;
+		size_t length = runs_on ? 0 : bound_length(name, at);
 		/* These would be read as something else, or take in the punctuation that follows.
 		 */
-		bool misleads = (at == name &&
+		bool misleads = runs_on ||
+				(at == name &&
 				 (is_marker(name) || g_ascii_strncasecmp(name, "0x", 2) == 0)) ||
 				(*at == 'o' && !length && strcmp(at, "operator") == 0);
 
@@ -309,21 +318,13 @@ static void append_name(GString *out, const char *name)
 		g_string_append_len(out, at, (gssize)(length ?: 1));
 		at += length ?: 1;
 	}
+	g_string_prepend(text, out->str);
 }
 
-char *spec_format_point(const struct spec *spec)
+static GString *format_point(const struct spec *spec, const char *arguments)
 {
 	GString *out = g_string_new(NULL);
 
-	if (spec->kind == SPEC_MARKER)
-		g_string_printf(out, "%%%s%s%s", spec->provider ?: "", spec->provider ? ":" : "",
-				spec->name);
-	else if (spec->kind == SPEC_ADDRESS)
-		g_string_printf(out, "0x%" PRIx64, spec->address);
-	else
-		append_name(out, spec->name);
-	if (spec->file)
-		append_name(g_string_append_c(out, '@'), spec->file);
 	if (spec->part == PART_LINE || spec->part == PART_OFFSET)
 		g_string_append_printf(out, "%c%" PRIu64, spec->part == PART_LINE ? ':' : '+',
 				       spec->number);
@@ -333,23 +334,45 @@ char *spec_format_point(const struct spec *spec)
 		g_string_append(out, "%return");
 	if (spec->part == PART_PATTERN)
 		g_string_append_printf(out, ";%s", spec->pattern);
-	return g_string_free(out, false);
+	g_string_append(out, arguments);
+	if (spec->file) {
+		prepend_name(out, spec->file);
+		g_string_prepend_c(out, '@');
+	}
+	if (spec->kind != SPEC_MARKER && spec->kind != SPEC_ADDRESS) {
+		prepend_name(out, spec->name);
+		return out;
+	}
+
+	g_autofree char *place = spec->kind == SPEC_MARKER
+					 ? g_strdup_printf("%%%s%s%s", spec->provider ?: "",
+							   spec->provider ? ":" : "", spec->name)
+					 : g_strdup_printf("0x%" PRIx64, spec->address);
+
+	return g_string_prepend(out, place);
+}
+
+char *spec_format_point(const struct spec *spec)
+{
+	return g_string_free(format_point(spec, ""), false);
 }
 
 char *spec_format(const struct spec *spec)
 {
-	g_autofree char *point = spec_format_point(spec);
+	g_autoptr(GString) arguments = g_string_new(NULL);
 	GString *out = g_string_new(NULL);
+
+	for (guint i = 0; i < spec->arguments->len; i++) {
+		g_autofree char *argument = argument_format(spec->arguments->pdata[i]);
+
+		g_string_append_printf(arguments, " %s", argument);
+	}
+
+	g_autoptr(GString) rest = format_point(spec, arguments->str);
 
 	if (spec->group)
 		g_string_append_printf(out, "%s:", spec->group);
 	if (spec->event)
 		g_string_append_printf(out, "%s=", spec->event);
-	g_string_append(out, point);
-	for (guint i = 0; i < spec->arguments->len; i++) {
-		g_autofree char *argument = argument_format(spec->arguments->pdata[i]);
-
-		g_string_append_printf(out, " %s", argument);
-	}
-	return g_string_free(out, false);
+	return g_string_free(g_string_append(out, rest->str), false);
 }

@@ -143,6 +143,28 @@ static void test_prints_and_parses_back(void)
 	}
 }
 
+static void test_operator_ends_where_it_did(void)
+{
+	static const char *const cases[][2] = {
+		{ "Cart::operator\\++6", "Cart::\\operator\\++6" },
+		{ "f@operator\\++6", "f@\\operator\\++6" },
+		{ "operator\\ bool;f(*", "\\operator\\ bool;f(*" },
+		{ "Cart::operator+++6", "Cart::operator+++6" },
+		{ "Cart::operator+:6 n", "Cart::operator+:6 n" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autoptr(spec) first = spec_parse(cases[i][0], NULL);
+		g_autofree char *printed = spec_format(first);
+		g_autoptr(spec) second = spec_parse(printed, NULL);
+
+		g_assert_cmpstr(printed, ==, cases[i][1]);
+		g_assert_cmpstr(second->name, ==, first->name);
+		g_assert_cmpstr(second->file, ==, first->file);
+		g_assert_cmpint(second->part, ==, first->part);
+	}
+}
+
 static void test_filters(void)
 {
 	g_autoptr(filter) names = filter_parse(" a* & !(*x | ?[0-9]) | z ", NULL);
@@ -189,6 +211,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/spec/refusals", test_refusals);
 	g_test_add_func("/spec/line-ranges", test_line_ranges);
 	g_test_add_func("/spec/prints-and-parses-back", test_prints_and_parses_back);
+	g_test_add_func("/spec/operator-ends-where-it-did", test_operator_ends_where_it_did);
 	g_test_add_func("/spec/filters", test_filters);
 	g_test_add_func("/spec/names", test_names);
 	g_test_add_func("/spec/spaces-before-const", test_spaces_before_const);
