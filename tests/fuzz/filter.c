@@ -1,6 +1,6 @@
 /* The conditions of --where, and the globs of --filter, -F, -l and -d. */
-#include "probe/filter.h"
-#include "probe/where.h"
+#include "probe/spec/filter.h"
+#include "probe/spec/where.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

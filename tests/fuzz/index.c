@@ -1,5 +1,5 @@
 /* Index files, as the cache would hand them over if its own checks let them through. */
-#include "dwarf/index.h"
+#include "dwarf/index/index.h"
 #include "tests/fuzz/fuzz.h"
 
 #define MAX_KEYS 8

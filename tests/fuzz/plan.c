@@ -1,5 +1,5 @@
 /* What --import reads. Every definition in an accepted plan passes the checks. */
-#include "probe/planfile.h"
+#include "probe/plan/planfile.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

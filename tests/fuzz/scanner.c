@@ -1,6 +1,6 @@
 /* The DWARF scanner, the index that it makes, and line tables. */
-#include "dwarf/linetab.h"
-#include "dwarf/scan.h"
+#include "dwarf/index/scan.h"
+#include "dwarf/read/linetab.h"
 #include "tests/fuzz/fuzz.h"
 
 /* An input is a byte for the byte order, then the sections by number with this between them. */

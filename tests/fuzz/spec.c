@@ -1,5 +1,5 @@
 /* Specs, which must print to a text that parses to the same, and what -L takes. */
-#include "probe/spec.h"
+#include "probe/spec/spec.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* The state file, with its journal. */
-#include "probe/state.h"
+#include "probe/install/state.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

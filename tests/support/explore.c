@@ -1,10 +1,10 @@
 #include "tests/support/explore.h"
 
-#include "dwarf/listing.h"
-#include "dwarf/point.h"
-#include "dwarf/sdt.h"
-#include "dwarf/variable.h"
-#include "probe/lower.h"
+#include "dwarf/sites/listing.h"
+#include "dwarf/sites/point.h"
+#include "dwarf/sites/sdt.h"
+#include "dwarf/vars/variable.h"
+#include "probe/plan/lower.h"
 
 #include <string.h>
 

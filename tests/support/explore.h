@@ -1,7 +1,7 @@
 /* Asks a binary much that a command could ask, for fuzz targets. Refusals are ignored. */
 #pragma once
 
-#include "dwarf/site.h"
+#include "dwarf/sites/site.h"
 
 /* Takes over `image`. NULL when it is refused. */
 struct binary *explore_open(GBytes *image);

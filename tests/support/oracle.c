@@ -1,7 +1,7 @@
 #include "tests/support/oracle.h"
 
-#include "dwarf/indexkey.h"
-#include "dwarf/unitlist.h"
+#include "dwarf/names/indexkey.h"
+#include "dwarf/read/unitlist.h"
 
 struct walk {
 	struct oracle *oracle;

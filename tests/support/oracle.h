@@ -1,8 +1,8 @@
 /* What the index must answer, found the slow and plain way: libdw visits every DIE. */
 #pragma once
 
-#include "dwarf/elffile.h"
-#include "dwarf/index.h"
+#include "dwarf/elf/elffile.h"
+#include "dwarf/index/index.h"
 
 struct oracle_range {
 	uint64_t start, end;

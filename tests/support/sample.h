@@ -1,8 +1,8 @@
 /* Builds a little-endian ELF file around exact DWARF bytes. Its code is at SAMPLE_CODE. */
 #pragma once
 
-#include "dwarf/debuginfo.h"
-#include "dwarf/sections.h"
+#include "dwarf/binary/debuginfo.h"
+#include "dwarf/read/sections.h"
 
 #include <dwarf.h>
 

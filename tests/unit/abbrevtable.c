@@ -1,5 +1,5 @@
 /* An abbreviation from the pool is the one that compiling its bytes gives. */
-#include "dwarf/abbrevtable.h"
+#include "dwarf/read/abbrevtable.h"
 #include "tests/support/sample.h"
 
 #define TABLES 400

@@ -1,6 +1,6 @@
 /* Whatever state the cache is in, the answers stay the same. */
-#include "dwarf/cachedir.h"
-#include "dwarf/progress.h"
+#include "dwarf/base/progress.h"
+#include "dwarf/read/cachedir.h"
 #include "tests/support/sample.h"
 #include "tests/support/scratch.h"
 

@@ -1,4 +1,4 @@
-#include "dwarf/copy.h"
+#include "dwarf/lookup/instances.h"
 
 /* Listings fall back on the line table's file, so only a direct look shows this lookup failing. */
 static void test_file_zero(void)

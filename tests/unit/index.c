@@ -1,6 +1,6 @@
 /* Compares the index and the line tables with libdw: on every fixture, or on the files named. */
-#include "dwarf/debuginfo.h"
-#include "dwarf/indexkey.h"
+#include "dwarf/binary/debuginfo.h"
+#include "dwarf/names/indexkey.h"
 #include "tests/support/oracle.h"
 #include "tests/support/scratch.h"
 

@@ -1,4 +1,4 @@
-#include "dwarf/keysort.h"
+#include "dwarf/base/keysort.h"
 
 #include <glib.h>
 #include <string.h>

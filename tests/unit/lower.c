@@ -1,6 +1,6 @@
-#include "probe/lower.h"
+#include "probe/plan/lower.h"
 
-#include "dwarf/access.h"
+#include "dwarf/lang/access.h"
 
 #include <string.h>
 

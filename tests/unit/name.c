@@ -1,6 +1,6 @@
-#include "dwarf/name.h"
+#include "dwarf/names/name.h"
 
-#include "dwarf/demangle.h"
+#include "dwarf/names/demangle.h"
 
 static void test_matching(void)
 {

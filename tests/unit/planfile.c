@@ -1,6 +1,6 @@
-#include "probe/planfile.h"
+#include "probe/plan/planfile.h"
 
-#include "probe/state.h"
+#include "probe/install/state.h"
 
 #include <string.h>
 

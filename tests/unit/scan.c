@@ -1,5 +1,5 @@
 /* The scanner on DWARF that no compiler here writes: rare forms, damage, and traps. */
-#include "dwarf/scanunit.h"
+#include "dwarf/index/scanunit.h"
 #include "tests/support/sample.h"
 #include "tests/support/scratch.h"
 

@@ -1,8 +1,8 @@
-#include "probe/spec.h"
+#include "probe/spec/spec.h"
 
-#include "dwarf/failure.h"
-#include "probe/filter.h"
-#include "probe/naming.h"
+#include "dwarf/base/failure.h"
+#include "probe/base/naming.h"
+#include "probe/spec/filter.h"
 
 #include <string.h>
 

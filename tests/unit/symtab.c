@@ -1,5 +1,5 @@
 /* Lookups that read few symbols answer as those do that have read them all. */
-#include "dwarf/symtab.h"
+#include "dwarf/elf/symtab.h"
 
 #define SAMPLES 150
 

@@ -1,4 +1,4 @@
-#include "probe/where.h"
+#include "probe/spec/where.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Whatever lower_value() makes of a value, the kernel takes. */
-#include "probe/lower.h"
+#include "probe/plan/lower.h"
 #include "tracefs/events.h"
 #include "tracefs/tracefile.h"
 

@@ -1,0 +1,31 @@
+/*
+ * A large piece of memory whose size comes from the input, so that getting it may fail. Zeros
+ * follow it, which end any string that libdw reads without a bound.
+ */
+#pragma once
+
+#include "dwarf/elf/elffile.h"
+
+struct region {
+	uint8_t *data;
+	size_t size;
+	bool is_file;
+};
+
+/* Zeroed, and takes no memory until it is written. */
+bool region_reserve(struct region *region, uint64_t size);
+/* Puts the start of a file in the place of a reserved region's contents. */
+bool region_overlay(struct region *region, int fd);
+/* The caller has checked that the file is long enough. */
+bool region_map(struct region *region, int fd, uint64_t offset, uint64_t size);
+/* Gives back the memory of a part that has been read. A file's pages return on the next read. */
+void region_release(const struct region *region, struct bytes part);
+void region_clear(struct region *region);
+
+/* Faults in any memory that is about to be written, at once, which is cheaper than page by page. */
+void region_populate(void *memory, size_t size);
+
+static inline struct bytes region_bytes(const struct region *region)
+{
+	return (struct bytes){ region->data, region->size };
+}

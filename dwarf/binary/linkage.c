@@ -1,0 +1,281 @@
+#include "dwarf/binary/linkage.h"
+
+#include "dwarf/base/bisect.h"
+#include "dwarf/elf/rooted.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+
+#define PLT_STUB_SIZE 16
+#define MAX_NEEDED 1024
+
+struct relocation {
+	uint64_t address;
+	const char *name; /* NULL for a slot that points into the file itself */
+	uint64_t definition; /* 0 when it is in another file */
+	bool is_slot; /* in the GOT, so it keeps the symbol's address for good */
+};
+
+static bool read_relocation(const struct elffile *file, const struct section *section, int number,
+			    GArray *relocations)
+{
+	const struct section *symbols = &file->sections[section->header.sh_link];
+	Elf_Data *data = elf_getdata(section->scn, NULL);
+	GElf_Rela with_addend;
+	GElf_Rel raw;
+	GElf_Sym symbol;
+
+	if (section->header.sh_type == SHT_RELA && gelf_getrela(data, number, &with_addend))
+		raw = (GElf_Rel){ with_addend.r_offset, with_addend.r_info };
+	else if (section->header.sh_type == SHT_RELA || !gelf_getrel(data, number, &raw))
+		return false;
+	const struct section *holder =
+		file->header.e_type == ET_REL ? NULL : elffile_section_at(file, raw.r_offset);
+	bool is_slot = holder && g_str_has_prefix(holder->name, ".got");
+
+	if (!GELF_R_SYM(raw.r_info) && is_slot && section->header.sh_type == SHT_RELA &&
+	    file->header.e_machine == EM_X86_64 && GELF_R_TYPE(raw.r_info) == R_X86_64_RELATIVE)
+		g_array_append_vals(
+			relocations,
+			&(struct relocation){ raw.r_offset, NULL, with_addend.r_addend, false }, 1);
+	if (!GELF_R_SYM(raw.r_info) ||
+	    !gelf_getsym(elf_getdata(symbols->scn, NULL), (int)GELF_R_SYM(raw.r_info), &symbol))
+		return true;
+
+	struct relocation relocation = {
+		.address = raw.r_offset,
+		.name = elf_strptr(file->elf, symbols->header.sh_link, symbol.st_name),
+		.definition = symbol.st_shndx == SHN_UNDEF ? 0 : symbol.st_value,
+	};
+
+	relocation.is_slot = is_slot;
+	if (file->header.e_type == ET_REL)
+		relocation.address += file->sections[section->header.sh_info].header.sh_addr;
+	if (relocation.name && *relocation.name)
+		g_array_append_val(relocations, relocation);
+	return true;
+}
+
+static void *read_relocations(struct binary *binary)
+{
+	const struct elffile *file = binary_layout(binary);
+	GArray *relocations = g_array_new(false, false, sizeof(struct relocation));
+
+	for (size_t i = 0; file && binary->kind != BINARY_KERNEL && i < file->section_count; i++) {
+		const struct section *section = &file->sections[i];
+		const GElf_Shdr *header = &section->header;
+
+		if ((header->sh_type != SHT_RELA && header->sh_type != SHT_REL) ||
+		    header->sh_link >= file->section_count ||
+		    header->sh_info >= file->section_count ||
+		    !(binary->kind == BINARY_MODULE
+			      ? file->sections[header->sh_info].header.sh_flags & SHF_EXECINSTR
+			      : header->sh_flags & SHF_ALLOC))
+			continue;
+		for (int number = 0; read_relocation(file, section, number, relocations); number++)
+			continue;
+	}
+	g_array_sort(relocations, bisect_compare);
+	return relocations;
+}
+
+static const struct relocation *relocations_of(struct binary *binary, guint *count)
+{
+	GArray *all = binary_part(binary, read_relocations, (GDestroyNotify)g_array_unref);
+
+	*count = all->len;
+	return (const void *)all->data;
+}
+
+uint64_t linkage_slot_of(struct binary *binary, const char *symbol)
+{
+	guint count;
+	const struct relocation *all = relocations_of(binary, &count);
+
+	for (guint i = 0; i < count; i++)
+		if (all[i].is_slot && strcmp(all[i].name, symbol) == 0)
+			return all[i].address;
+	return 0;
+}
+
+uint64_t linkage_slot_for_address(struct binary *binary, uint64_t address)
+{
+	guint count;
+	const struct relocation *all = relocations_of(binary, &count);
+
+	for (guint i = 0; i < count; i++)
+		if (all[i].is_slot && all[i].definition == address)
+			return all[i].address;
+	return 0;
+}
+
+static struct relocation relocation_within(struct binary *binary, uint64_t start, uint64_t size)
+{
+	guint count;
+	const struct relocation *all = relocations_of(binary, &count);
+	size_t first = bisect(all, count, sizeof(*all), start);
+
+	return first < count && all[first].address - start < size ? all[first]
+								  : (struct relocation){ 0 };
+}
+
+uint64_t linkage_target(struct binary *binary, const struct insn *insn)
+{
+	if (insn->target || !insn->reference || binary->kind != BINARY_USER)
+		return insn->target;
+
+	struct relocation slot = relocation_within(binary, insn->reference, 1);
+
+	return slot.name ? 0 : slot.definition;
+}
+
+const char *linkage_symbol_in(struct binary *binary, uint64_t slot)
+{
+	return relocation_within(binary, slot, 1).name;
+}
+
+/* An x86-64 stub is `jmp *SLOT(%rip)`, perhaps after `endbr64` and `bnd`. */
+static const char *stub_symbol(struct binary *binary, uint64_t stub)
+{
+	struct bytes bytes = binary_bytes_at(binary, stub);
+	const uint8_t *jump =
+		bytes.size ? memmem(bytes.data, MIN(bytes.size, PLT_STUB_SIZE), "\xff\x25", 2)
+			   : NULL;
+	size_t end = jump ? jump + 6 - bytes.data : 0;
+
+	if (!jump || end > bytes.size)
+		return NULL;
+	return linkage_symbol_in(binary,
+				 stub + end + (int32_t)machine_read(binary->machine, jump + 2, 4));
+}
+
+const char *linkage_callee(struct binary *binary, const struct insn *insn)
+{
+	if (binary->kind == BINARY_MODULE)
+		return relocation_within(binary, insn->address, insn->size).name;
+	if (binary->kind != BINARY_USER || binary->machine->id != MACHINE_X86_64)
+		return NULL;
+
+	const struct section *section =
+		elffile_section_at(binary->file, insn->target ?: insn->reference);
+
+	if (section && insn->target && g_str_has_prefix(section->name, ".plt"))
+		return stub_symbol(binary, insn->target);
+	if (section && !insn->target && g_str_has_prefix(section->name, ".got"))
+		return linkage_symbol_in(binary, insn->reference);
+	return NULL;
+}
+
+static GStrv system_folders(void)
+{
+	struct utsname system;
+
+	uname(&system);
+
+	g_autofree char *list = g_strdup_printf(
+		"/lib/%s-linux-gnu:/usr/lib/%s-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib:"
+		"/usr/local/lib",
+		system.machine, system.machine);
+
+	return g_strsplit(list, ":", -1);
+}
+
+/* `libc` is libc.so.6: a plain libc.so is for the linker, and often a script. */
+static char *library_in(const char *root, const char *folder, const char *name)
+{
+	g_autofree char *outside = g_build_filename(root ?: "/", folder, NULL);
+	g_autofree char *prefix = g_strconcat(name, strstr(name, ".so") ? "" : ".so", NULL);
+	g_autoptr(GDir) entries = g_dir_open(outside, 0, NULL);
+	char *best = NULL;
+
+	for (const char *entry; entries && (entry = g_dir_read_name(entries));) {
+		if (!g_str_has_prefix(entry, prefix) || !strchr(".", entry[strlen(prefix)]))
+			continue;
+
+		g_autofree char *path = g_build_filename(folder, entry, NULL);
+		int fd = rooted_open(root, path, NULL);
+		g_autoptr(elffile) file = fd < 0 ? NULL : elffile_adopt(fd, path, NULL);
+
+		if (file && (!best || strverscmp(path, best) > 0)) {
+			g_free(best);
+			best = g_steal_pointer(&path);
+		}
+	}
+	return best;
+}
+
+char *linkage_find_library(const char *root, const char *name)
+{
+	g_auto(GStrv) folders = system_folders();
+	char *path = NULL;
+
+	for (char **folder = folders; !path && *folder; folder++)
+		path = library_in(root, *folder, name);
+	return path;
+}
+
+static GPtrArray *dynamic_strings(const struct elffile *file, int64_t tag, int64_t other_tag)
+{
+	const struct section *section = elffile_section(file, ".dynamic");
+	Elf_Data *data = section ? elf_getdata(section->scn, NULL) : NULL;
+	GPtrArray *strings = g_ptr_array_new();
+	GElf_Dyn entry;
+
+	for (int i = 0; section && i < MAX_NEEDED && gelf_getdyn(data, i, &entry); i++) {
+		char *text =
+			entry.d_tag == tag || entry.d_tag == other_tag
+				? elf_strptr(file->elf, section->header.sh_link, entry.d_un.d_val)
+				: NULL;
+
+		if (text)
+			g_ptr_array_add(strings, text);
+	}
+	return strings;
+}
+
+static char *find_needed(const struct binary *binary, const char *name)
+{
+	g_autoptr(GPtrArray) run_paths = dynamic_strings(binary->file, DT_RUNPATH, DT_RPATH);
+	g_autofree char *origin = g_path_get_dirname(binary->location);
+	g_autoptr(GString) list = g_string_new(run_paths->len ? run_paths->pdata[0] : "");
+	char *path = NULL;
+
+	g_string_replace(list, "$ORIGIN", origin, 0);
+
+	g_auto(GStrv) folders = g_strsplit(list->str, ":", -1);
+
+	for (char **folder = folders; !path && *folder; folder++)
+		path = library_in(binary->search.root, *folder, name);
+	return path ?: linkage_find_library(binary->search.root, name);
+}
+
+static bool defines(const char *root, const char *path, const char *symbol)
+{
+	int fd = rooted_open(root, path, NULL);
+	g_autoptr(elffile) file = fd < 0 ? NULL : elffile_adopt(fd, path, NULL);
+
+	if (!file)
+		return false;
+
+	struct symtab *symtab = symtab_new();
+
+	symtab_read(symtab, file, file, SHT_DYNSYM);
+
+	bool found = symtab_named(symtab, symbol, NULL);
+
+	symtab_free(symtab);
+	return found;
+}
+
+char *linkage_provider(struct binary *binary, const char *symbol)
+{
+	g_autoptr(GPtrArray) needed = dynamic_strings(binary->file, DT_NEEDED, DT_NEEDED);
+
+	for (guint i = 0; i < needed->len; i++) {
+		g_autofree char *path = find_needed(binary, needed->pdata[i]);
+
+		if (path && defines(binary->search.root, path, symbol))
+			return g_steal_pointer(&path);
+	}
+	return NULL;
+}

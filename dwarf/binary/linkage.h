@@ -1,0 +1,21 @@
+/* What is left for the dynamic linker or the module loader to fill in. */
+#pragma once
+
+#include "dwarf/arch/insn.h"
+#include "dwarf/binary/binary.h"
+
+/* The address of the slot that will hold the address of `symbol`, or 0. */
+uint64_t linkage_slot_of(struct binary *binary, const char *symbol);
+/* The slot through which the binary reaches its own variable at `address`, by any name, or 0. */
+uint64_t linkage_slot_for_address(struct binary *binary, uint64_t address);
+/* The symbol whose address the slot will hold, or NULL. */
+const char *linkage_symbol_in(struct binary *binary, uint64_t slot);
+/* The symbol in another file that a call or jump goes to, through a stub or a slot. Or NULL. */
+const char *linkage_callee(struct binary *binary, const struct insn *insn);
+
+/* The path of the needed library that defines `symbol`, or NULL. */
+char *linkage_provider(struct binary *binary, const char *symbol);
+/* The path of the library with this file name or short name (`libc`), or NULL. */
+char *linkage_find_library(const char *root, const char *name);
+/* Where a call or jump goes within the binary, directly or through a slot. Or 0. */
+uint64_t linkage_target(struct binary *binary, const struct insn *insn);

@@ -1,0 +1,188 @@
+#include "dwarf/code/decode.h"
+
+#include <capstone.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MAX_FUNCTION_BYTES (16U << 20)
+
+struct job {
+	const struct machine *machine;
+	const struct decode_options *options;
+	uint64_t address;
+	struct bytes bytes;
+	GArray *insns;
+};
+
+static const struct {
+	cs_arch arch; /* CS_ARCH_MAX: capstone has none */
+	cs_mode mode;
+	const char *objdump_name;
+} targets[] = {
+	[MACHINE_X86_64] = { CS_ARCH_X86, CS_MODE_64, "i386:x86-64" },
+	[MACHINE_I386] = { CS_ARCH_X86, CS_MODE_32, "i386" },
+	[MACHINE_AARCH64] = { CS_ARCH_ARM64, CS_MODE_ARM, "aarch64" },
+	[MACHINE_ARM] = { CS_ARCH_ARM, CS_MODE_ARM, "arm" },
+	[MACHINE_PPC64] = { CS_ARCH_PPC, CS_MODE_64, "powerpc:common64" },
+	[MACHINE_RISCV64] = { CS_ARCH_MAX, CS_MODE_64, "riscv:rv64" },
+	[MACHINE_S390X] = { CS_ARCH_SYSZ, CS_MODE_BIG_ENDIAN, "s390:64-bit" },
+};
+
+static void add_insn(const struct job *job, uint64_t address, size_t size, const char *text)
+{
+	struct insn insn = { .address = address, .size = size };
+
+	insn_classify(job->machine, text, &insn);
+	if (job->options->with_text)
+		insn.text = g_strchomp(g_strdelimit(g_strdup(text), "\t", ' '));
+	g_array_append_val(job->insns, insn);
+}
+
+static bool run_capstone(const struct job *job, GError **error)
+{
+	const struct machine *machine = job->machine;
+	unsigned mode = targets[machine->id].mode | (machine->big_endian ? CS_MODE_BIG_ENDIAN : 0) |
+			(job->options->is_thumb ? CS_MODE_THUMB : 0);
+	struct bytes left = job->bytes;
+	uint64_t address = job->address;
+	csh handle;
+
+	if (targets[machine->id].arch == CS_ARCH_MAX ||
+	    cs_open(targets[machine->id].arch, (cs_mode)mode, &handle))
+		return fail(error, "capstone does not know %s", machine->name);
+	if (machine_is_x86(machine))
+		cs_option(handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+
+	cs_insn *insn = cs_malloc(handle);
+
+	while (cs_disasm_iter(handle, &left.data, &left.size, &address, insn)) {
+		char text[sizeof(insn->mnemonic) + sizeof(insn->op_str)];
+
+		g_stpcpy(g_stpcpy(g_stpcpy(text, insn->mnemonic), " "), insn->op_str);
+		add_insn(job, insn->address, insn->size, text);
+	}
+	cs_free(insn, 1);
+	cs_close(&handle);
+	return !left.size ||
+	       fail(error, "capstone does not know the instruction at 0x%" PRIx64, address);
+}
+
+/* A line is `ADDRESS:<tab>BYTES<tab>TEXT`. */
+static bool read_objdump(const struct job *job, char *output, GError **error)
+{
+	uint64_t next = job->address;
+
+	for (char *line; (line = strsep(&output, "\n"));) {
+		char *rest;
+		uint64_t address = g_ascii_strtoull(line, &rest, 16);
+		const char *text = g_str_has_prefix(rest, ":\t") ? strchr(rest + 2, '\t') : NULL;
+		size_t digits = 0;
+
+		if (!text)
+			continue;
+		for (; rest < text; rest++)
+			digits += g_ascii_isxdigit(*rest);
+		if (address != next || digits < 2 ||
+		    (machine_is_x86(job->machine) && (strstr(text, "(bad)") || text[1] == '.')))
+			break;
+		add_insn(job, address, digits / 2, text + 1);
+		next += digits / 2;
+	}
+	return next == job->address + job->bytes.size ||
+	       fail(error, "objdump does not know the instruction at 0x%" PRIx64, next);
+}
+
+/* objdump gets the bare bytes: no name from the binary, and no ELF file to parse as root. */
+static bool run_objdump(const struct job *job, GError **error)
+{
+	const char *program = job->options->objdump ?: "objdump";
+	g_autofree char *origin = g_strdup_printf("--adjust-vma=0x%" PRIx64, job->address);
+	g_autofree char *output = NULL;
+	g_autofree char *complaint = NULL;
+	int fd = memfd_create("code", MFD_CLOEXEC);
+	g_autofree char *input = g_strdup_printf("/proc/%d/fd/%d", getpid(), fd);
+	const char *argv[] = { program,
+			       "-Dzw",
+			       "--insn-width=16",
+			       "-b",
+			       "binary",
+			       "-m",
+			       targets[job->machine->id].objdump_name,
+			       job->machine->big_endian ? "-EB" : "-EL",
+			       origin,
+			       input,
+			       job->options->is_thumb ? "-Mforce-thumb" : NULL,
+			       NULL };
+	int status;
+
+	if (fd < 0)
+		return fail(error, "cannot hand the code to %s: %s", program, g_strerror(errno));
+
+	bool ran = (write(fd, job->bytes.data, job->bytes.size) == (ssize_t)job->bytes.size ||
+		    fail(error, "cannot hand the code to %s: %s", program, g_strerror(errno))) &&
+		   g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output,
+				&complaint, &status, error);
+
+	close(fd);
+	if (ran && status)
+		return fail(error, "%s failed: %s", program, g_strstrip(complaint));
+	return ran && read_objdump(job, output, error);
+}
+
+static void clear_insn(void *data)
+{
+	g_free(((struct insn *)data)->text);
+}
+
+static GArray *decode_with(bool (*run)(const struct job *, GError **), struct binary *binary,
+			   const GArray *ranges, const struct decode_options *options,
+			   GError **error)
+{
+	g_autoptr(GArray) insns = g_array_new(false, false, sizeof(struct insn));
+	uint64_t total = 0;
+
+	g_array_set_clear_func(insns, clear_insn);
+	for (guint i = 0; i < ranges->len; i++) {
+		struct range range = g_array_index(ranges, struct range, i);
+		struct job job = { binary->machine, options, range.start,
+				   binary_bytes_at(binary, range.start), insns };
+
+		total += range.end - range.start;
+		if (job.bytes.size < range.end - range.start || total > MAX_FUNCTION_BYTES) {
+			g_set_error(error, FAILURE, FAILURE_NOT_FOUND,
+				    total > MAX_FUNCTION_BYTES
+					    ? "%s has a function of over 16 MiB"
+					    : "%s does not hold the function's code",
+				    binary->path);
+			return NULL;
+		}
+		job.bytes.size = range.end - range.start;
+		if (!run(&job, error))
+			return NULL;
+	}
+	return g_steal_pointer(&insns);
+}
+
+GArray *decode_ranges(struct binary *binary, const GArray *ranges,
+		      const struct decode_options *options, bool *by_objdump, GError **error)
+{
+	g_autoptr(GError) first = NULL;
+	GArray *insns = options->objdump
+				? NULL
+				: decode_with(run_capstone, binary, ranges, options, &first);
+
+	*by_objdump = !insns;
+	if (g_error_matches(first, FAILURE, FAILURE_NOT_FOUND)) {
+		g_propagate_error(error, g_steal_pointer(&first));
+		return NULL;
+	}
+	insns = insns ?: decode_with(run_objdump, binary, ranges, options, error);
+	if (!insns && first) {
+		g_prefix_error(error, "%s, and ", first->message);
+		failure_hint(error, "install binutils (binutils-multiarch for other processors)");
+	}
+	return insns;
+}

@@ -1,0 +1,19 @@
+/* Bytes to instructions: by capstone, or by objdump where capstone does not reach the end. */
+#pragma once
+
+#include "dwarf/arch/insn.h"
+#include "dwarf/binary/binary.h"
+
+struct range {
+	uint64_t start, end;
+};
+
+struct decode_options {
+	bool is_thumb;
+	bool with_text;
+	const char *objdump; /* use this program, and not capstone */
+};
+
+/* An array of struct insn that covers all of `ranges`, which are sorted. Never a partial one. */
+GArray *decode_ranges(struct binary *binary, const GArray *ranges,
+		      const struct decode_options *options, bool *by_objdump, GError **error);

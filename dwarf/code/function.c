@@ -1,0 +1,295 @@
+#include "dwarf/code/function.h"
+
+#include "dwarf/base/bisect.h"
+#include "dwarf/code/unwind.h"
+
+struct functions {
+	GHashTable *by_die;
+	GHashTable *by_start; /* those without DWARF */
+};
+
+static void free_function(void *data)
+{
+	struct function *function = data;
+
+	g_array_unref(function->ranges);
+	scope_free_all(function->scopes);
+	code_free(function->code);
+	g_clear_pointer(&function->rows, g_array_unref);
+	g_clear_pointer(&function->marks, g_array_unref);
+	g_free(function);
+}
+
+static void *functions_new(struct binary *binary G_GNUC_UNUSED)
+{
+	struct functions *functions = g_new(struct functions, 1);
+
+	functions->by_die = g_hash_table_new_full(NULL, NULL, NULL, free_function);
+	functions->by_start =
+		g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_function);
+	return functions;
+}
+
+static void functions_free(void *data)
+{
+	struct functions *functions = data;
+
+	g_hash_table_unref(functions->by_die);
+	g_hash_table_unref(functions->by_start);
+	g_free(functions);
+}
+
+static struct functions *functions_of(struct binary *binary)
+{
+	return binary_part(binary, functions_new, functions_free);
+}
+
+static void start_at(struct function *function, uint64_t address)
+{
+	const struct symbol *symbol = symtab_function_at(binary_symtab(function->binary), address);
+
+	function->symbol = symbol && symbol->address == address ? symbol : NULL;
+	function->role = function->symbol ? demangle_role(symbol->name) : ROLE_FUNCTION;
+	function->start = address;
+	function->entry = address + (function->symbol ? symbol->local_entry : 0);
+}
+
+struct function *function_of_die(struct binary *binary, Dwarf_Die *subprogram)
+{
+	GHashTable *by_die = functions_of(binary)->by_die;
+	struct function *function = g_hash_table_lookup(by_die, subprogram->addr);
+
+	if (function)
+		return function;
+	function = g_new0(struct function, 1);
+	function->binary = binary;
+	function->scopes = scope_read_all(subprogram);
+	function->root = scope_list(function->scopes)->pdata[0];
+	function->ranges = g_array_ref(function->root->ranges);
+	/* Assemblers leave the Thumb bit in. */
+	start_at(function,
+		 function->root->entry & (binary->machine->id == MACHINE_ARM ? ~1ULL : ~0ULL));
+	/* Compilers list the entry's range first, but nothing says that they must. */
+	for (guint i = 0; function->role == ROLE_COLD && i < function->ranges->len; i++)
+		start_at(function, g_array_index(function->ranges, struct range, i).start);
+	g_hash_table_insert(by_die, subprogram->addr, function);
+	return function;
+}
+
+static void add_cold_range(struct function *function)
+{
+	struct symtab *symtab = binary_symtab(function->binary);
+	g_autofree char *name = g_strconcat(function->symbol->name, ".cold", NULL);
+	unsigned count;
+	const struct symbol *cold = symtab_named(symtab, name, &count);
+
+	if (count == 1 && cold->size && !function_holds(function, cold->address)) {
+		struct range range = { cold->address, cold->address + cold->size };
+
+		g_array_insert_val(function->ranges, cold->address > function->start, range);
+	}
+}
+
+static struct function *function_of_range(struct binary *binary, struct range range)
+{
+	GHashTable *by_start = functions_of(binary)->by_start;
+	struct function *function = g_hash_table_lookup(by_start, &range.start);
+
+	if (function)
+		return function;
+	function = g_new0(struct function, 1);
+	function->binary = binary;
+	function->ranges = g_array_new(false, false, sizeof(struct range));
+	g_array_append_val(function->ranges, range);
+	start_at(function, range.start);
+	if (function->symbol && binary->file)
+		add_cold_range(function);
+	g_hash_table_insert(by_start, &function->start, function);
+	return function;
+}
+
+static struct function *described_function_at(struct binary *binary, uint64_t address)
+{
+	struct debuginfo *info = binary_debuginfo(binary, NULL);
+	Dwarf_Die die;
+
+	if (!info)
+		return NULL;
+
+	g_autoptr(GArray) refs = index_functions_at(debuginfo_index(info), address);
+
+	if (!refs->len || !debuginfo_die(info, g_array_index(refs, die_ref, 0), &die))
+		return NULL;
+
+	struct function *function = function_of_die(binary, &die);
+
+	return function_holds(function, address) ? function : NULL;
+}
+
+static struct range symbol_range(struct binary *binary, uint64_t address)
+{
+	struct symtab *symtab = binary_symtab(binary);
+	const struct symbol *symbol = symtab_function_at(symtab, address);
+	struct range unwound;
+
+	if (!symbol || !symbol->size) {
+		if (unwind_function_range(binary, address, &unwound) &&
+		    (!symbol || unwound.start >= symbol->address))
+			return unwound;
+	}
+	if (!symbol)
+		return (struct range){ 0 };
+
+	struct range range = { symbol->address, symtab_end_of(symtab, symbol) ?: UINT64_MAX };
+	size_t in_section = binary_bytes_at(binary, range.start).size;
+
+	if (in_section)
+		range.end = MIN(range.end, range.start + in_section);
+	return range;
+}
+
+struct function *function_at(struct binary *binary, uint64_t address)
+{
+	if (binary->file && !elffile_is_code(binary_layout(binary), address))
+		return NULL;
+
+	struct function *function = described_function_at(binary, address);
+
+	if (function)
+		return function;
+
+	struct range range = symbol_range(binary, address);
+
+	return address >= range.start && address < range.end ? function_of_range(binary, range)
+							     : NULL;
+}
+
+bool function_holds(const struct function *function, uint64_t address)
+{
+	return scope_holds(&(struct scope){ .ranges = function->ranges }, address);
+}
+
+enum language function_language(const struct function *function)
+{
+	const struct elffile *file = function->binary->file;
+
+	if (function->root)
+		return die_language(&function->root->die);
+	if (function->symbol && demangle_is_mangled(function->symbol->name))
+		return LANGUAGE_CXX;
+	return file && elffile_section(file, ".go.buildinfo") ? LANGUAGE_GO : LANGUAGE_C;
+}
+
+char *function_name(const struct function *function)
+{
+	const char *described = function->root ? die_name(&function->root->die) : NULL;
+
+	if (function->symbol && (!described || demangle_is_mangled(function->symbol->name))) {
+		g_autofree char *stem = demangle_stem(function->symbol->name, NULL);
+
+		return demangle_name(stem, false);
+	}
+	return g_strdup(described);
+}
+
+struct code *function_code(struct function *function)
+{
+	if (function->is_decoded)
+		return function->code;
+
+	struct decode_options options = { .is_thumb =
+						  function->symbol && function->symbol->is_thumb };
+	bool by_objdump;
+	GArray *insns =
+		decode_ranges(function->binary, function->ranges, &options, &by_objdump, NULL);
+
+	function->is_decoded = true;
+	function->code = insns ? code_new(function->binary, insns) : NULL;
+	return function->code;
+}
+
+static struct linetab *line_table(const struct function *function)
+{
+	return function->root ? debuginfo_lines(function->binary->debuginfo, function->root->die.cu)
+			      : NULL;
+}
+
+static void copy_rows(struct function *function, const struct line_row *rows, size_t count,
+		      struct range range)
+{
+	size_t first = bisect(rows, count, sizeof(*rows), range.start);
+
+	/* Rows that trail the function before have this address too, until the view starts anew. */
+	for (size_t i = first; i < count && rows[i].address == range.start; i++)
+		if (rows[i].view == 0 && !rows[i].end_sequence)
+			first = i;
+	for (size_t i = first; i < count && rows[i].address < range.end; i++) {
+		if (rows[i].end_sequence || rows[i].address < range.start)
+			continue;
+		function->has_views |= rows[i].view > 0;
+		function->has_markers |= rows[i].view > 0 && (rows[i].is_statement ||
+							      rows[i].address != function->start);
+		g_array_append_vals(function->rows, &rows[i], 1);
+	}
+}
+
+const GArray *function_rows(struct function *function)
+{
+	if (function->rows)
+		return function->rows;
+
+	struct linetab *table = line_table(function);
+	size_t count = 0;
+	const struct line_row *rows = table ? linetab_rows(table, &count) : NULL;
+
+	function->rows = g_array_new(false, false, sizeof(struct line_row));
+	for (guint i = 0; count && i < function->ranges->len; i++)
+		copy_rows(function, rows, count, g_array_index(function->ranges, struct range, i));
+	function->has_markers = function->has_markers && die_is_from_gcc(&function->root->die);
+	return function->rows;
+}
+
+guint function_first_row(struct function *function, uint64_t address)
+{
+	const GArray *rows = function_rows(function);
+
+	return bisect_array(rows, struct line_row, address);
+}
+
+const struct line_row *function_row_at(struct function *function, uint64_t address)
+{
+	guint after = function_first_row(function, address + 1);
+
+	return after ? &g_array_index(function->rows, struct line_row, after - 1) : NULL;
+}
+
+const struct source_file *function_row_file(const struct function *function,
+					    const struct line_row *row)
+{
+	return linetab_file(line_table(function), row->file);
+}
+
+bool function_has_views(struct function *function)
+{
+	function_rows(function);
+	return function->has_views;
+}
+
+bool function_has_markers(struct function *function)
+{
+	function_rows(function);
+	return function->has_markers;
+}
+
+unsigned function_declared_line(struct function *function, struct scope *instance)
+{
+	unsigned line = die_number(&instance->die, DW_AT_decl_line);
+
+	if (line || instance != function->root)
+		return line;
+
+	/* Go leaves it out before 1.21, and assemblers always. */
+	const struct line_row *row = function_row_at(function, function->start);
+
+	return row ? row->line : 0;
+}

@@ -1,7 +1,0 @@
-/* A Go function checks its stack first, and starts over after growing it. */
-#pragma once
-
-#include "dwarf/function.h"
-
-/* The address after that check, and in `regrowth` the code that starts over. Else the entry. */
-uint64_t gostack_skip_check(struct function *function, struct range *regrowth);

@@ -1,0 +1,102 @@
+#include "dwarf/lookup/forward.h"
+
+#include "dwarf/lookup/instances.h"
+
+#include <string.h>
+
+static const char *symbol_of(const struct copy *copy)
+{
+	if (!copy_is_inlined(copy) && copy->function->symbol)
+		return copy->function->symbol->name;
+	return (copy->scope ? die_linkage_name(&copy->scope->die) : NULL) ?: "";
+}
+
+static bool is_wrapper(const struct copy *copy)
+{
+	return copy_is_inlined(copy) && die_language(&copy->scope->die) == LANGUAGE_C &&
+	       (die_flag(&copy->scope->die, DW_AT_artificial) ||
+		die_flag(&copy->scope->die, DW_AT_external));
+}
+
+static bool forwards_to(const struct copy *outer, const struct copy *inner)
+{
+	unsigned rank = demangle_variant_rank(symbol_of(outer));
+
+	if (!inner || strcmp(outer->name, inner->name) != 0)
+		return false;
+	if (!rank)
+		return is_wrapper(outer) &&
+		       (!inner->scope || die_number(&inner->scope->die, DW_AT_decl_line) !=
+						 die_number(&outer->scope->die, DW_AT_decl_line));
+
+	g_autofree char *outer_name = demangle_name(symbol_of(outer), true);
+	g_autofree char *inner_name = demangle_name(symbol_of(inner), true);
+
+	return rank < demangle_variant_rank(symbol_of(inner)) &&
+	       strcmp(outer_name, inner_name) == 0;
+}
+
+static bool calls_another(const struct copy *outer, GHashTable *by_entry)
+{
+	const GArray *ranges = outer->scope ? outer->scope->ranges : outer->function->ranges;
+	struct code *code = function_code(outer->function);
+
+	for (guint r = 0; code && r < ranges->len; r++) {
+		struct range range = g_array_index(ranges, struct range, r);
+
+		for (int i = code_find(code, range.start);
+		     i >= 0 && i < (int)code_count(code) && code_insn(code, i)->address < range.end;
+		     i++) {
+			uint64_t target = code_insn(code, i)->target;
+
+			if (target && g_hash_table_contains(by_entry, &target) &&
+			    forwards_to(outer, g_hash_table_lookup(by_entry, &target)))
+				return true;
+		}
+	}
+	return false;
+}
+
+void forward_mark(GPtrArray *copies)
+{
+	g_autoptr(GHashTable) by_entry = g_hash_table_new(g_int64_hash, g_int64_equal);
+	g_autoptr(GHashTable) by_scope = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < copies->len; i++) {
+		struct copy *copy = copies->pdata[i];
+
+		g_hash_table_insert(by_scope, copy->scope, copy);
+		if (!copy_is_inlined(copy))
+			g_hash_table_insert(by_entry, &copy->function->entry, copy);
+	}
+	for (guint i = 0; copies->len > 1 && i < copies->len; i++) {
+		struct copy *copy = copies->pdata[i];
+		struct copy *outer =
+			copy_is_inlined(copy)
+				? g_hash_table_lookup(by_scope, scope_instance(copy->scope->parent))
+				: NULL;
+
+		if (outer && forwards_to(outer, copy))
+			outer->continues = true;
+		if (g_hash_table_size(by_entry) &&
+		    (demangle_variant_rank(symbol_of(copy)) || is_wrapper(copy)) &&
+		    calls_another(copy, by_entry))
+			copy->continues = true;
+	}
+}
+
+bool forward_reaches(struct function *thunk, const GPtrArray *copies, guint count)
+{
+	struct code *code = function_code(thunk);
+
+	for (guint c = 0; code && c < count; c++) {
+		const struct copy *copy = copies->pdata[c];
+
+		if (copy->function == thunk)
+			return true;
+		for (guint i = 0; i < code_count(code); i++)
+			if (code_insn(code, i)->target == copy->function->entry)
+				return true;
+	}
+	return !code;
+}

@@ -1,8 +1,0 @@
-/* Assembler operands, as SDT notes and disassemblers write them. */
-#pragma once
-
-#include "dwarf/binary.h"
-#include "dwarf/value.h"
-
-/* One of `size` bytes. Not yet typed, and possibly unavailable. */
-struct value *operand_read(struct binary *binary, const char *operand, unsigned size);

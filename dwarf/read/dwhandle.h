@@ -1,0 +1,16 @@
+/*
+ * libdw on sections that are already in memory. Left to open a file itself, it would inflate every
+ * section, know no zstd, and open whatever paths the file names.
+ */
+#pragma once
+
+#include "dwarf/read/sections.h"
+
+#include <elfutils/libdw.h>
+
+/* `header` gives the machine and byte order. The bytes are borrowed. Returns NULL on failure. */
+Dwarf *dwhandle_open(const GElf_Ehdr *header, const struct bytes contents[SECTION_COUNT]);
+void dwhandle_close(Dwarf *handle);
+
+/* Returns a descriptor of a .dwo file in memory that has these sections, or -1. */
+int dwhandle_write_split(const struct sections *sections);

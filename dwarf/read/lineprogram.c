@@ -1,0 +1,181 @@
+#include "dwarf/read/lineprogram.h"
+
+#define MAX_OPCODE 255
+
+struct machine {
+	const struct lineheader *header;
+	struct cursor cursor;
+	struct line_row row;
+};
+
+struct sequence {
+	uint64_t address;
+	const uint8_t *program;
+	size_t rows;
+};
+
+static void advance(struct machine *machine, uint64_t instructions)
+{
+	uint64_t distance = instructions * machine->header->instruction_size;
+
+	machine->row.address += distance;
+	if (distance)
+		machine->row.view = 0;
+}
+
+/* The three kinds of opcode return true when they add a row. */
+static bool run_special(struct machine *machine, unsigned opcode)
+{
+	const struct lineheader *header = machine->header;
+	unsigned step = opcode - header->opcode_base;
+
+	advance(machine, step / header->line_range);
+	machine->row.line += header->line_base + step % header->line_range;
+	return true;
+}
+
+static bool run_extended(struct machine *machine)
+{
+	struct cursor operands = cursor_take(&machine->cursor, cursor_uleb(&machine->cursor));
+	uint8_t opcode = cursor_byte(&operands);
+	size_t size = cursor_left(&operands);
+
+	if (opcode == DW_LNE_end_sequence) {
+		machine->row.end_sequence = true;
+		return true;
+	}
+	if (opcode == DW_LNE_set_address && size != 4 && size != 8) {
+		cursor_fail(&machine->cursor);
+	} else if (opcode == DW_LNE_set_address) {
+		machine->row.address = cursor_number(&operands, size);
+		machine->row.view = 0;
+	}
+	return false;
+}
+
+static bool run_standard(struct machine *machine, unsigned opcode)
+{
+	const struct lineheader *header = machine->header;
+	struct cursor *cursor = &machine->cursor;
+	struct line_row *row = &machine->row;
+	uint64_t operand;
+
+	switch (opcode) {
+	case DW_LNS_copy:
+		return true;
+	case DW_LNS_advance_pc:
+		advance(machine, cursor_uleb(cursor));
+		break;
+	case DW_LNS_advance_line:
+		row->line += (uint32_t)cursor_sleb(cursor);
+		break;
+	case DW_LNS_set_file:
+		operand = cursor_uleb(cursor);
+		row->file = MIN(operand, UINT32_MAX);
+		break;
+	case DW_LNS_set_column:
+		operand = cursor_uleb(cursor);
+		row->column = MIN(operand, UINT16_MAX);
+		break;
+	case DW_LNS_negate_stmt:
+		row->is_statement = !row->is_statement;
+		break;
+	case DW_LNS_const_add_pc:
+		advance(machine, (MAX_OPCODE - header->opcode_base) / header->line_range);
+		break;
+	case DW_LNS_fixed_advance_pc:
+		/* Compilers use this one when they cannot tell if the address moves: views go on.
+		 */
+		row->address += cursor_number(cursor, 2);
+		break;
+	case DW_LNS_set_prologue_end:
+		row->prologue_end = true;
+		break;
+	default:
+		for (unsigned i = 0; i < header->operand_counts[opcode - 1]; i++)
+			cursor_uleb(cursor);
+	}
+	return false;
+}
+
+/* Runs the sequence at the cursor, storing up to `room` rows. Returns 0 if it has no end. */
+static size_t run_sequence(struct machine *machine, struct line_row *rows, size_t room)
+{
+	const struct lineheader *header = machine->header;
+	struct line_row *row = &machine->row;
+	size_t count = 0;
+
+	*row = (struct line_row){ .line = 1,
+				  .file = 1,
+				  .is_statement = header->starts_as_statement };
+	while (cursor_left(&machine->cursor)) {
+		unsigned opcode = cursor_byte(&machine->cursor);
+		bool adds_row = opcode >= header->opcode_base ? run_special(machine, opcode)
+				: opcode		      ? run_standard(machine, opcode)
+							      : run_extended(machine);
+
+		if (!adds_row)
+			continue;
+		if (count < room)
+			rows[count] = *row;
+		count++;
+		if (row->end_sequence)
+			return count;
+		row->prologue_end = false;
+		row->view += row->view < UINT16_MAX;
+	}
+	if (count)
+		cursor_fail(&machine->cursor);
+	return 0;
+}
+
+static int compare_sequences(const void *left, const void *right)
+{
+	const struct sequence *a = left, *b = right;
+
+	return (a->address > b->address) - (a->address < b->address);
+}
+
+/* Returns the number of rows in the live sequences. */
+static size_t find_sequences(struct machine *machine, const struct elffile *file, GArray *live)
+{
+	size_t total = 0;
+
+	while (cursor_left(&machine->cursor)) {
+		struct sequence sequence = { .program = machine->cursor.at };
+		struct line_row first;
+
+		sequence.rows = run_sequence(machine, &first, 1);
+		if (sequence.rows < 2 || !elffile_is_code(file, first.address))
+			continue;
+		if (sequence.rows > LINEPROGRAM_MAX_ROWS - total) {
+			cursor_fail(&machine->cursor);
+			break;
+		}
+		sequence.address = first.address;
+		g_array_append_val(live, sequence);
+		total += sequence.rows;
+	}
+	return total;
+}
+
+struct line_row *lineprogram_run(const struct lineheader *header, const struct elffile *file,
+				 size_t *count, bool *complete)
+{
+	g_autoptr(GArray) live = g_array_new(false, false, sizeof(struct sequence));
+	struct machine machine = { .header = header, .cursor = header->program };
+	size_t total = find_sequences(&machine, file, live);
+	struct line_row *rows = g_try_new(struct line_row, total);
+
+	*complete = !machine.cursor.failed && (rows || !total);
+	*count = 0;
+	g_array_sort(live, compare_sequences);
+	for (guint i = 0; rows && i < live->len; i++) {
+		const struct sequence *sequence = &g_array_index(live, struct sequence, i);
+
+		machine.cursor.at = sequence->program;
+		run_sequence(&machine, rows + *count, sequence->rows);
+		*count += sequence->rows;
+	}
+	return rows;
+}

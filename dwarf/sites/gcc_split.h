@@ -1,0 +1,11 @@
+/* What gcc, in splitting a function, leaves both in its head and at the start of its `.part`.
+ */
+#pragma once
+
+#include "dwarf/sites/site.h"
+
+/* The sites from `first` on are the arrivals at one line. Drops those that would count one again.
+ */
+void seam_drop_repeats(GPtrArray *sites, guint first);
+/* Whether this is the rest of an inlined copy that was entered in the head. */
+bool seam_continues_copy(struct function *function, struct scope *copy);

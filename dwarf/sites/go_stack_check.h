@@ -1,0 +1,7 @@
+/* A Go function checks its stack first, and starts over after growing it. */
+#pragma once
+
+#include "dwarf/code/function.h"
+
+/* The address after that check, and in `regrowth` the code that starts over. Else the entry. */
+uint64_t gostack_skip_check(struct function *function, struct range *regrowth);

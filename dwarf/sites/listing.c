@@ -1,0 +1,430 @@
+#include "dwarf/sites/listing.h"
+
+#include "dwarf/base/progress.h"
+#include "dwarf/sites/entry_sites.h"
+#include "dwarf/sites/gcc_split.h"
+#include "dwarf/sites/line_sites.h"
+#include "dwarf/sites/placement.h"
+
+#include <string.h>
+
+/* How far a function's first statement may be below its name. */
+#define MAX_HEADER_LINES 64
+
+static void free_listing(void *data)
+{
+	struct listing *listing = data;
+
+	g_free(listing->function);
+	g_ptr_array_unref(listing->copies);
+	g_array_unref(listing->units);
+	g_free(listing);
+}
+
+static struct listing *listing_for(GPtrArray *listings, GHashTable *known,
+				   const struct listing *wanted)
+{
+	char *key = g_strdup_printf("%u:%s", wanted->declared_line, wanted->file->path);
+	struct listing *listing = g_hash_table_lookup(known, key);
+
+	if (!listing) {
+		listing = g_memdup2(wanted, sizeof(*wanted));
+		listing->function = g_strdup(wanted->function);
+		listing->copies = g_ptr_array_new();
+		listing->units = g_array_new(false, false, sizeof(die_ref));
+		g_ptr_array_add(listings, listing);
+	}
+	g_hash_table_insert(known, key, listing);
+	return listing;
+}
+
+static struct listing declaration_of(const struct copy *copy)
+{
+	struct function *function = copy->function;
+	struct listing place = { .binary = function->binary, .function = copy->name };
+
+	if (!copy->scope)
+		return place;
+
+	const struct line_row *row = function_row_at(function, copy->scope->entry);
+
+	place.file = die_file(function->binary, &copy->scope->die, DW_AT_decl_file);
+	place.declared_line = function_declared_line(function, copy->scope);
+	if (!place.file && row)
+		place.file = function_row_file(function, row);
+	return place;
+}
+
+GPtrArray *listing_of_functions(const struct copies *found, GError **error)
+{
+	g_autoptr(GPtrArray) listings = g_ptr_array_new_with_free_func(free_listing);
+	g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) by_origin = g_hash_table_new(NULL, NULL);
+	const struct copy *first = found->all->pdata[0];
+
+	/* Go's inlined copies have no line of their own, and take that of the function. */
+	for (int pass = 0; pass < 2; pass++) {
+		for (guint i = 0; i < found->all->len; i++) {
+			struct copy *copy = found->all->pdata[i];
+			struct listing place = declaration_of(copy);
+			struct listing *listing = NULL;
+
+			if (pass == 0 && place.file && place.declared_line) {
+				listing = listing_for(listings, known, &place);
+				g_hash_table_insert(by_origin, (void *)copy->scope->origin,
+						    listing);
+			} else if (pass == 1 && copy->scope && !place.declared_line) {
+				listing = g_hash_table_lookup(by_origin, copy->scope->origin);
+			}
+			if (listing)
+				g_ptr_array_add(listing->copies, copy);
+		}
+	}
+	if (listings->len)
+		return g_steal_pointer(&listings);
+	if (binary_debuginfo(first->function->binary, error))
+		g_set_error(
+			error, FAILURE, FAILURE_REFUSED,
+			"the debug info does not say at which line '%s' starts\nname its lines as FILE:LINE",
+			first->name);
+	return NULL;
+}
+
+static struct linetab *table_of_unit(struct binary *binary, die_ref ref, Dwarf_Die *unit)
+{
+	return debuginfo_die(binary->debuginfo, ref, unit)
+		       ? debuginfo_lines(binary->debuginfo, unit->cu)
+		       : NULL;
+}
+
+GPtrArray *listing_of_files(struct binary *binary, const char *file, GError **error)
+{
+	struct debuginfo *info = binary_debuginfo(binary, error);
+
+	if (!info)
+		return NULL;
+
+	g_autoptr(GPtrArray) listings = g_ptr_array_new_with_free_func(free_listing);
+	g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autofree char *base_name = g_path_get_basename(file);
+	g_autoptr(GArray) units = index_units_with_file(debuginfo_index(info), base_name);
+	const struct source_file *namesake = NULL;
+
+	for (guint u = 0; u < units->len; u++) {
+		die_ref ref = g_array_index(units, die_ref, u);
+		Dwarf_Die unit;
+		struct linetab *table = table_of_unit(binary, ref, &unit);
+
+		for (size_t i = 0; table && i < linetab_file_count(table); i++) {
+			struct listing place = { .binary = binary, .file = linetab_file(table, i) };
+
+			if (copy_file_matches(base_name, place.file))
+				namesake = place.file;
+			if (!copy_file_matches(file, place.file))
+				continue;
+
+			GArray *of_file = listing_for(listings, known, &place)->units;
+
+			if (!of_file->len ||
+			    g_array_index(of_file, die_ref, of_file->len - 1) != ref)
+				g_array_append_val(of_file, ref);
+		}
+	}
+	if (listings->len)
+		return g_steal_pointer(&listings);
+	g_set_error(error, FAILURE, FAILURE_NOT_FOUND, "source file '%s' was not found in %s", file,
+		    binary->path);
+	if (namesake)
+		failure_hint(error, "did you mean '%s'?", namesake->path);
+	if (debuginfo_gap(info))
+		failure_hint(error, "%s", debuginfo_gap(info));
+	return NULL;
+}
+
+struct span {
+	unsigned first, last;
+};
+
+/* A line that only calls an inlined function has no rows, so `every` function must be looked at. */
+static void add_unit_functions(const struct listing *listing, struct linetab *table,
+			       struct span span, bool every, GPtrArray *functions)
+{
+	size_t count, files = linetab_file_count(table);
+	const struct line_row *rows = linetab_rows(table, &count);
+	g_autofree bool *is_wanted = g_new(bool, files + 1);
+	struct function *function = NULL;
+
+	for (size_t i = 0; i < files; i++)
+		is_wanted[i] = mark_same_file(linetab_file(table, i), listing->file);
+	for (size_t i = 0; i < count; i++) {
+		const struct line_row *row = &rows[i];
+
+		if (row->end_sequence || (function && function_holds(function, row->address)) ||
+		    !(every || (row->file < files && is_wanted[row->file] &&
+				row->line >= span.first && row->line <= span.last)))
+			continue;
+		function = function_at(listing->binary, row->address);
+		if (function && function->root)
+			g_ptr_array_add(functions, function);
+	}
+}
+
+static int compare_functions(const void *a, const void *b)
+{
+	const struct function *first = *(struct function *const *)a,
+			      *second = *(struct function *const *)b;
+
+	return (first->start > second->start) - (first->start < second->start);
+}
+
+static GPtrArray *functions_with(const struct listing *listing, struct span span)
+{
+	GPtrArray *functions = g_ptr_array_new();
+	guint distinct = 0;
+
+	for (guint i = 0; i < listing->copies->len; i++)
+		g_ptr_array_add(functions, ((struct copy *)listing->copies->pdata[i])->function);
+	for (guint u = 0; u < listing->units->len; u++) {
+		Dwarf_Die unit;
+		struct linetab *table = table_of_unit(
+			listing->binary, g_array_index(listing->units, die_ref, u), &unit);
+
+		progress_update("reading line tables", (double)u / listing->units->len);
+		if (table)
+			add_unit_functions(listing, table, span, !die_is_from_gcc(&unit),
+					   functions);
+	}
+	g_ptr_array_sort(functions, compare_functions);
+	for (guint i = 0; i < functions->len; i++)
+		if (!distinct || functions->pdata[i] != functions->pdata[distinct - 1])
+			functions->pdata[distinct++] = functions->pdata[i];
+	g_ptr_array_set_size(functions, (int)distinct);
+	return functions;
+}
+
+/* NULL stands for all of them. */
+static GHashTable *scopes_of(const struct listing *listing)
+{
+	GHashTable *scopes = listing->function ? g_hash_table_new(NULL, NULL) : NULL;
+
+	for (guint i = 0; i < listing->copies->len; i++)
+		g_hash_table_add(scopes, ((struct copy *)listing->copies->pdata[i])->scope);
+	return scopes;
+}
+
+static GArray *marks_within(const struct listing *listing, GHashTable *scopes,
+			    struct function *function, struct span span)
+{
+	GArray *marks = mark_list(function);
+	GArray *positions = g_array_new(false, false, sizeof(guint));
+
+	for (guint i = 0; i < marks->len; i++) {
+		struct mark *mark = mark_at(marks, i);
+
+		if (mark->line >= span.first && mark->line <= span.last &&
+		    mark_same_file(mark->file, listing->file) &&
+		    (!scopes || g_hash_table_contains(scopes, mark_owner(function, mark))))
+			g_array_append_val(positions, i);
+	}
+	return positions;
+}
+
+/* A statement that goes on over several lines has its row at the first of them. */
+static struct span with_header(struct span span)
+{
+	return (struct span){ span.first - MIN(span.first, MAX_HEADER_LINES),
+			      span.last + MIN(UINT_MAX - span.last, MAX_HEADER_LINES) };
+}
+
+static unsigned line_declaring(const struct listing *listing, struct function *function,
+			       struct scope *scope)
+{
+	return mark_same_file(die_file(listing->binary, &scope->die, DW_AT_decl_file),
+			      listing->file)
+		       ? function_declared_line(function, scope)
+		       : 0;
+}
+
+/* Go and newer LLVM give a function without a prologue no row before its first statement's. */
+static bool is_opening_brace(struct function *function, const struct mark *mark)
+{
+	if (mark->address != function->start || mark->view || mark->is_call ||
+	    function_language(function) == LANGUAGE_GO)
+		return false;
+
+	const GArray *rows = function_rows(function);
+	guint first = function_first_row(function, function->start);
+
+	return first == rows->len || !g_array_index(rows, struct line_row, first).prologue_end;
+}
+
+static void add_lines(const struct listing *listing, GHashTable *scopes, struct function *function,
+		      struct span span, GHashTable *lines)
+{
+	g_autoptr(GArray) positions = marks_within(listing, scopes, function, with_header(span));
+
+	for (guint i = 0; i < positions->len; i++) {
+		guint position = g_array_index(positions, guint, i);
+		struct mark *mark = mark_at(function->marks, position);
+		unsigned declared = line_declaring(listing, function, mark_owner(function, mark));
+
+		/* Like perf, offer a function's entry at its name, not at its opening brace. */
+		if (!declared || !is_opening_brace(function, mark))
+			g_hash_table_add(lines, GUINT_TO_POINTER(mark->line));
+		if (declared)
+			g_hash_table_add(lines, GUINT_TO_POINTER(declared));
+	}
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+	return (*(const unsigned *)a > *(const unsigned *)b) -
+	       (*(const unsigned *)a < *(const unsigned *)b);
+}
+
+GArray *listing_lines(const struct listing *listing, unsigned first, unsigned last)
+{
+	struct span span = { first, last };
+	g_autoptr(GPtrArray) functions = functions_with(listing, with_header(span));
+	g_autoptr(GHashTable) scopes = scopes_of(listing);
+	g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
+	GArray *sorted = g_array_new(false, false, sizeof(unsigned));
+	GHashTableIter each;
+	void *key;
+
+	for (guint i = 0; i < functions->len; i++) {
+		progress_update("reading lines", (double)i / functions->len);
+		add_lines(listing, scopes, functions->pdata[i], span, lines);
+	}
+	progress_end();
+	if (listing->function)
+		g_hash_table_add(lines, GUINT_TO_POINTER(listing->declared_line));
+	for (g_hash_table_iter_init(&each, lines); g_hash_table_iter_next(&each, &key, NULL);) {
+		unsigned line = GPOINTER_TO_UINT(key);
+
+		if (line >= first && line <= last)
+			g_array_append_val(sorted, line);
+	}
+	g_array_sort(sorted, compare_lines);
+	return sorted;
+}
+
+static bool add_entries_declared_at(const struct listing *listing, unsigned line, GPtrArray *sites,
+				    GError **error)
+{
+	g_autoptr(GPtrArray) functions = functions_with(
+		listing, (struct span){ line, with_header((struct span){ line, line }).last });
+	g_autoptr(GHashTable) wanted = scopes_of(listing);
+
+	for (guint f = 0; f < functions->len; f++) {
+		struct function *function = functions->pdata[f];
+		const GPtrArray *scopes = scope_list(function->scopes);
+
+		for (guint i = 0; i < scopes->len; i++) {
+			struct scope *scope = scopes->pdata[i];
+
+			if (scope->kind == SCOPE_BLOCK || copy_continues(function, scope) ||
+			    (wanted ? !g_hash_table_contains(wanted, scope)
+				    : function_declared_line(function, scope) != line ||
+					      !line_declaring(listing, function, scope)))
+				continue;
+
+			g_autofree char *name = copy_name(function, scope);
+
+			if (!entry_add_sites(&(struct copy){ .function = function,
+							     .scope = scope,
+							     .name = name },
+					     sites, error))
+				return false;
+		}
+	}
+	return true;
+}
+
+/* gcc leaves rows, but no DIE, for a function that it found to be equal to another. */
+static bool add_undescribed(const struct listing *listing, struct linetab *table, unsigned line,
+			    GPtrArray *sites, GError **error)
+{
+	size_t count;
+	const struct line_row *rows = linetab_rows(table, &count);
+	const struct function *running = NULL; /* the one in which the line's run has begun */
+
+	for (const struct line_row *row = rows; row < rows + count; row++) {
+		if (!row->is_statement || row->end_sequence)
+			continue;
+
+		bool is_wanted = row->line == line &&
+				 mark_same_file(linetab_file(table, row->file), listing->file);
+		struct function *function =
+			is_wanted ? function_at(listing->binary, row->address) : NULL;
+		bool begins = function && !function->root && function != running;
+
+		running = function;
+		if (!begins)
+			continue;
+
+		struct site *site = site_new(function, NULL, SITE_LINE, row->address);
+
+		site->name = function_name(function);
+		g_ptr_array_add(sites, site);
+		if (!placement_settle(site, error))
+			return false;
+	}
+	return true;
+}
+
+static bool add_arrivals(const struct listing *listing, struct span near, unsigned line,
+			 GPtrArray *sites, GError **error)
+{
+	g_autoptr(GPtrArray) functions = functions_with(listing, near);
+	g_autoptr(GHashTable) scopes = scopes_of(listing);
+	guint before = sites->len;
+
+	for (guint i = 0; i < functions->len; i++) {
+		g_autoptr(GArray) positions = marks_within(listing, scopes, functions->pdata[i],
+							   (struct span){ line, line });
+
+		progress_update("following jumps", (double)i / functions->len);
+		if (positions->len &&
+		    !arrival_add_sites(functions->pdata[i], positions, sites, error))
+			return false;
+	}
+	progress_end();
+	seam_drop_repeats(sites, before);
+	return true;
+}
+
+static bool add_sites(const struct listing *listing, unsigned line, GPtrArray *sites,
+		      GError **error)
+{
+	struct span span = { line, line };
+	guint before = sites->len;
+
+	/* The line of a function's name stands for its entry. */
+	if ((!listing->function || line == listing->declared_line) &&
+	    !add_entries_declared_at(listing, line, sites, error))
+		return false;
+	if (sites->len == before && !add_arrivals(listing, span, line, sites, error))
+		return false;
+	return sites->len > before || listing->function ||
+	       add_arrivals(listing, with_header(span), line, sites, error);
+}
+
+bool listing_add_sites(const struct listing *listing, unsigned line, GPtrArray *sites,
+		       GError **error)
+{
+	guint before = sites->len;
+
+	if (!add_sites(listing, line, sites, error))
+		return false;
+	for (guint u = 0; u < listing->units->len; u++) {
+		Dwarf_Die unit;
+		struct linetab *table = table_of_unit(
+			listing->binary, g_array_index(listing->units, die_ref, u), &unit);
+
+		if (table && !add_undescribed(listing, table, line, sites, error))
+			return false;
+	}
+	site_merge_twins(sites, before);
+	return true;
+}

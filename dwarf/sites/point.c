@@ -1,0 +1,297 @@
+#include "dwarf/sites/point.h"
+
+#include "dwarf/base/progress.h"
+#include "dwarf/code/unwind.h"
+#include "dwarf/lookup/fold.h"
+#include "dwarf/sites/entry_sites.h"
+#include "dwarf/sites/placement.h"
+#include "dwarf/sites/returns.h"
+#include "dwarf/sites/statement.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static struct site *exact_site(struct function *function, uint64_t address)
+{
+	struct scope *scope = function->root;
+
+	if (scope && address != function->entry)
+		scope = scope_at(function->scopes, address);
+	return site_new(function, scope, SITE_OFFSET, address);
+}
+
+struct site *point_at_address(struct binary *binary, uint64_t address, GError **error)
+{
+	struct function *function = function_at(binary, address);
+
+	if (function)
+		return exact_site(function, address);
+	g_set_error(error, FAILURE, FAILURE_NOT_FOUND,
+		    "0x%" PRIx64
+		    " is not in any function that %s describes, so it cannot be checked "
+		    "to be an instruction",
+		    address, binary->path);
+	return NULL;
+}
+
+static bool refuse_outside(const struct copy *copy, uint64_t offset, GError **error)
+{
+	struct function *function = copy->function;
+	struct code *code = function_code(function);
+	int last = code ? code_before(code, function->start + MIN(offset, UINT32_MAX)) : -1;
+
+	g_set_error(error, FAILURE, FAILURE_REFUSED,
+		    "%s+%" PRIu64 " is outside the function, past its end", copy->name, offset);
+	if (last >= 0)
+		failure_hint(error, "its last instruction boundary before that is %s+%" PRIu64,
+			     copy->name, code_insn(code, last)->address - function->start);
+	return false;
+}
+
+static bool add_offset(const GPtrArray *copies, uint64_t offset, GPtrArray *sites, GError **error)
+{
+	const struct copy *first = copies->pdata[0];
+	guint before = sites->len;
+
+	for (guint i = 0; i < copies->len; i++) {
+		const struct copy *copy = copies->pdata[i];
+		uint64_t address = copy->function->start + offset;
+
+		if (copy_is_inlined(copy) || (copy->continues && copy->function->role == ROLE_PART))
+			continue;
+		if (offset && sites->len > before)
+			return fail(
+				error,
+				"several functions are called '%s', and an offset fits only one\n"
+				"choose one by its symbol or its parameters, or as '%s@FILE+%" PRIu64
+				"'",
+				copy->name, copy->name, offset);
+		if (!function_holds(copy->function, address))
+			return refuse_outside(copy, offset, error);
+
+		struct site *site =
+			exact_site(copy->function, offset ? address : copy->function->entry);
+
+		/* The variables meant are those of the function named, whatever is inlined here. */
+		while (site->scope && scope_instance(site->scope) != copy->function->root)
+			site->scope = site->scope->parent;
+		site->name = g_strdup(copy->name);
+		g_ptr_array_add(sites, site);
+		if (!placement_settle(site, error))
+			return false;
+	}
+	return sites->len > before ||
+	       fail(error,
+		    "'%s' exists only as inlined copies, which have no offsets\nprobe one of its lines",
+		    first->name);
+}
+
+static bool add_returns(const GPtrArray *copies, GPtrArray *sites, GError **error)
+{
+	const struct copy *first = copies->pdata[0];
+	unsigned inlined = 0, whole = 0;
+	bool hijack = true;
+
+	for (guint i = 0; i < copies->len; i++) {
+		const struct copy *copy = copies->pdata[i];
+
+		if (copy->continues)
+			continue;
+		inlined += copy_is_inlined(copy);
+		whole += !copy_is_inlined(copy);
+		hijack = hijack && (copy_is_inlined(copy) || returns_can_hijack(copy->function));
+	}
+	if (inlined)
+		return fail(error, "'%s' is inlined in %u %s, where it has no return to probe\n%s",
+			    first->name, inlined, inlined == 1 ? "place" : "places",
+			    whole ? "--no-inlines probes the returns of the other calls only"
+				  : "probe the line after the call instead");
+	for (guint i = 0; i < copies->len; i++) {
+		const struct copy *copy = copies->pdata[i];
+
+		if (!copy->continues && !returns_add_sites(copy, hijack, sites, error))
+			return false;
+	}
+	return true;
+}
+
+static bool add_entries(const GPtrArray *copies, bool force, GPtrArray *sites, GPtrArray *notes,
+			GError **error)
+{
+	g_autoptr(GError) first = NULL;
+	unsigned skipped = 0;
+
+	for (guint i = 0; i < copies->len; i++) {
+		const struct copy *copy = copies->pdata[i];
+		guint before = sites->len;
+
+		progress_update("finding entries", (double)i / copies->len);
+		if (copy->continues && !copy->scope && copy->function->role == ROLE_PART)
+			g_ptr_array_add(
+				notes,
+				g_strdup_printf("the start of '%s' is inlined into its callers; "
+						"without debug info those calls are missed",
+						copy->name));
+		if (copy->continues || entry_add_sites(copy, sites, first ? NULL : &first))
+			continue;
+		g_ptr_array_set_size(sites, (int)before);
+		skipped++;
+	}
+	progress_end();
+	if (!skipped)
+		return true;
+	if (force && skipped < copies->len) {
+		g_ptr_array_add(
+			notes,
+			g_strdup_printf(
+				"left out %u of %u copies, whose calls are missed; the first: %.*s",
+				skipped, copies->len, (int)strcspn(first->message, "\n"),
+				first->message));
+		return true;
+	}
+	if (skipped < copies->len)
+		failure_hint(
+			&first,
+			"-f leaves out the %u of its %u copies that cannot be probed, and misses their calls",
+			skipped, copies->len);
+	g_propagate_error(error, g_steal_pointer(&first));
+	return false;
+}
+
+static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t offset, bool force,
+		      GPtrArray *sites, GPtrArray *notes, GError **error)
+{
+	const struct copy *first = copies->pdata[0];
+	guint before = sites->len;
+
+	if (kind != POINT_OFFSET && !fold_check(copies, force, notes, error))
+		return false;
+
+	bool added = kind == POINT_OFFSET   ? add_offset(copies, offset, sites, error)
+		     : kind == POINT_RETURN ? add_returns(copies, sites, error)
+					    : add_entries(copies, force, sites, notes, error);
+
+	if (added && sites->len == before)
+		return fail(
+			error,
+			kind == POINT_RETURN
+				? "'%s' has no return to probe"
+				: "'%s' has no entry left to probe: only pieces of it remain\nprobe one of its lines",
+			first->name);
+	if (added)
+		site_merge_twins(sites, before);
+	else
+		g_ptr_array_set_size(sites, (int)before);
+	return added;
+}
+
+/* Of arrays of copies: for a glob, one for each function. */
+static GPtrArray *group_copies(const struct copies *found)
+{
+	GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (guint i = 0; i < found->all->len; i++) {
+		struct copy *copy = found->all->pdata[i];
+		char *name = found->by_glob ? copy->name : "";
+		GPtrArray *group = g_hash_table_lookup(by_name, name);
+
+		if (!group) {
+			group = g_ptr_array_new();
+			g_hash_table_insert(by_name, name, group);
+			g_ptr_array_add(groups, group);
+		}
+		g_ptr_array_add(group, copy);
+	}
+	return groups;
+}
+
+GPtrArray *point_in_functions(const struct copies *found, enum point_kind kind, uint64_t offset,
+			      bool force, GPtrArray *notes, GError **error)
+{
+	g_autoptr(GPtrArray) groups = group_copies(found);
+	g_autoptr(GPtrArray) sites = site_array();
+	g_autoptr(GError) first = NULL;
+	unsigned skipped = 0;
+
+	for (guint i = 0; i < groups->len; i++)
+		skipped += !add_sites(groups->pdata[i], kind, offset, force, sites, notes,
+				      first ? NULL : &first);
+	if (!sites->len) {
+		g_propagate_error(error, g_steal_pointer(&first));
+		return NULL;
+	}
+	if (skipped)
+		g_ptr_array_add(
+			notes, g_strdup_printf(
+				       "skipped %u of the %u functions that match; the first: %.*s",
+				       skipped, groups->len, (int)strcspn(first->message, "\n"),
+				       first->message));
+	return g_steal_pointer(&sites);
+}
+
+static bool is_called(struct scope *scope, const char *name)
+{
+	const char *own = die_name(&scope->die);
+
+	return own && g_str_has_prefix(name, own) &&
+	       (!name[strlen(own)] || name[strlen(own)] == '_');
+}
+
+static bool take_inlined_entry(struct site *site, const char *name)
+{
+	for (const GSList *each = scope_bordering(site->function->scopes, site->pc); each;
+	     each = each->next) {
+		struct scope *copy = each->data;
+
+		if (copy->entry == site->pc && is_called(copy, name)) {
+			site->scope = copy;
+			site->role = SITE_INLINED;
+			return true;
+		}
+	}
+	return false;
+}
+
+void point_interpret(struct site *site, const char *name)
+{
+	bool names_line = strstr(name, "_L");
+
+	if (!site->scope || site->role != SITE_OFFSET ||
+	    (!names_line && (take_inlined_entry(site, name) || site->pc == site->function->entry)))
+		return;
+
+	GArray *marks = mark_list(site->function);
+	struct mark *chosen = NULL;
+
+	for (guint i = mark_first(marks, site->pc); i < mark_first(marks, site->pc + 1); i++) {
+		struct mark *mark = mark_at(marks, i);
+		struct scope *owner = mark_owner(site->function, mark);
+		g_autofree char *suffix = g_strdup_printf(
+			"_L%u", mark->line - function_declared_line(site->function, owner));
+
+		if (!chosen ||
+		    (is_called(owner, name) &&
+		     (names_line ? strstr(name, suffix) != NULL : !is_called(chosen->owner, name))))
+			chosen = mark;
+	}
+	if (!chosen)
+		return;
+	site->role = SITE_LINE;
+	site->scope = chosen->owner;
+	site->line = chosen->line;
+	site->view = chosen->view;
+}
+
+bool point_has_return_address(const struct site *site)
+{
+	const struct machine *machine = site->binary->machine;
+	struct frame_rule rule;
+
+	if (function_language(site->function) == LANGUAGE_GO)
+		return false;
+	if (unwind_frame_rule(site->binary, site->address, &rule))
+		return rule.reg == machine->stack_pointer &&
+		       rule.offset == machine->entry_cfa_offset && !rule.is_indirect;
+	return site->address == site->function->entry;
+}

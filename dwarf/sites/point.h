@@ -1,0 +1,26 @@
+/* From a place as the user names it to its sites. Lines are in listing.h. */
+#pragma once
+
+#include "dwarf/lookup/instances.h"
+#include "dwarf/sites/site.h"
+
+enum point_kind {
+	POINT_ENTRY,
+	POINT_RETURN,
+	POINT_OFFSET,
+};
+
+/*
+ * Of struct site, and not empty. Where a glob matches a function that cannot be probed, that one
+ * is left out with a warning in `notes`; with `force`, so is such an inlined copy, and a folded
+ * function is taken.
+ */
+GPtrArray *point_in_functions(const struct copies *found, enum point_kind kind, uint64_t offset,
+			      bool force, GPtrArray *notes, GError **error);
+/* The site at exactly this address, which is not yet checked: see placement_settle(). */
+struct site *point_at_address(struct binary *binary, uint64_t address, GError **error);
+/* Makes a bare address the entry or line that starts there; of several, as the event's `name`
+ * suggests. */
+void point_interpret(struct site *site, const char *name);
+/* Whether the return address is where the kernel's return probe takes it from, at this site. */
+bool point_has_return_address(const struct site *site);

@@ -1,0 +1,149 @@
+#include "dwarf/sites/sdt_semaphore.h"
+
+#include "dwarf/sites/placement.h"
+#include "dwarf/vars/operand.h"
+
+#include <string.h>
+
+#define PAGE 4096
+#define MAX_GUARDED_INSNS 32
+/* A load, a test and the branch, perhaps with an unrelated instruction between. */
+#define MAX_GUARD_LENGTH 3
+
+bool guard_is_needed(struct binary *binary, const struct marker *marker)
+{
+	uint64_t offset;
+	GElf_Phdr segment;
+
+	if (!marker->semaphore || !elffile_offset_of(binary->file, marker->semaphore, &offset))
+		return false;
+	for (int i = 0; gelf_getphdr(binary->file->elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && segment.p_flags & PF_W && segment.p_filesz &&
+		    segment.p_offset + segment.p_filesz <= offset &&
+		    (segment.p_offset + segment.p_filesz - 1) / PAGE == offset / PAGE &&
+		    segment.p_vaddr - segment.p_offset != marker->semaphore - offset)
+			return true;
+	return false;
+}
+
+static unsigned count_reads(const struct site *site, const struct marker *marker)
+{
+	struct code *code = site->function ? function_code(site->function) : NULL;
+	unsigned reads = 0;
+
+	for (guint i = 0; code && i < code_count(code); i++)
+		reads += code_insn(code, i)->reference == marker->semaphore;
+	return reads;
+}
+
+static bool tests_semaphore(const struct code *code, guint branch, const struct marker *marker)
+{
+	for (guint at = branch; branch - at < MAX_GUARD_LENGTH && code_only_falls_into(code, at);
+	     at--) {
+		if (code_insn(code, at - 1)->flow != FLOW_NEXT)
+			return false;
+		if (code_insn(code, at - 1)->reference == marker->semaphore)
+			return true;
+	}
+	return false;
+}
+
+/* The positions of the instructions before the marker, latest first, back to the first branch. */
+static GArray *path_to(const struct site *site)
+{
+	struct code *code = function_code(site->function);
+	GArray *path = g_array_new(false, false, sizeof(guint));
+
+	for (guint at = code_find(code, site->pc);
+	     path->len < MAX_GUARDED_INSNS && code_predecessors(code, at).count == 1;) {
+		at = code_predecessors(code, at).to[0];
+		g_array_append_val(path, at);
+		if (code_successors(code, at).count != 1)
+			break;
+	}
+	return path;
+}
+
+bool guard_move_site(struct site *site, const struct marker *marker)
+{
+	g_autoptr(GArray) markers = sdt_markers(site->binary);
+	unsigned sharers = 0;
+
+	for (guint i = 0; site->function && i < markers->len; i++)
+		sharers +=
+			g_array_index(markers, struct marker, i).semaphore == marker->semaphore &&
+			function_holds(site->function,
+				       g_array_index(markers, struct marker, i).address);
+	/* Another test of the semaphore may guard code that prepares the arguments. */
+	if (!sharers || count_reads(site, marker) != sharers)
+		return false;
+
+	struct code *code = function_code(site->function);
+	g_autoptr(GArray) path = path_to(site);
+	guint branch = path->len ? g_array_index(path, guint, path->len - 1) : 0;
+
+	if (!path->len || code_insn(code, branch)->flow != FLOW_BRANCH ||
+	    !tests_semaphore(code, branch, marker) ||
+	    placement_obstacle(site->binary, code_insn(code, branch)))
+		return false;
+	for (guint i = 0; i < path->len; i++)
+		placement_step_back(site, code_insn(code, g_array_index(path, guint, i)));
+	return true;
+}
+
+static bool depends_on(const struct value *value, const struct insn *insn)
+{
+	struct site passed = { 0 };
+
+	placement_step_back(&passed, insn);
+	return placement_disturbs(&passed, value);
+}
+
+/* What a plain move puts in its register, where that covers the argument. Else NULL. */
+static struct value *source_of(struct binary *binary, const struct insn *insn, uint64_t size)
+{
+	struct range range = { insn->address, insn->address + insn->size };
+	g_autoptr(GArray) ranges =
+		g_array_append_val(g_array_new(false, false, sizeof(range)), range);
+	bool by_objdump;
+	g_autoptr(GArray) decoded = decode_ranges(
+		binary, ranges, &(struct decode_options){ .with_text = true }, &by_objdump, NULL);
+	const char *text = decoded ? g_array_index(decoded, struct insn, 0).text : "";
+	unsigned moved = g_str_has_prefix(text, "movq ")   ? 8
+			 : g_str_has_prefix(text, "movl ") ? 4
+							   : 0;
+
+	if (moved < size || !strchr(text, ','))
+		return NULL;
+	if (strstr(text, "(%rip)"))
+		return value_load(value_address(insn->reference), moved);
+
+	g_auto(GStrv) words = g_strsplit(text + strlen("movq "), " ", -1);
+	g_autofree char *operands = g_strjoinv("", words);
+
+	*strrchr(operands, ',') = '\0';
+	return operand_read(binary, operands, moved);
+}
+
+struct value *guard_carry_back(const struct site *site, struct value *argument)
+{
+	g_autoptr(GArray) path = path_to(site);
+	struct type *type = argument->type;
+
+	for (guint i = 0; i < path->len; i++) {
+		const struct insn *insn =
+			code_insn(function_code(site->function), g_array_index(path, guint, i));
+
+		if (!depends_on(argument, insn))
+			continue;
+
+		g_autoptr(value) later = argument;
+
+		argument =
+			(later->kind == VALUE_REGISTER ? source_of(site->binary, insn, type->size)
+						       : NULL)
+				?: value_unavailable(
+					   "is computed only once the semaphore is raised");
+	}
+	return value_typed(argument, type);
+}

@@ -1,0 +1,17 @@
+/*
+ * Linux raises a marker's semaphore in the first writable mapping of that file page. lld packs the
+ * end of the RELRO segment into the same page, so in a process that starts after the probe is
+ * enabled the real semaphore stays 0, and the marker is skipped. The test of the semaphore, its
+ * guard, is passed exactly as often as the marker should be.
+ */
+#pragma once
+
+#include "dwarf/sites/sdt.h"
+
+/* Whether the kernel would miss the semaphore in a new process. */
+bool guard_is_needed(struct binary *binary, const struct marker *marker);
+
+/* Moves the site to the guard, if there is one from which a straight path leads to it. */
+bool guard_move_site(struct site *site, const struct marker *marker);
+/* Takes over an argument's value at the marker, and returns it as it is at the moved site. */
+struct value *guard_carry_back(const struct site *site, struct value *argument);

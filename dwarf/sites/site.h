@@ -1,0 +1,54 @@
+/* One address to probe, and why it was chosen. */
+#pragma once
+
+#include "dwarf/code/function.h"
+
+enum site_role {
+	SITE_ENTRY,
+	SITE_INLINED, /* the entry of an inlined copy */
+	SITE_LINE,
+	SITE_OFFSET, /* exactly where the user said */
+	SITE_RETURN, /* takes the kernel's return probe, which replaces the return address */
+	SITE_EXIT, /* a return instruction, which takes an ordinary probe */
+	SITE_MARKER,
+};
+
+struct site {
+	struct binary *binary;
+	struct function *function; /* NULL only at a marker in code that nothing describes */
+	struct scope *scope; /* the innermost whose variables are visible; NULL without DWARF */
+	enum site_role role;
+	char *name; /* of the function that it is a site of; may be NULL */
+	uint64_t address; /* where the probe goes */
+	/* The place that it stands for. The two differ where no probe can sit on that. */
+	uint64_t pc;
+	unsigned view; /* which of the statements that start at `pc` */
+	unsigned line; /* for SITE_LINE */
+	/* What the instructions between `address` and `pc` change. */
+	uint32_t changed_registers;
+	bool changed_memory;
+	struct site *twin; /* a copy whose code the compiler merged with this one's, or NULL */
+};
+
+struct site *site_new(struct function *function, struct scope *scope, enum site_role role,
+		      uint64_t pc);
+void site_free(struct site *site);
+GPtrArray *site_array(void);
+/* Of the sites from `first` on, makes those that stand for one and the same pass each other's
+ * twins. */
+void site_merge_twins(GPtrArray *sites, guint first);
+
+struct site_description {
+	char *function; /* the innermost, inlined or not; NULL when unknown */
+	const struct source_file *file; /* NULL when unknown */
+	unsigned line;
+	bool is_inlined;
+	/* Where that function is declared, and whether the site is at its entry. */
+	const struct source_file *declared_file;
+	unsigned declared_line;
+	bool is_entry;
+};
+
+void site_describe(const struct site *site, struct site_description *description);
+/* `ship+50`, from the symbol that holds the site. */
+char *site_label(const struct site *site);

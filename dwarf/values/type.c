@@ -1,0 +1,102 @@
+#include "dwarf/values/type.h"
+
+#define MAX_INDIRECTIONS 16
+
+static void free_type(void *data)
+{
+	struct type *type = data;
+
+	g_clear_pointer(&type->members, g_array_unref);
+	g_clear_pointer(&type->enumerators, g_array_unref);
+	g_free(type->source);
+	g_free(type->name);
+	g_free(type);
+}
+
+GPtrArray *type_array(void)
+{
+	return g_ptr_array_new_with_free_func(free_type);
+}
+
+struct type *type_new(GPtrArray *owner, enum type_kind kind, uint64_t size)
+{
+	struct type *type = g_new0(struct type, 1);
+
+	type->kind = kind;
+	type->size = size;
+	g_ptr_array_add(owner, type);
+	return type;
+}
+
+struct type *type_integer(unsigned size, bool is_signed)
+{
+#define INTEGER(text, bytes, sign)                                                                 \
+	{                                                                                          \
+		.kind = TYPE_INTEGER, .name = (text), .size = (bytes), .is_signed = (sign)         \
+	}
+	static struct type integers[] = {
+		INTEGER("u8", 1, false),  INTEGER("s8", 1, true),   INTEGER("u16", 2, false),
+		INTEGER("s16", 2, true),  INTEGER("u32", 4, false), INTEGER("s32", 4, true),
+		INTEGER("u64", 8, false), INTEGER("s64", 8, true),
+	};
+#undef INTEGER
+
+	return &integers[2 * MIN(g_bit_storage(size) - 1, 3) + is_signed];
+}
+
+static void expand(struct type *type)
+{
+	void (*fill_in)(struct type *) = type->expand;
+
+	type->expand = NULL;
+	if (fill_in)
+		fill_in(type);
+}
+
+struct type *type_target(struct type *type)
+{
+	static struct type nothing = { .kind = TYPE_VOID, .name = "void" };
+
+	expand(type);
+	return type->target ?: &nothing;
+}
+
+const struct member *type_members(struct type *type, size_t *count)
+{
+	expand(type);
+	*count = type->members ? type->members->len : 0;
+	return *count ? &g_array_index(type->members, struct member, 0) : NULL;
+}
+
+const char *type_enumerator(struct type *type, uint64_t number)
+{
+	uint64_t mask = type->size < 8 ? (1ULL << 8 * type->size) - 1 : UINT64_MAX;
+
+	expand(type);
+	for (guint i = 0; type->enumerators && i < type->enumerators->len; i++) {
+		const struct enumerator *each =
+			&g_array_index(type->enumerators, struct enumerator, i);
+
+		if (((each->number ^ number) & mask) == 0)
+			return each->name;
+	}
+	return NULL;
+}
+
+bool type_is_scalar(const struct type *type)
+{
+	return type->kind == TYPE_INTEGER || type->kind == TYPE_BOOL || type->kind == TYPE_ENUM ||
+	       type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE;
+}
+
+char *type_name(struct type *type)
+{
+	GString *name = g_string_new(NULL);
+
+	/* Like perf, this shows an array as a pointer. */
+	for (; !type->name && name->len < MAX_INDIRECTIONS; type = type_target(type))
+		g_string_prepend_c(name, type->kind == TYPE_REFERENCE ? '&' : '*');
+	g_string_prepend(name, type->name ?: "?");
+
+	return g_string_free(name, false);
+}

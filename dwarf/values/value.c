@@ -1,0 +1,302 @@
+#include "dwarf/values/value.h"
+
+/* DW_OP_dup lets a short expression stand for a huge tree. */
+#define MAX_WEIGHT 1024
+
+struct value *value_ref(const struct value *value)
+{
+	return g_rc_box_acquire((struct value *)value);
+}
+
+static void clear_value(void *data)
+{
+	struct value *value = data;
+
+	g_clear_pointer(&value->left, value_unref);
+	g_clear_pointer(&value->right, value_unref);
+	g_clear_pointer(&value->pieces, g_array_unref);
+	g_free(value->reason);
+}
+
+void value_unref(struct value *value)
+{
+	g_rc_box_release_full(value, clear_value);
+}
+
+static struct value *make(struct value node)
+{
+	node.weight +=
+		1 + (node.left ? node.left->weight : 0) + (node.right ? node.right->weight : 0);
+	if (node.weight > MAX_WEIGHT) {
+		clear_value(&node);
+		node = (struct value){ .reason = g_strdup("has too long a location"), .weight = 1 };
+	}
+	return g_rc_box_dup(sizeof(node), &node);
+}
+
+/* A private copy, for the constructors that only set a property. */
+static struct value *private_copy(struct value *old)
+{
+	struct value *copy = g_rc_box_dup(sizeof(*old), old);
+
+	copy->left = old->left ? value_ref(old->left) : NULL;
+	copy->right = old->right ? value_ref(old->right) : NULL;
+	copy->pieces = old->pieces ? g_array_ref(old->pieces) : NULL;
+	copy->reason = g_strdup(old->reason);
+	value_unref(old);
+	return copy;
+}
+
+struct value *value_unavailable(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *reason = g_strdup_vprintf(format, args);
+	va_end(args);
+	return make((struct value){ .kind = VALUE_UNAVAILABLE, .reason = reason });
+}
+
+struct value *value_register(uint64_t number)
+{
+	return make((struct value){ .kind = VALUE_REGISTER, .number = number });
+}
+
+struct value *value_constant(uint64_t number)
+{
+	return make((struct value){ .kind = VALUE_CONSTANT, .number = number });
+}
+
+struct value *value_address(uint64_t address)
+{
+	return make((struct value){ .kind = VALUE_ADDRESS, .number = address });
+}
+
+struct value *value_load(struct value *address, uint64_t size)
+{
+	if (address->kind == VALUE_UNAVAILABLE)
+		return address;
+	return make((struct value){ .kind = VALUE_LOAD, .left = address, .size = size });
+}
+
+bool value_compute(enum value_operation operation, uint64_t left, uint64_t right, uint64_t *result)
+{
+	switch (operation) {
+	case OP_ADD:
+		*result = left + right;
+		break;
+	case OP_SUBTRACT:
+		*result = left - right;
+		break;
+	case OP_MULTIPLY:
+		*result = left * right;
+		break;
+	case OP_DIVIDE:
+		if (!right)
+			return false;
+		*result = right == UINT64_MAX ? -left : (uint64_t)((int64_t)left / (int64_t)right);
+		break;
+	case OP_MODULO:
+		if (!right)
+			return false;
+		*result = left % right;
+		break;
+	case OP_AND:
+		*result = left & right;
+		break;
+	case OP_OR:
+		*result = left | right;
+		break;
+	case OP_XOR:
+		*result = left ^ right;
+		break;
+	case OP_SHIFT_LEFT:
+		*result = right < 64 ? left << right : 0;
+		break;
+	case OP_SHIFT_RIGHT:
+		*result = right < 64 ? left >> right : 0;
+		break;
+	case OP_SHIFT_RIGHT_SIGNED:
+		*result = (uint64_t)((int64_t)left >> MIN(right, 63));
+		break;
+	case OP_EQUAL:
+		*result = left == right;
+		break;
+	case OP_LESS:
+		*result = (int64_t)left < (int64_t)right;
+		break;
+	}
+	return true;
+}
+
+struct value *value_add(struct value *base, int64_t offset)
+{
+	g_autoptr(value) left = base;
+
+	if (!offset || left->kind == VALUE_UNAVAILABLE)
+		return g_steal_pointer(&left);
+	if (left->kind == VALUE_CONSTANT || left->kind == VALUE_ADDRESS)
+		return make((struct value){ .kind = left->kind, .number = left->number + offset });
+	if (left->kind == VALUE_IMPLICIT_POINTER)
+		return value_implicit_pointer(value_ref(left->left), left->number + offset);
+	if (left->kind == VALUE_OPERATION && left->operation == OP_ADD &&
+	    left->right->kind == VALUE_CONSTANT)
+		return value_add(value_ref(left->left), (int64_t)(left->right->number + offset));
+	return make((struct value){ .kind = VALUE_OPERATION,
+				    .operation = OP_ADD,
+				    .left = g_steal_pointer(&left),
+				    .right = value_constant(offset) });
+}
+
+/* The forms that the kernel can fetch: an offset, a mask of low bits and a shift. Else NULL. */
+static struct value *fold_constant(enum value_operation operation, const struct value *left,
+				   uint64_t number)
+{
+	if (operation == OP_ADD || operation == OP_SUBTRACT)
+		return value_add(value_ref(left),
+				 (int64_t)(operation == OP_ADD ? number : -number));
+	if (operation == OP_AND && number && (number & (number + 1)) == 0)
+		return value_bits(value_ref(left), 0, __builtin_popcountll(number));
+	if (operation == OP_SHIFT_RIGHT && number < 64)
+		return value_bits(value_ref(left), number, 64 - number);
+	return NULL;
+}
+
+struct value *value_operate(enum value_operation operation, struct value *left, struct value *right)
+{
+	g_autoptr(value) a = left;
+	g_autoptr(value) b = right;
+	struct value *folded = NULL;
+	uint64_t result;
+
+	if (a->kind == VALUE_UNAVAILABLE || b->kind == VALUE_UNAVAILABLE)
+		return value_ref(a->kind == VALUE_UNAVAILABLE ? a : b);
+	if (a->kind == VALUE_CONSTANT && b->kind == VALUE_CONSTANT)
+		return value_compute(operation, a->number, b->number, &result)
+			       ? value_constant(result)
+			       : value_unavailable("is computed by a division by zero");
+	if (b->kind == VALUE_CONSTANT)
+		folded = fold_constant(operation, a, b->number);
+	else if (a->kind == VALUE_CONSTANT && (operation == OP_ADD || operation == OP_AND))
+		folded = fold_constant(operation, b, a->number);
+	return folded
+		       ?: make((struct value){ .kind = VALUE_OPERATION,
+					       .operation = operation,
+					       .left = value_ref(a),
+					       .right = value_ref(b) });
+}
+
+struct value *value_bits(struct value *whole, uint64_t shift, uint64_t width)
+{
+	g_autoptr(value) left = whole;
+
+	if (left->kind == VALUE_UNAVAILABLE || (shift == 0 && width == 64))
+		return g_steal_pointer(&left);
+	if (!width || width > 64 || shift > 64 - width)
+		return value_unavailable("does not fit the register that holds it");
+	if (left->kind == VALUE_CONSTANT)
+		return value_constant(left->number >> shift & ((1ULL << width) - 1));
+	if (left->kind == VALUE_BITS && shift + width <= left->size)
+		return value_bits(value_ref(left->left), left->number + shift, width);
+	return make((struct value){ .kind = VALUE_BITS,
+				    .left = g_steal_pointer(&left),
+				    .number = shift,
+				    .size = width });
+}
+
+struct value *value_implicit_pointer(struct value *object, uint64_t offset)
+{
+	if (object->kind != VALUE_LOAD)
+		return make((struct value){
+			.kind = VALUE_IMPLICIT_POINTER, .left = object, .number = offset });
+
+	g_autoptr(value) in_memory = object;
+
+	return value_add(value_ref(in_memory->left), (int64_t)offset);
+}
+
+static void clear_piece(void *data)
+{
+	value_unref(((struct piece *)data)->value);
+}
+
+GArray *value_piece_array(void)
+{
+	GArray *pieces = g_array_new(false, false, sizeof(struct piece));
+
+	g_array_set_clear_func(pieces, clear_piece);
+	return pieces;
+}
+
+void value_add_piece(GArray *pieces, struct value *value, uint64_t bit_size)
+{
+	struct piece piece = { value, bit_size };
+
+	g_array_append_val(pieces, piece);
+}
+
+struct value *value_pieces(GArray *pieces)
+{
+	struct value node = { .kind = VALUE_PIECES, .pieces = pieces };
+
+	for (guint i = 0; i < pieces->len && node.weight <= MAX_WEIGHT; i++)
+		node.weight += g_array_index(pieces, struct piece, i).value->weight;
+	return make(node);
+}
+
+struct value *value_typed(struct value *value, struct type *type)
+{
+	struct value *typed = private_copy(value);
+
+	typed->type = type;
+	return typed;
+}
+
+struct value *value_signed_bits(struct value *bits, uint64_t width)
+{
+	struct value *marked = private_copy(bits);
+
+	if (marked->kind == VALUE_CONSTANT && width && width < 64)
+		marked->number =
+			(uint64_t)((int64_t)(marked->number << (64 - width)) >> (64 - width));
+	marked->is_signed = marked->kind == VALUE_BITS;
+	return marked;
+}
+
+struct value *value_in_user_memory(struct value *value)
+{
+	struct value *marked = private_copy(value);
+
+	if (marked->kind == VALUE_BITS && marked->left)
+		marked->left = value_in_user_memory(marked->left);
+	marked->in_user_memory = true;
+	return marked;
+}
+
+bool value_equal(const struct value *a, const struct value *b)
+{
+	if (!a || !b)
+		return a == b;
+	if (a->kind != b->kind || a->operation != b->operation || a->number != b->number ||
+	    a->size != b->size || (a->pieces && a->pieces->len != b->pieces->len))
+		return false;
+	for (guint i = 0; a->pieces && i < a->pieces->len; i++) {
+		const struct piece *first = &g_array_index(a->pieces, struct piece, i);
+		const struct piece *second = &g_array_index(b->pieces, struct piece, i);
+
+		if (first->bit_size != second->bit_size ||
+		    !value_equal(first->value, second->value))
+			return false;
+	}
+	return value_equal(a->left, b->left) && value_equal(a->right, b->right);
+}
+
+bool value_any(const struct value *value, bool (*test)(const struct value *node, const void *data),
+	       const void *data)
+{
+	for (guint i = 0; value && value->pieces && i < value->pieces->len; i++)
+		if (value_any(g_array_index(value->pieces, struct piece, i).value, test, data))
+			return true;
+	return value && (test(value, data) || value_any(value->left, test, data) ||
+			 value_any(value->right, test, data));
+}

@@ -1,0 +1,90 @@
+/*
+ * Where something lives at a site, as a tree. DWARF, BTF and SDT notes all produce these, and
+ * probe/plan/lower.c turns them into the kernel's fetch syntax.
+ *
+ * Values are immutable and counted. Each constructor takes over the references that it is given,
+ * folds what it can, and passes an unavailable operand on as its result.
+ */
+#pragma once
+
+#include "dwarf/values/type.h"
+
+enum value_kind {
+	VALUE_UNAVAILABLE, /* `reason` */
+	VALUE_REGISTER, /* `number`, as DWARF counts */
+	VALUE_CONSTANT, /* `number` */
+	VALUE_ADDRESS, /* `number` in the ELF file, which moves with the binary when it is loaded */
+	VALUE_LOAD, /* `size` bytes of memory at `left`: a whole struct, if that is its type */
+	VALUE_OPERATION, /* `left` `operation` `right`, on 64 bits */
+	VALUE_BITS, /* `size` bits of `left`, from bit `number` up */
+	VALUE_PIECES, /* an object whose parts live in different places */
+	VALUE_IMPLICIT_POINTER, /* points `number` bytes into `left`, which has no address */
+};
+
+enum value_operation {
+	OP_ADD,
+	OP_SUBTRACT,
+	OP_MULTIPLY,
+	OP_DIVIDE, /* signed */
+	OP_MODULO, /* unsigned */
+	OP_AND,
+	OP_OR,
+	OP_XOR,
+	OP_SHIFT_LEFT,
+	OP_SHIFT_RIGHT,
+	OP_SHIFT_RIGHT_SIGNED,
+	OP_EQUAL,
+	OP_LESS, /* signed */
+};
+
+struct piece {
+	struct value *value;
+	uint64_t bit_size;
+};
+
+struct value {
+	enum value_kind kind;
+	enum value_operation operation;
+	struct type *type; /* of a whole expression; NULL in the nodes below it */
+	uint64_t number;
+	uint64_t size;
+	struct value *left, *right;
+	GArray *pieces; /* of struct piece, in memory order */
+	char *reason; /* completes "it ...": "is optimised out" */
+	bool is_signed; /* bits that are a signed bit-field, whose top bit is the sign */
+	bool in_user_memory; /* a load that a kernel probe must make from user space */
+	unsigned weight; /* the number of nodes, which is bounded */
+};
+
+struct value *value_ref(const struct value *value);
+void value_unref(struct value *value);
+typedef struct value value;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(value, value_unref)
+
+struct value *value_unavailable(const char *format, ...) G_GNUC_PRINTF(1, 2);
+struct value *value_register(uint64_t number);
+struct value *value_constant(uint64_t number);
+struct value *value_address(uint64_t address);
+struct value *value_load(struct value *address, uint64_t size);
+struct value *value_operate(enum value_operation operation, struct value *left,
+			    struct value *right);
+struct value *value_add(struct value *base, int64_t offset);
+struct value *value_bits(struct value *whole, uint64_t shift, uint64_t width);
+struct value *value_implicit_pointer(struct value *object, uint64_t offset);
+
+GArray *value_piece_array(void);
+void value_add_piece(GArray *pieces, struct value *value, uint64_t bit_size);
+struct value *value_pieces(GArray *pieces);
+
+/* Only as many low bytes of a typed value count as its type has. */
+struct value *value_typed(struct value *value, struct type *type);
+struct value *value_signed_bits(struct value *bits, uint64_t width);
+struct value *value_in_user_memory(struct value *value);
+
+/* False for a division by zero. */
+bool value_compute(enum value_operation operation, uint64_t left, uint64_t right, uint64_t *result);
+/* Whether the two are the same tree, whatever their types. */
+bool value_equal(const struct value *a, const struct value *b);
+/* Whether `test` holds for any node of the tree. */
+bool value_any(const struct value *value, bool (*test)(const struct value *node, const void *data),
+	       const void *data);

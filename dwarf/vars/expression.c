@@ -1,0 +1,373 @@
+#include "dwarf/vars/expression.h"
+
+#include "dwarf/vars/frame.h"
+#include "dwarf/vars/location.h"
+
+#define MAX_STACK 64
+#define MAX_DEPTH 6
+#define MAX_PIECE_BYTES (1ULL << 32)
+
+struct run {
+	const struct site *site;
+	Dwarf_Attribute *attribute;
+	unsigned depth;
+	struct value *stack[MAX_STACK];
+	unsigned height;
+	bool is_value; /* the top of the stack is the object, not its address */
+	bool is_typed; /* its numbers have been converted to types of their own */
+	struct value *failure;
+};
+
+static void give_up(struct run *run, struct value *why)
+{
+	if (run->failure)
+		value_unref(why);
+	else
+		run->failure = why;
+}
+
+static struct value *malformed(void)
+{
+	return value_unavailable("has a damaged location");
+}
+
+static void push(struct run *run, struct value *value)
+{
+	if (run->height < MAX_STACK) {
+		run->stack[run->height++] = value;
+		return;
+	}
+	value_unref(value);
+	give_up(run, malformed());
+}
+
+static struct value *pop(struct run *run)
+{
+	return run->height ? run->stack[--run->height] : malformed();
+}
+
+static struct value *peek(const struct run *run, uint64_t below)
+{
+	return below < run->height ? value_ref(run->stack[run->height - 1 - below]) : malformed();
+}
+
+struct value *expression_constant(const struct machine *machine, const uint8_t *bytes, size_t size)
+{
+	if (size <= 8)
+		return value_constant(machine_read(machine, bytes, size));
+
+	GArray *pieces = value_piece_array();
+
+	for (size_t at = 0; at < MIN(size, 4096); at += 8)
+		value_add_piece(
+			pieces,
+			value_constant(machine_read(machine, bytes + at, MIN(8, size - at))),
+			8 * MIN(8, size - at));
+	return value_pieces(pieces);
+}
+
+static struct value *indexed_address(const struct run *run, const Dwarf_Op *op)
+{
+	Dwarf_Attribute entry;
+	Dwarf_Addr address;
+
+	if (dwarf_getlocation_attr(run->attribute, op, &entry) || dwarf_formaddr(&entry, &address))
+		return malformed();
+	return location_static_address(run->site->binary, address);
+}
+
+static int register_of(const Dwarf_Op *op)
+{
+	if (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31)
+		return op->atom - DW_OP_reg0;
+	return op->atom == DW_OP_regx ? (int)MIN(op->number, INT_MAX) : -1;
+}
+
+static struct value *frame_base(const struct run *run)
+{
+	const struct site *site = run->site;
+	Dwarf_Attribute base;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!site->function->root ||
+	    !dwarf_attr_integrate(&site->function->root->die, DW_AT_frame_base, &base) ||
+	    !location_expression_at(site, &base, &ops, &count) || !count)
+		return value_unavailable(
+			"is in a stack frame that the debug info does not describe");
+	if (count == 1 && register_of(ops) >= 0)
+		return frame_base_in(site, register_of(ops));
+
+	g_autoptr(value) object = expression_evaluate(site, &base, ops, count, 0, run->depth + 1);
+
+	return object->kind == VALUE_LOAD ? value_ref(object->left) : g_steal_pointer(&object);
+}
+
+static struct value *entry_value(const struct run *run, const Dwarf_Op *op)
+{
+	Dwarf_Attribute inner;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (run->site->pc != run->site->function->entry)
+		return value_unavailable(
+			"is gone by here: only its value at the function's entry is described");
+	if (dwarf_getlocation_attr(run->attribute, op, &inner) ||
+	    dwarf_getlocation(&inner, &ops, &count))
+		return malformed();
+
+	g_autoptr(value) object =
+		expression_evaluate(run->site, &inner, ops, count, 0, run->depth + 1);
+	bool is_register = count == 1 && register_of(ops) >= 0;
+
+	return !is_register && object->kind == VALUE_LOAD ? value_ref(object->left)
+							  : g_steal_pointer(&object);
+}
+
+static struct value *implicit_pointer(const struct run *run, const Dwarf_Op *op)
+{
+	Dwarf_Die target;
+
+	if (dwarf_getlocation_die(run->attribute, op, &target))
+		return malformed();
+	return value_implicit_pointer(location_of(run->site, &target, run->depth + 1), op->number2);
+}
+
+static struct value *implicit_value(const struct run *run, const Dwarf_Op *op)
+{
+	Dwarf_Block block;
+
+	if (dwarf_getlocation_implicit_value(run->attribute, op, &block))
+		return malformed();
+	return expression_constant(run->site->binary->machine, block.data, block.length);
+}
+
+/* Leaves the number extended to 64 bits as its new type says, so that converting on is right. */
+static struct value *convert(struct run *run, const Dwarf_Op *op, struct value *number)
+{
+	Dwarf_Die type;
+
+	if (!op->number && op->atom != DW_OP_regval_type && op->atom != DW_OP_GNU_regval_type)
+		return number;
+
+	uint64_t bits = dwarf_getlocation_die(run->attribute, op, &type)
+				? 0
+				: 8 * die_number(&type, DW_AT_byte_size);
+	uint64_t encoding = bits ? die_number(&type, DW_AT_encoding) : 0;
+
+	run->is_typed = true;
+	if (!bits || bits > 64 || encoding == DW_ATE_float) {
+		value_unref(number);
+		return value_unavailable("is computed with floating-point or wide numbers");
+	}
+	if (bits == 64 || (encoding != DW_ATE_signed && encoding != DW_ATE_signed_char))
+		return value_bits(number, 0, bits);
+	return value_operate(OP_SHIFT_RIGHT_SIGNED,
+			     value_operate(OP_SHIFT_LEFT, number, value_constant(64 - bits)),
+			     value_constant(64 - bits));
+}
+
+/* The operations that take nothing from the stack. NULL for any other. */
+static struct value *leaf(struct run *run, const Dwarf_Op *op)
+{
+	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
+		return value_constant(op->atom - DW_OP_lit0);
+	if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
+		return value_constant(op->number);
+	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
+		return value_add(value_register(op->atom - DW_OP_breg0), (int64_t)op->number);
+	run->is_value |= register_of(op) >= 0 || op->atom == DW_OP_implicit_value ||
+			 op->atom == DW_OP_implicit_pointer ||
+			 op->atom == DW_OP_GNU_implicit_pointer;
+	if (register_of(op) >= 0)
+		return value_register(register_of(op));
+	switch (op->atom) {
+	case DW_OP_bregx:
+		return value_add(value_register(op->number), (int64_t)op->number2);
+	case DW_OP_fbreg:
+		return value_add(frame_base(run), (int64_t)op->number);
+	case DW_OP_call_frame_cfa:
+		return frame_cfa(run->site);
+	case DW_OP_addr:
+		return location_static_address(run->site->binary, op->number);
+	case DW_OP_addrx:
+	case DW_OP_GNU_addr_index:
+		return indexed_address(run, op);
+	case DW_OP_entry_value:
+	case DW_OP_GNU_entry_value:
+		return entry_value(run, op);
+	case DW_OP_implicit_value:
+		return implicit_value(run, op);
+	case DW_OP_implicit_pointer:
+	case DW_OP_GNU_implicit_pointer:
+		return implicit_pointer(run, op);
+	case DW_OP_regval_type:
+	case DW_OP_GNU_regval_type:
+		return convert(run, op, value_register(op->number));
+	case DW_OP_constx:
+	case DW_OP_GNU_const_index:
+		return value_unavailable("is thread-local, which the kernel cannot fetch");
+	case DW_OP_GNU_parameter_ref:
+		return value_unavailable(
+			"is optimised out: this clone of the function is not passed it");
+	case DW_OP_dup:
+	case DW_OP_over:
+	case DW_OP_pick:
+		return peek(run, op->atom == DW_OP_pick ? op->number : op->atom == DW_OP_over);
+	default:
+		return NULL;
+	}
+}
+
+static struct value *unary(struct run *run, const Dwarf_Op *op)
+{
+	switch (op->atom) {
+	case DW_OP_deref:
+		return value_load(pop(run), run->site->binary->machine->word_size);
+	case DW_OP_deref_size:
+		return value_load(pop(run), op->number);
+	case DW_OP_deref_type:
+	case DW_OP_GNU_deref_type:
+		return convert(run, op, value_load(pop(run), op->number));
+	case DW_OP_plus_uconst:
+		return value_add(pop(run), (int64_t)op->number);
+	case DW_OP_neg:
+		return value_operate(OP_SUBTRACT, value_constant(0), pop(run));
+	case DW_OP_not:
+		return value_operate(OP_XOR, pop(run), value_constant(UINT64_MAX));
+	case DW_OP_convert:
+	case DW_OP_GNU_convert:
+		return convert(run, op, pop(run));
+	default:
+		return NULL;
+	}
+}
+
+static struct value *combine(struct run *run, const Dwarf_Op *op)
+{
+	static const struct {
+		uint8_t atom;
+		enum value_operation operation;
+		bool swaps, negates;
+		bool needs_type; /* gives another result on a number that has a type */
+	} table[] = {
+		{ DW_OP_plus, OP_ADD, false, false, false },
+		{ DW_OP_minus, OP_SUBTRACT, false, false, false },
+		{ DW_OP_mul, OP_MULTIPLY, false, false, false },
+		{ DW_OP_div, OP_DIVIDE, false, false, true },
+		{ DW_OP_mod, OP_MODULO, false, false, true },
+		{ DW_OP_and, OP_AND, false, false, false },
+		{ DW_OP_or, OP_OR, false, false, false },
+		{ DW_OP_xor, OP_XOR, false, false, false },
+		{ DW_OP_shl, OP_SHIFT_LEFT, false, false, false },
+		{ DW_OP_shr, OP_SHIFT_RIGHT, false, false, true },
+		{ DW_OP_shra, OP_SHIFT_RIGHT_SIGNED, false, false, true },
+		{ DW_OP_eq, OP_EQUAL, false, false, true },
+		{ DW_OP_ne, OP_EQUAL, false, true, true },
+		{ DW_OP_lt, OP_LESS, false, false, true },
+		{ DW_OP_gt, OP_LESS, true, false, true },
+		{ DW_OP_ge, OP_LESS, false, true, true },
+		{ DW_OP_le, OP_LESS, true, true, true },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(table); i++) {
+		if (table[i].atom != op->atom || (table[i].needs_type && run->is_typed))
+			continue;
+
+		struct value *right = pop(run);
+		struct value *left = pop(run);
+		struct value *result = table[i].swaps
+					       ? value_operate(table[i].operation, right, left)
+					       : value_operate(table[i].operation, left, right);
+
+		return table[i].negates ? value_operate(OP_XOR, result, value_constant(1)) : result;
+	}
+	return NULL;
+}
+
+/* Puts the top of the stack under the `count` - 1 below it. */
+static void rotate(struct run *run, unsigned count)
+{
+	if (run->height < count)
+		give_up(run, malformed());
+	for (unsigned i = 1; i < count && !run->failure; i++) {
+		struct value *upper = run->stack[run->height - i];
+
+		run->stack[run->height - i] = run->stack[run->height - i - 1];
+		run->stack[run->height - i - 1] = upper;
+	}
+}
+
+static void step(struct run *run, const Dwarf_Op *op)
+{
+	struct value *result = leaf(run, op) ?: unary(run, op) ?: combine(run, op);
+
+	if (result)
+		push(run, result);
+	else if (op->atom == DW_OP_stack_value)
+		run->is_value = true;
+	else if (op->atom == DW_OP_drop)
+		value_unref(pop(run));
+	else if (op->atom == DW_OP_swap || op->atom == DW_OP_rot)
+		rotate(run, op->atom == DW_OP_swap ? 2 : 3);
+	else if (op->atom == DW_OP_form_tls_address || op->atom == DW_OP_GNU_push_tls_address)
+		give_up(run, value_unavailable("is thread-local, which the kernel cannot fetch"));
+	else if (op->atom == DW_OP_GNU_uninit)
+		give_up(run, value_unavailable("is not initialised here"));
+	else if (op->atom != DW_OP_nop)
+		give_up(run,
+			value_unavailable(
+				"is computed in a way that probe cannot follow (DWARF operation 0x%x)",
+				op->atom));
+}
+
+/* What the operations so far describe. Clears the machine for the next piece. */
+static struct value *finish(struct run *run, uint64_t size)
+{
+	struct value *object = g_steal_pointer(&run->failure);
+
+	if (!object && !run->height)
+		object = value_unavailable("is optimised out");
+	else if (!object && !run->is_value)
+		object = value_load(pop(run), size);
+	else if (!object)
+		object = pop(run);
+	/* A computed value that ends in a load has only that many bytes, and is not the object's
+	 * memory. */
+	if (run->is_value && object->kind == VALUE_LOAD && object->size > size && size)
+		object = value_bits(object, 0, 8 * size);
+	while (run->height)
+		value_unref(pop(run));
+	run->is_value = run->is_typed = false;
+	return object;
+}
+
+struct value *expression_evaluate(const struct site *site, Dwarf_Attribute *attribute,
+				  const Dwarf_Op *ops, size_t count, uint64_t size, unsigned depth)
+{
+	struct run run = { .site = site, .attribute = attribute, .depth = depth };
+	GArray *pieces = NULL;
+
+	if (depth > MAX_DEPTH)
+		return malformed();
+	for (size_t i = 0; i < count; i++) {
+		const Dwarf_Op *op = &ops[i];
+
+		if (op->atom != DW_OP_piece && op->atom != DW_OP_bit_piece) {
+			step(&run, op);
+			continue;
+		}
+
+		uint64_t bits =
+			MIN(op->number, MAX_PIECE_BYTES) * (op->atom == DW_OP_piece ? 8 : 1);
+		uint64_t shift = op->atom == DW_OP_bit_piece ? op->number2 : 0;
+		struct value *part = finish(&run, (MIN(shift, 64) + bits + 7) / 8);
+
+		pieces = pieces ?: value_piece_array();
+		value_add_piece(pieces, shift ? value_bits(part, shift, bits) : part, bits);
+	}
+
+	g_autoptr(value) rest = finish(&run, size);
+
+	return pieces ? value_pieces(pieces) : g_steal_pointer(&rest);
+}

@@ -1,0 +1,169 @@
+#include "dwarf/vars/frame.h"
+
+#include "dwarf/code/unwind.h"
+#include "dwarf/sites/placement.h"
+
+#define MAX_RULES 4096
+
+static struct value *cfa_by(struct frame_rule rule, const struct machine *machine)
+{
+	struct value *sum = value_add(value_register(rule.reg), rule.offset);
+
+	return rule.is_indirect ? value_load(sum, machine->word_size) : sum;
+}
+
+struct value *frame_cfa(const struct site *site)
+{
+	const struct machine *machine = site->binary->machine;
+	struct frame_rule rule = { .reg = machine->stack_pointer,
+				   .offset = machine->entry_cfa_offset };
+
+	if (site->pc != site->function->entry && !unwind_frame_rule(site->binary, site->pc, &rule))
+		return value_unavailable("is in a stack frame that no unwind table describes");
+	return cfa_by(rule, machine);
+}
+
+/* The rule that covers the most code once the frame exists, of those that go by `reg`. */
+static bool body_rule(struct function *function, uint64_t reg, struct frame_rule *body)
+{
+	const struct machine *machine = function->binary->machine;
+	uint64_t address = function->entry, longest = 0;
+	struct frame_rule rule;
+	bool found = false;
+
+	for (unsigned i = 0;
+	     i < MAX_RULES && function_holds(function, address) &&
+	     unwind_frame_rule(function->binary, address, &rule) && rule.end > address;
+	     i++) {
+		bool has_frame = rule.reg != machine->stack_pointer ||
+				 rule.offset != machine->entry_cfa_offset;
+
+		/* Once another register marks the frame, the stack pointer may move unrecorded. */
+		if (reg == machine->stack_pointer && rule.reg != reg)
+			return false;
+		if (rule.reg == reg && !rule.is_indirect &&
+		    (has_frame ? rule.end - address > longest : !found)) {
+			*body = rule;
+			longest = has_frame ? rule.end - address : 0;
+			found = true;
+		}
+		address = rule.end;
+	}
+	return found;
+}
+
+/* The register holds the base only in the function's body, but its distance from the CFA is fixed.
+ */
+struct value *frame_base_in(const struct site *site, uint64_t reg)
+{
+	const struct machine *machine = site->binary->machine;
+	struct frame_rule body, here;
+
+	if (body_rule(site->function, reg, &body))
+		return value_add(frame_cfa(site), -body.offset);
+
+	bool is_gone = unwind_frame_rule(site->binary, site->pc, &here) &&
+		       here.reg == machine->stack_pointer &&
+		       here.offset == machine->entry_cfa_offset;
+
+	if (is_gone || site->pc == site->function->entry ||
+	    site->pc < frame_prologue_end(site->function))
+		return value_unavailable("is in a stack frame that is not set up here");
+	return value_register(reg);
+}
+
+static bool shows_optimisation(Dwarf_Die *die, bool is_from_gcc)
+{
+	Dwarf_Attribute location;
+	Dwarf_Block block;
+
+	if (!dwarf_attr(die, DW_AT_location, &location))
+		return false;
+	if (dwarf_formblock(&location, &block))
+		return true;
+	/* Without optimising, only gcc keeps a variable in a register: one declared `register`. */
+	return !is_from_gcc && block.length && block.data[0] >= DW_OP_reg0 &&
+	       block.data[0] <= DW_OP_reg31;
+}
+
+bool frame_is_unoptimised(struct function *function)
+{
+	if (!function->root || function_language(function) == LANGUAGE_GO)
+		return false;
+
+	Dwarf_Die *die = &function->root->die;
+	bool is_from_gcc = die_is_from_gcc(die);
+
+	GArray *variables = scope_variables(function->root);
+
+	for (guint i = 0; i < variables->len; i++)
+		if (shows_optimisation(&g_array_index(variables, Dwarf_Die, i), is_from_gcc))
+			return false;
+	if (is_from_gcc)
+		return !function_has_views(function);
+	/* clang describes calls only when it optimises. */
+	return !dwarf_hasattr(die, DW_AT_call_all_calls) &&
+	       !dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
+}
+
+/* gcc marks none, but starts its second row there. */
+uint64_t frame_prologue_end(struct function *function)
+{
+	const GArray *rows = function_rows(function);
+	bool is_from_gcc = function->root && die_is_from_gcc(&function->root->die);
+	uint64_t second = 0;
+
+	for (guint i = function_first_row(function, function->start); i < rows->len; i++) {
+		const struct line_row *row = &g_array_index(rows, struct line_row, i);
+
+		if (row->prologue_end)
+			return row->address;
+		if (second && is_from_gcc)
+			break;
+		if (!second && row->address > function->entry && row->line)
+			second = row->address;
+	}
+	return second;
+}
+
+/* A prologue may branch and loop within itself, to save vector registers or to touch its pages. */
+static bool is_passed_once(const struct code *code, guint end)
+{
+	for (guint i = 0; i <= end; i++) {
+		struct edges before = code_predecessors(code, i), after = code_successors(code, i);
+
+		for (guint e = 0; e < before.count; e++)
+			if (before.to[e] >= end)
+				return false;
+		for (guint e = 0; i < end && e < after.count; e++)
+			if (after.to[e] > end)
+				return false;
+	}
+	return true;
+}
+
+void frame_skip_prologue(struct site *site)
+{
+	struct function *function = site->function;
+
+	if ((site->role != SITE_ENTRY && site->role != SITE_LINE) || site->pc != function->entry ||
+	    !frame_is_unoptimised(function))
+		return;
+
+	struct site moved = *site;
+	struct code *code = function_code(function);
+
+	moved.address = moved.pc = frame_prologue_end(function);
+	if (moved.pc <= function->entry)
+		return;
+
+	int position = code ? code_find(code, moved.pc) : -1;
+
+	/* The body may open with a loop. Parameters are then found by the calling convention. */
+	if (position > 0 && !is_passed_once(code, position))
+		return;
+	moved.changed_registers = 0;
+	moved.changed_memory = false;
+	if (placement_settle(&moved, NULL) && moved.address == moved.pc)
+		*site = moved;
+}

@@ -1,0 +1,270 @@
+#include "dwarf/vars/location.h"
+
+#include "dwarf/base/cursor.h"
+#include "dwarf/binary/linkage.h"
+#include "dwarf/lang/access.h"
+#include "dwarf/types/dietype.h"
+#include "dwarf/vars/expression.h"
+
+#include <string.h>
+
+#define MAX_ENTRIES (1U << 18)
+
+struct list_entry {
+	struct range range;
+	uint64_t start_view, end_view;
+	Dwarf_Op *ops;
+	size_t count;
+};
+
+struct list_reader {
+	Dwarf_Attribute *attribute;
+	struct cursor views;
+	bool has_views;
+	Dwarf_Addr base;
+	ptrdiff_t offset;
+	unsigned entries;
+};
+
+static bool is_list(Dwarf_Attribute *attribute)
+{
+	Dwarf_Block block;
+
+	return dwarf_formblock(attribute, &block) != 0;
+}
+
+/* gcc gives each entry two views, which say at which of an address's statements it starts and ends.
+ */
+static struct list_reader open_list(struct binary *binary, Dwarf_Attribute *attribute,
+				    Dwarf_Die *owner)
+{
+	struct list_reader reader = { .attribute = attribute };
+	struct bytes section = debuginfo_locations(binary->debuginfo, attribute->cu);
+	Dwarf_Attribute views;
+	uint8_t unit_type, offset_size;
+	Dwarf_Half version;
+
+	/* dwarf_formudata() does not know this attribute's class. */
+	if (!owner || !dwarf_attr(owner, DW_AT_GNU_locviews, &views) ||
+	    views.form != DW_FORM_sec_offset ||
+	    dwarf_cu_info(views.cu, &version, &unit_type, NULL, NULL, NULL, NULL, &offset_size))
+		return reader;
+
+	/* In a .dwo file the offset counts from the end of the section's header. */
+	uint64_t base = unit_type != DW_UT_split_compile || version < 5 ? 0
+			: offset_size == 4				? 12
+									: 20;
+
+	reader.views =
+		cursor_at(section, base + machine_read(binary->machine, views.valp, offset_size),
+			  binary->machine->big_endian);
+	reader.has_views = true;
+	return reader;
+}
+
+static bool next_entry(struct list_reader *reader, struct list_entry *entry)
+{
+	reader->offset = dwarf_getlocations(reader->attribute, reader->offset, &reader->base,
+					    &entry->range.start, &entry->range.end, &entry->ops,
+					    &entry->count);
+	entry->start_view = reader->has_views ? cursor_uleb(&reader->views) : 0;
+	entry->end_view = reader->has_views ? cursor_uleb(&reader->views) : 0;
+	return reader->offset > 0 && reader->entries++ < MAX_ENTRIES;
+}
+
+static bool covers(const struct list_entry *entry, uint64_t pc, unsigned view)
+{
+	return (entry->range.start < pc ||
+		(entry->range.start == pc && entry->start_view <= view)) &&
+	       (pc < entry->range.end || (pc == entry->range.end && view < entry->end_view));
+}
+
+/* Some compilers start a parameter's first entry only after the instructions that open a function.
+ */
+static bool holds_since_entry(const struct site *site, const struct list_entry *entry)
+{
+	struct function *function = site->function;
+	unsigned reg = entry->count == 1 ? (unsigned)entry->ops[0].atom - DW_OP_reg0 : UINT_MAX;
+
+	if (site->pc != function->entry || site->scope != function->root || reg >= 32 ||
+	    entry->range.start <= site->pc)
+		return false;
+
+	struct code *code = function_code(function);
+	int first = code ? code_find(code, site->pc) : -1;
+
+	for (int i = first;
+	     i >= 0 && i + 1 < (int)code_count(code) && code_only_falls_into(code, i + 1); i++) {
+		const struct insn *insn = code_insn(code, i);
+		bool is_ftrace_call = site->binary->kind != BINARY_USER &&
+				      insn->flow == FLOW_CALL && i <= first + 1;
+
+		if (insn->written & 1U << reg && !is_ftrace_call)
+			return false;
+		if (insn->address + insn->size == entry->range.start)
+			return true;
+	}
+	return false;
+}
+
+static bool find_entry(const struct site *site, struct list_reader reader, bool is_parameter,
+		       struct list_entry *found)
+{
+	bool at_entry = is_parameter && (site->role == SITE_ENTRY || site->role == SITE_INLINED ||
+					 site->pc == site->function->entry);
+	/* A bare address stands for the last of its statements, the one whose instruction is there.
+	 */
+	unsigned view = site->role == SITE_OFFSET && !at_entry ? UINT_MAX : site->view;
+	struct list_entry entry, first = { 0 };
+	bool has_later = false;
+
+	for (bool is_first = true; next_entry(&reader, &entry); is_first = false) {
+		if (covers(&entry, site->pc, view)) {
+			*found = entry;
+			return true;
+		}
+		if (is_first)
+			first = entry;
+		/* No instruction lies between two views, so a variable's first value is there
+		 * already. */
+		if (!has_later && entry.range.start == site->pc && (is_first || at_entry) &&
+		    (reader.has_views || at_entry) && entry.range.end >= site->pc) {
+			*found = entry;
+			has_later = true;
+		}
+	}
+	if (!has_later && at_entry && holds_since_entry(site, &first)) {
+		*found = first;
+		return true;
+	}
+	return has_later;
+}
+
+static bool expression_at(const struct site *site, Dwarf_Attribute *attribute, Dwarf_Die *owner,
+			  bool is_parameter, struct list_entry *entry)
+{
+	/* Go writes a form that libdw refuses in DWARF 4. When short, it is encoded as the right
+	 * one. */
+	if (attribute->form == DW_FORM_block1 && !is_list(attribute) && attribute->valp[0] < 0x80)
+		attribute->form = DW_FORM_exprloc;
+	if (!is_list(attribute))
+		return dwarf_getlocation(attribute, &entry->ops, &entry->count) == 0;
+	return find_entry(site, open_list(site->binary, attribute, owner), is_parameter, entry);
+}
+
+bool location_expression_at(const struct site *site, Dwarf_Attribute *attribute, Dwarf_Op **ops,
+			    size_t *count)
+{
+	struct list_entry entry;
+
+	if (!expression_at(site, attribute, NULL, false, &entry))
+		return false;
+	*ops = entry.ops;
+	*count = entry.count;
+	return true;
+}
+
+struct value *location_static_address(struct binary *binary, uint64_t address)
+{
+	const struct section *section = elffile_section_at(binary_layout(binary), address);
+
+	if (section && g_strrstr(section->name, "percpu"))
+		return value_unavailable(
+			"is a per-CPU variable, and the kernel cannot fetch this CPU's copy");
+	if (!section || !address)
+		return value_unavailable("was discarded by the linker");
+
+	/* The program may have taken a library's variable over, and only the GOT knows. */
+	uint64_t slot = binary->kind == BINARY_USER ? linkage_slot_for_address(binary, address) : 0;
+
+	return slot ? value_load(value_address(slot), binary->machine->word_size)
+		    : value_address(address);
+}
+
+static struct value *constant_of(const struct machine *machine, Dwarf_Attribute *attribute)
+{
+	const char *text = dwarf_formstring(attribute);
+	Dwarf_Block block;
+	Dwarf_Word number;
+
+	if (text)
+		return expression_constant(machine, (const uint8_t *)text, strlen(text) + 1);
+	if (dwarf_formblock(attribute, &block) == 0)
+		return expression_constant(machine, block.data, block.length);
+	/* Compilers write a negative number in a signed form, or in all the bytes of its type. */
+	if (dwarf_formudata(attribute, &number) == 0)
+		return value_constant(number);
+	return value_unavailable("has a damaged constant");
+}
+
+static struct value *untyped_location(const struct site *site, Dwarf_Die *variable, uint64_t size,
+				      unsigned depth)
+{
+	Dwarf_Attribute attribute;
+	struct list_entry entry;
+
+	if (!dwarf_attr(variable, DW_AT_location, &attribute)) {
+		if (dwarf_attr_integrate(variable, DW_AT_const_value, &attribute))
+			return constant_of(site->binary->machine, &attribute);
+		if (!dwarf_attr_integrate(variable, DW_AT_location, &attribute) ||
+		    is_list(&attribute))
+			return value_unavailable("is optimised out");
+	}
+	if (!expression_at(site, &attribute, variable,
+			   dwarf_tag(variable) == DW_TAG_formal_parameter, &entry))
+		return value_unavailable("is optimised out here");
+	return expression_evaluate(site, &attribute, entry.ops, entry.count, size, depth);
+}
+
+/* What an implicit pointer points to may be bytes without a type, such as a string literal. */
+static struct type *type_of(struct binary *binary, Dwarf_Die *variable)
+{
+	static struct type bytes = { .kind = TYPE_OTHER, .name = "?", .size = 4096 };
+
+	return dwarf_tag(variable) == DW_TAG_dwarf_procedure ? &bytes
+							     : dietype_of(binary, variable);
+}
+
+struct value *location_of(const struct site *site, Dwarf_Die *variable, unsigned depth)
+{
+	struct type *type = type_of(site->binary, variable);
+
+	return access_whole(site->binary->machine,
+			    untyped_location(site, variable, type->size, depth), type);
+}
+
+bool location_is_fixed(Dwarf_Die *variable)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_attr(variable, DW_AT_location, &attribute) && !is_list(&attribute);
+}
+
+GArray *location_ranges(const struct site *site, Dwarf_Die *variable)
+{
+	Dwarf_Attribute attribute;
+	struct list_entry entry;
+
+	if (!dwarf_attr(variable, DW_AT_location, &attribute) || !is_list(&attribute))
+		return NULL;
+
+	GArray *ranges = g_array_new(false, false, sizeof(struct range));
+
+	for (struct list_reader reader = open_list(site->binary, &attribute, NULL);
+	     next_entry(&reader, &entry);)
+		if (entry.range.start < entry.range.end)
+			g_array_append_val(ranges, entry.range);
+	return ranges;
+}
+
+bool location_is_static(Dwarf_Die *variable)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Block block;
+
+	return dwarf_attr_integrate(variable, DW_AT_location, &attribute) &&
+	       dwarf_formblock(&attribute, &block) == 0 && block.length &&
+	       (block.data[0] == DW_OP_addr || block.data[0] == DW_OP_addrx ||
+		block.data[0] == DW_OP_GNU_addr_index) &&
+	       block.data[block.length - 1] != DW_OP_stack_value;
+}

@@ -1,0 +1,8 @@
+/* What a function returns. */
+#pragma once
+
+#include "dwarf/sites/site.h"
+#include "dwarf/values/value.h"
+
+/* At a return site. Typed, as a plain word where nothing describes it, and possibly unavailable. */
+struct value *result_of(const struct site *site);

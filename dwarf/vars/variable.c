@@ -1,0 +1,331 @@
+#include "dwarf/vars/variable.h"
+
+#include "dwarf/base/closest.h"
+#include "dwarf/lang/access.h"
+#include "dwarf/types/dietype.h"
+#include "dwarf/vars/btf.h"
+#include "dwarf/vars/global.h"
+#include "dwarf/vars/local.h"
+#include "dwarf/vars/location.h"
+#include "dwarf/vars/member.h"
+
+#include <string.h>
+
+static void free_variable(void *data)
+{
+	struct variable *variable = data;
+
+	g_free(variable->name);
+	g_clear_pointer(&variable->value, value_unref);
+	g_free(variable);
+}
+
+GPtrArray *variable_array(void)
+{
+	return g_ptr_array_new_with_free_func(free_variable);
+}
+
+struct variable *variable_add(GPtrArray *variables, const char *name, struct value *value,
+			      bool is_parameter)
+{
+	struct variable *variable = g_new0(struct variable, 1);
+
+	variable->name = g_strdup(name);
+	variable->value = value;
+	variable->is_parameter = is_parameter;
+	g_ptr_array_add(variables, variable);
+	return variable;
+}
+
+struct collection {
+	const struct site *site;
+	GPtrArray *variables; /* without their values */
+	GHashTable *by_name;
+};
+
+static bool named_like_parameter(Dwarf_Die *function, Dwarf_Die *variable)
+{
+	Dwarf_Die origin = die_origin(function);
+
+	die_for_each_child(child, &origin)
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
+		    g_strcmp0(die_name(&child), die_name(variable)) == 0)
+			return true;
+	return false;
+}
+
+static bool is_declared_later(const struct site *site, Dwarf_Die *die)
+{
+	bool is_at_entry = site->role == SITE_ENTRY || site->role == SITE_INLINED;
+
+	if (is_at_entry && dwarf_tag(die) == DW_TAG_variable)
+		return location_is_static(die) && !die_is_from_gcc(die) && site->scope &&
+		       named_like_parameter(&site->scope->die, die);
+	return site->line && die_number(die, DW_AT_decl_line) > site->line;
+}
+
+/* clang moves the statics of blocks up to their function, so where such a one's scope ends is lost.
+ */
+static bool is_hoisted_rival(const struct site *site, struct variable *first,
+			     const struct scope *scope, Dwarf_Die *second)
+{
+	if (!scope || scope->kind == SCOPE_BLOCK ||
+	    die_origin(&first->die).addr == die_origin(second).addr ||
+	    is_declared_later(site, &first->die) || is_declared_later(site, second) ||
+	    die_is_from_gcc(second))
+		return false;
+
+	bool second_is_later =
+		die_number(second, DW_AT_decl_line) > die_number(&first->die, DW_AT_decl_line);
+
+	return location_is_static(second_is_later ? second : &first->die) &&
+	       (second_is_later || first->scope == scope);
+}
+
+static void collect_die(struct collection *found, struct scope *scope, Dwarf_Die *die)
+{
+	const char *name = scope ? scope_variable_name(scope, die) : die_name(die);
+	bool is_parameter = dwarf_tag(die) == DW_TAG_formal_parameter;
+
+	if (!name || !*name)
+		return;
+	/* Go names a variable that has moved to the heap `&name`, and gives its address. */
+	name += name[0] == '&';
+
+	struct variable *hiding = g_hash_table_lookup(found->by_name, name);
+
+	if (hiding && is_hoisted_rival(found->site, hiding, scope, die)) {
+		hiding->is_ambiguous = true;
+		return;
+	}
+	/* A name hides others only from its declaration on. */
+	if (hiding &&
+	    (!is_declared_later(found->site, &hiding->die) || is_declared_later(found->site, die)))
+		return;
+
+	struct variable *variable = hiding ?: variable_add(found->variables, name, NULL, false);
+
+	variable->is_parameter = is_parameter && !die_flag(die, DW_AT_variable_parameter);
+	variable->die = *die;
+	variable->scope = scope;
+	g_hash_table_insert(found->by_name, variable->name, variable);
+}
+
+static void collect_locals(struct collection *found)
+{
+	for (struct scope *scope = found->site->scope; scope;
+	     scope = scope->kind == SCOPE_BLOCK ? scope->parent : NULL) {
+		GArray *dies = scope_variables(scope);
+
+		for (guint i = 0; i < dies->len; i++)
+			collect_die(found, scope, &g_array_index(dies, Dwarf_Die, i));
+	}
+}
+
+static struct value *evaluate(const struct site *site, struct variable *variable)
+{
+	Dwarf_Die *die = &variable->die;
+
+	if (variable->is_ambiguous)
+		return value_typed(
+			value_unavailable(
+				"is ambiguous: a block has a static of that name, and the debug info does not say where the block ends"),
+			dietype_of(site->binary, die));
+	if (!variable->scope ||
+	    (dwarf_tag(die) == DW_TAG_variable && !dwarf_hasattr_integrate(die, DW_AT_location)))
+		return global_of_declaration(site, die);
+
+	g_autoptr(value) value = local_value(site, die);
+
+	return (die_name(die) ?: "")[0] == '&' ? access_element(site->binary->machine, value, 0)
+					       : g_steal_pointer(&value);
+}
+
+static bool explain_no_scope(const struct site *site, GError **error)
+{
+	g_autofree char *label = site_label(site);
+
+	if (binary_debuginfo(site->binary, error))
+		g_set_error(error, FAILURE, FAILURE_REFUSED,
+			    "the debug info does not describe the code at %s\n%s", label,
+			    binary_debuginfo_gap(site->binary)
+				    ?: "registers can still be recorded, by their names");
+	return false;
+}
+
+static GPtrArray *visible(const struct site *site, bool with_globals, GError **error)
+{
+	if (!site->scope && site->binary->btf_path && !binary_debuginfo(site->binary, NULL))
+		return btf_parameters(site, error);
+	if (!site->scope) {
+		explain_no_scope(site, error);
+		return NULL;
+	}
+
+	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GArray) globals = with_globals ? global_list(site) : NULL;
+	struct collection found = { site, variable_array(), by_name };
+
+	collect_locals(&found);
+	for (guint i = 0; globals && i < globals->len; i++)
+		collect_die(&found, NULL, &g_array_index(globals, Dwarf_Die, i));
+	return found.variables;
+}
+
+/* Takes over `found`. Each twin's debug info may hold only on its own way to the site. */
+static struct value *agreed_with_twin(const struct site *site, const char *name,
+				      struct value *found)
+{
+	if (!found || !site->twin || found->kind == VALUE_UNAVAILABLE)
+		return found;
+
+	g_autoptr(value) own = found;
+	g_autoptr(value) other = variable_find(site->twin, name, NULL);
+
+	if (value_equal(own, other))
+		return g_steal_pointer(&own);
+	return value_typed(
+		value_unavailable(
+			"differs between the calls whose code the compiler has merged here"),
+		own->type);
+}
+
+GPtrArray *variable_list(const struct site *site, bool with_globals, GError **error)
+{
+	GPtrArray *variables = visible(site, with_globals, error);
+
+	for (guint i = 0; variables && i < variables->len; i++) {
+		struct variable *variable = variables->pdata[i];
+
+		variable->value =
+			variable->value
+				?: agreed_with_twin(site, variable->name, evaluate(site, variable));
+	}
+	return variables;
+}
+
+static struct variable *named(const GPtrArray *variables, const char *name)
+{
+	for (guint i = 0; i < variables->len; i++)
+		if (strcmp(((struct variable *)variables->pdata[i])->name, name) == 0)
+			return variables->pdata[i];
+	return NULL;
+}
+
+static struct value *static_of(const struct site *site, Dwarf_Die *parent, const char *name)
+{
+	if (dwarf_tag(parent) == DW_TAG_class_type || dwarf_tag(parent) == DW_TAG_structure_type) {
+		g_autoptr(value) nothing =
+			value_typed(value_unavailable("is a member, and there is no object here"),
+				    dietype_at(site->binary, parent));
+
+		return member_find(site, nothing, name, NULL);
+	}
+	if (dwarf_tag(parent) == DW_TAG_namespace)
+		return NULL;
+	die_for_each_child(child, parent) {
+		if ((dwarf_tag(&child) != DW_TAG_variable &&
+		     dwarf_tag(&child) != DW_TAG_formal_parameter) ||
+		    g_strcmp0(die_name(&child), name) != 0)
+			continue;
+		if (location_is_static(&child) || !dwarf_hasattr(&child, DW_AT_location))
+			return global_of_declaration(site, &child);
+		return value_typed(value_unavailable("belongs to the function around this one"),
+				   dietype_of(site->binary, &child));
+	}
+	return NULL;
+}
+
+/* A static method sees its class's statics, and a lambda those of the function that it is in. */
+static struct value *in_enclosing_scopes(const struct site *site, const char *name)
+{
+	Dwarf_Die *function = &scope_instance(site->scope)->die;
+	g_autoptr(GArray) parents =
+		die_language(function) == LANGUAGE_CXX ? die_parents(function) : NULL;
+	struct value *found = NULL;
+
+	for (guint i = parents ? parents->len : 0; !found && i-- > 0;)
+		found = static_of(site, &g_array_index(parents, Dwarf_Die, i), name);
+	return found;
+}
+
+static struct value *outside_function(const struct site *site, const GPtrArray *locals,
+				      const char *name)
+{
+	struct variable *object = site->scope ? named(locals, "this") : NULL;
+	g_autoptr(value) self =
+		object && die_flag(&object->die, DW_AT_artificial) ? evaluate(site, object) : NULL;
+	struct value *member = self ? member_find(site, self, name, NULL) : NULL;
+
+	return member ?: !site->scope ? NULL : in_enclosing_scopes(site, name) ?: global_find(site, name);
+}
+
+static void explain_unknown(const struct site *site, const GPtrArray *locals, const char *name,
+			    GError **error)
+{
+	g_autofree char *label = site_label(site);
+	g_autofree char *place = NULL;
+	struct closest *closest = closest_new(name);
+	struct site_description where;
+
+	site_describe(site, &where);
+	g_free(where.function);
+	if (where.file)
+		place = g_strdup_printf(" (%s:%u)", where.file->name, where.line);
+	g_set_error(error, FAILURE, FAILURE_REFUSED, "'%s' is not a variable at %s%s", name, label,
+		    place ?: "");
+	for (guint i = 0; i < locals->len; i++)
+		closest_offer(closest, ((struct variable *)locals->pdata[i])->name);
+	closest_hint(closest, error);
+}
+
+struct value *variable_find(const struct site *site, const char *name, GError **error)
+{
+	g_autoptr(GPtrArray) locals = visible(site, false, error);
+
+	if (!locals)
+		return NULL;
+
+	struct variable *local = named(locals, name);
+
+	if (local && local->value)
+		return value_ref(local->value);
+
+	bool is_in_scope = local && (local->is_parameter || !is_declared_later(site, &local->die));
+	struct value *outer = is_in_scope ? NULL : outside_function(site, locals, name);
+
+	if (!outer && !local && error)
+		explain_unknown(site, locals, name, error);
+	return agreed_with_twin(site, name, outer ?: local ? evaluate(site, local) : NULL);
+}
+
+GArray *variable_ranges(const struct site *site, const struct variable *variable,
+			variable_judge accepts, void *data)
+{
+	GArray *accepted = g_array_new(false, false, sizeof(struct range));
+	struct variable copy = *variable;
+	g_autoptr(GArray) listed = variable->die.addr ? location_ranges(site, &copy.die) : NULL;
+	const GArray *ranges = listed
+				       ?: variable->scope ? variable->scope->ranges
+							  : site->function->ranges;
+
+	for (guint i = 0; variable->die.addr && i < ranges->len; i++) {
+		struct range range = g_array_index(ranges, struct range, i);
+		struct site there = { .binary = site->binary,
+				      .function = site->function,
+				      .scope = site->scope,
+				      .role = SITE_OFFSET,
+				      .address = range.start,
+				      .pc = range.start };
+
+		if (!function_holds(site->function, range.start))
+			continue;
+
+		g_autoptr(value) value =
+			listed ? evaluate(&there, &copy) : value_ref(variable->value);
+
+		if (accepts(listed ? &there : site, value, data))
+			g_array_append_val(accepted, range);
+	}
+	return accepted;
+}

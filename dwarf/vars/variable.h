@@ -1,0 +1,31 @@
+/* The variables that a site can see, whether DWARF or BTF describes them. */
+#pragma once
+
+#include "dwarf/sites/site.h"
+#include "dwarf/values/value.h"
+
+struct variable {
+	char *name;
+	struct value *value; /* typed, and possibly unavailable */
+	bool is_parameter;
+
+	/* Private. */
+	Dwarf_Die die;
+	struct scope *scope;
+	bool is_ambiguous;
+};
+
+/* Of struct variable: inner before outer, and without those that an inner one hides. */
+GPtrArray *variable_list(const struct site *site, bool with_globals, GError **error);
+/* Typed, and possibly unavailable. Fails when there is no such variable. */
+struct value *variable_find(const struct site *site, const char *name, GError **error);
+
+/* Of struct range: where else in the function `accepts` takes the variable's value. */
+typedef bool (*variable_judge)(const struct site *site, const struct value *value, void *data);
+GArray *variable_ranges(const struct site *site, const struct variable *variable,
+			variable_judge accepts, void *data);
+
+/* For those who describe variables by other means. `variable_add` takes over `value`. */
+GPtrArray *variable_array(void);
+struct variable *variable_add(GPtrArray *variables, const char *name, struct value *value,
+			      bool is_parameter);

@@ -1,0 +1,96 @@
+#include "probe/base/json.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define JSON_VERSION 1
+
+json_object *json_document(const char *key, json_object **items)
+{
+	json_object *document = json_object_new_object();
+
+	json_add_int(document, "version", JSON_VERSION);
+	*items = json_add_array(document, key);
+	return document;
+}
+
+json_object *json_append_object(json_object *array)
+{
+	json_object *object = json_object_new_object();
+
+	json_object_array_add(array, object);
+	return object;
+}
+
+json_object *json_add_array(json_object *object, const char *key)
+{
+	json_object *array = json_object_new_array();
+
+	json_object_object_add(object, key, array);
+	return array;
+}
+
+json_object *json_text(const char *text)
+{
+	if (!text)
+		return NULL;
+
+	g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+	return json_object_new_string(valid);
+}
+
+json_object *json_hex(uint64_t number)
+{
+	g_autofree char *text = g_strdup_printf("0x%" PRIx64, number);
+
+	return json_object_new_string(text);
+}
+
+void json_add_text(json_object *object, const char *key, const char *text)
+{
+	json_object_object_add(object, key, json_text(text));
+}
+
+void json_add_hex(json_object *object, const char *key, uint64_t number)
+{
+	json_object_object_add(object, key, json_hex(number));
+}
+
+void json_add_int(json_object *object, const char *key, int64_t number)
+{
+	json_object_object_add(object, key, json_object_new_int64(number));
+}
+
+void json_add_bool(json_object *object, const char *key, bool truth)
+{
+	json_object_object_add(object, key, json_object_new_boolean(truth));
+}
+
+void json_append_line(GString *out, json_object *document)
+{
+	const char *text = json_object_to_json_string_ext(
+		document, JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
+
+	/* json-c leaves DEL and the C1 controls as they are, and terminals act on those. */
+	for (const char *at = text; *at; at = g_utf8_next_char(at)) {
+		gunichar c = g_utf8_get_char(at);
+
+		if (g_ascii_isprint(*at))
+			g_string_append_c(out, *at);
+		else if (g_unichar_iscntrl(c))
+			g_string_append_printf(out, "\\u%04x", c);
+		else
+			g_string_append_unichar(out, c);
+	}
+	g_string_append_c(out, '\n');
+	json_object_put(document);
+}
+
+void json_print(json_object *document)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+
+	json_append_line(line, document);
+	fwrite(line->str, 1, line->len, stdout);
+}

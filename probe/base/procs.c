@@ -1,0 +1,168 @@
+#include "probe/base/procs.h"
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_NAMED 3
+
+GArray *procs_numbers_in(const char *folder)
+{
+	GArray *numbers = g_array_new(FALSE, FALSE, sizeof(int));
+	g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+	guint64 number;
+
+	for (const char *name; entries && (name = g_dir_read_name(entries));)
+		if (g_ascii_string_to_unsigned(name, 10, 0, INT_MAX, &number, NULL))
+			g_array_append_vals(numbers, &(int){ (int)number }, 1);
+	return numbers;
+}
+
+static char *read_of(int pid, const char *file)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
+	char *text = NULL;
+
+	return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+}
+
+static int parent_of(int pid)
+{
+	g_autofree char *status = read_of(pid, "status");
+	const char *line = strstr(status, "\nPPid:");
+
+	return line ? (int)g_ascii_strtoll(line + strlen("\nPPid:"), NULL, 10) : 0;
+}
+
+static bool descends_from(int pid, int ancestor, GHashTable *parents)
+{
+	/* The table is no snapshot, so reused numbers could make a circle of it. */
+	for (guint left = g_hash_table_size(parents); left && pid && pid != getpid(); left--) {
+		if (pid == ancestor)
+			return true;
+		pid = GPOINTER_TO_INT(g_hash_table_lookup(parents, GINT_TO_POINTER(pid)));
+	}
+	return false;
+}
+
+static void add_threads(GArray *family, int pid)
+{
+	g_autofree char *folder = g_strdup_printf("/proc/%d/task", pid);
+	g_autoptr(GArray) threads = procs_numbers_in(folder);
+
+	g_array_append_vals(family, threads->data, threads->len);
+}
+
+GArray *procs_family(int pid)
+{
+	g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) all = procs_numbers_in("/proc");
+	const int *pids = (const int *)(void *)all->data;
+	GArray *family = g_array_new(FALSE, FALSE, sizeof(int));
+
+	add_threads(family, pid);
+	for (guint i = 0; i < all->len; i++)
+		g_hash_table_insert(parents, GINT_TO_POINTER(pids[i]),
+				    GINT_TO_POINTER(parent_of(pids[i])));
+	for (guint i = 0; i < all->len; i++)
+		if (pids[i] != pid && descends_from(pids[i], pid, parents))
+			add_threads(family, pids[i]);
+	return family;
+}
+
+static void free_mapping(void *data)
+{
+	struct mapping *mapping = data;
+
+	g_free(mapping->path);
+	g_free(mapping->reach);
+	g_free(mapping);
+}
+
+/* `55d0c2a01000-55d0c2a02000 r-xp 00001000 08:01 1234    /usr/bin/cat` */
+static void add_mapping(GPtrArray *mappings, int pid, const char *line)
+{
+	g_auto(GStrv) words = g_strsplit(line, " ", 6);
+
+	if (g_strv_length(words) < 6 || !strchr(words[0], '-') || !strchr(words[1], 'x') ||
+	    !*g_strchug(words[5]))
+		return;
+
+	struct mapping *mapping = g_new(struct mapping, 1);
+
+	mapping->start = g_ascii_strtoull(words[0], NULL, 16);
+	mapping->end = g_ascii_strtoull(strchr(words[0], '-') + 1, NULL, 16);
+	mapping->offset = g_ascii_strtoull(words[2], NULL, 16);
+	mapping->inode = g_ascii_strtoull(words[4], NULL, 10);
+	mapping->path = g_strdup(words[5]);
+	mapping->reach = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+					 mapping->start, mapping->end);
+	g_ptr_array_add(mappings, mapping);
+}
+
+GPtrArray *procs_mappings(int pid)
+{
+	GPtrArray *mappings = g_ptr_array_new_with_free_func(free_mapping);
+	g_autofree char *text = read_of(pid, "maps");
+	char *rest;
+
+	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+		add_mapping(mappings, pid, line);
+	return mappings;
+}
+
+GPtrArray *procs_all_mappings(void)
+{
+	GPtrArray *all = g_ptr_array_new_with_free_func(free_mapping);
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GArray) pids = procs_numbers_in("/proc");
+
+	for (guint i = 0; i < pids->len; i++) {
+		g_autoptr(GPtrArray) mappings = procs_mappings(g_array_index(pids, int, i));
+
+		for (guint left = mappings->len; left--;) {
+			const struct mapping *mapping = mappings->pdata[left];
+
+			if (g_hash_table_add(seen, g_strdup_printf("%" PRIu64 "%s", mapping->inode,
+								   mapping->path)))
+				g_ptr_array_add(all, g_ptr_array_steal_index_fast(mappings, left));
+		}
+	}
+	return all;
+}
+
+static bool uses_perf(int pid)
+{
+	g_autofree char *folder = g_strdup_printf("/proc/%d/fd", pid);
+	g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+
+	for (const char *name; entries && (name = g_dir_read_name(entries));) {
+		g_autofree char *link = g_build_filename(folder, name, NULL);
+		g_autofree char *target = g_file_read_link(link, NULL);
+
+		if (g_strcmp0(target, "anon_inode:[perf_event]") == 0)
+			return true;
+	}
+	return false;
+}
+
+char *procs_using_perf(void)
+{
+	g_autoptr(GArray) pids = procs_numbers_in("/proc");
+	GString *users = g_string_new(NULL);
+	unsigned count = 0;
+
+	for (guint i = 0; i < pids->len && count < MAX_NAMED; i++) {
+		int pid = g_array_index(pids, int, i);
+
+		if (!uses_perf(pid))
+			continue;
+
+		g_autofree char *name = g_strchomp(read_of(pid, "comm"));
+		g_autofree char *shown = g_strescape(name, NULL);
+
+		g_string_append_printf(users, "%s%s (pid %d)", count++ ? ", " : "", shown, pid);
+	}
+	return g_string_free(users, !count);
+}

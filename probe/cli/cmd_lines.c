@@ -1,0 +1,14 @@
+/* -L. */
+#include "probe/cli/commands.h"
+#include "probe/view/excerpt.h"
+
+int cmd_lines(struct targets *targets, GError **error)
+{
+	g_auto(located) located = { 0 };
+	g_autoptr(GPtrArray) excerpts =
+		excerpt_find(targets, options_request(targets->options, 0), &located, error);
+
+	if (excerpts)
+		excerpt_print(excerpts, targets->options->json);
+	return exit_status(excerpts);
+}

@@ -1,0 +1,51 @@
+#include "dwarf/base/progress.h"
+#include "probe/cli/commands.h"
+#include "probe/cli/optiontable.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+static int show_help(struct targets *targets G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+{
+	optiontable_print_help();
+	return EXIT_SUCCESS;
+}
+
+static int show_version(struct targets *targets G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+{
+	puts("probe " PROBE_VERSION);
+	return EXIT_SUCCESS;
+}
+
+static int (*const commands[])(struct targets *, GError **) = {
+	[MODE_CHANGE] = cmd_change,	  [MODE_DEFINE] = cmd_define,
+	[MODE_LIST] = cmd_list,		  [MODE_LINES] = cmd_lines,
+	[MODE_VARIABLES] = cmd_variables, [MODE_FUNCTIONS] = cmd_functions,
+	[MODE_TRACE] = cmd_trace,	  [MODE_COUNT] = cmd_count,
+	[MODE_DISASM] = cmd_disasm,	  [MODE_BUILD_IDS] = cmd_build_ids,
+	[MODE_REFRESH] = cmd_refresh,	  [MODE_IMPORT] = cmd_import,
+	[MODE_HELP] = show_help,	  [MODE_VERSION] = show_version,
+};
+
+int main(int argc, char **argv)
+{
+	g_auto(options) options = { 0 };
+	g_autoptr(GError) error = NULL;
+	int status = EXIT_USAGE;
+
+	if (options_parse(argc, argv, &options, &error)) {
+		g_autoptr(targets) targets = targets_new(&options);
+
+		report_init(options.verbosity);
+		status = commands[options.mode](targets, &error);
+		progress_end();
+	} else {
+		failure_hint(&error, "`probe --help` lists the options");
+	}
+	if ((fflush(stdout) || ferror(stdout)) && !error)
+		status =
+			exit_status(fail(&error, "cannot write the output: %s", g_strerror(errno)));
+	if (error)
+		report_error(error->message);
+	return g_error_matches(error, FAILURE, FAILURE_USAGE) ? EXIT_USAGE : status;
+}

@@ -1,0 +1,392 @@
+#include "probe/cli/options.h"
+
+#include "dwarf/base/failure.h"
+#include "probe/cli/optiontable.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#define POSITIONAL 1
+#define MAX_SECONDS 1e9
+
+#define misuse(error, ...) fail_as(FAILURE_USAGE, error, __VA_ARGS__)
+
+struct parser {
+	struct options *options;
+	struct request target; /* the last -x or -m */
+	bool target_is_used;
+	const char *mode_name;
+	GPtrArray *words;
+};
+
+const struct request *options_request(const struct options *options, guint position)
+{
+	return &g_array_index(options->requests, struct request, position);
+}
+
+static void add_request(struct parser *parser, const char *text)
+{
+	struct request request = { text, parser->target.exec, parser->target.module };
+
+	g_array_append_val(parser->options->requests, request);
+	parser->target_is_used = true;
+}
+
+static enum mode mode_of(int key)
+{
+	static const struct {
+		int key;
+		enum mode mode;
+	} modes[] = {
+		{ 'a', MODE_CHANGE },
+		{ 'd', MODE_CHANGE },
+		{ 'D', MODE_DEFINE },
+		{ 'l', MODE_LIST },
+		{ 'L', MODE_LINES },
+		{ 'V', MODE_VARIABLES },
+		{ 'F', MODE_FUNCTIONS },
+		{ OPTION_TRACE, MODE_TRACE },
+		{ OPTION_DISASM, MODE_DISASM },
+		{ OPTION_BUILDID_LIST, MODE_BUILD_IDS },
+		{ OPTION_REFRESH, MODE_REFRESH },
+		{ OPTION_IMPORT, MODE_IMPORT },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(modes); i++)
+		if (modes[i].key == key)
+			return modes[i].mode;
+	return MODE_NONE;
+}
+
+static bool takes_specs(enum mode mode)
+{
+	return mode == MODE_CHANGE || mode == MODE_DEFINE || mode == MODE_TRACE;
+}
+
+static bool choose_mode(struct parser *parser, const struct option_entry *entry, const char *text,
+			GError **error)
+{
+	struct options *options = parser->options;
+	enum mode mode = mode_of(entry->key);
+
+	if (options->mode && options->mode != mode)
+		return misuse(error, "--%s cannot be used together with --%s", entry->name,
+			      parser->mode_name);
+	if (options->mode && !takes_specs(mode) && mode != MODE_VARIABLES)
+		return misuse(error, "--%s can be given only once", entry->name);
+	options->mode = mode;
+	parser->mode_name = entry->name;
+	if (entry->key == 'd')
+		g_ptr_array_add(options->deletions, (char *)text);
+	else
+		add_request(parser, text);
+	return true;
+}
+
+static bool read_count(const struct option_entry *entry, const char *text, uint64_t most,
+		       uint64_t *number, GError **error)
+{
+	return g_ascii_string_to_unsigned(text, 10, 1, most, number, NULL) ||
+	       misuse(error, "--%s takes a whole number above 0, not '%s'", entry->name, text);
+}
+
+static bool read_pid(const struct option_entry *entry, const char *text, int *pid, GError **error)
+{
+	uint64_t number = 0;
+	bool is_good = read_count(entry, text, INT_MAX, &number, error);
+
+	*pid = (int)number;
+	return is_good;
+}
+
+static bool read_duration(const char *text, double *seconds, GError **error)
+{
+	char *end;
+
+	*seconds = g_ascii_strtod(text, &end);
+	return (!*end && *seconds > 0 && *seconds < MAX_SECONDS) ||
+	       misuse(error, "--duration takes a number of seconds above 0, not '%s'", text);
+}
+
+static bool *flag_of(struct options *options, int key)
+{
+	const struct {
+		int key;
+		bool *flag;
+	} flags[] = {
+		{ 'f', &options->force },
+		{ 'n', &options->dry_run },
+		{ OPTION_JSON, &options->json },
+		{ OPTION_KERNEL, &options->kernel },
+		{ OPTION_COUNT, &options->count },
+		{ OPTION_CACHE, &options->cache },
+		{ OPTION_BOOTCONFIG, &options->bootconfig },
+		{ OPTION_EXTERNS, &options->externs },
+		{ OPTION_RANGE, &options->range },
+		{ OPTION_NO_INLINES, &options->no_inlines },
+		{ OPTION_STACK, &options->stack },
+		{ OPTION_DEMANGLE, &options->demangle },
+		{ OPTION_NO_DEMANGLE, &options->demangle },
+		{ OPTION_DEMANGLE_KERNEL, &options->demangle_kernel },
+		{ OPTION_NO_DEMANGLE_KERNEL, &options->demangle_kernel },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
+		if (flags[i].key == key)
+			return flags[i].flag;
+	return NULL;
+}
+
+static const char **text_of(struct options *options, int key)
+{
+	const struct {
+		int key;
+		const char **text;
+	} texts[] = {
+		{ 'k', &options->vmlinux },
+		{ 's', &options->source },
+		{ OPTION_SYMFS, &options->symfs },
+		{ OPTION_FILTER, &options->filter },
+		{ OPTION_OBJDUMP, &options->objdump },
+		{ OPTION_WHERE, &options->where },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		if (texts[i].key == key)
+			return texts[i].text;
+	return NULL;
+}
+
+static bool choose_verbosity(struct options *options, enum verbosity verbosity, GError **error)
+{
+	if (options->verbosity != VERBOSITY_NORMAL && options->verbosity != verbosity)
+		return misuse(error, "--quiet cannot be used together with --verbose");
+	options->verbosity = verbosity;
+	return true;
+}
+
+static bool take_option(struct parser *parser, const struct option_entry *entry, const char *text,
+			GError **error)
+{
+	struct options *options = parser->options;
+
+	if (mode_of(entry->key))
+		return choose_mode(parser, entry, text, error);
+	if (flag_of(options, entry->key))
+		*flag_of(options, entry->key) =
+			entry->key != OPTION_NO_DEMANGLE && entry->key != OPTION_NO_DEMANGLE_KERNEL;
+	if (text_of(options, entry->key))
+		*text_of(options, entry->key) = text;
+	switch (entry->key) {
+	case 'x':
+	case 'm':
+		parser->target = entry->key == 'x' ? (struct request){ .exec = text }
+						   : (struct request){ .module = text };
+		parser->target_is_used = false;
+		return *text || misuse(error, "--%s needs a name", entry->name);
+	case 'q':
+	case 'v':
+		return choose_verbosity(
+			options, entry->key == 'q' ? VERBOSITY_QUIET : VERBOSITY_VERBOSE, error);
+	case 'p':
+		return read_pid(entry, text, &options->pid, error);
+	case OPTION_TARGET_NS:
+		return read_pid(entry, text, &options->target_ns, error);
+	case OPTION_MAX_PROBES:
+		return read_count(entry, text, UINT64_MAX, &options->max_probes, error);
+	case OPTION_MAX_HITS:
+		return read_count(entry, text, UINT64_MAX, &options->max_hits, error);
+	case OPTION_DURATION:
+		return read_duration(text, &options->duration, error);
+	default:
+		return true;
+	}
+}
+
+static const struct option_entry *entry_of(int key)
+{
+	for (size_t i = 0; i < optiontable_count; i++)
+		if (optiontable[i].key == key)
+			return &optiontable[i];
+	return NULL;
+}
+
+static int argument_rule(const struct option_entry *entry)
+{
+	return !entry->argument		   ? no_argument
+	       : entry->argument[0] == '[' ? optional_argument
+					   : required_argument;
+}
+
+static bool refuse_option(int key, const char *word, GError **error)
+{
+	const struct option_entry *entry = entry_of(optopt);
+
+	if (entry)
+		return misuse(error,
+			      key == ':' ? "--%s needs an argument" : "--%s takes no argument",
+			      entry->name);
+	return optopt ? misuse(error, "unknown option '-%c'", optopt)
+		      : misuse(error, "unknown or ambiguous option '%s'", word);
+}
+
+static bool read_options(struct parser *parser, int argc, char **argv, GError **error)
+{
+	g_autofree struct option *names = g_new0(struct option, optiontable_count + 1);
+	g_autoptr(GString) letters = g_string_new("-:");
+
+	for (size_t i = 0; i < optiontable_count; i++) {
+		const struct option_entry *entry = &optiontable[i];
+
+		names[i] = (struct option){ entry->name, argument_rule(entry), NULL, entry->key };
+		if (entry->key < OPTION_TRACE)
+			g_string_append_printf(letters, "%c%.*s", entry->key, argument_rule(entry),
+					       "::");
+	}
+	optind = 0;
+	for (int key; (key = getopt_long(argc, argv, letters->str, names, NULL)) != -1;) {
+		const struct option_entry *entry = entry_of(key);
+		const char *text = optarg;
+
+		if (key == 'h' || key == OPTION_VERSION) {
+			parser->options->mode = key == 'h' ? MODE_HELP : MODE_VERSION;
+			return true;
+		}
+		if (key == POSITIONAL) {
+			g_ptr_array_add(parser->words, optarg);
+			continue;
+		}
+		if (!entry)
+			return refuse_option(key, argv[optind - 1], error);
+		if (!text && argument_rule(entry) == optional_argument && optind < argc &&
+		    argv[optind][0] != '-')
+			text = argv[optind++];
+		if (!take_option(parser, entry, text, error))
+			return false;
+	}
+	parser->options->command = optind < argc ? argv + optind : NULL;
+	return true;
+}
+
+static bool is_path_first(const struct parser *parser)
+{
+	const char *first = parser->words->len ? parser->words->pdata[0] : "";
+
+	return first[0] == '/' && !parser->target.exec && !parser->target.module &&
+	       (!strpbrk(first, ":;") || g_file_test(first, G_FILE_TEST_EXISTS));
+}
+
+static bool take_words(struct parser *parser, GError **error)
+{
+	struct options *options = parser->options;
+
+	if (options->mode != MODE_TRACE && !options->count && options->command &&
+	    (parser->words->len || options->requests->len))
+		return misuse(error, "a command after `--` goes with --trace or --count");
+	if (options->mode != MODE_TRACE && !options->count)
+		for (char **word = g_steal_pointer(&options->command); word && *word; word++)
+			g_ptr_array_add(parser->words, *word);
+	if (is_path_first(parser)) {
+		const char *path = g_ptr_array_remove_index(parser->words, 0);
+
+		*(g_str_has_suffix(path, ".ko") || strstr(path, ".ko.") ? &parser->target.module
+									: &parser->target.exec) =
+			path;
+		for (guint i = 0; i < options->requests->len; i++)
+			g_array_index(options->requests, struct request, i) =
+				(struct request){ options_request(options, i)->text,
+						  parser->target.exec, parser->target.module };
+		parser->target_is_used = options->requests->len;
+	}
+	if (!parser->words->len)
+		return true;
+	if (options->mode && (options->mode != MODE_CHANGE || options->requests->len))
+		return misuse(
+			error, "'%s' was not expected with --%s\n%s",
+			(char *)parser->words->pdata[0], parser->mode_name,
+			options->mode == MODE_TRACE || options->count
+				? "quote a spec that has spaces, and put `--` before a command"
+				: "quote a spec that has spaces, and name a binary with -x");
+	g_ptr_array_add(parser->words, NULL);
+	options->positional = g_strjoinv(" ", (char **)parser->words->pdata);
+	options->mode = MODE_CHANGE;
+	add_request(parser, options->positional);
+	return true;
+}
+
+static bool settle_targets(struct parser *parser, GError **error)
+{
+	struct options *options = parser->options;
+	bool has_target = parser->target.exec || parser->target.module;
+
+	if (takes_specs(options->mode) && options->requests->len && has_target &&
+	    !parser->target_is_used)
+		return misuse(error,
+			      "-x and -m apply to the specs after them, and none follows '%s'",
+			      parser->target.exec ?: parser->target.module);
+	for (guint i = 0; i < options->requests->len; i++) {
+		struct request *request = &g_array_index(options->requests, struct request, i);
+
+		if (!takes_specs(options->mode) && !request->exec && !request->module)
+			*request = (struct request){ request->text, parser->target.exec,
+						     parser->target.module };
+	}
+	return true;
+}
+
+static bool check_combination(const struct options *options, GError **error)
+{
+	enum mode mode = options->mode;
+	const struct {
+		bool is_given, is_allowed;
+		const char *complaint;
+	} rules[] = {
+		{ true, mode != MODE_NONE, "there is nothing to do: give a spec or a mode" },
+		{ options->count, mode == MODE_COUNT,
+		  "--count goes with -L, as in `probe -x PROG -L FUNC --count -- CMD`" },
+		{ options->where || options->stack || options->max_hits, mode == MODE_TRACE,
+		  "--where, --stack and --max-hits go with --trace" },
+		{ options->duration > 0, mode == MODE_TRACE || mode == MODE_COUNT,
+		  "--duration goes with --trace or --count" },
+		{ options->filter != NULL, mode != MODE_TRACE,
+		  "--filter chooses names for -V and -F; --where chooses hits" },
+		{ options->objdump != NULL, mode == MODE_DISASM, "--objdump goes with --disasm" },
+		{ options->bootconfig, mode == MODE_DEFINE && !options->json,
+		  "--bootconfig goes with -D, without --json" },
+		{ options->dry_run, mode != MODE_TRACE && mode != MODE_COUNT,
+		  "--trace and --count have no dry run: -D shows what a spec becomes" },
+		{ options->pid != 0, !options->target_ns,
+		  "-p cannot be used together with --target-ns" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
+		if (rules[i].is_given && !rules[i].is_allowed)
+			return misuse(error, "%s", rules[i].complaint);
+	return true;
+}
+
+bool options_parse(int argc, char **argv, struct options *options, GError **error)
+{
+	g_autoptr(GPtrArray) words = g_ptr_array_new();
+	struct parser parser = { .options = options, .words = words };
+
+	*options = (struct options){ .requests = g_array_new(false, false, sizeof(struct request)),
+				     .deletions = g_ptr_array_new(),
+				     .verbosity = VERBOSITY_NORMAL,
+				     .demangle = true };
+	if (!read_options(&parser, argc, argv, error))
+		return false;
+	if (options->mode == MODE_HELP || options->mode == MODE_VERSION)
+		return true;
+	if (options->count && options->mode == MODE_LINES)
+		options->mode = MODE_COUNT;
+	return take_words(&parser, error) && settle_targets(&parser, error) &&
+	       check_combination(options, error);
+}
+
+void options_clear(struct options *options)
+{
+	g_clear_pointer(&options->requests, g_array_unref);
+	g_clear_pointer(&options->deletions, g_ptr_array_unref);
+	g_clear_pointer(&options->positional, g_free);
+}

@@ -1,0 +1,59 @@
+/* The command line, parsed. Its strings are borrowed from argv. */
+#pragma once
+
+#include "probe/base/report.h"
+
+#include <stdint.h>
+
+#define DEFAULT_MAX_PROBES 1000
+
+enum mode {
+	MODE_NONE,
+	MODE_CHANGE, /* -a and -d, which may be given together */
+	MODE_DEFINE,
+	MODE_LIST,
+	MODE_LINES,
+	MODE_VARIABLES,
+	MODE_FUNCTIONS,
+	MODE_TRACE,
+	MODE_COUNT,
+	MODE_DISASM,
+	MODE_BUILD_IDS,
+	MODE_REFRESH,
+	MODE_IMPORT,
+	MODE_HELP,
+	MODE_VERSION,
+};
+
+/* A spec, or whatever else the mode takes, with the -x or -m that applies to it. */
+struct request {
+	const char *text;
+	const char *exec, *module;
+};
+
+struct options {
+	enum mode mode;
+	GArray *requests; /* of struct request; where the mode takes none, one without text */
+	GPtrArray *deletions; /* of globs */
+	char **command; /* after `--`; NULL when there is none */
+
+	const char *vmlinux, *symfs, *source, *filter, *objdump, *where;
+	int pid, target_ns; /* 0 when not given */
+	bool kernel;
+
+	enum verbosity verbosity;
+	bool force, dry_run, json, cache, bootconfig;
+	bool externs, range, no_inlines, demangle, demangle_kernel;
+	bool stack, count;
+	uint64_t max_probes, max_hits; /* 0 when not given */
+	double duration; /* 0 when not given */
+
+	char *positional; /* owns the words that were joined to one spec */
+};
+
+bool options_parse(int argc, char **argv, struct options *options, GError **error);
+void options_clear(struct options *options);
+typedef struct options options;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(options, options_clear)
+
+const struct request *options_request(const struct options *options, guint position);

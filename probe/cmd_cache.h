@@ -1,8 +1,0 @@
-/* What -l and -d do with --cache. */
-#pragma once
-
-#include "probe/filter.h"
-#include "probe/options.h"
-
-bool cmd_cache_list(const struct options *options, const struct filter *filter, GError **error);
-bool cmd_cache_delete(const struct options *options, GError **error);

@@ -1,0 +1,93 @@
+#include "probe/install/rundir.h"
+
+#include "dwarf/base/failure.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LINKS RUNDIR "/links"
+#define LINK_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.-"
+
+bool rundir_is_trusted(void)
+{
+	struct stat status;
+
+	return lstat(RUNDIR, &status) == 0 && S_ISDIR(status.st_mode) &&
+	       status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+bool rundir_create(GError **error)
+{
+	if (g_mkdir_with_parents(RUNDIR, 0700))
+		return fail(error, "cannot create " RUNDIR ": %s", g_strerror(errno));
+	return rundir_is_trusted() ||
+	       fail(error, RUNDIR " is not a folder that only this user can write to\nremove it");
+}
+
+char *rundir_link_path(const struct plan_binary *binary)
+{
+	const struct identity *id = &binary->id;
+	g_autofree char *name = g_path_get_basename(binary->path);
+	g_autofree char *whole =
+		g_strdup_printf("%" PRIu64 " %" PRIu64 " %s", id->device, id->inode, binary->path);
+	g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
+
+	return g_strdup_printf(LINKS "/%.64s-%.12s", g_strcanon(name, LINK_CHARACTERS, '_'), hash);
+}
+
+bool rundir_link(const char *link, const char *target, GError **error)
+{
+	if (!rundir_create(error))
+		return false;
+	/* An earlier one may lead through a process that has ended. */
+	unlink(link);
+	if (g_mkdir_with_parents(LINKS, 0700) || symlink(target, link))
+		return fail(error, "cannot create %s: %s", link, g_strerror(errno));
+	return true;
+}
+
+char *rundir_link_target(const char *link)
+{
+	if (!g_str_has_prefix(link, LINKS "/") || !rundir_is_trusted())
+		return NULL;
+
+	g_autofree char *target = g_file_read_link(link, NULL);
+
+	return target && !g_str_has_prefix(target, "/proc/") ? g_steal_pointer(&target) : NULL;
+}
+
+static void remove_unless(const char *folder, const char *pattern, GHashTable *kept)
+{
+	g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+
+	for (const char *name; entries && (name = g_dir_read_name(entries));) {
+		g_autofree char *path = g_build_filename(folder, name, NULL);
+
+		if (g_pattern_match_simple(pattern, name) && !g_hash_table_contains(kept, path))
+			unlink(path);
+	}
+}
+
+void rundir_tidy(const struct event_list *listed)
+{
+	g_autoptr(GHashTable) used = g_hash_table_new(g_str_hash, g_str_equal);
+
+	if (!rundir_is_trusted())
+		return;
+	for (guint i = 0; i < listed->events->len; i++) {
+		const struct listed_event *event = listed->events->pdata[i];
+
+		for (guint j = 0; j < event->defs->len; j++) {
+			const struct event_def *def = event->defs->pdata[j];
+
+			if (def->path)
+				g_hash_table_add(used, def->path);
+		}
+	}
+	remove_unless(LINKS, "*", used);
+	/* g_file_set_contents() writes to NAME.XXXXXX first. */
+	remove_unless(RUNDIR, "*.json.??????", used);
+	rmdir(LINKS);
+}

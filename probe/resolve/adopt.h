@@ -1,0 +1,10 @@
+/* Fitting an event that was resolved elsewhere to a binary here. Nothing in it is taken on trust.
+ */
+#pragma once
+
+#include "probe/resolve/target.h"
+
+/* Checks the build and each site, and makes the event one of `target`. */
+bool adopt_for_binary(struct target *target, struct plan_event *event, GError **error);
+/* The same for the running kernel or a module, which need no file. */
+bool adopt_for_kernel(struct plan_event *event, GError **error);

@@ -1,0 +1,388 @@
+#include "probe/resolve/field.h"
+
+#include "dwarf/sites/placement.h"
+#include "dwarf/vars/location.h"
+#include "dwarf/vars/member.h"
+#include "dwarf/vars/result.h"
+#include "dwarf/vars/variable.h"
+#include "probe/base/naming.h"
+#include "probe/plan/regs.h"
+#include "tracefs/definition.h"
+#include "tracefs/kallsyms.h"
+
+#include <string.h>
+
+#define SYMBOL_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.$"
+
+struct builder {
+	const struct site *site;
+	GPtrArray *marker_arguments; /* NULL unless the site is a marker */
+	GPtrArray *fields;
+	GHashTable *names;
+	bool shows_structs;
+};
+
+static void free_field(void *data)
+{
+	struct field *field = data;
+
+	g_free(field->name);
+	g_free(field->text);
+	g_free(field->type);
+	g_clear_pointer(&field->value, value_unref);
+	g_free(field->fetch);
+	g_free(field->problem);
+	g_free(field);
+}
+
+bool field_needs_frame(const struct spec *spec)
+{
+	for (guint i = 0; i < spec->arguments->len; i++)
+		if (((struct argument *)spec->arguments->pdata[i])->kind != ARGUMENT_RAW)
+			return true;
+	return false;
+}
+
+struct lowering field_lowering(const struct site *site)
+{
+	return (struct lowering){ site->binary, site->address, site->role == SITE_RETURN };
+}
+
+#define DISTURBED "may be changed by an instruction that the probe had to move past"
+
+struct value *field_guard(const struct site *site, struct value *value)
+{
+	struct type *type = value->type;
+
+	if (site->role == SITE_RETURN || !placement_disturbs(site, value))
+		return value;
+	value_unref(value);
+	return value_typed(value_unavailable(DISTURBED), type);
+}
+
+void field_give_up(struct field *field, const struct site *site, const char *reason)
+{
+	g_autofree char *label = site_label(site);
+
+	field->problem =
+		g_strdup_printf("cannot record '%s' at %s: it %s", field->text, label, reason);
+	g_clear_pointer(&field->value, value_unref);
+	g_clear_pointer(&field->fetch, g_free);
+}
+
+static char *claim_name(struct builder *builder, const char *wanted)
+{
+	g_autofree char *identifier = naming_identifier(wanted);
+	g_autofree char *stem =
+		g_strconcat(*identifier ? identifier : "arg",
+			    definition_name_is_reserved(identifier) ? "_" : "", NULL);
+
+	return naming_unique(builder->names, stem, DEFINITION_MAX_ARG_NAME);
+}
+
+static char *default_name(const struct argument *argument)
+{
+	const char *qualifier = strrchr(argument->root, ':');
+	const char *root = qualifier ? qualifier + 1 : argument->root;
+
+	for (guint i = argument->steps->len; i-- > 0;)
+		if (g_array_index(argument->steps, struct step, i).member)
+			return g_strdup(g_array_index(argument->steps, struct step, i).member);
+	if (argument->kind != ARGUMENT_VARIABLE)
+		return NULL;
+	return argument->type && !argument->steps->len
+		       ? g_strconcat(root, "_", argument->type, NULL)
+		       : g_strdup(root);
+}
+
+static struct field *add_field(struct builder *builder, char *text)
+{
+	struct field *field = g_new0(struct field, 1);
+
+	field->text = text;
+	field->where = field_lowering(builder->site);
+	g_ptr_array_add(builder->fields, field);
+	return field;
+}
+
+/* The kernel finds a module's variable by its bare name, and takes the first that it has. */
+static bool has_namesake(const struct value *value, const void *site)
+{
+	struct binary *module = ((const struct site *)site)->binary;
+
+	if (value->kind != VALUE_ADDRESS)
+		return false;
+
+	const struct symbol *symbol = symtab_data_at(binary_symtab(module), value->number);
+	g_autofree char *name = binary_module_name(module);
+	unsigned count = 0;
+	const struct kallsym *first = symbol ? kallsyms_find(NULL, symbol->name, &count) : NULL;
+
+	return count > 1 || (first && g_strcmp0(first->module, name) != 0);
+}
+
+static void set_value(const struct site *site, struct field *field, const struct value *found,
+		      bool is_carried, bool shows_structs)
+{
+	/* A reference stands for what it refers to; for a struct, its address says more than
+	 * nothing. */
+	bool follows = (shows_structs || type_target(found->type)->kind != TYPE_STRUCT) &&
+		       type_target(found->type)->kind != TYPE_FUNCTION;
+
+	field->value = follows ? member_referent(site->binary->machine, found) : value_ref(found);
+	if (!is_carried)
+		field->value = field_guard(site, field->value);
+	if (field->value->kind == VALUE_UNAVAILABLE)
+		field_give_up(field, site, field->value->reason);
+	else if (site->binary->kind == BINARY_MODULE && value_any(field->value, has_namesake, site))
+		field_give_up(
+			field, site,
+			"shares its name with a symbol of the kernel or of another module, which the kernel would read instead");
+}
+
+/* These have been carried to where the probe goes, so nothing on the way disturbs them. */
+static const struct value *marker_argument(const struct builder *builder, const char *name)
+{
+	for (guint i = 0; builder->marker_arguments && i < builder->marker_arguments->len; i++) {
+		const struct variable *variable = builder->marker_arguments->pdata[i];
+
+		if (strcmp(variable->name, name) == 0)
+			return variable->value;
+	}
+	return NULL;
+}
+
+/* Go's globals have their package in front, which reads like a member of a variable. */
+static struct value *find_root(const struct builder *builder, const struct argument *argument,
+			       guint *steps_used, GError **error)
+{
+	const struct site *site = builder->site;
+	const char *member =
+		argument->steps->len ? g_array_index(argument->steps, struct step, 0).member : NULL;
+
+	if (argument->kind == ARGUMENT_RESULT)
+		return result_of(site);
+	if (marker_argument(builder, argument->root))
+		return value_ref(marker_argument(builder, argument->root));
+
+	struct value *root = variable_find(site, argument->root, error);
+
+	if (root || !member || !site->scope || function_language(site->function) != LANGUAGE_GO)
+		return root;
+
+	g_autofree char *qualified = g_strconcat(argument->root, ".", member, NULL);
+
+	root = variable_find(site, qualified, NULL);
+	*steps_used = 1;
+	if (root)
+		g_clear_error(error);
+	return root;
+}
+
+static struct value *evaluate(const struct builder *builder, const struct argument *argument,
+			      GError **error)
+{
+	guint first = 0;
+	struct value *at = find_root(builder, argument, &first, error);
+	bool is_user = argument->in_user_memory;
+
+	for (guint i = first; at && i < argument->steps->len + argument->dereferences; i++) {
+		g_autoptr(value) object = at;
+		struct step step = i < argument->steps->len
+					   ? g_array_index(argument->steps, struct step, i)
+					   : (struct step){ 0 };
+
+		if (step.member)
+			at = member_find(builder->site, object, step.member, error);
+		else if (i >= argument->steps->len && object->type->kind == TYPE_REFERENCE &&
+			 type_target(object->type)->kind == TYPE_STRUCT)
+			at = member_referent(builder->site->binary->machine, object);
+		else
+			at = member_element(builder->site, object, step.index, error);
+		if (at && is_user && object->type->kind == TYPE_POINTER)
+			at = value_in_user_memory(at);
+	}
+	return at;
+}
+
+/* The kernel knows neither a program's symbols, nor a result at a return instruction. */
+static char *translate_raw(const struct site *site, const char *raw, GError **error)
+{
+	const struct machine *machine = site->binary->machine;
+	g_autoptr(GString) fetch = g_string_new(raw);
+	const char *at = strchr(raw, '@');
+
+	if (!regs_check_names(machine, raw, error))
+		return NULL;
+	if (site->role == SITE_EXIT) {
+		g_autofree char *result = regs_name(machine, machine->return_register);
+
+		g_string_replace(fetch, "$retval", result, 0);
+	}
+	for (unsigned reg = 0; site->role != SITE_RETURN && reg < 32; reg++) {
+		g_autofree char *name =
+			site->changed_registers & 1U << reg ? regs_name(machine, reg) : NULL;
+
+		if ((name && strstr(raw, name)) || (site->changed_memory && strpbrk(raw, "(@"))) {
+			g_set_error_literal(error, FAILURE, FAILURE_REFUSED, DISTURBED);
+			return NULL;
+		}
+	}
+	if (site->binary->kind != BINARY_USER || !at || !(g_ascii_isalpha(at[1]) || at[1] == '_'))
+		return g_string_free(g_steal_pointer(&fetch), false);
+
+	g_autofree char *name = g_strndup(at + 1, strspn(at + 1, SYMBOL_CHARACTERS));
+	char *rest = (char *)at + 1 + strlen(name);
+	int64_t offset = *rest == '+' || *rest == '-' ? g_ascii_strtoll(rest, &rest, 0) : 0;
+	unsigned count;
+	const struct symbol *symbol = symtab_named(binary_symtab(site->binary), name, &count);
+
+	if (count != 1) {
+		g_set_error(error, FAILURE, FAILURE_REFUSED,
+			    count ? "names several symbols of %s" : "names no symbol of %s",
+			    site->binary->path);
+		return NULL;
+	}
+
+	struct lowering where = field_lowering(site);
+	g_autoptr(value) load = value_load(
+		value_add(location_static_address(site->binary, symbol->address), offset),
+		machine->word_size);
+	g_autofree char *inner = lower_fetch(&where, load, error);
+
+	return inner ? g_strdup_printf("%.*s%s%s", (int)(at - raw), raw, inner, rest) : NULL;
+}
+
+static void add_named(struct builder *builder, const struct argument *argument, char *name)
+{
+	struct field *field = add_field(builder, argument_path(argument));
+	g_autoptr(GError) error = NULL;
+
+	field->name = name;
+	field->type = g_strdup(argument->type);
+	if (argument->kind == ARGUMENT_RAW) {
+		if (argument->type && !argument->type[1]) {
+			g_free(field->type);
+			field->type =
+				g_strdup_printf("%s%u", argument->type,
+						8 * builder->site->binary->machine->word_size);
+		}
+		field->fetch = translate_raw(builder->site, argument->root, &error);
+		if (error)
+			field_give_up(field, builder->site, error->message);
+		return;
+	}
+	if (argument->in_user_memory && g_strcmp0(argument->type, "string") == 0) {
+		g_free(field->type);
+		field->type = g_strdup("ustring");
+	}
+
+	g_autoptr(value) found = evaluate(builder, argument, &error);
+
+	field->is_bare_result = argument->kind == ARGUMENT_RESULT && !argument->steps->len &&
+				!argument->dereferences && !argument->type;
+	if (found)
+		set_value(builder->site, field, found, marker_argument(builder, argument->root),
+			  builder->shows_structs);
+	else if (argument->steps->len || argument->dereferences)
+		field->problem =
+			g_strdup_printf("cannot record '%s': %s", field->text, error->message);
+	else
+		field->problem = g_strdup(error->message);
+}
+
+static bool is_named_too(const struct spec *spec, const char *name)
+{
+	for (guint i = 0; i < spec->arguments->len; i++) {
+		const struct argument *argument = spec->arguments->pdata[i];
+
+		if (argument->kind == ARGUMENT_VARIABLE && !argument->name && !argument->type &&
+		    !argument->steps->len && !argument->dereferences &&
+		    strcmp(argument->root, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void add_implied(struct builder *builder, const struct spec *spec, enum argument_kind kind)
+{
+	g_autoptr(GError) error = NULL;
+	g_autoptr(GPtrArray) variables = builder->marker_arguments && kind == ARGUMENT_PARAMETERS
+						 ? g_ptr_array_ref(builder->marker_arguments)
+						 : variable_list(builder->site, false, &error);
+
+	if (error)
+		add_field(builder, g_strdup(kind == ARGUMENT_LOCALS ? "$vars" : "$params"))
+			->problem = g_strdup(error->message);
+	for (guint i = 0; variables && i < variables->len; i++) {
+		const struct variable *variable = variables->pdata[i];
+
+		if ((kind == ARGUMENT_PARAMETERS && !variable->is_parameter) ||
+		    is_named_too(spec, variable->name))
+			continue;
+
+		struct field *field = add_field(builder, g_strdup(variable->name));
+
+		field->name = claim_name(builder, variable->name);
+		field->is_implied = true;
+		/* perf shows a marker's unsigned arguments in decimal. */
+		if (variables == builder->marker_arguments &&
+		    variable->value->type->kind == TYPE_INTEGER &&
+		    !variable->value->type->is_signed)
+			field->type = g_strdup("u");
+		set_value(builder->site, field, variable->value,
+			  variables == builder->marker_arguments, builder->shows_structs);
+	}
+}
+
+/* The names that the user gave come first, then those of named arguments, the same at every site.
+ */
+static bool name_arguments(struct builder *builder, const struct spec *spec, char **names,
+			   GError **error)
+{
+	for (guint i = 0; i < spec->arguments->len; i++) {
+		const struct argument *argument = spec->arguments->pdata[i];
+
+		if (argument->name && g_hash_table_contains(builder->names, argument->name))
+			return fail_as(FAILURE_USAGE, error, "two arguments have the name '%s'",
+				       argument->name);
+		if (argument->name && definition_name_is_reserved(argument->name))
+			return fail_as(
+				FAILURE_USAGE, error,
+				"the field name '%s' is reserved by the kernel\nchoose another",
+				argument->name);
+		names[i] = argument->name ? claim_name(builder, argument->name) : NULL;
+	}
+	for (guint i = 0; i < spec->arguments->len; i++) {
+		g_autofree char *name = names[i] ? NULL : default_name(spec->arguments->pdata[i]);
+
+		if (name)
+			names[i] = claim_name(builder, name);
+	}
+	return true;
+}
+
+GPtrArray *field_list(const struct spec *spec, const struct site *site, const struct marker *marker,
+		      bool shows_structs, GError **error)
+{
+	g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(free_field);
+	g_autoptr(GPtrArray) marker_arguments = marker ? sdt_arguments(site, marker) : NULL;
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GHashTable) taken = naming_set();
+	struct builder builder = { site, marker_arguments, fields, taken, shows_structs };
+
+	g_ptr_array_set_size(names, (int)spec->arguments->len);
+	if (!name_arguments(&builder, spec, (char **)names->pdata, error))
+		return NULL;
+	if (marker && !spec->arguments->len)
+		add_implied(&builder, spec, ARGUMENT_PARAMETERS);
+	for (guint i = 0; i < spec->arguments->len; i++) {
+		const struct argument *argument = spec->arguments->pdata[i];
+
+		if (argument->kind == ARGUMENT_PARAMETERS || argument->kind == ARGUMENT_LOCALS)
+			add_implied(&builder, spec, argument->kind);
+		else
+			add_named(&builder, argument, g_strdup(names->pdata[i]));
+	}
+	return g_steal_pointer(&fields);
+}

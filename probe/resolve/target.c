@@ -1,0 +1,383 @@
+#include "probe/resolve/target.h"
+
+#include "dwarf/binary/linkage.h"
+#include "dwarf/elf/rooted.h"
+#include "probe/base/procs.h"
+#include "probe/resolve/target_kernel.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DELETED " (deleted)"
+#define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+static void free_target(void *data)
+{
+	struct target *target = data;
+
+	binary_free(target->binary);
+	plan_binary_clear(&target->record);
+	g_free(target);
+}
+
+struct targets *targets_new(const struct options *options)
+{
+	struct targets targets = { options, g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+								  free_target) };
+
+	return g_memdup2(&targets, sizeof(targets));
+}
+
+void targets_free(struct targets *targets)
+{
+	g_hash_table_unref(targets->open);
+	g_free(targets);
+}
+
+struct target *target_keep(struct targets *targets, const char *key, struct binary *binary)
+{
+	static const enum target_kind kinds[] = { [BINARY_USER] = TARGET_USER,
+						  [BINARY_KERNEL] = TARGET_KERNEL,
+						  [BINARY_MODULE] = TARGET_MODULE };
+
+	if (!binary)
+		return NULL;
+
+	struct target *target = g_new0(struct target, 1);
+
+	target->binary = binary;
+	target->record.kind = kinds[binary->kind];
+	if (binary->file) {
+		target->record.path = g_strdup(binary->location);
+		target->record.id = binary->file->id;
+		report_verbose("reading %s (build-id %s)", binary->file->path,
+			       *binary->file->id.build_id ? binary->file->id.build_id : "none");
+	}
+	g_hash_table_insert(targets->open, g_strdup(key), target);
+	return target;
+}
+
+/* Takes over `fd`. One inode is one target, by whichever path it was reached. */
+static struct target *adopt_file(struct targets *targets, int fd, const char *root,
+				 const char *path, GError **error)
+{
+	g_autoptr(elffile) file = elffile_adopt(fd, path, error);
+
+	if (!file)
+		return NULL;
+
+	g_autofree char *key = g_strdup_printf("%" G_GUINT64_FORMAT ":%" G_GUINT64_FORMAT ":%s",
+					       file->id.device, file->id.inode, path);
+	struct search search = { (char *)root, (char *)targets->options->symfs };
+	struct target *target = g_hash_table_lookup(targets->open, key);
+
+	target = target
+			 ?: target_keep(targets, key,
+					binary_new(BINARY_USER, g_steal_pointer(&file), path,
+						   &search, error));
+	if (target && root && !target->record.root) {
+		target->record.root = g_strdup(root);
+		target->record.reach = g_build_filename(root, path, NULL);
+	}
+	return target;
+}
+
+struct target *target_at_path(struct targets *targets, const char *root, const char *path,
+			      GError **error)
+{
+	int fd = rooted_open(root, path, error);
+	g_autofree char *real = fd < 0 ? NULL : rooted_path_of(root, fd);
+
+	/* A path through /proc can reach a file that has no name here. */
+	if (real && !root && g_str_has_prefix(path, "/proc/")) {
+		struct stat by_path, by_name;
+
+		if (fstat(fd, &by_path) || stat(real, &by_name) ||
+		    by_path.st_ino != by_name.st_ino || by_path.st_dev != by_name.st_dev)
+			g_clear_pointer(&real, g_free);
+	}
+
+	g_autofree char *absolute = g_canonicalize_filename(path, root ? "/" : NULL);
+
+	return fd < 0 ? NULL : adopt_file(targets, fd, root, real ?: absolute, error);
+}
+
+static bool same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_ino == second.st_ino &&
+	       first.st_dev == second.st_dev;
+}
+
+/* NULL when the process sees the same files as this one. */
+static char *root_of(int pid)
+{
+	g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
+	g_autofree char *mounts = g_strdup_printf("/proc/%d/ns/mnt", pid);
+
+	return same_file(root, "/") && same_file(mounts, "/proc/self/ns/mnt")
+		       ? NULL
+		       : g_steal_pointer(&root);
+}
+
+static bool check_process(int pid, GError **error)
+{
+	g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
+
+	if (access(root, F_OK) == 0)
+		return true;
+	return errno == ENOENT ? fail(error, "there is no process %d", pid)
+			       : fail(error, "cannot look into process %d: %s\nrun probe as root",
+				      pid, g_strerror(errno));
+}
+
+static bool is_at(const char *root, const char *path, int fd)
+{
+	int other = rooted_open(root, path, NULL);
+	struct stat mapped, named;
+	bool is_same = other >= 0 && fstat(fd, &mapped) == 0 && fstat(other, &named) == 0 &&
+		       mapped.st_ino == named.st_ino && mapped.st_dev == named.st_dev;
+
+	if (other >= 0)
+		close(other);
+	return is_same;
+}
+
+/* map_files is for root alone; others can still read a program, or a library that is in place. */
+static int open_mapping(int pid, const char *root, const struct mapping *mapping, GError **error)
+{
+	g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
+	int fd = elffile_open_regular(mapping->reach, NULL);
+	struct stat status;
+
+	for (int attempt = 0; fd < 0 && attempt < 2; attempt++) {
+		fd = attempt ? rooted_open(root, mapping->path, NULL)
+			     : elffile_open_regular(program, NULL);
+		if (fd >= 0 && (fstat(fd, &status) || status.st_ino != mapping->inode)) {
+			close(fd);
+			fd = -1;
+		}
+	}
+	if (fd < 0)
+		g_set_error(error, FAILURE, FAILURE_NOT_FOUND,
+			    "cannot open %s as process %d has it mapped\nrun probe as root",
+			    mapping->path, pid);
+	return fd;
+}
+
+struct target *target_of_mapping(struct targets *targets, int pid, const struct mapping *mapping,
+				 GError **error)
+{
+	g_autofree char *root = root_of(pid);
+	int fd = open_mapping(pid, root, mapping, error);
+
+	if (fd < 0)
+		return NULL;
+
+	g_autofree char *path = rooted_path_of(root, fd) ?: g_strdup(mapping->path);
+	bool is_in_place = is_at(root, path, fd);
+	bool is_deleted = !is_in_place && g_str_has_suffix(path, DELETED);
+
+	if (is_deleted)
+		path[strlen(path) - strlen(DELETED)] = '\0';
+
+	struct target *target = adopt_file(targets, fd, root, path, error);
+
+	if (target && !is_in_place) {
+		g_free(target->record.reach);
+		target->record.reach = g_strdup(mapping->reach);
+		target->is_deleted = is_deleted;
+	}
+	return target;
+}
+
+/* `libc` is libc.so.6 and libc-2.31.so, but not libcap.so. */
+static bool mapping_is_called(const struct mapping *mapping, const char *root, const char *name)
+{
+	g_autofree char *path =
+		g_strndup(mapping->path,
+			  strlen(mapping->path) -
+				  (g_str_has_suffix(mapping->path, DELETED) ? strlen(DELETED) : 0));
+	const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+
+	if (!strchr(name, '/'))
+		return g_str_has_prefix(file, name) &&
+		       (!file[strlen(name)] ||
+			(strstr(file, ".so") && strchr(".-", file[strlen(name)])));
+
+	int fd = rooted_open(root, name, NULL);
+	g_autofree char *real = fd < 0 ? g_canonicalize_filename(name, root ? "/" : NULL)
+				       : rooted_path_of(root, fd);
+
+	if (fd >= 0)
+		close(fd);
+	return g_strcmp0(real, path) == 0 || strcmp(name, path) == 0;
+}
+
+/* The program first, then its libraries; with `name`, only those that go by it. */
+static GPtrArray *choose_mappings(int pid, const GPtrArray *mappings, const char *name)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
+	g_autofree char *program = g_file_read_link(link, NULL);
+	g_autofree char *root = root_of(pid);
+	GPtrArray *chosen = g_ptr_array_new();
+
+	for (guint i = 0; i < mappings->len; i++) {
+		struct mapping *mapping = mappings->pdata[i];
+
+		if (!name || mapping_is_called(mapping, root, name))
+			g_ptr_array_insert(chosen, g_strcmp0(program, mapping->path) == 0 ? 0 : -1,
+					   mapping);
+	}
+	return chosen;
+}
+
+static bool try_process(struct targets *targets, const char *name, target_attempt attempt,
+			void *data, GError **error)
+{
+	int pid = targets->options->pid;
+
+	if (!check_process(pid, error))
+		return false;
+
+	g_autoptr(GPtrArray) mappings = procs_mappings(pid);
+	g_autoptr(GPtrArray) chosen = choose_mappings(pid, mappings, name);
+	g_autoptr(GError) first = NULL;
+
+	if (!chosen->len)
+		return name ? fail(error,
+				   "process %d has no file '%s' mapped\n`probe -p %d --buildid-list` shows its files",
+				   pid, name, pid)
+			    : fail(error,
+				   "process %d has no program: it is a kernel thread, or has ended\nuse --kernel to probe the kernel",
+				   pid);
+	for (guint i = 0; i < chosen->len; i++) {
+		g_autoptr(GError) cause = NULL;
+		struct target *target = target_of_mapping(targets, pid, chosen->pdata[i], &cause);
+
+		if (target && attempt(target, data, &cause))
+			return true;
+		if (target && !g_error_matches(cause, FAILURE, FAILURE_NOT_FOUND)) {
+			g_propagate_error(error, g_steal_pointer(&cause));
+			return false;
+		}
+		if (!first)
+			first = g_steal_pointer(&cause);
+	}
+	if (chosen->len > 1)
+		failure_hint(
+			&first,
+			"nor is it in the %u other files of process %d; for the kernel, add --kernel",
+			chosen->len - 1, pid);
+	g_propagate_error(error, g_steal_pointer(&first));
+	return false;
+}
+
+static bool exists(const char *root, const char *path)
+{
+	g_autoptr(GError) error = NULL;
+	int fd = rooted_open(root, path, &error);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
+static char *find_by_name(const char *root, const char *name)
+{
+	g_auto(GStrv) folders = g_strsplit((root ? NULL : g_getenv("PATH")) ?: USUAL_PATH, ":", -1);
+
+	for (char **folder = folders; *folder; folder++) {
+		g_autofree char *path = g_build_filename(*folder, name, NULL);
+
+		if (exists(root, path))
+			return g_steal_pointer(&path);
+	}
+	return linkage_find_library(root, name);
+}
+
+static struct target *from_perf_cache(struct targets *targets, const char *name, GError **error)
+{
+	g_autofree char *path = g_canonicalize_filename(name, NULL);
+	g_autoptr(GPtrArray) copies = debugfile_cached_copies(path);
+
+	if (copies->len > 1)
+		failure_hint(error,
+			     "perf's build-id cache has several builds of it; name one with -x:");
+	for (guint i = 0; copies->len > 1 && i < copies->len; i++)
+		failure_hint(error, "  %s", (char *)copies->pdata[i]);
+
+	int fd = copies->len == 1 ? elffile_open_regular(copies->pdata[0], NULL) : -1;
+	struct target *target = fd < 0 ? NULL : adopt_file(targets, fd, NULL, path, NULL);
+
+	if (!target)
+		return NULL;
+	g_clear_error(error);
+	if (!target->is_cached_copy)
+		report_warning("%s is gone; reading the copy in perf's build-id cache, %s", path,
+			       (char *)copies->pdata[0]);
+	target->is_cached_copy = true;
+	return target;
+}
+
+static struct target *open_named(struct targets *targets, const char *name, GError **error)
+{
+	const struct options *options = targets->options;
+
+	if (options->target_ns && !check_process(options->target_ns, error))
+		return NULL;
+
+	g_autofree char *root = options->target_ns ? root_of(options->target_ns) : NULL;
+	g_autofree char *found =
+		strchr(name, '/') || exists(root, name) ? NULL : find_by_name(root, name);
+	g_autofree char *mirrored =
+		options->symfs && !root ? g_build_filename(options->symfs, name, NULL) : NULL;
+	g_autoptr(GError) cause = NULL;
+	struct target *target = target_at_path(targets, root, found ?: name, &cause);
+	bool is_missing = g_error_matches(cause, FAILURE, FAILURE_NOT_FOUND);
+
+	if (is_missing && mirrored)
+		target = target_at_path(targets, NULL, mirrored, NULL);
+	if (is_missing && !target && !root)
+		target = from_perf_cache(targets, name, &cause);
+	if (is_missing && !strchr(name, '/'))
+		failure_hint(&cause, "nor is there a program on PATH or a library of that name");
+	if (!target)
+		g_propagate_error(error, g_steal_pointer(&cause));
+	return target;
+}
+
+bool target_is_user(const struct options *options, const struct request *request)
+{
+	return request->exec ||
+	       (options->pid && !request->module && !options->kernel && !options->vmlinux);
+}
+
+bool target_try(struct targets *targets, const struct request *request, const char *function,
+		target_attempt attempt, void *data, GError **error)
+{
+	if (!target_is_user(targets->options, request))
+		return target_kernel_try(targets, request->module, function, attempt, data, error);
+	if (targets->options->pid)
+		return try_process(targets, request->exec, attempt, data, error);
+
+	struct target *target = open_named(targets, request->exec, error);
+
+	return target && attempt(target, data, error);
+}
+
+static bool take_target(struct target *target, void *data, GError **error G_GNUC_UNUSED)
+{
+	*(struct target **)data = target;
+	return true;
+}
+
+struct target *target_first(struct targets *targets, const struct request *request, GError **error)
+{
+	struct target *target = NULL;
+
+	target_try(targets, request, NULL, take_target, &target, error);
+	return target;
+}

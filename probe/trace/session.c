@@ -1,0 +1,311 @@
+#include "probe/trace/session.h"
+
+#include "dwarf/base/failure.h"
+#include "probe/base/interrupt.h"
+#include "probe/base/procs.h"
+#include "probe/install/apply.h"
+#include "probe/install/watch.h"
+#include "probe/trace/workload.h"
+#include "tracefs/hist.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PAUSE_MS 20
+#define MAX_FAMILY_ROUNDS 8
+#define STATUS_SIGNALLED 128
+/* The kernel's default, some ten, loses the returns of a function that sleeps in many threads. */
+#define MAX_ACTIVE_CALLS 512
+#define MAX_STEM 40
+
+struct session {
+	struct plan *plan;
+	const struct options *options;
+	struct instance *instance;
+	struct stream *stream;
+	struct workload *workload;
+	struct watch *files;
+	GError *danger; /* why the session had to end early */
+	int process; /* a pidfd for the scope's process, or -1 */
+	gint64 deadline;
+	int signal;
+	bool signal_from_terminal, recording;
+};
+
+/* kprobe_profile names no groups, so the names too must be this session's alone. */
+static void make_private(struct plan *plan, const char *group)
+{
+	for (guint i = 0; i < plan->add->len; i++) {
+		struct plan_event *event = plan->add->pdata[i];
+		g_autofree char *name =
+			g_strdup_printf("%.*s_%u%s", MAX_STEM, event->name, i, strrchr(group, '_'));
+
+		plan_event_rename(event, group, name);
+		for (guint j = 0; j < event->sites->len; j++) {
+			struct event_def *def = ((struct plan_site *)event->sites->pdata[j])->def;
+
+			if (def->is_return && def->kind == EVENT_KPROBE)
+				def->maxactive = MAX_ACTIVE_CALLS;
+		}
+	}
+}
+
+static bool install(struct session *session, GError **error)
+{
+	g_autoptr(apply) change = apply_begin(&(struct apply_options){ 0 }, error);
+
+	session->instance = change ? instance_create(error) : NULL;
+	if (!session->instance)
+		return false;
+	make_private(session->plan, instance_name(session->instance));
+	return apply_commit(change, session->plan, error);
+}
+
+static bool follow_command(struct session *session, GError **error)
+{
+	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(int));
+	int pid;
+
+	session->workload = workload_fork(session->options->command, session->options->json,
+					  session->stream, error);
+	return session->workload && stream_read_mark(session->stream, &pid, error) &&
+	       instance_follow(session->instance, g_array_append_val(pids, pid), error);
+}
+
+static GArray *new_members(int pid, GHashTable *known)
+{
+	g_autoptr(GArray) family = procs_family(pid);
+	GArray *added = g_array_new(FALSE, FALSE, sizeof(int));
+
+	for (guint i = 0; i < family->len; i++)
+		if (g_hash_table_add(known, GINT_TO_POINTER(g_array_index(family, int, i))))
+			g_array_append_vals(added, &g_array_index(family, int, i), 1);
+	return added;
+}
+
+/* The kernel follows only the forks of threads that it has been told of, so look again. */
+static bool follow_process(struct session *session, GError **error)
+{
+	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+	int pid = session->options->pid;
+
+	session->process = (int)syscall(SYS_pidfd_open, pid, 0);
+	for (unsigned round = 0; round < MAX_FAMILY_ROUNDS; round++) {
+		g_autoptr(GArray) added = new_members(pid, known);
+
+		if (!added->len)
+			break;
+		if (!instance_follow(session->instance, added, error))
+			return false;
+	}
+	return g_hash_table_size(known) || fail(error, "there is no process %d", pid);
+}
+
+static bool set_scope(struct session *session, GError **error)
+{
+	const struct options *options = session->options;
+	int self;
+
+	if (!stream_mark(session->stream))
+		return fail(error, "cannot write to the tracing instance: %s", g_strerror(errno));
+	if (!stream_read_mark(session->stream, &self, error))
+		return false;
+	if (options->pid && self != getpid())
+		return fail(error,
+			    "cannot follow process %d from inside a PID namespace, as the kernel "
+			    "traces by the host's numbers\nrun probe on the host",
+			    options->pid);
+	if (options->command && !follow_command(session, error))
+		return false;
+	if (options->pid)
+		return follow_process(session, error);
+	return options->command || instance_ignore(session->instance, self, error);
+}
+
+static bool set_up(struct session *session, GError **error)
+{
+	char *const *command = session->options->command;
+	g_autofree char *program = command ? workload_find(command[0], error) : NULL;
+
+	if ((command && !program) || !install(session, error))
+		return false;
+	session->files = watch_new(session->plan);
+	session->stream = stream_open(session->instance, error);
+	return session->stream && set_scope(session, error);
+}
+
+struct session *session_open(struct plan *plan, const struct options *options, GError **error)
+{
+	struct session *session = g_new(struct session, 1);
+
+	*session = (struct session){ .plan = plan, .options = options, .process = -1 };
+	interrupt_catch(true);
+	if (set_up(session, error))
+		return session;
+	session_close(session);
+	return NULL;
+}
+
+/* With its instance gone, its events are what any changing command sweeps away first. */
+static void uninstall(struct session *session)
+{
+	g_autofree char *name = g_strdup(instance_name(session->instance));
+	g_autoptr(GError) failure = NULL;
+
+	session_record(session, false, NULL);
+	stream_close(session->stream);
+	instance_remove(session->instance);
+
+	g_autoptr(apply) sweep = apply_begin(&(struct apply_options){ 0 }, &failure);
+
+	if (sweep)
+		apply_take_warnings(sweep, session->plan);
+	if (!sweep || instance_exists(name))
+		plan_warn(session->plan,
+			  "cannot remove the probes of %s: %s\n"
+			  "the next command that adds or removes a probe will try again",
+			  name, failure ? failure->message : "some program has its instance open");
+}
+
+static void print_warnings(const struct session *session)
+{
+	report_warnings(session->plan->warnings);
+	g_ptr_array_set_size(session->plan->warnings, 0);
+}
+
+static int end_workload(struct session *session, int signal)
+{
+	int pid = workload_pid(session->workload);
+	int status = workload_finish(session->workload, signal);
+
+	if (status < 0)
+		plan_warn(session->plan, "the command is still running, as pid %d", pid);
+	/* Being stopped because enough has been seen is not the command's failure. */
+	return status < 0 || (!session->signal && signal && status == STATUS_SIGNALLED + signal)
+		       ? 0
+		       : status;
+}
+
+int session_close(struct session *session)
+{
+	struct workload *workload = session->workload;
+	int signal = session->signal_from_terminal ? 0 : session->signal ?: SIGTERM;
+	int status = 0;
+
+	/* One that was never started still has the instance's files open. */
+	if (workload && !session->deadline)
+		workload_finish(g_steal_pointer(&session->workload), SIGKILL);
+	if (session->instance)
+		uninstall(session);
+	if (session->workload)
+		status = end_workload(session, workload_has_ended(workload) ? 0 : signal);
+	if (session->process >= 0)
+		close(session->process);
+	print_warnings(session);
+	if (session->danger) {
+		report_error(session->danger->message);
+		status = EXIT_FAILURE;
+	}
+	g_clear_error(&session->danger);
+	watch_free(session->files);
+	g_free(session);
+	interrupt_take(NULL);
+	interrupt_release();
+	return status;
+}
+
+const struct instance *session_instance(const struct session *session)
+{
+	return session->instance;
+}
+
+struct stream *session_stream(const struct session *session)
+{
+	return session->stream;
+}
+
+/* Enabling takes a while, so the buffers are shut meanwhile and all events start at one moment. */
+bool session_record(struct session *session, bool on, GError **error)
+{
+	const struct instance *instance = session->instance;
+
+	if (on == session->recording)
+		return true;
+	session->recording = on;
+	if (!instance_write(instance, "tracing_on", "0", error) ||
+	    !instance_write_event(instance, "", "enable", on ? "1" : "0", error)) {
+		g_prefix_error(error,
+			       "the kernel would not %s the probes: ", on ? "enable" : "disable");
+		return false;
+	}
+	return !on || instance_write(instance, "tracing_on", "1", error);
+}
+
+bool session_start(struct session *session, GError **error)
+{
+	double duration = MIN(session->options->duration, (double)G_MAXINT32);
+
+	if (session_is_over(session))
+		return true;
+	session->deadline = duration > 0
+				    ? g_get_monotonic_time() + (gint64)(duration * G_USEC_PER_SEC)
+				    : G_MAXINT64;
+	print_warnings(session);
+	if (session->workload)
+		return workload_start(session->workload, error);
+	report_line("%s; Ctrl-C ends it.", session->options->count ? "Counting" : "Tracing");
+	return true;
+}
+
+static bool process_has_ended(const struct session *session)
+{
+	struct pollfd process = { .fd = session->process, .events = POLLIN };
+
+	if (session->workload)
+		return workload_has_ended(session->workload);
+	return session->process >= 0 && poll(&process, 1, 0) == 1;
+}
+
+bool session_is_over(struct session *session)
+{
+	if (!session->signal)
+		session->signal = interrupt_take(&session->signal_from_terminal);
+	return session->signal || session->danger || process_has_ended(session) ||
+	       !watch_check(session->files, &session->danger) ||
+	       (session->deadline && g_get_monotonic_time() >= session->deadline);
+}
+
+bool session_was_interrupted(const struct session *session)
+{
+	return session->signal || interrupt_pending();
+}
+
+void session_pause(void)
+{
+	poll(NULL, 0, PAUSE_MS);
+}
+
+void session_report_missed(const struct session *session)
+{
+	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (guint i = 0; i < session->plan->add->len; i++) {
+		const struct plan_event *event = session->plan->add->pdata[i];
+
+		if (event->binary.kind != TARGET_USER)
+			g_hash_table_add(names, event->name);
+	}
+
+	uint64_t missed = g_hash_table_size(names) ? tally_missed(names) : 0;
+
+	if (missed)
+		plan_warn(session->plan,
+			  "the kernel lost %" PRIu64 " hits, of any process, that came inside "
+			  "another probe or with over %d calls under way",
+			  missed, MAX_ACTIVE_CALLS);
+}
