@@ -8,26 +8,26 @@
 #define MIN_TABLE 2048U
 #define MAX_TABLE 131072U
 
-static char *file_of(const struct tally *tally, const char *file)
+static char *file_of(const struct hist *hist, const char *file)
 {
-	const char *name = instance_name(tally->instance);
+	const char *name = instance_name(hist->instance);
 
-	return instance_event_file(name, name, tally->event, file);
+	return instance_event_file(name, name, hist->event, file);
 }
 
-bool tally_is_supported(const struct tally *tally)
+bool hist_is_supported(const struct hist *hist)
 {
-	g_autofree char *file = file_of(tally, "hist");
+	g_autofree char *file = file_of(hist, "hist");
 
 	return tracefile_exists(file);
 }
 
 /* With the CPU in the key, no two of them race to create an entry; the loser's hit is dropped. */
-bool tally_switch(const struct tally *tally, bool counting, GError **error)
+bool hist_switch(const struct hist *hist, bool counting, GError **error)
 {
-	uint64_t entries = (uint64_t)tally->size * sysconf(_SC_NPROCESSORS_CONF);
-	g_autofree char *file = file_of(tally, "trigger");
-	g_autofree char *trigger = g_strdup_printf("hist:keys=%s,cpu:size=%u:%s\n", tally->field,
+	uint64_t entries = (uint64_t)hist->size * sysconf(_SC_NPROCESSORS_CONF);
+	g_autofree char *file = file_of(hist, "trigger");
+	g_autofree char *trigger = g_strdup_printf("hist:keys=%s,cpu:size=%u:%s\n", hist->field,
 						   (unsigned)CLAMP(entries, MIN_TABLE, MAX_TABLE),
 						   counting ? "cont" : "pause");
 
@@ -42,9 +42,9 @@ static uint64_t number_after(const char *line, const char *label)
 }
 
 /* `{ site: 3, cpu: 1 } hitcount: 120`, and under the totals, `Dropped: 0` */
-bool tally_read(const struct tally *tally, uint64_t *counts, uint64_t *dropped, GError **error)
+bool hist_read(const struct hist *hist, uint64_t *counts, uint64_t *dropped, GError **error)
 {
-	g_autofree char *file = file_of(tally, "hist");
+	g_autofree char *file = file_of(hist, "hist");
 	g_autofree char *text = tracefile_read(file, error);
 	char *rest;
 
@@ -53,7 +53,7 @@ bool tally_read(const struct tally *tally, uint64_t *counts, uint64_t *dropped, 
 	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
 		uint64_t key = number_after(line, ":");
 
-		if (*line == '{' && key < tally->size)
+		if (*line == '{' && key < hist->size)
 			counts[key] += number_after(line, "hitcount:");
 		*dropped += number_after(line, "Dropped:");
 	}
@@ -61,7 +61,7 @@ bool tally_read(const struct tally *tally, uint64_t *counts, uint64_t *dropped, 
 }
 
 /* `  NAME   HITS   MISSES`, a line for each site, with no group. */
-uint64_t tally_missed(GHashTable *event_names)
+uint64_t hist_missed(GHashTable *event_names)
 {
 	g_autofree char *text = tracefile_read("kprobe_profile", NULL);
 	uint64_t missed = 0;

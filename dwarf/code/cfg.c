@@ -12,33 +12,33 @@ struct adjacency {
 	guint *others;
 };
 
-struct code {
+struct cfg {
 	GArray *insns;
 	struct adjacency successors, predecessors;
 	guint *visited; /* holds `walks` for what the current walk has seen */
 	guint walks;
 };
 
-guint code_count(const struct code *code)
+guint cfg_count(const struct cfg *code)
 {
 	return code->insns->len;
 }
 
-const struct insn *code_insn(const struct code *code, guint position)
+const struct insn *cfg_insn(const struct cfg *code, guint position)
 {
 	return &g_array_index(code->insns, struct insn, position);
 }
 
-int code_before(const struct code *code, uint64_t address)
+int cfg_before(const struct cfg *code, uint64_t address)
 {
 	return (int)bisect_array(code->insns, struct insn, address + 1) - 1;
 }
 
-int code_find(const struct code *code, uint64_t address)
+int cfg_find(const struct cfg *code, uint64_t address)
 {
-	int position = code_before(code, address);
+	int position = cfg_before(code, address);
 
-	return position >= 0 && code_insn(code, position)->address == address ? position : -1;
+	return position >= 0 && cfg_insn(code, position)->address == address ? position : -1;
 }
 
 static void add_edge(GArray *edges, guint from, int to)
@@ -60,11 +60,11 @@ static bool has_frame(struct binary *binary, const struct insn *insn)
 		rule.offset != binary->machine->entry_cfa_offset);
 }
 
-static void add_switch_edges(const struct code *code, struct binary *binary, GArray *edges)
+static void add_switch_edges(const struct cfg *code, struct binary *binary, GArray *edges)
 {
 	g_autoptr(GArray) jumps = g_array_new(false, false, sizeof(guint));
 
-	for (guint i = 0; i < code_count(code); i++) {
+	for (guint i = 0; i < cfg_count(code); i++) {
 		struct insn *insn = &g_array_index(code->insns, struct insn, i);
 
 		if (insn->flow != FLOW_JUMP || insn->target)
@@ -110,19 +110,19 @@ static bool never_returns(struct binary *binary, const struct insn *call)
 	return false;
 }
 
-static void add_fall_through_edges(const struct code *code, struct binary *binary, GArray *edges)
+static void add_fall_through_edges(const struct cfg *code, struct binary *binary, GArray *edges)
 {
-	g_autofree bool *is_target = g_new0(bool, code_count(code) + 1);
+	g_autofree bool *is_target = g_new0(bool, cfg_count(code) + 1);
 	bool is_reached = true;
 
 	for (guint i = 0; i < edges->len; i++)
 		is_target[g_array_index(edges, struct edge, i).to] = true;
-	for (guint i = 0; i + 1 < code_count(code); i++) {
-		const struct insn *insn = code_insn(code, i);
+	for (guint i = 0; i + 1 < cfg_count(code); i++) {
+		const struct insn *insn = cfg_insn(code, i);
 
 		is_reached = (is_reached || is_target[i] || !insn->is_padding) &&
 			     insn->flow < FLOW_JUMP &&
-			     code_insn(code, i + 1)->address == insn->address + insn->size;
+			     cfg_insn(code, i + 1)->address == insn->address + insn->size;
 		/* What follows such a call is another path's, so only there is the callee worth a
 		 * look. */
 		if (insn->flow == FLOW_CALL && is_target[i + 1] && binary->kind == BINARY_USER &&
@@ -153,21 +153,21 @@ static struct adjacency group_edges(const GArray *edges, guint count, enum direc
 	return adjacency;
 }
 
-struct code *code_new(struct binary *binary, GArray *insns)
+struct cfg *cfg_new(struct binary *binary, GArray *insns)
 {
-	struct code *code = g_new0(struct code, 1);
+	struct cfg *code = g_new0(struct cfg, 1);
 	g_autoptr(GArray) edges = g_array_new(false, false, sizeof(struct edge));
 
 	code->insns = insns;
 	for (guint i = 0; i < insns->len; i++) {
-		const struct insn *insn = code_insn(code, i);
+		const struct insn *insn = cfg_insn(code, i);
 		/* In a module, a jump to another file points at the next instruction until loaded.
 		 */
 		bool is_unlinked = binary->kind == BINARY_MODULE && insn->size >= 5 &&
 				   insn->target == insn->address + insn->size;
 
 		if ((insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH) && !is_unlinked)
-			add_edge(edges, i, code_find(code, insn->target));
+			add_edge(edges, i, cfg_find(code, insn->target));
 	}
 	add_switch_edges(code, binary, edges);
 	add_fall_through_edges(code, binary, edges);
@@ -177,7 +177,7 @@ struct code *code_new(struct binary *binary, GArray *insns)
 	return code;
 }
 
-void code_free(struct code *code)
+void cfg_free(struct cfg *code)
 {
 	if (!code)
 		return;
@@ -196,34 +196,34 @@ static struct edges edges_of(const struct adjacency *adjacency, guint position)
 			       adjacency->first[position + 1] - adjacency->first[position] };
 }
 
-struct edges code_successors(const struct code *code, guint position)
+struct edges cfg_successors(const struct cfg *code, guint position)
 {
 	return edges_of(&code->successors, position);
 }
 
-struct edges code_predecessors(const struct code *code, guint position)
+struct edges cfg_predecessors(const struct cfg *code, guint position)
 {
 	return edges_of(&code->predecessors, position);
 }
 
-bool code_only_falls_into(const struct code *code, guint position)
+bool cfg_only_falls_into(const struct cfg *code, guint position)
 {
-	struct edges before = code_predecessors(code, position);
+	struct edges before = cfg_predecessors(code, position);
 
 	return before.count == 1 && before.to[0] + 1 == position;
 }
 
-bool code_leaves(const struct code *code, guint position)
+bool cfg_leaves(const struct cfg *code, guint position)
 {
-	const struct insn *insn = code_insn(code, position);
+	const struct insn *insn = cfg_insn(code, position);
 
 	if (insn->flow == FLOW_JUMP)
-		return !insn->is_switch && !code_successors(code, position).count;
-	return insn->flow == FLOW_BRANCH && code_find(code, insn->target) < 0;
+		return !insn->is_switch && !cfg_successors(code, position).count;
+	return insn->flow == FLOW_BRANCH && cfg_find(code, insn->target) < 0;
 }
 
-bool code_walk(struct code *code, guint start, enum direction direction, code_visitor visit,
-	       void *data)
+bool cfg_walk(struct cfg *code, guint start, enum direction direction, cfg_visitor visit,
+	      void *data)
 {
 	const struct adjacency *adjacency =
 		direction == FORWARD ? &code->successors : &code->predecessors;

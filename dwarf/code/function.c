@@ -14,7 +14,7 @@ static void free_function(void *data)
 
 	g_array_unref(function->ranges);
 	scope_free_all(function->scopes);
-	code_free(function->code);
+	cfg_free(function->code);
 	g_clear_pointer(&function->rows, g_array_unref);
 	g_clear_pointer(&function->marks, g_array_unref);
 	g_free(function);
@@ -192,7 +192,7 @@ char *function_name(const struct function *function)
 	return g_strdup(described);
 }
 
-struct code *function_code(struct function *function)
+struct cfg *function_cfg(struct function *function)
 {
 	if (function->is_decoded)
 		return function->code;
@@ -204,7 +204,7 @@ struct code *function_code(struct function *function)
 		decode_ranges(function->binary, function->ranges, &options, &by_objdump, NULL);
 
 	function->is_decoded = true;
-	function->code = insns ? code_new(function->binary, insns) : NULL;
+	function->code = insns ? cfg_new(function->binary, insns) : NULL;
 	return function->code;
 }
 

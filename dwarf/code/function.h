@@ -16,7 +16,7 @@ struct function {
 	struct scope *root;
 
 	/* Private. */
-	struct code *code;
+	struct cfg *code;
 	bool is_decoded;
 	GArray *rows;
 	bool has_views, has_markers;
@@ -33,7 +33,7 @@ enum language function_language(const struct function *function);
 char *function_name(const struct function *function);
 
 /* NULL when it cannot be decoded to its end. */
-struct code *function_code(struct function *function);
+struct cfg *function_cfg(struct function *function);
 
 /* Its part of the line table, as an array of struct line_row. */
 const GArray *function_rows(struct function *function);

@@ -21,12 +21,12 @@ struct scope {
 	uint64_t entry; /* DW_AT_entry_pc, else where its first range starts; 0 without code */
 	unsigned entry_view;
 	bool has_entry_pc;
-	unsigned first_line, last_line; /* of a block's code; see mark_block() */
+	unsigned first_line, last_line; /* of a block's code; see statement_block() */
 	struct {
 		bool is_known, is_lambda;
 		unsigned line;
 		const struct source_file *file;
-	} declared; /* see mark_owner() */
+	} declared; /* see statement_owner() */
 	GArray *variables; /* private */
 	GHashTable *pack_names; /* private */
 };

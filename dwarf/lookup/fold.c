@@ -64,7 +64,8 @@ static GHashTable *definitions_near(struct function *function)
 
 /* An alias is only a second symbol. A folded function has a definition, or a signature, of its own.
  */
-static void judge(struct copy *copy, const GPtrArray *symbols, fold_judge is_meant, void *data)
+static void judge(struct function_instance *copy, const GPtrArray *symbols, fold_judge is_meant,
+		  void *data)
 {
 	g_autoptr(GHashTable) functions =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -101,9 +102,9 @@ static bool has_several_names(const GPtrArray *symbols)
 void fold_mark(struct binary *binary, GPtrArray *copies, fold_judge is_meant, void *data)
 {
 	for (guint i = 0; i < copies->len; i++) {
-		struct copy *copy = copies->pdata[i];
+		struct function_instance *copy = copies->pdata[i];
 
-		if (copy_is_inlined(copy))
+		if (instances_is_inlined(copy))
 			continue;
 
 		g_autoptr(GPtrArray) symbols =
@@ -117,7 +118,7 @@ void fold_mark(struct binary *binary, GPtrArray *copies, fold_judge is_meant, vo
 bool fold_check(const GPtrArray *copies, bool force, GPtrArray *notes, GError **error)
 {
 	for (guint i = 0; i < copies->len; i++) {
-		const struct copy *copy = copies->pdata[i];
+		const struct function_instance *copy = copies->pdata[i];
 
 		if (!copy->folded_with)
 			continue;

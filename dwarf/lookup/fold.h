@@ -5,7 +5,8 @@
 #include "dwarf/lookup/instances.h"
 
 /* Whether the user means the function of this symbol, too, by the name that found `copy`. */
-typedef bool (*fold_judge)(const struct copy *copy, const struct symbol *symbol, void *data);
+typedef bool (*fold_judge)(const struct function_instance *copy, const struct symbol *symbol,
+			   void *data);
 
 /* Sets `folded_with` in each of `copies` whose entry is also that of a function that is not meant.
  */

@@ -4,21 +4,22 @@
 
 #include <string.h>
 
-static const char *symbol_of(const struct copy *copy)
+static const char *symbol_of(const struct function_instance *copy)
 {
-	if (!copy_is_inlined(copy) && copy->function->symbol)
+	if (!instances_is_inlined(copy) && copy->function->symbol)
 		return copy->function->symbol->name;
 	return (copy->scope ? die_linkage_name(&copy->scope->die) : NULL) ?: "";
 }
 
-static bool is_wrapper(const struct copy *copy)
+static bool is_wrapper(const struct function_instance *copy)
 {
-	return copy_is_inlined(copy) && die_language(&copy->scope->die) == LANGUAGE_C &&
+	return instances_is_inlined(copy) && die_language(&copy->scope->die) == LANGUAGE_C &&
 	       (die_flag(&copy->scope->die, DW_AT_artificial) ||
 		die_flag(&copy->scope->die, DW_AT_external));
 }
 
-static bool forwards_to(const struct copy *outer, const struct copy *inner)
+static bool forwards_to(const struct function_instance *outer,
+			const struct function_instance *inner)
 {
 	unsigned rank = demangle_variant_rank(symbol_of(outer));
 
@@ -36,18 +37,18 @@ static bool forwards_to(const struct copy *outer, const struct copy *inner)
 	       strcmp(outer_name, inner_name) == 0;
 }
 
-static bool calls_another(const struct copy *outer, GHashTable *by_entry)
+static bool calls_another(const struct function_instance *outer, GHashTable *by_entry)
 {
 	const GArray *ranges = outer->scope ? outer->scope->ranges : outer->function->ranges;
-	struct code *code = function_code(outer->function);
+	struct cfg *code = function_cfg(outer->function);
 
 	for (guint r = 0; code && r < ranges->len; r++) {
 		struct range range = g_array_index(ranges, struct range, r);
 
-		for (int i = code_find(code, range.start);
-		     i >= 0 && i < (int)code_count(code) && code_insn(code, i)->address < range.end;
+		for (int i = cfg_find(code, range.start);
+		     i >= 0 && i < (int)cfg_count(code) && cfg_insn(code, i)->address < range.end;
 		     i++) {
-			uint64_t target = code_insn(code, i)->target;
+			uint64_t target = cfg_insn(code, i)->target;
 
 			if (target && g_hash_table_contains(by_entry, &target) &&
 			    forwards_to(outer, g_hash_table_lookup(by_entry, &target)))
@@ -63,16 +64,16 @@ void forward_mark(GPtrArray *copies)
 	g_autoptr(GHashTable) by_scope = g_hash_table_new(NULL, NULL);
 
 	for (guint i = 0; i < copies->len; i++) {
-		struct copy *copy = copies->pdata[i];
+		struct function_instance *copy = copies->pdata[i];
 
 		g_hash_table_insert(by_scope, copy->scope, copy);
-		if (!copy_is_inlined(copy))
+		if (!instances_is_inlined(copy))
 			g_hash_table_insert(by_entry, &copy->function->entry, copy);
 	}
 	for (guint i = 0; copies->len > 1 && i < copies->len; i++) {
-		struct copy *copy = copies->pdata[i];
-		struct copy *outer =
-			copy_is_inlined(copy)
+		struct function_instance *copy = copies->pdata[i];
+		struct function_instance *outer =
+			instances_is_inlined(copy)
 				? g_hash_table_lookup(by_scope, scope_instance(copy->scope->parent))
 				: NULL;
 
@@ -87,15 +88,15 @@ void forward_mark(GPtrArray *copies)
 
 bool forward_reaches(struct function *thunk, const GPtrArray *copies, guint count)
 {
-	struct code *code = function_code(thunk);
+	struct cfg *code = function_cfg(thunk);
 
 	for (guint c = 0; code && c < count; c++) {
-		const struct copy *copy = copies->pdata[c];
+		const struct function_instance *copy = copies->pdata[c];
 
 		if (copy->function == thunk)
 			return true;
-		for (guint i = 0; i < code_count(code); i++)
-			if (code_insn(code, i)->target == copy->function->entry)
+		for (guint i = 0; i < cfg_count(code); i++)
+			if (cfg_insn(code, i)->target == copy->function->entry)
 				return true;
 	}
 	return !code;

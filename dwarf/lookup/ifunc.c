@@ -36,12 +36,12 @@ static bool hides_a_choice(struct binary *binary, const struct insn *insn, GPtrA
 static bool enter_each_other(const GPtrArray *choices)
 {
 	for (guint c = 0; c < choices->len; c++) {
-		struct code *code = function_code(choices->pdata[c]);
+		struct cfg *code = function_cfg(choices->pdata[c]);
 
-		for (guint i = 0; code && i < code_count(code); i++)
+		for (guint i = 0; code && i < cfg_count(code); i++)
 			for (guint other = 0; other < choices->len; other++)
 				if (other != c &&
-				    code_insn(code, i)->target ==
+				    cfg_insn(code, i)->target ==
 					    ((struct function *)choices->pdata[other])->entry)
 					return true;
 	}
@@ -72,15 +72,15 @@ GPtrArray *ifunc_implementations(struct function *resolver, const char *name, GE
 {
 	g_autoptr(GPtrArray) choices = g_ptr_array_new();
 	struct binary *binary = resolver->binary;
-	struct code *code = binary->machine->id == MACHINE_X86_64 ? function_code(resolver) : NULL;
+	struct cfg *code = binary->machine->id == MACHINE_X86_64 ? function_cfg(resolver) : NULL;
 	bool is_complete = true;
 
-	for (guint i = 0; code && i < code_count(code); i++) {
-		const struct insn *insn = code_insn(code, i);
+	for (guint i = 0; code && i < cfg_count(code); i++) {
+		const struct insn *insn = cfg_insn(code, i);
 
 		if (insn->reference && insn->reference != resolver->start)
 			add_choice(binary, insn->reference, choices);
-		if (hides_a_choice(binary, insn, choices) || code_leaves(code, i))
+		if (hides_a_choice(binary, insn, choices) || cfg_leaves(code, i))
 			is_complete = false;
 	}
 	if (is_complete && choices->len && !enter_each_other(choices))

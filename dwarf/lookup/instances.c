@@ -26,22 +26,22 @@ struct lookup {
 
 static void free_copy(void *data)
 {
-	g_free(((struct copy *)data)->name);
-	g_free(((struct copy *)data)->folded_with);
+	g_free(((struct function_instance *)data)->name);
+	g_free(((struct function_instance *)data)->folded_with);
 	g_free(data);
 }
 
-void copy_clear_all(struct copies *found)
+void instances_clear(struct instances *found)
 {
 	g_clear_pointer(&found->all, g_ptr_array_unref);
 }
 
-bool copy_is_inlined(const struct copy *copy)
+bool instances_is_inlined(const struct function_instance *copy)
 {
 	return copy->scope && copy->scope->kind == SCOPE_INLINED;
 }
 
-bool copy_file_matches(const char *typed, const struct source_file *file)
+bool instances_file_matches(const char *typed, const struct source_file *file)
 {
 	while (g_str_has_prefix(typed, "./") || g_str_has_prefix(typed, "../"))
 		typed = strchr(typed, '/') + 1;
@@ -90,18 +90,18 @@ static char *described_name(struct binary *binary, Dwarf_Die *die, bool with_par
 	return g_string_free(name, false);
 }
 
-char *copy_name(struct function *function, struct scope *scope)
+char *instances_name(struct function *function, struct scope *scope)
 {
 	if (!scope || scope == function->root)
 		return function_name(function);
 	return described_name(function->binary, &scope->die, false);
 }
 
-bool copy_continues(struct function *function, struct scope *scope)
+bool instances_continues(struct function *function, struct scope *scope)
 {
 	if (!scope || scope == function->root)
 		return function->role == ROLE_PART || function->role == ROLE_COLD;
-	return scope_is_rejoined_part(scope) || seam_continues_copy(function, scope);
+	return scope_is_rejoined_part(scope) || gcc_split_continues_copy(function, scope);
 }
 
 static void add_copy(struct lookup *lookup, struct function *function, struct scope *scope,
@@ -117,8 +117,8 @@ static void add_copy(struct lookup *lookup, struct function *function, struct sc
 	if (!g_hash_table_add(lookup->taken, scope ?: (void *)function))
 		return;
 
-	struct copy copy = { function, scope, g_strdup(name), NULL,
-			     copy_continues(function, scope) };
+	struct function_instance copy = { function, scope, g_strdup(name), NULL,
+					  instances_continues(function, scope) };
 
 	g_ptr_array_add(lookup->all, g_memdup2(&copy, sizeof(copy)));
 }
@@ -387,7 +387,7 @@ static void add_thunks(struct lookup *lookup, const GPtrArray *candidates)
 	}
 }
 
-static bool is_meant(const struct copy *copy, const struct symbol *symbol, void *data)
+static bool is_meant(const struct function_instance *copy, const struct symbol *symbol, void *data)
 {
 	const struct lookup *lookup = data;
 	g_autofree char *name = symbol_name_if_matching(lookup, symbol);
@@ -457,7 +457,7 @@ static bool search_exact_symbol(struct lookup *lookup, const char *version, GPtr
 			add_copy(lookup, function, function->root, name);
 	}
 	for (guint i = 0; i < lookup->all->len; i++)
-		((struct copy *)lookup->all->pdata[i])->continues = false;
+		((struct function_instance *)lookup->all->pdata[i])->continues = false;
 	return true;
 }
 
@@ -479,7 +479,7 @@ static bool collect(struct binary *binary, const char *text, bool as_glob, GPtrA
 	       search_exact_symbol(&lookup, version ? version + 1 : NULL, notes, error);
 }
 
-static bool is_declared_in(const struct copy *copy, const char *file)
+static bool is_declared_in(const struct function_instance *copy, const char *file)
 {
 	struct function *function = copy->function;
 
@@ -491,10 +491,10 @@ static bool is_declared_in(const struct copy *copy, const char *file)
 	const struct line_row *row =
 		declared ? NULL : function_row_at(function, copy->scope->entry);
 
-	return copy_file_matches(file, row ? function_row_file(function, row) : declared);
+	return instances_file_matches(file, row ? function_row_file(function, row) : declared);
 }
 
-static void keep_if(GPtrArray *all, bool (*keep)(const struct copy *, const char *),
+static void keep_if(GPtrArray *all, bool (*keep)(const struct function_instance *, const char *),
 		    const char *text)
 {
 	guint kept = 0;
@@ -510,12 +510,12 @@ static void keep_if(GPtrArray *all, bool (*keep)(const struct copy *, const char
 	g_ptr_array_set_size(all, (int)kept);
 }
 
-static bool is_out_of_line(const struct copy *copy, const char *unused G_GNUC_UNUSED)
+static bool is_out_of_line(const struct function_instance *copy, const char *unused G_GNUC_UNUSED)
 {
-	return !copy_is_inlined(copy);
+	return !instances_is_inlined(copy);
 }
 
-static bool narrow(struct binary *binary, const struct copy_query *query, GPtrArray *all,
+static bool narrow(struct binary *binary, const struct instances_query *query, GPtrArray *all,
 		   GError **error)
 {
 	if (query->file) {
@@ -533,23 +533,23 @@ static bool narrow(struct binary *binary, const struct copy_query *query, GPtrAr
 		    query->name);
 }
 
-static uint64_t address_of(const struct copy *copy)
+static uint64_t address_of(const struct function_instance *copy)
 {
-	return copy_is_inlined(copy) ? copy->scope->entry : copy->function->entry;
+	return instances_is_inlined(copy) ? copy->scope->entry : copy->function->entry;
 }
 
 static int compare_copies(const void *a, const void *b)
 {
-	uint64_t first = address_of(*(struct copy *const *)a);
-	uint64_t second = address_of(*(struct copy *const *)b);
+	uint64_t first = address_of(*(struct function_instance *const *)a);
+	uint64_t second = address_of(*(struct function_instance *const *)b);
 
 	return (first > second) - (first < second);
 }
 
-bool copy_find(struct binary *binary, const struct copy_query *query, struct copies *found,
-	       GPtrArray *notes, GError **error)
+bool instances_find(struct binary *binary, const struct instances_query *query,
+		    struct instances *found, GPtrArray *notes, GError **error)
 {
-	*found = (struct copies){ g_ptr_array_new_with_free_func(free_copy), false };
+	*found = (struct instances){ g_ptr_array_new_with_free_func(free_copy), false };
 	if (!binary_check_debuginfo(binary, error))
 		return false;
 	/* Only these can be a name and still look like a glob. */

@@ -7,7 +7,7 @@
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/statement.h"
 
-bool entry_is_loop_head(struct function *function)
+bool entry_sites_is_loop_head(struct function *function)
 {
 	const uint8_t call = 0xe8, endbr = 0xf3;
 	struct bytes bytes = binary_bytes_at(function->binary, function->entry);
@@ -18,19 +18,18 @@ bool entry_is_loop_head(struct function *function)
 	    bytes.size && (bytes.data[0] == call || bytes.data[0] == endbr))
 		return false;
 
-	struct code *code = function_code(function);
-	int position = code ? code_find(code, function->entry) : -1;
-	struct edges before =
-		position < 0 ? (struct edges){ 0 } : code_predecessors(code, position);
+	struct cfg *code = function_cfg(function);
+	int position = code ? cfg_find(code, function->entry) : -1;
+	struct edges before = position < 0 ? (struct edges){ 0 } : cfg_predecessors(code, position);
 
 	for (guint i = 0; i < before.count; i++)
-		if (code_insn(code, before.to[i])->target == function->entry &&
-		    code_insn(code, before.to[i])->flow != FLOW_CALL)
+		if (cfg_insn(code, before.to[i])->target == function->entry &&
+		    cfg_insn(code, before.to[i])->flow != FLOW_CALL)
 			return true;
 	return false;
 }
 
-static struct site *add_site(const struct copy *copy, enum site_role role, uint64_t pc,
+static struct site *add_site(const struct function_instance *copy, enum site_role role, uint64_t pc,
 			     GPtrArray *sites)
 {
 	struct site *site = site_new(copy->function, copy->scope, role, pc);
@@ -40,14 +39,14 @@ static struct site *add_site(const struct copy *copy, enum site_role role, uint6
 	return site;
 }
 
-static bool add_out_of_line(const struct copy *copy, GPtrArray *sites, GError **error)
+static bool add_out_of_line(const struct function_instance *copy, GPtrArray *sites, GError **error)
 {
 	struct range regrowth;
-	uint64_t pc = gostack_skip_check(copy->function, &regrowth);
-	struct code *code = regrowth.end ? function_code(copy->function) : NULL;
+	uint64_t pc = go_stack_check_skip(copy->function, &regrowth);
+	struct cfg *code = regrowth.end ? function_cfg(copy->function) : NULL;
 
-	if (code ? !code_only_falls_into(code, code_find(code, pc))
-		 : entry_is_loop_head(copy->function))
+	if (code ? !cfg_only_falls_into(code, cfg_find(code, pc))
+		 : entry_sites_is_loop_head(copy->function))
 		return fail(
 			error,
 			"'%s' starts with the head of a loop, so a probe there would fire on "
@@ -59,7 +58,7 @@ static bool add_out_of_line(const struct copy *copy, GPtrArray *sites, GError **
 struct loop {
 	struct function *function;
 	const struct scope *copy;
-	struct code *code;
+	struct cfg *code;
 	guint head;
 	GHashTable *body;
 };
@@ -79,11 +78,11 @@ static bool is_of_the_copy(const struct loop *loop, const struct insn *insn)
 
 	/* A loop of the caller's may have no code of its own, but its statements are still marked.
 	 */
-	GArray *marks = mark_list(function);
+	GArray *marks = statement_list(function);
 
-	for (guint i = mark_first(marks, insn->address);
-	     i < marks->len && mark_at(marks, i)->address == insn->address; i++)
-		if (!scope_is_within(mark_owner(function, mark_at(marks, i)), loop->copy))
+	for (guint i = statement_first(marks, insn->address);
+	     i < marks->len && statement_at(marks, i)->address == insn->address; i++)
+		if (!scope_is_within(statement_owner(function, statement_at(marks, i)), loop->copy))
 			return false;
 	return true;
 }
@@ -92,7 +91,7 @@ static enum visit stay_in_copy(guint position, guint from G_GNUC_UNUSED, void *d
 {
 	struct loop *loop = data;
 
-	if (position == loop->head || !is_of_the_copy(loop, code_insn(loop->code, position)))
+	if (position == loop->head || !is_of_the_copy(loop, cfg_insn(loop->code, position)))
 		return VISIT_TURN_BACK;
 	g_hash_table_add(loop->body, GUINT_TO_POINTER(position));
 	return VISIT_GO_ON;
@@ -100,33 +99,33 @@ static enum visit stay_in_copy(guint position, guint from G_GNUC_UNUSED, void *d
 
 /* The instructions by which calls come to the entry, if anything else comes there too. Else NULL.
  */
-static GPtrArray *ways_in(const struct copy *copy, struct inlined_entry entry)
+static GPtrArray *ways_in(const struct function_instance *copy, struct inlined_entry entry)
 {
-	struct code *code = function_code(copy->function);
-	int head = code ? code_find(code, entry.address) : -1;
+	struct cfg *code = function_cfg(copy->function);
+	int head = code ? cfg_find(code, entry.address) : -1;
 
-	if (head < 0 || code_only_falls_into(code, head))
+	if (head < 0 || cfg_only_falls_into(code, head))
 		return NULL;
 
 	g_autoptr(GHashTable) body = g_hash_table_new(NULL, NULL);
 	struct loop loop = { copy->function, copy->scope, code, head, body };
-	struct edges before = code_predecessors(code, head);
+	struct edges before = cfg_predecessors(code, head);
 	g_autoptr(GPtrArray) ways = g_ptr_array_new();
-	const struct insn *only = label_only_way_in(copy->function, entry.address, entry.view);
+	const struct insn *only = gcc_label_only_way_in(copy->function, entry.address, entry.view);
 
 	if (only) {
 		g_ptr_array_add(ways, (void *)only);
 		return g_steal_pointer(&ways);
 	}
-	code_walk(code, head, FORWARD, stay_in_copy, &loop);
+	cfg_walk(code, head, FORWARD, stay_in_copy, &loop);
 	for (guint i = 0; i < before.count; i++)
 		if (!g_hash_table_contains(body, GUINT_TO_POINTER(before.to[i])))
-			g_ptr_array_add(ways, (void *)code_insn(code, before.to[i]));
+			g_ptr_array_add(ways, (void *)cfg_insn(code, before.to[i]));
 	return ways->len < before.count ? g_steal_pointer(&ways) : NULL;
 }
 
-static bool add_inlined_entry(const struct copy *copy, struct inlined_entry entry, GPtrArray *sites,
-			      GError **error)
+static bool add_inlined_entry(const struct function_instance *copy, struct inlined_entry entry,
+			      GPtrArray *sites, GError **error)
 {
 	g_autoptr(GPtrArray) ways = ways_in(copy, entry);
 
@@ -187,17 +186,18 @@ static bool is_known(const GArray *entries, uint64_t address)
 /* The second half of a split function has such a row too, but is reached from the first. */
 static bool marks_entry(struct function *function, struct scope *copy, const struct line_row *row)
 {
-	GArray *marks = mark_list(function);
+	GArray *marks = statement_list(function);
 
-	for (guint i = mark_first(marks, row->address);
-	     i < marks->len && mark_at(marks, i)->address == row->address; i++) {
-		struct mark *mark = mark_at(marks, i);
+	for (guint i = statement_first(marks, row->address);
+	     i < marks->len && statement_at(marks, i)->address == row->address; i++) {
+		struct statement *mark = statement_at(marks, i);
 
 		if (mark->view == row->view && !mark->is_call)
-			return mark_same_file(mark->file, die_file(function->binary, &copy->die,
-								   DW_AT_decl_file)) &&
-			       mark_owner(function, mark) == copy &&
-			       arrival_enters_owner(function, i);
+			return statement_same_file(
+				       mark->file,
+				       die_file(function->binary, &copy->die, DW_AT_decl_file)) &&
+			       statement_owner(function, mark) == copy &&
+			       line_sites_enters_owner(function, i);
 	}
 	return false;
 }
@@ -225,8 +225,8 @@ static void follow_forwarded(struct function *function, const struct scope *copy
 	guint at = function_first_row(function, copy->entry) + copy->entry_view;
 	const struct line_row *row =
 		at < rows->len ? &g_array_index(rows, struct line_row, at) : NULL;
-	const struct mark *mark =
-		row && row->address == copy->entry ? mark_forwarded(function, row) : NULL;
+	const struct statement *mark =
+		row && row->address == copy->entry ? statement_forwarded(function, row) : NULL;
 
 	if (mark && entries->len)
 		g_array_index(entries, struct inlined_entry, 0) =
@@ -247,9 +247,9 @@ static void add_duplicated_entries(struct function *function, struct scope *copy
 			      entries);
 }
 
-bool entry_add_sites(const struct copy *copy, GPtrArray *sites, GError **error)
+bool entry_sites_add(const struct function_instance *copy, GPtrArray *sites, GError **error)
 {
-	if (!copy_is_inlined(copy))
+	if (!instances_is_inlined(copy))
 		return add_out_of_line(copy, sites, error);
 
 	g_autoptr(GArray) entries = inlined_entries(copy->function, copy->scope);

@@ -5,7 +5,7 @@
 #include "dwarf/sites/site.h"
 
 /* Appends those of one copy to `sites`. */
-bool entry_add_sites(const struct copy *copy, GPtrArray *sites, GError **error);
+bool entry_sites_add(const struct function_instance *copy, GPtrArray *sites, GError **error);
 
 /* Whether the function's first instruction runs more than once in a call. */
-bool entry_is_loop_head(struct function *function);
+bool entry_sites_is_loop_head(struct function *function);

@@ -11,55 +11,55 @@ static bool has_forwarded_marks(struct function *function, uint64_t address)
 
 	for (guint i = function_first_row(function, address);
 	     i < function_first_row(function, address + 1); i++)
-		if (mark_forwarded(function, &g_array_index(rows, struct line_row, i)))
+		if (statement_forwarded(function, &g_array_index(rows, struct line_row, i)))
 			return true;
 	return false;
 }
 
 /* The statement that control is in after `insn`, or NULL when that depends on the way there. */
-static struct mark *current_mark(struct function *function, guint insn)
+static struct statement *current_mark(struct function *function, guint insn)
 {
-	const struct code *code = function_code(function);
+	const struct cfg *code = function_cfg(function);
 	const GArray *marks = function->marks;
 
 	for (unsigned steps = 0; steps < MAX_UNMARKED_INSNS; steps++) {
-		uint64_t address = code_insn(code, insn)->address;
-		guint end = mark_first(marks, address + 1);
+		uint64_t address = cfg_insn(code, insn)->address;
+		guint end = statement_first(marks, address + 1);
 
-		if (end && mark_at(marks, end - 1)->address == address)
-			return mark_at(marks, end - 1);
-		if (code_predecessors(code, insn).count != 1 ||
+		if (end && statement_at(marks, end - 1)->address == address)
+			return statement_at(marks, end - 1);
+		if (cfg_predecessors(code, insn).count != 1 ||
 		    has_forwarded_marks(function, address))
 			break;
-		insn = code_predecessors(code, insn).to[0];
+		insn = cfg_predecessors(code, insn).to[0];
 	}
 	return NULL;
 }
 
-static bool is_same_statement(struct function *function, struct mark *a, struct mark *b)
+static bool is_same_statement(struct function *function, struct statement *a, struct statement *b)
 {
-	return a && a->address != b->address && mark_same_place(a, b) &&
-	       mark_owner(function, a) == mark_owner(function, b);
+	return a && a->address != b->address && statement_same_place(a, b) &&
+	       statement_owner(function, a) == statement_owner(function, b);
 }
 
 /* Marks at a jump have no code between them and its target, so each of them is current there. */
-static bool has_just_passed(struct function *function, guint insn, struct mark *mark)
+static bool has_just_passed(struct function *function, guint insn, struct statement *mark)
 {
-	const struct insn *last = code_insn(function_code(function), insn);
+	const struct insn *last = cfg_insn(function_cfg(function), insn);
 	const GArray *marks = function->marks;
 
-	for (guint i = mark_first(marks, last->address);
-	     last->flow == FLOW_JUMP && i < mark_first(marks, last->address + 1); i++)
-		if (is_same_statement(function, mark_at(marks, i), mark))
+	for (guint i = statement_first(marks, last->address);
+	     last->flow == FLOW_JUMP && i < statement_first(marks, last->address + 1); i++)
+		if (is_same_statement(function, statement_at(marks, i), mark))
 			return true;
 	return is_same_statement(function, current_mark(function, insn), mark);
 }
 
 /* A statement does not follow itself, so jumps that all come from it land behind its duplicate. */
-static bool is_jumped_over(struct function *function, const struct code *code, guint insn,
-			   struct mark *mark)
+static bool is_jumped_over(struct function *function, const struct cfg *code, guint insn,
+			   struct statement *mark)
 {
-	struct edges before = code_predecessors(code, insn);
+	struct edges before = cfg_predecessors(code, insn);
 	guint jumps_over = 0;
 	bool falls_in = false;
 
@@ -75,28 +75,29 @@ static bool is_jumped_over(struct function *function, const struct code *code, g
 }
 
 /* The line of the last statement of `like`'s owner that control has passed after `insn`, or 0. */
-static unsigned line_passed(struct function *function, guint insn, struct mark *like)
+static unsigned line_passed(struct function *function, guint insn, struct statement *like)
 {
-	const struct code *code = function_code(function);
+	const struct cfg *code = function_cfg(function);
 	const GArray *marks = function->marks;
-	struct scope *owner = mark_owner(function, like);
+	struct scope *owner = statement_owner(function, like);
 
 	for (unsigned steps = 0; steps < MAX_UNMARKED_INSNS; steps++) {
-		uint64_t address = code_insn(code, insn)->address;
+		uint64_t address = cfg_insn(code, insn)->address;
 
 		if (has_forwarded_marks(function, address))
 			break;
-		for (guint i = mark_first(marks, address + 1); i-- > mark_first(marks, address);) {
-			struct mark *mark = mark_at(marks, i);
+		for (guint i = statement_first(marks, address + 1);
+		     i-- > statement_first(marks, address);) {
+			struct statement *mark = statement_at(marks, i);
 
-			if (mark_owner(function, mark) == owner)
-				return mark_same_file(mark->file, like->file) ? mark->line : 0;
+			if (statement_owner(function, mark) == owner)
+				return statement_same_file(mark->file, like->file) ? mark->line : 0;
 			if (!scope_is_within(mark->owner, owner))
 				return 0;
 		}
-		if (code_predecessors(code, insn).count != 1)
+		if (cfg_predecessors(code, insn).count != 1)
 			break;
-		insn = code_predecessors(code, insn).to[0];
+		insn = cfg_predecessors(code, insn).to[0];
 	}
 	return 0;
 }
@@ -109,14 +110,14 @@ static unsigned line_passed(struct function *function, guint insn, struct mark *
 static bool lands_behind(struct function *function, guint insn, guint position)
 {
 	const GArray *marks = function->marks;
-	struct mark *mark = mark_at(marks, position);
+	struct statement *mark = statement_at(marks, position);
 	unsigned from = line_passed(function, insn, mark);
-	guint end = mark_first(marks, mark->address + 1);
+	guint end = statement_first(marks, mark->address + 1);
 
 	for (guint i = position + 1; from && i < end; i++) {
-		struct mark *later = mark_at(marks, i);
+		struct statement *later = statement_at(marks, i);
 
-		if (mark_owner(function, later) == mark->owner &&
+		if (statement_owner(function, later) == mark->owner &&
 		    (mark->line < from ? later->line >= from
 				       : mark->line > from && later->line == from))
 			return true;
@@ -125,14 +126,14 @@ static bool lands_behind(struct function *function, guint insn, guint position)
 	const struct line_row *row = function_row_at(function, mark->address);
 
 	return mark->line < from && row && row->line > from &&
-	       mark_same_file(function_row_file(function, row), mark->file);
+	       statement_same_file(function_row_file(function, row), mark->file);
 }
 
 /* One jump is proof enough: the label stands behind the mark for all of them. */
-static bool is_passed_by(struct function *function, const struct code *code, guint insn,
+static bool is_passed_by(struct function *function, const struct cfg *code, guint insn,
 			 guint position)
 {
-	struct edges before = code_predecessors(code, insn);
+	struct edges before = cfg_predecessors(code, insn);
 	bool falls_in = false, jumps_past = false;
 
 	for (guint i = 0; i < before.count; i++) {
@@ -146,21 +147,21 @@ static bool is_passed_by(struct function *function, const struct code *code, gui
 	return falls_in && jumps_past;
 }
 
-const struct insn *label_only_way_in(struct function *function, uint64_t address, unsigned view)
+const struct insn *gcc_label_only_way_in(struct function *function, uint64_t address, unsigned view)
 {
-	const struct code *code = function_has_markers(function) ? function_code(function) : NULL;
-	int insn = code ? code_find(code, address) : -1;
+	const struct cfg *code = function_has_markers(function) ? function_cfg(function) : NULL;
+	int insn = code ? cfg_find(code, address) : -1;
 
-	if (insn < 0 || code_predecessors(code, insn).count < 2)
+	if (insn < 0 || cfg_predecessors(code, insn).count < 2)
 		return NULL;
 
-	const GArray *marks = mark_list(function);
+	const GArray *marks = statement_list(function);
 
-	for (guint i = mark_first(marks, address);
-	     i < marks->len && mark_at(marks, i)->address == address; i++)
-		if (mark_at(marks, i)->view >= view &&
-		    (is_jumped_over(function, code, insn, mark_at(marks, i)) ||
+	for (guint i = statement_first(marks, address);
+	     i < marks->len && statement_at(marks, i)->address == address; i++)
+		if (statement_at(marks, i)->view >= view &&
+		    (is_jumped_over(function, code, insn, statement_at(marks, i)) ||
 		     is_passed_by(function, code, insn, i)))
-			return code_insn(code, insn - 1);
+			return cfg_insn(code, insn - 1);
 	return NULL;
 }

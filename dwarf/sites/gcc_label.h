@@ -7,4 +7,5 @@
  * If no jump to `address` passes the mark at `view` there, returns the instruction that falls into
  * it. Else NULL.
  */
-const struct insn *label_only_way_in(struct function *function, uint64_t address, unsigned view);
+const struct insn *gcc_label_only_way_in(struct function *function, uint64_t address,
+					 unsigned view);

@@ -15,23 +15,23 @@ struct crossings {
 struct walk {
 	struct crossings *crossings;
 	struct function *function;
-	struct code *code;
-	struct mark *origin;
+	struct cfg *code;
+	struct statement *origin;
 	struct scope *owner;
 	bool crosses, escapes;
 };
 
-static struct mark *mark_if_any(struct function *function, guint position)
+static struct statement *mark_if_any(struct function *function, guint position)
 {
-	const GArray *marks = mark_list(function);
+	const GArray *marks = statement_list(function);
 
-	return position < marks->len ? mark_at(marks, position) : NULL;
+	return position < marks->len ? statement_at(marks, position) : NULL;
 }
 
 static guint position_of(const struct site *site)
 {
-	guint position = mark_first(mark_list(site->function), site->pc);
-	const struct mark *mark;
+	guint position = statement_first(statement_list(site->function), site->pc);
+	const struct statement *mark;
 
 	while ((mark = mark_if_any(site->function, position)) &&
 	       (mark->view < site->view || mark->line != site->line))
@@ -39,33 +39,33 @@ static guint position_of(const struct site *site)
 	return position;
 }
 
-static bool is_same_line(const struct mark *a, const struct mark *b)
+static bool is_same_line(const struct statement *a, const struct statement *b)
 {
-	return a->line == b->line && mark_same_file(a->file, b->file);
+	return a->line == b->line && statement_same_file(a->file, b->file);
 }
 
 /* Where the first run of instructions without a branch or a label ends. */
-static uint64_t straight_end(const struct code *code, uint64_t start)
+static uint64_t straight_end(const struct cfg *code, uint64_t start)
 {
-	int first = code ? code_find(code, start) : -1, last = first;
+	int first = code ? cfg_find(code, start) : -1, last = first;
 
 	if (first < 0)
 		return start;
-	while (last - first < MAX_STRAIGHT_INSNS && last + 1 < (int)code_count(code) &&
-	       code_insn(code, last)->flow <= FLOW_CALL &&
-	       (last == first || code_only_falls_into(code, last)))
+	while (last - first < MAX_STRAIGHT_INSNS && last + 1 < (int)cfg_count(code) &&
+	       cfg_insn(code, last)->flow <= FLOW_CALL &&
+	       (last == first || cfg_only_falls_into(code, last)))
 		last++;
-	return code_insn(code, last)->address;
+	return cfg_insn(code, last)->address;
 }
 
 /* Whether the part whose first mark is at `position` opens with the walk's line. */
 static bool cross(struct walk *walk, struct function *function, struct scope *part, guint position)
 {
-	struct mark *mark = mark_if_any(function, position);
-	uint64_t end = mark ? straight_end(function_code(function), mark->address) : 0;
+	struct statement *mark = mark_if_any(function, position);
+	uint64_t end = mark ? straight_end(function_cfg(function), mark->address) : 0;
 
 	for (; mark && mark->address <= end; mark = mark_if_any(function, ++position)) {
-		if (mark_owner(function, mark) == part && is_same_line(mark, walk->origin)) {
+		if (statement_owner(function, mark) == part && is_same_line(mark, walk->origin)) {
 			g_hash_table_add(walk->crossings->openings, mark);
 			return walk->crosses = true;
 		}
@@ -77,7 +77,8 @@ static bool cross_by_call(struct walk *walk, const struct insn *insn)
 {
 	struct function *part = g_hash_table_lookup(walk->crossings->parts, &insn->target);
 
-	return part && cross(walk, part, part->root, mark_first(mark_list(part), part->start));
+	return part &&
+	       cross(walk, part, part->root, statement_first(statement_list(part), part->start));
 }
 
 static bool is_own_part(const struct walk *walk, struct scope *scope)
@@ -89,15 +90,15 @@ static bool is_own_part(const struct walk *walk, struct scope *scope)
 static bool cross_ahead(struct walk *walk, int insn, guint position)
 {
 	for (unsigned steps = 0; insn >= 0 && steps < MAX_STRAIGHT_INSNS; steps++) {
-		const struct insn *at = code_insn(walk->code, insn);
-		struct mark *mark;
+		const struct insn *at = cfg_insn(walk->code, insn);
+		struct statement *mark;
 
 		if (steps)
-			position = mark_first(mark_list(walk->function), at->address);
+			position = statement_first(statement_list(walk->function), at->address);
 		for (;
 		     (mark = mark_if_any(walk->function, position)) && mark->address == at->address;
 		     position++) {
-			struct scope *owner = mark_owner(walk->function, mark);
+			struct scope *owner = statement_owner(walk->function, mark);
 
 			if (is_own_part(walk, owner))
 				return cross(walk, walk->function, owner, position);
@@ -105,10 +106,10 @@ static bool cross_ahead(struct walk *walk, int insn, guint position)
 				return false;
 		}
 		if (at->flow != FLOW_NEXT &&
-		    (at->flow != FLOW_JUMP || code_leaves(walk->code, insn)))
+		    (at->flow != FLOW_JUMP || cfg_leaves(walk->code, insn)))
 			return at->flow != FLOW_BRANCH && cross_by_call(walk, at);
-		insn = code_find(walk->code,
-				 at->flow == FLOW_JUMP ? at->target : at->address + at->size);
+		insn = cfg_find(walk->code,
+				at->flow == FLOW_JUMP ? at->target : at->address + at->size);
 	}
 	return false;
 }
@@ -116,12 +117,12 @@ static bool cross_ahead(struct walk *walk, int insn, guint position)
 /* Passes an instruction, and its marks from `position` on. */
 static enum visit pass(struct walk *walk, guint insn, guint position)
 {
-	const struct insn *at = code_insn(walk->code, insn);
-	struct mark *mark;
+	const struct insn *at = cfg_insn(walk->code, insn);
+	struct statement *mark;
 
 	for (; (mark = mark_if_any(walk->function, position)) && mark->address == at->address;
 	     position++) {
-		struct scope *owner = mark_owner(walk->function, mark);
+		struct scope *owner = statement_owner(walk->function, mark);
 
 		if (owner == walk->owner
 			    ? is_same_line(mark, walk->origin)
@@ -132,7 +133,7 @@ static enum visit pass(struct walk *walk, guint insn, guint position)
 	}
 	if (cross_by_call(walk, at))
 		return at->flow == FLOW_BRANCH ? VISIT_GO_ON : VISIT_TURN_BACK;
-	walk->escapes |= !code_successors(walk->code, insn).count || code_leaves(walk->code, insn);
+	walk->escapes |= !cfg_successors(walk->code, insn).count || cfg_leaves(walk->code, insn);
 	return VISIT_GO_ON;
 }
 
@@ -141,7 +142,8 @@ static enum visit visit(guint insn, guint from G_GNUC_UNUSED, void *data)
 	struct walk *walk = data;
 
 	return pass(walk, insn,
-		    mark_first(mark_list(walk->function), code_insn(walk->code, insn)->address));
+		    statement_first(statement_list(walk->function),
+				    cfg_insn(walk->code, insn)->address));
 }
 
 static void follow_line(struct crossings *crossings, const struct site *site)
@@ -149,20 +151,20 @@ static void follow_line(struct crossings *crossings, const struct site *site)
 	guint position = position_of(site);
 	struct walk walk = { .crossings = crossings,
 			     .function = site->function,
-			     .code = function_code(site->function),
+			     .code = function_cfg(site->function),
 			     .origin = mark_if_any(site->function, position),
 			     .owner = scope_instance(site->scope) };
-	int insn = walk.code && walk.origin ? code_find(walk.code, site->pc) : -1;
+	int insn = walk.code && walk.origin ? cfg_find(walk.code, site->pc) : -1;
 
 	if (insn >= 0 && pass(&walk, insn, position) == VISIT_GO_ON)
-		code_walk(walk.code, insn, FORWARD, visit, &walk);
+		cfg_walk(walk.code, insn, FORWARD, visit, &walk);
 	if (!walk.crosses)
 		return;
 	g_hash_table_add(crossings->heads, walk.origin);
 	crossings->is_conditional |= walk.escapes;
 }
 
-void seam_drop_repeats(GPtrArray *sites, guint first)
+void gcc_split_drop_repeats(GPtrArray *sites, guint first)
 {
 	g_autoptr(GHashTable) parts = g_hash_table_new(g_int64_hash, g_int64_equal);
 	g_autoptr(GHashTable) heads = g_hash_table_new(NULL, NULL);
@@ -193,7 +195,7 @@ void seam_drop_repeats(GPtrArray *sites, guint first)
 	}
 }
 
-bool seam_continues_copy(struct function *function, struct scope *copy)
+bool gcc_split_continues_copy(struct function *function, struct scope *copy)
 {
 	struct scope *part = copy;
 
@@ -208,5 +210,5 @@ bool seam_continues_copy(struct function *function, struct scope *copy)
 
 	/* With markers, a copy that began here would have an entry of its own. */
 	return function_has_markers(function) && copy->entry >= start &&
-	       copy->entry <= straight_end(function_code(function), start);
+	       copy->entry <= straight_end(function_cfg(function), start);
 }

@@ -6,6 +6,6 @@
 
 /* The sites from `first` on are the arrivals at one line. Drops those that would count one again.
  */
-void seam_drop_repeats(GPtrArray *sites, guint first);
+void gcc_split_drop_repeats(GPtrArray *sites, guint first);
 /* Whether this is the rest of an inlined copy that was entered in the head. */
-bool seam_continues_copy(struct function *function, struct scope *copy);
+bool gcc_split_continues_copy(struct function *function, struct scope *copy);

@@ -4,4 +4,4 @@
 #include "dwarf/code/function.h"
 
 /* The address after that check, and in `regrowth` the code that starts over. Else the entry. */
-uint64_t gostack_skip_check(struct function *function, struct range *regrowth);
+uint64_t go_stack_check_skip(struct function *function, struct range *regrowth);

@@ -8,7 +8,7 @@
 #define MAX_COMPARED_ENTRIES 64
 
 struct walk {
-	struct code *code;
+	struct cfg *code;
 	const struct scope *copy;
 	uint64_t lowest;
 	unsigned insns_below;
@@ -16,20 +16,20 @@ struct walk {
 
 static bool is_inside(const struct walk *walk, guint position)
 {
-	return scope_holds(walk->copy, code_insn(walk->code, position)->address);
+	return scope_holds(walk->copy, cfg_insn(walk->code, position)->address);
 }
 
 /* Code just below the copy may be a part of its loop that has no line, so the walk goes further. */
 static enum visit find_way_in(guint position, guint from G_GNUC_UNUSED, void *data)
 {
 	struct walk *walk = data;
-	const struct insn *insn = code_insn(walk->code, position);
+	const struct insn *insn = cfg_insn(walk->code, position);
 
 	if (is_inside(walk, position) && !insn->is_padding)
 		return VISIT_TURN_BACK;
 	if (insn->address >= walk->lowest)
 		return VISIT_GO_ON;
-	return !position || !code_predecessors(walk->code, position).count ||
+	return !position || !cfg_predecessors(walk->code, position).count ||
 			       ++walk->insns_below > MAX_FOREIGN_INSNS
 		       ? VISIT_FINISH
 		       : VISIT_GO_ON;
@@ -37,12 +37,12 @@ static enum visit find_way_in(guint position, guint from G_GNUC_UNUSED, void *da
 
 static bool has_way_in(struct walk walk, guint position)
 {
-	return code_walk(walk.code, position, BACKWARD, find_way_in, &walk);
+	return cfg_walk(walk.code, position, BACKWARD, find_way_in, &walk);
 }
 
 static bool is_reached_from_inside(const struct walk *walk, guint position)
 {
-	struct edges before = code_predecessors(walk->code, position);
+	struct edges before = cfg_predecessors(walk->code, position);
 
 	for (guint i = 0; i < before.count; i++)
 		if (is_inside(walk, before.to[i]))
@@ -82,7 +82,7 @@ static enum visit follow_call(guint position, guint from, void *data)
 					  1;
 
 	if (foreign > MAX_FOREIGN_INSNS || (call->only_forward && position <= from) ||
-	    code_insn(call->walk->code, position)->flow == FLOW_RETURN) {
+	    cfg_insn(call->walk->code, position)->flow == FLOW_RETURN) {
 		call->ends_elsewhere = true;
 		return VISIT_TURN_BACK;
 	}
@@ -122,10 +122,10 @@ static uint64_t false_entry(struct function *function, const struct walk *walk, 
 	/* By way of the caller's loop, duplicates of one start lead to each other too. */
 	struct call call = { .walk = walk,
 			     .foreign = foreign,
-			     .goal = code_find(walk->code, second),
+			     .goal = cfg_find(walk->code, second),
 			     .only_forward = second_line <= first_line };
 
-	code_walk(walk->code, code_find(walk->code, first), FORWARD, follow_call, &call);
+	cfg_walk(walk->code, cfg_find(walk->code, first), FORWARD, follow_call, &call);
 	if (!call.reaches_goal)
 		return 0;
 	return !call.ends_elsewhere &&
@@ -160,7 +160,7 @@ static struct run_of_insns run_from(const struct walk *walk, guint position)
 {
 	struct run_of_insns run = { position, position };
 
-	while (run.last + 1 < code_count(walk->code) && is_inside(walk, run.last + 1))
+	while (run.last + 1 < cfg_count(walk->code) && is_inside(walk, run.last + 1))
 		run.last++;
 	return run;
 }
@@ -174,7 +174,7 @@ static bool starts_alike(struct function *function, const struct insn *first,
 	return a && b && a->line == b->line && a->file == b->file;
 }
 
-static void add_by_flow(struct function *function, struct scope *copy, struct code *code,
+static void add_by_flow(struct function *function, struct scope *copy, struct cfg *code,
 			GArray *entries)
 {
 	struct walk walk = { code, copy, g_array_index(copy->ranges, struct range, 0).start, 0 };
@@ -182,21 +182,21 @@ static void add_by_flow(struct function *function, struct scope *copy, struct co
 
 	for (guint r = 0; r < copy->ranges->len; r++) {
 		struct range range = g_array_index(copy->ranges, struct range, r);
-		int first = code_find(code, range.start);
+		int first = cfg_find(code, range.start);
 
 		/* LLVM's range can take in the padding before a loop, which runs only once. */
-		while (first >= 0 && first + 1 < (int)code_count(code) &&
-		       code_insn(code, first)->is_padding &&
-		       code_insn(code, first + 1)->address < range.end)
+		while (first >= 0 && first + 1 < (int)cfg_count(code) &&
+		       cfg_insn(code, first)->is_padding &&
+		       cfg_insn(code, first + 1)->address < range.end)
 			first++;
 
 		for (guint i = first;
-		     first >= 0 && i < code_count(code) && code_insn(code, i)->address < range.end;
+		     first >= 0 && i < cfg_count(code) && cfg_insn(code, i)->address < range.end;
 		     i++) {
-			if (code_insn(code, i)->address == function->start ||
-			    (((int)i == first || !code_only_falls_into(code, i)) &&
+			if (cfg_insn(code, i)->address == function->start ||
+			    (((int)i == first || !cfg_only_falls_into(code, i)) &&
 			     has_way_in(walk, i)))
-				add_entry(function, entries, code_insn(code, i)->address);
+				add_entry(function, entries, cfg_insn(code, i)->address);
 			else if ((int)i == first && !is_reached_from_inside(&walk, i))
 				g_array_append_val(later, i);
 		}
@@ -207,15 +207,14 @@ static void add_by_flow(struct function *function, struct scope *copy, struct co
 
 	/* An unrolled loop makes one copy of several calls, each of which starts as the first does.
 	 */
-	struct run_of_insns first = run_from(&walk, code_find(code, entry_address(entries, 0)));
+	struct run_of_insns first = run_from(&walk, cfg_find(code, entry_address(entries, 0)));
 
 	for (guint i = 0; i < later->len; i++) {
 		guint position = g_array_index(later, guint, i);
 
-		if (starts_alike(function, code_insn(code, first.first),
-				 code_insn(code, position)) &&
-		    repeat_found(function, first, run_from(&walk, position)))
-			add_entry(function, entries, code_insn(code, position)->address);
+		if (starts_alike(function, cfg_insn(code, first.first), cfg_insn(code, position)) &&
+		    unrolled_found(function, first, run_from(&walk, position)))
+			add_entry(function, entries, cfg_insn(code, position)->address);
 	}
 }
 
@@ -237,7 +236,7 @@ static bool is_merged(struct scope *scope)
 static enum visit find_rest_of_call(guint position, guint from G_GNUC_UNUSED, void *data)
 {
 	struct vicinity *vicinity = data;
-	uint64_t address = code_insn(vicinity->walk.code, position)->address;
+	uint64_t address = cfg_insn(vicinity->walk.code, position)->address;
 
 	if (is_inside(&vicinity->walk, position))
 		return VISIT_GO_ON;
@@ -250,13 +249,13 @@ static enum visit find_rest_of_call(guint position, guint from G_GNUC_UNUSED, vo
 }
 
 /* Whether the copy is only a beginning or an end that other copies share. */
-static bool is_shared_piece(struct function *function, struct scope *copy, struct code *code)
+static bool is_shared_piece(struct function *function, struct scope *copy, struct cfg *code)
 {
-	int start = is_merged(copy) ? code_find(code, copy->entry) : -1;
+	int start = is_merged(copy) ? cfg_find(code, copy->entry) : -1;
 	struct vicinity ahead = { function, { .code = code, .copy = copy }, 0 }, behind = ahead;
 
-	return start >= 0 && (code_walk(code, start, FORWARD, find_rest_of_call, &ahead) ||
-			      code_walk(code, start, BACKWARD, find_rest_of_call, &behind));
+	return start >= 0 && (cfg_walk(code, start, FORWARD, find_rest_of_call, &ahead) ||
+			      cfg_walk(code, start, BACKWARD, find_rest_of_call, &behind));
 }
 
 GArray *inlined_entries(struct function *function, struct scope *copy)
@@ -271,7 +270,7 @@ GArray *inlined_entries(struct function *function, struct scope *copy)
 		return entries;
 	}
 
-	struct code *code = copy->ranges->len ? function_code(function) : NULL;
+	struct cfg *code = copy->ranges->len ? function_cfg(function) : NULL;
 
 	if (code && is_shared_piece(function, copy, code))
 		return entries;

@@ -50,7 +50,7 @@ static void *read_tables(struct binary *binary)
 	return addresses;
 }
 
-bool reserved_holds(struct binary *binary, uint64_t address)
+bool kernel_patched_holds(struct binary *binary, uint64_t address)
 {
 	if (!binary->file || binary->machine->id != MACHINE_X86_64)
 		return false;

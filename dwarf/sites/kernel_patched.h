@@ -3,4 +3,4 @@
 
 #include "dwarf/binary/binary.h"
 
-bool reserved_holds(struct binary *binary, uint64_t address);
+bool kernel_patched_holds(struct binary *binary, uint64_t address);

@@ -15,9 +15,9 @@ enum relation {
 
 struct inquiry {
 	struct function *function;
-	struct code *code; /* may be NULL */
+	struct cfg *code; /* may be NULL */
 	GArray *marks;
-	struct mark *mark; /* the one that is being judged */
+	struct statement *mark; /* the one that is being judged */
 	GHashTable *arrivals; /* positions of marks */
 	bool met_arrival;
 	bool any_line; /* all lines of the mark's owner count as its own */
@@ -25,16 +25,16 @@ struct inquiry {
 
 static enum relation relation_to(const struct inquiry *inquiry, guint position)
 {
-	struct mark *other = mark_at(inquiry->marks, position);
-	struct scope *own = mark_owner(inquiry->function, inquiry->mark);
-	struct scope *its = mark_owner(inquiry->function, other);
+	struct statement *other = statement_at(inquiry->marks, position);
+	struct scope *own = statement_owner(inquiry->function, inquiry->mark);
+	struct scope *its = statement_owner(inquiry->function, other);
 
 	if (its != own)
 		return scope_is_within(its, own) ? CALLEE : OTHER_LINE;
 	if (inquiry->any_line)
 		return SAME_LINE;
 	return other->line == inquiry->mark->line &&
-			       mark_same_file(other->file, inquiry->mark->file)
+			       statement_same_file(other->file, inquiry->mark->file)
 		       ? SAME_LINE
 		       : OTHER_LINE;
 }
@@ -42,7 +42,7 @@ static enum relation relation_to(const struct inquiry *inquiry, guint position)
 /* That of the last mark before `end` which is at `address` and not a callee's. */
 static enum relation last_relation(const struct inquiry *inquiry, guint end, uint64_t address)
 {
-	for (guint i = end; i > 0 && mark_at(inquiry->marks, i - 1)->address == address; i--) {
+	for (guint i = end; i > 0 && statement_at(inquiry->marks, i - 1)->address == address; i--) {
 		enum relation relation = relation_to(inquiry, i - 1);
 
 		if (relation != CALLEE)
@@ -53,15 +53,15 @@ static enum relation last_relation(const struct inquiry *inquiry, guint end, uin
 
 static enum relation relation_after(const struct inquiry *inquiry, guint insn)
 {
-	uint64_t address = code_insn(inquiry->code, insn)->address;
+	uint64_t address = cfg_insn(inquiry->code, insn)->address;
 
-	return last_relation(inquiry, mark_first(inquiry->marks, address + 1), address);
+	return last_relation(inquiry, statement_first(inquiry->marks, address + 1), address);
 }
 
 static bool is_way_in(const struct inquiry *inquiry, guint insn)
 {
-	return !code_predecessors(inquiry->code, insn).count ||
-	       code_insn(inquiry->code, insn)->address == inquiry->function->start;
+	return !cfg_predecessors(inquiry->code, insn).count ||
+	       cfg_insn(inquiry->code, insn)->address == inquiry->function->start;
 }
 
 static enum visit find_other_line(guint insn, guint from G_GNUC_UNUSED, void *data)
@@ -79,7 +79,7 @@ static bool leaves_other_line(struct inquiry *inquiry, guint insn)
 	enum visit verdict = find_other_line(insn, insn + 1, inquiry);
 
 	return verdict == VISIT_GO_ON
-		       ? code_walk(inquiry->code, insn, BACKWARD, find_other_line, inquiry)
+		       ? cfg_walk(inquiry->code, insn, BACKWARD, find_other_line, inquiry)
 		       : verdict == VISIT_FINISH;
 }
 
@@ -87,16 +87,16 @@ static bool is_arrival(struct inquiry *inquiry, guint position)
 {
 	uint64_t address = inquiry->mark->address;
 	enum relation relation = last_relation(inquiry, position, address);
-	int insn = inquiry->code ? code_find(inquiry->code, address) : -1;
+	int insn = inquiry->code ? cfg_find(inquiry->code, address) : -1;
 
 	if (relation != NO_MARK)
 		return relation == OTHER_LINE;
 	if (!inquiry->any_line &&
-	    label_only_way_in(inquiry->function, address, inquiry->mark->view))
+	    gcc_label_only_way_in(inquiry->function, address, inquiry->mark->view))
 		return leaves_other_line(inquiry, insn - 1);
 	if (insn >= 0)
 		return is_way_in(inquiry, insn) ||
-		       code_walk(inquiry->code, insn, BACKWARD, find_other_line, inquiry);
+		       cfg_walk(inquiry->code, insn, BACKWARD, find_other_line, inquiry);
 	while (position > 0 && relation_to(inquiry, position - 1) == CALLEE)
 		position--;
 	return position == 0 || relation_to(inquiry, position - 1) == OTHER_LINE;
@@ -107,8 +107,8 @@ static struct run_of_insns run_from(const struct inquiry *inquiry, guint insn)
 {
 	struct run_of_insns run = { insn, insn };
 
-	while (run.last + 1 < code_count(inquiry->code) &&
-	       code_only_falls_into(inquiry->code, run.last + 1) &&
+	while (run.last + 1 < cfg_count(inquiry->code) &&
+	       cfg_only_falls_into(inquiry->code, run.last + 1) &&
 	       relation_after(inquiry, run.last + 1) != OTHER_LINE)
 		run.last++;
 	return run;
@@ -122,22 +122,22 @@ static struct run_of_insns run_from(const struct inquiry *inquiry, guint insn)
 static bool resumes_statement(const struct inquiry *inquiry)
 {
 	int insn = inquiry->code && !function_has_markers(inquiry->function)
-			   ? code_find(inquiry->code, inquiry->mark->address)
+			   ? cfg_find(inquiry->code, inquiry->mark->address)
 			   : -1;
 
-	for (int at = insn; at > 0 && code_only_falls_into(inquiry->code, at) &&
-			    code_insn(inquiry->code, at - 1)->flow != FLOW_BRANCH;
+	for (int at = insn; at > 0 && cfg_only_falls_into(inquiry->code, at) &&
+			    cfg_insn(inquiry->code, at - 1)->flow != FLOW_BRANCH;
 	     at--)
 		if (relation_after(inquiry, at - 1) == SAME_LINE)
-			return !repeat_found(inquiry->function, run_from(inquiry, at - 1),
-					     run_from(inquiry, insn));
+			return !unrolled_found(inquiry->function, run_from(inquiry, at - 1),
+					       run_from(inquiry, insn));
 	return false;
 }
 
 /* Where the probe for a mark before a label goes, so that the jumps to that do not pass it. */
-static const struct insn *own_way_in(struct function *function, const struct mark *mark)
+static const struct insn *own_way_in(struct function *function, const struct statement *mark)
 {
-	const struct insn *way = label_only_way_in(function, mark->address, mark->view);
+	const struct insn *way = gcc_label_only_way_in(function, mark->address, mark->view);
 
 	return way && !insn_forks(way) ? way : NULL;
 }
@@ -146,13 +146,14 @@ static const struct insn *own_way_in(struct function *function, const struct mar
 static enum visit pass_marks(struct inquiry *inquiry, guint position, uint64_t address)
 {
 	for (; position < inquiry->marks->len &&
-	       mark_at(inquiry->marks, position)->address == address;
+	       statement_at(inquiry->marks, position)->address == address;
 	     position++) {
 		enum relation relation = relation_to(inquiry, position);
 
-		if (relation == OTHER_LINE || mark_at(inquiry->marks, position) == inquiry->mark ||
+		if (relation == OTHER_LINE ||
+		    statement_at(inquiry->marks, position) == inquiry->mark ||
 		    (relation == SAME_LINE &&
-		     own_way_in(inquiry->function, mark_at(inquiry->marks, position))))
+		     own_way_in(inquiry->function, statement_at(inquiry->marks, position))))
 			return VISIT_FINISH;
 		if (relation == SAME_LINE &&
 		    g_hash_table_contains(inquiry->arrivals, GUINT_TO_POINTER(position))) {
@@ -166,11 +167,11 @@ static enum visit pass_marks(struct inquiry *inquiry, guint position, uint64_t a
 static enum visit find_way_out(guint insn, guint from G_GNUC_UNUSED, void *data)
 {
 	struct inquiry *inquiry = data;
-	uint64_t address = code_insn(inquiry->code, insn)->address;
-	enum visit verdict = pass_marks(inquiry, mark_first(inquiry->marks, address), address);
+	uint64_t address = cfg_insn(inquiry->code, insn)->address;
+	enum visit verdict = pass_marks(inquiry, statement_first(inquiry->marks, address), address);
 
 	if (verdict == VISIT_GO_ON &&
-	    (!code_successors(inquiry->code, insn).count || code_leaves(inquiry->code, insn)))
+	    (!cfg_successors(inquiry->code, insn).count || cfg_leaves(inquiry->code, insn)))
 		return VISIT_FINISH;
 	return verdict;
 }
@@ -178,25 +179,25 @@ static enum visit find_way_out(guint insn, guint from G_GNUC_UNUSED, void *data)
 /* As the jump to a `while` loop's test does: the test counts the arrival, so this must not. */
 static bool always_leads_to_another(struct inquiry *inquiry, guint position)
 {
-	int insn = inquiry->code ? code_find(inquiry->code, inquiry->mark->address) : -1;
+	int insn = inquiry->code ? cfg_find(inquiry->code, inquiry->mark->address) : -1;
 
 	inquiry->met_arrival = false;
 	return insn >= 0 &&
 	       pass_marks(inquiry, position + 1, inquiry->mark->address) == VISIT_GO_ON &&
-	       !code_walk(inquiry->code, insn, FORWARD, find_way_out, inquiry) &&
+	       !cfg_walk(inquiry->code, insn, FORWARD, find_way_out, inquiry) &&
 	       inquiry->met_arrival;
 }
 
 static bool add_site(struct inquiry *inquiry, GPtrArray *sites, GError **error)
 {
 	struct function *function = inquiry->function;
-	struct mark *mark = inquiry->mark;
+	struct statement *mark = inquiry->mark;
 	struct range regrowth;
-	uint64_t entry = gostack_skip_check(function, &regrowth);
+	uint64_t entry = go_stack_check_skip(function, &regrowth);
 	const struct site *last = sites->len ? sites->pdata[sites->len - 1] : NULL;
 	uint64_t pc =
 		mark->address >= function->start && mark->address < entry ? entry : mark->address;
-	struct scope *block = mark_block(function, mark);
+	struct scope *block = statement_block(function, mark);
 
 	if ((pc >= regrowth.start && pc < regrowth.end) ||
 	    (last && last->pc == pc && scope_instance(last->scope) == scope_instance(block)))
@@ -206,7 +207,7 @@ static bool add_site(struct inquiry *inquiry, GPtrArray *sites, GError **error)
 
 	site->view = mark->view;
 	site->line = mark->line;
-	site->name = copy_name(function, scope_instance(block));
+	site->name = instances_name(function, scope_instance(block));
 	g_ptr_array_add(sites, site);
 
 	const struct insn *way = own_way_in(function, mark);
@@ -216,19 +217,19 @@ static bool add_site(struct inquiry *inquiry, GPtrArray *sites, GError **error)
 	return placement_settle(site, error);
 }
 
-bool arrival_add_sites(struct function *function, const GArray *positions, GPtrArray *sites,
-		       GError **error)
+bool line_sites_add(struct function *function, const GArray *positions, GPtrArray *sites,
+		    GError **error)
 {
 	g_autoptr(GHashTable) arrivals = g_hash_table_new(NULL, NULL);
 	struct inquiry inquiry = { .function = function,
-				   .code = function_code(function),
-				   .marks = mark_list(function),
+				   .code = function_cfg(function),
+				   .marks = statement_list(function),
 				   .arrivals = arrivals };
 
 	for (guint i = 0; i < positions->len; i++) {
 		guint position = g_array_index(positions, guint, i);
 
-		inquiry.mark = mark_at(inquiry.marks, position);
+		inquiry.mark = statement_at(inquiry.marks, position);
 		/* The first row of a split function's second half repeats that of the first. */
 		if (function->role == ROLE_PART && inquiry.mark->address == function->start &&
 		    inquiry.mark->view == 0)
@@ -239,7 +240,7 @@ bool arrival_add_sites(struct function *function, const GArray *positions, GPtrA
 	for (guint i = 0; i < positions->len; i++) {
 		guint position = g_array_index(positions, guint, i);
 
-		inquiry.mark = mark_at(inquiry.marks, position);
+		inquiry.mark = statement_at(inquiry.marks, position);
 		if (!g_hash_table_contains(arrivals, GUINT_TO_POINTER(position)))
 			continue;
 		if (always_leads_to_another(&inquiry, position))
@@ -250,13 +251,13 @@ bool arrival_add_sites(struct function *function, const GArray *positions, GPtrA
 	return true;
 }
 
-bool arrival_enters_owner(struct function *function, guint position)
+bool line_sites_enters_owner(struct function *function, guint position)
 {
 	struct inquiry inquiry = { .function = function,
-				   .code = function_code(function),
-				   .marks = mark_list(function),
+				   .code = function_cfg(function),
+				   .marks = statement_list(function),
 				   .any_line = true };
 
-	inquiry.mark = mark_at(inquiry.marks, position);
+	inquiry.mark = statement_at(inquiry.marks, position);
 	return is_arrival(&inquiry, position);
 }

@@ -5,7 +5,7 @@
 #include "dwarf/sites/statement.h"
 
 /* `positions` are those of the line's marks in `function`, in order. Appends to `sites`. */
-bool arrival_add_sites(struct function *function, const GArray *positions, GPtrArray *sites,
-		       GError **error);
+bool line_sites_add(struct function *function, const GArray *positions, GPtrArray *sites,
+		    GError **error);
 /* Whether control can come to the mark from a statement outside the copy that owns it. */
-bool arrival_enters_owner(struct function *function, guint position);
+bool line_sites_enters_owner(struct function *function, guint position);

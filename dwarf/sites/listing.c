@@ -38,7 +38,7 @@ static struct listing *listing_for(GPtrArray *listings, GHashTable *known,
 	return listing;
 }
 
-static struct listing declaration_of(const struct copy *copy)
+static struct listing declaration_of(const struct function_instance *copy)
 {
 	struct function *function = copy->function;
 	struct listing place = { .binary = function->binary, .function = copy->name };
@@ -55,17 +55,17 @@ static struct listing declaration_of(const struct copy *copy)
 	return place;
 }
 
-GPtrArray *listing_of_functions(const struct copies *found, GError **error)
+GPtrArray *listing_of_functions(const struct instances *found, GError **error)
 {
 	g_autoptr(GPtrArray) listings = g_ptr_array_new_with_free_func(free_listing);
 	g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) by_origin = g_hash_table_new(NULL, NULL);
-	const struct copy *first = found->all->pdata[0];
+	const struct function_instance *first = found->all->pdata[0];
 
 	/* Go's inlined copies have no line of their own, and take that of the function. */
 	for (int pass = 0; pass < 2; pass++) {
 		for (guint i = 0; i < found->all->len; i++) {
-			struct copy *copy = found->all->pdata[i];
+			struct function_instance *copy = found->all->pdata[i];
 			struct listing place = declaration_of(copy);
 			struct listing *listing = NULL;
 
@@ -118,9 +118,9 @@ GPtrArray *listing_of_files(struct binary *binary, const char *file, GError **er
 		for (size_t i = 0; table && i < linetab_file_count(table); i++) {
 			struct listing place = { .binary = binary, .file = linetab_file(table, i) };
 
-			if (copy_file_matches(base_name, place.file))
+			if (instances_file_matches(base_name, place.file))
 				namesake = place.file;
-			if (!copy_file_matches(file, place.file))
+			if (!instances_file_matches(file, place.file))
 				continue;
 
 			GArray *of_file = listing_for(listings, known, &place)->units;
@@ -155,7 +155,7 @@ static void add_unit_functions(const struct listing *listing, struct linetab *ta
 	struct function *function = NULL;
 
 	for (size_t i = 0; i < files; i++)
-		is_wanted[i] = mark_same_file(linetab_file(table, i), listing->file);
+		is_wanted[i] = statement_same_file(linetab_file(table, i), listing->file);
 	for (size_t i = 0; i < count; i++) {
 		const struct line_row *row = &rows[i];
 
@@ -183,7 +183,8 @@ static GPtrArray *functions_with(const struct listing *listing, struct span span
 	guint distinct = 0;
 
 	for (guint i = 0; i < listing->copies->len; i++)
-		g_ptr_array_add(functions, ((struct copy *)listing->copies->pdata[i])->function);
+		g_ptr_array_add(functions,
+				((struct function_instance *)listing->copies->pdata[i])->function);
 	for (guint u = 0; u < listing->units->len; u++) {
 		Dwarf_Die unit;
 		struct linetab *table = table_of_unit(
@@ -208,22 +209,23 @@ static GHashTable *scopes_of(const struct listing *listing)
 	GHashTable *scopes = listing->function ? g_hash_table_new(NULL, NULL) : NULL;
 
 	for (guint i = 0; i < listing->copies->len; i++)
-		g_hash_table_add(scopes, ((struct copy *)listing->copies->pdata[i])->scope);
+		g_hash_table_add(scopes,
+				 ((struct function_instance *)listing->copies->pdata[i])->scope);
 	return scopes;
 }
 
 static GArray *marks_within(const struct listing *listing, GHashTable *scopes,
 			    struct function *function, struct span span)
 {
-	GArray *marks = mark_list(function);
+	GArray *marks = statement_list(function);
 	GArray *positions = g_array_new(false, false, sizeof(guint));
 
 	for (guint i = 0; i < marks->len; i++) {
-		struct mark *mark = mark_at(marks, i);
+		struct statement *mark = statement_at(marks, i);
 
 		if (mark->line >= span.first && mark->line <= span.last &&
-		    mark_same_file(mark->file, listing->file) &&
-		    (!scopes || g_hash_table_contains(scopes, mark_owner(function, mark))))
+		    statement_same_file(mark->file, listing->file) &&
+		    (!scopes || g_hash_table_contains(scopes, statement_owner(function, mark))))
 			g_array_append_val(positions, i);
 	}
 	return positions;
@@ -239,14 +241,14 @@ static struct span with_header(struct span span)
 static unsigned line_declaring(const struct listing *listing, struct function *function,
 			       struct scope *scope)
 {
-	return mark_same_file(die_file(listing->binary, &scope->die, DW_AT_decl_file),
-			      listing->file)
+	return statement_same_file(die_file(listing->binary, &scope->die, DW_AT_decl_file),
+				   listing->file)
 		       ? function_declared_line(function, scope)
 		       : 0;
 }
 
 /* Go and newer LLVM give a function without a prologue no row before its first statement's. */
-static bool is_opening_brace(struct function *function, const struct mark *mark)
+static bool is_opening_brace(struct function *function, const struct statement *mark)
 {
 	if (mark->address != function->start || mark->view || mark->is_call ||
 	    function_language(function) == LANGUAGE_GO)
@@ -265,8 +267,9 @@ static void add_lines(const struct listing *listing, GHashTable *scopes, struct 
 
 	for (guint i = 0; i < positions->len; i++) {
 		guint position = g_array_index(positions, guint, i);
-		struct mark *mark = mark_at(function->marks, position);
-		unsigned declared = line_declaring(listing, function, mark_owner(function, mark));
+		struct statement *mark = statement_at(function->marks, position);
+		unsigned declared =
+			line_declaring(listing, function, statement_owner(function, mark));
 
 		/* Like perf, offer a function's entry at its name, not at its opening brace. */
 		if (!declared || !is_opening_brace(function, mark))
@@ -323,17 +326,17 @@ static bool add_entries_declared_at(const struct listing *listing, unsigned line
 		for (guint i = 0; i < scopes->len; i++) {
 			struct scope *scope = scopes->pdata[i];
 
-			if (scope->kind == SCOPE_BLOCK || copy_continues(function, scope) ||
+			if (scope->kind == SCOPE_BLOCK || instances_continues(function, scope) ||
 			    (wanted ? !g_hash_table_contains(wanted, scope)
 				    : function_declared_line(function, scope) != line ||
 					      !line_declaring(listing, function, scope)))
 				continue;
 
-			g_autofree char *name = copy_name(function, scope);
+			g_autofree char *name = instances_name(function, scope);
 
-			if (!entry_add_sites(&(struct copy){ .function = function,
-							     .scope = scope,
-							     .name = name },
+			if (!entry_sites_add(&(struct function_instance){ .function = function,
+									  .scope = scope,
+									  .name = name },
 					     sites, error))
 				return false;
 		}
@@ -354,7 +357,7 @@ static bool add_undescribed(const struct listing *listing, struct linetab *table
 			continue;
 
 		bool is_wanted = row->line == line &&
-				 mark_same_file(linetab_file(table, row->file), listing->file);
+				 statement_same_file(linetab_file(table, row->file), listing->file);
 		struct function *function =
 			is_wanted ? function_at(listing->binary, row->address) : NULL;
 		bool begins = function && !function->root && function != running;
@@ -385,12 +388,11 @@ static bool add_arrivals(const struct listing *listing, struct span near, unsign
 							   (struct span){ line, line });
 
 		progress_update("following jumps", (double)i / functions->len);
-		if (positions->len &&
-		    !arrival_add_sites(functions->pdata[i], positions, sites, error))
+		if (positions->len && !line_sites_add(functions->pdata[i], positions, sites, error))
 			return false;
 	}
 	progress_end();
-	seam_drop_repeats(sites, before);
+	gcc_split_drop_repeats(sites, before);
 	return true;
 }
 

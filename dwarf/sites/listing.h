@@ -16,7 +16,7 @@ struct listing {
 };
 
 /* Both return arrays of struct listing, not empty. `found` must outlive its listings. */
-GPtrArray *listing_of_functions(const struct copies *found, GError **error);
+GPtrArray *listing_of_functions(const struct instances *found, GError **error);
 GPtrArray *listing_of_files(struct binary *binary, const char *file, GError **error);
 
 /* Of unsigned, ascending: the lines from `first` to `last` that -L offers for probing. */

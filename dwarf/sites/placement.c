@@ -14,7 +14,7 @@ const char *placement_obstacle(struct binary *binary, const struct insn *insn)
 		return NULL;
 	if (binary->kind == BINARY_USER)
 		return insn_x86_obstacle(binary->machine, binary_bytes_at(binary, insn->address));
-	if (insn->flow == FLOW_STOP || reserved_holds(binary, insn->address))
+	if (insn->flow == FLOW_STOP || kernel_patched_holds(binary, insn->address))
 		return "is one that the kernel patches or expects to fault, so it allows no probe there";
 	return NULL;
 }
@@ -31,19 +31,19 @@ void placement_step_back(struct site *site, const struct insn *previous)
 	pass_over(site, previous);
 }
 
-static bool move(struct site *site, struct code *code, guint position, enum direction direction)
+static bool move(struct site *site, struct cfg *code, guint position, enum direction direction)
 {
 	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
 		guint earlier = direction == FORWARD ? position : position - 1;
 
-		if (earlier >= code_count(code) - 1 || !code_only_falls_into(code, earlier + 1) ||
-		    code_insn(code, earlier)->flow != FLOW_NEXT ||
-		    code_insn(code, earlier + 1)->address == site->function->entry)
+		if (earlier >= cfg_count(code) - 1 || !cfg_only_falls_into(code, earlier + 1) ||
+		    cfg_insn(code, earlier)->flow != FLOW_NEXT ||
+		    cfg_insn(code, earlier + 1)->address == site->function->entry)
 			return false;
-		pass_over(site, code_insn(code, earlier));
+		pass_over(site, cfg_insn(code, earlier));
 		position = direction == FORWARD ? earlier + 1 : earlier;
-		site->address = code_insn(code, position)->address;
-		if (!placement_obstacle(site->binary, code_insn(code, position)))
+		site->address = cfg_insn(code, position)->address;
+		if (!placement_obstacle(site->binary, cfg_insn(code, position)))
 			return true;
 	}
 	return false;
@@ -54,7 +54,7 @@ static unsigned loss(const struct site *site)
 	return __builtin_popcount(site->changed_registers) + (site->changed_memory ? 8 : 0);
 }
 
-static bool move_either_way(struct site *site, struct code *code, guint position)
+static bool move_either_way(struct site *site, struct cfg *code, guint position)
 {
 	struct site after = *site, before = *site;
 	bool can_go_on = move(&after, code, position, FORWARD);
@@ -76,9 +76,9 @@ static char *label_at(const struct site *site, uint64_t address)
 	return site_label(&other);
 }
 
-static bool refuse_middle(const struct site *site, struct code *code, GError **error)
+static bool refuse_middle(const struct site *site, struct cfg *code, GError **error)
 {
-	int before = code_before(code, site->address);
+	int before = cfg_before(code, site->address);
 	g_autofree char *label = site_label(site);
 
 	g_set_error(error, FAILURE, FAILURE_REFUSED,
@@ -87,9 +87,9 @@ static bool refuse_middle(const struct site *site, struct code *code, GError **e
 	if (before < 0)
 		return false;
 
-	g_autofree char *below = label_at(site, code_insn(code, before)->address);
-	g_autofree char *above = before + 1 < (int)code_count(code)
-					 ? label_at(site, code_insn(code, before + 1)->address)
+	g_autofree char *below = label_at(site, cfg_insn(code, before)->address);
+	g_autofree char *above = before + 1 < (int)cfg_count(code)
+					 ? label_at(site, cfg_insn(code, before + 1)->address)
 					 : NULL;
 
 	failure_hint(error, "the nearest instruction boundaries: %s%s%s", below,
@@ -97,18 +97,17 @@ static bool refuse_middle(const struct site *site, struct code *code, GError **e
 	return false;
 }
 
-static bool refuse_obstacle(const struct site *site, const char *obstacle, struct code *code,
+static bool refuse_obstacle(const struct site *site, const char *obstacle, struct cfg *code,
 			    GError **error)
 {
 	g_autofree char *label = site_label(site);
 
 	g_set_error(error, FAILURE, FAILURE_REFUSED, "the instruction at %s %s", label, obstacle);
-	for (guint i = code ? code_find(code, site->address) : 0; code && i < code_count(code);
-	     i++) {
-		if (placement_obstacle(site->binary, code_insn(code, i)))
+	for (guint i = code ? cfg_find(code, site->address) : 0; code && i < cfg_count(code); i++) {
+		if (placement_obstacle(site->binary, cfg_insn(code, i)))
 			continue;
 
-		g_autofree char *next = label_at(site, code_insn(code, i)->address);
+		g_autofree char *next = label_at(site, cfg_insn(code, i)->address);
 
 		failure_hint(error, "the next that can take a probe is %s; --disasm shows them all",
 			     next);
@@ -160,20 +159,21 @@ bool placement_settle(struct site *site, GError **error)
 			    site->binary->path, site->address);
 	/* The kernel's own entries are always good, and not decoding them saves time. */
 	if (site->binary->kind != BINARY_USER && site->function &&
-	    site->address == site->function->entry && !reserved_holds(site->binary, site->address))
+	    site->address == site->function->entry &&
+	    !kernel_patched_holds(site->binary, site->address))
 		return true;
 
-	struct code *code = site->function ? function_code(site->function) : NULL;
+	struct cfg *code = site->function ? function_cfg(site->function) : NULL;
 
 	if (!code)
 		return settle_blindly(site, error);
 
-	int position = code_find(code, site->address);
+	int position = cfg_find(code, site->address);
 
 	if (position < 0)
 		return refuse_middle(site, code, error);
 
-	const char *obstacle = placement_obstacle(site->binary, code_insn(code, position));
+	const char *obstacle = placement_obstacle(site->binary, cfg_insn(code, position));
 	struct site moved = *site;
 
 	if (obstacle && (site->role == SITE_OFFSET || !move_either_way(&moved, code, position)))

@@ -34,30 +34,31 @@ struct site *point_at_address(struct binary *binary, uint64_t address, GError **
 	return NULL;
 }
 
-static bool refuse_outside(const struct copy *copy, uint64_t offset, GError **error)
+static bool refuse_outside(const struct function_instance *copy, uint64_t offset, GError **error)
 {
 	struct function *function = copy->function;
-	struct code *code = function_code(function);
-	int last = code ? code_before(code, function->start + MIN(offset, UINT32_MAX)) : -1;
+	struct cfg *code = function_cfg(function);
+	int last = code ? cfg_before(code, function->start + MIN(offset, UINT32_MAX)) : -1;
 
 	g_set_error(error, FAILURE, FAILURE_REFUSED,
 		    "%s+%" PRIu64 " is outside the function, past its end", copy->name, offset);
 	if (last >= 0)
 		failure_hint(error, "its last instruction boundary before that is %s+%" PRIu64,
-			     copy->name, code_insn(code, last)->address - function->start);
+			     copy->name, cfg_insn(code, last)->address - function->start);
 	return false;
 }
 
 static bool add_offset(const GPtrArray *copies, uint64_t offset, GPtrArray *sites, GError **error)
 {
-	const struct copy *first = copies->pdata[0];
+	const struct function_instance *first = copies->pdata[0];
 	guint before = sites->len;
 
 	for (guint i = 0; i < copies->len; i++) {
-		const struct copy *copy = copies->pdata[i];
+		const struct function_instance *copy = copies->pdata[i];
 		uint64_t address = copy->function->start + offset;
 
-		if (copy_is_inlined(copy) || (copy->continues && copy->function->role == ROLE_PART))
+		if (instances_is_inlined(copy) ||
+		    (copy->continues && copy->function->role == ROLE_PART))
 			continue;
 		if (offset && sites->len > before)
 			return fail(
@@ -88,18 +89,19 @@ static bool add_offset(const GPtrArray *copies, uint64_t offset, GPtrArray *site
 
 static bool add_returns(const GPtrArray *copies, GPtrArray *sites, GError **error)
 {
-	const struct copy *first = copies->pdata[0];
+	const struct function_instance *first = copies->pdata[0];
 	unsigned inlined = 0, whole = 0;
 	bool hijack = true;
 
 	for (guint i = 0; i < copies->len; i++) {
-		const struct copy *copy = copies->pdata[i];
+		const struct function_instance *copy = copies->pdata[i];
 
 		if (copy->continues)
 			continue;
-		inlined += copy_is_inlined(copy);
-		whole += !copy_is_inlined(copy);
-		hijack = hijack && (copy_is_inlined(copy) || returns_can_hijack(copy->function));
+		inlined += instances_is_inlined(copy);
+		whole += !instances_is_inlined(copy);
+		hijack = hijack &&
+			 (instances_is_inlined(copy) || returns_can_hijack(copy->function));
 	}
 	if (inlined)
 		return fail(error, "'%s' is inlined in %u %s, where it has no return to probe\n%s",
@@ -107,7 +109,7 @@ static bool add_returns(const GPtrArray *copies, GPtrArray *sites, GError **erro
 			    whole ? "--no-inlines probes the returns of the other calls only"
 				  : "probe the line after the call instead");
 	for (guint i = 0; i < copies->len; i++) {
-		const struct copy *copy = copies->pdata[i];
+		const struct function_instance *copy = copies->pdata[i];
 
 		if (!copy->continues && !returns_add_sites(copy, hijack, sites, error))
 			return false;
@@ -122,7 +124,7 @@ static bool add_entries(const GPtrArray *copies, bool force, GPtrArray *sites, G
 	unsigned skipped = 0;
 
 	for (guint i = 0; i < copies->len; i++) {
-		const struct copy *copy = copies->pdata[i];
+		const struct function_instance *copy = copies->pdata[i];
 		guint before = sites->len;
 
 		progress_update("finding entries", (double)i / copies->len);
@@ -132,7 +134,7 @@ static bool add_entries(const GPtrArray *copies, bool force, GPtrArray *sites, G
 				g_strdup_printf("the start of '%s' is inlined into its callers; "
 						"without debug info those calls are missed",
 						copy->name));
-		if (copy->continues || entry_add_sites(copy, sites, first ? NULL : &first))
+		if (copy->continues || entry_sites_add(copy, sites, first ? NULL : &first))
 			continue;
 		g_ptr_array_set_size(sites, (int)before);
 		skipped++;
@@ -161,7 +163,7 @@ static bool add_entries(const GPtrArray *copies, bool force, GPtrArray *sites, G
 static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t offset, bool force,
 		      GPtrArray *sites, GPtrArray *notes, GError **error)
 {
-	const struct copy *first = copies->pdata[0];
+	const struct function_instance *first = copies->pdata[0];
 	guint before = sites->len;
 
 	if (kind != POINT_OFFSET && !fold_check(copies, force, notes, error))
@@ -186,13 +188,13 @@ static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t of
 }
 
 /* Of arrays of copies: for a glob, one for each function. */
-static GPtrArray *group_copies(const struct copies *found)
+static GPtrArray *group_copies(const struct instances *found)
 {
 	GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
 
 	for (guint i = 0; i < found->all->len; i++) {
-		struct copy *copy = found->all->pdata[i];
+		struct function_instance *copy = found->all->pdata[i];
 		char *name = found->by_glob ? copy->name : "";
 		GPtrArray *group = g_hash_table_lookup(by_name, name);
 
@@ -206,7 +208,7 @@ static GPtrArray *group_copies(const struct copies *found)
 	return groups;
 }
 
-GPtrArray *point_in_functions(const struct copies *found, enum point_kind kind, uint64_t offset,
+GPtrArray *point_in_functions(const struct instances *found, enum point_kind kind, uint64_t offset,
 			      bool force, GPtrArray *notes, GError **error)
 {
 	g_autoptr(GPtrArray) groups = group_copies(found);
@@ -261,12 +263,13 @@ void point_interpret(struct site *site, const char *name)
 	    (!names_line && (take_inlined_entry(site, name) || site->pc == site->function->entry)))
 		return;
 
-	GArray *marks = mark_list(site->function);
-	struct mark *chosen = NULL;
+	GArray *marks = statement_list(site->function);
+	struct statement *chosen = NULL;
 
-	for (guint i = mark_first(marks, site->pc); i < mark_first(marks, site->pc + 1); i++) {
-		struct mark *mark = mark_at(marks, i);
-		struct scope *owner = mark_owner(site->function, mark);
+	for (guint i = statement_first(marks, site->pc); i < statement_first(marks, site->pc + 1);
+	     i++) {
+		struct statement *mark = statement_at(marks, i);
+		struct scope *owner = statement_owner(site->function, mark);
 		g_autofree char *suffix = g_strdup_printf(
 			"_L%u", mark->line - function_declared_line(site->function, owner));
 

@@ -15,7 +15,7 @@ enum point_kind {
  * is left out with a warning in `notes`; with `force`, so is such an inlined copy, and a folded
  * function is taken.
  */
-GPtrArray *point_in_functions(const struct copies *found, enum point_kind kind, uint64_t offset,
+GPtrArray *point_in_functions(const struct instances *found, enum point_kind kind, uint64_t offset,
 			      bool force, GPtrArray *notes, GError **error);
 /* The site at exactly this address, which is not yet checked: see placement_settle(). */
 struct site *point_at_address(struct binary *binary, uint64_t address, GError **error);

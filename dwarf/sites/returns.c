@@ -46,12 +46,12 @@ static bool may_throw(struct function *function, GHashTable *seen)
 	if (!g_hash_table_add(seen, function))
 		return false;
 
-	struct code *code =
-		g_hash_table_size(seen) <= MAX_CALLEES_FOLLOWED ? function_code(function) : NULL;
+	struct cfg *code =
+		g_hash_table_size(seen) <= MAX_CALLEES_FOLLOWED ? function_cfg(function) : NULL;
 
-	for (guint i = 0; code && i < code_count(code); i++)
-		if ((code_insn(code, i)->flow == FLOW_CALL || code_leaves(code, i)) &&
-		    callee_may_throw(function->binary, code_insn(code, i), seen))
+	for (guint i = 0; code && i < cfg_count(code); i++)
+		if ((cfg_insn(code, i)->flow == FLOW_CALL || cfg_leaves(code, i)) &&
+		    callee_may_throw(function->binary, cfg_insn(code, i), seen))
 			return true;
 	return !code;
 }
@@ -120,12 +120,12 @@ bool returns_can_hijack(struct function *function)
 	if (function->binary->kind != BINARY_USER)
 		return true;
 	return function_language(function) != LANGUAGE_GO && !uses_return_address(function) &&
-	       !entry_is_loop_head(function) &&
+	       !entry_sites_is_loop_head(function) &&
 	       !(can_meet_exceptions(function) && may_throw(function, seen));
 }
 
-static bool add_site(const struct copy *copy, struct function *function, enum site_role role,
-		     uint64_t pc, GPtrArray *sites, GError **error)
+static bool add_site(const struct function_instance *copy, struct function *function,
+		     enum site_role role, uint64_t pc, GPtrArray *sites, GError **error)
 {
 	struct site *site = site_new(function, function->root, role, pc);
 
@@ -134,7 +134,8 @@ static bool add_site(const struct copy *copy, struct function *function, enum si
 	return placement_settle(site, error);
 }
 
-static bool refuse_tail_call(const struct copy *copy, const struct insn *jump, GError **error)
+static bool refuse_tail_call(const struct function_instance *copy, const struct insn *jump,
+			     GError **error)
 {
 	struct binary *binary = copy->function->binary;
 	struct function *callee = jump->target ? function_at(binary, jump->target) : NULL;
@@ -153,8 +154,8 @@ static bool refuse_tail_call(const struct copy *copy, const struct insn *jump, G
 }
 
 /* At a tail call the stack is as it was at the entry, so the kernel's return probe works there. */
-static bool add_tail_call(const struct copy *copy, const struct insn *jump, GPtrArray *sites,
-			  GError **error)
+static bool add_tail_call(const struct function_instance *copy, const struct insn *jump,
+			  GPtrArray *sites, GError **error)
 {
 	struct function *function = copy->function;
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -166,7 +167,8 @@ static bool add_tail_call(const struct copy *copy, const struct insn *jump, GPtr
 	return add_site(copy, function, SITE_RETURN, jump->address, sites, error);
 }
 
-bool returns_add_sites(const struct copy *copy, bool hijack, GPtrArray *sites, GError **error)
+bool returns_add_sites(const struct function_instance *copy, bool hijack, GPtrArray *sites,
+		       GError **error)
 {
 	struct function *function = copy->function;
 
@@ -174,22 +176,22 @@ bool returns_add_sites(const struct copy *copy, bool hijack, GPtrArray *sites, G
 		return add_site(copy, function, SITE_RETURN, function->entry, sites, error);
 
 	const struct machine *machine = function->binary->machine;
-	struct code *code = machine_is_x86(machine) || machine->id == MACHINE_AARCH64
-				    ? function_code(function)
-				    : NULL;
+	struct cfg *code = machine_is_x86(machine) || machine->id == MACHINE_AARCH64
+				   ? function_cfg(function)
+				   : NULL;
 
 	if (!code)
 		return fail(error,
 			    "the return of '%s' cannot be probed safely: its return instructions "
 			    "cannot be found, and the kernel's return probe could kill the program",
 			    copy->name);
-	for (guint i = 0; i < code_count(code); i++) {
-		const struct insn *insn = code_insn(code, i);
+	for (guint i = 0; i < cfg_count(code); i++) {
+		const struct insn *insn = cfg_insn(code, i);
 
 		if (insn->flow == FLOW_RETURN &&
 		    !add_site(copy, function, SITE_EXIT, insn->address, sites, error))
 			return false;
-		if (code_leaves(code, i) && !add_tail_call(copy, insn, sites, error))
+		if (cfg_leaves(code, i) && !add_tail_call(copy, insn, sites, error))
 			return false;
 	}
 	return true;

@@ -11,4 +11,5 @@
 /* Whether the kernel's return probe is harmless in this function, and fires once a call. */
 bool returns_can_hijack(struct function *function);
 /* Appends the sites of one out-of-line copy to `sites`. */
-bool returns_add_sites(const struct copy *copy, bool hijack, GPtrArray *sites, GError **error);
+bool returns_add_sites(const struct function_instance *copy, bool hijack, GPtrArray *sites,
+		       GError **error);

@@ -66,9 +66,9 @@ static void allow_for_semaphore(struct site *site, const struct marker *marker, 
 {
 	struct site moved = *site;
 
-	if (!guard_is_needed(site->binary, marker))
+	if (!sdt_semaphore_is_missed(site->binary, marker))
 		return;
-	if (guard_move_site(&moved, marker) &&
+	if (sdt_semaphore_move_site(&moved, marker) &&
 	    count_available(&moved, marker) == count_available(site, marker))
 		*site = moved;
 	else
@@ -146,7 +146,7 @@ GPtrArray *sdt_arguments(const struct site *site, const struct marker *marker)
 
 		variable_add(arguments, name,
 			     site->address == site->pc ? argument
-						       : guard_carry_back(site, argument),
+						       : sdt_semaphore_carry_back(site, argument),
 			     true);
 		at += length;
 	}

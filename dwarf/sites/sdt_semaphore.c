@@ -10,7 +10,7 @@
 /* A load, a test and the branch, perhaps with an unrelated instruction between. */
 #define MAX_GUARD_LENGTH 3
 
-bool guard_is_needed(struct binary *binary, const struct marker *marker)
+bool sdt_semaphore_is_missed(struct binary *binary, const struct marker *marker)
 {
 	uint64_t offset;
 	GElf_Phdr segment;
@@ -28,21 +28,21 @@ bool guard_is_needed(struct binary *binary, const struct marker *marker)
 
 static unsigned count_reads(const struct site *site, const struct marker *marker)
 {
-	struct code *code = site->function ? function_code(site->function) : NULL;
+	struct cfg *code = site->function ? function_cfg(site->function) : NULL;
 	unsigned reads = 0;
 
-	for (guint i = 0; code && i < code_count(code); i++)
-		reads += code_insn(code, i)->reference == marker->semaphore;
+	for (guint i = 0; code && i < cfg_count(code); i++)
+		reads += cfg_insn(code, i)->reference == marker->semaphore;
 	return reads;
 }
 
-static bool tests_semaphore(const struct code *code, guint branch, const struct marker *marker)
+static bool tests_semaphore(const struct cfg *code, guint branch, const struct marker *marker)
 {
-	for (guint at = branch; branch - at < MAX_GUARD_LENGTH && code_only_falls_into(code, at);
+	for (guint at = branch; branch - at < MAX_GUARD_LENGTH && cfg_only_falls_into(code, at);
 	     at--) {
-		if (code_insn(code, at - 1)->flow != FLOW_NEXT)
+		if (cfg_insn(code, at - 1)->flow != FLOW_NEXT)
 			return false;
-		if (code_insn(code, at - 1)->reference == marker->semaphore)
+		if (cfg_insn(code, at - 1)->reference == marker->semaphore)
 			return true;
 	}
 	return false;
@@ -51,20 +51,20 @@ static bool tests_semaphore(const struct code *code, guint branch, const struct 
 /* The positions of the instructions before the marker, latest first, back to the first branch. */
 static GArray *path_to(const struct site *site)
 {
-	struct code *code = function_code(site->function);
+	struct cfg *code = function_cfg(site->function);
 	GArray *path = g_array_new(false, false, sizeof(guint));
 
-	for (guint at = code_find(code, site->pc);
-	     path->len < MAX_GUARDED_INSNS && code_predecessors(code, at).count == 1;) {
-		at = code_predecessors(code, at).to[0];
+	for (guint at = cfg_find(code, site->pc);
+	     path->len < MAX_GUARDED_INSNS && cfg_predecessors(code, at).count == 1;) {
+		at = cfg_predecessors(code, at).to[0];
 		g_array_append_val(path, at);
-		if (code_successors(code, at).count != 1)
+		if (cfg_successors(code, at).count != 1)
 			break;
 	}
 	return path;
 }
 
-bool guard_move_site(struct site *site, const struct marker *marker)
+bool sdt_semaphore_move_site(struct site *site, const struct marker *marker)
 {
 	g_autoptr(GArray) markers = sdt_markers(site->binary);
 	unsigned sharers = 0;
@@ -78,16 +78,16 @@ bool guard_move_site(struct site *site, const struct marker *marker)
 	if (!sharers || count_reads(site, marker) != sharers)
 		return false;
 
-	struct code *code = function_code(site->function);
+	struct cfg *code = function_cfg(site->function);
 	g_autoptr(GArray) path = path_to(site);
 	guint branch = path->len ? g_array_index(path, guint, path->len - 1) : 0;
 
-	if (!path->len || code_insn(code, branch)->flow != FLOW_BRANCH ||
+	if (!path->len || cfg_insn(code, branch)->flow != FLOW_BRANCH ||
 	    !tests_semaphore(code, branch, marker) ||
-	    placement_obstacle(site->binary, code_insn(code, branch)))
+	    placement_obstacle(site->binary, cfg_insn(code, branch)))
 		return false;
 	for (guint i = 0; i < path->len; i++)
-		placement_step_back(site, code_insn(code, g_array_index(path, guint, i)));
+		placement_step_back(site, cfg_insn(code, g_array_index(path, guint, i)));
 	return true;
 }
 
@@ -125,14 +125,14 @@ static struct value *source_of(struct binary *binary, const struct insn *insn, u
 	return operand_read(binary, operands, moved);
 }
 
-struct value *guard_carry_back(const struct site *site, struct value *argument)
+struct value *sdt_semaphore_carry_back(const struct site *site, struct value *argument)
 {
 	g_autoptr(GArray) path = path_to(site);
 	struct type *type = argument->type;
 
 	for (guint i = 0; i < path->len; i++) {
 		const struct insn *insn =
-			code_insn(function_code(site->function), g_array_index(path, guint, i));
+			cfg_insn(function_cfg(site->function), g_array_index(path, guint, i));
 
 		if (!depends_on(argument, insn))
 			continue;

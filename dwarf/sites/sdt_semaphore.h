@@ -9,9 +9,9 @@
 #include "dwarf/sites/sdt.h"
 
 /* Whether the kernel would miss the semaphore in a new process. */
-bool guard_is_needed(struct binary *binary, const struct marker *marker);
+bool sdt_semaphore_is_missed(struct binary *binary, const struct marker *marker);
 
 /* Moves the site to the guard, if there is one from which a straight path leads to it. */
-bool guard_move_site(struct site *site, const struct marker *marker);
+bool sdt_semaphore_move_site(struct site *site, const struct marker *marker);
 /* Takes over an argument's value at the marker, and returns it as it is at the moved site. */
-struct value *guard_carry_back(const struct site *site, struct value *argument);
+struct value *sdt_semaphore_carry_back(const struct site *site, struct value *argument);

@@ -40,11 +40,11 @@ static bool is_one_pass(const struct site *earlier, const struct site *later)
 	     scope_instance(later->scope)->ranges->len && earlier->view != later->view))
 		return false;
 
-	struct code *code = function_code(later->function);
-	int position = code ? code_find(code, later->address) : -1;
+	struct cfg *code = function_cfg(later->function);
+	int position = code ? cfg_find(code, later->address) : -1;
 	const struct site *first = earlier->view <= later->view ? earlier : later;
 
-	return (position >= 0 && code_predecessors(code, position).count > 1) ||
+	return (position >= 0 && cfg_predecessors(code, position).count > 1) ||
 	       scope_holds(scope_instance(first->scope), first->pc);
 }
 
@@ -93,7 +93,7 @@ void site_describe(const struct site *site, struct site_description *description
 							      site->role == SITE_INLINED };
 	if (!site->function)
 		return;
-	description->function = copy_name(site->function, instance);
+	description->function = instances_name(site->function, instance);
 	description->is_entry |= site->role != SITE_LINE && site->pc == site->function->entry;
 	if (!instance)
 		return;

@@ -8,7 +8,7 @@
 #define MAX_FORWARDED_MARKS 64
 #define MAX_IDLE_INSNS 4
 
-bool mark_same_file(const struct source_file *a, const struct source_file *b)
+bool statement_same_file(const struct source_file *a, const struct source_file *b)
 {
 	return a && b && (a == b || strcmp(a->path, b->path) == 0);
 }
@@ -16,11 +16,11 @@ bool mark_same_file(const struct source_file *a, const struct source_file *b)
 static void add_row(struct function *function, GArray *marks, const struct line_row *row,
 		    uint64_t address)
 {
-	struct mark mark = { .address = address,
-			     .file = function_row_file(function, row),
-			     .line = row->line,
-			     .column = row->column,
-			     .view = row->view };
+	struct statement mark = { .address = address,
+				  .file = function_row_file(function, row),
+				  .line = row->line,
+				  .column = row->column,
+				  .view = row->view };
 
 	if (mark.file && mark.line)
 		g_array_append_val(marks, mark);
@@ -29,12 +29,12 @@ static void add_row(struct function *function, GArray *marks, const struct line_
 /* Other compilers mark a statement where the line changes in the layout, so a jump can miss it. */
 static void add_jump_targets(struct function *function, GArray *marks)
 {
-	struct code *code = function_code(function);
+	struct cfg *code = function_cfg(function);
 
-	for (guint i = 0; code && i < code_count(code); i++) {
-		uint64_t address = code_insn(code, i)->address;
+	for (guint i = 0; code && i < cfg_count(code); i++) {
+		uint64_t address = cfg_insn(code, i)->address;
 
-		if (code_only_falls_into(code, i) || !code_predecessors(code, i).count)
+		if (cfg_only_falls_into(code, i) || !cfg_predecessors(code, i).count)
 			continue;
 
 		const struct line_row *row = function_row_at(function, address);
@@ -43,8 +43,8 @@ static void add_jump_targets(struct function *function, GArray *marks)
 		 * another path. */
 		if (row &&
 		    (row->address == address ? !row->is_statement
-					     : i && code_insn(code, i - 1)->flow <= FLOW_BRANCH &&
-						       code_insn(code, i - 1)->flow != FLOW_CALL))
+					     : i && cfg_insn(code, i - 1)->flow <= FLOW_BRANCH &&
+						       cfg_insn(code, i - 1)->flow != FLOW_CALL))
 			add_row(function, marks, row, address);
 	}
 }
@@ -55,7 +55,7 @@ static void add_calls(struct function *function, GArray *marks)
 	g_autoptr(GHashTable) stated = g_hash_table_new(NULL, NULL);
 
 	for (guint i = 0; function_has_markers(function) && i < marks->len; i++) {
-		const struct mark *mark = mark_at(marks, i);
+		const struct statement *mark = statement_at(marks, i);
 
 		g_hash_table_add(stated,
 				 GUINT_TO_POINTER(g_str_hash(mark->file->path) + mark->line));
@@ -66,11 +66,11 @@ static void add_calls(struct function *function, GArray *marks)
 		if (scope->kind != SCOPE_INLINED || scope_is_rejoined_part(scope))
 			continue;
 
-		struct mark mark = { .file = die_file(function->binary, &scope->die,
-						      DW_AT_call_file),
-				     .line = die_number(&scope->die, DW_AT_call_line),
-				     .owner = scope_instance(scope->parent),
-				     .is_call = true };
+		struct statement mark = { .file = die_file(function->binary, &scope->die,
+							   DW_AT_call_file),
+					  .line = die_number(&scope->die, DW_AT_call_line),
+					  .owner = scope_instance(scope->parent),
+					  .is_call = true };
 
 		if (!mark.file || !mark.line ||
 		    g_hash_table_contains(
@@ -89,30 +89,30 @@ static void add_calls(struct function *function, GArray *marks)
 
 static int compare_marks(const void *first, const void *second)
 {
-	const struct mark *a = first, *b = second;
+	const struct statement *a = first, *b = second;
 
 	if (a->address != b->address)
 		return a->address < b->address ? -1 : 1;
 	return a->view != b->view ? (int)a->view - (int)b->view : b->is_call - a->is_call;
 }
 
-bool mark_same_place(const struct mark *a, const struct mark *b)
+bool statement_same_place(const struct statement *a, const struct statement *b)
 {
-	return a->line == b->line && a->column == b->column && mark_same_file(a->file, b->file);
+	return a->line == b->line && a->column == b->column &&
+	       statement_same_file(a->file, b->file);
 }
 
 /* Where the code at `address` jumps to, if it does nothing on the way that a statement would. */
-static uint64_t idle_jump_target(const struct code *code, const GArray *marks, uint64_t address)
+static uint64_t idle_jump_target(const struct cfg *code, const GArray *marks, uint64_t address)
 {
-	int first = code_find(code, address);
+	int first = cfg_find(code, address);
 
-	for (int i = first; i >= 0 && i < first + MAX_IDLE_INSNS && i < (int)code_count(code);
-	     i++) {
-		const struct insn *insn = code_insn(code, i);
+	for (int i = first; i >= 0 && i < first + MAX_IDLE_INSNS && i < (int)cfg_count(code); i++) {
+		const struct insn *insn = cfg_insn(code, i);
 
-		if (i > first &&
-		    (!code_only_falls_into(code, i) ||
-		     mark_first(marks, insn->address) != mark_first(marks, insn->address + 1)))
+		if (i > first && (!cfg_only_falls_into(code, i) ||
+				  statement_first(marks, insn->address) !=
+					  statement_first(marks, insn->address + 1)))
 			break;
 		if (insn->flow == FLOW_JUMP)
 			return insn->target;
@@ -125,7 +125,8 @@ static uint64_t idle_jump_target(const struct code *code, const GArray *marks, u
 static bool is_same_run(const GArray *marks, guint first, guint second, guint count)
 {
 	for (guint i = 0; i < count; i++)
-		if (!mark_same_place(mark_at(marks, first + i), mark_at(marks, second + i)))
+		if (!statement_same_place(statement_at(marks, first + i),
+					  statement_at(marks, second + i)))
 			return false;
 	return true;
 }
@@ -133,16 +134,16 @@ static bool is_same_run(const GArray *marks, guint first, guint second, guint co
 /* Whether any of these marks, at one address, has an instruction there and not only a jump. */
 static bool has_own_code(struct function *function, const GArray *marks, guint first, guint end)
 {
-	const struct code *code = function_code(function);
+	const struct cfg *code = function_cfg(function);
 
-	for (int i = code_find(code, mark_at(marks, first)->address);
-	     code_insn(code, i)->flow != FLOW_JUMP; i++) {
-		const struct line_row *row = function_row_at(function, code_insn(code, i)->address);
+	for (int i = cfg_find(code, statement_at(marks, first)->address);
+	     cfg_insn(code, i)->flow != FLOW_JUMP; i++) {
+		const struct line_row *row = function_row_at(function, cfg_insn(code, i)->address);
 
 		for (guint m = first; row && m < end; m++)
-			if (mark_at(marks, m)->line == row->line &&
-			    mark_same_file(mark_at(marks, m)->file,
-					   function_row_file(function, row)))
+			if (statement_at(marks, m)->line == row->line &&
+			    statement_same_file(statement_at(marks, m)->file,
+						function_row_file(function, row)))
 				return true;
 	}
 	return false;
@@ -151,10 +152,11 @@ static bool has_own_code(struct function *function, const GArray *marks, guint f
 /* How many of the marks before `end`, at one address, stand again where its code jumps to. */
 static guint count_forwarded(struct function *function, const GArray *marks, guint first, guint end)
 {
-	uint64_t address = mark_at(marks, first)->address;
-	uint64_t target = idle_jump_target(function_code(function), marks, address);
-	guint there = mark_first(marks, target);
-	guint available = !target || target == address ? 0 : mark_first(marks, target + 1) - there;
+	uint64_t address = statement_at(marks, first)->address;
+	uint64_t target = idle_jump_target(function_cfg(function), marks, address);
+	guint there = statement_first(marks, target);
+	guint available =
+		!target || target == address ? 0 : statement_first(marks, target + 1) - there;
 
 	for (guint count = MIN(MIN(end - first, available), MAX_FORWARDED_MARKS); count > 0;
 	     count--) {
@@ -177,23 +179,24 @@ static guint count_forwarded(struct function *function, const GArray *marks, gui
 static GArray *without_forwarded(struct function *function, GArray *all)
 {
 	g_autoptr(GArray) marks = all;
-	GArray *kept = g_array_sized_new(false, false, sizeof(struct mark), marks->len);
+	GArray *kept = g_array_sized_new(false, false, sizeof(struct statement), marks->len);
 
 	for (guint first = 0, end; first < marks->len; first = end) {
-		end = MAX(mark_first(marks, mark_at(marks, first)->address + 1), first + 1);
-		g_array_append_vals(kept, mark_at(marks, first),
+		end = MAX(statement_first(marks, statement_at(marks, first)->address + 1),
+			  first + 1);
+		g_array_append_vals(kept, statement_at(marks, first),
 				    end - first - count_forwarded(function, marks, first, end));
 	}
 	return kept;
 }
 
-GArray *mark_list(struct function *function)
+GArray *statement_list(struct function *function)
 {
 	if (function->marks)
 		return function->marks;
 
 	const GArray *rows = function_rows(function);
-	GArray *marks = g_array_new(false, false, sizeof(struct mark));
+	GArray *marks = g_array_new(false, false, sizeof(struct statement));
 
 	for (guint i = 0; i < rows->len; i++) {
 		const struct line_row *row = &g_array_index(rows, struct line_row, i);
@@ -207,36 +210,36 @@ GArray *mark_list(struct function *function)
 			add_jump_targets(function, marks);
 	}
 	g_array_sort(marks, compare_marks);
-	if (function_has_markers(function) && function_code(function))
+	if (function_has_markers(function) && function_cfg(function))
 		marks = without_forwarded(function, marks);
 	return function->marks = marks;
 }
 
-const struct mark *mark_forwarded(struct function *function, const struct line_row *row)
+const struct statement *statement_forwarded(struct function *function, const struct line_row *row)
 {
-	const GArray *marks = mark_list(function);
-	const struct code *code = function_code(function);
-	const struct mark wanted = { .file = function_row_file(function, row),
-				     .line = row->line,
-				     .column = row->column };
+	const GArray *marks = statement_list(function);
+	const struct cfg *code = function_cfg(function);
+	const struct statement wanted = { .file = function_row_file(function, row),
+					  .line = row->line,
+					  .column = row->column };
 
-	for (guint i = mark_first(marks, row->address); i < mark_first(marks, row->address + 1);
-	     i++)
-		if (mark_at(marks, i)->view == row->view && !mark_at(marks, i)->is_call)
+	for (guint i = statement_first(marks, row->address);
+	     i < statement_first(marks, row->address + 1); i++)
+		if (statement_at(marks, i)->view == row->view && !statement_at(marks, i)->is_call)
 			return NULL;
 
 	uint64_t target =
 		code && row->is_statement ? idle_jump_target(code, marks, row->address) : 0;
 
-	for (guint i = mark_first(marks, target); i < mark_first(marks, target + 1); i++)
-		if (mark_same_place(mark_at(marks, i), &wanted))
-			return mark_at(marks, i);
+	for (guint i = statement_first(marks, target); i < statement_first(marks, target + 1); i++)
+		if (statement_same_place(statement_at(marks, i), &wanted))
+			return statement_at(marks, i);
 	return NULL;
 }
 
-guint mark_first(const GArray *marks, uint64_t address)
+guint statement_first(const GArray *marks, uint64_t address)
 {
-	return bisect_array(marks, struct mark, address);
+	return bisect_array(marks, struct statement, address);
 }
 
 struct candidate {
@@ -264,7 +267,7 @@ static void read_declaration(struct function *function, struct scope *scope)
 }
 
 /* A line belongs to the function that is declared closest above it. */
-static void consider(struct function *function, const struct mark *mark, struct scope *scope,
+static void consider(struct function *function, const struct statement *mark, struct scope *scope,
 		     unsigned closeness, struct candidate *best)
 {
 	if (scope->kind == SCOPE_BLOCK)
@@ -283,14 +286,14 @@ static void consider(struct function *function, const struct mark *mark, struct 
 		return;
 	if (!line && scope->declared.is_lambda)
 		line = mark->line;
-	else if (line > mark->line || !mark_same_file(mark->file, scope->declared.file))
+	else if (line > mark->line || !statement_same_file(mark->file, scope->declared.file))
 		return;
 	if (!best->scope || line > best->line ||
 	    (line == best->line && closeness > best->closeness))
 		*best = (struct candidate){ scope, line, closeness };
 }
 
-static struct candidate nearby_owner(struct function *function, const struct mark *mark)
+static struct candidate nearby_owner(struct function *function, const struct statement *mark)
 {
 	struct candidate best = { 0 };
 
@@ -305,15 +308,15 @@ static struct candidate nearby_owner(struct function *function, const struct mar
 
 /* A statement without code can lie away from its copy: the last one entered is then the likeliest.
  */
-static void consider_recent_entries(struct function *function, const struct mark *mark,
+static void consider_recent_entries(struct function *function, const struct statement *mark,
 				    struct candidate *best)
 {
 	const unsigned window = 64;
 	const GArray *marks = function->marks;
-	guint end = mark_first(marks, mark->address);
+	guint end = statement_first(marks, mark->address);
 
 	for (guint i = end; i > 0 && end - i < window; i--) {
-		uint64_t address = mark_at(marks, i - 1)->address;
+		uint64_t address = statement_at(marks, i - 1)->address;
 
 		for (const GSList *each = scope_bordering(function->scopes, address); each;
 		     each = each->next)
@@ -321,7 +324,7 @@ static void consider_recent_entries(struct function *function, const struct mark
 	}
 }
 
-struct scope *mark_owner(struct function *function, struct mark *mark)
+struct scope *statement_owner(struct function *function, struct statement *mark)
 {
 	if (mark->owner)
 		return mark->owner;
@@ -383,7 +386,7 @@ static void measure_blocks(struct function *function)
 
 /* gcc's ranges hold a block's instructions, and the first at a mark may come from anywhere. */
 static struct scope *block_by_line(struct function *function, struct scope *owner,
-				   const struct mark *mark)
+				   const struct statement *mark)
 {
 	const GPtrArray *scopes = scope_list(function->scopes);
 	struct scope *best = owner;
@@ -405,9 +408,9 @@ static struct scope *block_by_line(struct function *function, struct scope *owne
 	return best;
 }
 
-struct scope *mark_block(struct function *function, struct mark *mark)
+struct scope *statement_block(struct function *function, struct statement *mark)
 {
-	struct scope *owner = mark_owner(function, mark);
+	struct scope *owner = statement_owner(function, mark);
 
 	if (function_has_markers(function))
 		return block_by_line(function, owner, mark);

@@ -3,27 +3,27 @@
 
 #include "dwarf/code/function.h"
 
-struct mark {
+struct statement {
 	uint64_t address;
 	const struct source_file *file;
 	unsigned line, column, view;
-	struct scope *owner; /* the function or inlined copy; see mark_owner() */
+	struct scope *owner; /* the function or inlined copy; see statement_owner() */
 	bool is_call; /* no row: an inlined copy is entered here, for a call on this line */
 };
 
-static inline struct mark *mark_at(const GArray *marks, guint position)
+static inline struct statement *statement_at(const GArray *marks, guint position)
 {
-	return &g_array_index(marks, struct mark, position);
+	return &g_array_index(marks, struct statement, position);
 }
 
-/* Of struct mark, by address and then in the order that they are passed. */
-GArray *mark_list(struct function *function);
+/* Of struct statement, by address and then in the order that they are passed. */
+GArray *statement_list(struct function *function);
 /* The position of the first mark at or after `address`. */
-guint mark_first(const GArray *marks, uint64_t address);
-struct scope *mark_owner(struct function *function, struct mark *mark);
+guint statement_first(const GArray *marks, uint64_t address);
+struct scope *statement_owner(struct function *function, struct statement *mark);
 /* The innermost block of the mark's owner that is open there. */
-struct scope *mark_block(struct function *function, struct mark *mark);
-bool mark_same_file(const struct source_file *a, const struct source_file *b);
-bool mark_same_place(const struct mark *a, const struct mark *b);
+struct scope *statement_block(struct function *function, struct statement *mark);
+bool statement_same_file(const struct source_file *a, const struct source_file *b);
+bool statement_same_place(const struct statement *a, const struct statement *b);
 /* Where the mark for `row` stands, if gcc has merged its block's tail with another's. Else NULL. */
-const struct mark *mark_forwarded(struct function *function, const struct line_row *row);
+const struct statement *statement_forwarded(struct function *function, const struct line_row *row);

@@ -12,7 +12,7 @@ static bool is_same_place(struct function *function, const struct insn *a, const
 }
 
 /* A call's arguments are set up by like moves, so only what a statement is there for can tell. */
-static bool is_same_deed(const struct code *code, const struct insn *a, const struct insn *b,
+static bool is_same_deed(const struct cfg *code, const struct insn *a, const struct insn *b,
 			 bool are_last)
 {
 	/* The last turn's call may have become a jump. */
@@ -20,21 +20,22 @@ static bool is_same_deed(const struct code *code, const struct insn *a, const st
 		return a->flow != FLOW_NEXT && b->flow != FLOW_NEXT &&
 		       (a->flow == FLOW_BRANCH
 				? b->flow == FLOW_BRANCH && are_last
-				: a->target == b->target && code_find(code, a->target) <= 0);
+				: a->target == b->target && cfg_find(code, a->target) <= 0);
 	return a->opcode == b->opcode && a->writes_memory == b->writes_memory && are_last;
 }
 
-bool repeat_found(struct function *function, struct run_of_insns earlier, struct run_of_insns later)
+bool unrolled_found(struct function *function, struct run_of_insns earlier,
+		    struct run_of_insns later)
 {
-	const struct code *code = function_code(function);
+	const struct cfg *code = function_cfg(function);
 
 	for (guint i = earlier.last - MIN(earlier.last - earlier.first, MAX_COMPARED);
 	     i <= earlier.last; i++)
 		for (guint j = later.last - MIN(later.last - later.first, MAX_COMPARED);
 		     j <= later.last; j++)
-			if (is_same_deed(code, code_insn(code, i), code_insn(code, j),
+			if (is_same_deed(code, cfg_insn(code, i), cfg_insn(code, j),
 					 i == earlier.last && j == later.last) &&
-			    is_same_place(function, code_insn(code, i), code_insn(code, j)))
+			    is_same_place(function, cfg_insn(code, i), cfg_insn(code, j)))
 				return true;
 	return false;
 }

@@ -11,5 +11,5 @@ struct run_of_insns {
 
 /* Whether the two do the same for the same place in the source, as pieces of one statement do not.
  */
-bool repeat_found(struct function *function, struct run_of_insns earlier,
-		  struct run_of_insns later);
+bool unrolled_found(struct function *function, struct run_of_insns earlier,
+		    struct run_of_insns later);

@@ -127,10 +127,10 @@ uint64_t frame_prologue_end(struct function *function)
 }
 
 /* A prologue may branch and loop within itself, to save vector registers or to touch its pages. */
-static bool is_passed_once(const struct code *code, guint end)
+static bool is_passed_once(const struct cfg *code, guint end)
 {
 	for (guint i = 0; i <= end; i++) {
-		struct edges before = code_predecessors(code, i), after = code_successors(code, i);
+		struct edges before = cfg_predecessors(code, i), after = cfg_successors(code, i);
 
 		for (guint e = 0; e < before.count; e++)
 			if (before.to[e] >= end)
@@ -151,13 +151,13 @@ void frame_skip_prologue(struct site *site)
 		return;
 
 	struct site moved = *site;
-	struct code *code = function_code(function);
+	struct cfg *code = function_cfg(function);
 
 	moved.address = moved.pc = frame_prologue_end(function);
 	if (moved.pc <= function->entry)
 		return;
 
-	int position = code ? code_find(code, moved.pc) : -1;
+	int position = code ? cfg_find(code, moved.pc) : -1;
 
 	/* The body may open with a loop. Parameters are then found by the calling convention. */
 	if (position > 0 && !is_passed_once(code, position))

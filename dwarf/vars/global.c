@@ -178,7 +178,7 @@ struct choice {
 static void weigh(const struct site *site, const struct name *typed, GArray *dies,
 		  struct choice *best)
 {
-	g_autofree char *name = copy_name(site->function, scope_instance(site->scope));
+	g_autofree char *name = instances_name(site->function, scope_instance(site->scope));
 	g_autoptr(GString) function = g_string_new(name);
 
 	g_string_replace(function, "(anonymous namespace)::", "", 0);

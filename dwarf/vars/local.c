@@ -77,24 +77,23 @@ enum progress {
 /* Follows the straight code from the entry to the site. Beyond that, compilers have stored it. */
 static enum progress progress_of(const struct site *site, const struct value *passed)
 {
-	struct code *code =
-		site->pc == site->function->entry ? NULL : function_code(site->function);
-	int first = code ? code_find(code, site->function->entry) : -1;
+	struct cfg *code = site->pc == site->function->entry ? NULL : function_cfg(site->function);
+	int first = code ? cfg_find(code, site->function->entry) : -1;
 	uint32_t reg =
 		passed->kind == VALUE_REGISTER && passed->number < 32 ? 1U << passed->number : 0;
 	bool is_intact = reg;
 
 	if (site->pc == site->function->entry)
 		return UNTOUCHED;
-	for (int i = first;
-	     i >= 0 && i < first + MAX_OPENING_INSNS && i + 1 < (int)code_count(code); i++) {
-		const struct insn *insn = code_insn(code, i);
+	for (int i = first; i >= 0 && i < first + MAX_OPENING_INSNS && i + 1 < (int)cfg_count(code);
+	     i++) {
+		const struct insn *insn = cfg_insn(code, i);
 
 		if (insn->address == site->pc)
 			return is_intact ? UNTOUCHED : IN_TRANSIT;
 		if (insn->stored >= 0 && is_intact && 1U << insn->stored == reg)
 			return STORED;
-		if (!code_only_falls_into(code, i + 1) ||
+		if (!cfg_only_falls_into(code, i + 1) ||
 		    (insn->flow == FLOW_CALL &&
 		     (site->binary->kind == BINARY_USER || i > first + 1)))
 			break;
@@ -138,11 +137,11 @@ static struct value *parameter_value(const struct site *site, Dwarf_Die *paramet
 /* The stores that fill an inlined copy's parameter may be put off until the first call. */
 static bool stores_follow(const struct site *site)
 {
-	struct code *code = function_code(site->function);
+	struct cfg *code = function_cfg(site->function);
 
-	for (int i = code ? code_find(code, site->pc) : -1;
-	     i >= 0 && i < (int)code_count(code) && code_insn(code, i)->flow == FLOW_NEXT; i++)
-		if (code_insn(code, i)->writes_memory)
+	for (int i = code ? cfg_find(code, site->pc) : -1;
+	     i >= 0 && i < (int)cfg_count(code) && cfg_insn(code, i)->flow == FLOW_NEXT; i++)
+		if (cfg_insn(code, i)->writes_memory)
 			return true;
 	return false;
 }

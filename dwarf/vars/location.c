@@ -90,12 +90,12 @@ static bool holds_since_entry(const struct site *site, const struct list_entry *
 	    entry->range.start <= site->pc)
 		return false;
 
-	struct code *code = function_code(function);
-	int first = code ? code_find(code, site->pc) : -1;
+	struct cfg *code = function_cfg(function);
+	int first = code ? cfg_find(code, site->pc) : -1;
 
 	for (int i = first;
-	     i >= 0 && i + 1 < (int)code_count(code) && code_only_falls_into(code, i + 1); i++) {
-		const struct insn *insn = code_insn(code, i);
+	     i >= 0 && i + 1 < (int)cfg_count(code) && cfg_only_falls_into(code, i + 1); i++) {
+		const struct insn *insn = cfg_insn(code, i);
 		bool is_ftrace_call = site->binary->kind != BINARY_USER &&
 				      insn->flow == FLOW_CALL && i <= first + 1;
 

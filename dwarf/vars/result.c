@@ -39,14 +39,14 @@ static struct type *result_type(const struct site *site)
 }
 
 struct caller {
-	const struct code *code;
+	const struct cfg *code;
 	bool has_result; /* so that returning passes the register on */
 };
 
 static enum visit find_use(guint position, guint from G_GNUC_UNUSED, void *data)
 {
 	const struct caller *caller = data;
-	const struct insn *insn = code_insn(caller->code, position);
+	const struct insn *insn = cfg_insn(caller->code, position);
 
 	if (insn->reads_result || (insn->flow == FLOW_RETURN && caller->has_result))
 		return VISIT_FINISH;
@@ -58,8 +58,8 @@ static enum visit find_use(guint position, guint from G_GNUC_UNUSED, void *data)
 static bool uses_result(struct binary *binary, uint64_t call)
 {
 	struct function *function = function_at(binary, call);
-	struct code *code = function ? function_code(function) : NULL;
-	int position = code ? code_find(code, call) : -1;
+	struct cfg *code = function ? function_cfg(function) : NULL;
+	int position = code ? cfg_find(code, call) : -1;
 
 	if (position < 0)
 		return false;
@@ -68,18 +68,18 @@ static bool uses_result(struct binary *binary, uint64_t call)
 		code, !function->root || dietype_of(binary, &function->root->die)->kind != TYPE_VOID
 	};
 
-	return code_insn(code, position)->flow == FLOW_JUMP
+	return cfg_insn(code, position)->flow == FLOW_JUMP
 		       ? caller.has_result
-		       : code_walk(code, position, FORWARD, find_use, &caller);
+		       : cfg_walk(code, position, FORWARD, find_use, &caller);
 }
 
 static bool sets_result(struct function *function)
 {
-	struct code *code = function_code(function);
+	struct cfg *code = function_cfg(function);
 
-	for (guint i = 0; code && i < code_count(code); i++)
-		if (code_leaves(code, i) ||
-		    (code_insn(code, i)->written & 1 && code_insn(code, i)->flow != FLOW_RETURN))
+	for (guint i = 0; code && i < cfg_count(code); i++)
+		if (cfg_leaves(code, i) ||
+		    (cfg_insn(code, i)->written & 1 && cfg_insn(code, i)->flow != FLOW_RETURN))
 			return true;
 	return !code;
 }

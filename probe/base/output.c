@@ -9,31 +9,31 @@
 
 #define FULL 65536
 
-void outlet_init(struct outlet *outlet)
+void output_init(struct output *output)
 {
 	struct stat status;
 
-	*outlet = (struct outlet){ .text = g_string_sized_new(2 * FULL) };
-	outlet->is_file = fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+	*output = (struct output){ .text = g_string_sized_new(2 * FULL) };
+	output->is_file = fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-void outlet_clear(struct outlet *outlet)
+void output_clear(struct output *output)
 {
-	g_string_free(outlet->text, TRUE);
+	g_string_free(output->text, TRUE);
 }
 
-bool outlet_is_full(const struct outlet *outlet)
+bool output_is_full(const struct output *output)
 {
-	return outlet->text->len >= FULL;
+	return output->text->len >= FULL;
 }
 
 /* A pipe that polls as writable takes PIPE_BUF at once. Whole lines keep clear of CMD's own. */
-static size_t portion(const struct outlet *outlet)
+static size_t portion(const struct output *output)
 {
-	const char *start = outlet->text->str + outlet->written;
-	size_t left = outlet->text->len - outlet->written;
+	const char *start = output->text->str + output->written;
+	size_t left = output->text->len - output->written;
 
-	if (outlet->is_file || left <= PIPE_BUF)
+	if (output->is_file || left <= PIPE_BUF)
 		return left;
 
 	const char *end = memrchr(start, '\n', PIPE_BUF);
@@ -41,32 +41,32 @@ static size_t portion(const struct outlet *outlet)
 	return end ? (size_t)(end + 1 - start) : PIPE_BUF;
 }
 
-static bool is_writable(struct outlet *outlet, int ms)
+static bool is_writable(struct output *output, int ms)
 {
 	struct pollfd out = { .fd = STDOUT_FILENO, .events = POLLOUT };
 
 	if (poll(&out, 1, ms) <= 0)
 		return false;
 	if (out.revents & (POLLERR | POLLHUP | POLLNVAL))
-		outlet->failure = out.revents & POLLNVAL ? EBADF : EPIPE;
-	return !outlet->failure;
+		output->failure = out.revents & POLLNVAL ? EBADF : EPIPE;
+	return !output->failure;
 }
 
-bool outlet_flush(struct outlet *outlet, int ms)
+bool output_flush(struct output *output, int ms)
 {
 	/* With nothing to write, this still notices a reader that has gone. */
-	while (!outlet->failure && is_writable(outlet, outlet->text->len ? ms : 0) &&
-	       outlet->written < outlet->text->len) {
+	while (!output->failure && is_writable(output, output->text->len ? ms : 0) &&
+	       output->written < output->text->len) {
 		ssize_t size =
-			write(STDOUT_FILENO, outlet->text->str + outlet->written, portion(outlet));
+			write(STDOUT_FILENO, output->text->str + output->written, portion(output));
 
 		if (size < 0 && errno != EAGAIN && errno != EINTR)
-			outlet->failure = errno;
-		outlet->written += MAX(size, 0);
+			output->failure = errno;
+		output->written += MAX(size, 0);
 	}
-	if (outlet->written < outlet->text->len && !outlet->failure)
+	if (output->written < output->text->len && !output->failure)
 		return false;
-	g_string_truncate(outlet->text, 0);
-	outlet->written = 0;
+	g_string_truncate(output->text, 0);
+	output->written = 0;
 	return true;
 }

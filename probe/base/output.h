@@ -7,19 +7,19 @@
 #include <glib.h>
 #include <stdbool.h>
 
-struct outlet {
+struct output {
 	GString *text; /* append whole lines here */
 	size_t written;
 	bool is_file;
 	int failure; /* an errno; EPIPE once the reader has gone */
 };
 
-void outlet_init(struct outlet *outlet);
-void outlet_clear(struct outlet *outlet);
-typedef struct outlet outlet;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(outlet, outlet_clear)
+void output_init(struct output *output);
+void output_clear(struct output *output);
+typedef struct output output;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(output, output_clear)
 
 /* Whether more should wait until this has been written. */
-bool outlet_is_full(const struct outlet *outlet);
+bool output_is_full(const struct output *output);
 /* Writes what the reader takes, waiting up to `ms` at a time for it. True if all is written. */
-bool outlet_flush(struct outlet *outlet, int ms);
+bool output_flush(struct output *output, int ms);

@@ -86,7 +86,8 @@ static void add_json(json_object *functions, const struct function *function, co
 	}
 }
 
-static bool show_function(struct printer *printer, const struct copy *copy, GError **error)
+static bool show_function(struct printer *printer, const struct function_instance *copy,
+			  GError **error)
 {
 	struct function *function = copy->function;
 	bool by_objdump;
@@ -109,11 +110,11 @@ static bool show_function(struct printer *printer, const struct copy *copy, GErr
 
 static bool show_all(struct printer *printer, const GPtrArray *copies, GError **error)
 {
-	const struct copy *first = copies->pdata[0];
+	const struct function_instance *first = copies->pdata[0];
 	bool has_code = false;
 
 	for (guint i = 0; i < copies->len; i++) {
-		if (copy_is_inlined(copies->pdata[i]))
+		if (instances_is_inlined(copies->pdata[i]))
 			continue;
 		if (!show_function(printer, copies->pdata[i], error))
 			return false;
@@ -137,7 +138,7 @@ int cmd_disasm(struct targets *targets, GError **error)
 	if (spec && (spec->kind != SPEC_NAME || spec->part || spec->event || spec->arguments->len))
 		return exit_status(fail_as(FAILURE_USAGE, error,
 					   "--disasm takes just a function: FUNC or FUNC@SRC"));
-	if (!spec || !locate_copies(targets, options_request(options, 0), spec, &located, error))
+	if (!spec || !locate_instances(targets, options_request(options, 0), spec, &located, error))
 		return EXIT_FAILURE;
 	/* Without a file, this says where one was looked for. */
 	if (!located.target->binary->file)

@@ -22,11 +22,11 @@ struct catalogue {
 };
 
 static void add_entry(struct catalogue *catalogue, const struct filter *filter, struct entry entry,
-		      bool copy_name)
+		      bool instances_name)
 {
 	if (!filter_matches(filter, entry.name))
 		return;
-	if (copy_name)
+	if (instances_name)
 		entry.name = g_string_chunk_insert(catalogue->names, entry.name);
 	g_array_append_val(catalogue->entries, entry);
 }

@@ -14,7 +14,7 @@ static int trace(const struct options *options, struct captures *captures,
 		codemap_add_process(printing->map, options->pid);
 
 	bool is_done =
-		captures_attach(captures, session, error) && relay_hits(session, printing, error);
+		captures_attach(captures, session, error) && loop_run(session, printing, error);
 	int status = session_close(session);
 
 	return is_done ? status : EXIT_FAILURE;

@@ -22,13 +22,13 @@ static bool contradicts_name(const struct plan_event *event, const struct site *
 	g_autoptr(GRegex) suffixes = g_regex_new("(_L[0-9]+|__return)?(_[0-9]+)?$", 0, 0, NULL);
 	g_autofree char *name = g_regex_replace_literal(suffixes, event->name, -1, 0, "", 0, NULL);
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-	g_auto(copies) found = { 0 };
+	g_auto(instances) found = { 0 };
 
-	if (!name ||
-	    !copy_find(site->binary, &(struct copy_query){ .name = name }, &found, notes, NULL))
+	if (!name || !instances_find(site->binary, &(struct instances_query){ .name = name },
+				     &found, notes, NULL))
 		return false;
 	for (guint i = 0; i < found.all->len; i++)
-		if (((struct copy *)found.all->pdata[i])->function == site->function)
+		if (((struct function_instance *)found.all->pdata[i])->function == site->function)
 			return false;
 	return true;
 }
@@ -47,9 +47,9 @@ static bool may_be_overwritten(const struct plan_event *event, const struct site
 		      &status) == 0 &&
 		status.stx_mask & STATX_BTIME &&
 		nanoseconds(status.stx_mtime) < nanoseconds(status.stx_btime) + WRITING_NS;
-	struct code *code = function_code(site->function);
+	struct cfg *code = function_cfg(site->function);
 
-	return (code && code_find(code, site->address) < 0) ||
+	return (code && cfg_find(code, site->address) < 0) ||
 	       (!is_as_born && contradicts_name(event, site));
 }
 

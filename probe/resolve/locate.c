@@ -25,17 +25,18 @@ void locate_clear(struct located *located)
 {
 	g_clear_pointer(&located->sites, g_ptr_array_unref);
 	g_clear_pointer(&located->listings, g_ptr_array_unref);
-	copy_clear_all(&located->copies);
+	instances_clear(&located->copies);
 	g_clear_pointer(&located->markers, g_array_unref);
 	g_clear_pointer(&located->notes, g_ptr_array_unref);
 }
 
 static bool find_copies(const struct job *job, GError **error)
 {
-	struct copy_query query = { job->spec->name, job->spec->file, job->options->no_inlines };
+	struct instances_query query = { job->spec->name, job->spec->file,
+					 job->options->no_inlines };
 
-	return copy_find(job->located->target->binary, &query, &job->located->copies,
-			 job->located->notes, error);
+	return instances_find(job->located->target->binary, &query, &job->located->copies,
+			      job->located->notes, error);
 }
 
 static bool looks_like_file(const char *name)
@@ -192,13 +193,15 @@ static bool find_address(const struct job *job, GError **error)
 			    job->spec->address);
 
 	g_autofree char *name = function_name(site->function) ?: site_label(site);
-	struct copy copy = { .function = site->function, .scope = site->scope, .name = name };
+	struct function_instance copy = { .function = site->function,
+					  .scope = site->scope,
+					  .name = name };
 	g_autoptr(GPtrArray) all = g_ptr_array_new();
 
 	g_ptr_array_add(all, &copy);
 	g_ptr_array_unref(located->sites);
-	return (located->sites = point_in_functions(&(struct copies){ all, false }, POINT_RETURN, 0,
-						    false, located->notes, error));
+	return (located->sites = point_in_functions(&(struct instances){ all, false }, POINT_RETURN,
+						    0, false, located->notes, error));
 }
 
 static bool marker_matches(const struct spec *spec, const struct marker *marker)
@@ -328,8 +331,8 @@ bool locate_listings(struct targets *targets, const struct request *request,
 			   (struct job){ targets->options, spec, located, find_listings }, error);
 }
 
-bool locate_copies(struct targets *targets, const struct request *request, const struct spec *spec,
-		   struct located *located, GError **error)
+bool locate_instances(struct targets *targets, const struct request *request,
+		      const struct spec *spec, struct located *located, GError **error)
 {
 	return try_targets(targets, request,
 			   (struct job){ targets->options, spec, located, find_copies }, error);

@@ -8,7 +8,7 @@
 
 struct located {
 	struct target *target;
-	struct copies copies; /* empty unless the spec names functions */
+	struct instances copies; /* empty unless the spec names functions */
 	GPtrArray *listings; /* of struct listing, where it names lines */
 	GPtrArray *sites; /* of struct site */
 	GArray *markers; /* of struct marker, one for each site, where it names markers */
@@ -29,8 +29,8 @@ bool locate_sites(struct targets *targets, const struct request *request, const 
 bool locate_listings(struct targets *targets, const struct request *request,
 		     const struct spec *spec, struct located *located, GError **error);
 /* Only the copies of the function. */
-bool locate_copies(struct targets *targets, const struct request *request, const struct spec *spec,
-		   struct located *located, GError **error);
+bool locate_instances(struct targets *targets, const struct request *request,
+		      const struct spec *spec, struct located *located, GError **error);
 
 /* The ELF address of what a probe's definition calls `number`: a file offset, or where the kernel
  * runs. */

@@ -251,28 +251,29 @@ static enum truth compare_text(const struct comparison *comparison, const char *
 	return judge_order(comparison->relation, strcmp(text, comparison->text));
 }
 
-static enum truth compare_real(const struct comparison *comparison, const struct datum *datum,
+static enum truth compare_real(const struct comparison *comparison, const struct hit_value *value,
 			       double real)
 {
-	double operand = datum->is_single ? (float)comparison->real : comparison->real;
+	double operand = value->is_single ? (float)comparison->real : comparison->real;
 
 	if (isnan(real))
 		return truth_of(comparison->relation == RELATION_UNEQUAL);
 	return judge_order(comparison->relation, (real > operand) - (real < operand));
 }
 
-static enum truth compare_integer(const struct comparison *comparison, const struct datum *datum)
+static enum truth compare_integer(const struct comparison *comparison,
+				  const struct hit_value *value)
 {
-	uint64_t number = datum->number, operand = comparison->number;
-	bool is_negative = datum->kind == DATUM_SIGNED && (int64_t)number < 0;
+	uint64_t number = value->number, operand = comparison->number;
+	bool is_negative = value->kind == HIT_VALUE_SIGNED && (int64_t)number < 0;
 
 	if (!comparison->is_integer && comparison->is_real)
-		return compare_real(comparison, datum,
+		return compare_real(comparison, value,
 				    is_negative ? (double)(int64_t)number : (double)number);
-	if (!comparison->is_integer && datum->kind == DATUM_BOOL)
+	if (!comparison->is_integer && value->kind == HIT_VALUE_BOOL)
 		return compare_text(comparison, number ? "true" : "false");
 	if (!comparison->is_integer)
-		return compare_text(comparison, datum->label ?: "");
+		return compare_text(comparison, value->label ?: "");
 	if (comparison->relation == RELATION_SHARES_BITS)
 		return truth_of(number & operand);
 	if (is_negative != comparison->is_negative)
@@ -280,27 +281,27 @@ static enum truth compare_integer(const struct comparison *comparison, const str
 	return judge_order(comparison->relation, (number > operand) - (number < operand));
 }
 
-static enum truth compare(const struct comparison *comparison, const struct datum *datum)
+static enum truth compare(const struct comparison *comparison, const struct hit_value *value)
 {
-	switch (datum ? datum->kind : DATUM_UNAVAILABLE) {
-	case DATUM_SIGNED:
-	case DATUM_UNSIGNED:
-	case DATUM_HEX:
-	case DATUM_POINTER:
-	case DATUM_BOOL:
-		return compare_integer(comparison, datum);
-	case DATUM_FLOAT:
-		return comparison->is_real ? compare_real(comparison, datum, datum->real)
+	switch (value ? value->kind : HIT_VALUE_UNAVAILABLE) {
+	case HIT_VALUE_SIGNED:
+	case HIT_VALUE_UNSIGNED:
+	case HIT_VALUE_HEX:
+	case HIT_VALUE_POINTER:
+	case HIT_VALUE_BOOL:
+		return compare_integer(comparison, value);
+	case HIT_VALUE_FLOAT:
+		return comparison->is_real ? compare_real(comparison, value, value->real)
 					   : TRUTH_UNKNOWN;
-	case DATUM_TEXT:
-		return compare_text(comparison, datum->text->str);
+	case HIT_VALUE_TEXT:
+		return compare_text(comparison, value->text->str);
 	default:
 		return TRUTH_UNKNOWN;
 	}
 }
 
-static enum truth judge(const struct node *node, const struct datum *(*find)(const char *, void *),
-			void *context)
+static enum truth judge(const struct node *node,
+			const struct hit_value *(*find)(const char *, void *), void *context)
 {
 	if (node->kind == NODE_COMPARISON)
 		return compare(node->comparison, find(node->comparison->field, context));
@@ -316,7 +317,7 @@ static enum truth judge(const struct node *node, const struct datum *(*find)(con
 }
 
 bool where_holds(const struct where *where,
-		 const struct datum *(*find)(const char *field, void *context), void *context)
+		 const struct hit_value *(*find)(const char *field, void *context), void *context)
 {
 	return judge(where->root, find, context) == TRUTH_TRUE;
 }

@@ -45,7 +45,7 @@ const char *where_relation_text(enum relation relation);
 
 /* A comparison with a field that is missing or could not be read is neither true nor false. */
 bool where_holds(const struct where *where,
-		 const struct datum *(*find)(const char *field, void *context), void *context);
+		 const struct hit_value *(*find)(const char *field, void *context), void *context);
 /*
  * A kernel filter that passes all that the condition does, or NULL. `translate` gives one
  * comparison in the kernel's terms, or NULL where the kernel might judge it otherwise.

@@ -25,7 +25,7 @@ struct record_form {
 struct captures {
 	GPtrArray *all; /* of struct capture, by tag */
 	GPtrArray *formulas;
-	struct carriers carriers;
+	struct shared_events shared_events;
 	GHashTable *filters; /* from the event that carries them */
 	GHashTable *forms; /* from a record's type */
 };
@@ -45,7 +45,7 @@ void captures_free(struct captures *captures)
 		return;
 	g_ptr_array_unref(captures->all);
 	g_ptr_array_unref(captures->formulas);
-	carriers_clear(&captures->carriers);
+	shared_events_clear(&captures->shared_events);
 	g_hash_table_unref(captures->filters);
 	g_hash_table_unref(captures->forms);
 	g_free(captures);
@@ -73,7 +73,7 @@ static void add_capture(struct captures *captures, const struct plan_event *even
 {
 	struct capture *capture = g_new0(struct capture, 1);
 	struct leaves leaves = {
-		.def = carrier_definition(site, captures->all->len),
+		.def = shared_event_definition(site, captures->all->len),
 		.site = site,
 		.formulas = captures->formulas,
 	};
@@ -96,7 +96,7 @@ static bool refuse_unknown_field(const struct captures *captures, const char *na
 		const GPtrArray *fields = ((const struct capture *)captures->all->pdata[i])->fields;
 
 		for (guint j = 0; j < fields->len; j++) {
-			char *each = ((const struct shape *)fields->pdata[j])->name;
+			char *each = ((const struct decoder *)fields->pdata[j])->name;
 
 			if (!g_ptr_array_find_with_equal_func(names, each, g_str_equal, NULL))
 				g_ptr_array_add(names, each);
@@ -121,7 +121,7 @@ static bool check_comparison(const struct captures *captures, const struct compa
 
 	for (guint i = 0; i < captures->all->len; i++) {
 		const struct capture *capture = captures->all->pdata[i];
-		const struct shape *field = shape_find(capture->fields, comparison->field);
+		const struct decoder *field = decoder_find(capture->fields, comparison->field);
 
 		if (!field)
 			continue;
@@ -165,11 +165,12 @@ static void carry(struct captures *captures, const struct capture *capture,
 	if (filter && strlen(filter) > MAX_FILTER)
 		g_clear_pointer(&filter, g_free);
 
-	struct plan_event *carrier = carrier_add(&captures->carriers, capture->event, capture->site,
-						 definition_copy(capture->def), filter);
+	struct plan_event *shared =
+		shared_event_add(&captures->shared_events, capture->event, capture->site,
+				 definition_copy(capture->def), filter);
 
 	if (filter)
-		g_hash_table_insert(captures->filters, carrier, g_steal_pointer(&filter));
+		g_hash_table_insert(captures->filters, shared, g_steal_pointer(&filter));
 }
 
 /* Sites that -a would have to split into `f` and `f_1` are all `f` here. Another spec's are not. */
@@ -199,7 +200,7 @@ struct captures *captures_new(struct plan *plan, const struct where *where, stru
 	made->formulas = g_ptr_array_new_with_free_func(g_free);
 	made->filters = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	made->forms = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	carriers_init(&made->carriers);
+	shared_events_init(&made->shared_events);
 	for (guint i = 0; i < plan->add->len; i++) {
 		const struct plan_event *event = plan->add->pdata[i];
 
@@ -216,12 +217,12 @@ struct captures *captures_new(struct plan *plan, const struct where *where, stru
 
 struct plan *captures_plan(const struct captures *captures)
 {
-	return captures->carriers.plan;
+	return captures->shared_events.plan;
 }
 
 bool captures_all_have_filters(const struct captures *captures)
 {
-	return g_hash_table_size(captures->filters) >= captures->carriers.plan->add->len;
+	return g_hash_table_size(captures->filters) >= captures->shared_events.plan->add->len;
 }
 
 static bool learn_form(struct captures *captures, const struct plan_event *event, GError **error)
@@ -245,7 +246,7 @@ static bool learn_form(struct captures *captures, const struct plan_event *event
 
 bool captures_attach(struct captures *captures, const struct session *session, GError **error)
 {
-	const GPtrArray *events = captures->carriers.plan->add;
+	const GPtrArray *events = captures->shared_events.plan->add;
 
 	for (guint i = 0; i < events->len; i++) {
 		const struct plan_event *event = events->pdata[i];

@@ -12,7 +12,7 @@ struct capture {
 	const struct plan_event *event; /* as the user knows it */
 	const struct plan_site *site;
 	struct event_def *def; /* the kernel's */
-	GPtrArray *fields; /* of struct shape */
+	GPtrArray *fields; /* of struct decoder */
 	bool is_filtered; /* --where speaks of its spec */
 	/* For --stack, in a program. */
 	struct code_place place;

@@ -21,7 +21,7 @@ struct site_fields {
 
 struct hit_fields {
 	const GArray *data;
-	struct datum builtins[BUILTIN_CPU + 1];
+	struct hit_value builtins[BUILTIN_CPU + 1];
 };
 
 static enum builtin builtin_named(const char *field)
@@ -56,43 +56,45 @@ static bool is_equality(enum relation relation)
 	return relation == RELATION_EQUAL || relation == RELATION_UNEQUAL;
 }
 
-static bool check_number(const struct comparison *comparison, const struct shape *field,
+static bool check_number(const struct comparison *comparison, const struct decoder *field,
 			 GError **error)
 {
 	const char *text = comparison->text;
 	bool is_label = (field->enumeration && has_enumerator(field->enumeration, text)) ||
-			(field->kind == DATUM_BOOL &&
+			(field->kind == HIT_VALUE_BOOL &&
 			 (g_str_equal(text, "true") || g_str_equal(text, "false")));
 
 	if (is_label && is_equality(comparison->relation))
 		return true;
 	if (is_label || comparison->relation == RELATION_MATCHES ||
 	    (comparison->relation == RELATION_SHARES_BITS &&
-	     (field->kind == DATUM_FLOAT || !comparison->is_integer)))
+	     (field->kind == HIT_VALUE_FLOAT || !comparison->is_integer)))
 		return fail(error, "--where cannot use '%s' between %s and %s",
 			    where_relation_text(comparison->relation), comparison->field, text);
 	return comparison->is_integer || comparison->is_real ||
 	       fail(error, "--where compares %s, which is a number, with '%s'%s", comparison->field,
 		    text,
-		    field->kind == DATUM_POINTER
+		    field->kind == HIT_VALUE_POINTER
 			    ? "\nto compare text, record the field with :string"
 			    : "");
 }
 
-bool condition_check(const struct comparison *comparison, const struct shape *field, GError **error)
+bool condition_check(const struct comparison *comparison, const struct decoder *field,
+		     GError **error)
 {
-	struct shape builtin = { .kind = builtin_named(comparison->field) == BUILTIN_COMM
-						 ? DATUM_TEXT
-						 : DATUM_SIGNED };
+	struct decoder builtin = { .kind = builtin_named(comparison->field) == BUILTIN_COMM
+						   ? HIT_VALUE_TEXT
+						   : HIT_VALUE_SIGNED };
 
 	field = field ?: &builtin;
-	if (field->kind == DATUM_ARRAY || field->kind == DATUM_STRUCT)
+	if (field->kind == HIT_VALUE_ARRAY || field->kind == HIT_VALUE_STRUCT)
 		return fail(
 			error,
 			"--where cannot compare %s as a whole\nname a member, as %s.MEMBER, or record an element",
 			comparison->field, comparison->field);
-	if (field->kind != DATUM_TEXT)
-		return field->kind == DATUM_UNAVAILABLE || check_number(comparison, field, error);
+	if (field->kind != HIT_VALUE_TEXT)
+		return field->kind == HIT_VALUE_UNAVAILABLE ||
+		       check_number(comparison, field, error);
 	return is_equality(comparison->relation) || comparison->relation == RELATION_MATCHES ||
 	       fail(error, "--where compares %s, which is text, with '%s'\nuse ==, != or ~",
 		    comparison->field, where_relation_text(comparison->relation));
@@ -141,23 +143,23 @@ static char *translate_builtin(const struct comparison *comparison)
 static char *translate(const struct comparison *comparison, void *context)
 {
 	const struct site_fields *site = context;
-	const struct shape *field = shape_find(site->shapes, comparison->field);
+	const struct decoder *field = decoder_find(site->shapes, comparison->field);
 
 	if (!field)
 		return translate_builtin(comparison);
 
-	bool is_string = field->kind == DATUM_TEXT && field->source == TEXT_STRING;
+	bool is_string = field->kind == HIT_VALUE_TEXT && field->source == TEXT_STRING;
 	int number = is_string ? field->arg : formula_arg(field->number);
 
-	if (number < 0 || field->parts || field->kind == DATUM_FLOAT)
+	if (number < 0 || field->parts || field->kind == HIT_VALUE_FLOAT)
 		return NULL;
 
 	const struct event_arg *arg = site->def->args->pdata[number];
-	bool is_signed = field->kind == DATUM_SIGNED;
+	bool is_signed = field->kind == HIT_VALUE_SIGNED;
 	g_autofree char *own_type = g_strdup_printf("%c%u",
-						    is_signed		       ? 's'
-						    : field->kind == DATUM_HEX ? 'x'
-									       : 'u',
+						    is_signed			   ? 's'
+						    : field->kind == HIT_VALUE_HEX ? 'x'
+										   : 'u',
 						    8 * field->size);
 
 	if (is_string)
@@ -173,12 +175,12 @@ char *condition_for_kernel(const struct where *where, const GPtrArray *fields,
 	return where_for_kernel(where, translate, &(struct site_fields){ fields, def });
 }
 
-static const struct datum *find_in(const GArray *data, const char *path)
+static const struct hit_value *find_in(const GArray *data, const char *path)
 {
 	size_t length = strcspn(path, ".");
 
 	for (guint i = 0; data && i < data->len; i++) {
-		const struct datum *field = &g_array_index(data, struct datum, i);
+		const struct hit_value *field = &g_array_index(data, struct hit_value, i);
 
 		if (field->name && strncmp(field->name, path, length) == 0 && !field->name[length])
 			return path[length] ? find_in(field->parts, path + length + 1) : field;
@@ -186,7 +188,7 @@ static const struct datum *find_in(const GArray *data, const char *path)
 	return NULL;
 }
 
-static const struct datum *find(const char *path, void *context)
+static const struct hit_value *find(const char *path, void *context)
 {
 	const struct hit_fields *hit = context;
 
@@ -200,10 +202,10 @@ bool condition_holds(const struct where *where, const GArray *fields, const stru
 	struct hit_fields hit = {
 		fields,
 		{
-			[BUILTIN_NONE] = { .kind = DATUM_UNAVAILABLE },
-			[BUILTIN_PID] = { .kind = DATUM_SIGNED, .number = record->pid },
-			[BUILTIN_COMM] = { .kind = DATUM_TEXT, .text = name },
-			[BUILTIN_CPU] = { .kind = DATUM_SIGNED, .number = record->cpu },
+			[BUILTIN_NONE] = { .kind = HIT_VALUE_UNAVAILABLE },
+			[BUILTIN_PID] = { .kind = HIT_VALUE_SIGNED, .number = record->pid },
+			[BUILTIN_COMM] = { .kind = HIT_VALUE_TEXT, .text = name },
+			[BUILTIN_CPU] = { .kind = HIT_VALUE_SIGNED, .number = record->cpu },
 		}
 	};
 

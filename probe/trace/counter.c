@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 struct counter {
-	struct carriers carriers;
+	struct shared_events shared_events;
 	GHashTable *tags; /* from a place, to its tag plus 1 */
 	uint64_t *hits;
 	bool *is_probed;
@@ -20,7 +20,7 @@ struct counter *counter_new(void)
 {
 	struct counter *counter = g_new0(struct counter, 1);
 
-	carriers_init(&counter->carriers);
+	shared_events_init(&counter->shared_events);
 	counter->tags = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	return counter;
 }
@@ -29,7 +29,7 @@ void counter_free(struct counter *counter)
 {
 	if (!counter)
 		return;
-	carriers_clear(&counter->carriers);
+	shared_events_clear(&counter->shared_events);
 	g_hash_table_unref(counter->tags);
 	g_clear_pointer(&counter->tag_fields, g_hash_table_unref);
 	g_free(counter->hits);
@@ -49,31 +49,32 @@ unsigned counter_add(struct counter *counter, const struct plan_event *event,
 	if (known)
 		return known - 1;
 	g_hash_table_insert(counter->tags, g_steal_pointer(&key), GUINT_TO_POINTER(tag + 1));
-	carrier_add(&counter->carriers, event, site, carrier_definition(site, tag), NULL);
+	shared_event_add(&counter->shared_events, event, site, shared_event_definition(site, tag),
+			 NULL);
 	return tag;
 }
 
 struct plan *counter_plan(const struct counter *counter)
 {
-	return counter->carriers.plan;
+	return counter->shared_events.plan;
 }
 
-static struct tally tally_of(const struct counter *counter, const struct session *session,
-			     guint index)
+static struct hist hist_of(const struct counter *counter, const struct session *session,
+			   guint index)
 {
 	const struct plan_event *event = counter_plan(counter)->add->pdata[index];
 
-	return (struct tally){ session_instance(session), event->name, CARRIER_TAG,
-			       g_hash_table_size(counter->tags) };
+	return (struct hist){ session_instance(session), event->name, SHARED_EVENT_TAG,
+			      g_hash_table_size(counter->tags) };
 }
 
 static bool switch_all(const struct counter *counter, const struct session *session, bool counting,
 		       GError **error)
 {
 	for (guint i = 0; i < counter_plan(counter)->add->len; i++) {
-		struct tally tally = tally_of(counter, session, i);
+		struct hist hist = hist_of(counter, session, i);
 
-		if (!tally_switch(&tally, counting, error))
+		if (!hist_switch(&hist, counting, error))
 			return false;
 	}
 	return true;
@@ -91,7 +92,7 @@ static bool learn_tag_fields(struct counter *counter, GError **error)
 		if (!format)
 			return false;
 
-		struct layout_field field = layout_find(format, CARRIER_TAG);
+		struct layout_field field = layout_find(format, SHARED_EVENT_TAG);
 
 		g_hash_table_insert(counter->tag_fields, GINT_TO_POINTER(layout_type(format)),
 				    g_memdup2(&field, sizeof(field)));
@@ -109,17 +110,17 @@ static void note_probed(struct counter *counter)
 		const GPtrArray *sites = ((const struct plan_event *)events->pdata[i])->sites;
 
 		for (guint j = 0; j < sites->len; j++)
-			counter->is_probed[carrier_tag_of(
+			counter->is_probed[shared_event_tag_of(
 				((const struct plan_site *)sites->pdata[j])->def)] = true;
 	}
 }
 
 bool counter_start(struct counter *counter, struct session *session, GError **error)
 {
-	struct tally first = tally_of(counter, session, 0);
+	struct hist first = hist_of(counter, session, 0);
 
 	note_probed(counter);
-	if (!tally_is_supported(&first))
+	if (!hist_is_supported(&first))
 		return learn_tag_fields(counter, error) && session_record(session, true, error) &&
 		       session_start(session, error);
 	/* Arming takes a while, so it is done paused, and all lines are counted over the same time.
@@ -155,9 +156,9 @@ static bool collect_tallies(struct counter *counter, const struct session *sessi
 	if (!switch_all(counter, session, false, error))
 		return false;
 	for (guint i = 0; i < counter_plan(counter)->add->len; i++) {
-		struct tally tally = tally_of(counter, session, i);
+		struct hist hist = hist_of(counter, session, i);
 
-		if (!tally_read(&tally, counter->hits, &counter->lost, error))
+		if (!hist_read(&hist, counter->hits, &counter->lost, error))
 			return false;
 	}
 	return true;

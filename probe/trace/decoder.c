@@ -11,12 +11,12 @@ struct builder {
 	unsigned depth, parts;
 };
 
-GPtrArray *shape_array(void)
+GPtrArray *decoder_array(void)
 {
-	return g_ptr_array_new_with_free_func((GDestroyNotify)shape_free);
+	return g_ptr_array_new_with_free_func((GDestroyNotify)decoder_free);
 }
 
-void shape_free(struct shape *shape)
+void decoder_free(struct decoder *shape)
 {
 	if (!shape)
 		return;
@@ -25,52 +25,52 @@ void shape_free(struct shape *shape)
 	g_free(shape);
 }
 
-static struct shape *shape_new(struct shape shape)
+static struct decoder *decoder_new(struct decoder shape)
 {
 	return g_memdup2(&shape, sizeof(shape));
 }
 
-static struct shape *refuse_value(const char *reason, GError **error)
+static struct decoder *refuse_value(const char *reason, GError **error)
 {
 	g_set_error_literal(error, FAILURE, FAILURE_REFUSED, reason);
 	return NULL;
 }
 
-/* DATUM_UNAVAILABLE for a type that is not one number. */
-static struct shape number_shape(struct type *type)
+/* HIT_VALUE_UNAVAILABLE for a type that is not one number. */
+static struct decoder number_shape(struct type *type)
 {
-	struct shape shape = { .kind = DATUM_UNAVAILABLE, .size = type->size };
+	struct decoder shape = { .kind = HIT_VALUE_UNAVAILABLE, .size = type->size };
 
 	if (!type->size || type->size > sizeof(uint64_t) || (type->size & (type->size - 1)))
 		return shape;
 	if (type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE)
-		shape.kind = DATUM_POINTER;
+		shape.kind = HIT_VALUE_POINTER;
 	else if (type->kind == TYPE_BOOL)
-		shape.kind = DATUM_BOOL;
+		shape.kind = HIT_VALUE_BOOL;
 	else if (type->kind == TYPE_FLOAT && type->size >= sizeof(float))
-		shape.kind = DATUM_FLOAT;
+		shape.kind = HIT_VALUE_FLOAT;
 	else if (type_is_scalar(type))
-		shape.kind = type->is_signed ? DATUM_SIGNED : DATUM_UNSIGNED;
+		shape.kind = type->is_signed ? HIT_VALUE_SIGNED : HIT_VALUE_UNSIGNED;
 	shape.enumeration = type->kind == TYPE_ENUM ? type : NULL;
 	return shape;
 }
 
-static struct shape *build_number(struct builder *builder, const struct value *value,
-				  GError **error)
+static struct decoder *build_number(struct builder *builder, const struct value *value,
+				    GError **error)
 {
-	struct shape shape = number_shape(value->type);
+	struct decoder shape = number_shape(value->type);
 
-	if (shape.kind == DATUM_UNAVAILABLE)
+	if (shape.kind == HIT_VALUE_UNAVAILABLE)
 		return refuse_value("has a type that cannot be shown", error);
-	shape.number =
-		formula_of(builder->leaves, value, shape.size, shape.kind == DATUM_SIGNED, error);
-	return shape.number ? shape_new(shape) : NULL;
+	shape.number = formula_of(builder->leaves, value, shape.size,
+				  shape.kind == HIT_VALUE_SIGNED, error);
+	return shape.number ? decoder_new(shape) : NULL;
 }
 
 /* Appends `count` numbers like `element` that lie at `memory`, with few of the kernel's arguments.
  */
-static bool add_run(struct leaves *leaves, struct shape *whole, const struct value *memory,
-		    struct shape element, unsigned count, GError **error)
+static bool add_run(struct leaves *leaves, struct decoder *whole, const struct value *memory,
+		    struct decoder element, unsigned count, GError **error)
 {
 	for (unsigned done = 0; done < count; done += DEFINITION_MAX_ARRAY) {
 		unsigned length = MIN(count - done, DEFINITION_MAX_ARRAY);
@@ -87,63 +87,63 @@ static bool add_run(struct leaves *leaves, struct shape *whole, const struct val
 			return false;
 		for (unsigned i = 0; i < length; i++) {
 			element.number = formula_element(leaves, arg, element.size, i, guard);
-			g_ptr_array_add(whole->parts, shape_new(element));
+			g_ptr_array_add(whole->parts, decoder_new(element));
 		}
 	}
 	return true;
 }
 
-static struct shape *build(struct builder *builder, const struct value *value, GError **error);
+static struct decoder *build(struct builder *builder, const struct value *value, GError **error);
 
 /* Keeps the first reason why a part cannot be had. False when there is no room for more. */
-static bool add_part(struct builder *builder, struct shape *whole, const char *name,
+static bool add_part(struct builder *builder, struct decoder *whole, const char *name,
 		     const struct value *value, GError **first_error)
 {
-	if (++builder->parts > SHAPE_MAX_PARTS) {
+	if (++builder->parts > DECODER_MAX_PARTS) {
 		whole->is_cut = true;
 		return false;
 	}
 
-	struct shape *part = build(builder, value, *first_error ? NULL : first_error);
+	struct decoder *part = build(builder, value, *first_error ? NULL : first_error);
 
 	whole->is_cut = builder->leaves->is_full;
 	if (whole->is_cut && (!part || !part->parts)) {
-		shape_free(part);
+		decoder_free(part);
 		return false;
 	}
-	part = part ?: shape_new((struct shape){ .kind = DATUM_UNAVAILABLE });
+	part = part ?: decoder_new((struct decoder){ .kind = HIT_VALUE_UNAVAILABLE });
 	part->name = g_strdup(name);
 	g_ptr_array_add(whole->parts, part);
 	return !whole->is_cut;
 }
 
-static bool has_any_part(const struct shape *whole)
+static bool has_any_part(const struct decoder *whole)
 {
 	for (guint i = 0; i < whole->parts->len; i++)
-		if (((const struct shape *)whole->parts->pdata[i])->kind != DATUM_UNAVAILABLE)
+		if (((const struct decoder *)whole->parts->pdata[i])->kind != HIT_VALUE_UNAVAILABLE)
 			return true;
 	return false;
 }
 
 /* Takes over both. It fails if a part failed and none can be had. */
-static struct shape *finish(struct shape *whole, GError *first_error, GError **error)
+static struct decoder *finish(struct decoder *whole, GError *first_error, GError **error)
 {
 	if (!first_error || has_any_part(whole)) {
 		g_clear_error(&first_error);
 		return whole;
 	}
-	shape_free(whole);
+	decoder_free(whole);
 	g_propagate_error(error, first_error);
 	return NULL;
 }
 
 /* The members of bases, and of anonymous structs and unions, count as the object's own. */
-static bool add_members(struct builder *builder, struct shape *whole, const struct value *object,
+static bool add_members(struct builder *builder, struct decoder *whole, const struct value *object,
 			GError **first_error)
 {
 	size_t count;
 	const struct member *members = type_members(object->type, &count);
-	bool has_room = ++builder->depth <= SHAPE_MAX_DEPTH;
+	bool has_room = ++builder->depth <= DECODER_MAX_DEPTH;
 
 	whole->is_cut |= !has_room;
 	for (size_t i = 0; has_room && i < count; i++) {
@@ -156,23 +156,23 @@ static bool add_members(struct builder *builder, struct shape *whole, const stru
 		if (members[i].name && members[i].kind == MEMBER_FIELD)
 			has_room = add_part(builder, whole, members[i].name, part, first_error);
 		else if (part->type->kind == TYPE_STRUCT)
-			has_room = ++builder->parts <= SHAPE_MAX_PARTS &&
+			has_room = ++builder->parts <= DECODER_MAX_PARTS &&
 				   add_members(builder, whole, part, first_error);
 	}
 	builder->depth--;
 	return has_room;
 }
 
-static struct shape *build_struct(struct builder *builder, const struct value *object,
-				  GError **error)
+static struct decoder *build_struct(struct builder *builder, const struct value *object,
+				    GError **error)
 {
 	GError *first_error = NULL;
 
 	if (object->type->is_opaque)
 		return refuse_value("is of a type that the debug info only declares", error);
 
-	struct shape *whole =
-		shape_new((struct shape){ .kind = DATUM_STRUCT, .parts = shape_array() });
+	struct decoder *whole =
+		decoder_new((struct decoder){ .kind = HIT_VALUE_STRUCT, .parts = decoder_array() });
 
 	add_members(builder, whole, object, &first_error);
 	return finish(whole, first_error, error);
@@ -185,12 +185,13 @@ static bool is_character(const struct type *type)
 	       (type->is_signed || g_strcmp0(type->name, "char") == 0);
 }
 
-static struct shape *build_array(struct builder *builder, const struct value *array, GError **error)
+static struct decoder *build_array(struct builder *builder, const struct value *array,
+				   GError **error)
 {
 	struct type *type = type_target(array->type);
-	struct shape element = number_shape(type);
-	unsigned count =
-		MIN(array->type->count, is_character(type) ? SHAPE_MAX_TEXT : DEFINITION_MAX_ARRAY);
+	struct decoder element = number_shape(type);
+	unsigned count = MIN(array->type->count,
+			     is_character(type) ? DECODER_MAX_TEXT : DEFINITION_MAX_ARRAY);
 	GError *first_error = NULL;
 
 	if (!count)
@@ -198,13 +199,13 @@ static struct shape *build_array(struct builder *builder, const struct value *ar
 			"is an array of no known length; name an element, or give a :TYPE[N]",
 			error);
 
-	struct shape *whole =
-		shape_new((struct shape){ .kind = DATUM_ARRAY, .parts = shape_array() });
+	struct decoder *whole =
+		decoder_new((struct decoder){ .kind = HIT_VALUE_ARRAY, .parts = decoder_array() });
 
-	if (element.kind != DATUM_UNAVAILABLE && array->kind == VALUE_LOAD &&
+	if (element.kind != HIT_VALUE_UNAVAILABLE && array->kind == VALUE_LOAD &&
 	    array->size >= array->type->size && !array->in_user_memory) {
 		add_run(builder->leaves, whole, array, element, count, &first_error);
-	} else if (++builder->depth <= SHAPE_MAX_DEPTH) {
+	} else if (++builder->depth <= DECODER_MAX_DEPTH) {
 		for (unsigned i = 0; i < count; i++) {
 			g_autoptr(value) part =
 				access_element(builder->leaves->where.binary->machine, array, i);
@@ -216,13 +217,13 @@ static struct shape *build_array(struct builder *builder, const struct value *ar
 	}
 	whole->is_cut |= whole->parts->len < array->type->count;
 	if (is_character(type) && !first_error) {
-		whole->kind = DATUM_TEXT;
+		whole->kind = HIT_VALUE_TEXT;
 		whole->source = TEXT_CHARACTERS;
 	}
 	return finish(whole, first_error, error);
 }
 
-bool shape_is_counted_text(struct type *type)
+bool decoder_is_counted_text(struct type *type)
 {
 	static const char *const names[] = { "string",	   "&str",   "&mut str",
 					     "*const str", "String", NULL };
@@ -240,7 +241,7 @@ static struct value *find_member(const struct machine *machine, const struct val
 	size_t count;
 	const struct member *members = type_members(object->type, &count);
 
-	for (size_t i = 0; depth < SHAPE_MAX_DEPTH / 2 && i < MIN(count, 4); i++) {
+	for (size_t i = 0; depth < DECODER_MAX_DEPTH / 2 && i < MIN(count, 4); i++) {
 		g_autoptr(value) part = access_member(machine, object, &members[i]);
 		struct value *inner;
 
@@ -254,8 +255,8 @@ static struct value *find_member(const struct machine *machine, const struct val
 	return NULL;
 }
 
-static struct shape *build_counted_text(struct builder *builder, const struct value *text,
-					GError **error)
+static struct decoder *build_counted_text(struct builder *builder, const struct value *text,
+					  GError **error)
 {
 	struct leaves *leaves = builder->leaves;
 	g_autoptr(value) pointer = find_member(leaves->where.binary->machine, text, true, 0);
@@ -265,24 +266,24 @@ static struct shape *build_counted_text(struct builder *builder, const struct va
 		return build_struct(builder, text, error);
 
 	g_autoptr(value) bytes = value_load(value_ref(pointer), 1);
-	g_autoptr(shape) whole = shape_new((struct shape){
-		.kind = DATUM_TEXT, .source = TEXT_COUNTED, .parts = shape_array() });
+	g_autoptr(decoder) whole = decoder_new((struct decoder){
+		.kind = HIT_VALUE_TEXT, .source = TEXT_COUNTED, .parts = decoder_array() });
 
 	if (bytes->kind == VALUE_UNAVAILABLE)
 		return refuse_value(bytes->reason, error);
 	whole->number =
 		formula_of(leaves, length, leaves->where.binary->machine->word_size, false, error);
 	if (!whole->number || !add_run(leaves, whole, bytes, number_shape(type_integer(1, false)),
-				       SHAPE_MAX_TEXT, error))
+				       DECODER_MAX_TEXT, error))
 		return NULL;
 	return g_steal_pointer(&whole);
 }
 
-static struct shape *build(struct builder *builder, const struct value *value, GError **error)
+static struct decoder *build(struct builder *builder, const struct value *value, GError **error)
 {
 	if (value->kind == VALUE_UNAVAILABLE)
 		return refuse_value(value->reason, error);
-	if (shape_is_counted_text(value->type))
+	if (decoder_is_counted_text(value->type))
 		return build_counted_text(builder, value, error);
 	if (value->type->kind == TYPE_STRUCT)
 		return build_struct(builder, value, error);
@@ -291,22 +292,22 @@ static struct shape *build(struct builder *builder, const struct value *value, G
 	return build_number(builder, value, error);
 }
 
-struct shape *shape_of_value(struct leaves *leaves, const struct value *value, GError **error)
+struct decoder *decoder_of_value(struct leaves *leaves, const struct value *value, GError **error)
 {
 	return build(&(struct builder){ .leaves = leaves }, value, error);
 }
 
-static struct shape *arg_element(struct leaves *leaves, int arg, const struct fetch_type *type,
-				 unsigned index, const struct formula *guard)
+static struct decoder *arg_element(struct leaves *leaves, int arg, const struct fetch_type *type,
+				   unsigned index, const struct formula *guard)
 {
 	if (type->class != FETCH_NUMBER && type->class != FETCH_BITFIELD)
-		return shape_new((struct shape){
-			.kind = DATUM_TEXT, .number = guard, .arg = arg, .index = index });
+		return decoder_new((struct decoder){
+			.kind = HIT_VALUE_TEXT, .number = guard, .arg = arg, .index = index });
 
-	struct shape *number = shape_new((struct shape){
-		.kind = type->is_signed ? DATUM_SIGNED
-			: type->is_hex	? DATUM_HEX
-					: DATUM_UNSIGNED,
+	struct decoder *number = decoder_new((struct decoder){
+		.kind = type->is_signed ? HIT_VALUE_SIGNED
+			: type->is_hex	? HIT_VALUE_HEX
+					: HIT_VALUE_UNSIGNED,
 		.size = type->size,
 		.number = formula_element(leaves, arg, type->size, index, guard),
 		.is_kernel_symbol = type->kernel_only,
@@ -315,14 +316,14 @@ static struct shape *arg_element(struct leaves *leaves, int arg, const struct fe
 	if (!type->is_char)
 		return number;
 
-	struct shape *text = shape_new((struct shape){
-		.kind = DATUM_TEXT, .source = TEXT_CHARACTERS, .parts = shape_array() });
+	struct decoder *text = decoder_new((struct decoder){
+		.kind = HIT_VALUE_TEXT, .source = TEXT_CHARACTERS, .parts = decoder_array() });
 
 	g_ptr_array_add(text->parts, number);
 	return text;
 }
 
-struct shape *shape_of_arg(struct leaves *leaves, const struct event_arg *arg, GError **error)
+struct decoder *decoder_of_arg(struct leaves *leaves, const struct event_arg *arg, GError **error)
 {
 	struct fetch_type type;
 
@@ -340,23 +341,23 @@ struct shape *shape_of_arg(struct leaves *leaves, const struct event_arg *arg, G
 	if (!type.count)
 		return arg_element(leaves, number, &type, 0, guard);
 
-	struct shape *whole =
-		shape_new((struct shape){ .kind = DATUM_ARRAY, .parts = shape_array() });
+	struct decoder *whole =
+		decoder_new((struct decoder){ .kind = HIT_VALUE_ARRAY, .parts = decoder_array() });
 
 	for (unsigned i = 0; i < type.count; i++)
 		g_ptr_array_add(whole->parts, arg_element(leaves, number, &type, i, guard));
 	return whole;
 }
 
-const struct shape *shape_find(const GPtrArray *fields, const char *path)
+const struct decoder *decoder_find(const GPtrArray *fields, const char *path)
 {
 	size_t length = strcspn(path, ".");
 
 	for (guint i = 0; fields && i < fields->len; i++) {
-		const struct shape *field = fields->pdata[i];
+		const struct decoder *field = fields->pdata[i];
 
 		if (field->name && strncmp(field->name, path, length) == 0 && !field->name[length])
-			return path[length] ? shape_find(field->parts, path + length + 1) : field;
+			return path[length] ? decoder_find(field->parts, path + length + 1) : field;
 	}
 	return NULL;
 }

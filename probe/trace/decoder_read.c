@@ -4,48 +4,50 @@
 
 #include <string.h>
 
-static bool read_bits(const struct shape *shape, const struct sample *sample, uint64_t *number)
+static bool read_bits(const struct decoder *shape, const struct sample *sample, uint64_t *number)
 {
 	unsigned spare = 64 - 8 * shape->size;
 
 	if (!formula_evaluate(shape->number, sample, number))
 		return false;
 	*number <<= spare;
-	*number = shape->kind == DATUM_SIGNED ? (uint64_t)((int64_t)*number >> spare)
-					      : *number >> spare;
+	*number = shape->kind == HIT_VALUE_SIGNED ? (uint64_t)((int64_t)*number >> spare)
+						  : *number >> spare;
 	return true;
 }
 
-static void read_real(struct datum *datum, unsigned size)
+static void read_real(struct hit_value *value, unsigned size)
 {
-	uint32_t bits = datum->number;
+	uint32_t bits = value->number;
 	float single;
 
 	memcpy(&single, &bits, sizeof(single));
-	memcpy(&datum->real, &datum->number, sizeof(datum->real));
-	datum->is_single = size == sizeof(single);
-	if (datum->is_single)
-		datum->real = single;
+	memcpy(&value->real, &value->number, sizeof(value->real));
+	value->is_single = size == sizeof(single);
+	if (value->is_single)
+		value->real = single;
 }
 
-static bool read_number(const struct shape *shape, const struct sample *sample, struct datum *datum)
+static bool read_number(const struct decoder *shape, const struct sample *sample,
+			struct hit_value *value)
 {
-	if (!read_bits(shape, sample, &datum->number))
+	if (!read_bits(shape, sample, &value->number))
 		return false;
-	if (shape->kind == DATUM_FLOAT)
-		read_real(datum, shape->size);
+	if (shape->kind == HIT_VALUE_FLOAT)
+		read_real(value, shape->size);
 	if (shape->enumeration)
-		datum->label = type_enumerator(shape->enumeration, datum->number);
+		value->label = type_enumerator(shape->enumeration, value->number);
 	if (shape->is_kernel_symbol) {
-		const struct kallsym *symbol = kallsyms_at(datum->number);
+		const struct kallsym *symbol = kallsyms_at(value->number);
 
-		datum->kind = DATUM_POINTER;
-		datum->label = symbol && symbol->address == datum->number ? symbol->name : NULL;
+		value->kind = HIT_VALUE_POINTER;
+		value->label = symbol && symbol->address == value->number ? symbol->name : NULL;
 	}
 	return true;
 }
 
-static bool read_string(const struct shape *shape, const struct sample *sample, struct datum *datum)
+static bool read_string(const struct decoder *shape, const struct sample *sample,
+			struct hit_value *value)
 {
 	struct layout_field field = sample->args[shape->arg];
 	uint64_t address;
@@ -62,63 +64,66 @@ static bool read_string(const struct shape *shape, const struct sample *sample, 
 		if (sample->args[i].is_string &&
 		    layout_string(sample->record, sample->args[i]) == text)
 			return false;
-	datum->text = text ? g_string_new(text) : NULL;
+	value->text = text ? g_string_new(text) : NULL;
 	return text != NULL;
 }
 
-static bool read_characters(const struct shape *shape, const struct sample *sample,
-			    struct datum *datum)
+static bool read_characters(const struct decoder *shape, const struct sample *sample,
+			    struct hit_value *value)
 {
 	uint64_t length = shape->parts->len, byte;
 
 	if (shape->source == TEXT_COUNTED && !formula_evaluate(shape->number, sample, &length))
 		return false;
-	datum->text = g_string_new(NULL);
-	datum->is_cut |= length > shape->parts->len;
+	value->text = g_string_new(NULL);
+	value->is_cut |= length > shape->parts->len;
 	for (guint i = 0; i < MIN(length, shape->parts->len); i++) {
 		if (!read_bits(shape->parts->pdata[i], sample, &byte))
 			return false;
 		if (!byte && shape->source == TEXT_CHARACTERS) {
-			datum->is_cut = false;
+			value->is_cut = false;
 			break;
 		}
-		g_string_append_c(datum->text, (char)byte);
+		g_string_append_c(value->text, (char)byte);
 	}
 	return true;
 }
 
 /* An object of which nothing could be read is one fault, not one for each member. */
-static bool read_parts(const struct shape *shape, const struct sample *sample, struct datum *datum)
+static bool read_parts(const struct decoder *shape, const struct sample *sample,
+		       struct hit_value *value)
 {
 	bool any_read = false, any_fault = false;
 
-	datum->parts = datum_array();
+	value->parts = hit_value_array();
 	for (guint i = 0; i < shape->parts->len; i++) {
-		struct datum *part = datum_add(datum->parts, NULL);
+		struct hit_value *part = hit_value_add(value->parts, NULL);
 
-		shape_read(shape->parts->pdata[i], sample, part);
-		any_fault |= part->kind == DATUM_FAULT;
-		any_read |= part->kind != DATUM_FAULT && part->kind != DATUM_UNAVAILABLE;
+		decoder_read(shape->parts->pdata[i], sample, part);
+		any_fault |= part->kind == HIT_VALUE_FAULT;
+		any_read |= part->kind != HIT_VALUE_FAULT && part->kind != HIT_VALUE_UNAVAILABLE;
 	}
 	return any_read || !any_fault;
 }
 
-static bool read_any(const struct shape *shape, const struct sample *sample, struct datum *datum)
+static bool read_any(const struct decoder *shape, const struct sample *sample,
+		     struct hit_value *value)
 {
-	if (shape->kind == DATUM_UNAVAILABLE)
+	if (shape->kind == HIT_VALUE_UNAVAILABLE)
 		return true;
-	if (shape->kind == DATUM_ARRAY || shape->kind == DATUM_STRUCT)
-		return read_parts(shape, sample, datum);
-	if (shape->kind != DATUM_TEXT)
-		return read_number(shape, sample, datum);
-	return shape->source == TEXT_STRING ? read_string(shape, sample, datum)
-					    : read_characters(shape, sample, datum);
+	if (shape->kind == HIT_VALUE_ARRAY || shape->kind == HIT_VALUE_STRUCT)
+		return read_parts(shape, sample, value);
+	if (shape->kind != HIT_VALUE_TEXT)
+		return read_number(shape, sample, value);
+	return shape->source == TEXT_STRING ? read_string(shape, sample, value)
+					    : read_characters(shape, sample, value);
 }
 
-void shape_read(const struct shape *shape, const struct sample *sample, struct datum *datum)
+void decoder_read(const struct decoder *shape, const struct sample *sample, struct hit_value *value)
 {
-	*datum =
-		(struct datum){ .kind = shape->kind, .name = shape->name, .is_cut = shape->is_cut };
-	if (!read_any(shape, sample, datum))
-		datum->kind = DATUM_FAULT;
+	*value = (struct hit_value){ .kind = shape->kind,
+				     .name = shape->name,
+				     .is_cut = shape->is_cut };
+	if (!read_any(shape, sample, value))
+		value->kind = HIT_VALUE_FAULT;
 }

@@ -6,39 +6,39 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum datum_kind {
-	DATUM_FAULT, /* the read failed */
-	DATUM_UNAVAILABLE, /* a member that cannot be fetched here */
-	DATUM_SIGNED,
-	DATUM_UNSIGNED,
-	DATUM_HEX, /* an integer that the user asked for in hex */
-	DATUM_POINTER,
-	DATUM_BOOL,
-	DATUM_FLOAT,
-	DATUM_TEXT,
-	DATUM_ARRAY,
-	DATUM_STRUCT,
+enum hit_value_kind {
+	HIT_VALUE_FAULT, /* the read failed */
+	HIT_VALUE_UNAVAILABLE, /* a member that cannot be fetched here */
+	HIT_VALUE_SIGNED,
+	HIT_VALUE_UNSIGNED,
+	HIT_VALUE_HEX, /* an integer that the user asked for in hex */
+	HIT_VALUE_POINTER,
+	HIT_VALUE_BOOL,
+	HIT_VALUE_FLOAT,
+	HIT_VALUE_TEXT,
+	HIT_VALUE_ARRAY,
+	HIT_VALUE_STRUCT,
 };
 
-struct datum {
-	enum datum_kind kind;
+struct hit_value {
+	enum hit_value_kind kind;
 	const char *name; /* of a field or a member */
 	uint64_t number;
 	const char *label; /* shown in place of the number, as an enumerator is */
 	double real;
 	bool is_single; /* a float, so it has fewer digits to show */
 	GString *text; /* any bytes */
-	GArray *parts; /* of struct datum */
+	GArray *parts; /* of struct hit_value */
 	bool is_cut; /* the text or array goes on */
 };
 
-/* An array of struct datum that frees what they hold. */
-GArray *datum_array(void);
+/* An array of struct hit_value that frees what they hold. */
+GArray *hit_value_array(void);
 /* Appends one, which is valid until the next is appended. */
-struct datum *datum_add(GArray *data, const char *name);
+struct hit_value *hit_value_add(GArray *data, const char *name);
 
 /* Appends `text` with C's escapes for all that a terminal would act on or could not show. */
-void datum_escape(GString *out, const char *text, size_t size);
+void hit_value_escape(GString *out, const char *text, size_t size);
 /* `depth=9 name="anvil"`, each after a space. */
-void datum_print_fields(GString *out, const GArray *fields);
-json_object *datum_json_fields(const GArray *fields);
+void hit_value_print_fields(GString *out, const GArray *fields);
+json_object *hit_value_json_fields(const GArray *fields);

@@ -110,9 +110,9 @@ static void print_text(GString *out, const struct hit *hit, const char *time)
 {
 	g_string_append(out, time);
 	g_string_append_c(out, ' ');
-	datum_escape(out, hit->comm, strlen(hit->comm));
+	hit_value_escape(out, hit->comm, strlen(hit->comm));
 	g_string_append_printf(out, "-%d %s", hit->pid, hit->capture->name);
-	datum_print_fields(out, hit->fields);
+	hit_value_print_fields(out, hit->fields);
 	g_string_append_c(out, '\n');
 	if (hit->stack.frames)
 		stack_print(out, &hit->stack);
@@ -127,7 +127,7 @@ static void print_json(GString *out, const struct hit *hit, const char *time)
 	json_add_text(object, "comm", hit->comm);
 	json_add_int(object, "pid", hit->pid);
 	json_add_text(object, "event", hit->capture->name);
-	json_object_object_add(object, "fields", datum_json_fields(hit->fields));
+	json_object_object_add(object, "fields", hit_value_json_fields(hit->fields));
 	if (hit->stack.frames)
 		stack_add_json(object, &hit->stack);
 	json_append_line(out, object);
@@ -168,10 +168,10 @@ static void print_ready(struct hits *hits, uint64_t patience)
 static GArray *read_fields(const struct hits *hits, const struct captured *found)
 {
 	const GPtrArray *shapes = found->capture->fields;
-	g_autoptr(GArray) fields = datum_array();
+	g_autoptr(GArray) fields = hit_value_array();
 
 	for (guint i = 0; i < shapes->len; i++)
-		shape_read(shapes->pdata[i], &found->sample, datum_add(fields, NULL));
+		decoder_read(shapes->pdata[i], &found->sample, hit_value_add(fields, NULL));
 	if (found->capture->is_filtered &&
 	    !condition_holds(hits->options.where, fields, found->sample.record, found->comm))
 		return NULL;

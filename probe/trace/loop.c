@@ -13,30 +13,30 @@
 /* How long a stalled reader may hold up the end that a signal has asked for. */
 #define LAST_FLUSH_WAIT_MS 1000
 
-struct relay {
+struct loop {
 	struct session *session;
 	const struct hit_options *options;
 	struct hits *hits;
-	struct outlet *outlet;
+	struct output *output;
 	gint64 next_loss_report;
 };
 
-static void report_losses(struct relay *relay, bool last)
+static void report_losses(struct loop *loop, bool last)
 {
 	gint64 now = g_get_monotonic_time();
 
-	if ((!last && now < relay->next_loss_report) || hits_are_enough(relay->hits))
+	if ((!last && now < loop->next_loss_report) || hits_are_enough(loop->hits))
 		return;
 
 	uint64_t lost =
-		hits_newly_lost(relay->hits, stream_dropped(session_stream(relay->session), last));
+		hits_newly_lost(loop->hits, stream_dropped(session_stream(loop->session), last));
 
-	relay->next_loss_report = now + G_USEC_PER_SEC;
-	if (lost && relay->options->json) {
+	loop->next_loss_report = now + G_USEC_PER_SEC;
+	if (lost && loop->options->json) {
 		json_object *object = json_object_new_object();
 
 		json_add_int(object, "lost", (int64_t)lost);
-		json_append_line(relay->outlet->text, object);
+		json_append_line(loop->output->text, object);
 	} else if (lost) {
 		report_warning("lost %" PRIu64
 			       " hits, which came faster than they could be printed",
@@ -45,23 +45,23 @@ static void report_losses(struct relay *relay, bool last)
 }
 
 /* Does a bounded amount of work, so that the caller soon looks up. True when it has caught up. */
-static bool take_turn(struct relay *relay, bool last)
+static bool take_turn(struct loop *loop, bool last)
 {
-	struct stream *stream = session_stream(relay->session);
-	struct codemap *map = relay->options->map;
+	struct stream *stream = session_stream(loop->session);
+	struct codemap *map = loop->options->map;
 
 	stream_begin_pass(stream, last);
 	if (map)
 		codemap_collect(map);
-	for (unsigned i = 0; i < RECORDS_PER_TURN && !outlet_is_full(relay->outlet); i++) {
+	for (unsigned i = 0; i < RECORDS_PER_TURN && !output_is_full(loop->output); i++) {
 		const struct record *record =
-			hits_are_enough(relay->hits) ? NULL : stream_next(stream);
+			hits_are_enough(loop->hits) ? NULL : stream_next(stream);
 
 		if (record) {
-			hits_take(relay->hits, record);
+			hits_take(loop->hits, record);
 			continue;
 		}
-		hits_end_pass(relay->hits, last);
+		hits_end_pass(loop->hits, last);
 		if (map)
 			codemap_advance(map, stream_horizon(stream));
 		return true;
@@ -69,59 +69,59 @@ static bool take_turn(struct relay *relay, bool last)
 	return false;
 }
 
-static void follow(struct relay *relay)
+static void follow(struct loop *loop)
 {
-	while (!session_is_over(relay->session) && !hits_are_enough(relay->hits)) {
-		if (!outlet_flush(relay->outlet, FLUSH_WAIT_MS))
+	while (!session_is_over(loop->session) && !hits_are_enough(loop->hits)) {
+		if (!output_flush(loop->output, FLUSH_WAIT_MS))
 			continue;
-		if (relay->outlet->failure)
+		if (loop->output->failure)
 			return;
 
-		bool has_caught_up = take_turn(relay, false);
+		bool has_caught_up = take_turn(loop, false);
 
 		/* A dropped stack is told from a dropped hit only when its hit has been read. */
-		if (has_caught_up || !relay->options->map)
-			report_losses(relay, false);
-		if (has_caught_up && outlet_flush(relay->outlet, 0))
+		if (has_caught_up || !loop->options->map)
+			report_losses(loop, false);
+		if (has_caught_up && output_flush(loop->output, 0))
 			session_pause();
 	}
 }
 
-static bool flush_all(struct relay *relay)
+static bool flush_all(struct loop *loop)
 {
-	for (bool hurried = false; !outlet_flush(relay->outlet, LAST_FLUSH_WAIT_MS);
-	     hurried = session_was_interrupted(relay->session))
+	for (bool hurried = false; !output_flush(loop->output, LAST_FLUSH_WAIT_MS);
+	     hurried = session_was_interrupted(loop->session))
 		if (hurried)
 			return false;
-	return !relay->outlet->failure;
+	return !loop->output->failure;
 }
 
-static void drain(struct relay *relay)
+static void drain(struct loop *loop)
 {
 	do {
-		if (!flush_all(relay))
+		if (!flush_all(loop))
 			return;
-	} while (!take_turn(relay, true));
-	report_losses(relay, true);
-	flush_all(relay);
+	} while (!take_turn(loop, true));
+	report_losses(loop, true);
+	flush_all(loop);
 }
 
-bool relay_hits(struct session *session, struct hit_options *options, GError **error)
+bool loop_run(struct session *session, struct hit_options *options, GError **error)
 {
-	g_auto(outlet) out;
+	g_auto(output) out;
 
-	outlet_init(&out);
+	output_init(&out);
 	options->out = out.text;
 
 	g_autoptr(hits) printer = hits_new(options, session, error);
-	struct relay relay = { session, options, printer, &out, 0 };
+	struct loop loop = { session, options, printer, &out, 0 };
 
 	if (!printer || !session_record(session, true, error) || !session_start(session, error))
 		return false;
-	follow(&relay);
+	follow(&loop);
 	if (!session_record(session, false, error))
 		return false;
-	drain(&relay);
+	drain(&loop);
 	session_report_missed(session);
 	return !out.failure || out.failure == EPIPE ||
 	       fail(error, "cannot write the hits: %s", g_strerror(out.failure));

@@ -4,4 +4,4 @@
 #include "probe/trace/hits.h"
 
 /* `options->out` is filled in here. A reader that goes away is an end, not a failure. */
-bool relay_hits(struct session *session, struct hit_options *options, GError **error);
+bool loop_run(struct session *session, struct hit_options *options, GError **error);

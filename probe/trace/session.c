@@ -301,7 +301,7 @@ void session_report_missed(const struct session *session)
 			g_hash_table_add(names, event->name);
 	}
 
-	uint64_t missed = g_hash_table_size(names) ? tally_missed(names) : 0;
+	uint64_t missed = g_hash_table_size(names) ? hist_missed(names) : 0;
 
 	if (missed)
 		plan_warn(session->plan,

@@ -72,29 +72,29 @@ static unsigned cast_size(const char *cast, const struct type *type)
 }
 
 /* The bytes beyond a variable are not its own, so a wider cast keeps its size. */
-static struct shape *shape_cast(struct leaves *leaves, const struct value *value, char letter,
-				unsigned size, GError **error)
+static struct decoder *shape_cast(struct leaves *leaves, const struct value *value, char letter,
+				  unsigned size, GError **error)
 {
 	const struct type *type = value->type;
 	bool is_signed = letter == 's' && (size <= type->size || type->is_signed);
 	g_autoptr(value) cast =
 		value_typed(value_ref(value), type_integer(MIN(size, type->size), is_signed));
-	struct shape *shape = shape_of_value(leaves, cast, error);
+	struct decoder *shape = decoder_of_value(leaves, cast, error);
 
 	if (shape && letter == 'x')
-		shape->kind = type->kind == TYPE_POINTER ? DATUM_POINTER : DATUM_HEX;
+		shape->kind = type->kind == TYPE_POINTER ? HIT_VALUE_POINTER : HIT_VALUE_HEX;
 	return shape;
 }
 
-static struct shape *shape_as_the_kernel_would(struct leaves *leaves, const struct field *field,
-					       GError **error)
+static struct decoder *shape_as_the_kernel_would(struct leaves *leaves, const struct field *field,
+						 GError **error)
 {
 	struct lowered lowered;
 
 	if (!lower_value(&field->where, field->value, field->type, &lowered, error))
 		return NULL;
 
-	struct shape *shape = shape_of_arg(
+	struct decoder *shape = decoder_of_arg(
 		leaves, &(struct event_arg){ NULL, lowered.fetch, lowered.type }, error);
 
 	g_free(lowered.fetch);
@@ -102,15 +102,15 @@ static struct shape *shape_as_the_kernel_would(struct leaves *leaves, const stru
 	return shape;
 }
 
-static struct shape *shape_field(struct leaves *leaves, const struct field *field, GError **error)
+static struct decoder *shape_field(struct leaves *leaves, const struct field *field, GError **error)
 {
 	leaves->where = field->where;
 	if (field->fetch)
-		return shape_of_arg(leaves, &(struct event_arg){ NULL, field->fetch, field->type },
-				    error);
+		return decoder_of_arg(
+			leaves, &(struct event_arg){ NULL, field->fetch, field->type }, error);
 	if (!field->type ||
-	    (g_str_equal(field->type, "string") && shape_is_counted_text(field->value->type)))
-		return shape_of_value(leaves, field->value, error);
+	    (g_str_equal(field->type, "string") && decoder_is_counted_text(field->value->type)))
+		return decoder_of_value(leaves, field->value, error);
 
 	unsigned size = cast_size(field->type, field->value->type);
 
@@ -119,11 +119,11 @@ static struct shape *shape_field(struct leaves *leaves, const struct field *fiel
 	return shape_as_the_kernel_would(leaves, field, error);
 }
 
-static struct shape *try_field(struct outcome *outcome, struct leaves *leaves,
-			       const struct field *field, guint position)
+static struct decoder *try_field(struct outcome *outcome, struct leaves *leaves,
+				 const struct field *field, guint position)
 {
 	g_autoptr(GError) reason = NULL;
-	struct shape *shape = shape_field(leaves, field, &reason);
+	struct decoder *shape = shape_field(leaves, field, &reason);
 
 	if (!shape) {
 		if (!outcome->missed++)
@@ -147,8 +147,8 @@ static bool takes_much_room(const struct field *field)
 GPtrArray *shaping_fields(struct shaping *shaping, struct leaves *leaves, const char *spec)
 {
 	const GPtrArray *fields = leaves->site->fields;
-	g_autofree struct shape **made = g_new0(struct shape *, fields->len);
-	GPtrArray *shapes = shape_array();
+	g_autofree struct decoder **made = g_new0(struct decoder *, fields->len);
+	GPtrArray *shapes = decoder_array();
 
 	/* Structs and arrays come second, as they can be cut to the room that is left. */
 	for (int large = 0; large <= 1; large++)

@@ -11,7 +11,7 @@ void shaping_free(struct shaping *shaping);
 typedef struct shaping shaping;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(shaping, shaping_free)
 
-/* Of struct shape, for the fields of `leaves->site`. */
+/* Of struct decoder, for the fields of `leaves->site`. */
 GPtrArray *shaping_fields(struct shaping *shaping, struct leaves *leaves, const char *spec);
 /* Fails for a field that the user named and no site can show. Warns of the other gaps. */
 bool shaping_judge(const struct shaping *shaping, struct plan *plan, GError **error);

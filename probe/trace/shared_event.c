@@ -2,29 +2,29 @@
 
 #include "probe/install/installed.h"
 
-void carriers_init(struct carriers *carriers)
+void shared_events_init(struct shared_events *shared_events)
 {
-	carriers->plan = plan_new();
-	carriers->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	shared_events->plan = plan_new();
+	shared_events->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-void carriers_clear(struct carriers *carriers)
+void shared_events_clear(struct shared_events *shared_events)
 {
-	g_clear_pointer(&carriers->plan, plan_free);
-	g_clear_pointer(&carriers->by_key, g_hash_table_unref);
+	g_clear_pointer(&shared_events->plan, plan_free);
+	g_clear_pointer(&shared_events->by_key, g_hash_table_unref);
 }
 
-struct event_def *carrier_definition(const struct plan_site *site, unsigned tag)
+struct event_def *shared_event_definition(const struct plan_site *site, unsigned tag)
 {
 	struct event_def *def = definition_copy(site->def);
 	g_autofree char *fetch = g_strdup_printf("\\%u", tag);
 
 	g_ptr_array_set_size(def->args, 0);
-	definition_add_arg(def, CARRIER_TAG, fetch, "u32");
+	definition_add_arg(def, SHARED_EVENT_TAG, fetch, "u32");
 	return def;
 }
 
-unsigned carrier_tag_of(const struct event_def *def)
+unsigned shared_event_tag_of(const struct event_def *def)
 {
 	const struct event_arg *tag = def->args->pdata[0];
 
@@ -45,20 +45,20 @@ static char *key_of(const struct plan_binary *binary, const struct event_def *de
 	return g_string_free(key, FALSE);
 }
 
-struct plan_event *carrier_add(struct carriers *carriers, const struct plan_event *event,
-			       const struct plan_site *site, struct event_def *def,
-			       const char *filter)
+struct plan_event *shared_event_add(struct shared_events *shared_events,
+				    const struct plan_event *event, const struct plan_site *site,
+				    struct event_def *def, const char *filter)
 {
 	g_autofree char *key = key_of(&event->binary, def, filter);
-	struct plan_event *carrier = g_hash_table_lookup(carriers->by_key, key);
+	struct plan_event *shared = g_hash_table_lookup(shared_events->by_key, key);
 
-	if (!carrier) {
-		carrier = plan_event_new(&event->binary);
-		carrier->spec = g_strdup(event->spec);
-		plan_event_rename(carrier, event->group, event->name);
-		g_ptr_array_add(carriers->plan->add, carrier);
-		g_hash_table_insert(carriers->by_key, g_steal_pointer(&key), carrier);
+	if (!shared) {
+		shared = plan_event_new(&event->binary);
+		shared->spec = g_strdup(event->spec);
+		plan_event_rename(shared, event->group, event->name);
+		g_ptr_array_add(shared_events->plan->add, shared);
+		g_hash_table_insert(shared_events->by_key, g_steal_pointer(&key), shared);
 	}
-	state_copy_site(carrier, site, def);
-	return carrier;
+	state_copy_site(shared, site, def);
+	return shared;
 }

@@ -6,23 +6,23 @@
 
 #include "probe/plan/plan.h"
 
-#define CARRIER_TAG "site"
+#define SHARED_EVENT_TAG "site"
 
-struct carriers {
+struct shared_events {
 	struct plan *plan; /* for session_open() */
 	GHashTable *by_key;
 };
 
-void carriers_init(struct carriers *carriers);
-void carriers_clear(struct carriers *carriers);
-typedef struct carriers carriers;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(carriers, carriers_clear)
+void shared_events_init(struct shared_events *shared_events);
+void shared_events_clear(struct shared_events *shared_events);
+typedef struct shared_events shared_events;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(shared_events, shared_events_clear)
 
 /* A definition at the site's place, with `tag` as its only argument. */
-struct event_def *carrier_definition(const struct plan_site *site, unsigned tag);
+struct event_def *shared_event_definition(const struct plan_site *site, unsigned tag);
 /* Takes over `def`, and returns the event that it is now in. Only equal `filter`s share one. */
-struct plan_event *carrier_add(struct carriers *carriers, const struct plan_event *event,
-			       const struct plan_site *site, struct event_def *def,
-			       const char *filter);
-/* Of a definition that carrier_definition() made. */
-unsigned carrier_tag_of(const struct event_def *def);
+struct plan_event *shared_event_add(struct shared_events *shared_events,
+				    const struct plan_event *event, const struct plan_site *site,
+				    struct event_def *def, const char *filter);
+/* Of a definition that shared_event_definition() made. */
+unsigned shared_event_tag_of(const struct event_def *def);

@@ -153,7 +153,7 @@ static void print_frame(GString *out, const struct frame *frame)
 {
 	g_string_append_c(out, '\t');
 	if (frame->function) {
-		datum_escape(out, frame->function, strlen(frame->function));
+		hit_value_escape(out, frame->function, strlen(frame->function));
 		g_string_append_printf(out, "+%" PRIu64, frame->offset);
 	} else {
 		g_string_append_printf(out, "<unresolved> at 0x%" PRIx64,
@@ -161,7 +161,7 @@ static void print_frame(GString *out, const struct frame *frame)
 	}
 	if (frame->binary) {
 		g_string_append(out, " in ");
-		datum_escape(out, frame->binary, strlen(frame->binary));
+		hit_value_escape(out, frame->binary, strlen(frame->binary));
 	}
 	g_string_append_c(out, '\n');
 }

@@ -5,12 +5,12 @@
 
 #include <string.h>
 
-static const struct datum *find(const char *field, void *context)
+static const struct hit_value *find(const char *field, void *context)
 {
-	struct datum *datum = context;
+	struct hit_value *value = context;
 
-	datum->kind = strlen(field) % (DATUM_TEXT + 1);
-	return datum;
+	value->kind = strlen(field) % (HIT_VALUE_TEXT + 1);
+	return value;
 }
 
 static char *translate(const struct comparison *comparison, void *context G_GNUC_UNUSED)
@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_autofree char *text = fuzz_text(data, size);
 	g_autoptr(where) condition = where_parse(text, NULL);
 	g_autoptr(GString) name = g_string_new("aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa anvil");
-	struct datum datum = { .number = size, .real = 1.5, .text = name };
+	struct hit_value value = { .number = size, .real = 1.5, .text = name };
 
 	g_autoptr(filter) globs = filter_parse(text, NULL);
 
@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	if (!condition)
 		return 0;
-	where_holds(condition, find, &datum);
+	where_holds(condition, find, &value);
 	g_free(where_for_kernel(condition, translate, NULL));
 	return 0;
 }

@@ -79,7 +79,7 @@ static void explore_sites(const GPtrArray *sites)
 	}
 }
 
-static void explore_lines(const struct copies *found)
+static void explore_lines(const struct instances *found)
 {
 	g_autoptr(GPtrArray) listings = listing_of_functions(found, NULL);
 
@@ -97,9 +97,9 @@ static void explore_lines(const struct copies *found)
 void explore_functions(struct binary *binary)
 {
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-	g_auto(copies) found = { 0 };
+	g_auto(instances) found = { 0 };
 
-	if (!copy_find(binary, &(struct copy_query){ .name = "*" }, &found, notes, NULL))
+	if (!instances_find(binary, &(struct instances_query){ .name = "*" }, &found, notes, NULL))
 		return;
 	for (enum point_kind kind = POINT_ENTRY; kind <= POINT_OFFSET; kind++) {
 		g_autoptr(GError) refusal = NULL;

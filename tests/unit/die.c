@@ -7,17 +7,17 @@ static void test_file_zero(void)
 	g_autoptr(binary) binary = binary_new(BINARY_USER, elffile_open(path, NULL), path,
 					      &(struct search){ 0 }, NULL);
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-	g_auto(copies) found = { 0 };
+	g_auto(instances) found = { 0 };
 
-	g_assert_true(
-		copy_find(binary, &(struct copy_query){ .name = "main" }, &found, notes, NULL));
+	g_assert_true(instances_find(binary, &(struct instances_query){ .name = "main" }, &found,
+				     notes, NULL));
 
-	Dwarf_Die *die = &((struct copy *)found.all->pdata[0])->scope->die;
+	Dwarf_Die *die = &((struct function_instance *)found.all->pdata[0])->scope->die;
 	const struct source_file *file = die_file(binary, die, DW_AT_decl_file);
 
 	g_assert_true(dwarf_hasattr_integrate(die, DW_AT_decl_file));
 	g_assert_cmpuint(die_number(die, DW_AT_decl_file), ==, 0);
-	g_assert_true(copy_file_matches("tables_?.c", file));
+	g_assert_true(instances_file_matches("tables_?.c", file));
 }
 
 int main(int argc, char **argv)

@@ -4,29 +4,32 @@
 
 static GArray *sample_fields(void)
 {
-	GArray *fields = datum_array();
+	GArray *fields = hit_value_array();
 
-	*datum_add(fields, NULL) = (struct datum){ DATUM_SIGNED, "depth", .number = (uint64_t)-4 };
-	*datum_add(fields, NULL) = (struct datum){ DATUM_UNSIGNED, "huge", .number = UINT64_MAX };
-	*datum_add(fields, NULL) =
-		(struct datum){ DATUM_SIGNED, "mode", .number = 5, .label = "RUNNING" };
-	*datum_add(fields, NULL) = (struct datum){ DATUM_BOOL, "armed", .number = 1 };
-	*datum_add(fields, NULL) =
-		(struct datum){ DATUM_FLOAT, "low", .real = 0.1F, .is_single = true };
-	*datum_add(fields, NULL) =
-		(struct datum){ DATUM_TEXT, "name",
-				.text = g_string_new("an\033vil\xc2\x9b\xff\"é") };
-	*datum_add(fields, NULL) = (struct datum){ .kind = DATUM_FAULT, .name = "lost" };
+	*hit_value_add(fields, NULL) =
+		(struct hit_value){ HIT_VALUE_SIGNED, "depth", .number = (uint64_t)-4 };
+	*hit_value_add(fields, NULL) =
+		(struct hit_value){ HIT_VALUE_UNSIGNED, "huge", .number = UINT64_MAX };
+	*hit_value_add(fields, NULL) =
+		(struct hit_value){ HIT_VALUE_SIGNED, "mode", .number = 5, .label = "RUNNING" };
+	*hit_value_add(fields, NULL) = (struct hit_value){ HIT_VALUE_BOOL, "armed", .number = 1 };
+	*hit_value_add(fields, NULL) =
+		(struct hit_value){ HIT_VALUE_FLOAT, "low", .real = 0.1F, .is_single = true };
+	*hit_value_add(fields, NULL) =
+		(struct hit_value){ HIT_VALUE_TEXT, "name",
+				    .text = g_string_new("an\033vil\xc2\x9b\xff\"é") };
+	*hit_value_add(fields, NULL) =
+		(struct hit_value){ .kind = HIT_VALUE_FAULT, .name = "lost" };
 	return fields;
 }
 
-static const struct datum *find(const char *name, void *context)
+static const struct hit_value *find(const char *name, void *context)
 {
 	const GArray *fields = context;
 
 	for (guint i = 0; i < fields->len; i++)
-		if (g_str_equal(g_array_index(fields, struct datum, i).name, name))
-			return &g_array_index(fields, struct datum, i);
+		if (g_str_equal(g_array_index(fields, struct hit_value, i).name, name))
+			return &g_array_index(fields, struct hit_value, i);
 	return NULL;
 }
 
@@ -96,9 +99,9 @@ static void test_printing(void)
 {
 	g_autoptr(GArray) fields = sample_fields();
 	g_autoptr(GString) text = g_string_new(NULL);
-	json_object *object = datum_json_fields(fields);
+	json_object *object = hit_value_json_fields(fields);
 
-	datum_print_fields(text, fields);
+	hit_value_print_fields(text, fields);
 	g_assert_cmpstr(text->str, ==,
 			" depth=-4 huge=18446744073709551615 mode=RUNNING armed=true low=0.1 "
 			"name=\"an\\x1bvil\\xc2\\x9b\\xff\\\"é\" lost=(fault)");
@@ -115,6 +118,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/where/conditions", test_conditions);
 	g_test_add_func("/where/bad-syntax", test_refuses_bad_syntax);
 	g_test_add_func("/where/kernel", test_the_kernel_never_drops_a_match);
-	g_test_add_func("/datum/printing", test_printing);
+	g_test_add_func("/value/printing", test_printing);
 	return g_test_run();
 }
