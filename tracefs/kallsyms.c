@@ -46,7 +46,7 @@ static void add_line(char *line)
 	if (at[0] != ' ' || !at[1] || at[2] != ' ')
 		return;
 
-	const char *name = at + 3;
+	char *name = at + 3;
 	size_t length = strcspn(name, "\t\n");
 	char *module = strchr(name + length, '[');
 	struct entry *entry = g_new0(struct entry, 1);

@@ -1,6 +1,7 @@
 #include "dwarf/base/keysort.h"
 
 #include <glib.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define DIGIT_VALUES 256
@@ -61,9 +62,13 @@ static const char *text_of(const struct keyed *element)
 	return *(const char *const *)element->item;
 }
 
-static int compare_texts(const void *a, const void *b, void *unused G_GNUC_UNUSED)
+/* The keys hold the elements' positions, as qsort() need not be stable. */
+static int compare_texts(const void *a, const void *b)
 {
-	return strcmp(text_of(a), text_of(b));
+	const struct keyed *left = a, *right = b;
+
+	return strcmp(text_of(left), text_of(right))
+		       ?: (left->key > right->key) - (left->key < right->key);
 }
 
 static uint64_t first_bytes(const char *text)
@@ -79,7 +84,9 @@ static uint64_t first_bytes(const char *text)
 static void sort_texts_from(struct keyed *list, struct keyed *spare, size_t count, size_t depth)
 {
 	if (depth >= MAX_TEXT_DEPTH) {
-		g_qsort_with_data(list, (int)count, sizeof(*list), compare_texts, NULL);
+		for (size_t i = 0; i < count; i++)
+			list[i].key = i;
+		qsort(list, count, sizeof(*list), compare_texts);
 		return;
 	}
 	for (size_t i = 0; i < count; i++) {

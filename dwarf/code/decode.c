@@ -7,6 +7,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* capstone 6 renames these after LLVM's targets. */
+#if CS_API_MAJOR < 6
+#define CS_ARCH_AARCH64 CS_ARCH_ARM64
+#define CS_ARCH_SYSTEMZ CS_ARCH_SYSZ
+#endif
+
 #define MAX_FUNCTION_BYTES (16U << 20)
 
 struct job {
@@ -24,11 +30,11 @@ static const struct {
 } targets[] = {
 	[MACHINE_X86_64] = { CS_ARCH_X86, CS_MODE_64, "i386:x86-64" },
 	[MACHINE_I386] = { CS_ARCH_X86, CS_MODE_32, "i386" },
-	[MACHINE_AARCH64] = { CS_ARCH_ARM64, CS_MODE_ARM, "aarch64" },
+	[MACHINE_AARCH64] = { CS_ARCH_AARCH64, CS_MODE_ARM, "aarch64" },
 	[MACHINE_ARM] = { CS_ARCH_ARM, CS_MODE_ARM, "arm" },
 	[MACHINE_PPC64] = { CS_ARCH_PPC, CS_MODE_64, "powerpc:common64" },
 	[MACHINE_RISCV64] = { CS_ARCH_MAX, CS_MODE_64, "riscv:rv64" },
-	[MACHINE_S390X] = { CS_ARCH_SYSZ, CS_MODE_BIG_ENDIAN, "s390:64-bit" },
+	[MACHINE_S390X] = { CS_ARCH_SYSTEMZ, CS_MODE_BIG_ENDIAN, "s390:64-bit" },
 };
 
 static void add_insn(const struct job *job, uint64_t address, size_t size, const char *text)
