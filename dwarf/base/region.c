@@ -1,5 +1,6 @@
 #include "dwarf/base/region.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,7 +14,13 @@ static size_t page_size(void)
 	return sysconf(_SC_PAGESIZE);
 }
 
-bool region_reserve(struct region *region, uint64_t size)
+static void advise_huge_pages(const struct region *region)
+{
+	if (region->size >= HUGE_PAGES_FROM)
+		madvise(region->data, region->size, MADV_HUGEPAGE);
+}
+
+static bool reserve(struct region *region, uint64_t size)
 {
 	if (size > SIZE_MAX / 2)
 		return false;
@@ -23,9 +30,23 @@ bool region_reserve(struct region *region, uint64_t size)
 
 	if (memory == MAP_FAILED)
 		return false;
-	if (size >= HUGE_PAGES_FROM)
-		madvise(memory, size, MADV_HUGEPAGE);
-	*region = (struct region){ memory, size, false };
+	*region = (struct region){ .data = memory, .size = size };
+	return true;
+}
+
+bool region_reserve(struct region *region, uint64_t size)
+{
+	if (!reserve(region, size))
+		return false;
+	advise_huge_pages(region);
+	return true;
+}
+
+bool region_reserve_sparse(struct region *region, uint64_t size)
+{
+	if (!reserve(region, size))
+		return false;
+	madvise(region->data, size, MADV_NOHUGEPAGE);
 	return true;
 }
 
@@ -56,6 +77,47 @@ bool region_map(struct region *region, int fd, uint64_t offset, uint64_t size)
 	return true;
 }
 
+/* Whole pages, with one for a mapping that starts inside a page, and one of zeros. */
+uint64_t region_slice_room(uint64_t size)
+{
+	return (size / page_size() + 3) * page_size();
+}
+
+struct region region_slice(struct region *rest, uint64_t size)
+{
+	struct region slice = { .data = rest->data, .size = size, .is_slice = true };
+
+	rest->data += region_slice_room(size);
+	rest->size -= region_slice_room(size);
+	advise_huge_pages(&slice);
+	return slice;
+}
+
+bool region_map_slice(struct region *slice, int fd, uint64_t offset)
+{
+	size_t skew = offset % page_size();
+	struct region pages = { .data = slice->data, .size = skew + slice->size };
+
+	if (!overlay_from(&pages, fd, offset - skew))
+		return false;
+	slice->data += skew;
+	slice->is_file = true;
+	return true;
+}
+
+void region_move_in(struct region *region, uint8_t *from)
+{
+	size_t done = MIN(-(uintptr_t)from % page_size(), region->size);
+
+	memcpy(region->data, from, done);
+	for (; region->size - done >= POPULATE_STEP; done += POPULATE_STEP) {
+		region_populate(region->data + done, POPULATE_STEP);
+		memcpy(region->data + done, from + done, POPULATE_STEP);
+		madvise(from + done, POPULATE_STEP, MADV_DONTNEED);
+	}
+	memcpy(region->data + done, from + done, region->size - done);
+}
+
 void region_release(const struct region *region, struct bytes part)
 {
 	size_t skew = (uintptr_t)part.data % page_size();
@@ -68,7 +130,7 @@ void region_clear(struct region *region)
 {
 	size_t skew = (uintptr_t)region->data % page_size();
 
-	if (region->data)
+	if (region->data && !region->is_slice)
 		munmap(region->data - skew, skew + region->size + page_size());
 	*region = (struct region){ 0 };
 }

@@ -129,7 +129,7 @@ static Dwarf *alt_handle(struct debuginfo *info)
 		 */
 		memcpy(contents, info->alt_sections->bytes, sizeof(contents));
 		contents[SECTION_FRAME] = (struct bytes){ (const uint8_t *)"", 1 };
-		info->alt = dwhandle_open(&info->alt_sections->header, contents);
+		info->alt = dwhandle_open(info->alt_sections, contents);
 	}
 	return info->alt;
 }
@@ -141,7 +141,7 @@ static Dwarf *open_handle(struct debuginfo *info, struct bytes units)
 	memcpy(contents, info->sections->bytes, sizeof(contents));
 	contents[SECTION_INFO] = units;
 
-	Dwarf *handle = dwhandle_open(&info->sections->header, contents);
+	Dwarf *handle = dwhandle_open(info->sections, contents);
 
 	if (handle && alt_handle(info))
 		dwarf_setalt(handle, info->alt);
@@ -174,7 +174,7 @@ static Dwarf *split_handle(struct debuginfo *info, size_t position)
 	struct dwolink *link = g_hash_table_lookup(info->links, key);
 
 	if (info->units && !g_hash_table_contains(info->links, key)) {
-		link = dwolink_open(info->units, position);
+		link = dwolink_open(info->sections, info->units, position);
 		g_hash_table_insert(info->links, key, link);
 		if (link)
 			g_hash_table_insert(info->split_sections, link->split, link->dwo->sections);

@@ -8,8 +8,11 @@
 
 #include <elfutils/libdw.h>
 
-/* `header` gives the machine and byte order. The bytes are borrowed. Returns NULL on failure. */
-Dwarf *dwhandle_open(const GElf_Ehdr *header, const struct bytes contents[SECTION_COUNT]);
+/*
+ * `contents` are parts of `sections`, which must outlast the handle, or small pieces from
+ * elsewhere, which are copied. Returns NULL on failure.
+ */
+Dwarf *dwhandle_open(struct sections *sections, const struct bytes contents[SECTION_COUNT]);
 void dwhandle_close(Dwarf *handle);
 
 /* Returns a descriptor of a .dwo file in memory that has these sections, or -1. */

@@ -113,10 +113,12 @@ static void put_skeleton(struct writer *writer, const struct rawunit *skeleton, 
 	put_at(writer, LENGTH_SIZE - OFFSET_SIZE, writer->info->len - LENGTH_SIZE, OFFSET_SIZE);
 }
 
-static bool link_through(struct dwolink *link, const struct rawunit *skeleton, int fd)
+static bool link_through(struct dwolink *link, struct sections *sections,
+			 const struct rawunit *skeleton, int fd)
 {
-	const struct sections *sections = skeleton->sections;
-	struct writer writer = { link->info, link->abbrev, sections->big_endian };
+	g_autoptr(GByteArray) info = g_byte_array_new();
+	g_autoptr(GByteArray) abbrev = g_byte_array_new();
+	struct writer writer = { info, abbrev, sections->big_endian };
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
 	struct bytes contents[SECTION_COUNT];
 	Dwarf_Die split = { 0 };
@@ -124,10 +126,10 @@ static bool link_through(struct dwolink *link, const struct rawunit *skeleton, i
 
 	put_skeleton(&writer, skeleton, path);
 	memcpy(contents, sections->bytes, sizeof(contents));
-	contents[SECTION_INFO] = (struct bytes){ link->info->data, link->info->len };
-	contents[SECTION_ABBREV] = (struct bytes){ link->abbrev->data, link->abbrev->len };
+	contents[SECTION_INFO] = (struct bytes){ info->data, info->len };
+	contents[SECTION_ABBREV] = (struct bytes){ abbrev->data, abbrev->len };
 	contents[SECTION_TYPES] = (struct bytes){ 0 };
-	link->skeleton = dwhandle_open(&sections->header, contents);
+	link->skeleton = dwhandle_open(sections, contents);
 	if (dwarf_get_units(link->skeleton, NULL, &unit, NULL, NULL, NULL, &split) || !split.cu)
 		return false;
 	link->split = dwarf_cu_getdwarf(split.cu);
@@ -149,14 +151,13 @@ static bool has_skeletons(const struct dwo *dwo, struct rawreader *reader)
 	return false;
 }
 
-struct dwolink *dwolink_open(const struct unitlist *units, size_t position)
+struct dwolink *dwolink_open(struct sections *sections, const struct unitlist *units,
+			     size_t position)
 {
 	g_autoptr(dwolink) link = g_new0(struct dwolink, 1);
 	g_auto(rawreader) reader;
 
 	rawreader_init(&reader);
-	link->info = g_byte_array_new();
-	link->abbrev = g_byte_array_new();
 	if (position >= units->headers->len)
 		return NULL;
 
@@ -173,7 +174,7 @@ struct dwolink *dwolink_open(const struct unitlist *units, size_t position)
 	if (fd < 0)
 		return NULL;
 
-	bool linked = link_through(link, skeleton, fd);
+	bool linked = link_through(link, sections, skeleton, fd);
 
 	close(fd);
 	return linked ? g_steal_pointer(&link) : NULL;
@@ -185,7 +186,5 @@ void dwolink_free(struct dwolink *link)
 		return;
 	dwhandle_close(link->skeleton);
 	dwo_free(link->dwo);
-	g_byte_array_unref(link->info);
-	g_byte_array_unref(link->abbrev);
 	g_free(link);
 }

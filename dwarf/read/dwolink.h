@@ -13,11 +13,12 @@ struct dwolink {
 	struct dwo *dwo;
 	Dwarf *split;
 	Dwarf *skeleton;
-	GByteArray *info, *abbrev; /* of the stand-in */
 };
 
-/* `position` is that of the skeleton in `units`. Returns NULL on failure. */
-struct dwolink *dwolink_open(const struct unitlist *units, size_t position);
+/* `position` is that of the skeleton in `units`, which are those of `sections`. Returns NULL on
+ * failure. */
+struct dwolink *dwolink_open(struct sections *sections, const struct unitlist *units,
+			     size_t position);
 void dwolink_free(struct dwolink *link);
 typedef struct dwolink dwolink;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(dwolink, dwolink_free)

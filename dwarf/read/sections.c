@@ -6,6 +6,8 @@
 /* Less .debug_info than this is read in about the time that the cache would take. */
 #define CACHE_FROM_BYTES (1 << 20)
 #define OWN_MAPPING_FROM_BYTES (1 << 20)
+/* Address space only. It is enough for the headers of 50,000 handles. */
+#define HEADER_ROOM (64 << 20)
 #define ACTIVITY "inflating debug info"
 
 const char *sections_name(enum section_id id)
@@ -61,8 +63,8 @@ static bool fail_inflating(const struct sections *sections, enum section_id id, 
 }
 
 /* libdwfl has inflated and relocated a module's sections, if it knows their compression. */
-static bool place_relocated(struct sections *sections, enum section_id id,
-			    const struct section *section, GError **error)
+static bool inspect_relocated(struct sections *sections, enum section_id id,
+			      const struct section *section, GError **error)
 {
 	Elf_Data *data = elf_getdata(section->scn, NULL);
 	GElf_Shdr header;
@@ -74,12 +76,13 @@ static bool place_relocated(struct sections *sections, enum section_id id,
 			"elfutils cannot read %s of %s\n"
 			"if it is compressed, `objcopy --decompress-debug-sections` undoes that",
 			section->name, sections->path);
-	sections->bytes[id] = (struct bytes){ data->d_buf, data->d_size };
+	sections->sources[id].packed =
+		(struct packed){ PACKING_NONE, { data->d_buf, data->d_size }, data->d_size };
 	return true;
 }
 
-static bool place(struct sections *sections, enum section_id id, const struct elffile *file,
-		  const struct section *section, GError **error)
+static bool inspect(struct sections *sections, enum section_id id, const struct elffile *file,
+		    const struct section *section, GError **error)
 {
 	struct section_source *source = &sections->sources[id];
 	struct bytes stored = elffile_contents(section);
@@ -87,21 +90,59 @@ static bool place(struct sections *sections, enum section_id id, const struct el
 	if (!stored.size)
 		return fail(error, "%s is damaged: %s lies outside the file", file->path,
 			    section->name);
-	/* A mapping of its own can give pages back, and ends a string that a DIE leaves unfinished.
-	 */
-	if (file->fd >= 0 &&
-	    (stored.size >= OWN_MAPPING_FROM_BYTES || id == SECTION_INFO || id == SECTION_TYPES) &&
-	    region_map(&source->stored, file->fd, section->header.sh_offset, stored.size))
-		stored = region_bytes(&source->stored);
 	if (!inflate_inspect(file, section, stored, &source->packed, error))
 		return false;
-	sections->bytes[id] = stored;
-	if (source->packed.packing == PACKING_NONE)
-		return true;
-	if (!region_reserve(&source->inflated, source->packed.size))
-		return fail_memory(sections, id, error);
-	sections->bytes[id] = region_bytes(&source->inflated);
-	source->pending = true;
+	/* A mapping of its own gives the pages of a compressed section back once it is inflated. */
+	if (source->packed.packing != PACKING_NONE && file->fd >= 0 &&
+	    stored.size >= OWN_MAPPING_FROM_BYTES &&
+	    region_map(&source->stored, file->fd, section->header.sh_offset, stored.size))
+		source->packed.stream.data =
+			source->stored.data + (source->packed.stream.data - stored.data);
+	return true;
+}
+
+static void place(struct sections *sections, enum section_id id, const struct elffile *file,
+		  const struct section *section, struct region *rest)
+{
+	struct section_source *source = &sections->sources[id];
+
+	source->plain = region_slice(rest, source->packed.size);
+	if (source->packed.packing != PACKING_NONE)
+		source->pending = true;
+	else if (file->module)
+		region_move_in(&source->plain, (uint8_t *)source->packed.stream.data);
+	else if (file->fd < 0 ||
+		 !region_map_slice(&source->plain, file->fd, section->header.sh_offset))
+		memcpy(source->plain.data, source->packed.stream.data, source->plain.size);
+	sections->bytes[id] = region_bytes(&source->plain);
+	sections->stored_size += section->header.sh_size;
+}
+
+static bool lay_out(struct sections *sections, const struct elffile *file, GError **error)
+{
+	const struct section *found[SECTION_COUNT];
+	uint64_t size = HEADER_ROOM;
+
+	for (enum section_id id = 0; id < SECTION_COUNT; id++) {
+		found[id] = find_section(file, id);
+		if (!found[id])
+			continue;
+		if (file->module ? !inspect_relocated(sections, id, found[id], error)
+				 : !inspect(sections, id, file, found[id], error))
+			return false;
+		size += region_slice_room(sections->sources[id].packed.size);
+	}
+	if (!region_reserve_sparse(&sections->image, size))
+		return fail(error, "there is not enough memory for the DWARF of %s", file->path);
+	sections->header_room =
+		(struct region){ .data = sections->image.data, .size = HEADER_ROOM };
+
+	struct region rest = { .data = sections->image.data + HEADER_ROOM,
+			       .size = size - HEADER_ROOM };
+
+	for (enum section_id id = 0; id < SECTION_COUNT; id++)
+		if (found[id])
+			place(sections, id, file, found[id], &rest);
 	return true;
 }
 
@@ -109,7 +150,7 @@ static void load_cached(struct sections *sections, enum section_id id)
 {
 	struct section_source *source = &sections->sources[id];
 
-	if (source->pending && cache_load(sections->cache, sections_name(id), &source->inflated))
+	if (source->pending && cache_load(sections->cache, sections_name(id), &source->plain))
 		source->pending = false;
 }
 
@@ -120,10 +161,10 @@ static void inflate_section(struct sections *sections, enum section_id id)
 	if (!source->pending)
 		return;
 	source->pending = false;
-	source->damaged = !inflate_into(&source->packed, source->inflated.data);
+	source->damaged = !inflate_into(&source->packed, source->plain.data);
 	region_clear(&source->stored);
 	if (source->damaged)
-		memset(source->inflated.data, 0, source->inflated.size);
+		memset(source->plain.data, 0, source->plain.size);
 	else
 		source->writing =
 			cache_store(sections->cache, sections_name(id), &sections->bytes[id], 1);
@@ -158,7 +199,7 @@ static bool fill(struct sections *sections, enum section_id first, enum section_
 			bytes += sections->bytes[id].size;
 	}
 	if (sections->sources[first].pending)
-		batch.first_output = sections->sources[first].inflated;
+		batch.first_output = sections->sources[first].plain;
 	parallel_run(inflate_job, &batch, end - first + 1, bytes, ACTIVITY);
 	for (enum section_id id = first; id < end; id++)
 		if (sections->sources[id].damaged)
@@ -194,16 +235,8 @@ struct sections *sections_open(const struct elffile *file, const struct elffile 
 {
 	g_autoptr(sections) opened = sections_new(file);
 
-	for (enum section_id id = 0; id < SECTION_COUNT; id++) {
-		const struct section *section = find_section(file, id);
-
-		if (!section)
-			continue;
-		if (file->module ? !place_relocated(opened, id, section, error)
-				 : !place(opened, id, file, section, error))
-			return NULL;
-		opened->stored_size += section->header.sh_size;
-	}
+	if (!lay_out(opened, file, error))
+		return NULL;
 	if (!file->module && opened->bytes[SECTION_INFO].size >= CACHE_FROM_BYTES)
 		opened->cache = cache_open(file, alt);
 	if (!fill(opened, 0, FIRST_LAZY_SECTION, error))
@@ -217,7 +250,7 @@ static bool join_pieces(struct sections *sections, enum section_id id, const str
 			GError **error)
 {
 	g_autoptr(GArray) pieces = g_array_new(false, false, sizeof(struct packed));
-	struct region *joined = &sections->sources[id].inflated;
+	struct region *joined = &sections->sources[id].plain;
 	uint64_t stored = 0, size = 0;
 
 	for (size_t i = 0; i < file->section_count; i++) {
@@ -268,8 +301,9 @@ void sections_free(struct sections *sections)
 	for (enum section_id id = 0; id < SECTION_COUNT; id++) {
 		cache_await(sections->sources[id].writing);
 		region_clear(&sections->sources[id].stored);
-		region_clear(&sections->sources[id].inflated);
+		region_clear(&sections->sources[id].plain);
 	}
+	region_clear(&sections->image);
 	cache_free(sections->cache);
 	g_free(sections->path);
 	g_free(sections);
@@ -282,7 +316,5 @@ bool sections_need(struct sections *sections, enum section_id id, GError **error
 
 void sections_release(const struct sections *sections, enum section_id id, struct bytes part)
 {
-	const struct section_source *source = &sections->sources[id];
-
-	region_release(source->inflated.data ? &source->inflated : &source->stored, part);
+	region_release(&sections->sources[id].plain, part);
 }

@@ -26,7 +26,7 @@ enum section_id {
 
 struct section_source {
 	struct packed packed;
-	struct region stored, inflated;
+	struct region stored, plain;
 	struct cache_write *writing;
 	bool pending, damaged;
 };
@@ -36,12 +36,18 @@ struct sections {
 	GElf_Ehdr header;
 	bool big_endian;
 	struct bytes bytes[SECTION_COUNT];
+	/* Holds them all, after the room where dwhandle_open() writes ELF headers. Not for a .dwo.
+	 */
+	struct region image;
+	struct region header_room;
 	uint64_t stored_size; /* of all of them in the file */
 	struct cache *cache; /* NULL for a file that is not worth it */
 	struct section_source sources[SECTION_COUNT];
 };
 
-/* `file` is borrowed. Its dwz companion `alt`, which may be NULL, only goes into the cache's key.
+/*
+ * `file` is borrowed, but a module's relocated DWARF is moved out of it. Its dwz companion `alt`,
+ * which may be NULL, only goes into the cache's key.
  */
 struct sections *sections_open(const struct elffile *file, const struct elffile *alt,
 			       GError **error);

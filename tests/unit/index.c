@@ -258,8 +258,10 @@ static void compare_units(struct subject *subject)
 static void compare_all(struct subject *subject, struct elffile *alt)
 {
 	g_autoptr(GError) error = NULL;
+	/* A module's DWARF is moved out of its file, and the oracle still reads its own. */
+	g_autoptr(elffile) file = elffile_open(subject->file->path, NULL);
 
-	subject->info = debuginfo_open(subject->file, alt, &error);
+	subject->info = debuginfo_open(file, alt, &error);
 	g_assert_no_error(error);
 	subject->index = debuginfo_index(subject->info);
 	compare_keys(subject, compare_names(subject, subject->oracle.functions, index_functions));
