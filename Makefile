@@ -5,7 +5,8 @@ PKG_CONFIG ?= pkg-config
 
 PACKAGES := glib-2.0 libdw libelf libtracefs libtraceevent capstone libbpf json-c libdeflate \
 	libzstd liblzma
-WARNINGS := -Wall -Wextra -Werror -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes
+# The checks set WERROR to -Werror. A new compiler's warning does not stop a user's build.
+WARNINGS := -Wall -Wextra $(WERROR) -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes
 PROBE_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DPROBE_VERSION='"$(VERSION)"' -iquote . \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 PROBE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -pthread

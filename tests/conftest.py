@@ -10,7 +10,7 @@ from harness.programs import GuestFile, UnitProgram
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kernel", default="6.12", choices=["6.12", "6.1"])
+    parser.addoption("--kernel", default="6.12", choices=["5.10", "6.1", "6.12", "6.18", "newest"])
     parser.addoption("--cpus", default=1, type=int)
     parser.addoption("--every-variant", action="store_true", help="over the two kernels")
     parser.addoption("--half", action="store_true", help="leave the other guest tests to the other kernel")

@@ -128,6 +128,8 @@ $(call fixture,splits,splits.c fixture.h,$(COMPILERS) dwo-gcc)
 $(call fixture,halves,halves.c fixture.h,gcc-O0 gcc-O2 gcc-O3 gcc-Os gcc-lto gcc-cet)
 $(call fixture,joins,joins.c fixture.h,gcc-Og gcc-O2 gcc-Os gcc-lto gcc-dwarf4 clang-O2 clang-dwarf4)
 $(call fixture,inlines,inlines.c fixture.h,$(COMPILERS) dwo-gcc dwo-clang)
+# C23 has no old-style definitions, and clang warns of them.
+flags.entries := -std=gnu17 -w
 $(call fixture,entries,entries.c fixture.h,$(COMPILERS) $(HARDENED))
 $(call fixture,twins,twins.c,gcc-O0 gcc-O2 clang-icf)
 $(call fixture,loops,loops.c,$(UNOPTIMISED) gcc-O2)
@@ -157,5 +159,6 @@ $(call fixture,beacons,beacons.c fixture.h,gcc-O0 gcc-gc gcc-gold gcc-lld gcc-dw
 $(call fixture,reader,reader.c,gcc-O2)
 $(call fixture,service,service.c,gcc-O2 release-2 no-build-id release-2-no-build-id debuglink)
 $(call fixture,traps,traps.c fixture.h,gcc-O2 clang-O2)
+flags.lookups := -std=gnu++17
 $(call fixture,lookups,lookups.cc fixture.h,$(UNOPTIMISED) gcc-O2)
 $(call fixture,checked,checked.rs,rust-O0)

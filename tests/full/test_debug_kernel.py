@@ -3,22 +3,22 @@ import re
 
 import pytest
 
-from harness import BUILD, KERNEL_PACKAGES, fixture, probe, run, sites, unpacked
+from harness import BUILD, fixture, kernel_file, probe, run, sites, unpacked
 
 READER = str(fixture("reader"))
 SOURCE = BUILD / "linux-source"
 
 
 def vmlinux(kernel="6.12"):
-    return unpacked(KERNEL_PACKAGES[kernel] + "-dbg", "usr/lib/debug/boot/vmlinux-*")
+    return kernel_file(kernel, "usr/lib/debug/boot/vmlinux-*", debug=True)
 
 
 def module(kernel="6.12"):
-    return unpacked(KERNEL_PACKAGES[kernel], "lib/modules/*/kernel/drivers/net/dummy.ko*")
+    return kernel_file(kernel, "**/dummy.ko*")
 
 
 def module_debug(kernel="6.12"):
-    return unpacked(KERNEL_PACKAGES[kernel] + "-dbg", "usr/lib/debug/lib/modules/*/kernel/drivers/net/dummy.ko")
+    return kernel_file(kernel, "**/dummy.ko", debug=True)
 
 
 def source(kernel="6.12"):

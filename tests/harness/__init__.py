@@ -13,7 +13,6 @@ FIXTURES = BUILD / "fixtures"
 SOURCES = ROOT / "tests/fixtures"
 PROBE = Path(os.environ.get("PROBE", BUILD / "asan/probe"))
 LIBC = Path("/lib/x86_64-linux-gnu/libc.so.6")
-KERNEL_PACKAGES = {"6.12": "linux-image-6.12-cloud-amd64", "6.1": "linux-image-cloud-amd64"}
 
 
 @dataclass
@@ -124,3 +123,10 @@ def unpacked(package, pattern=""):
     """A file of a Debian package, which is fetched on first use."""
     folder = Path(run(ROOT / "scripts/unpack", package, timeout=3600).lines[0])
     return next(folder.glob(pattern)) if pattern else folder
+
+
+@cache
+def kernel_file(kernel, pattern, debug=False):
+    """A file of a kernel that scripts/kernel knows, or of its debug package."""
+    folder = run(ROOT / "scripts/kernel", kernel, *["dbg"] * debug, timeout=3600).lines[0]
+    return next(Path(folder).glob(pattern))

@@ -3,13 +3,13 @@ import re
 
 import pytest
 
-from harness import KERNEL_PACKAGES, fixture, unpacked
+from harness import fixture, kernel_file
 
 READER = str(fixture("reader"))
 
 
 def dummy_module(kernel):
-    return unpacked(KERNEL_PACKAGES[kernel], "lib/modules/*/kernel/drivers/net/dummy.ko*")
+    return kernel_file(kernel, "**/dummy.ko*")
 
 
 def own_hits(guest, command=READER):
