@@ -1,10 +1,13 @@
 /*
- * One instruction: where control goes next, what it changes, and whether it can take a probe.
- * It is classified from its text, so that capstone and objdump serve alike.
+ * One instruction: where control goes next, and what it changes. It is classified from its text,
+ * so that capstone and objdump serve alike: see machine_classify().
  */
 #pragma once
 
-#include "dwarf/arch/machine.h"
+#include "dwarf/base/bytes.h"
+
+#include <glib.h>
+#include <stdbool.h>
 
 #define ALL_REGISTERS UINT32_MAX
 
@@ -24,15 +27,18 @@ struct insn {
 	char *text; /* only when asked for */
 	uint32_t opcode; /* equal for equal mnemonics */
 	uint32_t written; /* a bit for each DWARF register that it may change */
+	uint32_t stored; /* likewise, for those that it copies to memory */
 	uint8_t size;
 	uint8_t flow; /* enum flow */
-	int8_t stored; /* the register that it copies to memory, or -1 */
 	bool writes_memory : 1;
 	bool loads_pointer : 1;
 	bool is_indexed : 1; /* reads an entry of a table of addresses or offsets */
 	bool is_switch : 1; /* an indirect jump within its function */
 	bool is_padding : 1;
-	bool is_exclusive : 1; /* part of a load-linked, store-conditional pair */
+	bool is_system_call : 1;
+	bool loads_exclusive : 1; /* a load-linked */
+	bool stores_exclusive : 1; /* a store-conditional */
+	bool is_exclusive : 1; /* one of those; in a flow graph, also what lies between them */
 	bool reads_result : 1; /* names the register that functions return in, as a source */
 };
 
@@ -42,10 +48,14 @@ static inline bool insn_forks(const struct insn *insn)
 	return insn->flow == FLOW_BRANCH || (insn->flow == FLOW_JUMP && !insn->target);
 }
 
-/* `insn` has its address and size. x86 is in AT&T syntax. */
-void insn_classify(const struct machine *machine, const char *text, struct insn *insn);
+static inline const struct insn *insn_at(const GArray *insns, guint position)
+{
+	return &g_array_index(insns, struct insn, position);
+}
 
-/* Why a uprobe cannot sit on the x86 instruction that `bytes` start with, or NULL. */
-const char *insn_x86_obstacle(const struct machine *machine, struct bytes bytes);
-/* The DWARF number of the general register that an x86 operand is, or is part of. Else -1. */
-int insn_x86_register(const struct machine *machine, const char *operand);
+/* Of instructions in the order of their addresses: the position of the one that starts at
+ * `address`, or -1. */
+int insn_position(const GArray *insns, uint64_t address);
+/* `list` is words between spaces, or NULL. A final `*` stands for any ending. */
+bool insn_is_listed(const char *word, const char *list);
+const char *insn_last_operand(const char *operands);

@@ -1,87 +1,8 @@
 #include "dwarf/arch/machine.h"
 
-#include <fnmatch.h>
+#include <string.h>
 
-static const struct {
-	const char *uts_pattern;
-	struct machine machine;
-} machines[] = {
-	{ "x86_64",
-	  { MACHINE_X86_64, "x86-64", EM_X86_64, 8, 7, 0, 8, 6, { 5, 4, 1, 2, 8, 9 }, false } },
-	{ "i?86", { MACHINE_I386, "i386", EM_386, 4, 4, 0, 4, 0, { 0 }, false } },
-	{ "aarch64",
-	  { MACHINE_AARCH64,
-	    "aarch64",
-	    EM_AARCH64,
-	    8,
-	    31,
-	    0,
-	    0,
-	    8,
-	    { 0, 1, 2, 3, 4, 5, 6, 7 },
-	    false } },
-	{ "arm*l", { MACHINE_ARM, "arm", EM_ARM, 4, 13, 0, 0, 4, { 0, 1, 2, 3 }, false } },
-	{ "ppc64",
-	  { MACHINE_PPC64, "ppc64", EM_PPC64, 8, 1, 3, 0, 8, { 3, 4, 5, 6, 7, 8, 9, 10 }, true } },
-	{ "ppc64le",
-	  { MACHINE_PPC64,
-	    "ppc64le",
-	    EM_PPC64,
-	    8,
-	    1,
-	    3,
-	    0,
-	    8,
-	    { 3, 4, 5, 6, 7, 8, 9, 10 },
-	    false } },
-	{ "riscv64",
-	  { MACHINE_RISCV64,
-	    "riscv64",
-	    EM_RISCV,
-	    8,
-	    2,
-	    10,
-	    0,
-	    8,
-	    { 10, 11, 12, 13, 14, 15, 16, 17 },
-	    false } },
-	{ "s390x", { MACHINE_S390X, "s390x", EM_S390, 8, 15, 2, 160, 5, { 2, 3, 4, 5, 6 }, true } },
-};
-
-static const struct machine *unknown_machine(const char *what, GError **error)
-{
-	g_set_error(error, FAILURE, FAILURE_REFUSED,
-		    "%s is for a processor that probe does not know\n"
-		    "it knows x86-64, i386, aarch64, arm, ppc64, riscv64 and s390x",
-		    what);
-	return NULL;
-}
-
-const struct machine *machine_of_file(const struct elffile *file, GError **error)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(machines); i++) {
-		const struct machine *machine = &machines[i].machine;
-
-		if (machine->elf_machine == file->header.e_machine &&
-		    machine->word_size == elffile_word_size(file) &&
-		    machine->big_endian == elffile_big_endian(file))
-			return machine;
-	}
-	return unknown_machine(file->path, error);
-}
-
-const struct machine *machine_of_kernel(const char *uts_machine, GError **error)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(machines); i++)
-		if (fnmatch(machines[i].uts_pattern, uts_machine, 0) == 0)
-			return &machines[i].machine;
-	return unknown_machine("the running kernel", error);
-}
-
-bool machine_is_x86(const struct machine *machine)
-{
-	return machine->id == MACHINE_X86_64 || machine->id == MACHINE_I386;
-}
+#define MAX_MNEMONIC 24
 
 uint64_t machine_read(const struct machine *machine, const uint8_t *bytes, size_t size)
 {
@@ -90,4 +11,77 @@ uint64_t machine_read(const struct machine *machine, const uint8_t *bytes, size_
 	for (size_t i = 0; i < size; i++)
 		number = number << 8 | bytes[machine->big_endian ? i : size - 1 - i];
 	return number;
+}
+
+static enum flow flow_of(const struct mnemonics *words, const char *mnemonic)
+{
+	if (insn_is_listed(mnemonic, words->returns))
+		return FLOW_RETURN;
+	if (insn_is_listed(mnemonic, words->calls))
+		return FLOW_CALL;
+	if (insn_is_listed(mnemonic, words->jumps))
+		return FLOW_JUMP;
+	if (insn_is_listed(mnemonic, words->stops))
+		return FLOW_STOP;
+	if (insn_is_listed(mnemonic, words->branches) &&
+	    !insn_is_listed(mnemonic, words->not_branches))
+		return FLOW_BRANCH;
+	return FLOW_NEXT;
+}
+
+static uint64_t direct_target(const char *operand)
+{
+	char *end;
+
+	operand += *operand == '#';
+	if (!g_ascii_isdigit(*operand))
+		return 0;
+
+	uint64_t target = g_ascii_strtoull(operand, &end, 0);
+
+	return *end == '(' ? 0 : target;
+}
+
+static const char *read_word(const char *text, char word[MAX_MNEMONIC])
+{
+	size_t length = 0;
+
+	for (; *text && *text != ' ' && *text != '\t'; text++)
+		if (length < MAX_MNEMONIC - 1)
+			word[length++] = *text;
+	word[length] = '\0';
+	return text + strspn(text, " \t");
+}
+
+void machine_classify(const struct machine *machine, const char *text, struct insn *insn)
+{
+	const struct mnemonics *words = &machine->mnemonics;
+	char mnemonic[MAX_MNEMONIC];
+	const char *operands = read_word(text, mnemonic);
+
+	while (*operands && insn_is_listed(mnemonic, words->prefixes))
+		operands = read_word(operands, mnemonic);
+	insn->opcode = g_str_hash(mnemonic);
+	insn->flow = flow_of(words, mnemonic);
+	if (insn->flow != FLOW_NEXT && insn->flow < FLOW_RETURN)
+		insn->target = direct_target(insn_last_operand(operands));
+	insn->is_padding = g_str_has_prefix(mnemonic, "nop");
+	insn->loads_exclusive = insn_is_listed(mnemonic, words->exclusive_loads);
+	insn->stores_exclusive = insn_is_listed(mnemonic, words->exclusive_stores);
+	insn->is_exclusive = insn->loads_exclusive || insn->stores_exclusive;
+	insn->is_system_call = insn_is_listed(mnemonic, words->system_calls);
+	insn->written = insn->is_padding || insn->flow == FLOW_JUMP ? 0 : ALL_REGISTERS;
+	if (machine->classify)
+		machine->classify(machine, mnemonic, operands, insn);
+	if (insn->written == ALL_REGISTERS)
+		insn->writes_memory = true;
+}
+
+struct value *machine_numbered_register(const struct machine *machine G_GNUC_UNUSED,
+					const char *text)
+{
+	text += strspn(text, "%");
+	if (!*text || !strchr("xwr", *text) || !g_ascii_isdigit(text[1]))
+		return NULL;
+	return value_register(g_ascii_strtoull(text + 1, NULL, 10) & 31);
 }

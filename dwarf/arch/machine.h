@@ -1,38 +1,108 @@
-/* What differs between processors. It follows from a file's header, so any build reads any file. */
+/*
+ * What differs between processors, as one table for each. The table follows from a file's header,
+ * so any build of probe reads any file. To add a processor, write a file like riscv64.c, and list
+ * its table in processors.c. Whatever it leaves at zero is then refused, or done without.
+ *
+ * Registers are DWARF's numbers throughout.
+ */
 #pragma once
 
-#include "dwarf/elf/elffile.h"
+#include "dwarf/arch/insn.h"
+#include "dwarf/values/value.h"
 
 #define MACHINE_MAX_ARGUMENT_REGISTERS 8
 
-enum machine_id {
-	MACHINE_X86_64,
-	MACHINE_I386,
-	MACHINE_AARCH64,
-	MACHINE_ARM,
-	MACHINE_PPC64,
-	MACHINE_RISCV64,
-	MACHINE_S390X,
+/* The kernel's names for the registers that a probe can read, from its regoffset_table. */
+struct register_names {
+	const char *const *names;
+	unsigned name_count;
+	unsigned count; /* with those that go by `prefix` and their number */
+	const char *prefix, *other_prefix;
+	const char *program_counter; /* NULL where the kernel offers none */
+	const char *others; /* that have no number here, between spaces */
 };
 
-/* Registers are DWARF's numbers. */
+/* Mnemonics by what they do to the flow of control, as lists for insn_is_listed(). */
+struct mnemonics {
+	const char *prefixes, *returns, *calls, *jumps, *stops, *branches, *not_branches;
+	const char *exclusive_loads, *exclusive_stores, *system_calls;
+};
+
+/* A call, as far as the calling convention needs to know it. */
+struct signature {
+	struct type *result;
+	struct type *const *parameters;
+	size_t count;
+	bool is_kernel;
+};
+
 struct machine {
-	enum machine_id id;
 	const char *name;
+	const char *uts_pattern; /* a glob for what uname(2) calls it */
 	unsigned elf_machine;
 	unsigned word_size;
+	bool big_endian;
+	/* No program has an address from here up, nor the kernel one below minus this. Or 0. */
+	uint64_t user_end;
+
+	/* Registers and frames. */
+	struct register_names kernel_registers;
 	unsigned stack_pointer;
-	unsigned return_register;
+	unsigned frame_pointer; /* heads a chain of saved frame pointers and return addresses; or 0
+				 */
 	unsigned entry_cfa_offset; /* the CFA less the stack pointer, at a function's entry */
+	bool has_cfi_in_epilogues; /* so the unwind tables are true at every instruction */
+
+	/* The C calling convention. Both operations return NULL where it does not tell. */
+	unsigned return_register;
 	unsigned argument_count;
 	uint8_t arguments[MACHINE_MAX_ARGUMENT_REGISTERS];
-	bool big_endian;
+	bool has_parameter_save_area; /* in the caller's frame, for the callee to fill */
+	struct value *(*place_parameter)(const struct machine *machine,
+					 const struct signature *call); /* its last */
+	struct value *(*place_object_result)(const struct machine *machine, struct type *result);
+
+	/* Symbols and linking. */
+	bool has_thumb_bit; /* the low bit of a function's address chooses the instruction set */
+	bool has_function_descriptors; /* a function's symbol may point into .opd */
+	unsigned (*local_entry)(unsigned st_other);
+	unsigned relative_relocation; /* the type that adds the load bias to an addend */
+	/* The GOT slot that the PLT stub at `address` jumps through, or 0. */
+	uint64_t (*plt_slot)(struct bytes stub, uint64_t address);
+
+	/* Instructions. */
+	struct {
+		bool is_known, is_att;
+		int arch, mode;
+	} capstone;
+	const char *objdump_name;
+	unsigned insn_size; /* 0 unless all have one size */
+	struct mnemonics mnemonics;
+	/* Refines what the mnemonics say, and fills in what the instruction reads and writes. */
+	void (*classify)(const struct machine *machine, const char *mnemonic, const char *operands,
+			 struct insn *insn);
+	bool finds_all_returns; /* FLOW_RETURN and tail calls are told from other jumps */
+	bool finds_all_references; /* `reference` and `loads_pointer` are filled in */
+	/* The target, if `code` could start with a direct call or jump. Else 0. */
+	uint64_t (*branch_target)(struct bytes code, uint64_t address);
+
+	/* Probes. An obstacle says why none can sit on the instruction, completing "it ...". */
+	const char *(*uprobe_obstacle)(const struct machine *machine, struct bytes code);
+	const char *(*kprobe_obstacle)(const struct machine *machine, struct bytes code);
+	bool has_relative_patch_tables; /* in its kernel: see kernel_patched.c */
+	bool (*opens_with_ftrace)(struct bytes code);
+
+	/* The operands of SDT markers, in the assembler's syntax. */
+	struct bytes marker_nop; /* empty where it is not checked */
+	bool marks_immediates; /* with `$`, so that a bare number is an address */
+	bool has_bare_registers; /* which then cannot be told from numbers */
+	/* NULL for a register that no probe can read. */
+	struct value *(*register_operand)(const struct machine *machine, const char *text);
 };
 
-const struct machine *machine_of_file(const struct elffile *file, GError **error);
-/* By the name that uname(2) gives. */
-const struct machine *machine_of_kernel(const char *uts_machine, GError **error);
-
-bool machine_is_x86(const struct machine *machine);
 /* An unsigned number of up to 8 bytes, in the machine's byte order. */
 uint64_t machine_read(const struct machine *machine, const uint8_t *bytes, size_t size);
+/* `insn` has its address and size. `text` is capstone's or objdump's; for x86 in AT&T syntax. */
+void machine_classify(const struct machine *machine, const char *text, struct insn *insn);
+/* For a table's `register_operand`: `r5`, `%r5`, `x5` or `w5`. */
+struct value *machine_numbered_register(const struct machine *machine, const char *text);

@@ -2,8 +2,10 @@
  */
 #pragma once
 
-#include "dwarf/elf/elffile.h"
+#include "dwarf/base/bytes.h"
 
+#include <glib.h>
+#include <stdbool.h>
 #include <string.h>
 
 struct cursor {

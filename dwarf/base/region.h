@@ -4,7 +4,10 @@
  */
 #pragma once
 
-#include "dwarf/elf/elffile.h"
+#include "dwarf/base/bytes.h"
+
+#include <glib.h>
+#include <stdbool.h>
 
 struct region {
 	uint8_t *data;

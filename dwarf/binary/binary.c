@@ -1,5 +1,6 @@
 #include "dwarf/binary/binary.h"
 
+#include "dwarf/arch/processors.h"
 #include "dwarf/binary/debuginfo.h"
 
 #include <string.h>
@@ -51,7 +52,7 @@ struct binary *binary_new(enum binary_kind kind, struct elffile *file, const cha
 			  const struct search *search, GError **error)
 {
 	g_autoptr(elffile) owned = file;
-	const struct machine *machine = machine_of_file(file, error);
+	const struct machine *machine = processors_of_file(&file->header, file->path, error);
 
 	if (!machine || !check_kind(kind, file, error))
 		return NULL;

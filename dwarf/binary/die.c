@@ -1,5 +1,7 @@
 #include "dwarf/binary/die.h"
 
+#include "dwarf/lang/languages.h"
+
 #include <string.h>
 
 #define MAX_CHAIN 16
@@ -87,25 +89,13 @@ static int unit_language(Dwarf_Die *die)
 	return dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
 }
 
-enum language die_language(Dwarf_Die *die)
+const struct language *die_language(Dwarf_Die *die)
 {
 	Dwarf_Die origin = die_origin(die);
 	int language = unit_language(&origin);
 
 	/* dwz's partial units have no language. */
-	switch (language > 0 ? language : unit_language(die)) {
-	case DW_LANG_C_plus_plus:
-	case DW_LANG_C_plus_plus_03:
-	case DW_LANG_C_plus_plus_11:
-	case DW_LANG_C_plus_plus_14:
-		return LANGUAGE_CXX;
-	case DW_LANG_Rust:
-		return LANGUAGE_RUST;
-	case DW_LANG_Go:
-		return LANGUAGE_GO;
-	default:
-		return LANGUAGE_C;
-	}
+	return languages_find(language > 0 ? language : unit_language(die));
 }
 
 bool die_is_from_gcc(Dwarf_Die *die)

@@ -3,6 +3,7 @@
 
 #include "dwarf/binary/binary.h"
 #include "dwarf/binary/debuginfo.h"
+#include "dwarf/lang/language.h"
 
 #include <dwarf.h>
 
@@ -11,13 +12,6 @@
 	for (Dwarf_Die child, *more_ = dwarf_child(parent, &child) == 0 ? &child : NULL; more_;    \
 	     more_ = dwarf_siblingof(&child, &child) == 0 ? &child : NULL)
 /* NOLINTEND(bugprone-macro-parentheses) */
-
-enum language {
-	LANGUAGE_C,
-	LANGUAGE_CXX,
-	LANGUAGE_RUST,
-	LANGUAGE_GO,
-};
 
 /* All of these follow DW_AT_abstract_origin and DW_AT_specification. */
 const char *die_name(Dwarf_Die *die);
@@ -31,7 +25,7 @@ const struct source_file *die_file(struct binary *binary, Dwarf_Die *die, unsign
 
 /* The DIE that describes the source: the end of the chain of abstract origins. */
 Dwarf_Die die_origin(Dwarf_Die *die);
-enum language die_language(Dwarf_Die *die);
+const struct language *die_language(Dwarf_Die *die);
 bool die_is_from_gcc(Dwarf_Die *die);
 /* Whether the two are, or come from, the same source file's compilation. */
 bool die_same_unit(Dwarf_Die *a, Dwarf_Die *b);

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#define PLT_STUB_SIZE 16
 #define MAX_NEEDED 1024
 
 struct relocation {
@@ -16,8 +15,8 @@ struct relocation {
 	bool is_slot; /* in the GOT, so it keeps the symbol's address for good */
 };
 
-static bool read_relocation(const struct elffile *file, const struct section *section, int number,
-			    GArray *relocations)
+static bool read_relocation(const struct machine *machine, const struct elffile *file,
+			    const struct section *section, int number, GArray *relocations)
 {
 	const struct section *symbols = &file->sections[section->header.sh_link];
 	Elf_Data *data = elf_getdata(section->scn, NULL);
@@ -34,7 +33,7 @@ static bool read_relocation(const struct elffile *file, const struct section *se
 	bool is_slot = holder && g_str_has_prefix(holder->name, ".got");
 
 	if (!GELF_R_SYM(raw.r_info) && is_slot && section->header.sh_type == SHT_RELA &&
-	    file->header.e_machine == EM_X86_64 && GELF_R_TYPE(raw.r_info) == R_X86_64_RELATIVE)
+	    machine->relative_relocation && GELF_R_TYPE(raw.r_info) == machine->relative_relocation)
 		g_array_append_vals(
 			relocations,
 			&(struct relocation){ raw.r_offset, NULL, with_addend.r_addend, false }, 1);
@@ -72,7 +71,8 @@ static void *read_relocations(struct binary *binary)
 			      ? file->sections[header->sh_info].header.sh_flags & SHF_EXECINSTR
 			      : header->sh_flags & SHF_ALLOC))
 			continue;
-		for (int number = 0; read_relocation(file, section, number, relocations); number++)
+		for (int number = 0;
+		     read_relocation(binary->machine, file, section, number, relocations); number++)
 			continue;
 	}
 	g_array_sort(relocations, bisect_compare);
@@ -134,33 +134,20 @@ const char *linkage_symbol_in(struct binary *binary, uint64_t slot)
 	return relocation_within(binary, slot, 1).name;
 }
 
-/* An x86-64 stub is `jmp *SLOT(%rip)`, perhaps after `endbr64` and `bnd`. */
-static const char *stub_symbol(struct binary *binary, uint64_t stub)
-{
-	struct bytes bytes = binary_bytes_at(binary, stub);
-	const uint8_t *jump =
-		bytes.size ? memmem(bytes.data, MIN(bytes.size, PLT_STUB_SIZE), "\xff\x25", 2)
-			   : NULL;
-	size_t end = jump ? jump + 6 - bytes.data : 0;
-
-	if (!jump || end > bytes.size)
-		return NULL;
-	return linkage_symbol_in(binary,
-				 stub + end + (int32_t)machine_read(binary->machine, jump + 2, 4));
-}
-
 const char *linkage_callee(struct binary *binary, const struct insn *insn)
 {
 	if (binary->kind == BINARY_MODULE)
 		return relocation_within(binary, insn->address, insn->size).name;
-	if (binary->kind != BINARY_USER || binary->machine->id != MACHINE_X86_64)
+	if (binary->kind != BINARY_USER || !binary->machine->plt_slot)
 		return NULL;
 
 	const struct section *section =
 		elffile_section_at(binary->file, insn->target ?: insn->reference);
 
 	if (section && insn->target && g_str_has_prefix(section->name, ".plt"))
-		return stub_symbol(binary, insn->target);
+		return linkage_symbol_in(
+			binary, binary->machine->plt_slot(binary_bytes_at(binary, insn->target),
+							  insn->target));
 	if (section && !insn->target && g_str_has_prefix(section->name, ".got"))
 		return linkage_symbol_in(binary, insn->reference);
 	return NULL;

@@ -36,9 +36,7 @@ int cfg_before(const struct cfg *code, uint64_t address)
 
 int cfg_find(const struct cfg *code, uint64_t address)
 {
-	int position = cfg_before(code, address);
-
-	return position >= 0 && cfg_insn(code, position)->address == address ? position : -1;
+	return insn_position(code->insns, address);
 }
 
 static void add_edge(GArray *edges, guint from, int to)
@@ -54,7 +52,7 @@ static bool has_frame(struct binary *binary, const struct insn *insn)
 {
 	struct frame_rule rule;
 
-	return binary->kind == BINARY_USER && machine_is_x86(binary->machine) &&
+	return binary->kind == BINARY_USER && binary->machine->has_cfi_in_epilogues &&
 	       unwind_frame_rule(binary, insn->address, &rule) &&
 	       (rule.reg != binary->machine->stack_pointer ||
 		rule.offset != binary->machine->entry_cfa_offset);
@@ -70,11 +68,11 @@ static void add_switch_edges(const struct cfg *code, struct binary *binary, GArr
 		if (insn->flow != FLOW_JUMP || insn->target)
 			continue;
 		insn->is_switch = has_frame(binary, insn);
-		if (insn->is_switch || jumptable_is_used_at(code, i))
+		if (insn->is_switch || jumptable_is_used_at(code->insns, i))
 			g_array_append_val(jumps, i);
 	}
 	if (jumps->len)
-		jumptable_add_edges(code, binary, jumps, edges);
+		jumptable_add_edges(code->insns, binary, jumps, edges);
 }
 
 static bool never_returns(struct binary *binary, const struct insn *call)

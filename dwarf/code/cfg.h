@@ -5,10 +5,6 @@
 
 struct cfg;
 
-struct edge {
-	guint from, to;
-};
-
 struct edges {
 	const guint *to; /* positions of instructions */
 	guint count;

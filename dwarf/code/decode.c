@@ -7,12 +7,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* capstone 6 renames these after LLVM's targets. */
-#if CS_API_MAJOR < 6
-#define CS_ARCH_AARCH64 CS_ARCH_ARM64
-#define CS_ARCH_SYSTEMZ CS_ARCH_SYSZ
-#endif
-
 #define MAX_FUNCTION_BYTES (16U << 20)
 
 struct job {
@@ -23,25 +17,11 @@ struct job {
 	GArray *insns;
 };
 
-static const struct {
-	cs_arch arch; /* CS_ARCH_MAX: capstone has none */
-	cs_mode mode;
-	const char *objdump_name;
-} targets[] = {
-	[MACHINE_X86_64] = { CS_ARCH_X86, CS_MODE_64, "i386:x86-64" },
-	[MACHINE_I386] = { CS_ARCH_X86, CS_MODE_32, "i386" },
-	[MACHINE_AARCH64] = { CS_ARCH_AARCH64, CS_MODE_ARM, "aarch64" },
-	[MACHINE_ARM] = { CS_ARCH_ARM, CS_MODE_ARM, "arm" },
-	[MACHINE_PPC64] = { CS_ARCH_PPC, CS_MODE_64, "powerpc:common64" },
-	[MACHINE_RISCV64] = { CS_ARCH_MAX, CS_MODE_64, "riscv:rv64" },
-	[MACHINE_S390X] = { CS_ARCH_SYSTEMZ, CS_MODE_BIG_ENDIAN, "s390:64-bit" },
-};
-
 static void add_insn(const struct job *job, uint64_t address, size_t size, const char *text)
 {
 	struct insn insn = { .address = address, .size = size };
 
-	insn_classify(job->machine, text, &insn);
+	machine_classify(job->machine, text, &insn);
 	if (job->options->with_text)
 		insn.text = g_strchomp(g_strdelimit(g_strdup(text), "\t", ' '));
 	g_array_append_val(job->insns, insn);
@@ -50,16 +30,16 @@ static void add_insn(const struct job *job, uint64_t address, size_t size, const
 static bool run_capstone(const struct job *job, GError **error)
 {
 	const struct machine *machine = job->machine;
-	unsigned mode = targets[machine->id].mode | (machine->big_endian ? CS_MODE_BIG_ENDIAN : 0) |
+	unsigned mode = machine->capstone.mode | (machine->big_endian ? CS_MODE_BIG_ENDIAN : 0) |
 			(job->options->is_thumb ? CS_MODE_THUMB : 0);
 	struct bytes left = job->bytes;
 	uint64_t address = job->address;
 	csh handle;
 
-	if (targets[machine->id].arch == CS_ARCH_MAX ||
-	    cs_open(targets[machine->id].arch, (cs_mode)mode, &handle))
+	if (!machine->capstone.is_known ||
+	    cs_open((cs_arch)machine->capstone.arch, (cs_mode)mode, &handle))
 		return fail(error, "capstone does not know %s", machine->name);
-	if (machine_is_x86(machine))
+	if (machine->capstone.is_att)
 		cs_option(handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 
 	cs_insn *insn = cs_malloc(handle);
@@ -92,7 +72,7 @@ static bool read_objdump(const struct job *job, char *output, GError **error)
 		for (; rest < text; rest++)
 			digits += g_ascii_isxdigit(*rest);
 		if (address != next || digits < 2 ||
-		    (machine_is_x86(job->machine) && (strstr(text, "(bad)") || text[1] == '.')))
+		    (job->machine->capstone.is_att && (strstr(text, "(bad)") || text[1] == '.')))
 			break;
 		add_insn(job, address, digits / 2, text + 1);
 		next += digits / 2;
@@ -116,7 +96,7 @@ static bool run_objdump(const struct job *job, GError **error)
 			       "-b",
 			       "binary",
 			       "-m",
-			       targets[job->machine->id].objdump_name,
+			       job->machine->objdump_name,
 			       job->machine->big_endian ? "-EB" : "-EL",
 			       origin,
 			       input,

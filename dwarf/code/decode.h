@@ -4,10 +4,6 @@
 #include "dwarf/arch/insn.h"
 #include "dwarf/binary/binary.h"
 
-struct range {
-	uint64_t start, end;
-};
-
 struct decode_options {
 	bool is_thumb;
 	bool with_text;

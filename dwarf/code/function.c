@@ -68,7 +68,7 @@ struct function *function_of_die(struct binary *binary, Dwarf_Die *subprogram)
 	function->ranges = g_array_ref(function->root->ranges);
 	/* Assemblers leave the Thumb bit in. */
 	start_at(function,
-		 function->root->entry & (binary->machine->id == MACHINE_ARM ? ~1ULL : ~0ULL));
+		 function->root->entry & (binary->machine->has_thumb_bit ? ~1ULL : ~0ULL));
 	/* Compilers list the entry's range first, but nothing says that they must. */
 	for (guint i = 0; function->role == ROLE_COLD && i < function->ranges->len; i++)
 		start_at(function, g_array_index(function->ranges, struct range, i).start);
@@ -169,15 +169,15 @@ bool function_holds(const struct function *function, uint64_t address)
 	return scope_holds(&(struct scope){ .ranges = function->ranges }, address);
 }
 
-enum language function_language(const struct function *function)
+const struct language *function_language(const struct function *function)
 {
 	const struct elffile *file = function->binary->file;
 
 	if (function->root)
 		return die_language(&function->root->die);
 	if (function->symbol && demangle_is_mangled(function->symbol->name))
-		return LANGUAGE_CXX;
-	return file && elffile_section(file, ".go.buildinfo") ? LANGUAGE_GO : LANGUAGE_C;
+		return &cxx_language;
+	return file && elffile_section(file, ".go.buildinfo") ? &go_language : &c_language;
 }
 
 char *function_name(const struct function *function)

@@ -28,7 +28,7 @@ struct function *function_of_die(struct binary *binary, Dwarf_Die *subprogram);
 struct function *function_at(struct binary *binary, uint64_t address);
 
 bool function_holds(const struct function *function, uint64_t address);
-enum language function_language(const struct function *function);
+const struct language *function_language(const struct function *function);
 /* Readable, and without parameters. */
 char *function_name(const struct function *function);
 

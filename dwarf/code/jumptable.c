@@ -13,7 +13,7 @@ struct table {
 };
 
 struct reader {
-	const struct cfg *code;
+	const GArray *insns;
 	struct binary *binary;
 	GArray *tables; /* by address */
 	GArray *edges;
@@ -22,10 +22,10 @@ struct reader {
 	guint budget; /* of entries to read */
 };
 
-bool jumptable_is_used_at(const struct cfg *code, guint position)
+bool jumptable_is_used_at(const GArray *insns, guint position)
 {
 	for (guint back = 0; back <= MIN(position, LOAD_WINDOW); back++)
-		if (cfg_insn(code, position - back)->is_indexed)
+		if (insn_at(insns, position - back)->is_indexed)
 			return true;
 	return false;
 }
@@ -40,8 +40,8 @@ static int target_of(const struct reader *reader, const struct table *table, siz
 
 	uint64_t entry = machine_read(reader->binary->machine, bytes.data, table->entry_size);
 
-	return cfg_find(reader->code,
-			table->entry_size == 8 ? entry : table->address + (int32_t)entry);
+	return insn_position(reader->insns,
+			     table->entry_size == 8 ? entry : table->address + (int32_t)entry);
 }
 
 static int compare_tables(const void *first, const void *second)
@@ -55,8 +55,8 @@ static void find_tables(struct reader *reader)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
 
-	for (guint i = 0; i < cfg_count(reader->code); i++) {
-		const uint64_t *reference = &cfg_insn(reader->code, i)->reference;
+	for (guint i = 0; i < reader->insns->len; i++) {
+		const uint64_t *reference = &insn_at(reader->insns, i)->reference;
 
 		if (!*reference || !g_hash_table_add(seen, (void *)reference))
 			continue;
@@ -72,7 +72,7 @@ static void find_tables(struct reader *reader)
 static int table_of(const struct reader *reader, guint jump)
 {
 	for (guint back = 0; back <= MIN(jump, ADDRESS_WINDOW); back++) {
-		const struct insn *insn = cfg_insn(reader->code, jump - back);
+		const struct insn *insn = insn_at(reader->insns, jump - back);
 		guint at = bisect_array(reader->tables, struct table, insn->reference);
 
 		if (back && insn->flow != FLOW_NEXT)
@@ -105,12 +105,12 @@ static void add_edges_by(struct reader *reader, guint jump, guint position)
 	}
 }
 
-void jumptable_add_edges(const struct cfg *code, struct binary *binary, const GArray *jumps,
+void jumptable_add_edges(const GArray *insns, struct binary *binary, const GArray *jumps,
 			 GArray *edges)
 {
 	g_autoptr(GArray) tables = g_array_new(false, false, sizeof(struct table));
-	g_autofree guint *last_from = g_new0(guint, cfg_count(code));
-	struct reader reader = { code, binary, tables, edges, last_from, MAX_TABLE_EDGES };
+	g_autofree guint *last_from = g_new0(guint, insns->len);
+	struct reader reader = { insns, binary, tables, edges, last_from, MAX_TABLE_EDGES };
 
 	find_tables(&reader);
 	for (guint i = 0; i < jumps->len && reader.budget; i++) {

@@ -11,7 +11,7 @@ GHashTable *pack_names(Dwarf_Die *function)
 	Dwarf_Die origin = die_origin(function), previous = { 0 };
 	unsigned unnamed = 0, namesakes = 0;
 
-	if (die_language(function) != LANGUAGE_CXX)
+	if (!die_language(function)->has_parameter_packs)
 		return names;
 	die_for_each_child(child, &origin) {
 		if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack)

@@ -1,6 +1,5 @@
 #include "dwarf/elf/elffile.h"
 
-#include "dwarf/elf/inflate.h"
 #include "dwarf/elf/unpack.h"
 
 #include <elfutils/libdwelf.h>
@@ -78,7 +77,7 @@ static bool read_sections(struct elffile *file, GError **error)
 		/* libelf inflates these as soon as a string is asked for. */
 		if (section->header.sh_type == SHT_STRTAB &&
 		    (section->header.sh_flags & SHF_COMPRESSED) &&
-		    !inflate_inspect(file, section, elffile_contents(section),
+		    !elffile_packing(file, section, elffile_contents(section),
 				     &(struct packed){ 0 }, error))
 			return false;
 	}
@@ -99,7 +98,7 @@ static bool check_module_size(struct elffile *file, GError **error)
 		struct bytes contents = elffile_contents(&file->sections[i]);
 		struct packed packed;
 
-		if (!inflate_inspect(file, &file->sections[i], contents, &packed, error))
+		if (!elffile_packing(file, &file->sections[i], contents, &packed, error))
 			return false;
 		stored += contents.size;
 		inflated += packed.size;
@@ -249,6 +248,13 @@ struct bytes elffile_contents(const struct section *section)
 	if (!data || !data->d_buf)
 		return (struct bytes){ 0 };
 	return (struct bytes){ data->d_buf, data->d_size };
+}
+
+bool elffile_packing(const struct elffile *file, const struct section *section, struct bytes stored,
+		     struct packed *packed, GError **error)
+{
+	return inflate_inspect(&file->header, &section->header, section->name, file->path, stored,
+			       packed, error);
 }
 
 bool elffile_has_dwarf(const struct elffile *file)

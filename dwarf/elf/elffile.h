@@ -1,16 +1,13 @@
 /* One ELF file, open and mapped: a program, a library, a kernel, a module or a debug file. */
 #pragma once
 
+#include "dwarf/base/bytes.h"
 #include "dwarf/base/failure.h"
 #include "dwarf/elf/identity.h"
+#include "dwarf/elf/inflate.h"
 
 #include <elfutils/libdwfl.h>
 #include <gelf.h>
-
-struct bytes {
-	const uint8_t *data;
-	size_t size;
-};
 
 struct section {
 	const char *name;
@@ -54,6 +51,9 @@ const struct section *elffile_section_at(const struct elffile *file, uint64_t ad
 bool elffile_is_code(const struct elffile *file, uint64_t address);
 /* As stored, so possibly compressed. Empty when the section is NULL or has no contents. */
 struct bytes elffile_contents(const struct section *section);
+/* How the section's `stored` bytes are compressed, if they are. */
+bool elffile_packing(const struct elffile *file, const struct section *section, struct bytes stored,
+		     struct packed *packed, GError **error);
 bool elffile_has_dwarf(const struct elffile *file);
 
 /* Both go through the loaded segments. */

@@ -1,5 +1,7 @@
 #include "dwarf/elf/elfsymbols.h"
 
+#include "dwarf/arch/processors.h"
+
 #define VERSION_HIDDEN 0x8000
 #define MAX_VERSIONS 0x7fff
 
@@ -81,13 +83,13 @@ static bool place(const struct elfsymbols *table, const GElf_Sym *raw,
 		  const struct section *section, struct symbol *symbol)
 {
 	unsigned type = GELF_ST_TYPE(raw->st_info);
-	unsigned machine = table->file->header.e_machine;
+	const struct machine *machine = table->machine;
 	bool is_code = section->header.sh_flags & SHF_EXECINSTR;
 
 	if (table->file->header.e_type == ET_REL)
 		symbol->address += section->header.sh_addr;
-	if (machine == EM_PPC64 && type != STT_OBJECT && strcmp(section->name, ".opd") == 0 &&
-	    elffile_section(table->main, ".opd")) {
+	if (machine->has_function_descriptors && type != STT_OBJECT &&
+	    strcmp(section->name, ".opd") == 0 && elffile_section(table->main, ".opd")) {
 		follow_descriptor(table, symbol);
 		is_code = symbol->address;
 	}
@@ -99,11 +101,11 @@ static bool place(const struct elfsymbols *table, const GElf_Sym *raw,
 	if (!is_code || (type == STT_NOTYPE && !symbol->is_global))
 		return false;
 	symbol->kind = type == STT_GNU_IFUNC ? SYMBOL_IFUNC : SYMBOL_FUNCTION;
-	if (machine == EM_ARM) {
+	if (machine->has_thumb_bit) {
 		symbol->is_thumb = symbol->address & 1;
 		symbol->address &= ~1ULL;
-	} else if (machine == EM_PPC64) {
-		symbol->local_entry = PPC64_LOCAL_ENTRY_OFFSET(raw->st_other);
+	} else if (machine->local_entry) {
+		symbol->local_entry = machine->local_entry(raw->st_other);
 	}
 	return true;
 }
@@ -143,8 +145,9 @@ static const Elf64_Sym *plain_symbols(const struct elfsymbols *table)
 	const GElf_Ehdr *header = &table->file->header;
 
 	return header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_type != ET_REL &&
-			       header->e_machine != EM_PPC64 && header->e_machine != EM_ARM &&
-			       !table->extended_sections && table->symbols->d_type == ELF_T_SYM &&
+			       !table->machine->has_function_descriptors &&
+			       !table->machine->has_thumb_bit && !table->extended_sections &&
+			       table->symbols->d_type == ELF_T_SYM &&
 			       (uintptr_t)table->symbols->d_buf % _Alignof(Elf64_Sym) == 0
 		       ? table->symbols->d_buf
 		       : NULL;
@@ -160,13 +163,15 @@ bool elfsymbols_open(struct elfsymbols *table, const struct elffile *file,
 	*table = (struct elfsymbols){
 		.file = file,
 		.main = main,
+		.machine = processors_of_file(&file->header, file->path, NULL),
 		.symbols = elf_getdata(section->scn, NULL),
 		.extended_sections = data_of_type(file, SHT_SYMTAB_SHNDX),
 		.versions = type == SHT_DYNSYM ? data_of_type(file, SHT_GNU_versym) : NULL,
 		.names = elffile_contents(&file->sections[section->header.sh_link]),
 		.copies = copies,
 	};
-	if (!table->symbols || !table->names.size || table->names.data[table->names.size - 1])
+	if (!table->machine || !table->symbols || !table->names.size ||
+	    table->names.data[table->names.size - 1])
 		return false;
 	table->count = MIN(table->symbols->d_size / gelf_fsize(file->elf, ELF_T_SYM, 1, EV_CURRENT),
 			   (size_t)INT_MAX);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dwarf/arch/machine.h"
+#include "dwarf/elf/elffile.h"
 
 enum symbol_kind {
 	SYMBOL_FUNCTION,
@@ -25,6 +26,7 @@ struct symbol {
 
 struct elfsymbols {
 	const struct elffile *file, *main;
+	const struct machine *machine;
 	size_t count;
 	/* The table itself, if a symbol's address is just its st_value. Else NULL. */
 	const Elf64_Sym *plain;

@@ -40,27 +40,27 @@ static uint64_t read_gnu_header(struct cursor *cursor, uint64_t *size)
 	return ELFCOMPRESS_ZLIB;
 }
 
-bool inflate_inspect(const struct elffile *file, const struct section *section, struct bytes stored,
-		     struct packed *packed, GError **error)
+bool inflate_inspect(const GElf_Ehdr *file, const GElf_Shdr *section, const char *name,
+		     const char *path, struct bytes stored, struct packed *packed, GError **error)
 {
-	struct cursor cursor = cursor_at(stored, 0, elffile_big_endian(file));
+	struct cursor cursor = cursor_at(stored, 0, file->e_ident[EI_DATA] == ELFDATA2MSB);
 	uint64_t type, size;
 
 	*packed = (struct packed){ PACKING_NONE, stored, stored.size };
-	if (section->header.sh_flags & SHF_COMPRESSED)
-		type = read_elf_header(&cursor, elffile_word_size(file), &size);
-	else if (g_str_has_prefix(section->name, ".zdebug"))
+	if (section->sh_flags & SHF_COMPRESSED)
+		type = read_elf_header(&cursor, file->e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
+				       &size);
+	else if (g_str_has_prefix(name, ".zdebug"))
 		type = read_gnu_header(&cursor, &size);
 	else
 		return true;
 	if (cursor.failed || (type != ELFCOMPRESS_ZLIB && type != ELFCOMPRESS_ZSTD))
-		return fail(error, "%s of %s is compressed with neither zlib nor zstd",
-			    section->name, file->path);
+		return fail(error, "%s of %s is compressed with neither zlib nor zstd", name, path);
 	if (!inflate_within_limit(stored.size, size))
 		return fail(error,
 			    "%s of %s claims to inflate from %zu to %" PRIu64
 			    " bytes, past the limit of %d times its size",
-			    section->name, file->path, stored.size, size, INFLATE_MAX_RATIO);
+			    name, path, stored.size, size, INFLATE_MAX_RATIO);
 	*packed = (struct packed){ type == ELFCOMPRESS_ZLIB ? PACKING_ZLIB : PACKING_ZSTD,
 				   { cursor.at, cursor_left(&cursor) },
 				   size };

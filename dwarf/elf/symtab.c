@@ -1,9 +1,9 @@
 #include "dwarf/elf/symtab.h"
 
 #include "dwarf/base/bisect.h"
+#include "dwarf/base/hash.h"
 #include "dwarf/base/keysort.h"
 #include "dwarf/base/region.h"
-#include "dwarf/index/indexformat.h"
 
 #include <wchar.h>
 
@@ -213,7 +213,7 @@ static wchar_t hash_name(const char *name, bool may_have_version)
 {
 	const size_t length = strnlen(name, MAX_NAME_HASHED);
 	const char *version = may_have_version ? memchr(name, '@', length) : NULL;
-	const uint64_t hash = index_hash(name, version ? (size_t)(version - name) : length);
+	const uint64_t hash = hash_text(name, version ? (size_t)(version - name) : length);
 
 	/* Positive, so that there is a key below it. */
 	return (wchar_t)(hash & INT32_MAX) | 1;

@@ -1,7 +1,8 @@
 /* Whole files that come compressed: kernel modules, and MiniDebugInfo. */
 #pragma once
 
-#include "dwarf/elf/elffile.h"
+#include "dwarf/base/bytes.h"
+#include "dwarf/base/failure.h"
 
 /* Whether `bytes` start as an xz, zstd or gzip file does. */
 bool unpack_is_packed(struct bytes bytes);

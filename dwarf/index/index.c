@@ -1,4 +1,6 @@
 /* Lookups in an index image. It may come from a damaged file, so every offset in it is checked. */
+#include "dwarf/index/index.h"
+
 #include "dwarf/index/indexformat.h"
 
 struct table {
@@ -65,7 +67,7 @@ void index_free(struct index *index)
 static GPtrArray *look_up(const struct index *index, enum index_table table, const char *key)
 {
 	GPtrArray *found = g_ptr_array_new();
-	const uint64_t hash = index_hash(key, strlen(key));
+	const uint64_t hash = hash_text(key, strlen(key));
 
 	for (const struct part *part = index->parts; part < end_of(index); part++) {
 		const struct table entries = part->tables[table];
@@ -216,7 +218,7 @@ static bool contains(const uint32_t *hashes, size_t count, uint32_t hash)
 /* Without a name, any file will do. */
 static GArray *units_with(const struct index *index, const char *base_name)
 {
-	const uint32_t hash = base_name ? index_hash(base_name, strlen(base_name)) : 0;
+	const uint32_t hash = base_name ? hash_text(base_name, strlen(base_name)) : 0;
 	GArray *found = g_array_new(false, false, sizeof(die_ref));
 
 	for (const struct part *part = index->parts; part < end_of(index); part++) {

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "dwarf/elf/elffile.h"
-
-/* Names a DIE in any unit: of the file, its dwz companion or a .dwo. See debuginfo_die(). */
-typedef uint64_t die_ref;
+#include "dwarf/read/dieref.h"
 
 struct index;
 

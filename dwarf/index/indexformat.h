@@ -9,8 +9,10 @@
  */
 #pragma once
 
-#include "dwarf/index/index.h"
+#include "dwarf/base/hash.h"
+#include "dwarf/read/dieref.h"
 
+#include <glib.h>
 #include <string.h>
 
 #define INDEX_MAGIC 0x7864692d62727070ULL
@@ -84,31 +86,6 @@ static inline size_t index_element_size(enum index_table table)
 	default:
 		return sizeof(uint32_t);
 	}
-}
-
-static inline uint64_t index_mix(uint64_t hash, uint64_t value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93ULL;
-	return hash ^ hash >> 32;
-}
-
-static inline uint64_t index_hash(const char *text, size_t length)
-{
-	uint64_t hash = index_mix(1, length), word = 0;
-
-	if (length < sizeof(word)) {
-		for (size_t i = 0; i < length; i++)
-			word = word << 8 | (uint8_t)text[i];
-		return index_mix(hash, word);
-	}
-	for (size_t i = 0; i + sizeof(word) < length; i += sizeof(word)) {
-		memcpy(&word, text + i, sizeof(word));
-		hash = index_mix(hash, word);
-	}
-	/* The last word overlaps the one before it. */
-	memcpy(&word, text + length - sizeof(word), sizeof(word));
-	return index_mix(hash, word);
 }
 
 static inline size_t index_bucket(uint64_t hash, size_t buckets)

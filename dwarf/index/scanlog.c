@@ -37,7 +37,7 @@ void scanlog_clear(struct scanlog *log)
 
 void scanlog_forget_names(struct scanlog *log)
 {
-	log->salt = index_mix(log->salt, 1);
+	log->salt = hash_mix(log->salt, 1);
 }
 
 struct scanlog_mark scanlog_mark(const struct scanlog *log)
@@ -96,9 +96,9 @@ static size_t add_unfamiliar(struct scanlog *log, const struct scan_pending *ite
 	const bool is_whole = key == item->name && !key[length];
 	const size_t name_length = is_whole ? length : strlen(item->name);
 
-	record->hash = index_hash(key, length);
+	record->hash = hash_text(key, length);
 	if (item->table == TABLE_TYPES)
-		record->type_identity = index_mix(index_hash(item->name, name_length), item->shape);
+		record->type_identity = hash_mix(hash_text(item->name, name_length), item->shape);
 	if (item->table != TABLE_FUNCTIONS)
 		g_array_append_vals(log->records[item->table], record, 1);
 	else if (is_whole)
@@ -163,7 +163,7 @@ size_t scanlog_type(struct scanlog *log, const char *name, die_ref die, uint64_t
 {
 	return enqueue(log,
 		       (struct scan_pending){ TABLE_TYPES, name, die,
-					      .shape = index_mix(~size, line << 32 | line >> 32) });
+					      .shape = hash_mix(~size, line << 32 | line >> 32) });
 }
 
 size_t scanlog_variable(struct scanlog *log, const char *name, die_ref die)
@@ -189,7 +189,7 @@ static uint32_t hash_base_name(struct scanlog *log, const char *path, size_t *st
 		const char *slash = memrchr(path, '/', length);
 		const char *base_name = slash ? slash + 1 : path;
 
-		*memo = (struct scan_memo){ tag, index_hash(base_name, path + length - base_name) };
+		*memo = (struct scan_memo){ tag, hash_text(base_name, path + length - base_name) };
 		*steps += length;
 	}
 	return memo->hash;

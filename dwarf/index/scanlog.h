@@ -68,7 +68,7 @@ void scanlog_drain(struct scanlog *log);
 /* Whether a type with this identity has been here before. It may have been forgotten. */
 static inline bool scanlog_repeats_type(struct scanlog *log, uint64_t identity)
 {
-	const uint64_t tag = index_mix(log->salt, identity);
+	const uint64_t tag = hash_mix(log->salt, identity);
 	uint64_t *known = &log->type_tags[tag >> (64 - log->memo_bits)];
 
 	if (*known == tag)

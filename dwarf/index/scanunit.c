@@ -162,7 +162,7 @@ static inline bool repeats_type(struct walk *walk, const struct abbrev *abbrev,
 	const uint64_t seed = abbrev->identity_seed ^ walk->strings_seed;
 
 	return scanlog_repeats_type(walk->log,
-				    index_mix(seed, words[0] & abbrev->identity_masks[0]) ^
+				    hash_mix(seed, words[0] & abbrev->identity_masks[0]) ^
 					    (words[1] & abbrev->identity_masks[1]));
 }
 
@@ -223,7 +223,7 @@ enum scan_outcome scanunit_walk(struct rawreader *reader, const struct rawunit *
 			     .file = file,
 			     .log = log,
 			     .frame = frames,
-			     .strings_seed = index_mix(1, (uintptr_t)unit->sections) };
+			     .strings_seed = hash_mix(1, (uintptr_t)unit->sections) };
 	struct skim_pick picks[SKIM_BATCH];
 	struct skim skim;
 

@@ -104,7 +104,7 @@ void fold_mark(struct binary *binary, GPtrArray *copies, fold_judge is_meant, vo
 	for (guint i = 0; i < copies->len; i++) {
 		struct function_instance *copy = copies->pdata[i];
 
-		if (instances_is_inlined(copy))
+		if (function_instance_is_inlined(copy))
 			continue;
 
 		g_autoptr(GPtrArray) symbols =

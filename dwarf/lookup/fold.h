@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "dwarf/lookup/instances.h"
+#include "dwarf/lookup/function_instance.h"
 
 /* Whether the user means the function of this symbol, too, by the name that found `copy`. */
 typedef bool (*fold_judge)(const struct function_instance *copy, const struct symbol *symbol,

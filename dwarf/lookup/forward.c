@@ -1,19 +1,20 @@
 #include "dwarf/lookup/forward.h"
 
-#include "dwarf/lookup/instances.h"
+#include "dwarf/lookup/function_instance.h"
 
 #include <string.h>
 
 static const char *symbol_of(const struct function_instance *copy)
 {
-	if (!instances_is_inlined(copy) && copy->function->symbol)
+	if (!function_instance_is_inlined(copy) && copy->function->symbol)
 		return copy->function->symbol->name;
 	return (copy->scope ? die_linkage_name(&copy->scope->die) : NULL) ?: "";
 }
 
 static bool is_wrapper(const struct function_instance *copy)
 {
-	return instances_is_inlined(copy) && die_language(&copy->scope->die) == LANGUAGE_C &&
+	return function_instance_is_inlined(copy) &&
+	       die_language(&copy->scope->die)->has_inline_wrappers &&
 	       (die_flag(&copy->scope->die, DW_AT_artificial) ||
 		die_flag(&copy->scope->die, DW_AT_external));
 }
@@ -67,13 +68,13 @@ void forward_mark(GPtrArray *copies)
 		struct function_instance *copy = copies->pdata[i];
 
 		g_hash_table_insert(by_scope, copy->scope, copy);
-		if (!instances_is_inlined(copy))
+		if (!function_instance_is_inlined(copy))
 			g_hash_table_insert(by_entry, &copy->function->entry, copy);
 	}
 	for (guint i = 0; copies->len > 1 && i < copies->len; i++) {
 		struct function_instance *copy = copies->pdata[i];
 		struct function_instance *outer =
-			instances_is_inlined(copy)
+			function_instance_is_inlined(copy)
 				? g_hash_table_lookup(by_scope, scope_instance(copy->scope->parent))
 				: NULL;
 

@@ -72,7 +72,7 @@ GPtrArray *ifunc_implementations(struct function *resolver, const char *name, GE
 {
 	g_autoptr(GPtrArray) choices = g_ptr_array_new();
 	struct binary *binary = resolver->binary;
-	struct cfg *code = binary->machine->id == MACHINE_X86_64 ? function_cfg(resolver) : NULL;
+	struct cfg *code = binary->machine->finds_all_references ? function_cfg(resolver) : NULL;
 	bool is_complete = true;
 
 	for (guint i = 0; code && i < cfg_count(code); i++) {

@@ -7,7 +7,6 @@
 #include "dwarf/lookup/missing.h"
 #include "dwarf/names/indexkey.h"
 #include "dwarf/names/name.h"
-#include "dwarf/sites/gcc_split.h"
 #include "dwarf/types/dietype.h"
 
 #include <fnmatch.h>
@@ -36,11 +35,6 @@ void instances_clear(struct instances *found)
 	g_clear_pointer(&found->all, g_ptr_array_unref);
 }
 
-bool instances_is_inlined(const struct function_instance *copy)
-{
-	return copy->scope && copy->scope->kind == SCOPE_INLINED;
-}
-
 bool instances_file_matches(const char *typed, const struct source_file *file)
 {
 	while (g_str_has_prefix(typed, "./") || g_str_has_prefix(typed, "../"))
@@ -51,57 +45,6 @@ bool instances_file_matches(const char *typed, const struct source_file *file)
 		    (name_is_glob(typed) && fnmatch(typed, at, FNM_PATHNAME) == 0))
 			return true;
 	return false;
-}
-
-static void append_parameters(struct binary *binary, GString *name, Dwarf_Die *die)
-{
-	Dwarf_Die origin = die_origin(die);
-	const char *separator = "";
-
-	g_string_append_c(name, '(');
-	die_for_each_child(child, &origin) {
-		if (dwarf_tag(&child) != DW_TAG_formal_parameter ||
-		    die_flag(&child, DW_AT_artificial))
-			continue;
-
-		g_autofree char *type = type_name(dietype_of(binary, &child));
-
-		g_string_append_printf(name, "%s%s", separator, type);
-		separator = ", ";
-	}
-	g_string_append_c(name, ')');
-}
-
-static char *described_name(struct binary *binary, Dwarf_Die *die, bool with_parameters)
-{
-	const char *symbol = die_linkage_name(die);
-	enum language language = die_language(die);
-
-	if (symbol && demangle_is_mangled(symbol))
-		return demangle_name(symbol, with_parameters);
-	if (language == LANGUAGE_C || language == LANGUAGE_GO || !die_name(die))
-		return g_strdup(die_name(die));
-
-	g_autofree char *qualified = die_qualified_name(die);
-	GString *name = g_string_new(qualified);
-
-	if (with_parameters)
-		append_parameters(binary, name, die);
-	return g_string_free(name, false);
-}
-
-char *instances_name(struct function *function, struct scope *scope)
-{
-	if (!scope || scope == function->root)
-		return function_name(function);
-	return described_name(function->binary, &scope->die, false);
-}
-
-bool instances_continues(struct function *function, struct scope *scope)
-{
-	if (!scope || scope == function->root)
-		return function->role == ROLE_PART || function->role == ROLE_COLD;
-	return scope_is_rejoined_part(scope) || gcc_split_continues_copy(function, scope);
 }
 
 static void add_copy(struct lookup *lookup, struct function *function, struct scope *scope,
@@ -118,7 +61,7 @@ static void add_copy(struct lookup *lookup, struct function *function, struct sc
 		return;
 
 	struct function_instance copy = { function, scope, g_strdup(name), NULL,
-					  instances_continues(function, scope) };
+					  function_instance_continues(function, scope) };
 
 	g_ptr_array_add(lookup->all, g_memdup2(&copy, sizeof(copy)));
 }
@@ -163,10 +106,10 @@ static bool matches_everyday_name(const struct lookup *lookup, Dwarf_Die *die, c
 /* Symbols spell out what a typedef such as size_t stands for. */
 static bool matches_as_declared(const struct lookup *lookup, Dwarf_Die *die)
 {
-	g_autofree char *plain = described_name(lookup->binary, die, false);
+	g_autofree char *plain = function_instance_described_name(lookup->binary, die, false);
 	g_autoptr(GString) declared = g_string_new(plain);
 
-	append_parameters(lookup->binary, declared, die);
+	function_instance_append_parameters(lookup->binary, declared, die);
 	/* Those names have no `const`, so only numbers are certain to be the same. */
 	return !strpbrk(strrchr(declared->str, '('), "*&") && text_matches(lookup, declared->str);
 }
@@ -174,14 +117,15 @@ static bool matches_as_declared(const struct lookup *lookup, Dwarf_Die *die)
 static char *name_if_matching(const struct lookup *lookup, Dwarf_Die *die)
 {
 	bool with_parameters = lookup->name && name_has_parameters(lookup->name);
-	g_autofree char *full = described_name(lookup->binary, die, with_parameters);
+	g_autofree char *full =
+		function_instance_described_name(lookup->binary, die, with_parameters);
 
 	if (!full || !(text_matches(lookup, full) || matches_as_described(lookup, die, full) ||
 		       matches_everyday_name(lookup, die, full) ||
 		       (with_parameters && matches_as_declared(lookup, die)) ||
 		       g_strcmp0(die_linkage_name(die), lookup->text) == 0))
 		return NULL;
-	return with_parameters ? described_name(lookup->binary, die, false)
+	return with_parameters ? function_instance_described_name(lookup->binary, die, false)
 			       : g_steal_pointer(&full);
 }
 
@@ -512,7 +456,7 @@ static void keep_if(GPtrArray *all, bool (*keep)(const struct function_instance 
 
 static bool is_out_of_line(const struct function_instance *copy, const char *unused G_GNUC_UNUSED)
 {
-	return !instances_is_inlined(copy);
+	return !function_instance_is_inlined(copy);
 }
 
 static bool narrow(struct binary *binary, const struct instances_query *query, GPtrArray *all,
@@ -535,7 +479,7 @@ static bool narrow(struct binary *binary, const struct instances_query *query, G
 
 static uint64_t address_of(const struct function_instance *copy)
 {
-	return instances_is_inlined(copy) ? copy->scope->entry : copy->function->entry;
+	return function_instance_is_inlined(copy) ? copy->scope->entry : copy->function->entry;
 }
 
 static int compare_copies(const void *a, const void *b)

@@ -1,6 +1,6 @@
 #include "dwarf/read/abbrev.h"
 
-#include "dwarf/index/indexformat.h"
+#include "dwarf/base/hash.h"
 
 #define NAMING_SLOTS (SLOT_BIT(SLOT_NAME) | SLOT_BIT(SLOT_ORIGIN) | SLOT_BIT(SLOT_SPECIFICATION))
 
@@ -164,8 +164,8 @@ static void plan_identity(struct abbrev *abbrev, const struct abbrev_step *steps
 		if (step->at + (size_t)step->size > sizeof(masks))
 			return;
 		memset(masks + step->at, UINT8_MAX, step->size);
-		seed = index_mix(index_mix(seed, step->slot << 16 | step->at << 8 | step->size),
-				 step->constant);
+		seed = hash_mix(hash_mix(seed, step->slot << 16 | step->at << 8 | step->size),
+				step->constant);
 	}
 	memcpy(abbrev->identity_masks, masks, sizeof(masks));
 	abbrev->identity_seed = seed;

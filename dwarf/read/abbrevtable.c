@@ -1,6 +1,6 @@
 #include "dwarf/read/abbrevtable.h"
 
-#include "dwarf/index/indexformat.h"
+#include "dwarf/base/hash.h"
 
 #include <stdlib.h>
 
@@ -50,14 +50,14 @@ static inline uint32_t guess_size(const struct cursor *cursor, uint64_t *hash)
 		const uint64_t pairs = zeros & zeros >> 8;
 
 		if (!pairs) {
-			*hash = index_mix(*hash, word);
+			*hash = hash_mix(*hash, word);
 			continue;
 		}
 		size += __builtin_ctzll(pairs) / 8 + 2;
 		/* The first of the zeros may be a constant. */
 		size += size > 2 && cursor->at[size - 3] == DW_FORM_implicit_const &&
 			!cursor->at[size];
-		*hash = index_mix(*hash, word & (pairs ^ (pairs - 1))) + size;
+		*hash = hash_mix(*hash, word & (pairs ^ (pairs - 1))) + size;
 		return size;
 	}
 	return 0;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "dwarf/base/region.h"
+#include "dwarf/elf/elffile.h"
 
 struct cache;
 struct cache_write;

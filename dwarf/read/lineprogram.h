@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dwarf/read/lineheader.h"
-#include "dwarf/read/linetab.h"
+#include "dwarf/read/linerow.h"
 
 #define LINEPROGRAM_MAX_ROWS (1U << 24)
 

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "dwarf/read/linerow.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,17 +18,6 @@ struct source_file {
 	const char *name; /* relative to `directory` where it lies below it, else as `path` */
 	const char *path; /* with the compile directory, and without "." and ".." where possible */
 	const char *directory; /* of the compilation; may be empty */
-};
-
-struct line_row {
-	uint64_t address;
-	uint32_t line;
-	uint32_t file;
-	uint16_t column;
-	uint16_t view; /* the row's rank among those at its address, as location views count */
-	bool is_statement;
-	bool prologue_end;
-	bool end_sequence;
 };
 
 /* NULL when there is no such file. DWARF 5 numbers files from 0, earlier versions from 1. */

@@ -90,7 +90,7 @@ static bool inspect(struct sections *sections, enum section_id id, const struct 
 	if (!stored.size)
 		return fail(error, "%s is damaged: %s lies outside the file", file->path,
 			    section->name);
-	if (!inflate_inspect(file, section, stored, &source->packed, error))
+	if (!elffile_packing(file, section, stored, &source->packed, error))
 		return false;
 	/* A mapping of its own gives the pages of a compressed section back once it is inflated. */
 	if (source->packed.packing != PACKING_NONE && file->fd >= 0 &&
@@ -259,7 +259,7 @@ static bool join_pieces(struct sections *sections, enum section_id id, const str
 
 		if (!is_section(section, id, ".dwo"))
 			continue;
-		if (!inflate_inspect(file, section, elffile_contents(section), &piece, error))
+		if (!elffile_packing(file, section, elffile_contents(section), &piece, error))
 			return false;
 		g_array_append_val(pieces, piece);
 		stored += piece.stream.size;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dwarf/base/cursor.h"
-#include "dwarf/elf/inflate.h"
+#include "dwarf/elf/elffile.h"
 #include "dwarf/read/cache.h"
 
 enum section_id {

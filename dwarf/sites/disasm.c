@@ -58,7 +58,7 @@ static char *inline_chain(struct function *function, uint64_t address)
 		if (at->kind != SCOPE_INLINED)
 			continue;
 
-		g_autofree char *name = instances_name(function, at);
+		g_autofree char *name = function_instance_name(function, at);
 
 		if (chain->len)
 			g_string_prepend(chain, " > ");

@@ -9,13 +9,13 @@
 
 bool entry_sites_is_loop_head(struct function *function)
 {
-	const uint8_t call = 0xe8, endbr = 0xf3;
+	const struct machine *machine = function->binary->machine;
 	struct bytes bytes = binary_bytes_at(function->binary, function->entry);
 
 	/* Kernel functions open with `endbr64` or the call for ftrace, and decoding them takes
 	 * time. */
-	if (function->binary->kind != BINARY_USER && machine_is_x86(function->binary->machine) &&
-	    bytes.size && (bytes.data[0] == call || bytes.data[0] == endbr))
+	if (function->binary->kind != BINARY_USER && machine->opens_with_ftrace &&
+	    machine->opens_with_ftrace(bytes))
 		return false;
 
 	struct cfg *code = function_cfg(function);
@@ -249,7 +249,7 @@ static void add_duplicated_entries(struct function *function, struct scope *copy
 
 bool entry_sites_add(const struct function_instance *copy, GPtrArray *sites, GError **error)
 {
-	if (!instances_is_inlined(copy))
+	if (!function_instance_is_inlined(copy))
 		return add_out_of_line(copy, sites, error);
 
 	g_autoptr(GArray) entries = inlined_entries(copy->function, copy->scope);

@@ -3,7 +3,7 @@
 uint64_t go_stack_check_skip(struct function *function, struct range *regrowth)
 {
 	struct cfg *code =
-		function_language(function) == LANGUAGE_GO ? function_cfg(function) : NULL;
+		function_language(function)->moves_stacks ? function_cfg(function) : NULL;
 	struct edges back =
 		code && cfg_count(code) ? cfg_predecessors(code, 0) : (struct edges){ 0 };
 	bool calls = false;

@@ -52,7 +52,7 @@ static void *read_tables(struct binary *binary)
 
 bool kernel_patched_holds(struct binary *binary, uint64_t address)
 {
-	if (!binary->file || binary->machine->id != MACHINE_X86_64)
+	if (!binary->file || !binary->machine->has_relative_patch_tables)
 		return false;
 
 	const GArray *addresses = binary_part(binary, read_tables, (GDestroyNotify)g_array_unref);

@@ -207,7 +207,7 @@ static bool add_site(struct inquiry *inquiry, GPtrArray *sites, GError **error)
 
 	site->view = mark->view;
 	site->line = mark->line;
-	site->name = instances_name(function, scope_instance(block));
+	site->name = function_instance_name(function, scope_instance(block));
 	g_ptr_array_add(sites, site);
 
 	const struct insn *way = own_way_in(function, mark);

@@ -251,7 +251,7 @@ static unsigned line_declaring(const struct listing *listing, struct function *f
 static bool is_opening_brace(struct function *function, const struct statement *mark)
 {
 	if (mark->address != function->start || mark->view || mark->is_call ||
-	    function_language(function) == LANGUAGE_GO)
+	    function_language(function)->has_own_linker)
 		return false;
 
 	const GArray *rows = function_rows(function);
@@ -326,13 +326,16 @@ static bool add_entries_declared_at(const struct listing *listing, unsigned line
 		for (guint i = 0; i < scopes->len; i++) {
 			struct scope *scope = scopes->pdata[i];
 
-			if (scope->kind == SCOPE_BLOCK || instances_continues(function, scope) ||
+			if (scope->kind == SCOPE_BLOCK ||
+			    function_instance_continues(function, scope) ||
+			    (scope != function->root &&
+			     gcc_split_continues_copy(function, scope)) ||
 			    (wanted ? !g_hash_table_contains(wanted, scope)
 				    : function_declared_line(function, scope) != line ||
 					      !line_declaring(listing, function, scope)))
 				continue;
 
-			g_autofree char *name = instances_name(function, scope);
+			g_autofree char *name = function_instance_name(function, scope);
 
 			if (!entry_sites_add(&(struct function_instance){ .function = function,
 									  .scope = scope,

@@ -8,15 +8,23 @@
 
 const char *placement_obstacle(struct binary *binary, const struct insn *insn)
 {
+	const struct machine *machine = binary->machine;
+	bool is_user = binary->kind == BINARY_USER;
+	const char *(*by_encoding)(const struct machine *, struct bytes) =
+		is_user ? machine->uprobe_obstacle : machine->kprobe_obstacle;
+	struct bytes code = binary_bytes_at(binary, insn->address);
+
+	/* A trap clears the reservation, so the store fails and the loop around it never ends. */
 	if (insn->is_exclusive)
-		return "is part of an atomic sequence, which a probe would break";
-	if (!machine_is_x86(binary->machine))
-		return NULL;
-	if (binary->kind == BINARY_USER)
-		return insn_x86_obstacle(binary->machine, binary_bytes_at(binary, insn->address));
-	if (insn->flow == FLOW_STOP || kernel_patched_holds(binary, insn->address))
+		return "is part of an atomic sequence, which would never complete under a probe";
+	/* A probed instruction runs from a page of the kernel's, where a child of clone() or a
+	 * restarted call would go on. */
+	if (is_user && insn->is_system_call)
+		return "is a system call, which can kill or hang the program under a probe";
+	if (!is_user && machine->has_relative_patch_tables &&
+	    (insn->flow == FLOW_STOP || kernel_patched_holds(binary, insn->address)))
 		return "is one that the kernel patches or expects to fault, so it allows no probe there";
-	return NULL;
+	return by_encoding && (is_user || code.size) ? by_encoding(machine, code) : NULL;
 }
 
 static void pass_over(struct site *site, const struct insn *insn)
@@ -119,12 +127,11 @@ static bool refuse_obstacle(const struct site *site, const char *obstacle, struc
 /* Without a disassembler, only symbols, the line table and notes say where instructions start. */
 static bool is_vouched_for(const struct site *site)
 {
-	enum machine_id machine = site->binary->machine->id;
+	unsigned insn_size = site->binary->machine->insn_size;
 
 	if (site->role == SITE_MARKER || !site->function)
 		return site->role == SITE_MARKER;
-	if (site->address == site->function->entry ||
-	    ((machine == MACHINE_AARCH64 || machine == MACHINE_PPC64) && site->address % 4 == 0))
+	if (site->address == site->function->entry || (insn_size && site->address % insn_size == 0))
 		return true;
 
 	const struct line_row *row = function_row_at(site->function, site->address);

@@ -4,6 +4,7 @@
 #include "dwarf/code/unwind.h"
 #include "dwarf/lookup/fold.h"
 #include "dwarf/sites/entry_sites.h"
+#include "dwarf/sites/gcc_split.h"
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/returns.h"
 #include "dwarf/sites/statement.h"
@@ -57,7 +58,7 @@ static bool add_offset(const GPtrArray *copies, uint64_t offset, GPtrArray *site
 		const struct function_instance *copy = copies->pdata[i];
 		uint64_t address = copy->function->start + offset;
 
-		if (instances_is_inlined(copy) ||
+		if (function_instance_is_inlined(copy) ||
 		    (copy->continues && copy->function->role == ROLE_PART))
 			continue;
 		if (offset && sites->len > before)
@@ -98,10 +99,10 @@ static bool add_returns(const GPtrArray *copies, GPtrArray *sites, GError **erro
 
 		if (copy->continues)
 			continue;
-		inlined += instances_is_inlined(copy);
-		whole += !instances_is_inlined(copy);
+		inlined += function_instance_is_inlined(copy);
+		whole += !function_instance_is_inlined(copy);
 		hijack = hijack &&
-			 (instances_is_inlined(copy) || returns_can_hijack(copy->function));
+			 (function_instance_is_inlined(copy) || returns_can_hijack(copy->function));
 	}
 	if (inlined)
 		return fail(error, "'%s' is inlined in %u %s, where it has no return to probe\n%s",
@@ -198,6 +199,9 @@ static GPtrArray *group_copies(const struct instances *found)
 		char *name = found->by_glob ? copy->name : "";
 		GPtrArray *group = g_hash_table_lookup(by_name, name);
 
+		if (function_instance_is_inlined(copy) && !copy->continues)
+			copy->continues = gcc_split_continues_copy(copy->function, copy->scope);
+
 		if (!group) {
 			group = g_ptr_array_new();
 			g_hash_table_insert(by_name, name, group);
@@ -291,7 +295,7 @@ bool point_has_return_address(const struct site *site)
 	const struct machine *machine = site->binary->machine;
 	struct frame_rule rule;
 
-	if (function_language(site->function) == LANGUAGE_GO)
+	if (function_language(site->function)->moves_stacks)
 		return false;
 	if (unwind_frame_rule(site->binary, site->address, &rule))
 		return rule.reg == machine->stack_pointer &&

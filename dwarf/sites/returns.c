@@ -108,7 +108,7 @@ static bool can_meet_exceptions(struct function *function)
 {
 	struct binary *binary = function->binary;
 
-	return function_language(function) != LANGUAGE_C ||
+	return function_language(function)->has_exceptions ||
 	       *(bool *)binary_part(binary, find_exception_support, g_free) ||
 	       (is_library(binary) && takes_callback(function));
 }
@@ -119,7 +119,7 @@ bool returns_can_hijack(struct function *function)
 
 	if (function->binary->kind != BINARY_USER)
 		return true;
-	return function_language(function) != LANGUAGE_GO && !uses_return_address(function) &&
+	return !function_language(function)->moves_stacks && !uses_return_address(function) &&
 	       !entry_sites_is_loop_head(function) &&
 	       !(can_meet_exceptions(function) && may_throw(function, seen));
 }
@@ -161,7 +161,7 @@ static bool add_tail_call(const struct function_instance *copy, const struct ins
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
 	if (jump->flow == FLOW_BRANCH || uses_return_address(function) ||
-	    function_language(function) == LANGUAGE_GO ||
+	    function_language(function)->moves_stacks ||
 	    (can_meet_exceptions(function) && callee_may_throw(function->binary, jump, seen)))
 		return refuse_tail_call(copy, jump, error);
 	return add_site(copy, function, SITE_RETURN, jump->address, sites, error);
@@ -176,9 +176,7 @@ bool returns_add_sites(const struct function_instance *copy, bool hijack, GPtrAr
 		return add_site(copy, function, SITE_RETURN, function->entry, sites, error);
 
 	const struct machine *machine = function->binary->machine;
-	struct cfg *code = machine_is_x86(machine) || machine->id == MACHINE_AARCH64
-				   ? function_cfg(function)
-				   : NULL;
+	struct cfg *code = machine->finds_all_returns ? function_cfg(function) : NULL;
 
 	if (!code)
 		return fail(error,

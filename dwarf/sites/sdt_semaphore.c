@@ -1,7 +1,6 @@
 #include "dwarf/sites/sdt_semaphore.h"
 
 #include "dwarf/sites/placement.h"
-#include "dwarf/vars/operand.h"
 
 #include <string.h>
 
@@ -48,8 +47,7 @@ static bool tests_semaphore(const struct cfg *code, guint branch, const struct m
 	return false;
 }
 
-/* The positions of the instructions before the marker, latest first, back to the first branch. */
-static GArray *path_to(const struct site *site)
+GArray *sdt_semaphore_path(const struct site *site)
 {
 	struct cfg *code = function_cfg(site->function);
 	GArray *path = g_array_new(false, false, sizeof(guint));
@@ -66,7 +64,7 @@ static GArray *path_to(const struct site *site)
 
 bool sdt_semaphore_move_site(struct site *site, const struct marker *marker)
 {
-	g_autoptr(GArray) markers = sdt_markers(site->binary);
+	g_autoptr(GArray) markers = sdt_notes_read(site->binary);
 	unsigned sharers = 0;
 
 	for (guint i = 0; site->function && i < markers->len; i++)
@@ -79,7 +77,7 @@ bool sdt_semaphore_move_site(struct site *site, const struct marker *marker)
 		return false;
 
 	struct cfg *code = function_cfg(site->function);
-	g_autoptr(GArray) path = path_to(site);
+	g_autoptr(GArray) path = sdt_semaphore_path(site);
 	guint branch = path->len ? g_array_index(path, guint, path->len - 1) : 0;
 
 	if (!path->len || cfg_insn(code, branch)->flow != FLOW_BRANCH ||
@@ -89,61 +87,4 @@ bool sdt_semaphore_move_site(struct site *site, const struct marker *marker)
 	for (guint i = 0; i < path->len; i++)
 		placement_step_back(site, cfg_insn(code, g_array_index(path, guint, i)));
 	return true;
-}
-
-static bool depends_on(const struct value *value, const struct insn *insn)
-{
-	struct site passed = { 0 };
-
-	placement_step_back(&passed, insn);
-	return placement_disturbs(&passed, value);
-}
-
-/* What a plain move puts in its register, where that covers the argument. Else NULL. */
-static struct value *source_of(struct binary *binary, const struct insn *insn, uint64_t size)
-{
-	struct range range = { insn->address, insn->address + insn->size };
-	g_autoptr(GArray) ranges =
-		g_array_append_val(g_array_new(false, false, sizeof(range)), range);
-	bool by_objdump;
-	g_autoptr(GArray) decoded = decode_ranges(
-		binary, ranges, &(struct decode_options){ .with_text = true }, &by_objdump, NULL);
-	const char *text = decoded ? g_array_index(decoded, struct insn, 0).text : "";
-	unsigned moved = g_str_has_prefix(text, "movq ")   ? 8
-			 : g_str_has_prefix(text, "movl ") ? 4
-							   : 0;
-
-	if (moved < size || !strchr(text, ','))
-		return NULL;
-	if (strstr(text, "(%rip)"))
-		return value_load(value_address(insn->reference), moved);
-
-	g_auto(GStrv) words = g_strsplit(text + strlen("movq "), " ", -1);
-	g_autofree char *operands = g_strjoinv("", words);
-
-	*strrchr(operands, ',') = '\0';
-	return operand_read(binary, operands, moved);
-}
-
-struct value *sdt_semaphore_carry_back(const struct site *site, struct value *argument)
-{
-	g_autoptr(GArray) path = path_to(site);
-	struct type *type = argument->type;
-
-	for (guint i = 0; i < path->len; i++) {
-		const struct insn *insn =
-			cfg_insn(function_cfg(site->function), g_array_index(path, guint, i));
-
-		if (!depends_on(argument, insn))
-			continue;
-
-		g_autoptr(value) later = argument;
-
-		argument =
-			(later->kind == VALUE_REGISTER ? source_of(site->binary, insn, type->size)
-						       : NULL)
-				?: value_unavailable(
-					   "is computed only once the semaphore is raised");
-	}
-	return value_typed(argument, type);
 }

@@ -6,12 +6,13 @@
  */
 #pragma once
 
-#include "dwarf/sites/sdt.h"
+#include "dwarf/binary/sdt_notes.h"
+#include "dwarf/sites/site.h"
 
 /* Whether the kernel would miss the semaphore in a new process. */
 bool sdt_semaphore_is_missed(struct binary *binary, const struct marker *marker);
 
 /* Moves the site to the guard, if there is one from which a straight path leads to it. */
 bool sdt_semaphore_move_site(struct site *site, const struct marker *marker);
-/* Takes over an argument's value at the marker, and returns it as it is at the moved site. */
-struct value *sdt_semaphore_carry_back(const struct site *site, struct value *argument);
+/* Of guint: the instructions before the marker, latest first, back to the first branch. */
+GArray *sdt_semaphore_path(const struct site *site);

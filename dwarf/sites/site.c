@@ -93,7 +93,7 @@ void site_describe(const struct site *site, struct site_description *description
 							      site->role == SITE_INLINED };
 	if (!site->function)
 		return;
-	description->function = instances_name(site->function, instance);
+	description->function = function_instance_name(site->function, instance);
 	description->is_entry |= site->role != SITE_LINE && site->pc == site->function->entry;
 	if (!instance)
 		return;

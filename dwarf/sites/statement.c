@@ -206,7 +206,7 @@ GArray *statement_list(struct function *function)
 	}
 	if (function->root) {
 		add_calls(function, marks);
-		if (!function_has_markers(function) && function_language(function) != LANGUAGE_GO)
+		if (!function_has_markers(function) && !function_language(function)->has_own_linker)
 			add_jump_targets(function, marks);
 	}
 	g_array_sort(marks, compare_marks);

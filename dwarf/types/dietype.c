@@ -171,7 +171,7 @@ bool dietype_member_die(struct type *type, const struct member *member, Dwarf_Di
 static bool find_definition(struct binary *binary, Dwarf_Die *declaration, Dwarf_Die *definition)
 {
 	const char *name = die_name(declaration);
-	bool is_c = die_language(declaration) == LANGUAGE_C;
+	bool may_differ = !die_language(declaration)->has_one_definition;
 	size_t length;
 	unsigned found = 0;
 
@@ -193,7 +193,7 @@ static bool find_definition(struct binary *binary, Dwarf_Die *declaration, Dwarf
 		g_autofree char *other = die_qualified_name(&die);
 
 		/* In C, two files may each have their own struct of one name. */
-		if (g_strcmp0(other, qualified) == 0 && (is_c || !found)) {
+		if (g_strcmp0(other, qualified) == 0 && (may_differ || !found)) {
 			*definition = die;
 			found++;
 		}
@@ -250,7 +250,7 @@ static enum type_passing passing_of(Dwarf_Die *die)
 
 static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
 {
-	enum language language = die_language(die);
+	const struct language *language = die_language(die);
 	Dwarf_Die definition = *die;
 	bool is_opaque =
 		dwarf_hasattr(die, DW_AT_declaration) && !find_definition(binary, die, &definition);
@@ -261,14 +261,14 @@ static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
 			      : dwarf_tag(die) == DW_TAG_class_type ? ""
 								    : "struct ";
 
-	if (language == LANGUAGE_RUST && has_variants(&definition))
+	if (!language->has_type_keywords && has_variants(&definition))
 		type->kind = TYPE_OTHER;
 	type->is_opaque = is_opaque;
-	type->is_managed = language == LANGUAGE_GO || language == LANGUAGE_RUST;
-	type->name = g_strconcat(type->is_managed ? "" : keyword, die_name(die), NULL);
-	type->passing = is_opaque		   ? PASSING_UNKNOWN
-			: language == LANGUAGE_CXX ? passing_of(&definition)
-						   : PASSING_PLAIN;
+	type->language = language;
+	type->name = g_strconcat(language->has_type_keywords ? keyword : "", die_name(die), NULL);
+	type->passing = is_opaque			   ? PASSING_UNKNOWN
+			: language->has_nontrivial_classes ? passing_of(&definition)
+							   : PASSING_PLAIN;
 	expand_later(type, binary, &definition, is_opaque ? NULL : expand_struct);
 	return type;
 }
@@ -390,7 +390,8 @@ static struct type *read_type(struct binary *binary, Dwarf_Die *die, unsigned de
 	case DW_TAG_subroutine_type:
 		/* Go's function values are pointers, and say so by having a size. */
 		return new_type(
-			binary, die_language(die) == LANGUAGE_GO ? TYPE_POINTER : TYPE_FUNCTION,
+			binary,
+			die_language(die)->has_function_values ? TYPE_POINTER : TYPE_FUNCTION,
 			die_number(die, DW_AT_byte_size), die_name(die) ?: "(function_type)");
 	default:
 		return new_type(binary, TYPE_OTHER, die_number(die, DW_AT_byte_size),

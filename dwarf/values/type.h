@@ -55,7 +55,7 @@ struct type {
 	bool is_signed;
 	bool is_char;
 	bool is_opaque; /* declared, with no definition that is certain to be the right one */
-	bool is_managed; /* Go's and Rust's: text has a length, not a final NUL */
+	const struct language *language; /* of a struct from DWARF; else NULL */
 	enum type_passing passing;
 
 	/* Types refer to each other in cycles, so these are filled in on first use. */

@@ -1,5 +1,7 @@
 #include "dwarf/vars/expression.h"
 
+#include "dwarf/lang/access.h"
+#include "dwarf/types/dietype.h"
 #include "dwarf/vars/frame.h"
 #include "dwarf/vars/location.h"
 
@@ -92,7 +94,7 @@ static struct value *frame_base(const struct run *run)
 
 	if (!site->function->root ||
 	    !dwarf_attr_integrate(&site->function->root->die, DW_AT_frame_base, &base) ||
-	    !location_expression_at(site, &base, &ops, &count) || !count)
+	    !location_expression_at(site, &base, NULL, &ops, &count) || !count)
 		return value_unavailable(
 			"is in a stack frame that the debug info does not describe");
 	if (count == 1 && register_of(ops) >= 0)
@@ -130,7 +132,8 @@ static struct value *implicit_pointer(const struct run *run, const Dwarf_Op *op)
 
 	if (dwarf_getlocation_die(run->attribute, op, &target))
 		return malformed();
-	return value_implicit_pointer(location_of(run->site, &target, run->depth + 1), op->number2);
+	return value_implicit_pointer(expression_locate(run->site, &target, run->depth + 1),
+				      op->number2);
 }
 
 static struct value *implicit_value(const struct run *run, const Dwarf_Op *op)
@@ -370,4 +373,56 @@ struct value *expression_evaluate(const struct site *site, Dwarf_Attribute *attr
 	g_autoptr(value) rest = finish(&run, size);
 
 	return pieces ? value_pieces(pieces) : g_steal_pointer(&rest);
+}
+
+static struct value *constant_of(const struct machine *machine, Dwarf_Attribute *attribute)
+{
+	const char *text = dwarf_formstring(attribute);
+	Dwarf_Block block;
+	Dwarf_Word number;
+
+	if (text)
+		return expression_constant(machine, (const uint8_t *)text, strlen(text) + 1);
+	if (dwarf_formblock(attribute, &block) == 0)
+		return expression_constant(machine, block.data, block.length);
+	/* Compilers write a negative number in a signed form, or in all the bytes of its type. */
+	if (dwarf_formudata(attribute, &number) == 0)
+		return value_constant(number);
+	return value_unavailable("has a damaged constant");
+}
+
+static struct value *untyped_location(const struct site *site, Dwarf_Die *variable, uint64_t size,
+				      unsigned depth)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!dwarf_attr(variable, DW_AT_location, &attribute)) {
+		if (dwarf_attr_integrate(variable, DW_AT_const_value, &attribute))
+			return constant_of(site->binary->machine, &attribute);
+		if (!dwarf_attr_integrate(variable, DW_AT_location, &attribute) ||
+		    location_is_list(&attribute))
+			return value_unavailable("is optimised out");
+	}
+	if (!location_expression_at(site, &attribute, variable, &ops, &count))
+		return value_unavailable("is optimised out here");
+	return expression_evaluate(site, &attribute, ops, count, size, depth);
+}
+
+/* What an implicit pointer points to may be bytes without a type, such as a string literal. */
+static struct type *type_of(struct binary *binary, Dwarf_Die *variable)
+{
+	static struct type bytes = { .kind = TYPE_OTHER, .name = "?", .size = 4096 };
+
+	return dwarf_tag(variable) == DW_TAG_dwarf_procedure ? &bytes
+							     : dietype_of(binary, variable);
+}
+
+struct value *expression_locate(const struct site *site, Dwarf_Die *variable, unsigned depth)
+{
+	struct type *type = type_of(site->binary, variable);
+
+	return access_whole(site->binary->machine,
+			    untyped_location(site, variable, type->size, depth), type);
 }

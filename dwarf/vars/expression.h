@@ -12,3 +12,7 @@ struct value *expression_evaluate(const struct site *site, Dwarf_Attribute *attr
 				  const Dwarf_Op *ops, size_t count, uint64_t size, unsigned depth);
 /* A constant of any size, from its bytes. */
 struct value *expression_constant(const struct machine *machine, const uint8_t *bytes, size_t size);
+
+/* Where a variable is: typed, and possibly unavailable. `depth` is 0 unless another refers to it.
+ */
+struct value *expression_locate(const struct site *site, Dwarf_Die *variable, unsigned depth);

@@ -88,7 +88,7 @@ static bool shows_optimisation(Dwarf_Die *die, bool is_from_gcc)
 
 bool frame_is_unoptimised(struct function *function)
 {
-	if (!function->root || function_language(function) == LANGUAGE_GO)
+	if (!function->root || function_language(function)->has_own_linker)
 		return false;
 
 	Dwarf_Die *die = &function->root->die;

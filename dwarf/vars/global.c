@@ -4,6 +4,7 @@
 #include "dwarf/lookup/instances.h"
 #include "dwarf/names/name.h"
 #include "dwarf/types/dietype.h"
+#include "dwarf/vars/expression.h"
 #include "dwarf/vars/location.h"
 
 #include <string.h>
@@ -96,7 +97,7 @@ static bool is_same_variable(Dwarf_Die *declaration, Dwarf_Die *definition)
 		return true;
 	if (!die_flag(declaration, DW_AT_external) || !die_flag(definition, DW_AT_external))
 		return false;
-	if (die_language(declaration) == LANGUAGE_C)
+	if (!die_language(declaration)->has_one_definition)
 		return true;
 
 	g_autofree char *declared = die_qualified_name(declaration);
@@ -109,7 +110,7 @@ struct value *global_of_declaration(const struct site *site, Dwarf_Die *declarat
 {
 	if (dwarf_hasattr(declaration, DW_AT_location) ||
 	    dwarf_hasattr_integrate(declaration, DW_AT_const_value))
-		return location_of(site, declaration, 0);
+		return expression_locate(site, declaration, 0);
 
 	g_autoptr(GArray) dies = definitions_named(site->binary, die_name(declaration) ?: "");
 
@@ -119,7 +120,7 @@ struct value *global_of_declaration(const struct site *site, Dwarf_Die *declarat
 		if (!is_same_variable(declaration, die))
 			continue;
 
-		g_autoptr(value) found = location_of(site, die, 0);
+		g_autoptr(value) found = expression_locate(site, die, 0);
 		/* A weak definition that lost to another keeps its DIE, and its own storage. */
 		bool may_have_lost =
 			dies->len > 1 && found->kind == VALUE_LOAD && die_flag(die, DW_AT_external);
@@ -131,7 +132,7 @@ struct value *global_of_declaration(const struct site *site, Dwarf_Die *declarat
 	if (die_name(declaration) && die_flag(declaration, DW_AT_external) &&
 	    (dwarf_tag(declaration) != DW_TAG_member || die_linkage_name(declaration)))
 		return by_symbol(site, declaration);
-	return location_of(site, declaration, 0);
+	return expression_locate(site, declaration, 0);
 }
 
 static bool is_meant(const struct name *typed, Dwarf_Die *die, const char *qualified)
@@ -143,10 +144,9 @@ static bool is_meant(const struct name *typed, Dwarf_Die *die, const char *quali
 
 static char *qualified_name(Dwarf_Die *die)
 {
-	enum language language = die_language(die);
 
-	return language == LANGUAGE_CXX || language == LANGUAGE_RUST ? die_qualified_name(die)
-								     : g_strdup(die_name(die));
+	return die_language(die)->has_namespaces ? die_qualified_name(die)
+						 : g_strdup(die_name(die));
 }
 
 /* The language's own rule: the innermost namespace around the function first, then this file. */
@@ -157,7 +157,7 @@ static unsigned visibility(const struct site *site, const char *function, Dwarf_
 		g_string_new_len(qualified, (gssize)(strlen(qualified) - strlen(die_name(die))));
 	bool is_near = die_same_unit(die, &scope_instance(site->scope)->die);
 
-	if (die_language(die) == LANGUAGE_GO)
+	if (die_language(die)->has_packages)
 		g_string_append_len(
 			scope, qualified,
 			strrchr(qualified, '.') ? strrchr(qualified, '.') + 1 - qualified : 0);
@@ -178,7 +178,7 @@ struct choice {
 static void weigh(const struct site *site, const struct name *typed, GArray *dies,
 		  struct choice *best)
 {
-	g_autofree char *name = instances_name(site->function, scope_instance(site->scope));
+	g_autofree char *name = function_instance_name(site->function, scope_instance(site->scope));
 	g_autoptr(GString) function = g_string_new(name);
 
 	g_string_replace(function, "(anonymous namespace)::", "", 0);

@@ -3,6 +3,7 @@
 #include "dwarf/arch/abi.h"
 #include "dwarf/lang/access.h"
 #include "dwarf/types/dietype.h"
+#include "dwarf/vars/expression.h"
 #include "dwarf/vars/frame.h"
 #include "dwarf/vars/location.h"
 
@@ -24,8 +25,7 @@ static bool is_callers(const struct machine *machine, const struct value *value)
 			  address->right->kind == VALUE_CONSTANT;
 	const struct value *base = has_offset ? address->left : address;
 
-	/* ppc64 leaves room there for the callee to save register arguments in. */
-	return machine->id != MACHINE_PPC64 && base->kind == VALUE_REGISTER &&
+	return !machine->has_parameter_save_area && base->kind == VALUE_REGISTER &&
 	       base->number == machine->stack_pointer &&
 	       (int64_t)(has_offset ? address->right->number : 0) >=
 		       (int64_t)machine->entry_cfa_offset;
@@ -35,8 +35,7 @@ static bool follows_c_convention(struct function *function)
 {
 	Dwarf_Die *die = &function->root->die;
 
-	return function->role == ROLE_FUNCTION &&
-	       (die_language(die) == LANGUAGE_C || die_language(die) == LANGUAGE_CXX) &&
+	return function->role == ROLE_FUNCTION && die_language(die)->follows_c_convention &&
 	       die_number(die, DW_AT_calling_convention) <= DW_CC_normal &&
 	       (die_is_from_gcc(die) || die_flag(die, DW_AT_external) ||
 		frame_is_unoptimised(function));
@@ -50,7 +49,8 @@ static struct value *as_passed(const struct site *site, Dwarf_Die *parameter)
 	g_autoptr(GPtrArray) types = g_ptr_array_new();
 
 	/* A C++ constructor's variants have other parameters than their common origin. */
-	die_for_each_child(child, die_language(function) == LANGUAGE_C ? &origin : function) {
+	die_for_each_child(child,
+			   die_language(function)->has_constructor_variants ? function : &origin) {
 		if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack ||
 		    !follows_c_convention(site->function))
 			break;
@@ -60,9 +60,11 @@ static struct value *as_passed(const struct site *site, Dwarf_Die *parameter)
 		if (die_origin(&child).addr == die_origin(parameter).addr)
 			return access_whole(
 				binary->machine,
-				abi_parameter(binary->machine, binary->kind != BINARY_USER,
-					      dietype_of(binary, function),
-					      (struct type *const *)types->pdata, types->len),
+				abi_parameter(binary->machine,
+					      &(struct signature){
+						      dietype_of(binary, function),
+						      (struct type *const *)types->pdata,
+						      types->len, binary->kind != BINARY_USER }),
 				dietype_of(binary, parameter));
 	}
 	return value_unavailable("is not yet in the place that the debug info gives");
@@ -91,7 +93,7 @@ static enum progress progress_of(const struct site *site, const struct value *pa
 
 		if (insn->address == site->pc)
 			return is_intact ? UNTOUCHED : IN_TRANSIT;
-		if (insn->stored >= 0 && is_intact && 1U << insn->stored == reg)
+		if (is_intact && insn->stored & reg)
 			return STORED;
 		if (!cfg_only_falls_into(code, i + 1) ||
 		    (insn->flow == FLOW_CALL &&
@@ -115,7 +117,7 @@ static struct value *parameter_value(const struct site *site, Dwarf_Die *paramet
 		return g_steal_pointer(&stored);
 	entry.address = entry.pc = site->function->entry;
 
-	g_autoptr(value) at_entry = location_of(&entry, parameter, 0);
+	g_autoptr(value) at_entry = expression_locate(&entry, parameter, 0);
 
 	/* What is passed by reference is described through the register that holds its address. */
 	if (is_callers(site->binary->machine, at_entry) ||
@@ -148,7 +150,7 @@ static bool stores_follow(const struct site *site)
 
 struct value *local_value(const struct site *site, Dwarf_Die *variable)
 {
-	struct value *value = location_of(site, variable, 0);
+	struct value *value = expression_locate(site, variable, 0);
 	struct type *type = value->type;
 	struct scope *instance = scope_instance(site->scope);
 
@@ -163,7 +165,7 @@ struct value *local_value(const struct site *site, Dwarf_Die *variable)
 					: "is gone when the function returns; probe its entry too"),
 			type);
 	}
-	if (!location_is_fixed(variable) || function_language(site->function) == LANGUAGE_GO)
+	if (!location_is_fixed(variable) || function_language(site->function)->has_own_linker)
 		return value;
 	if (dwarf_tag(variable) == DW_TAG_formal_parameter && instance == site->function->root)
 		return value_typed(parameter_value(site, variable, value), type);

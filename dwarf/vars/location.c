@@ -2,9 +2,6 @@
 
 #include "dwarf/base/cursor.h"
 #include "dwarf/binary/linkage.h"
-#include "dwarf/lang/access.h"
-#include "dwarf/types/dietype.h"
-#include "dwarf/vars/expression.h"
 
 #include <string.h>
 
@@ -26,7 +23,7 @@ struct list_reader {
 	unsigned entries;
 };
 
-static bool is_list(Dwarf_Attribute *attribute)
+bool location_is_list(Dwarf_Attribute *attribute)
 {
 	Dwarf_Block block;
 
@@ -140,24 +137,20 @@ static bool find_entry(const struct site *site, struct list_reader reader, bool 
 	return has_later;
 }
 
-static bool expression_at(const struct site *site, Dwarf_Attribute *attribute, Dwarf_Die *owner,
-			  bool is_parameter, struct list_entry *entry)
-{
-	/* Go writes a form that libdw refuses in DWARF 4. When short, it is encoded as the right
-	 * one. */
-	if (attribute->form == DW_FORM_block1 && !is_list(attribute) && attribute->valp[0] < 0x80)
-		attribute->form = DW_FORM_exprloc;
-	if (!is_list(attribute))
-		return dwarf_getlocation(attribute, &entry->ops, &entry->count) == 0;
-	return find_entry(site, open_list(site->binary, attribute, owner), is_parameter, entry);
-}
-
-bool location_expression_at(const struct site *site, Dwarf_Attribute *attribute, Dwarf_Op **ops,
-			    size_t *count)
+bool location_expression_at(const struct site *site, Dwarf_Attribute *attribute, Dwarf_Die *owner,
+			    Dwarf_Op **ops, size_t *count)
 {
 	struct list_entry entry;
 
-	if (!expression_at(site, attribute, NULL, false, &entry))
+	/* Go writes a form that libdw refuses in DWARF 4. When short, it is encoded as the right
+	 * one. */
+	if (attribute->form == DW_FORM_block1 && !location_is_list(attribute) &&
+	    attribute->valp[0] < 0x80)
+		attribute->form = DW_FORM_exprloc;
+	if (!location_is_list(attribute))
+		return dwarf_getlocation(attribute, ops, count) == 0;
+	if (!find_entry(site, open_list(site->binary, attribute, owner),
+			owner && dwarf_tag(owner) == DW_TAG_formal_parameter, &entry))
 		return false;
 	*ops = entry.ops;
 	*count = entry.count;
@@ -181,63 +174,11 @@ struct value *location_static_address(struct binary *binary, uint64_t address)
 		    : value_address(address);
 }
 
-static struct value *constant_of(const struct machine *machine, Dwarf_Attribute *attribute)
-{
-	const char *text = dwarf_formstring(attribute);
-	Dwarf_Block block;
-	Dwarf_Word number;
-
-	if (text)
-		return expression_constant(machine, (const uint8_t *)text, strlen(text) + 1);
-	if (dwarf_formblock(attribute, &block) == 0)
-		return expression_constant(machine, block.data, block.length);
-	/* Compilers write a negative number in a signed form, or in all the bytes of its type. */
-	if (dwarf_formudata(attribute, &number) == 0)
-		return value_constant(number);
-	return value_unavailable("has a damaged constant");
-}
-
-static struct value *untyped_location(const struct site *site, Dwarf_Die *variable, uint64_t size,
-				      unsigned depth)
-{
-	Dwarf_Attribute attribute;
-	struct list_entry entry;
-
-	if (!dwarf_attr(variable, DW_AT_location, &attribute)) {
-		if (dwarf_attr_integrate(variable, DW_AT_const_value, &attribute))
-			return constant_of(site->binary->machine, &attribute);
-		if (!dwarf_attr_integrate(variable, DW_AT_location, &attribute) ||
-		    is_list(&attribute))
-			return value_unavailable("is optimised out");
-	}
-	if (!expression_at(site, &attribute, variable,
-			   dwarf_tag(variable) == DW_TAG_formal_parameter, &entry))
-		return value_unavailable("is optimised out here");
-	return expression_evaluate(site, &attribute, entry.ops, entry.count, size, depth);
-}
-
-/* What an implicit pointer points to may be bytes without a type, such as a string literal. */
-static struct type *type_of(struct binary *binary, Dwarf_Die *variable)
-{
-	static struct type bytes = { .kind = TYPE_OTHER, .name = "?", .size = 4096 };
-
-	return dwarf_tag(variable) == DW_TAG_dwarf_procedure ? &bytes
-							     : dietype_of(binary, variable);
-}
-
-struct value *location_of(const struct site *site, Dwarf_Die *variable, unsigned depth)
-{
-	struct type *type = type_of(site->binary, variable);
-
-	return access_whole(site->binary->machine,
-			    untyped_location(site, variable, type->size, depth), type);
-}
-
 bool location_is_fixed(Dwarf_Die *variable)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_attr(variable, DW_AT_location, &attribute) && !is_list(&attribute);
+	return dwarf_attr(variable, DW_AT_location, &attribute) && !location_is_list(&attribute);
 }
 
 GArray *location_ranges(const struct site *site, Dwarf_Die *variable)
@@ -245,7 +186,7 @@ GArray *location_ranges(const struct site *site, Dwarf_Die *variable)
 	Dwarf_Attribute attribute;
 	struct list_entry entry;
 
-	if (!dwarf_attr(variable, DW_AT_location, &attribute) || !is_list(&attribute))
+	if (!dwarf_attr(variable, DW_AT_location, &attribute) || !location_is_list(&attribute))
 		return NULL;
 
 	GArray *ranges = g_array_new(false, false, sizeof(struct range));

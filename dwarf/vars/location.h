@@ -4,13 +4,13 @@
 #include "dwarf/sites/site.h"
 #include "dwarf/values/value.h"
 
-/* Typed, and possibly unavailable. `depth` is 0 unless another location refers to this one. */
-struct value *location_of(const struct site *site, Dwarf_Die *variable, unsigned depth);
+bool location_is_list(Dwarf_Attribute *attribute);
 /* Whether the DIE gives one place for the variable's whole life, not a list of them. */
 bool location_is_fixed(Dwarf_Die *variable);
-/* The expression in a location attribute that applies at the site. */
-bool location_expression_at(const struct site *site, Dwarf_Attribute *attribute, Dwarf_Op **ops,
-			    size_t *count);
+/* The expression in a location attribute that applies at the site. `owner`, its DIE, may be NULL.
+ */
+bool location_expression_at(const struct site *site, Dwarf_Attribute *attribute, Dwarf_Die *owner,
+			    Dwarf_Op **ops, size_t *count);
 /* Of struct range: the entries of the variable's location list. NULL if it has none. */
 GArray *location_ranges(const struct site *site, Dwarf_Die *variable);
 /* Where the static variable that was linked at `address` is when the binary runs. */

@@ -160,18 +160,13 @@ struct value *member_find(const struct site *site, const struct value *object, c
 	return hunt.is_ambiguous ? NULL : g_steal_pointer(&found);
 }
 
-static struct value *slice_data(const struct site *site, const struct value *slice)
-{
-	return member_find(site, slice, "data_ptr", NULL) ?: member_find(site, slice, "array", NULL) ?:
-							      member_find(site, slice, "str", NULL);
-}
-
 struct value *member_element(const struct site *site, const struct value *object, int64_t index,
 			     GError **error)
 {
 	g_autoptr(value) referent = member_referent(site->binary->machine, object);
-	g_autoptr(value) data = referent->type->is_managed ? slice_data(site, referent) : NULL;
-	const struct value *sequence = data ?: referent;
+	g_auto(sequence) slice = { 0 };
+	const struct value *sequence =
+		language_sequence(site->binary->machine, referent, &slice) ? slice.data : referent;
 	g_autofree char *type = type_name(sequence->type);
 	uint64_t count = sequence->type->count;
 

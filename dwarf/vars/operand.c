@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#define AARCH64_SP 31
-
 static struct value *unreadable(const char *operand)
 {
 	return value_unavailable("is at '%s', an operand that probe cannot read", operand);
@@ -13,21 +11,10 @@ static struct value *unreadable(const char *operand)
 
 static struct value *register_named(const struct machine *machine, const char *text)
 {
-	const char *digits = text + strspn(text, "%");
-	int number = -1;
+	struct value *named =
+		machine->register_operand ? machine->register_operand(machine, text) : NULL;
 
-	if (machine_is_x86(machine))
-		number = insn_x86_register(machine, text);
-	else if (machine->id == MACHINE_AARCH64 && g_str_has_prefix(text, "sp"))
-		number = AARCH64_SP;
-	else if (machine->id != MACHINE_RISCV64 && *digits && strchr("xwr", *digits) &&
-		 g_ascii_isdigit(digits[1]))
-		number = (int)(g_ascii_strtoull(digits + 1, NULL, 10) & 31);
-	if (number < 0)
-		return value_unavailable("is in a register that the kernel cannot read");
-	if (machine_is_x86(machine) && text[1] && text[2] == 'h')
-		return value_bits(value_register(number), 8, 8);
-	return value_register(number);
+	return named ?: value_unavailable("is in a register that the kernel cannot read");
 }
 
 static struct value *symbol_address(struct binary *binary, const char *name)
@@ -108,19 +95,19 @@ static struct value *read_bracketed(struct binary *binary, const char *operand, 
 struct value *operand_read(struct binary *binary, const char *operand, unsigned size)
 {
 	const struct machine *machine = binary->machine;
-	bool is_x86 = machine_is_x86(machine);
+
 	const char *at = operand + (*operand == '$' || *operand == '#');
 
 	if (strchr(operand, ':'))
 		return value_unavailable("is thread-local, which the kernel cannot fetch");
-	/* ppc64 writes registers as bare numbers. */
-	if (!*operand || (machine->id == MACHINE_PPC64 && !strchr(operand, '%')))
+
+	if (!*operand || (machine->has_bare_registers && !strchr(operand, '%')))
 		return unreadable(operand);
 	if (*operand == '[')
 		return read_bracketed(binary, operand, size);
-	if (*operand == '%' || (!is_x86 && g_ascii_isalpha(*operand)))
+	if (*operand == '%' || (!machine->marks_immediates && g_ascii_isalpha(*operand)))
 		return register_named(machine, operand);
-	if (is_x86 ? at == operand : strchr(operand, '(') != NULL)
+	if (machine->marks_immediates ? at == operand : strchr(operand, '(') != NULL)
 		return read_memory(binary, operand, size);
 
 	g_autoptr(value) constant = read_sum(binary, &at);

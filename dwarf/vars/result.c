@@ -2,8 +2,8 @@
 
 #include "dwarf/arch/abi.h"
 #include "dwarf/lang/access.h"
+#include "dwarf/types/btf.h"
 #include "dwarf/types/dietype.h"
-#include "dwarf/vars/btf.h"
 #include "dwarf/vars/frame.h"
 
 #include <string.h>
@@ -26,9 +26,15 @@ static struct type *result_type(const struct site *site)
 	struct binary *binary = site->binary;
 	struct scope *root = site->function->root;
 
-	if (!root)
-		return btf_result(site);
-	if (function_language(site->function) == LANGUAGE_GO)
+	if (!root) {
+		g_auto(prototype) prototype = { 0 };
+
+		return binary->btf_path &&
+				       btf_prototype(site->function, site->name, &prototype, NULL)
+			       ? prototype.result
+			       : NULL;
+	}
+	if (function_language(site->function)->has_result_parameters)
 		return first_go_result(binary, &root->die);
 
 	struct type *type = dietype_of(binary, &root->die);
@@ -89,18 +95,16 @@ static bool is_llvm_internal(struct function *function)
 {
 	return function->root && !(function->symbol && function->symbol->is_global) &&
 	       !die_is_from_gcc(&function->root->die) &&
-	       function_language(function) != LANGUAGE_GO && !frame_is_unoptimised(function);
+	       !function_language(function)->has_own_linker && !frame_is_unoptimised(function);
 }
 
 /* Compilers drop the result of a clone that no caller uses, and the debug info does not say so. */
 static bool result_is_dropped(struct function *function)
 {
-	const uint8_t call = 0xe8, jump = 0xe9, short_jump = 0xeb;
-	const size_t size = 5;
 	struct binary *binary = function->binary;
 	bool is_suspect = function->role == ROLE_CLONE || is_llvm_internal(function);
 
-	if (!is_suspect || !binary->file || !machine_is_x86(binary->machine))
+	if (!is_suspect || !binary->file || !binary->machine->branch_target)
 		return false;
 
 	const struct section *section = elffile_section_at(binary_layout(binary), function->entry);
@@ -112,16 +116,10 @@ static bool result_is_dropped(struct function *function)
 	struct bytes text = binary_bytes_at(binary, start);
 	bool has_caller = false;
 
-	for (size_t at = 0; at + size <= text.size; at++) {
-		uint8_t opcode = text.data[at];
-		uint64_t target = opcode == short_jump ? start + at + 2 + (int8_t)text.data[at + 1]
-				  : opcode == call || opcode == jump
-					  ? start + at + size +
-						    (int32_t)machine_read(binary->machine,
-									  text.data + at + 1, 4)
-					  : 0;
+	for (size_t at = 0; at < text.size; at++) {
+		struct bytes code = { text.data + at, text.size - at };
 
-		if (target != function->entry)
+		if (binary->machine->branch_target(code, start + at) != function->entry)
 			continue;
 		if (uses_result(binary, start + at))
 			return false;
@@ -135,9 +133,10 @@ struct value *result_of(const struct site *site)
 	const struct machine *machine = site->binary->machine;
 	struct function *function = site->function;
 	struct type *type = result_type(site) ?: type_integer(machine->word_size, false);
-	enum language language = function_language(function);
+	const struct language *language = function_language(function);
 
-	if (language == LANGUAGE_GO && (machine->word_size < 8 || function->role == ROLE_STUB))
+	if (language->has_result_parameters &&
+	    (machine->word_size < 8 || function->role == ROLE_STUB))
 		return value_typed(value_unavailable("is returned on the stack"), type);
 	if (result_is_dropped(function))
 		return value_typed(
@@ -145,7 +144,7 @@ struct value *result_of(const struct site *site)
 				"is optimised out: no caller uses it, so the function need not compute it"),
 			type);
 	/* Go and Rust lay larger results out in ways of their own. */
-	if ((language == LANGUAGE_RUST || language == LANGUAGE_GO) &&
+	if (!language->follows_c_convention &&
 	    (type->kind == TYPE_STRUCT || type->kind == TYPE_OTHER))
 		return value_typed(
 			value_unavailable(

@@ -1,9 +1,10 @@
 #include "dwarf/vars/variable.h"
 
+#include "dwarf/arch/abi.h"
 #include "dwarf/base/closest.h"
 #include "dwarf/lang/access.h"
+#include "dwarf/types/btf.h"
 #include "dwarf/types/dietype.h"
-#include "dwarf/vars/btf.h"
 #include "dwarf/vars/global.h"
 #include "dwarf/vars/local.h"
 #include "dwarf/vars/location.h"
@@ -153,6 +154,34 @@ static bool explain_no_scope(const struct site *site, GError **error)
 	return false;
 }
 
+static GPtrArray *btf_parameters(const struct site *site, GError **error)
+{
+	const struct machine *machine = site->binary->machine;
+	g_auto(prototype) prototype = { 0 };
+
+	if (!btf_prototype(site->function, site->name, &prototype, error))
+		return NULL;
+
+	GPtrArray *variables = variable_array();
+	struct signature call = { prototype.result, (struct type *const *)prototype.types->pdata,
+				  .is_kernel = true };
+
+	for (call.count = 1; call.count <= prototype.types->len; call.count++) {
+		struct value *place =
+			site->role == SITE_RETURN
+				? value_unavailable(
+					  "is gone when the function returns; probe its entry too")
+			: site->pc != site->function->entry
+				? value_unavailable(
+					  "is known only at the function's entry, without the kernel's debug info")
+				: abi_parameter(machine, &call);
+
+		variable_add(variables, prototype.names->pdata[call.count - 1],
+			     access_whole(machine, place, call.parameters[call.count - 1]), true);
+	}
+	return variables;
+}
+
 static GPtrArray *visible(const struct site *site, bool with_globals, GError **error)
 {
 	if (!site->scope && site->binary->btf_path && !binary_debuginfo(site->binary, NULL))
@@ -241,7 +270,7 @@ static struct value *in_enclosing_scopes(const struct site *site, const char *na
 {
 	Dwarf_Die *function = &scope_instance(site->scope)->die;
 	g_autoptr(GArray) parents =
-		die_language(function) == LANGUAGE_CXX ? die_parents(function) : NULL;
+		die_language(function)->has_class_scopes ? die_parents(function) : NULL;
 	struct value *found = NULL;
 
 	for (guint i = parents ? parents->len : 0; !found && i-- > 0;)

@@ -114,7 +114,7 @@ static bool show_all(struct printer *printer, const GPtrArray *copies, GError **
 	bool has_code = false;
 
 	for (guint i = 0; i < copies->len; i++) {
-		if (instances_is_inlined(copies->pdata[i]))
+		if (function_instance_is_inlined(copies->pdata[i]))
 			continue;
 		if (!show_function(printer, copies->pdata[i], error))
 			return false;

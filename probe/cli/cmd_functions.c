@@ -1,6 +1,6 @@
 /* -F. */
 #include "dwarf/base/keysort.h"
-#include "dwarf/sites/sdt.h"
+#include "dwarf/vars/sdt.h"
 #include "probe/base/json.h"
 #include "probe/cli/commands.h"
 #include "probe/spec/filter.h"
@@ -22,11 +22,11 @@ struct catalogue {
 };
 
 static void add_entry(struct catalogue *catalogue, const struct filter *filter, struct entry entry,
-		      bool instances_name)
+		      bool function_instance_name)
 {
 	if (!filter_matches(filter, entry.name))
 		return;
-	if (instances_name)
+	if (function_instance_name)
 		entry.name = g_string_chunk_insert(catalogue->names, entry.name);
 	g_array_append_val(catalogue->entries, entry);
 }
@@ -60,7 +60,7 @@ static void add_functions(struct catalogue *catalogue, struct binary *binary,
 static void add_markers(struct catalogue *catalogue, struct binary *binary,
 			const struct filter *filter)
 {
-	g_autoptr(GArray) markers = sdt_markers(binary);
+	g_autoptr(GArray) markers = sdt_notes_read(binary);
 
 	for (guint i = 0; i < markers->len; i++) {
 		const struct marker *marker = &g_array_index(markers, struct marker, i);

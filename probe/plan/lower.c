@@ -1,6 +1,6 @@
 #include "probe/plan/lower.h"
 
-#include "dwarf/lang/access.h"
+#include "dwarf/lang/language.h"
 #include "probe/plan/regs.h"
 #include "tracefs/fetch.h"
 
@@ -50,7 +50,8 @@ static char *load_kernel_static(struct binary *binary, uint64_t address, GError 
 /* `@+OFFSET` would be simpler, but many kernels add the offset twice. */
 static char *load_static(const struct lowering *where, uint64_t address, GError **error)
 {
-	const char *counter = regs_program_counter(where->binary->machine);
+	const char *name = where->binary->machine->kernel_registers.program_counter;
+	g_autofree char *counter = name ? g_strconcat("%", name, NULL) : NULL;
 
 	if (where->binary->kind != BINARY_USER)
 		return load_kernel_static(where->binary, address, error);
@@ -172,7 +173,7 @@ static bool lower_string(const struct lowering *where, const struct value *value
 		type == type_integer(where->binary->machine->word_size, type->is_signed);
 	g_autofree char *name = type_name(type);
 
-	if (type->is_managed)
+	if (type->language && type->language->has_counted_text)
 		return fail(
 			error,
 			"is a %s, whose text has no final NUL for the kernel to stop at; --trace shows it",

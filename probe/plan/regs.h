@@ -5,7 +5,7 @@
 
 /* `%di` for DWARF's number 5 on x86-64. NULL when the kernel cannot read that register. */
 char *regs_name(const struct machine *machine, uint64_t number);
-/* NULL where the kernel offers none. */
-const char *regs_program_counter(const struct machine *machine);
+/* The reverse, or -1. */
+int regs_number(const struct machine *machine, const char *name);
 /* Checks the register in raw fetch syntax. The error completes "it ...". */
 bool regs_check_names(const struct machine *machine, const char *fetch, GError **error);

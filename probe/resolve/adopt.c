@@ -2,7 +2,7 @@
 
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/point.h"
-#include "dwarf/sites/sdt.h"
+#include "dwarf/vars/sdt.h"
 #include "tracefs/kernel.h"
 
 #include <inttypes.h>
@@ -30,7 +30,7 @@ static bool check_build(const struct plan_event *event, const char *build_id, co
 /* The kernel adds to whatever is at a semaphore's offset. */
 static bool is_semaphore_of(struct binary *binary, const struct plan_site *record)
 {
-	g_autoptr(GArray) markers = sdt_markers(binary);
+	g_autoptr(GArray) markers = sdt_notes_read(binary);
 
 	for (guint i = 0; i < markers->len; i++) {
 		const struct marker *marker = &g_array_index(markers, struct marker, i);

@@ -167,7 +167,7 @@ static struct value *find_root(const struct builder *builder, const struct argum
 
 	struct value *root = variable_find(site, argument->root, error);
 
-	if (root || !member || !site->scope || function_language(site->function) != LANGUAGE_GO)
+	if (root || !member || !site->scope || !function_language(site->function)->has_packages)
 		return root;
 
 	g_autofree char *qualified = g_strconcat(argument->root, ".", member, NULL);

@@ -1,7 +1,7 @@
 /* A spec's arguments at one site: each with its name, and its value or why it has none. */
 #pragma once
 
-#include "dwarf/sites/sdt.h"
+#include "dwarf/vars/sdt.h"
 #include "probe/plan/lower.h"
 #include "probe/spec/spec.h"
 

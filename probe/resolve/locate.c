@@ -217,7 +217,7 @@ static bool find_markers(const struct job *job, GError **error)
 {
 	struct located *located = job->located;
 	struct binary *binary = located->target->binary;
-	g_autoptr(GArray) markers = sdt_markers(binary);
+	g_autoptr(GArray) markers = sdt_notes_read(binary);
 
 	located->markers = g_array_new(false, false, sizeof(struct marker));
 	for (guint i = 0; i < markers->len; i++) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dwarf/sites/listing.h"
-#include "dwarf/sites/sdt.h"
+#include "dwarf/vars/sdt.h"
 #include "probe/resolve/target.h"
 #include "probe/spec/spec.h"
 

@@ -1,7 +1,7 @@
 /* A site as the kernel names it, and as people read it. */
 #pragma once
 
-#include "dwarf/sites/sdt.h"
+#include "dwarf/vars/sdt.h"
 #include "probe/resolve/target.h"
 
 /* A definition at the site, without a name or arguments. `marker` may be NULL. */

@@ -1,5 +1,6 @@
 #include "probe/resolve/target_kernel.h"
 
+#include "dwarf/arch/processors.h"
 #include "tracefs/kallsyms.h"
 #include "tracefs/kernel.h"
 
@@ -30,7 +31,7 @@ static struct target *open_bare(struct targets *targets, const char *key, const 
 
 	uname(&system);
 
-	const struct machine *machine = machine_of_kernel(system.machine, error);
+	const struct machine *machine = processors_of_kernel(system.machine, error);
 	const GPtrArray *all = machine ? kallsyms_all(error) : NULL;
 
 	if (!all)

@@ -1,7 +1,7 @@
 #include "probe/trace/decoder.h"
 
 #include "dwarf/base/failure.h"
-#include "dwarf/lang/access.h"
+#include "dwarf/lang/language.h"
 #include "tracefs/fetch.h"
 
 #include <string.h>
@@ -223,56 +223,29 @@ static struct decoder *build_array(struct builder *builder, const struct value *
 	return finish(whole, first_error, error);
 }
 
-bool decoder_is_counted_text(struct type *type)
+bool decoder_is_counted_text(const struct machine *machine, const struct value *value)
 {
-	static const char *const names[] = { "string",	   "&str",   "&mut str",
-					     "*const str", "String", NULL };
+	g_auto(sequence) text = { 0 };
 
-	return type->kind == TYPE_STRUCT && type->is_managed && type->name &&
-	       (g_strv_contains(names, type->name) ||
-		g_str_has_prefix(type->name, "alloc::boxed::Box<str,"));
-}
-
-/* Rust's String has its pointer and its length some levels down, and not in every release the same.
- */
-static struct value *find_member(const struct machine *machine, const struct value *object,
-				 bool pointer, unsigned depth)
-{
-	size_t count;
-	const struct member *members = type_members(object->type, &count);
-
-	for (size_t i = 0; depth < DECODER_MAX_DEPTH / 2 && i < MIN(count, 4); i++) {
-		g_autoptr(value) part = access_member(machine, object, &members[i]);
-		struct value *inner;
-
-		if (pointer ? part->type->kind == TYPE_POINTER
-			    : g_str_has_prefix(members[i].name ?: "", "len"))
-			return g_steal_pointer(&part);
-		if (part->type->kind == TYPE_STRUCT &&
-		    (inner = find_member(machine, part, pointer, depth + 1)))
-			return inner;
-	}
-	return NULL;
+	return language_sequence(machine, value, &text) && text.is_text;
 }
 
 static struct decoder *build_counted_text(struct builder *builder, const struct value *text,
 					  GError **error)
 {
 	struct leaves *leaves = builder->leaves;
-	g_autoptr(value) pointer = find_member(leaves->where.binary->machine, text, true, 0);
-	g_autoptr(value) length = find_member(leaves->where.binary->machine, text, false, 0);
+	g_auto(sequence) parts = { 0 };
 
-	if (!pointer || !length)
-		return build_struct(builder, text, error);
+	language_sequence(leaves->where.binary->machine, text, &parts);
 
-	g_autoptr(value) bytes = value_load(value_ref(pointer), 1);
+	g_autoptr(value) bytes = value_load(value_ref(parts.data), 1);
 	g_autoptr(decoder) whole = decoder_new((struct decoder){
 		.kind = HIT_VALUE_TEXT, .source = TEXT_COUNTED, .parts = decoder_array() });
 
 	if (bytes->kind == VALUE_UNAVAILABLE)
 		return refuse_value(bytes->reason, error);
-	whole->number =
-		formula_of(leaves, length, leaves->where.binary->machine->word_size, false, error);
+	whole->number = formula_of(leaves, parts.length, leaves->where.binary->machine->word_size,
+				   false, error);
 	if (!whole->number || !add_run(leaves, whole, bytes, number_shape(type_integer(1, false)),
 				       DECODER_MAX_TEXT, error))
 		return NULL;
@@ -283,7 +256,7 @@ static struct decoder *build(struct builder *builder, const struct value *value,
 {
 	if (value->kind == VALUE_UNAVAILABLE)
 		return refuse_value(value->reason, error);
-	if (decoder_is_counted_text(value->type))
+	if (decoder_is_counted_text(builder->leaves->where.binary->machine, value))
 		return build_counted_text(builder, value, error);
 	if (value->type->kind == TYPE_STRUCT)
 		return build_struct(builder, value, error);

@@ -39,7 +39,7 @@ struct decoder *decoder_of_value(struct leaves *leaves, const struct value *valu
 /* Shows what the kernel fetches for `arg` as its type says. */
 struct decoder *decoder_of_arg(struct leaves *leaves, const struct event_arg *arg, GError **error);
 /* Go's string, or Rust's &str, String or Box<str>. */
-bool decoder_is_counted_text(struct type *type);
+bool decoder_is_counted_text(const struct machine *machine, const struct value *value);
 
 /* `path` is a field's name, and then `.member` any number of times. NULL if there is none. */
 const struct decoder *decoder_find(const GPtrArray *fields, const char *path);

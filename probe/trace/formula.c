@@ -9,7 +9,6 @@
 /* The definition is yet to get a private group and name, and perhaps a link for its path. */
 #define ROOM_FOR_NAMES 256
 #define UNMAPPED_PAGE 4096U
-#define X86_64_USER_END (1ULL << 56)
 
 enum formula_kind {
 	FORMULA_CONSTANT,
@@ -156,10 +155,10 @@ static const struct formula *guard_load(struct leaves *leaves, const char *fetch
 		return NULL;
 	/* The last page holds the kernel's error codes, and mmap's MAP_FAILED. */
 	guard.last = (UINT64_MAX >> (64 - 8 * machine->word_size)) - UNMAPPED_PAGE;
-	if (machine->id == MACHINE_X86_64 && (leaves->def->kind == EVENT_UPROBE || fetch[1] == 'u'))
-		guard.last = X86_64_USER_END;
-	else if (machine->id == MACHINE_X86_64)
-		guard.number = -X86_64_USER_END;
+	if (machine->user_end && (leaves->def->kind == EVENT_UPROBE || fetch[1] == 'u'))
+		guard.last = machine->user_end;
+	else if (machine->user_end)
+		guard.number = -machine->user_end;
 
 	const struct formula *inner = guard_load(leaves, address);
 

@@ -108,8 +108,8 @@ static struct decoder *shape_field(struct leaves *leaves, const struct field *fi
 	if (field->fetch)
 		return decoder_of_arg(
 			leaves, &(struct event_arg){ NULL, field->fetch, field->type }, error);
-	if (!field->type ||
-	    (g_str_equal(field->type, "string") && decoder_is_counted_text(field->value->type)))
+	if (!field->type || (g_str_equal(field->type, "string") &&
+			     decoder_is_counted_text(leaves->where.binary->machine, field->value)))
 		return decoder_of_value(leaves, field->value, error);
 
 	unsigned size = cast_size(field->type, field->value->type);

@@ -9,7 +9,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define X86_64_FRAME_POINTER 6
 #define X86_64_FRAME_RECORD 16
 
 /* What a function does with the frame pointer, at one address. */
@@ -22,8 +21,7 @@ enum chain {
 
 static enum chain chain_at(struct binary *binary, uint64_t address, struct frame_rule *rule)
 {
-	if (!binary || binary->machine->id != MACHINE_X86_64 ||
-	    !unwind_frame_rule(binary, address, rule))
+	if (!binary || !binary->machine->frame_pointer || !unwind_frame_rule(binary, address, rule))
 		return CHAIN_UNKNOWN;
 	if (rule->reg == binary->machine->stack_pointer &&
 	    rule->offset == binary->machine->entry_cfa_offset)
@@ -32,7 +30,7 @@ static enum chain chain_at(struct binary *binary, uint64_t address, struct frame
 	if (elffile_section(binary->file, ".go.buildinfo"))
 		return CHAIN_KEPT;
 	/* A realigned frame holds a copy of its return address in the usual place. */
-	if (rule->reg == X86_64_FRAME_POINTER &&
+	if (rule->reg == binary->machine->frame_pointer &&
 	    (rule->offset == X86_64_FRAME_RECORD || rule->is_indirect))
 		return CHAIN_KEPT;
 	return CHAIN_BROKEN;

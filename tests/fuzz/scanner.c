@@ -1,4 +1,5 @@
 /* The DWARF scanner, the index that it makes, and line tables. */
+#include "dwarf/index/index.h"
 #include "dwarf/index/scan.h"
 #include "dwarf/read/linetab.h"
 #include "tests/fuzz/fuzz.h"

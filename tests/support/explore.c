@@ -2,7 +2,7 @@
 
 #include "dwarf/sites/listing.h"
 #include "dwarf/sites/point.h"
-#include "dwarf/sites/sdt.h"
+#include "dwarf/vars/sdt.h"
 #include "dwarf/vars/variable.h"
 #include "probe/plan/lower.h"
 
@@ -50,7 +50,7 @@ void explore_variables(const struct site *site)
 
 void explore_markers(struct binary *binary)
 {
-	g_autoptr(GArray) markers = sdt_markers(binary);
+	g_autoptr(GArray) markers = sdt_notes_read(binary);
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 
 	for (guint i = 0; i < MIN(markers->len, MAX_EACH); i++) {

@@ -1,5 +1,6 @@
 #include "probe/plan/lower.h"
 
+#include "dwarf/arch/processors.h"
 #include "dwarf/lang/access.h"
 
 #include <string.h>
@@ -15,8 +16,8 @@ enum {
 static void check_on(const char *machine, struct value *untyped, struct type *type,
 		     const char *cast, const char *expected)
 {
-	g_autoptr(binary) binary = binary_new_bare(BINARY_KERNEL, machine_of_kernel(machine, NULL),
-						   "kernel", symtab_new(), "");
+	g_autoptr(binary) binary = binary_new_bare(
+		BINARY_KERNEL, processors_of_kernel(machine, NULL), "kernel", symtab_new(), "");
 	g_autoptr(value) value = value_typed(untyped, type);
 	g_autoptr(GError) error = NULL;
 	struct lowered lowered;
@@ -75,7 +76,7 @@ static void check_field(const char *machine, struct value *object, uint64_t offs
 				 .bit_size = width };
 	g_autoptr(value) typed = value_typed(object, &whole);
 
-	check_on(machine, access_member(machine_of_kernel(machine, NULL), typed, &member),
+	check_on(machine, access_member(processors_of_kernel(machine, NULL), typed, &member),
 		 member.type, NULL, expected);
 }
 

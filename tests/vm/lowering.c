@@ -1,4 +1,5 @@
 /* Whatever lower_value() makes of a value, the kernel takes. */
+#include "dwarf/arch/processors.h"
 #include "probe/plan/lower.h"
 #include "tracefs/events.h"
 #include "tracefs/tracefile.h"
@@ -148,8 +149,8 @@ static void test_kernel(void)
 		   (struct symbol){
 			   .name = "jiffies", .address = JIFFIES, .size = 8, .kind = SYMBOL_DATA });
 
-	g_autoptr(binary) kernel = binary_new_bare(BINARY_KERNEL, machine_of_kernel("x86_64", NULL),
-						   "kernel", symbols, "");
+	g_autoptr(binary) kernel = binary_new_bare(
+		BINARY_KERNEL, processors_of_kernel("x86_64", NULL), "kernel", symbols, "");
 
 	check_lowering(kernel, "p:lowering/sample vfs_read");
 }

@@ -1,56 +1,11 @@
-#include "dwarf/sites/sdt.h"
+#include "dwarf/vars/sdt.h"
 
-#include "dwarf/base/cursor.h"
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/sdt_semaphore.h"
 #include "dwarf/vars/operand.h"
 #include "dwarf/vars/variable.h"
 
 #include <string.h>
-
-#define NOTE_TYPE 3
-#define NOTE_OWNER "stapsdt"
-
-static void read_note(struct binary *binary, struct bytes note, GArray *markers)
-{
-	const struct section *anchor = elffile_section(binary->file, ".stapsdt.base");
-	struct cursor cursor = cursor_at(note, 0, binary->machine->big_endian);
-	struct marker marker = { .address = cursor_number(&cursor, binary->machine->word_size) };
-	uint64_t base = cursor_number(&cursor, binary->machine->word_size);
-	/* Prelinking moves everything but the notes. */
-	uint64_t shift = anchor && base ? anchor->header.sh_addr - base : 0;
-
-	marker.semaphore = cursor_number(&cursor, binary->machine->word_size);
-	marker.provider = cursor_string(&cursor);
-	marker.name = cursor_string(&cursor);
-	marker.arguments = cursor_string(&cursor);
-	marker.address += shift;
-	marker.semaphore += marker.semaphore ? shift : 0;
-	if (marker.provider && marker.name && marker.arguments &&
-	    elffile_is_code(binary->file, marker.address))
-		g_array_append_val(markers, marker);
-}
-
-GArray *sdt_markers(struct binary *binary)
-{
-	const struct section *section =
-		binary->kind == BINARY_USER ? elffile_section(binary->file, ".note.stapsdt") : NULL;
-	Elf_Data *data = section ? elf_getdata(section->scn, NULL) : NULL;
-	GArray *markers = g_array_new(false, false, sizeof(struct marker));
-	size_t owner, contents;
-	GElf_Nhdr header;
-
-	for (size_t at = 0;
-	     data && data->d_buf && (at = gelf_getnote(data, at, &header, &owner, &contents));) {
-		const uint8_t *bytes = data->d_buf;
-
-		if (header.n_type == NOTE_TYPE && header.n_namesz == sizeof(NOTE_OWNER) &&
-		    memcmp(bytes + owner, NOTE_OWNER, sizeof(NOTE_OWNER)) == 0)
-			read_note(binary, (struct bytes){ bytes + contents, header.n_descsz },
-				  markers);
-	}
-	return markers;
-}
 
 static unsigned count_available(const struct site *site, const struct marker *marker)
 {
@@ -83,7 +38,7 @@ static void allow_for_semaphore(struct site *site, const struct marker *marker, 
 struct site *sdt_site(struct binary *binary, const struct marker *marker, GPtrArray *notes,
 		      GError **error)
 {
-	const uint8_t nop = 0x90;
+	struct bytes nop = binary->machine->marker_nop;
 	struct function *function = function_at(binary, marker->address);
 	struct scope *scope =
 		function && function->root ? scope_at(function->scopes, marker->address) : NULL;
@@ -91,7 +46,8 @@ struct site *sdt_site(struct binary *binary, const struct marker *marker, GPtrAr
 	struct bytes code = binary_bytes_at(binary, marker->address);
 
 	site->binary = binary;
-	bool is_nop = !machine_is_x86(binary->machine) || (code.size && code.data[0] == nop);
+	bool is_nop =
+		!nop.size || (code.size >= nop.size && memcmp(code.data, nop.data, nop.size) == 0);
 
 	if (!is_nop)
 		g_set_error(error, FAILURE, FAILURE_REFUSED,
@@ -126,6 +82,64 @@ static struct value *read_argument(struct binary *binary, const char *text)
 				    : type_integer(size, has_size && written < 0));
 }
 
+static bool depends_on(const struct value *value, const struct insn *insn)
+{
+	struct site passed = { 0 };
+
+	placement_step_back(&passed, insn);
+	return placement_disturbs(&passed, value);
+}
+
+/* What a plain move puts in its register, where that covers the argument. Else NULL. */
+static struct value *source_of(struct binary *binary, const struct insn *insn, uint64_t size)
+{
+	struct range range = { insn->address, insn->address + insn->size };
+	g_autoptr(GArray) ranges =
+		g_array_append_val(g_array_new(false, false, sizeof(range)), range);
+	bool by_objdump;
+	g_autoptr(GArray) decoded = decode_ranges(
+		binary, ranges, &(struct decode_options){ .with_text = true }, &by_objdump, NULL);
+	const char *text = decoded ? g_array_index(decoded, struct insn, 0).text : "";
+	unsigned moved = g_str_has_prefix(text, "movq ")   ? 8
+			 : g_str_has_prefix(text, "movl ") ? 4
+							   : 0;
+
+	if (moved < size || !strchr(text, ','))
+		return NULL;
+	if (strstr(text, "(%rip)"))
+		return value_load(value_address(insn->reference), moved);
+
+	g_auto(GStrv) words = g_strsplit(text + strlen("movq "), " ", -1);
+	g_autofree char *operands = g_strjoinv("", words);
+
+	*strrchr(operands, ',') = '\0';
+	return operand_read(binary, operands, moved);
+}
+
+/* Takes over an argument's value at the marker, and returns it as it is at the moved site. */
+static struct value *carry_back(const struct site *site, struct value *argument)
+{
+	g_autoptr(GArray) path = sdt_semaphore_path(site);
+	struct type *type = argument->type;
+
+	for (guint i = 0; i < path->len; i++) {
+		const struct insn *insn =
+			cfg_insn(function_cfg(site->function), g_array_index(path, guint, i));
+
+		if (!depends_on(argument, insn))
+			continue;
+
+		g_autoptr(value) later = argument;
+
+		argument =
+			(later->kind == VALUE_REGISTER ? source_of(site->binary, insn, type->size)
+						       : NULL)
+				?: value_unavailable(
+					   "is computed only once the semaphore is raised");
+	}
+	return value_typed(argument, type);
+}
+
 GPtrArray *sdt_arguments(const struct site *site, const struct marker *marker)
 {
 	const unsigned most = 64;
@@ -145,8 +159,7 @@ GPtrArray *sdt_arguments(const struct site *site, const struct marker *marker)
 		struct value *argument = read_argument(site->binary, text);
 
 		variable_add(arguments, name,
-			     site->address == site->pc ? argument
-						       : sdt_semaphore_carry_back(site, argument),
+			     site->address == site->pc ? argument : carry_back(site, argument),
 			     true);
 		at += length;
 	}

@@ -1,8 +1,4 @@
-#include "dwarf/vars/btf.h"
-
-#include "dwarf/arch/abi.h"
-#include "dwarf/lang/access.h"
-#include "dwarf/vars/variable.h"
+#include "dwarf/types/btf.h"
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
@@ -180,26 +176,26 @@ static struct type *type_of(struct reader *reader, uint32_t id, unsigned depth)
 	return type;
 }
 
-static const struct btf_type *prototype_of(const struct site *site, struct reader **reader,
-					   GError **error)
+static const struct btf_type *prototype_of(const struct function *function, const char *alias,
+					   struct reader **reader, GError **error)
 {
-	const struct symbol *symbol = site->function->symbol;
+	const struct symbol *symbol = function->symbol;
 	unsigned count = 0;
 
-	*reader = binary_part(site->binary, reader_new, reader_free);
+	*reader = binary_part(function->binary, reader_new, reader_free);
 	if (symbol)
-		symtab_named(binary_symtab(site->binary), symbol->name, &count);
+		symtab_named(binary_symtab(function->binary), symbol->name, &count);
 
 	/* An alias has the code, and so the parameters, of the name that BTF knows. */
 	uint32_t id =
-		symbol ? GPOINTER_TO_UINT(g_hash_table_lookup((*reader)->prototypes, symbol->name)
-						  ?: g_hash_table_lookup((*reader)->prototypes,
-									 site->name ?: ""))
+		symbol ? GPOINTER_TO_UINT(
+				 g_hash_table_lookup((*reader)->prototypes, symbol->name)
+					 ?: g_hash_table_lookup((*reader)->prototypes, alias ?: ""))
 		       : 0;
 	const struct btf_type *prototype = id ? btf__type_by_id((*reader)->btf, id) : NULL;
 	const char *why =
 		!(*reader)->btf ? "the kernel has no BTF that can be read"
-		: site->function->role != ROLE_FUNCTION
+		: function->role != ROLE_FUNCTION
 			? "it is an optimised clone, whose arguments need not be where BTF says"
 		: count > 1 ? "several functions have that name, and BTF does not tell them apart"
 		: !prototype || !btf_is_func_proto(prototype) ? "BTF does not describe it"
@@ -208,51 +204,32 @@ static const struct btf_type *prototype_of(const struct site *site, struct reade
 
 	if (!why)
 		return prototype;
-	binary_debuginfo(site->binary, &no_dwarf);
+	binary_debuginfo(function->binary, &no_dwarf);
 	g_set_error(error, FAILURE, FAILURE_REFUSED, "the variables of '%s' are unknown: %s\n%s",
 		    symbol ? symbol->name : "?", why, no_dwarf ? no_dwarf->message : "");
 	return NULL;
 }
 
-GPtrArray *btf_parameters(const struct site *site, GError **error)
+bool btf_prototype(const struct function *function, const char *alias, struct prototype *prototype,
+		   GError **error)
 {
-	const struct machine *machine = site->binary->machine;
 	struct reader *reader;
-	const struct btf_type *prototype = prototype_of(site, &reader, error);
+	const struct btf_type *raw = prototype_of(function, alias, &reader, error);
 
-	if (!prototype)
-		return NULL;
-
-	GPtrArray *variables = variable_array();
-	g_autoptr(GPtrArray) types = g_ptr_array_new();
-	bool at_entry = site->role != SITE_RETURN && site->pc == site->function->entry;
-
-	for (uint16_t i = 0; i < btf_vlen(prototype) && btf_params(prototype)[i].type; i++) {
-		const struct btf_param *parameter = &btf_params(prototype)[i];
-		struct type *type = type_of(reader, parameter->type, 0);
-
-		g_ptr_array_add(types, type);
-
-		struct value *place =
-			at_entry
-				? abi_parameter(machine, true, type_of(reader, prototype->type, 0),
-						(struct type *const *)types->pdata, types->len)
-				: value_unavailable(
-					  site->role == SITE_RETURN
-						  ? "is gone when the function returns; probe its entry too"
-						  : "is known only at the function's entry, without the kernel's debug info");
-
-		variable_add(variables, name_at(reader, parameter->name_off),
-			     access_whole(machine, place, type), true);
+	if (!raw)
+		return false;
+	*prototype = (struct prototype){ type_of(reader, raw->type, 0), g_ptr_array_new(),
+					 g_ptr_array_new() };
+	for (uint16_t i = 0; i < btf_vlen(raw) && btf_params(raw)[i].type; i++) {
+		g_ptr_array_add(prototype->names,
+				(char *)name_at(reader, btf_params(raw)[i].name_off));
+		g_ptr_array_add(prototype->types, type_of(reader, btf_params(raw)[i].type, 0));
 	}
-	return variables;
+	return true;
 }
 
-struct type *btf_result(const struct site *site)
+void btf_clear_prototype(struct prototype *prototype)
 {
-	struct reader *reader;
-	const struct btf_type *prototype =
-		site->binary->btf_path ? prototype_of(site, &reader, NULL) : NULL;
-
-	return prototype ? type_of(reader, prototype->type, 0) : NULL;
+	g_clear_pointer(&prototype->names, g_ptr_array_unref);
+	g_clear_pointer(&prototype->types, g_ptr_array_unref);
 }

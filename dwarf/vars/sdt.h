@@ -1,18 +1,10 @@
-/* SDT markers, from the notes that <sys/sdt.h> leaves in a binary. */
+/* An SDT marker's site, and its arguments there. */
 #pragma once
 
+#include "dwarf/binary/sdt_notes.h"
 #include "dwarf/sites/site.h"
 #include "dwarf/values/value.h"
 
-struct marker {
-	const char *provider, *name;
-	const char *arguments; /* as assembler operands: `-4@%eax 8@16(%rsp)` */
-	uint64_t address;
-	uint64_t semaphore; /* its address, or 0 */
-};
-
-/* Of struct marker: all but those in code that the linker discarded. */
-GArray *sdt_markers(struct binary *binary);
 /* `notes` receives warnings. */
 struct site *sdt_site(struct binary *binary, const struct marker *marker, GPtrArray *notes,
 		      GError **error);

@@ -1,0 +1,207 @@
+/* The table of aarch64. Encodings are from the Arm Architecture Reference Manual, part C4. */
+#include "dwarf/arch/abi.h"
+
+#include <capstone.h>
+#include <elf.h>
+#include <string.h>
+
+#if CS_API_MAJOR >= 6
+#define CAPSTONE_ARCH CS_ARCH_AARCH64
+#else
+#define CAPSTONE_ARCH CS_ARCH_ARM64
+#endif
+
+#define INSN_SIZE 4
+#define LINK_REGISTER 30
+#define STACK_POINTER 31
+#define PLT_STUB_INSNS 3
+
+/* The bit of the general register that `operand` starts with, or 0. */
+static uint32_t register_bit(const char *operand)
+{
+	operand += strspn(operand, " [");
+	if (g_str_has_prefix(operand, "sp") || g_str_has_prefix(operand, "wsp"))
+		return 1U << STACK_POINTER;
+	if (g_str_has_prefix(operand, "fp") || g_str_has_prefix(operand, "lr"))
+		return 1U << (LINK_REGISTER - (*operand == 'f'));
+	return (*operand == 'x' || *operand == 'w') && g_ascii_isdigit(operand[1])
+		       ? 1U << (g_ascii_strtoull(operand + 1, NULL, 10) & 31)
+		       : 0;
+}
+
+/* `ldr x0, [x1, #8]!` and `ldr x0, [x1], #8` change their base too. */
+static void classify_access(const char *mnemonic, const char *operands, const char *memory,
+			    struct insn *insn)
+{
+	uint32_t named = 0;
+
+	for (const char *at = operands; at && at < memory; at = strchr(at + 1, ','))
+		named |= at + strspn(at, ", ") < memory ? register_bit(at + (*at == ',')) : 0;
+	insn->written = strstr(memory, "]!") || strstr(memory, "],") ? register_bit(memory) : 0;
+	if (insn->stores_exclusive) {
+		insn->written |= register_bit(operands);
+		insn->writes_memory = true;
+	} else if (g_str_has_prefix(mnemonic, "st")) {
+		insn->stored = named;
+		insn->writes_memory = true;
+	} else {
+		insn->written |= named;
+	}
+}
+
+static void classify(const struct machine *machine G_GNUC_UNUSED, const char *mnemonic,
+		     const char *operands, struct insn *insn)
+{
+	const char *memory = strchr(operands, '[');
+
+	if (insn->flow == FLOW_BRANCH ||
+	    insn_is_listed(mnemonic,
+			   "cmp cmn tst ccmp ccmn fcmp* fccmp* bti yield wfe wfi sev sevl "
+			   "dmb dsb isb csdb clrex prfm prfum msr"))
+		insn->written = 0;
+	else if (insn->flow == FLOW_RETURN ||
+		 insn_is_listed(mnemonic, "paciasp pacibsp autiasp autibsp xpaclri"))
+		insn->written = 1U << LINK_REGISTER;
+	else if (memory &&
+		 (insn->is_exclusive ||
+		  insn_is_listed(mnemonic, "ldr ldrb ldrh ldrs* ldur* ldp* ldar* str strb "
+					   "strh stur* stp stlr*")))
+		classify_access(mnemonic, operands, memory, insn);
+	else if (insn_is_listed(mnemonic,
+				"ldr ldrsw mov* mvn add* adc* adr* sub* sbc* neg* and* "
+				"orr orn eor eon bic* lsl lsr asr ror mul madd msub smul* "
+				"umul* smadd* umadd* sdiv udiv sxt* uxt* sbf* ubf* bf* "
+				"csel cset* csinc csinv csneg cinc cneg clz rbit rev* mrs "
+				"fmov fcvt* scvtf ucvtf fadd fsub fmul fdiv"))
+		insn->written = register_bit(operands);
+}
+
+static uint32_t word_at(struct bytes code, size_t position)
+{
+	uint32_t word = 0;
+
+	if (code.size >= (position + 1) * INSN_SIZE)
+		memcpy(&word, code.data + position * INSN_SIZE, INSN_SIZE);
+	return GUINT32_FROM_LE(word);
+}
+
+static bool is(uint32_t word, uint32_t mask, uint32_t pattern)
+{
+	return (word & mask) == pattern;
+}
+
+/* nop, bti, xpaclri, and those that sign a return address. Not those that authenticate one. */
+static bool is_steppable_hint(unsigned number)
+{
+	static const uint8_t hints[] = { 0, 7, 8, 10, 24, 25, 26, 27, 32, 34, 36, 38 };
+
+	return memchr(hints, (int)number, sizeof(hints));
+}
+
+static bool is_probed_branch_or_system(uint32_t word)
+{
+	const uint32_t mrs_daif = 0xd53b4220;
+
+	if (is(word, 0xfffff01f, 0xd503201f))
+		return is_steppable_hint(word >> 5 & 0x7f);
+	return is(word, 0x7c000000, 0x14000000) || /* b, bl */
+	       is(word, 0x7c000000, 0x34000000) || /* cbz, tbz and their opposites */
+	       is(word, 0xff000010, 0x54000000) || /* b.cond */
+	       (is(word, 0xff9ffc1f, 0xd61f0000) && (word >> 21 & 3) != 3) || /* br, blr, ret */
+	       is(word, 0xfffff01f, 0xd503301f) || /* barriers */
+	       is(word, 0xfff80000, 0xd5080000) || /* dc, ic */
+	       (is(word, 0xfff00000, 0xd5300000) && !is(word, 0xffffffe0, mrs_daif));
+}
+
+static bool is_literal_load(uint32_t word)
+{
+	return is(word, 0x3b000000, 0x18000000);
+}
+
+/*
+ * The kernel runs a probed instruction out of line, or else simulates it. Of one that it can do
+ * neither with (arm_probe_decode_insn()), it accepts the uprobe and then never plants it.
+ */
+static const char *uprobe_obstacle(const struct machine *machine G_GNUC_UNUSED, struct bytes code)
+{
+	uint32_t word = word_at(code, 0);
+
+	if (is_literal_load(word))
+		return "loads a literal, and the kernel never fires a probe there";
+	/* The second holds `casp`, besides the exclusive loads and stores; the third, `cpy` and
+	 * `set`. */
+	if ((is(word, 0x1c000000, 0x14000000) && !is_probed_branch_or_system(word)) ||
+	    is(word, 0x3f800000, 0x08000000) || is(word, 0x3b200c00, 0x19000400))
+		return "can be neither stepped nor simulated, so the kernel never fires a probe there";
+	return NULL;
+}
+
+/* Only for itself does the kernel simulate a literal load into a general register. */
+static const char *kprobe_obstacle(const struct machine *machine, struct bytes code)
+{
+	uint32_t word = word_at(code, 0);
+
+	return is_literal_load(word) && !(word & 1U << 26) && word >> 30 != 3
+		       ? NULL
+		       : uprobe_obstacle(machine, code);
+}
+
+/* A stub is `adrp x16, PAGE; ldr x17, [x16, #OFFSET]`, perhaps after `bti c`. */
+static uint64_t plt_slot(struct bytes stub, uint64_t address)
+{
+	for (size_t i = 0; i < PLT_STUB_INSNS; i++) {
+		uint32_t adrp = word_at(stub, i), load = word_at(stub, i + 1);
+		uint64_t pages = (adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3);
+
+		if (is(adrp, 0x9f00001f, 0x90000010) && is(load, 0xffc003ff, 0xf9400211))
+			return ((address + i * INSN_SIZE) & ~0xfffULL) +
+			       ((int64_t)(pages << 43) >> 31) + (load >> 10 & 0xfff) * 8ULL;
+	}
+	return 0;
+}
+
+/* A struct result has a register of its own, x8, for its address. */
+static struct value *place_parameter(const struct machine *machine, const struct signature *call)
+{
+	return abi_place_word(machine, call,
+			      (struct bytes){ machine->arguments, machine->argument_count }, false);
+}
+
+static struct value *register_operand(const struct machine *machine, const char *text)
+{
+	return g_str_has_prefix(text, "sp") ? value_register(STACK_POINTER)
+					    : machine_numbered_register(machine, text);
+}
+
+static const char *const names[] = { [LINK_REGISTER] = "lr", "sp" };
+
+const struct machine aarch64_machine = {
+	.name = "aarch64",
+	.uts_pattern = "aarch64",
+	.elf_machine = EM_AARCH64,
+	.word_size = 8,
+	.kernel_registers = { names, G_N_ELEMENTS(names), .count = 32, .prefix = "x",
+			      .program_counter = "pc", .others = "x30 pstate" },
+	.stack_pointer = STACK_POINTER,
+	.argument_count = 8,
+	.arguments = { 0, 1, 2, 3, 4, 5, 6, 7 },
+	.place_parameter = place_parameter,
+	.relative_relocation = R_AARCH64_RELATIVE,
+	.plt_slot = plt_slot,
+	.capstone = { true, false, CAPSTONE_ARCH, CS_MODE_LITTLE_ENDIAN },
+	.objdump_name = "aarch64",
+	.insn_size = INSN_SIZE,
+	.mnemonics = { .returns = "ret*",
+		       .calls = "bl blr*",
+		       .jumps = "b br braa* brab*",
+		       .stops = "brk udf",
+		       .branches = "b.* bc.* cb* tbz tbnz",
+		       .exclusive_loads = "ldxr* ldaxr* ldxp ldaxp",
+		       .exclusive_stores = "stxr* stlxr* stxp stlxp",
+		       .system_calls = "svc" },
+	.classify = classify,
+	.finds_all_returns = true,
+	.uprobe_obstacle = uprobe_obstacle,
+	.kprobe_obstacle = kprobe_obstacle,
+	.register_operand = register_operand,
+};

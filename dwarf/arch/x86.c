@@ -1,0 +1,123 @@
+/* The tables of x86-64 and i386. */
+#include "dwarf/arch/abi.h"
+#include "dwarf/arch/x86_insn.h"
+#include "dwarf/arch/x86_sysv.h"
+
+#include <capstone.h>
+#include <elf.h>
+#include <string.h>
+
+#define PLT_STUB_SIZE 16
+#define CALL 0xe8
+#define JUMP 0xe9
+#define SHORT_JUMP 0xeb
+#define ENDBR_PREFIX 0xf3
+
+static int64_t displacement(const uint8_t *bytes)
+{
+	int32_t stored;
+
+	memcpy(&stored, bytes, sizeof(stored));
+	return GINT32_FROM_LE(stored);
+}
+
+/* A stub is `jmp *SLOT(%rip)`, perhaps after `endbr64` and `bnd`. */
+static uint64_t plt_slot(struct bytes stub, uint64_t address)
+{
+	const uint8_t *jump =
+		stub.size ? memmem(stub.data, MIN(stub.size, PLT_STUB_SIZE), "\xff\x25", 2) : NULL;
+	size_t end = jump ? jump + 6 - stub.data : 0;
+
+	return jump && end <= stub.size ? address + end + displacement(jump + 2) : 0;
+}
+
+static uint64_t branch_target(struct bytes code, uint64_t address)
+{
+	if (code.size >= 2 && code.data[0] == SHORT_JUMP)
+		return address + 2 + (int8_t)code.data[1];
+	if (code.size >= 5 && (code.data[0] == CALL || code.data[0] == JUMP))
+		return address + 5 + displacement(code.data + 1);
+	return 0;
+}
+
+static bool opens_with_ftrace(struct bytes code)
+{
+	return code.size && (code.data[0] == CALL || code.data[0] == ENDBR_PREFIX);
+}
+
+static struct value *register_operand(const struct machine *machine, const char *text)
+{
+	int number = x86_insn_register(machine, text);
+
+	if (number < 0)
+		return NULL;
+	return text[2] == 'h' ? value_bits(value_register(number), 8, 8) : value_register(number);
+}
+
+/* Programs pass all on the stack. The kernel is built with -mregparm=3. */
+static struct value *place_i386_parameter(const struct machine *machine,
+					  const struct signature *call)
+{
+	static const uint8_t regparm[] = { 0, 2, 1 };
+	struct bytes registers = { regparm, call->is_kernel ? sizeof(regparm) : 0 };
+
+	return call->result->kind == TYPE_STRUCT ? NULL
+						 : abi_place_word(machine, call, registers, true);
+}
+
+static const char *const x86_64_names[] = { "ax", "dx", "cx", "bx", "si", "di", "bp", "sp" };
+static const char *const i386_names[] = { "ax", "cx", "dx", "bx", "sp", "bp", "si", "di" };
+
+#define X86_SHARED                                                                                 \
+	.has_cfi_in_epilogues = true, .return_register = 0,                                        \
+	.mnemonics = { .prefixes = "lock rep* bnd notrack data16 addr32 cs ds es ss rex*",         \
+		       .returns = "ret* iret* sysret*",                                            \
+		       .calls = "call*",                                                           \
+		       .jumps = "jmp*",                                                            \
+		       .stops = "ud2* hlt int3",                                                   \
+		       .branches = "j* loop* xbegin",                                              \
+		       .system_calls = "syscall sysenter" },                                       \
+	.classify = x86_insn_classify, .finds_all_returns = true, .branch_target = branch_target,  \
+	.uprobe_obstacle = x86_insn_uprobe_obstacle, .opens_with_ftrace = opens_with_ftrace,       \
+	.marker_nop = { (const uint8_t *)"\x90", 1 }, .marks_immediates = true,                    \
+	.register_operand = register_operand
+
+const struct machine x86_64_machine = {
+	X86_SHARED,
+	.name = "x86-64",
+	.uts_pattern = "x86_64",
+	.elf_machine = EM_X86_64,
+	.word_size = 8,
+	.user_end = 1ULL << 56,
+	.kernel_registers = { x86_64_names, G_N_ELEMENTS(x86_64_names), .count = 16, .prefix = "r",
+			      .program_counter = "ip", .others = "flags cs ss orig_ax" },
+	.stack_pointer = 7,
+	.frame_pointer = 6,
+	.entry_cfa_offset = 8,
+	.argument_count = 6,
+	.arguments = { 5, 4, 1, 2, 8, 9 },
+	.place_parameter = x86_sysv_parameter,
+	.place_object_result = x86_sysv_result,
+	.relative_relocation = R_X86_64_RELATIVE,
+	.plt_slot = plt_slot,
+	.capstone = { true, true, CS_ARCH_X86, CS_MODE_64 },
+	.objdump_name = "i386:x86-64",
+	.finds_all_references = true,
+	.has_relative_patch_tables = true,
+};
+
+const struct machine i386_machine = {
+	X86_SHARED,
+	.name = "i386",
+	.uts_pattern = "i?86",
+	.elf_machine = EM_386,
+	.word_size = 4,
+	.kernel_registers = { i386_names, G_N_ELEMENTS(i386_names), .count = 8,
+			      .program_counter = "ip",
+			      .others = "flags cs ss ds es fs gs orig_ax" },
+	.stack_pointer = 4,
+	.entry_cfa_offset = 4,
+	.place_parameter = place_i386_parameter,
+	.capstone = { true, true, CS_ARCH_X86, CS_MODE_32 },
+	.objdump_name = "i386",
+};

@@ -1,0 +1,203 @@
+#include "dwarf/arch/x86_insn.h"
+
+#include <string.h>
+
+#define SMALLEST_ADDRESS 0x1000
+
+int x86_insn_register(const struct machine *machine, const char *operand)
+{
+	static const char *const wide[] = { "ax al ah", "dx dl dh", "cx cl ch", "bx bl bh",
+					    "si sil",	"di dil",   "bp bpl",	"sp spl" };
+	static const int on_i386[] = { 0, 2, 1, 3, 6, 7, 5, 4 };
+	char name[5] = { 0 };
+
+	if (*operand++ != '%')
+		return -1;
+	if (operand[0] == 'r' && g_ascii_isdigit(operand[1]))
+		return (int)(g_ascii_strtoull(operand + 1, NULL, 10) & 15);
+	operand += *operand == 'r' || *operand == 'e';
+	for (size_t i = 0; i < sizeof(name) - 1 && g_ascii_isalnum(operand[i]); i++)
+		name[i] = operand[i];
+	for (int i = 0; i < (int)G_N_ELEMENTS(wide); i++)
+		if (insn_is_listed(name, wide[i]))
+			return machine->word_size == 4 ? on_i386[i] : i;
+	return -1;
+}
+
+static void read_reference(const char *operands, struct insn *insn)
+{
+	const char *number = strstr(operands, "0x");
+	char *end;
+
+	if (!number)
+		return;
+
+	uint64_t magnitude = g_ascii_strtoull(number, &end, 16);
+	uint64_t written = number > operands && number[-1] == '-' ? -magnitude : magnitude;
+
+	if (g_str_has_prefix(end, "(%rip)"))
+		insn->reference = insn->address + insn->size + written;
+	else if (written >= SMALLEST_ADDRESS && (*end != '(' || end[1] == ','))
+		insn->reference = written;
+}
+
+static void read_effects(const struct machine *machine, const char *mnemonic, const char *operands,
+			 struct insn *insn)
+{
+	const char *last = insn_last_operand(operands);
+	int source = last > operands ? x86_insn_register(machine, operands) : -1;
+	int destination = x86_insn_register(machine, last);
+	bool to_memory = *last && (*last != '%' || last[3] == ':');
+	bool is_string = strstr(operands, "%es:") || (strstr(operands, "si), (%") && to_memory);
+
+	if (insn_is_listed(mnemonic, "push*")) {
+		insn->written = 1U << machine->stack_pointer;
+	} else if (insn->is_padding || insn->flow == FLOW_JUMP ||
+		   insn_is_listed(mnemonic,
+				  "endbr* cmp cmpb cmpw cmpl cmpq test* vzero* prefetch* j*")) {
+		insn->written = 0;
+	} else if (!is_string &&
+		   insn_is_listed(mnemonic,
+				  "mov* lea leaq leal add* sub* and* or* xor* inc* dec* neg* not* "
+				  "sh* sa* ro* bt* bs* set* cmov* v* k* pxor cvt* xadd* xchg*") &&
+		   !insn_is_listed(mnemonic, "vpcmpistri vpcmpestri vmaskmovdqu")) {
+		insn->written = destination >= 0 ? 1U << destination : 0;
+		insn->writes_memory = to_memory;
+		if (insn_is_listed(mnemonic, "xadd* xchg*")) {
+			insn->written |= source >= 0 ? 1U << source : 0;
+			insn->writes_memory = strchr(operands, '(');
+		}
+	} else if (insn_is_listed(mnemonic, "cmpxchg cmpxchgb cmpxchgw cmpxchgl cmpxchgq")) {
+		insn->written =
+			1U << machine->return_register | (destination >= 0 ? 1U << destination : 0);
+		insn->writes_memory = to_memory;
+	}
+	if (insn_is_listed(mnemonic, "mov movb movw movl movq")) {
+		insn->stored = to_memory && source >= 0 ? 1U << source : 0;
+		insn->loads_pointer = last[0] == '%' && last[1] == 'r' && destination >= 0 &&
+				      !strchr("dwb", last[strcspn(last, " ") - 1]) &&
+				      operands[0] != '%' && operands[0] != '$';
+	}
+}
+
+static bool has_scale(const char *operands, char scale)
+{
+	const char *end = strchr(operands, ')');
+
+	return end && end - operands > 2 && end[-1] == scale && strchr(", ", end[-2]);
+}
+
+void x86_insn_classify(const struct machine *machine, const char *mnemonic, const char *operands,
+		       struct insn *insn)
+{
+	const char *result = strstr(operands, "ax") ?: strstr(operands, "%al");
+
+	insn->is_padding |= insn_is_listed(mnemonic, "xchg*") &&
+			    g_str_has_prefix(operands, "%ax,") && g_str_has_suffix(operands, "%ax");
+	insn->is_indexed = (insn_is_listed(mnemonic, "movslq") && has_scale(operands, '4')) ||
+			   (insn_is_listed(mnemonic, "jmp* mov movq") && has_scale(operands, '8'));
+	insn->reads_result = result && !insn->is_padding &&
+			     !(insn_is_listed(mnemonic, "xor*") &&
+			       x86_insn_register(machine, operands) ==
+				       x86_insn_register(machine, insn_last_operand(operands))) &&
+			     (result < insn_last_operand(operands) ||
+			      !insn_is_listed(mnemonic, "mov* lea* set*") || strchr(result, ')'));
+	if (!insn->target)
+		read_reference(operands, insn);
+	read_effects(machine, mnemonic, operands, insn);
+}
+
+static bool is_one_of(uint8_t byte, const char *bytes)
+{
+	return byte && strchr(bytes, byte);
+}
+
+/* The length of a ModR/M byte with what it calls for, as 32-bit and 64-bit addresses have it. */
+static size_t operand_length(const uint8_t *modrm, size_t room)
+{
+	unsigned mode = modrm[0] >> 6, base = modrm[0] & 7;
+	bool has_sib = mode != 3 && base == 4;
+
+	if (has_sib && room > 1)
+		base = modrm[1] & 7;
+	return 1 + has_sib + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
+}
+
+/*
+ * Whether the kernel's insn_is_nop() could take this for a nop of five bytes. `at` is where the
+ * opcode is. Besides `nopl 0(%rax,%rax)`, that goes for a jump to the next instruction, and a
+ * `lea` or `mov` of a register to itself.
+ */
+static bool is_nop5(struct bytes code, size_t at)
+{
+	const size_t size = 5;
+
+	if (code.size < size || at >= size)
+		return false;
+
+	const uint8_t *opcode = code.data + at;
+	size_t left = size - at;
+
+	switch (opcode[0]) {
+	case 0x90:
+		return left == 1;
+	case 0xe9:
+		return left == 5 && memcmp(opcode + 1, "\0\0\0\0", 4) == 0;
+	case 0xeb:
+		return left == 2 && !opcode[1];
+	case 0x89:
+		return left == 2 && opcode[1] >= 0xc0 && (opcode[1] >> 3 & 7) == (opcode[1] & 7);
+	case 0x8d:
+		return left >= 2 && left == 1 + operand_length(opcode + 1, left - 1) &&
+		       opcode[1] >> 6 == 1 && !opcode[left - 1] &&
+		       (opcode[1] >> 3 & 7) == (opcode[left - 2] & 7);
+	default:
+		return left >= 3 && opcode[0] == 0x0f && opcode[1] == 0x1f &&
+		       left == 2 + operand_length(opcode + 2, left - 2);
+	}
+}
+
+/* As arch/x86/kernel/uprobes.c decides, which mostly tells nobody that it has dropped a probe. */
+const char *x86_insn_uprobe_obstacle(const struct machine *machine, struct bytes bytes)
+{
+	bool is_64 = machine->word_size == 8;
+	bool has_size_prefix = false;
+	size_t at = 0;
+
+	for (; at < bytes.size &&
+	       is_one_of(bytes.data[at], "\xf0\x2e\x3e\x26\x36\x64\x65\x66\x67\xf2\xf3");
+	     at++) {
+		if (bytes.data[at] == 0xf0)
+			return "has a lock prefix, and the kernel never fires a probe there";
+		if (is_one_of(bytes.data[at], "\x2e\x3e\x26\x36"))
+			return "has a segment prefix, and the kernel never fires a probe there";
+		has_size_prefix |= bytes.data[at] == 0x66;
+	}
+	if (is_64 && at < bytes.size && (bytes.data[at] & 0xf0) == 0x40)
+		at++;
+	if (at >= bytes.size)
+		return "is cut short";
+
+	uint8_t opcode = bytes.data[at];
+	uint8_t next = at + 1 < bytes.size ? bytes.data[at + 1] : 0;
+
+	if ((is_one_of(opcode, "\xc4\xc5\x62") && (is_64 || next >= 0xc0)) ||
+	    (opcode == 0x8f && (next & 0x1f) >= 8))
+		return "is a vector (VEX or EVEX) instruction, which the kernel can run wrongly under a probe";
+	if (is_one_of(
+		    opcode,
+		    "\x6c\x6d\x6e\x6f\xcc\xcd\xce\xcf\xe4\xe5\xe6\xe7\xec\xed\xee\xef\xf1\xf4\xfa\xfb") ||
+	    (opcode == 0x8e && (next >> 3 & 7) == 2))
+		return "traps or is privileged, and the kernel never fires a probe there";
+	if (has_size_prefix && (is_one_of(opcode, "\xe8\xe9\xeb") || (opcode & 0xf0) == 0x70 ||
+				(opcode == 0x0f && (next & 0xf0) == 0x80)))
+		return "is a jump with a size prefix, and the kernel never fires a probe there";
+	/*
+	 * Linux 6.18 to 7.1 make the probe a `call` (arch_uprobe_optimize()), which pushes onto the
+	 * 128 bytes below the stack pointer where a leaf function keeps its locals. Definitions
+	 * travel between machines, so this holds whichever kernel runs here.
+	 */
+	if (is_64 && is_nop5(bytes, at))
+		return "is a five-byte nop, where a probe overwrites the program's locals on Linux 6.18 to 7.1";
+	return NULL;
+}

@@ -1,0 +1,10 @@
+/* The instructions of x86-64 and i386, for their tables. */
+#pragma once
+
+#include "dwarf/arch/machine.h"
+
+void x86_insn_classify(const struct machine *machine, const char *mnemonic, const char *operands,
+		       struct insn *insn);
+const char *x86_insn_uprobe_obstacle(const struct machine *machine, struct bytes bytes);
+/* The DWARF number of the general register that an operand is, or is part of. Else -1. */
+int x86_insn_register(const struct machine *machine, const char *operand);

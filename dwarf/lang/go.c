@@ -1,0 +1,26 @@
+/* The table of Go. */
+#include "dwarf/lang/language.h"
+
+#include <dwarf.h>
+
+static bool read_sequence(const struct machine *machine, const struct value *object,
+			  struct sequence *sequence)
+{
+	sequence->is_text = g_strcmp0(object->type->name, "string") == 0;
+	return language_read_pair(machine, object, "str", "len", sequence) ||
+	       language_read_pair(machine, object, "array", "len", sequence);
+}
+
+const struct language go_language = {
+	.name = "Go",
+	.dwarf_codes = (const uint16_t[]){ DW_LANG_Go, 0 },
+	.has_packages = true,
+	.has_one_definition = true,
+	.has_exceptions = true,
+	.moves_stacks = true,
+	.has_result_parameters = true,
+	.has_own_linker = true,
+	.has_function_values = true,
+	.has_counted_text = true,
+	.read_sequence = read_sequence,
+};

@@ -1,0 +1,57 @@
+/*
+ * What differs between source languages, as one table for each. To add a language, write a file
+ * like go.c, and list its table in languages.c. Any that is not listed is taken for C.
+ */
+#pragma once
+
+#include "dwarf/lang/access.h"
+
+/* An object that is a pointer to elements and their number, such as a slice. */
+struct sequence {
+	struct value *data, *length; /* both typed */
+	bool is_text;
+};
+
+struct language {
+	const char *name;
+	const uint16_t *dwarf_codes; /* of DW_AT_language, ending in 0 */
+
+	/* Names. */
+	bool has_namespaces; /* a DIE's full name takes those of its parents */
+	bool has_packages; /* a DIE's own name starts with its package and a dot */
+	bool has_one_definition; /* a full name means one type or variable in every unit */
+	bool has_class_scopes; /* a function sees the statics of what it is declared in */
+	bool has_parameter_packs;
+	bool has_inline_wrappers; /* a header's `extern inline` calls a function of its own name */
+
+	/* Calls. */
+	bool follows_c_convention;
+	bool has_constructor_variants; /* with other parameters than their abstract origin */
+	bool has_exceptions; /* or anything else that unwinds by the return addresses */
+	bool moves_stacks; /* a function checks for room first, and starts over on a new stack */
+	bool has_result_parameters; /* results are described as parameters */
+	bool has_own_linker; /* whose rows and locations need none of the care of gcc's and LLVM's
+			      */
+
+	/* Types. */
+	bool has_type_keywords; /* `struct item` */
+	bool has_nontrivial_classes; /* which are passed by their address */
+	bool has_function_values; /* a subroutine type is a pointer */
+	bool has_counted_text; /* which ends in no NUL */
+	/* `object` is a struct. False if it is no sequence. May be NULL. */
+	bool (*read_sequence)(const struct machine *machine, const struct value *object,
+			      struct sequence *sequence);
+};
+
+extern const struct language c_language, cxx_language, rust_language, go_language;
+
+/* By the language of the object's type. The sequence is to be cleared either way. */
+bool language_sequence(const struct machine *machine, const struct value *object,
+		       struct sequence *sequence);
+void language_clear_sequence(struct sequence *sequence);
+typedef struct sequence sequence;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sequence, language_clear_sequence)
+
+/* For a table's `read_sequence`: a struct whose first two members have these names. */
+bool language_read_pair(const struct machine *machine, const struct value *object, const char *data,
+			const char *length, struct sequence *sequence);
