@@ -63,7 +63,7 @@ static void classify(const struct machine *machine G_GNUC_UNUSED, const char *mn
 		 insn_is_listed(mnemonic, "paciasp pacibsp autiasp autibsp xpaclri"))
 		insn->written = 1U << LINK_REGISTER;
 	else if (memory &&
-		 (insn->is_exclusive ||
+		 (insn_is_exclusive(insn) ||
 		  insn_is_listed(mnemonic, "ldr ldrb ldrh ldrs* ldur* ldp* ldar* str strb "
 					   "strh stur* stp stlr*")))
 		classify_access(mnemonic, operands, memory, insn);

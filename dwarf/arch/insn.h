@@ -38,7 +38,7 @@ struct insn {
 	bool is_system_call : 1;
 	bool loads_exclusive : 1; /* a load-linked */
 	bool stores_exclusive : 1; /* a store-conditional */
-	bool is_exclusive : 1; /* one of those; in a flow graph, also what lies between them */
+	bool names_red_zone : 1; /* has an operand below the stack pointer */
 	bool reads_result : 1; /* names the register that functions return in, as a source */
 };
 
@@ -46,6 +46,11 @@ struct insn {
 static inline bool insn_forks(const struct insn *insn)
 {
 	return insn->flow == FLOW_BRANCH || (insn->flow == FLOW_JUMP && !insn->target);
+}
+
+static inline bool insn_is_exclusive(const struct insn *insn)
+{
+	return insn->loads_exclusive || insn->stores_exclusive;
 }
 
 static inline const struct insn *insn_at(const GArray *insns, guint position)

@@ -68,7 +68,6 @@ void machine_classify(const struct machine *machine, const char *text, struct in
 	insn->is_padding = g_str_has_prefix(mnemonic, "nop");
 	insn->loads_exclusive = insn_is_listed(mnemonic, words->exclusive_loads);
 	insn->stores_exclusive = insn_is_listed(mnemonic, words->exclusive_stores);
-	insn->is_exclusive = insn->loads_exclusive || insn->stores_exclusive;
 	insn->is_system_call = insn_is_listed(mnemonic, words->system_calls);
 	insn->written = insn->is_padding || insn->flow == FLOW_JUMP ? 0 : ALL_REGISTERS;
 	if (machine->classify)

@@ -89,6 +89,8 @@ struct machine {
 	/* Probes. An obstacle says why none can sit on the instruction, completing "it ...". */
 	const char *(*uprobe_obstacle)(const struct machine *machine, struct bytes code);
 	const char *(*kprobe_obstacle)(const struct machine *machine, struct bytes code);
+	/* Whether some kernels turn a uprobe on this nop into a call: see placement.c. */
+	bool (*uprobe_may_push)(struct bytes code);
 	bool has_relative_patch_tables; /* in its kernel: see kernel_patched.c */
 	bool (*opens_with_ftrace)(struct bytes code);
 

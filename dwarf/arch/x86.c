@@ -103,6 +103,7 @@ const struct machine x86_64_machine = {
 	.capstone = { true, true, CS_ARCH_X86, CS_MODE_64 },
 	.objdump_name = "i386:x86-64",
 	.finds_all_references = true,
+	.uprobe_may_push = x86_insn_is_nop5,
 	.has_relative_patch_tables = true,
 };
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define SMALLEST_ADDRESS 0x1000
+#define PREFIXES "\xf0\x2e\x3e\x26\x36\x64\x65\x66\x67\xf2\xf3"
 
 int x86_insn_register(const struct machine *machine, const char *operand)
 {
@@ -102,6 +103,7 @@ void x86_insn_classify(const struct machine *machine, const char *mnemonic, cons
 				       x86_insn_register(machine, insn_last_operand(operands))) &&
 			     (result < insn_last_operand(operands) ||
 			      !insn_is_listed(mnemonic, "mov* lea* set*") || strchr(result, ')'));
+	insn->names_red_zone = strstr(operands, "(%rsp") && strstr(operands, "-");
 	if (!insn->target)
 		read_reference(operands, insn);
 	read_effects(machine, mnemonic, operands, insn);
@@ -112,51 +114,6 @@ static bool is_one_of(uint8_t byte, const char *bytes)
 	return byte && strchr(bytes, byte);
 }
 
-/* The length of a ModR/M byte with what it calls for, as 32-bit and 64-bit addresses have it. */
-static size_t operand_length(const uint8_t *modrm, size_t room)
-{
-	unsigned mode = modrm[0] >> 6, base = modrm[0] & 7;
-	bool has_sib = mode != 3 && base == 4;
-
-	if (has_sib && room > 1)
-		base = modrm[1] & 7;
-	return 1 + has_sib + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
-}
-
-/*
- * Whether the kernel's insn_is_nop() could take this for a nop of five bytes. `at` is where the
- * opcode is. Besides `nopl 0(%rax,%rax)`, that goes for a jump to the next instruction, and a
- * `lea` or `mov` of a register to itself.
- */
-static bool is_nop5(struct bytes code, size_t at)
-{
-	const size_t size = 5;
-
-	if (code.size < size || at >= size)
-		return false;
-
-	const uint8_t *opcode = code.data + at;
-	size_t left = size - at;
-
-	switch (opcode[0]) {
-	case 0x90:
-		return left == 1;
-	case 0xe9:
-		return left == 5 && memcmp(opcode + 1, "\0\0\0\0", 4) == 0;
-	case 0xeb:
-		return left == 2 && !opcode[1];
-	case 0x89:
-		return left == 2 && opcode[1] >= 0xc0 && (opcode[1] >> 3 & 7) == (opcode[1] & 7);
-	case 0x8d:
-		return left >= 2 && left == 1 + operand_length(opcode + 1, left - 1) &&
-		       opcode[1] >> 6 == 1 && !opcode[left - 1] &&
-		       (opcode[1] >> 3 & 7) == (opcode[left - 2] & 7);
-	default:
-		return left >= 3 && opcode[0] == 0x0f && opcode[1] == 0x1f &&
-		       left == 2 + operand_length(opcode + 2, left - 2);
-	}
-}
-
 /* As arch/x86/kernel/uprobes.c decides, which mostly tells nobody that it has dropped a probe. */
 const char *x86_insn_uprobe_obstacle(const struct machine *machine, struct bytes bytes)
 {
@@ -164,9 +121,7 @@ const char *x86_insn_uprobe_obstacle(const struct machine *machine, struct bytes
 	bool has_size_prefix = false;
 	size_t at = 0;
 
-	for (; at < bytes.size &&
-	       is_one_of(bytes.data[at], "\xf0\x2e\x3e\x26\x36\x64\x65\x66\x67\xf2\xf3");
-	     at++) {
+	for (; at < bytes.size && is_one_of(bytes.data[at], PREFIXES); at++) {
 		if (bytes.data[at] == 0xf0)
 			return "has a lock prefix, and the kernel never fires a probe there";
 		if (is_one_of(bytes.data[at], "\x2e\x3e\x26\x36"))
@@ -192,12 +147,54 @@ const char *x86_insn_uprobe_obstacle(const struct machine *machine, struct bytes
 	if (has_size_prefix && (is_one_of(opcode, "\xe8\xe9\xeb") || (opcode & 0xf0) == 0x70 ||
 				(opcode == 0x0f && (next & 0xf0) == 0x80)))
 		return "is a jump with a size prefix, and the kernel never fires a probe there";
-	/*
-	 * Linux 6.18 to 7.1 make the probe a `call` (arch_uprobe_optimize()), which pushes onto the
-	 * 128 bytes below the stack pointer where a leaf function keeps its locals. Definitions
-	 * travel between machines, so this holds whichever kernel runs here.
-	 */
-	if (is_64 && is_nop5(bytes, at))
-		return "is a five-byte nop, where a probe overwrites the program's locals on Linux 6.18 to 7.1";
 	return NULL;
+}
+
+/* The length of a ModR/M byte with what it calls for, as 32-bit and 64-bit addresses have it. */
+static size_t operand_length(const uint8_t *modrm, size_t room)
+{
+	unsigned mode = modrm[0] >> 6, base = modrm[0] & 7;
+	bool has_sib = mode != 3 && base == 4;
+
+	if (has_sib && room > 1)
+		base = modrm[1] & 7;
+	return 1 + has_sib + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
+}
+
+/*
+ * Whether the kernel's insn_is_nop() could take this for a nop of five bytes.
+ * Besides `nopl 0(%rax,%rax)`, that goes for a jump to the next instruction, and a
+ * `lea` or `mov` of a register to itself.
+ */
+bool x86_insn_is_nop5(struct bytes code)
+{
+	const size_t size = 5;
+	size_t at = 0;
+
+	if (code.size < size)
+		return false;
+	while (at < size - 1 &&
+	       (is_one_of(code.data[at], PREFIXES) || (code.data[at] & 0xf0) == 0x40))
+		at++;
+
+	const uint8_t *opcode = code.data + at;
+	size_t left = size - at;
+
+	switch (opcode[0]) {
+	case 0x90:
+		return left == 1;
+	case 0xe9:
+		return left == 5 && memcmp(opcode + 1, "\0\0\0\0", 4) == 0;
+	case 0xeb:
+		return left == 2 && !opcode[1];
+	case 0x89:
+		return left == 2 && opcode[1] >= 0xc0 && (opcode[1] >> 3 & 7) == (opcode[1] & 7);
+	case 0x8d:
+		return left >= 2 && left == 1 + operand_length(opcode + 1, left - 1) &&
+		       opcode[1] >> 6 == 1 && !opcode[left - 1] &&
+		       (opcode[1] >> 3 & 7) == (opcode[left - 2] & 7);
+	default:
+		return left >= 3 && opcode[0] == 0x0f && opcode[1] == 0x1f &&
+		       left == 2 + operand_length(opcode + 2, left - 2);
+	}
 }

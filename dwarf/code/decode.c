@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define MAX_FUNCTION_BYTES (16U << 20)
+#define LONGEST_INSN 15
 
 struct job {
 	const struct machine *machine;
@@ -171,4 +172,17 @@ GArray *decode_ranges(struct binary *binary, const GArray *ranges,
 		failure_hint(error, "install binutils (binutils-multiarch for other processors)");
 	}
 	return insns;
+}
+
+bool decode_one(struct binary *binary, uint64_t address, struct insn *insn)
+{
+	g_autoptr(GArray) insns = g_array_new(false, false, sizeof(struct insn));
+	struct job job = { binary->machine, &(struct decode_options){ 0 }, address,
+			   binary_bytes_at(binary, address), insns };
+
+	job.bytes.size = MIN(job.bytes.size, binary->machine->insn_size ?: LONGEST_INSN);
+	run_capstone(&job, NULL);
+	if (insns->len)
+		*insn = *insn_at(insns, 0);
+	return insns->len;
 }

@@ -13,3 +13,6 @@ struct decode_options {
 /* An array of struct insn that covers all of `ranges`, which are sorted. Never a partial one. */
 GArray *decode_ranges(struct binary *binary, const GArray *ranges,
 		      const struct decode_options *options, bool *by_objdump, GError **error);
+
+/* By capstone alone, and without its text. */
+bool decode_one(struct binary *binary, uint64_t address, struct insn *insn);

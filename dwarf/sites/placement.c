@@ -1,12 +1,47 @@
 #include "dwarf/sites/placement.h"
 
+#include "dwarf/binary/linkage.h"
+#include "dwarf/binary/textrel.h"
+#include "dwarf/code/atomic.h"
 #include "dwarf/sites/kernel_patched.h"
 
 #include <inttypes.h>
 
 #define MAX_STEPS 64
 
-const char *placement_obstacle(struct binary *binary, const struct insn *insn)
+/*
+ * Linux 6.18 to 7.1 turn a uprobe on a five-byte nop into a call (arch_uprobe_optimize()). That
+ * pushes onto the 128 bytes below the stack pointer, where a leaf function keeps its locals:
+ *     mov %rdi,-8(%rsp); nopl 0(%rax,%rax); mov -8(%rsp),%rax
+ * Definitions travel between machines, so a site moves off such a nop whichever kernel runs here.
+ * One that cannot move stays, with `may_clobber_red_zone` for the caller to judge.
+ */
+static bool may_push(struct binary *binary, uint64_t address)
+{
+	return binary->kind == BINARY_USER && binary->machine->uprobe_may_push &&
+	       binary->machine->uprobe_may_push(binary_bytes_at(binary, address));
+}
+
+/* Compilers use the red zone only in a function that makes no call, that of -pg aside. */
+static bool may_use_red_zone(struct function *function, const struct cfg *code)
+{
+	bool calls = false;
+
+	for (guint i = 0; i < cfg_count(code); i++) {
+		const struct insn *insn = cfg_insn(code, i);
+		const char *callee = insn->flow == FLOW_CALL && !calls
+					     ? linkage_callee(function->binary, insn)
+					     : NULL;
+
+		if (insn->names_red_zone)
+			return true;
+		calls |= insn->flow == FLOW_CALL &&
+			 !insn_is_listed(callee ?: "", "mcount _mcount __fentry__");
+	}
+	return !calls;
+}
+
+static const char *firm_obstacle(struct binary *binary, const struct insn *insn)
 {
 	const struct machine *machine = binary->machine;
 	bool is_user = binary->kind == BINARY_USER;
@@ -14,17 +49,26 @@ const char *placement_obstacle(struct binary *binary, const struct insn *insn)
 		is_user ? machine->uprobe_obstacle : machine->kprobe_obstacle;
 	struct bytes code = binary_bytes_at(binary, insn->address);
 
-	/* A trap clears the reservation, so the store fails and the loop around it never ends. */
-	if (insn->is_exclusive)
+	if (atomic_holds(binary, insn))
 		return "is part of an atomic sequence, which would never complete under a probe";
 	/* A probed instruction runs from a page of the kernel's, where a child of clone() or a
 	 * restarted call would go on. */
 	if (is_user && insn->is_system_call)
 		return "is a system call, which can kill or hang the program under a probe";
+	if (is_user && textrel_patches(binary, insn->address, insn->size))
+		return "is patched by the dynamic linker, and a probe would run it as it is in the file";
 	if (!is_user && machine->has_relative_patch_tables &&
 	    (insn->flow == FLOW_STOP || kernel_patched_holds(binary, insn->address)))
 		return "is one that the kernel patches or expects to fault, so it allows no probe there";
 	return by_encoding && (is_user || code.size) ? by_encoding(machine, code) : NULL;
+}
+
+const char *placement_obstacle(struct binary *binary, const struct insn *insn)
+{
+	return firm_obstacle(binary, insn)
+		       ?: may_push(binary, insn->address)
+			  ? "is a five-byte nop, where a probe overwrites the program's locals on Linux 6.18 to 7.1"
+			  : NULL;
 }
 
 static void pass_over(struct site *site, const struct insn *insn)
@@ -39,17 +83,67 @@ void placement_step_back(struct site *site, const struct insn *previous)
 	pass_over(site, previous);
 }
 
+/* Whether control goes from the instruction before `position` to it, and neither any other way. */
+static bool is_straight(const struct site *site, const struct cfg *code, guint position)
+{
+	return position && position < cfg_count(code) && cfg_only_falls_into(code, position) &&
+	       cfg_insn(code, position)->address != site->function->entry &&
+	       (cfg_insn(code, position - 1)->flow == FLOW_NEXT ||
+		(cfg_insn(code, position - 1)->flow == FLOW_JUMP &&
+		 cfg_insn(code, position - 1)->target));
+}
+
+/* The instruction next to an atomic loop, if it runs exactly when the loop does. Else -1. */
+static int beside_loop(const struct site *site, const struct cfg *code, struct atomic_loop loop,
+		       enum direction direction)
+{
+	guint joint = direction == FORWARD ? loop.last + 1 : loop.first;
+
+	if (!joint || joint == cfg_count(code) ||
+	    cfg_insn(code, joint)->address == site->function->entry)
+		return -1;
+
+	struct edges before = cfg_predecessors(code, joint);
+
+	for (guint i = 0; i < before.count; i++)
+		if (before.to[i] > loop.last || before.to[i] + (direction == BACKWARD) < loop.first)
+			return -1;
+	if (direction == FORWARD)
+		return (int)joint;
+	return cfg_insn(code, joint - 1)->flow == FLOW_NEXT ? (int)joint - 1 : -1;
+}
+
+/* The nearest instruction that way which runs exactly when the one at `position` does. Or -1. */
+static int neighbour(const struct site *site, const struct cfg *code, guint position,
+		     enum direction direction)
+{
+	struct atomic_loop loop;
+
+	if (atomic_holds(site->binary, cfg_insn(code, position)))
+		return atomic_find_loop(code, position, &loop)
+			       ? beside_loop(site, code, loop, direction)
+			       : -1;
+	/* A system call may take long, or come back twice or never. */
+	if (direction == FORWARD)
+		return is_straight(site, code, position + 1) &&
+				       !cfg_insn(code, position)->is_system_call
+			       ? (int)position + 1
+			       : -1;
+	return is_straight(site, code, position) && !cfg_insn(code, position - 1)->is_system_call
+		       ? (int)position - 1
+		       : -1;
+}
+
 static bool move(struct site *site, struct cfg *code, guint position, enum direction direction)
 {
 	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
-		guint earlier = direction == FORWARD ? position : position - 1;
+		int next = neighbour(site, code, position, direction);
 
-		if (earlier >= cfg_count(code) - 1 || !cfg_only_falls_into(code, earlier + 1) ||
-		    cfg_insn(code, earlier)->flow != FLOW_NEXT ||
-		    cfg_insn(code, earlier + 1)->address == site->function->entry)
+		if (next < 0)
 			return false;
-		pass_over(site, cfg_insn(code, earlier));
-		position = direction == FORWARD ? earlier + 1 : earlier;
+		for (guint i = MIN(position, (guint)next); i < MAX(position, (guint)next); i++)
+			pass_over(site, cfg_insn(code, i));
+		position = next;
 		site->address = cfg_insn(code, position)->address;
 		if (!placement_obstacle(site->binary, cfg_insn(code, position)))
 			return true;
@@ -139,11 +233,20 @@ static bool is_vouched_for(const struct site *site)
 	return (row && row->address == site->address) || site->role == SITE_INLINED;
 }
 
-static bool settle_blindly(const struct site *site, GError **error)
+bool placement_check_bytes(struct site *site, GError **error)
 {
-	const char *obstacle =
-		placement_obstacle(site->binary, &(struct insn){ .address = site->address });
+	struct insn insn = { .address = site->address, .size = 1 };
 
+	decode_one(site->binary, site->address, &insn);
+
+	const char *obstacle = firm_obstacle(site->binary, &insn);
+
+	site->may_clobber_red_zone = may_push(site->binary, site->address);
+	return !obstacle || refuse_obstacle(site, obstacle, NULL, error);
+}
+
+static bool settle_blindly(struct site *site, GError **error)
+{
 	/* The kernel checks the boundary for its own probes. */
 	if (site->binary->kind == BINARY_USER && !is_vouched_for(site)) {
 		g_autofree char *label = site_label(site);
@@ -154,7 +257,7 @@ static bool settle_blindly(const struct site *site, GError **error)
 			    "install binutils, or probe the function's entry or a line",
 			    label);
 	}
-	return !obstacle || refuse_obstacle(site, obstacle, NULL, error);
+	return placement_check_bytes(site, error);
 }
 
 bool placement_settle(struct site *site, GError **error)
@@ -180,13 +283,21 @@ bool placement_settle(struct site *site, GError **error)
 	if (position < 0)
 		return refuse_middle(site, code, error);
 
-	const char *obstacle = placement_obstacle(site->binary, cfg_insn(code, position));
+	const char *obstacle = firm_obstacle(site->binary, cfg_insn(code, position));
 	struct site moved = *site;
 
-	if (obstacle && (site->role == SITE_OFFSET || !move_either_way(&moved, code, position)))
-		return refuse_obstacle(site, obstacle, code, error);
-	*site = moved;
-	return true;
+	if (!obstacle && !may_push(site->binary, site->address))
+		return true;
+	/* An offset means that very instruction, unless it is a nop and the next will do as well.
+	 */
+	if (site->role != SITE_OFFSET ? move_either_way(&moved, code, position)
+				      : !obstacle && move(&moved, code, position, FORWARD) &&
+						loss(&moved) == loss(site)) {
+		*site = moved;
+		return true;
+	}
+	site->may_clobber_red_zone = !obstacle && may_use_red_zone(site->function, code);
+	return !obstacle || refuse_obstacle(site, obstacle, code, error);
 }
 
 static bool is_changed(const struct value *node, const void *data)

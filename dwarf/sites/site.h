@@ -27,6 +27,7 @@ struct site {
 	/* What the instructions between `address` and `pc` change. */
 	uint32_t changed_registers;
 	bool changed_memory;
+	bool may_clobber_red_zone; /* on the kernels that placement.c names */
 	/* Why it may not fire once for each call or arrival, as a clause; NULL when it is exact. */
 	const char *why_approximate;
 	struct site *twin; /* a copy whose code the compiler merged with this one's, or NULL */
