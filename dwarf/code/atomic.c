@@ -4,7 +4,7 @@
 #define MAX_INSNS 32
 #define MAX_VISITS 256
 
-struct search {
+struct walk {
 	const struct cfg *code;
 	enum direction direction;
 	unsigned visits;
@@ -13,20 +13,19 @@ struct search {
 /* Going back this looks for the load, and going on for the store. The other one ends the path. */
 static enum visit find_end(guint position, guint from G_GNUC_UNUSED, void *data)
 {
-	struct search *search = data;
-	const struct insn *insn = cfg_insn(search->code, position);
+	struct walk *walk = data;
+	const struct insn *insn = cfg_insn(walk->code, position);
 
-	if (search->direction == FORWARD ? insn->stores_exclusive : insn->loads_exclusive)
+	if (walk->direction == FORWARD ? insn->stores_exclusive : insn->loads_exclusive)
 		return VISIT_FINISH;
-	return insn_is_exclusive(insn) || insn->flow == FLOW_CALL || ++search->visits > MAX_VISITS
+	return insn_is_exclusive(insn) || insn->flow == FLOW_CALL || ++walk->visits > MAX_VISITS
 		       ? VISIT_TURN_BACK
 		       : VISIT_GO_ON;
 }
 
 static bool reaches_end(struct cfg *code, guint position, enum direction direction)
 {
-	return cfg_walk(code, position, direction, find_end,
-			&(struct search){ code, direction, 0 });
+	return cfg_walk(code, position, direction, find_end, &(struct walk){ code, direction, 0 });
 }
 
 /* Where the whole function cannot be decoded, instructions of one size still can, one by one. */
