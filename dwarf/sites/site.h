@@ -10,6 +10,14 @@ enum site_role {
 	SITE_OFFSET, /* exactly where the user said */
 	SITE_RETURN, /* takes the kernel's return probe, which replaces the return address */
 	SITE_EXIT, /* a return instruction, which takes an ordinary probe */
+	/*
+	 * These two come only in a trace, and follow a tail call. The first is on the jump: it
+	 * shows nothing, and notes the thread and its stack pointer. The second is a return
+	 * instruction of the callee: it shows a hit only if there is a note of its thread and stack
+	 * pointer, and takes that note.
+	 */
+	SITE_TAIL_CALL,
+	SITE_TAIL_EXIT,
 	SITE_MARKER,
 };
 
