@@ -6,9 +6,10 @@
 struct apply *change_begin(const struct options *options, GError **error)
 {
 	/* A refreshed spec may need one more event than before, under any free name. */
-	return apply_begin(&(struct apply_options){ options->force || options->mode == MODE_REFRESH,
-						    options->dry_run },
-			   error);
+	return apply_begin(
+		&(struct apply_options){ options->query.force || options->mode == MODE_REFRESH,
+					 options->dry_run },
+		error);
 }
 
 bool change_commit(struct apply *apply, struct plan *plan, GError **error)

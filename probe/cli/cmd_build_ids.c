@@ -45,36 +45,35 @@ static bool show_probed(struct targets *targets, struct printer *printer, GError
 	return installed;
 }
 
-static bool show_targets(struct targets *targets, const struct request *request,
-			 struct printer *printer, GError **error)
+static bool show_targets(const struct options *options, struct targets *targets,
+			 const struct request *request, struct printer *printer, GError **error)
 {
-	const struct options *options = targets->options;
 	struct target *target = target_first(targets, request, error);
 
 	if (!target)
 		return false;
 	show(printer, &target->record, target->is_deleted || target->is_cached_copy);
-	if (request->exec || !target_is_user(options, request))
+	if (request->exec || !target_is_user(&options->query, request))
 		return true;
 
-	g_autoptr(GPtrArray) mappings = procs_mappings(options->pid);
+	g_autoptr(GPtrArray) mappings = procs_mappings(options->query.pid);
 
 	for (guint i = 0; i < mappings->len; i++)
-		if ((target = target_of_mapping(targets, options->pid, mappings->pdata[i], NULL)))
+		if ((target = target_of_mapping(targets, options->query.pid, mappings->pdata[i],
+						NULL)))
 			show(printer, &target->record, target->is_deleted);
 	return true;
 }
 
-int cmd_build_ids(struct targets *targets, GError **error)
+int cmd_build_ids(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct options *options = targets->options;
 	const struct request *request = options_request(options, 0);
 	g_autoptr(GHashTable) shown = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct printer printer = { .shown = shown };
 	json_object *document = options->json ? json_document("binaries", &printer.binaries) : NULL;
-	bool has_target = request->exec || request->module || options->vmlinux || options->pid ||
-			  options->kernel;
-	bool is_done = has_target ? show_targets(targets, request, &printer, error)
+	bool has_target = request->exec || request->module || options->query.vmlinux ||
+			  options->query.pid || options->query.kernel;
+	bool is_done = has_target ? show_targets(options, targets, request, &printer, error)
 				  : show_probed(targets, &printer, error);
 
 	if (is_done && document)

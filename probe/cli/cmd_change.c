@@ -67,12 +67,11 @@ static bool plan_removals(const GPtrArray *globs, const GPtrArray *installed, st
 	return true;
 }
 
-static bool change_kernel(struct targets *targets, GError **error)
+static bool change_kernel(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct options *options = targets->options;
 	g_autoptr(plan) plan = plan_new();
 
-	if (!resolve_all(targets, plan, error) ||
+	if (!resolve_all(targets, options->requests, plan, error) ||
 	    (options->cache && !saved_check(plan->add, error)))
 		return false;
 
@@ -95,12 +94,11 @@ static bool change_kernel(struct targets *targets, GError **error)
 	return true;
 }
 
-int cmd_change(struct targets *targets, GError **error)
+int cmd_change(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct options *options = targets->options;
 
 	if (options->cache && options->deletions->len && !cmd_cache_delete(options, error))
 		return EXIT_FAILURE;
 	return exit_status((options->cache && !options->requests->len) ||
-			   change_kernel(targets, error));
+			   change_kernel(options, targets, error));
 }

@@ -88,7 +88,7 @@ static bool add_lines(struct job *job, const GPtrArray *excerpts, const struct o
 	}
 	if (!job->lines->len)
 		return fail(error, "none of those lines can take a probe");
-	return resolve_check_size(options, counter_plan(job->counter), error);
+	return resolve_check_size(&options->query, counter_plan(job->counter), error);
 }
 
 /* A line with a site that the kernel refused gets no count, rather than one that is too low. */
@@ -131,9 +131,9 @@ static int count(struct job *job, const GPtrArray *excerpts, const struct option
 	return status;
 }
 
-int cmd_count(struct targets *targets, GError **error)
+int cmd_count(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct request *request = options_request(targets->options, 0);
+	const struct request *request = options_request(options, 0);
 	g_auto(located) located = { 0 };
 	g_autoptr(GPtrArray) excerpts = excerpt_find(targets, request, &located, error);
 
@@ -147,6 +147,6 @@ int cmd_count(struct targets *targets, GError **error)
 	g_array_set_clear_func(lines, clear_line);
 	plan_event_rename(event, "probe", "count");
 	event->spec = g_strdup(request->text);
-	return count(&(struct job){ located.target, event, tallies, lines }, excerpts,
-		     targets->options, error);
+	return count(&(struct job){ located.target, event, tallies, lines }, excerpts, options,
+		     error);
 }

@@ -72,12 +72,11 @@ static bool prepare(const struct options *options, struct plan *plan, GError **e
 	return true;
 }
 
-int cmd_define(struct targets *targets, GError **error)
+int cmd_define(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct options *options = targets->options;
 	g_autoptr(plan) plan = plan_new();
 
-	if (!resolve_all(targets, plan, error) || !prepare(options, plan, error))
+	if (!resolve_all(targets, options->requests, plan, error) || !prepare(options, plan, error))
 		return EXIT_FAILURE;
 	report_warnings(plan->warnings);
 	if (options->json)

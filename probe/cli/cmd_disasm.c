@@ -21,7 +21,7 @@ static const char *source_text(struct printer *printer, struct binary *binary,
 	void *source;
 
 	if (!g_hash_table_lookup_extended(printer->sources, line->file->path, NULL, &source)) {
-		source = source_open(binary, line->file, printer->options->source, NULL);
+		source = source_open(binary, line->file, printer->options->query.source, NULL);
 		g_hash_table_insert(printer->sources, (char *)line->file->path, source);
 	}
 
@@ -129,9 +129,8 @@ static bool show_all(struct printer *printer, const GPtrArray *copies, GError **
 		    first->name, holder ?: "?");
 }
 
-int cmd_disasm(struct targets *targets, GError **error)
+int cmd_disasm(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct options *options = targets->options;
 	g_autoptr(spec) spec = spec_parse(options_request(options, 0)->text, error);
 	g_auto(located) located = { 0 };
 

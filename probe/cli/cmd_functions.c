@@ -122,9 +122,8 @@ static void print_entries(const GArray *entries, bool are_markers, bool as_json)
 		fwrite(text->str, 1, text->len, stdout);
 }
 
-int cmd_functions(struct targets *targets, GError **error)
+int cmd_functions(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct options *options = targets->options;
 	const struct request *request = options_request(options, 0);
 	const char *text = request->text ?: options->filter ?: DEFAULT_FILTER;
 	g_autoptr(filter) filter = filter_parse(strcmp(text, "%") == 0 ? "%*" : text, error);

@@ -27,9 +27,10 @@ static GPtrArray *read_plan(const char *path, GError **error)
 	return is_read ? planfile_parse(text, size, error) : NULL;
 }
 
-static bool adopt_event(struct targets *targets, struct plan_event *event, GError **error)
+static bool adopt_event(const struct options *options, struct targets *targets,
+			struct plan_event *event, GError **error)
 {
-	struct request request = *options_request(targets->options, 0);
+	struct request request = *options_request(options, 0);
 
 	if (event->binary.kind != TARGET_USER)
 		return adopt_for_kernel(event, error);
@@ -46,9 +47,8 @@ static bool adopt_event(struct targets *targets, struct plan_event *event, GErro
 	return target && adopt_for_binary(target, event, error);
 }
 
-static bool import(struct targets *targets, GError **error)
+static bool import(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct options *options = targets->options;
 	g_autoptr(GPtrArray) events = read_plan(options_request(options, 0)->text, error);
 	g_autoptr(plan) plan = plan_new();
 
@@ -58,10 +58,10 @@ static bool import(struct targets *targets, GError **error)
 		return fail(error, "the plan has no events");
 	for (guint i = 0; i < events->len; i++)
 		g_ptr_array_add(plan->add, plan_event_ref(events->pdata[i]));
-	if (!resolve_check_size(options, plan, error))
+	if (!resolve_check_size(&options->query, plan, error))
 		return false;
 	for (guint i = 0; i < events->len; i++)
-		if (!adopt_event(targets, events->pdata[i], error))
+		if (!adopt_event(options, targets, events->pdata[i], error))
 			return false;
 
 	g_autoptr(apply) apply = change_begin(options, error);
@@ -72,7 +72,7 @@ static bool import(struct targets *targets, GError **error)
 	return true;
 }
 
-int cmd_import(struct targets *targets, GError **error)
+int cmd_import(const struct options *options, struct targets *targets, GError **error)
 {
-	return exit_status(import(targets, error));
+	return exit_status(import(options, targets, error));
 }

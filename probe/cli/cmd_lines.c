@@ -2,13 +2,13 @@
 #include "probe/cli/commands.h"
 #include "probe/view/excerpt.h"
 
-int cmd_lines(struct targets *targets, GError **error)
+int cmd_lines(const struct options *options, struct targets *targets, GError **error)
 {
 	g_auto(located) located = { 0 };
 	g_autoptr(GPtrArray) excerpts =
-		excerpt_find(targets, options_request(targets->options, 0), &located, error);
+		excerpt_find(targets, options_request(options, 0), &located, error);
 
 	if (excerpts)
-		excerpt_print(excerpts, targets->options->json);
+		excerpt_print(excerpts, options->json);
 	return exit_status(excerpts);
 }

@@ -87,7 +87,8 @@ static void warn_of_states(const GPtrArray *events)
 			"`probe --refresh` moves it to the new file");
 }
 
-static bool list_installed(struct targets *targets, const struct filter *filter, GError **error)
+static bool list_installed(const struct options *options, struct targets *targets,
+			   const struct filter *filter, GError **error)
 {
 	g_autoptr(GPtrArray) installed = installed_read(error);
 	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
@@ -107,21 +108,21 @@ static bool list_installed(struct targets *targets, const struct filter *filter,
 
 	g_autoptr(GHashTable) shared = find_shared_paths(installed);
 
-	if (targets->options->json)
+	if (options->json)
 		json_print(planfile_format(chosen, true));
-	for (guint i = 0; !targets->options->json && i < chosen->len; i++)
+	for (guint i = 0; !options->json && i < chosen->len; i++)
 		print_event(chosen->pdata[i], shared);
 	warn_of_states(chosen);
 	return true;
 }
 
-int cmd_list(struct targets *targets, GError **error)
+int cmd_list(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct options *options = targets->options;
 	g_autoptr(filter) filter = filter_parse(options_request(options, 0)->text ?: "*", error);
 
-	if (!filter || (options->vmlinux && !target_first(targets, &(struct request){ 0 }, error)))
+	if (!filter ||
+	    (options->query.vmlinux && !target_first(targets, &(struct request){ 0 }, error)))
 		return EXIT_FAILURE;
 	return exit_status(options->cache ? cmd_cache_list(options, filter, error)
-					  : list_installed(targets, filter, error));
+					  : list_installed(options, targets, filter, error));
 }

@@ -51,7 +51,7 @@ static bool resolve_again(struct targets *targets, const struct plan_event *old,
 			  GError **error)
 {
 	const struct plan_binary *binary = &old->binary;
-	struct options options = *targets->options;
+	struct query query = *targets->query;
 	g_autoptr(spec) spec = spec_parse(old->spec, error);
 	g_auto(located) located = { 0 };
 
@@ -59,14 +59,14 @@ static bool resolve_again(struct targets *targets, const struct plan_event *old,
 		return false;
 	if (spec->kind == SPEC_ADDRESS || (spec->part == PART_OFFSET && spec->number))
 		return fail(error, "an address or offset means nothing in another build");
-	options.no_inlines = old->no_inlines;
+	query.no_inlines = old->no_inlines;
 
 	struct target *target = binary->kind == TARGET_USER
 					? target_at_path(targets, binary->root, binary->path, error)
 					: target_kernel_open(targets, binary->module, error);
 
-	return target && locate_in(target, &options, spec, &located, error) &&
-	       resolve_located(&options, spec, &located, fresh, error);
+	return target && locate_in(target, &query, spec, &located, error) &&
+	       resolve_located(&query, spec, &located, fresh, error);
 }
 
 static bool has_same_fields(const struct plan_event *a, const struct plan_event *b)
@@ -166,9 +166,8 @@ static void report_refreshed(const struct options *options, const struct plan *p
 		report_line("No probe is stale.");
 }
 
-int cmd_refresh(struct targets *targets, GError **error)
+int cmd_refresh(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct options *options = targets->options;
 	g_autoptr(filter) filter = filter_parse(options_request(options, 0)->text ?: "*", error);
 	g_autoptr(apply) apply = filter ? change_begin(options, error) : NULL;
 

@@ -10,8 +10,8 @@ static int trace(const struct options *options, struct captures *captures,
 
 	if (!session)
 		return EXIT_FAILURE;
-	if (printing->map && options->pid)
-		codemap_add_process(printing->map, options->pid);
+	if (printing->map && options->query.pid)
+		codemap_add_process(printing->map, options->query.pid);
 
 	bool is_done =
 		captures_attach(captures, session, error) && loop_run(session, printing, error);
@@ -20,16 +20,16 @@ static int trace(const struct options *options, struct captures *captures,
 	return is_done ? status : EXIT_FAILURE;
 }
 
-int cmd_trace(struct targets *targets, GError **error)
+int cmd_trace(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct options *options = targets->options;
 	g_autoptr(where) condition = options->where ? where_parse(options->where, error) : NULL;
 	g_autoptr(plan) wanted = plan_new();
 
-	if ((options->where && !condition) || !resolve_all(targets, wanted, error))
+	if ((options->where && !condition) ||
+	    !resolve_all(targets, options->requests, wanted, error))
 		return EXIT_FAILURE;
 
-	g_autoptr(codemap) map = options->stack ? codemap_new(options->symfs) : NULL;
+	g_autoptr(codemap) map = options->stack ? codemap_new(options->query.symfs) : NULL;
 	g_autoptr(captures) fetches = captures_new(wanted, condition, map, error);
 	struct hit_options printing = { .captures = fetches,
 					.where = condition,

@@ -175,8 +175,9 @@ static void add_json(const struct table *table, json_object *sites)
 }
 
 /* `sites` is the JSON array to add to, or NULL to print. */
-static bool show_request(struct targets *targets, const struct request *request,
-			 const struct filter *filter, json_object *sites, GError **error)
+static bool show_request(const struct options *options, struct targets *targets,
+			 const struct request *request, const struct filter *filter,
+			 json_object *sites, GError **error)
 {
 	g_autoptr(spec) spec = spec_parse(request->text, error);
 	g_auto(located) located = { 0 };
@@ -191,7 +192,7 @@ static bool show_request(struct targets *targets, const struct request *request,
 		return false;
 	for (guint i = 0; i < located.sites->len; i++)
 		described += add_table(
-			targets->options, filter, located.sites->pdata[i],
+			options, filter, located.sites->pdata[i],
 			located.markers ? &g_array_index(located.markers, struct marker, i) : NULL,
 			tables, cause ? NULL : &cause);
 	if (!described) {
@@ -208,22 +209,21 @@ static bool show_request(struct targets *targets, const struct request *request,
 		if (sites)
 			add_json(&g_array_index(tables, struct table, i), sites);
 		else
-			print_table(&g_array_index(tables, struct table, i),
-				    targets->options->range);
+			print_table(&g_array_index(tables, struct table, i), options->range);
 	}
 	return true;
 }
 
-int cmd_variables(struct targets *targets, GError **error)
+int cmd_variables(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct options *options = targets->options;
 	g_autoptr(filter) filter = filter_parse(options->filter ?: DEFAULT_FILTER, error);
 	json_object *sites = NULL;
 	json_object *document = options->json ? json_document("sites", &sites) : NULL;
 	bool is_done = filter;
 
 	for (guint i = 0; is_done && i < options->requests->len; i++)
-		is_done = show_request(targets, options_request(options, i), filter, sites, error);
+		is_done = show_request(options, targets, options_request(options, i), filter, sites,
+				       error);
 	if (is_done && document)
 		json_print(document);
 	else

@@ -5,19 +5,21 @@
 #include <errno.h>
 #include <stdio.h>
 
-static int show_help(struct targets *targets G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+static int show_help(const struct options *options G_GNUC_UNUSED,
+		     struct targets *targets G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
 	optiontable_print_help();
 	return EXIT_SUCCESS;
 }
 
-static int show_version(struct targets *targets G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+static int show_version(const struct options *options G_GNUC_UNUSED,
+			struct targets *targets G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
 	puts("probe " PROBE_VERSION);
 	return EXIT_SUCCESS;
 }
 
-static int (*const commands[])(struct targets *, GError **) = {
+static int (*const commands[])(const struct options *, struct targets *, GError **) = {
 	[MODE_CHANGE] = cmd_change,	  [MODE_DEFINE] = cmd_define,
 	[MODE_LIST] = cmd_list,		  [MODE_LINES] = cmd_lines,
 	[MODE_VARIABLES] = cmd_variables, [MODE_FUNCTIONS] = cmd_functions,
@@ -34,10 +36,10 @@ int main(int argc, char **argv)
 	int status = EXIT_USAGE;
 
 	if (options_parse(argc, argv, &options, &error)) {
-		g_autoptr(targets) targets = targets_new(&options);
+		g_autoptr(targets) targets = targets_new(&options.query);
 
 		report_init(options.verbosity);
-		status = commands[options.mode](targets, &error);
+		status = commands[options.mode](&options, targets, &error);
 		progress_end();
 	} else {
 		failure_hint(&error, "`probe --help` lists the options");

@@ -8,6 +8,7 @@
 
 #define POSITIONAL 1
 #define MAX_SECONDS 1e9
+#define DEFAULT_MAX_PROBES 1000
 
 #define misuse(error, ...) fail_as(FAILURE_USAGE, error, __VA_ARGS__)
 
@@ -114,16 +115,16 @@ static bool *flag_of(struct options *options, int key)
 		int key;
 		bool *flag;
 	} flags[] = {
-		{ 'f', &options->force },
+		{ 'f', &options->query.force },
 		{ 'n', &options->dry_run },
 		{ OPTION_JSON, &options->json },
-		{ OPTION_KERNEL, &options->kernel },
+		{ OPTION_KERNEL, &options->query.kernel },
 		{ OPTION_COUNT, &options->count },
 		{ OPTION_CACHE, &options->cache },
 		{ OPTION_BOOTCONFIG, &options->bootconfig },
 		{ OPTION_EXTERNS, &options->externs },
 		{ OPTION_RANGE, &options->range },
-		{ OPTION_NO_INLINES, &options->no_inlines },
+		{ OPTION_NO_INLINES, &options->query.no_inlines },
 		{ OPTION_STACK, &options->stack },
 		{ OPTION_DEMANGLE, &options->demangle },
 		{ OPTION_NO_DEMANGLE, &options->demangle },
@@ -143,12 +144,9 @@ static const char **text_of(struct options *options, int key)
 		int key;
 		const char **text;
 	} texts[] = {
-		{ 'k', &options->vmlinux },
-		{ 's', &options->source },
-		{ OPTION_SYMFS, &options->symfs },
-		{ OPTION_FILTER, &options->filter },
-		{ OPTION_OBJDUMP, &options->objdump },
-		{ OPTION_WHERE, &options->where },
+		{ 'k', &options->query.vmlinux },	 { 's', &options->query.source },
+		{ OPTION_SYMFS, &options->query.symfs }, { OPTION_FILTER, &options->filter },
+		{ OPTION_OBJDUMP, &options->objdump },	 { OPTION_WHERE, &options->where },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
@@ -189,11 +187,11 @@ static bool take_option(struct parser *parser, const struct option_entry *entry,
 		return choose_verbosity(
 			options, entry->key == 'q' ? VERBOSITY_QUIET : VERBOSITY_VERBOSE, error);
 	case 'p':
-		return read_pid(entry, text, &options->pid, error);
+		return read_pid(entry, text, &options->query.pid, error);
 	case OPTION_TARGET_NS:
-		return read_pid(entry, text, &options->target_ns, error);
+		return read_pid(entry, text, &options->query.target_ns, error);
 	case OPTION_MAX_PROBES:
-		return read_count(entry, text, UINT64_MAX, &options->max_probes, error);
+		return read_count(entry, text, UINT64_MAX, &options->query.max_sites, error);
 	case OPTION_MAX_HITS:
 		return read_count(entry, text, UINT64_MAX, &options->max_hits, error);
 	case OPTION_DURATION:
@@ -355,7 +353,7 @@ static bool check_combination(const struct options *options, GError **error)
 		  "--bootconfig goes with -D, without --json" },
 		{ options->dry_run, mode != MODE_TRACE && mode != MODE_COUNT,
 		  "--trace and --count have no dry run: -D shows what a spec becomes" },
-		{ options->pid != 0, !options->target_ns,
+		{ options->query.pid != 0, !options->query.target_ns,
 		  "-p cannot be used together with --target-ns" },
 	};
 
@@ -363,6 +361,33 @@ static bool check_combination(const struct options *options, GError **error)
 		if (rules[i].is_given && !rules[i].is_allowed)
 			return misuse(error, "%s", rules[i].complaint);
 	return true;
+}
+
+static enum purpose purpose_of(const struct options *options)
+{
+	switch (options->mode) {
+	case MODE_TRACE:
+	case MODE_COUNT:
+		return PURPOSE_TRACE;
+	case MODE_CHANGE:
+	case MODE_LIST:
+	case MODE_REFRESH:
+		return PURPOSE_INSTALL;
+	default:
+		return options->bootconfig ? PURPOSE_BOOT : PURPOSE_SHOW;
+	}
+}
+
+static void complete_query(struct options *options)
+{
+	struct query *query = &options->query;
+	bool only_defines = options->mode == MODE_DEFINE;
+
+	query->purpose = purpose_of(options);
+	query->describes_sites =
+		!only_defines || options->json || options->verbosity == VERBOSITY_VERBOSE;
+	if (!query->max_sites)
+		query->max_sites = only_defines ? UINT64_MAX : DEFAULT_MAX_PROBES;
 }
 
 bool options_parse(int argc, char **argv, struct options *options, GError **error)
@@ -380,8 +405,10 @@ bool options_parse(int argc, char **argv, struct options *options, GError **erro
 		return true;
 	if (options->count && options->mode == MODE_LINES)
 		options->mode = MODE_COUNT;
-	return take_words(&parser, error) && settle_targets(&parser, error) &&
-	       check_combination(options, error);
+	if (!take_words(&parser, error) || !settle_targets(&parser, error))
+		return false;
+	complete_query(options);
+	return check_combination(options, error);
 }
 
 void options_clear(struct options *options)

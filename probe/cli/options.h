@@ -2,10 +2,9 @@
 #pragma once
 
 #include "probe/base/report.h"
+#include "probe/resolve/query.h"
 
 #include <stdint.h>
-
-#define DEFAULT_MAX_PROBES 1000
 
 enum mode {
 	MODE_NONE,
@@ -25,27 +24,19 @@ enum mode {
 	MODE_VERSION,
 };
 
-/* A spec, or whatever else the mode takes, with the -x or -m that applies to it. */
-struct request {
-	const char *text;
-	const char *exec, *module;
-};
-
 struct options {
 	enum mode mode;
 	GArray *requests; /* of struct request; where the mode takes none, one without text */
 	GPtrArray *deletions; /* of globs */
 	char **command; /* after `--`; NULL when there is none */
 
-	const char *vmlinux, *symfs, *source, *filter, *objdump, *where;
-	int pid, target_ns; /* 0 when not given */
-	bool kernel;
-
+	struct query query;
+	const char *filter, *objdump, *where;
 	enum verbosity verbosity;
-	bool force, dry_run, json, cache, bootconfig;
-	bool externs, range, no_inlines, demangle, demangle_kernel;
+	bool dry_run, json, cache, bootconfig;
+	bool externs, range, demangle, demangle_kernel;
 	bool stack, count;
-	uint64_t max_probes, max_hits; /* 0 when not given */
+	uint64_t max_hits; /* 0 when not given */
 	double duration; /* 0 when not given */
 
 	char *positional; /* owns the words that were joined to one spec */

@@ -101,7 +101,7 @@ static bool route_to_file(struct route *route, GError **error)
 		identity_set_file(&binary->id, &status);
 	freshness_note(binary, route->target);
 	if (!g_str_equal(route->target, binary->path) || !definition_path_is_plain(binary->path))
-		route->link = rundir_link_path(binary);
+		route->link = plan_link_path(binary);
 	return true;
 }
 

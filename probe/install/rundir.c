@@ -7,9 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LINKS RUNDIR "/links"
-#define LINK_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.-"
-
 bool rundir_is_trusted(void)
 {
 	struct stat status;
@@ -26,31 +23,20 @@ bool rundir_create(GError **error)
 	       fail(error, RUNDIR " is not a folder that only this user can write to\nremove it");
 }
 
-char *rundir_link_path(const struct plan_binary *binary)
-{
-	const struct identity *id = &binary->id;
-	g_autofree char *name = g_path_get_basename(binary->path);
-	g_autofree char *whole =
-		g_strdup_printf("%" PRIu64 " %" PRIu64 " %s", id->device, id->inode, binary->path);
-	g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
-
-	return g_strdup_printf(LINKS "/%.64s-%.12s", g_strcanon(name, LINK_CHARACTERS, '_'), hash);
-}
-
 bool rundir_link(const char *link, const char *target, GError **error)
 {
 	if (!rundir_create(error))
 		return false;
 	/* An earlier one may lead through a process that has ended. */
 	unlink(link);
-	if (g_mkdir_with_parents(LINKS, 0700) || symlink(target, link))
+	if (g_mkdir_with_parents(PLAN_LINKS, 0700) || symlink(target, link))
 		return fail(error, "cannot create %s: %s", link, g_strerror(errno));
 	return true;
 }
 
 char *rundir_link_target(const char *link)
 {
-	if (!g_str_has_prefix(link, LINKS "/") || !rundir_is_trusted())
+	if (!g_str_has_prefix(link, PLAN_LINKS "/") || !rundir_is_trusted())
 		return NULL;
 
 	g_autofree char *target = g_file_read_link(link, NULL);
@@ -86,8 +72,8 @@ void rundir_tidy(const struct event_list *listed)
 				g_hash_table_add(used, def->path);
 		}
 	}
-	remove_unless(LINKS, "*", used);
+	remove_unless(PLAN_LINKS, "*", used);
 	/* g_file_set_contents() writes to NAME.XXXXXX first. */
 	remove_unless(RUNDIR, "*.json.??????", used);
-	rmdir(LINKS);
+	rmdir(PLAN_LINKS);
 }

@@ -7,14 +7,10 @@
 #include "probe/plan/plan.h"
 #include "tracefs/events.h"
 
-#define RUNDIR "/run/probe"
-
 /* Whether the folder exists and is this user's alone. Nothing in any other is believed. */
 bool rundir_is_trusted(void);
 bool rundir_create(GError **error);
 
-/* The path of the binary's link, whether or not it exists. */
-char *rundir_link_path(const struct plan_binary *binary);
 bool rundir_link(const char *link, const char *target, GError **error);
 /* The path that a link stands in for, if it is one of these and that path will last. Or NULL. */
 char *rundir_link_target(const char *link);

@@ -1,7 +1,6 @@
 #include "probe/plan/eventjson.h"
 
 #include "probe/base/json.h"
-#include "probe/install/rundir.h"
 
 #include <string.h>
 
@@ -61,7 +60,7 @@ static char *format_definition(const struct event_def *def, const struct plan_bi
 	if (!def->path || !binary->path || definition_path_is_plain(def->path))
 		return definition_format(def);
 
-	g_autofree char *link = rundir_link_path(binary);
+	g_autofree char *link = plan_link_path(binary);
 	struct event_def linked = *def;
 
 	linked.path = link;

@@ -1,5 +1,9 @@
 #include "probe/plan/plan.h"
 
+#include <inttypes.h>
+
+#define LINK_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.-"
+
 struct plan *plan_new(void)
 {
 	struct plan *plan = g_new0(struct plan, 1);
@@ -133,4 +137,16 @@ void plan_event_rename(struct plan_event *event, const char *group, const char *
 	replace(&event->name, name);
 	for (guint i = 0; i < event->sites->len; i++)
 		plan_site_rename(event->sites->pdata[i], event->group, event->name);
+}
+
+char *plan_link_path(const struct plan_binary *binary)
+{
+	const struct identity *id = &binary->id;
+	g_autofree char *name = g_path_get_basename(binary->path);
+	g_autofree char *whole =
+		g_strdup_printf("%" PRIu64 " %" PRIu64 " %s", id->device, id->inode, binary->path);
+	g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
+
+	return g_strdup_printf(PLAN_LINKS "/%.64s-%.12s", g_strcanon(name, LINK_CHARACTERS, '_'),
+			       hash);
 }

@@ -4,6 +4,9 @@
 #include "dwarf/elf/identity.h"
 #include "tracefs/definition.h"
 
+#define RUNDIR "/run/probe"
+#define PLAN_LINKS RUNDIR "/links"
+
 enum target_kind {
 	TARGET_USER,
 	TARGET_KERNEL,
@@ -75,6 +78,8 @@ void plan_warn(struct plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 void plan_binary_copy(struct plan_binary *to, const struct plan_binary *from);
 void plan_binary_clear(struct plan_binary *binary);
+/* The link that stands in for a path that the kernel cannot parse, whether or not it exists. */
+char *plan_link_path(const struct plan_binary *binary);
 
 /* Events are counted references, so that one can be both installed and in a plan. */
 struct plan_event *plan_event_new(const struct plan_binary *binary);

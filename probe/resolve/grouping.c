@@ -7,7 +7,7 @@
 struct grouping {
 	const struct plan_binary *binary;
 	const struct spec *spec;
-	const struct options *options;
+	const struct query *query;
 	GPtrArray *families; /* each an array of the events that share a stem */
 	GHashTable *by_stem;
 	GHashTable *lines; /* an event's address and one of its definitions */
@@ -15,11 +15,11 @@ struct grouping {
 };
 
 struct grouping *grouping_new(const struct plan_binary *binary, const struct spec *spec,
-			      const struct options *options)
+			      const struct query *query)
 {
 	struct grouping grouping = {
 		binary,	      spec,
-		options,      g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+		query,	      g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
 		naming_set(), naming_set(),
 		false
 	};
@@ -61,7 +61,7 @@ static struct plan_event *new_event(const struct grouping *grouping, const char 
 	event->group = g_strdup(group);
 	event->stem = g_strdup(stem);
 	event->spec = spec_format(grouping->spec);
-	event->no_inlines = grouping->options->no_inlines;
+	event->no_inlines = grouping->query->no_inlines;
 	event->asked_point = spec_format_point(&narrowed);
 	event->asked_arguments = g_strdup(arguments);
 	return event;
@@ -153,8 +153,7 @@ bool grouping_finish(struct grouping *grouping, struct plan *plan, GError **erro
 	g_autoptr(GHashTable) names_by_group = g_hash_table_new_full(
 		g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
 
-	if (grouping->has_twins && grouping->options->mode != MODE_TRACE &&
-	    grouping->options->mode != MODE_COUNT)
+	if (grouping->has_twins && grouping->query->purpose != PURPOSE_TRACE)
 		plan_warn(
 			plan,
 			"some calls share one address, so the later of them form an event of their own");

@@ -1,14 +1,14 @@
 /* Sorting one spec's sites into events. The kernel wants the same fields at all sites of one. */
 #pragma once
 
-#include "probe/cli/options.h"
 #include "probe/plan/plan.h"
+#include "probe/resolve/query.h"
 #include "probe/spec/spec.h"
 
 struct grouping;
 
 struct grouping *grouping_new(const struct plan_binary *binary, const struct spec *spec,
-			      const struct options *options);
+			      const struct query *query);
 void grouping_free(struct grouping *grouping);
 typedef struct grouping grouping;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(grouping, grouping_free)

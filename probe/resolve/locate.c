@@ -15,7 +15,7 @@
 #define MARKER_PREFIX "sdt_"
 
 struct job {
-	const struct options *options;
+	const struct query *query;
 	const struct spec *spec;
 	struct located *located;
 	bool (*find)(const struct job *job, GError **error);
@@ -32,10 +32,10 @@ void locate_clear(struct located *located)
 
 static bool find_copies(const struct job *job, GError **error)
 {
-	struct instances_query query = { job->spec->name, job->spec->file,
-					 job->options->no_inlines };
+	struct instances_query wanted = { job->spec->name, job->spec->file,
+					  job->query->no_inlines };
 
-	return instances_find(job->located->target->binary, &query, &job->located->copies,
+	return instances_find(job->located->target->binary, &wanted, &job->located->copies,
 			      job->located->notes, error);
 }
 
@@ -97,7 +97,7 @@ bool locate_refuse_line(const struct listing *listing, const struct spec *spec, 
 static bool add_matching_lines(const struct job *job, const struct listing *listing, GError **error)
 {
 	g_autoptr(source) source =
-		source_open(listing->binary, listing->file, job->options->source, error);
+		source_open(listing->binary, listing->file, job->query->source, error);
 	g_autoptr(GArray) lines =
 		source ? listing_lines(listing, listing->declared_line, UINT_MAX) : NULL;
 
@@ -119,7 +119,7 @@ static bool find_lines(const struct job *job, GError **error)
 	const struct listing *first = NULL;
 
 	if (!find_listings(job, error) ||
-	    !fold_check(job->located->copies.all, job->options->force, job->located->notes, error))
+	    !fold_check(job->located->copies.all, job->query->force, job->located->notes, error))
 		return false;
 	for (guint i = 0; i < job->located->listings->len; i++) {
 		const struct listing *listing = job->located->listings->pdata[i];
@@ -266,7 +266,7 @@ static bool find_in_functions(const struct job *job, GError **error)
 	}
 	g_ptr_array_unref(located->sites);
 	return (located->sites = point_in_functions(&located->copies, kind, spec->number,
-						    job->options->force, located->notes, error));
+						    job->query->force, located->notes, error));
 }
 
 static bool find_sites(const struct job *job, GError **error)
@@ -305,10 +305,10 @@ static bool attempt(struct target *target, void *data, GError **error)
 	return job->find(job, error);
 }
 
-bool locate_in(struct target *target, const struct options *options, const struct spec *spec,
+bool locate_in(struct target *target, const struct query *query, const struct spec *spec,
 	       struct located *located, GError **error)
 {
-	return attempt(target, &(struct job){ options, spec, located, find_sites }, error);
+	return attempt(target, &(struct job){ query, spec, located, find_sites }, error);
 }
 
 static bool try_targets(struct targets *targets, const struct request *request, struct job job,
@@ -321,19 +321,19 @@ bool locate_sites(struct targets *targets, const struct request *request, const 
 		  struct located *located, GError **error)
 {
 	return try_targets(targets, request,
-			   (struct job){ targets->options, spec, located, find_sites }, error);
+			   (struct job){ targets->query, spec, located, find_sites }, error);
 }
 
 bool locate_listings(struct targets *targets, const struct request *request,
 		     const struct spec *spec, struct located *located, GError **error)
 {
 	return try_targets(targets, request,
-			   (struct job){ targets->options, spec, located, find_listings }, error);
+			   (struct job){ targets->query, spec, located, find_listings }, error);
 }
 
 bool locate_instances(struct targets *targets, const struct request *request,
 		      const struct spec *spec, struct located *located, GError **error)
 {
 	return try_targets(targets, request,
-			   (struct job){ targets->options, spec, located, find_copies }, error);
+			   (struct job){ targets->query, spec, located, find_copies }, error);
 }

@@ -20,7 +20,7 @@ typedef struct located located;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(located, locate_clear)
 
 /* Finds at least one site in `target`, or fails. */
-bool locate_in(struct target *target, const struct options *options, const struct spec *spec,
+bool locate_in(struct target *target, const struct query *query, const struct spec *spec,
 	       struct located *located, GError **error);
 /* The same, in whichever of the request's binaries has the point. */
 bool locate_sites(struct targets *targets, const struct request *request, const struct spec *spec,

@@ -20,7 +20,7 @@ struct tally {
 };
 
 struct job {
-	const struct options *options;
+	const struct query *query;
 	const struct spec *spec;
 	struct located *located;
 	struct plan *plan;
@@ -144,7 +144,7 @@ static void append_label(GString *summary, const struct field *field)
 static bool add_fields(struct job *job, const struct site *site, const struct marker *marker,
 		       struct plan_site *record, GString *summary, GError **error)
 {
-	bool is_trace = job->options->mode == MODE_TRACE;
+	bool is_trace = job->query->purpose == PURPOSE_TRACE;
 	GPtrArray *fields = field_list(job->spec, site, marker, is_trace, error);
 
 	if (!fields)
@@ -168,9 +168,9 @@ static bool add_site(struct job *job, struct site *site, const struct marker *ma
 		     GError **error)
 {
 	const struct target *target = job->located->target;
-	const struct options *options = job->options;
+	const struct query *query = job->query;
 
-	if (!options->bootconfig && place_is_init_text(target, site)) {
+	if (query->purpose != PURPOSE_BOOT && place_is_init_text(target, site)) {
 		job->init_sites++;
 		return true;
 	}
@@ -188,8 +188,7 @@ static bool add_site(struct job *job, struct site *site, const struct marker *ma
 	g_autoptr(plan_site) record = plan_site_new(def);
 
 	place_record(target, site, record);
-	if (options->mode != MODE_DEFINE || options->json ||
-	    options->verbosity == VERBOSITY_VERBOSE) {
+	if (query->describes_sites) {
 		place_describe(site, record);
 		report_verbose("site %s, at 0x%" PRIx64, record->point, site->address);
 	}
@@ -243,7 +242,7 @@ static bool judge_misses(const struct job *job, GError **error)
 		if (is_found)
 			plan_warn(job->plan, "'%s' is missing at %u of %u sites%s\n%.*s",
 				  field->text, tally->misses, job->sites,
-				  job->options->mode == MODE_TRACE
+				  job->query->purpose == PURPOSE_TRACE
 					  ? ""
 					  : ", which form an event of their own",
 				  length, field->problem);
@@ -269,7 +268,7 @@ static bool judge_init_text(const struct job *job, GError **error)
 	return true;
 }
 
-static void warn_of_target(const struct options *options, const struct target *target,
+static void warn_of_target(const struct query *query, const struct target *target,
 			   struct plan *plan)
 {
 	g_autofree char *build = identity_label(&target->record.id);
@@ -279,12 +278,12 @@ static void warn_of_target(const struct options *options, const struct target *t
 			plan,
 			"%s was updated or deleted after process %d started: restart the process to run the new file\n"
 			"probing the old one (%s), which it still runs",
-			target->binary->path, options->pid, build);
-	if (options->pid && target->binary->kind == BINARY_USER && options->mode == MODE_CHANGE)
+			target->binary->path, query->pid, build);
+	if (query->pid && target->binary->kind == BINARY_USER && query->purpose == PURPOSE_INSTALL)
 		plan_warn(plan,
 			  "a uprobe fires for every process that maps the file, not only for %d\n"
 			  "`perf record -p %d` or `probe -p %d --trace` keep to that one",
-			  options->pid, options->pid, options->pid);
+			  query->pid, query->pid, query->pid);
 }
 
 static bool add_sites(struct job *job, GError **error)
@@ -304,27 +303,28 @@ static bool add_sites(struct job *job, GError **error)
 	return is_done;
 }
 
-bool resolve_located(const struct options *options, const struct spec *spec,
-		     struct located *located, struct plan *plan, GError **error)
+bool resolve_located(const struct query *query, const struct spec *spec, struct located *located,
+		     struct plan *plan, GError **error)
 {
 	const struct target *target = located->target;
-	g_autoptr(grouping) grouping = grouping_new(&target->record, spec, options);
+	g_autoptr(grouping) grouping = grouping_new(&target->record, spec, query);
 	g_autoptr(GHashTable) tallies =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	g_autoptr(GPtrArray) missed = g_ptr_array_new();
 	g_autoptr(GPtrArray) field_lists =
 		g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-	struct job job = { options, spec,   located,	 plan, grouping,
-			   tallies, missed, field_lists, 0,    0 };
+	struct job job = {
+		query, spec, located, plan, grouping, tallies, missed, field_lists, 0, 0
+	};
 
-	if (target->is_cached_copy && options->mode != MODE_DEFINE)
+	if (target->is_cached_copy && query->purpose >= PURPOSE_INSTALL)
 		return fail(
 			error,
 			"%s is gone, so it cannot take a probe\nif a process still runs it, name that with -p",
 			target->binary->path);
 	for (guint i = 0; i < located->notes->len; i++)
 		plan_warn(plan, "%s", (char *)located->notes->pdata[i]);
-	warn_of_target(options, target, plan);
+	warn_of_target(query, target, plan);
 	return add_sites(&job, error) && judge_init_text(&job, error) &&
 	       judge_misses(&job, error) && grouping_finish(grouping, plan, error);
 }
@@ -340,9 +340,9 @@ bool resolve_request(struct targets *targets, const struct request *request, str
 	if (!spec)
 		return false;
 	if (locate_sites(targets, request, spec, &located, &cause) &&
-	    resolve_located(targets->options, spec, &located, plan, &cause))
+	    resolve_located(targets->query, spec, &located, plan, &cause))
 		return true;
-	if (targets->options->mode != MODE_TRACE &&
+	if (targets->query->purpose != PURPOSE_TRACE &&
 	    !saved_replay(targets, request, spec, plan, &is_saved, error))
 		return false;
 	if (!is_saved)
@@ -350,11 +350,9 @@ bool resolve_request(struct targets *targets, const struct request *request, str
 	return is_saved;
 }
 
-bool resolve_check_size(const struct options *options, const struct plan *plan, GError **error)
+bool resolve_check_size(const struct query *query, const struct plan *plan, GError **error)
 {
-	uint64_t limit = options->max_probes
-				 ?: options->mode == MODE_DEFINE ? UINT64_MAX
-								 : DEFAULT_MAX_PROBES;
+	uint64_t limit = query->max_sites;
 	uint64_t sites = 0;
 
 	for (guint i = 0; i < plan->add->len; i++)
@@ -366,10 +364,11 @@ bool resolve_check_size(const struct options *options, const struct plan *plan, 
 		    sites, limit, sites);
 }
 
-bool resolve_all(struct targets *targets, struct plan *plan, GError **error)
+bool resolve_all(struct targets *targets, const GArray *requests, struct plan *plan, GError **error)
 {
-	for (guint i = 0; i < targets->options->requests->len; i++)
-		if (!resolve_request(targets, options_request(targets->options, i), plan, error))
+	for (guint i = 0; i < requests->len; i++)
+		if (!resolve_request(targets, &g_array_index(requests, struct request, i), plan,
+				     error))
 			return false;
-	return resolve_check_size(targets->options, plan, error);
+	return resolve_check_size(targets->query, plan, error);
 }

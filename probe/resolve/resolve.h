@@ -10,10 +10,11 @@
 bool resolve_request(struct targets *targets, const struct request *request, struct plan *plan,
 		     GError **error);
 /* All of the command's requests, within --max-probes. */
-bool resolve_all(struct targets *targets, struct plan *plan, GError **error);
+bool resolve_all(struct targets *targets, const GArray *requests, struct plan *plan,
+		 GError **error);
 /* The same for sites that have been found already. */
-bool resolve_located(const struct options *options, const struct spec *spec,
-		     struct located *located, struct plan *plan, GError **error);
+bool resolve_located(const struct query *query, const struct spec *spec, struct located *located,
+		     struct plan *plan, GError **error);
 
 /* Fails when the plan has more sites than --max-probes allows. */
-bool resolve_check_size(const struct options *options, const struct plan *plan, GError **error);
+bool resolve_check_size(const struct query *query, const struct plan *plan, GError **error);

@@ -12,52 +12,6 @@
 #define DELETED " (deleted)"
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-static void free_target(void *data)
-{
-	struct target *target = data;
-
-	binary_free(target->binary);
-	plan_binary_clear(&target->record);
-	g_free(target);
-}
-
-struct targets *targets_new(const struct options *options)
-{
-	struct targets targets = { options, g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-								  free_target) };
-
-	return g_memdup2(&targets, sizeof(targets));
-}
-
-void targets_free(struct targets *targets)
-{
-	g_hash_table_unref(targets->open);
-	g_free(targets);
-}
-
-struct target *target_keep(struct targets *targets, const char *key, struct binary *binary)
-{
-	static const enum target_kind kinds[] = { [BINARY_USER] = TARGET_USER,
-						  [BINARY_KERNEL] = TARGET_KERNEL,
-						  [BINARY_MODULE] = TARGET_MODULE };
-
-	if (!binary)
-		return NULL;
-
-	struct target *target = g_new0(struct target, 1);
-
-	target->binary = binary;
-	target->record.kind = kinds[binary->kind];
-	if (binary->file) {
-		target->record.path = g_strdup(binary->location);
-		target->record.id = binary->file->id;
-		report_verbose("reading %s (build-id %s)", binary->file->path,
-			       *binary->file->id.build_id ? binary->file->id.build_id : "none");
-	}
-	g_hash_table_insert(targets->open, g_strdup(key), target);
-	return target;
-}
-
 /* Takes over `fd`. One inode is one target, by whichever path it was reached. */
 static struct target *adopt_file(struct targets *targets, int fd, const char *root,
 				 const char *path, GError **error)
@@ -69,13 +23,13 @@ static struct target *adopt_file(struct targets *targets, int fd, const char *ro
 
 	g_autofree char *key = g_strdup_printf("%" G_GUINT64_FORMAT ":%" G_GUINT64_FORMAT ":%s",
 					       file->id.device, file->id.inode, path);
-	struct search search = { (char *)root, (char *)targets->options->symfs };
+	struct search search = { (char *)root, (char *)targets->query->symfs };
 	struct target *target = g_hash_table_lookup(targets->open, key);
 
 	target = target
-			 ?: target_keep(targets, key,
-					binary_new(BINARY_USER, g_steal_pointer(&file), path,
-						   &search, error));
+			 ?: targets_keep(targets, key,
+					 binary_new(BINARY_USER, g_steal_pointer(&file), path,
+						    &search, error));
 	if (target && root && !target->record.root) {
 		target->record.root = g_strdup(root);
 		target->record.reach = g_build_filename(root, path, NULL);
@@ -237,7 +191,7 @@ static GPtrArray *choose_mappings(int pid, const GPtrArray *mappings, const char
 static bool try_process(struct targets *targets, const char *name, target_attempt attempt,
 			void *data, GError **error)
 {
-	int pid = targets->options->pid;
+	int pid = targets->query->pid;
 
 	if (!check_process(pid, error))
 		return false;
@@ -324,16 +278,16 @@ static struct target *from_perf_cache(struct targets *targets, const char *name,
 
 static struct target *open_named(struct targets *targets, const char *name, GError **error)
 {
-	const struct options *options = targets->options;
+	const struct query *query = targets->query;
 
-	if (options->target_ns && !check_process(options->target_ns, error))
+	if (query->target_ns && !check_process(query->target_ns, error))
 		return NULL;
 
-	g_autofree char *root = options->target_ns ? root_of(options->target_ns) : NULL;
+	g_autofree char *root = query->target_ns ? root_of(query->target_ns) : NULL;
 	g_autofree char *found =
 		strchr(name, '/') || exists(root, name) ? NULL : find_by_name(root, name);
 	g_autofree char *mirrored =
-		options->symfs && !root ? g_build_filename(options->symfs, name, NULL) : NULL;
+		query->symfs && !root ? g_build_filename(query->symfs, name, NULL) : NULL;
 	g_autoptr(GError) cause = NULL;
 	struct target *target = target_at_path(targets, root, found ?: name, &cause);
 	bool is_missing = g_error_matches(cause, FAILURE, FAILURE_NOT_FOUND);
@@ -349,18 +303,18 @@ static struct target *open_named(struct targets *targets, const char *name, GErr
 	return target;
 }
 
-bool target_is_user(const struct options *options, const struct request *request)
+bool target_is_user(const struct query *query, const struct request *request)
 {
 	return request->exec ||
-	       (options->pid && !request->module && !options->kernel && !options->vmlinux);
+	       (query->pid && !request->module && !query->kernel && !query->vmlinux);
 }
 
 bool target_try(struct targets *targets, const struct request *request, const char *function,
 		target_attempt attempt, void *data, GError **error)
 {
-	if (!target_is_user(targets->options, request))
+	if (!target_is_user(targets->query, request))
 		return target_kernel_try(targets, request->module, function, attempt, data, error);
-	if (targets->options->pid)
+	if (targets->query->pid)
 		return try_process(targets, request->exec, attempt, data, error);
 
 	struct target *target = open_named(targets, request->exec, error);

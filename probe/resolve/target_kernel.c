@@ -11,9 +11,9 @@
 #define MAX_FOLDER_DEPTH 8
 #define MADE_UP_SPACING 16
 
-static struct search search_of(const struct options *options)
+static struct search search_of(const struct query *query)
 {
-	return (struct search){ .symfs = (char *)options->symfs };
+	return (struct search){ .symfs = (char *)query->symfs };
 }
 
 static void use_btf(struct target *target, const char *module)
@@ -57,9 +57,9 @@ static struct target *open_bare(struct targets *targets, const char *key, const 
 
 	g_autofree char *name =
 		module ? g_strdup_printf("module %s", module) : g_strdup("the running kernel");
-	struct target *target = target_keep(targets, key,
-					    binary_new_bare(module ? BINARY_MODULE : BINARY_KERNEL,
-							    machine, name, symtab, tried));
+	struct target *target = targets_keep(targets, key,
+					     binary_new_bare(module ? BINARY_MODULE : BINARY_KERNEL,
+							     machine, name, symtab, tried));
 
 	g_strlcpy(target->record.id.build_id, build_id ?: "", sizeof(target->record.id.build_id));
 	target->has_no_addresses = is_hidden;
@@ -70,10 +70,10 @@ static struct target *open_bare(struct targets *targets, const char *key, const 
 static struct target *keep_file(struct targets *targets, const char *key, enum binary_kind kind,
 				struct elffile *file, GError **error)
 {
-	struct search search = search_of(targets->options);
+	struct search search = search_of(targets->query);
 	g_autofree char *path = file ? g_canonicalize_filename(file->path, NULL) : NULL;
 
-	return file ? target_keep(targets, key, binary_new(kind, file, path, &search, error))
+	return file ? targets_keep(targets, key, binary_new(kind, file, path, &search, error))
 		    : NULL;
 }
 
@@ -91,7 +91,7 @@ static struct target *open_running(struct targets *targets, const char *key, GEr
 	g_autofree char *build_id = kernel_build_id(NULL);
 	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GString) tried = g_string_new(NULL);
-	struct search search = search_of(targets->options);
+	struct search search = search_of(targets->query);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
 		g_ptr_array_add(paths, g_strdup_printf(places[i], kernel_release()));
@@ -106,20 +106,18 @@ static struct target *open_running(struct targets *targets, const char *key, GEr
 		    : open_bare(targets, key, NULL, build_id, tried->str, error);
 }
 
-static bool changes_kernel(const struct options *options)
+static bool changes_kernel(const struct query *query)
 {
-	return options->mode == MODE_CHANGE || options->mode == MODE_TRACE ||
-	       options->mode == MODE_COUNT || options->mode == MODE_LIST ||
-	       options->mode == MODE_REFRESH;
+	return query->purpose == PURPOSE_INSTALL || query->purpose == PURPOSE_TRACE;
 }
 
 static struct target *open_vmlinux(struct targets *targets, const char *key, GError **error)
 {
-	const struct options *options = targets->options;
-	g_autoptr(elffile) file = elffile_open(options->vmlinux, error);
-	g_autofree char *running = changes_kernel(options) ? kernel_build_id(NULL) : NULL;
+	const struct query *query = targets->query;
+	g_autoptr(elffile) file = elffile_open(query->vmlinux, error);
+	g_autofree char *running = changes_kernel(query) ? kernel_build_id(NULL) : NULL;
 
-	if (!file && strstr(options->vmlinux, "vmlinuz"))
+	if (!file && strstr(query->vmlinux, "vmlinuz"))
 		failure_hint(
 			error,
 			"a vmlinuz is the compressed boot image; -k takes the vmlinux of the kernel's debug package");
@@ -128,8 +126,8 @@ static struct target *open_vmlinux(struct targets *targets, const char *key, GEr
 			error, FAILURE, FAILURE_REFUSED,
 			"%s is of another build than the running kernel: its build-id is %s, not %s\n"
 			"install the debug package of %s, or leave -k out to go by the kernel's own BTF",
-			options->vmlinux, *file->id.build_id ? file->id.build_id : "missing",
-			running, kernel_release());
+			query->vmlinux, *file->id.build_id ? file->id.build_id : "missing", running,
+			kernel_release());
 		return NULL;
 	}
 	return keep_file(targets, key, BINARY_KERNEL, g_steal_pointer(&file), error);
@@ -155,14 +153,14 @@ static void find_module_files(const char *folder, const char *module, unsigned d
 	}
 }
 
-static GPtrArray *module_files(const struct options *options, const char *module)
+static GPtrArray *module_files(const struct query *query, const char *module)
 {
 	static const char *const tops[] = { "/usr/lib/debug/lib/modules", "/lib/modules" };
 	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(tops); i++) {
 		g_autofree char *folder =
-			g_build_filename(options->symfs ?: "/", tops[i], kernel_release(), NULL);
+			g_build_filename(query->symfs ?: "/", tops[i], kernel_release(), NULL);
 
 		find_module_files(folder, module, 0, paths);
 	}
@@ -174,9 +172,9 @@ static struct target *open_module_by_name(struct targets *targets, const char *k
 					  const char *module, GError **error)
 {
 	g_autofree char *build_id = kernel_build_id(module);
-	g_autoptr(GPtrArray) paths = module_files(targets->options, module);
+	g_autoptr(GPtrArray) paths = module_files(targets->query, module);
 	g_autoptr(GString) tried = g_string_new(NULL);
-	struct search search = search_of(targets->options);
+	struct search search = search_of(targets->query);
 
 	if (!kernel_module_loaded(module)) {
 		g_set_error(
@@ -227,7 +225,7 @@ static struct target *open_module(struct targets *targets, const char *key, cons
 
 struct target *target_kernel_open(struct targets *targets, const char *module, GError **error)
 {
-	const struct options *options = targets->options;
+	const struct query *query = targets->query;
 	g_autofree char *key = g_strconcat("kernel ", module, NULL);
 	struct target *target = g_hash_table_lookup(targets->open, key);
 
@@ -235,10 +233,10 @@ struct target *target_kernel_open(struct targets *targets, const char *module, G
 		return target;
 	if (module)
 		return open_module(targets, key, module, error);
-	target = options->vmlinux ? open_vmlinux(targets, key, error)
-				  : open_running(targets, key, error);
+	target = query->vmlinux ? open_vmlinux(targets, key, error)
+				: open_running(targets, key, error);
 	if (target)
-		target->is_running_kernel = !options->vmlinux || changes_kernel(options);
+		target->is_running_kernel = !query->vmlinux || changes_kernel(query);
 	return target;
 }
 

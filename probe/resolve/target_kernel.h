@@ -1,7 +1,7 @@
 /* The kernel and its modules as targets: from their debug files, or else from kallsyms and BTF. */
 #pragma once
 
-#include "probe/resolve/target.h"
+#include "probe/resolve/targets.h"
 
 /* `module` is a name or a path, or NULL for the kernel itself. */
 struct target *target_kernel_open(struct targets *targets, const char *module, GError **error);

@@ -92,7 +92,7 @@ static GArray *new_members(int pid, GHashTable *known)
 static bool follow_process(struct session *session, GError **error)
 {
 	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-	int pid = session->options->pid;
+	int pid = session->options->query.pid;
 
 	session->process = (int)syscall(SYS_pidfd_open, pid, 0);
 	for (unsigned round = 0; round < MAX_FAMILY_ROUNDS; round++) {
@@ -115,14 +115,14 @@ static bool set_scope(struct session *session, GError **error)
 		return fail(error, "cannot write to the tracing instance: %s", g_strerror(errno));
 	if (!stream_read_mark(session->stream, &self, error))
 		return false;
-	if (options->pid && self != getpid())
+	if (options->query.pid && self != getpid())
 		return fail(error,
 			    "cannot follow process %d from inside a PID namespace, as the kernel "
 			    "traces by the host's numbers\nrun probe on the host",
-			    options->pid);
+			    options->query.pid);
 	if (options->command && !follow_command(session, error))
 		return false;
-	if (options->pid)
+	if (options->query.pid)
 		return follow_process(session, error);
 	return options->command || instance_ignore(session->instance, self, error);
 }

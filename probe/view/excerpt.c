@@ -71,7 +71,7 @@ GPtrArray *excerpt_find(struct targets *targets, const struct request *request,
 	if (!spec || !locate_listings(targets, request, spec, located, error))
 		return NULL;
 	for (guint i = 0; i < located->listings->len; i++)
-		if (!add_excerpt(located->listings->pdata[i], spec, targets->options->source,
+		if (!add_excerpt(located->listings->pdata[i], spec, targets->query->source,
 				 excerpts, error))
 			return NULL;
 	if (excerpts->len)

@@ -1,0 +1,27 @@
+/* What of the command line bears on finding binaries and sites. Its strings are borrowed. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum purpose {
+	PURPOSE_SHOW, /* nothing is installed, so the binary need not be here or running */
+	PURPOSE_BOOT, /* for the next boot, when init text is still there */
+	PURPOSE_INSTALL, /* the probes stay, and the kernel alone reads their values */
+	PURPOSE_TRACE, /* probe reads the hits itself */
+};
+
+struct query {
+	enum purpose purpose;
+	const char *vmlinux, *symfs, *source;
+	int pid, target_ns; /* 0 when not given */
+	bool kernel, force, no_inlines;
+	bool describes_sites; /* with their files and lines, which takes the line table */
+	uint64_t max_sites;
+};
+
+/* A spec, or whatever else the mode takes, with the -x or -m that applies to it. */
+struct request {
+	const char *text;
+	const char *exec, *module;
+};
