@@ -9,7 +9,8 @@ PACKAGES := glib-2.0 libdw libelf libtracefs libtraceevent capstone libbpf json-
 WARNINGS := -Wall -Wextra $(WERROR) -Wformat=2 -Wno-format-nonliteral -Wmissing-prototypes
 PROBE_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DPROBE_VERSION='"$(VERSION)"' -iquote . \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
-PROBE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -liberty -pthread
+# libiberty has obstacks of its own, which do not fit glibc's <obstack.h>. So glibc comes first.
+PROBE_LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lc -liberty -pthread
 # Loading these takes a sixth of a small query, so the program gets its own copy of each that has an
 # archive. Packagers who want shared libraries set STATIC_LIBS to nothing.
 STATIC_LIBS ?= capstone bpf json-c deflate zstd
