@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 /* Linking the library would bring in curl and TLS, at a cost of 12 ms for every start. */
@@ -31,9 +32,11 @@ static char *download(const char *build_id, const char *source, GError **error)
 	char *path = NULL;
 
 	if (!client) {
-		g_set_error(error, FAILURE, FAILURE_REFUSED,
-			    "debuginfod (cannot load " DEBUGINFOD_SONAME
-			    ": install libdebuginfod1)");
+		/* AT_BASE is the address of the dynamic loader. */
+		g_set_error(error, FAILURE, FAILURE_REFUSED, "debuginfod (%s)",
+			    getauxval(AT_BASE) ? "cannot load " DEBUGINFOD_SONAME
+						 ": install libdebuginfod1"
+					       : "left out of the static build");
 		return NULL;
 	}
 	LOAD(library, debuginfod_set_progressfn)(client, show_progress);
