@@ -1,6 +1,8 @@
 #include "tracefs/events.h"
 
 #include "tracefs/diagnose.h"
+#include "tracefs/features.h"
+#include "tracefs/fetch.h"
 #include "tracefs/refusal.h"
 #include "tracefs/tracefile.h"
 
@@ -87,26 +89,29 @@ GPtrArray *events_names_in(const char *group)
 	return tracefile_folders(folder);
 }
 
-static bool has_fprobes(void)
-{
-	g_autofree char *readme = tracefile_read("README", NULL);
-
-	return readme && strstr(readme, "f[:[<group>/][<event>]]");
-}
-
 bool events_check_kind(enum event_kind kind, GError **error)
 {
-	if (kind == EVENT_UPROBE && !tracefile_exists("uprobe_events"))
-		return refuse(error, "this kernel has no uprobes, so it cannot probe programs\n"
-				     "use a kernel built with CONFIG_UPROBE_EVENTS");
-	if (kind == EVENT_KPROBE && !tracefile_exists("kprobe_events"))
-		return refuse(
-			error,
-			"this kernel has no kprobes, so it cannot itself be probed\n"
-			"use a kernel built with CONFIG_KPROBE_EVENTS; programs can be probed with -x");
-	if (kind == EVENT_FPROBE && !has_fprobes())
-		return refuse(error, "this kernel has no fprobes\n"
-				     "use Linux 6.5 or later, built with CONFIG_FPROBE_EVENTS");
+	static const enum feature features[] = {
+		[EVENT_UPROBE] = FEATURE_UPROBES,
+		[EVENT_KPROBE] = FEATURE_KPROBES,
+		[EVENT_FPROBE] = FEATURE_FPROBES,
+	};
+
+	return features_require(features[kind], error);
+}
+
+bool events_check(const struct event_def *def, GError **error)
+{
+	if (!definition_check(def, error))
+		return false;
+	for (guint i = 0; i < def->args->len; i++) {
+		const struct event_arg *arg = def->args->pdata[i];
+
+		if (!fetch_check_running(def, arg, error)) {
+			g_prefix_error(error, "cannot fetch '%s' for %s: ", arg->fetch, def->name);
+			return false;
+		}
+	}
 	return true;
 }
 

@@ -1,6 +1,7 @@
 /* This follows the grammar in the kernel's Documentation/trace/{k,u,f}probetrace*.rst. */
 #include "tracefs/fetch.h"
 
+#include "tracefs/features.h"
 #include "tracefs/refusal.h"
 
 #include <errno.h>
@@ -26,8 +27,10 @@ enum source {
 struct parser {
 	const struct event_def *def;
 	const char *at;
-	unsigned steps;
+	unsigned steps, loads;
 	enum source source;
+	bool needs[FEATURE_COUNT];
+	bool has_file_offset;
 };
 
 bool fetch_is_separator(char c)
@@ -214,6 +217,7 @@ static bool parse_variable(struct parser *parser, GError **error)
 				     "name the parameter, or its register");
 	if (!number || number > MAX_STACK_SLOT)
 		return refuse(error, "arguments count from $arg1 to $arg%d", MAX_STACK_SLOT);
+	parser->needs[FEATURE_NUMBERED_ARGS] = true;
 	return step(parser, SOURCE_REGISTER);
 }
 
@@ -250,6 +254,7 @@ static bool parse_absolute(struct parser *parser, GError **error)
 			return refuse(error, "@+OFFSET exists only in probes on programs");
 		if (!read_signed(&parser->at))
 			return refuse(error, "the file offset is not a number");
+		parser->has_file_offset = true;
 	} else if (!parse_symbol(parser, error)) {
 		return false;
 	}
@@ -260,6 +265,7 @@ static bool parse_constant(struct parser *parser, GError **error)
 {
 	uint64_t number;
 
+	parser->needs[FEATURE_CONSTANTS] = true;
 	if (skip(&parser->at, "\"")) {
 		/* The kernel cuts an argument at these before it looks at the quotes. */
 		parser->at += strcspn(parser->at, "\":=");
@@ -282,6 +288,7 @@ static bool parse_named(struct parser *parser, GError **error)
 		if (!skip_span(&parser->at, IDENTIFIER))
 			return refuse(error, "it is not a register, a constant or a load");
 	} while (skip(&parser->at, "->") || skip(&parser->at, "."));
+	parser->needs[FEATURE_NAMED_ARGS] = true;
 	return step(parser, SOURCE_NAMED);
 }
 
@@ -299,6 +306,8 @@ static bool parse_load(struct parser *parser, bool negative, GError **error)
 		return refuse(error, "a text is not an address to load from");
 	if (!skip(&parser->at, ")"))
 		return refuse(error, "a ')' is missing");
+	parser->loads++;
+	parser->needs[FEATURE_USER_MEMORY] |= from_user;
 	return step(parser, from_user ? SOURCE_USER_MEMORY : SOURCE_MEMORY);
 }
 
@@ -371,5 +380,31 @@ bool fetch_check(const struct event_def *def, const struct event_arg *arg, GErro
 		return false;
 	if (count_steps(&parser, &type) > MAX_STEPS)
 		return refuse(error, "it takes more than the kernel's %d steps", MAX_STEPS);
+	return true;
+}
+
+bool fetch_check_running(const struct event_def *def, const struct event_arg *arg, GError **error)
+{
+	struct parser parser = { .def = def, .at = arg->fetch };
+	struct fetch_type type;
+
+	if (!parse_fetch(&parser, error) || !fetch_type_of(arg, &type, error))
+		return false;
+	if (parser.loads > FEATURES_FEW_LOADS && features_has_quirk(QUIRK_FEW_LOADS))
+		return refuse(
+			error,
+			"it is a chain of %u loads, and this kernel allows only %d nested loads",
+			parser.loads, FEATURES_FEW_LOADS);
+	if (parser.has_file_offset && features_has_quirk(QUIRK_FILE_OFFSET_TWICE))
+		return refuse(error,
+			      "a kernel of this version may add the offset of @+OFFSET twice, "
+			      "and record a false value\nname the variable instead");
+	parser.needs[FEATURE_USER_MEMORY] |= arg->type && g_str_has_prefix(arg->type, "ustring");
+	parser.needs[FEATURE_CHAR] = type.is_char;
+	parser.needs[FEATURE_SYMBOL_NAMES] = type.class == FETCH_SYMBOL_NAME;
+	parser.needs[FEATURE_FILE_NAMES] = type.class == FETCH_FILE_NAME;
+	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
+		if (parser.needs[feature] && !features_require(feature, error))
+			return false;
 	return true;
 }

@@ -24,6 +24,8 @@ bool fetch_parse_type(const char *text, struct fetch_type *type, GError **error)
 bool fetch_type_of(const struct event_arg *arg, struct fetch_type *type, GError **error);
 /* Checks the fetch and the type, and that they go together in this kind of probe. */
 bool fetch_check(const struct event_def *def, const struct event_arg *arg, GError **error);
+/* Whether the running kernel can do a fetch that has passed that check. Needs tracefs. */
+bool fetch_check_running(const struct event_def *def, const struct event_arg *arg, GError **error);
 
 /* Reads a number as the kernel does, in C's three bases, and moves `text` past it. */
 bool fetch_read_number(const char **text, uint64_t *number);

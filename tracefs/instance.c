@@ -1,5 +1,6 @@
 #include "tracefs/instance.h"
 
+#include "tracefs/features.h"
 #include "tracefs/refusal.h"
 #include "tracefs/tracefile.h"
 
@@ -107,7 +108,8 @@ bool instance_ignore(const struct instance *instance, int pid, GError **error)
 {
 	g_autofree char *text = g_strdup_printf("%d ", pid);
 
-	return instance_write(instance, "set_event_notrace_pid", text, error);
+	return features_require(FEATURE_IGNORED_PIDS, error) &&
+	       instance_write(instance, "set_event_notrace_pid", text, error);
 }
 
 int instance_owner(const char *name)

@@ -45,7 +45,7 @@ static bool refuse_access(const char *path, int cause, GError **error)
 	if (cause == ENOENT)
 		return refuse(error,
 			      "this kernel offers no probes: %s does not exist\n"
-			      "use Linux 5.4 or later, built with CONFIG_UPROBE_EVENTS or "
+			      "use Linux 5.10 or later, built with CONFIG_UPROBE_EVENTS or "
 			      "CONFIG_KPROBE_EVENTS, and not locked down",
 			      path);
 	if (cause == EROFS)

@@ -24,7 +24,10 @@ int rooted_open(const char *root, const char *path, GError **error)
 		close(top);
 	if (handle < 0) {
 		g_set_error(error, FAILURE, cause == ENOENT ? FAILURE_NOT_FOUND : FAILURE_REFUSED,
-			    "cannot open %s under %s: %s", path, root, g_strerror(cause));
+			    "cannot open %s under %s: %s", path, root,
+			    cause == ENOSYS
+				    ? "this kernel has no openat2(), which came in Linux 5.6"
+				    : g_strerror(cause));
 		return -1;
 	}
 

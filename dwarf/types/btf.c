@@ -193,8 +193,12 @@ static const struct btf_type *prototype_of(const struct function *function, cons
 					 ?: g_hash_table_lookup((*reader)->prototypes, alias ?: ""))
 		       : 0;
 	const struct btf_type *prototype = id ? btf__type_by_id((*reader)->btf, id) : NULL;
+	const char *no_btf =
+		function->binary->kind == BINARY_MODULE
+			? "the module has no BTF that can be read; none has before Linux 5.11"
+			: "the kernel has no BTF that can be read";
 	const char *why =
-		!(*reader)->btf ? "the kernel has no BTF that can be read"
+		!(*reader)->btf ? no_btf
 		: function->role != ROLE_FUNCTION
 			? "it is an optimised clone, whose arguments need not be where BTF says"
 		: count > 1 ? "several functions have that name, and BTF does not tell them apart"

@@ -5,6 +5,7 @@
 #include "probe/install/freshness.h"
 #include "probe/install/installed.h"
 #include "probe/install/rundir.h"
+#include "tracefs/features.h"
 #include "tracefs/kernel.h"
 #include "tracefs/refusal.h"
 
@@ -163,9 +164,11 @@ static bool prepare_event(struct addition *addition, struct plan_event *event,
 			g_free(def->path);
 			def->path = g_strdup(route->link ?: route->target);
 		}
-		if (!definition_check(def, error))
+		if (!events_check(def, error))
 			return false;
 	}
+	if (event->sites->len > 1 && !features_require(FEATURE_SEVERAL_SITES, error))
+		return false;
 	addition->total += event->sites->len;
 	return true;
 }

@@ -6,6 +6,7 @@
 #include "probe/install/apply.h"
 #include "probe/install/watch.h"
 #include "probe/trace/workload.h"
+#include "tracefs/events.h"
 #include "tracefs/hist.h"
 
 #include <errno.h>
@@ -55,11 +56,25 @@ static void make_private(struct plan *plan, const char *group)
 	}
 }
 
+static bool kernel_can_fetch(const struct plan *plan, GError **error)
+{
+	for (guint i = 0; i < plan->add->len; i++) {
+		const struct plan_event *event = plan->add->pdata[i];
+
+		for (guint j = 0; j < event->sites->len; j++)
+			if (!events_check(((struct plan_site *)event->sites->pdata[j])->def, error))
+				return false;
+	}
+	return true;
+}
+
 static bool install(struct session *session, GError **error)
 {
 	g_autoptr(apply) change = apply_begin(&(struct apply_options){ 0 }, error);
 
-	session->instance = change ? instance_create(error) : NULL;
+	if (!change || !kernel_can_fetch(session->plan, error))
+		return false;
+	session->instance = instance_create(error);
 	if (!session->instance)
 		return false;
 	make_private(session->plan, instance_name(session->instance));

@@ -1,6 +1,8 @@
 /* The check of definitions agrees with the kernel, both ways. */
 #include "tests/support/random_definition.h"
 #include "tracefs/errlog.h"
+#include "tracefs/events.h"
+#include "tracefs/features.h"
 #include "tracefs/tracefile.h"
 
 #include <fcntl.h>
@@ -35,6 +37,20 @@ static bool kernel_parses(int events, const struct event_def *def)
 	return errlog_find(g_strchomp(line), &entry) && g_str_has_prefix(entry.word, "last=");
 }
 
+/* What some kernels accept, and then show nonsense for. */
+static bool is_taken_wrongly(const struct event_def *def, const struct event_arg *arg)
+{
+	const char *type = arg->type ?: "";
+
+	/* Linux 6.1 takes the types of kernel symbols for uprobes too. */
+	if (def->kind == EVENT_UPROBE && g_str_has_prefix(type, "sym"))
+		return true;
+	/* Linux 5.10 takes an array of strings from a constant, which is in no memory. */
+	if (*arg->fetch == '\\' && strstr(type, "string["))
+		return true;
+	return strstr(arg->fetch, "@+") && features_has_quirk(QUIRK_FILE_OFFSET_TWICE);
+}
+
 static void test_arguments(const void *kind)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
@@ -48,15 +64,16 @@ static void test_arguments(const void *kind)
 		g_autoptr(event_def) def =
 			empty_definition(GPOINTER_TO_INT(kind), g_rand_boolean(random));
 		const struct event_arg *arg = random_definition_add_arg(random, def);
-		bool passes = definition_check(def, NULL);
+		bool passes = events_check(def, NULL);
 
-		/* Linux 6.1 takes these for uprobes too, and shows nonsense. */
-		if (def->kind == EVENT_UPROBE && arg->type && g_str_has_prefix(arg->type, "sym"))
+		if (!passes && is_taken_wrongly(def, arg))
 			continue;
 		accepted += passes;
-		if (passes != kernel_parses(events, def))
-			g_test_fail_printf("the check %s %s:%s", passes ? "accepts" : "refuses",
-					   arg->fetch, arg->type);
+		if (passes == kernel_parses(events, def))
+			continue;
+		g_test_fail();
+		g_test_message("the check %s %s:%s", passes ? "accepts" : "refuses", arg->fetch,
+			       arg->type);
 	}
 	g_assert_cmpuint(accepted, >, ROUNDS / 5);
 }

@@ -2,6 +2,7 @@
 #include "dwarf/arch/processors.h"
 #include "probe/plan/lower.h"
 #include "tracefs/events.h"
+#include "tracefs/fetch.h"
 #include "tracefs/tracefile.h"
 
 #define SEED 20240609
@@ -104,8 +105,11 @@ static void add_lowered(struct generator *generator, struct event_def *def)
 
 	if (!lower_value(&generator->where, sample, cast, &lowered, NULL))
 		return;
-	if (definition_check_arg(def, &(struct event_arg){ NULL, lowered.fetch, lowered.type },
-				 cast ? NULL : &error))
+
+	const struct event_arg arg = { NULL, lowered.fetch, lowered.type };
+
+	if (definition_check_arg(def, &arg, cast ? NULL : &error) &&
+	    fetch_check_running(def, &arg, NULL))
 		definition_add_arg(def, NULL, lowered.fetch, lowered.type);
 	g_assert_no_error(error);
 	g_free(lowered.fetch);

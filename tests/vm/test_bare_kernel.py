@@ -22,9 +22,9 @@ def own_hits(guest, command=READER):
     ("vfs_read%return r=$retval:s64", {"r": 4242}),
     ("vfs_read n=%dx", {"n": 4242}),
     ("vfs_read n=$arg3:u32", {"n": 4242}),
-    ("vfs_read count file->f_inode->i_rdev c=file->f_path.dentry->d_iname[1]",
+    ("vfs_read count file->f_inode->i_rdev c=file->f_inode->i_sb->s_id[1]",
      {"count": 4242, "i_rdev": 1 << 20 | 5, "c": ord("e")}),
-    ("ksys_read count p=@pid_max:s32", {"count": 4242, "p": 32768}),
+    ("ksys_read count u=@overflowuid:s32", {"count": 4242, "u": 65534}),
     ("do_sys_openat2 dfd how->flags f=filename:string@user", {"dfd": -100, "flags": 0x8000, "f": '"/dev/zero"'}),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_values(guest, spec, expected):
@@ -94,9 +94,14 @@ def test_a_module(guest):
     assert "dummy_dev_init" in guest.probe("-m", path, "-F").lines
     assert guest.probe("-m", path, "-D", "dummy_dev_init").lines[0].startswith("p:probe/dummy_dev_init dummy:")
     guest.sh(f"insmod {path} numdummies=0")
-    assert "\tdev\n" in guest.probe("-m", "dummy", "-V", "dummy_dev_init").ok().out
-    guest.probe("-m", "dummy", "dummy_dev_init dev->name:string").ok()
-    guest.probe("unnamed=dummy_dev_init dev->name:string").ok()
+    argument = "dev->name:string"
+    if guest.kernel == "5.10":
+        guest.probe("-m", "dummy", "-V", "dummy_dev_init").refused("module has no BTF")
+        argument = "name=+0(%di):string"
+    else:
+        assert "\tdev\n" in guest.probe("-m", "dummy", "-V", "dummy_dev_init").ok().out
+    guest.probe("-m", "dummy", f"dummy_dev_init {argument}").ok()
+    guest.probe(f"unnamed=dummy_dev_init {argument}").ok()
     assert guest.values("ip link add d7 type dummy", "name") == ['"d7"'] * 2
     assert re.search(r"on dummy_dev_init.* in dummy", guest.probe("-l").ok().out)
     guest.sh("probe -d '*'; rmmod dummy")

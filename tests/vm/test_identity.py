@@ -139,7 +139,8 @@ def test_outdated_state(probed):
     probed.sh(": >$T/dynamic_events")
     assert listed(probed) == {}
     probed.sh(f"probe -x {OLD} -D probe_service:handle=main >>$T/uprobe_events")
-    assert "on main" in probed.probe("-l").ok().out
+    # Linux 5.10's tmpfs keeps no birth time, so the file may have been overwritten since.
+    assert ("on <unresolved>" if probed.kernel == "5.10" else "on main") in probed.probe("-l").ok().out
 
 
 def test_somebody_elses_probe_on_a_replaced_file(guest):

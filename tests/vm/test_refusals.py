@@ -55,9 +55,9 @@ def test_an_enabled_event_is_busy(guest, instance):
 
 
 def test_an_event_with_a_trigger_is_busy(guest):
-    guest.sh(f"{ADD}; echo hist:keys=common_pid >>$T/events/probe_service/handle/trigger")
+    guest.sh(f"{ADD}; echo traceoff >>$T/events/probe_service/handle/trigger")
     guest.probe("-d", "*").refused("trigger")
-    guest.sh("echo '!hist:keys=common_pid' >>$T/events/probe_service/handle/trigger")
+    guest.sh("echo '!traceoff' >>$T/events/probe_service/handle/trigger")
 
 
 @pytest.mark.parametrize("event", ["probe_service/handle", "probe/vfs_read"])

@@ -1,0 +1,82 @@
+"""What only some kernels can do is done on those, and refused on the others before any write."""
+import json
+import shlex
+
+import pytest
+
+from harness import fixture, probe
+
+RING = fixture("ring")
+
+
+def chain(loads):
+    return "visit id=n" + "->next" * (loads - 1) + "->id"
+
+
+def id_after(loads):
+    return [10, 20, 30][(loads - 1) % 3]
+
+
+def kernel_takes(guest, argument):
+    """Asks the kernel itself, and leaves its error log empty."""
+    line = shlex.quote(f"p:ask/ask /bin/busybox:0 a={argument}")
+    taken = not guest.run(f"echo {line} >>$T/dynamic_events").status
+    guest.sh(": >$T/dynamic_events; : >$T/error_log")
+    return taken
+
+
+def assert_untouched(guest):
+    assert guest.sh("cat $T/dynamic_events $T/error_log; ls $T/instances") == ""
+
+
+@pytest.mark.parametrize("loads", [8, 9])
+@pytest.mark.parametrize("way", ["add", "import", "trace"])
+def test_a_long_chain_of_loads(guest, way, loads):
+    allowed = kernel_takes(guest, "+0(" * loads + "%di" + ")" * loads)
+    guest.write("plan", probe("--json", "-x", RING, "-D", chain(loads)).ok().out)
+    result = guest.probe(*{"add": ["-x", RING, chain(loads)], "import": ["--import", "plan"],
+                           "trace": ["-x", RING, "--json", "--trace", chain(loads), "--", RING]}[way])
+    if not allowed:
+        result.refused("chain of 9 loads", "only 8")
+        assert_untouched(guest)
+    elif way == "trace":
+        assert json.loads(result.lines[0])["fields"] == {"id": id_after(loads)}
+    else:
+        assert guest.values(str(RING), "id") == [id_after(loads)]
+
+
+def test_a_file_offset_gives_the_true_value_or_is_refused(guest, kernel):
+    result = guest.probe("-x", RING, "visit magic=@+1:u8")
+    if kernel in ("5.10", "6.18") and result.status:
+        result.refused("twice")
+        assert guest.definitions() == []
+    else:
+        assert guest.values(str(RING), "magic") == [ord("E")]
+
+
+def test_a_type_that_came_later(guest):
+    allowed = kernel_takes(guest, "%di:char")
+    result = guest.probe("-x", RING, "visit c=%di:char")
+    if allowed:
+        assert "c=%di:char" in guest.definitions()[0]
+    else:
+        result.refused("no type 'char'", "Linux 6.3")
+        assert_untouched(guest)
+
+
+@pytest.mark.parametrize("words, arguments, named", [
+    ("imm-value", f"-x {RING} 'visit a=\\5'", "constants.*Linux 5.4"),
+    ("ustring", "'vfs_read a=+0(%si):ustring'", "user memory.*Linux 5.3"),
+    ("Create/append", f"-x {fixture('inlines')} 'x=clamp'", "several sites.*Linux 5.4"),
+])
+def test_an_old_kernel_is_told_what_it_lacks(guest, words, arguments, named):
+    guest.sh(f": >$T/error_log; grep -v {words} $T/README >README")
+    script = f"mount --bind README $T/README && probe {arguments}"
+    guest.run(f"unshare -m sh -c {shlex.quote(script)}").refused(named)
+    assert_untouched(guest)
+
+
+def test_an_old_kernel_cannot_leave_probe_out_of_a_trace(guest):
+    hide = f"LD_PRELOAD={fixture('saboteur', 'preload')} SABOTAGE_HIDE=/set_event_notrace_pid"
+    guest.run(f"{hide} probe -x {RING} --trace visit --duration 1").refused("Linux 5.7")
+    assert guest.sh("cat $T/dynamic_events; ls $T/instances") == ""
