@@ -61,6 +61,8 @@ struct machine {
 	struct value *(*place_parameter)(const struct machine *machine,
 					 const struct signature *call); /* its last */
 	struct value *(*place_object_result)(const struct machine *machine, struct type *result);
+	/* Whether this is where a variadic function's prologue asks which registers to save. */
+	bool (*tests_vector_count)(struct bytes code);
 
 	/* Symbols and linking. */
 	bool has_thumb_bit; /* the low bit of a function's address chooses the instruction set */

@@ -82,6 +82,12 @@ static const char *const i386_names[] = { "ax", "cx", "dx", "bx", "sp", "bp", "s
 	.marker_nop = { (const uint8_t *)"\x90", 1 }, .marks_immediates = true,                    \
 	.register_operand = register_operand
 
+/* `test %al,%al`: the caller of a variadic function puts the number of vector arguments there. */
+static bool tests_vector_count(struct bytes code)
+{
+	return code.size >= 2 && code.data[0] == 0x84 && code.data[1] == 0xc0;
+}
+
 const struct machine x86_64_machine = {
 	X86_SHARED,
 	.name = "x86-64",
@@ -98,6 +104,7 @@ const struct machine x86_64_machine = {
 	.arguments = { 5, 4, 1, 2, 8, 9 },
 	.place_parameter = x86_sysv_parameter,
 	.place_object_result = x86_sysv_result,
+	.tests_vector_count = tests_vector_count,
 	.relative_relocation = R_X86_64_RELATIVE,
 	.plt_slot = plt_slot,
 	.capstone = { true, true, CS_ARCH_X86, CS_MODE_64 },

@@ -106,6 +106,19 @@ bool frame_is_unoptimised(struct function *function)
 	       !dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
 }
 
+/*
+ * Where the prologue branches, clang 21 marks its end too soon. In a variadic function at -O0:
+ *     test %al,%al; je 1f; movaps %xmm0,-0xa0(%rbp); ... 1: mov %edi,-0x4(%rbp)
+ * the mark is on the test, with no column. The body starts at the next row.
+ */
+static bool is_early_mark(const struct function *function, const struct line_row *row)
+{
+	const struct machine *machine = function->binary->machine;
+
+	return !row->column && machine->tests_vector_count &&
+	       machine->tests_vector_count(binary_bytes_at(function->binary, row->address));
+}
+
 /* gcc marks none, but starts its second row there. */
 uint64_t frame_prologue_end(struct function *function)
 {
@@ -116,6 +129,10 @@ uint64_t frame_prologue_end(struct function *function)
 	for (guint i = function_first_row(function, function->start); i < rows->len; i++) {
 		const struct line_row *row = &g_array_index(rows, struct line_row, i);
 
+		if (row->prologue_end && is_early_mark(function, row)) {
+			second = 0;
+			continue;
+		}
 		if (row->prologue_end)
 			return row->address;
 		if (second && is_from_gcc)

@@ -257,3 +257,18 @@ def test_params_of_a_glob_that_takes_in_undescribed_functions():
     result = probe("-x", fixture("orders"), "-D", "* $params").ok()
     assert any("/ship " in text and " depth=" in text for text in result.lines)
     assert "'$params' is missing" in result.err
+
+
+@pytest.mark.parametrize("columns", ["-gcolumn-info", "-gno-column-info"])
+def test_a_variadic_function_is_probed_after_its_parameters_are_stored(tmp_path, columns):
+    """clang 21 marks the end of the prologue at the test of %al. Older ones are made to."""
+    (tmp_path / "sum.c").write_text("int sum(int n, ...)\n{\n\t__builtin_va_list rest;\n"
+                                    "\t__builtin_va_start(rest, n);\n\treturn n;\n}\nint main(void) {}\n")
+    assembly = run("clang", "-gdwarf-5", columns, "-S", "sum.c", "-o", "-", cwd=tmp_path).ok().out
+    early, marked = re.subn(r"\ttestb\t%al, %al\n", r"\t.loc 0 2 0 prologue_end\n\g<0>",
+                            assembly.replace(" prologue_end", "", 1))
+    assert marked == 1
+    (tmp_path / "sum.s").write_text(early)
+    run("clang", "sum.s", "-o", "sum", cwd=tmp_path).ok()
+    entry, body = sites("-x", tmp_path / "sum", "-D", "a=sum n", "-D", "b=sum.c:4 n")
+    assert entry["address"] == body["address"]
