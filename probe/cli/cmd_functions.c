@@ -1,5 +1,6 @@
 /* -F. */
 #include "dwarf/base/keysort.h"
+#include "dwarf/names/typelist.h"
 #include "dwarf/vars/sdt.h"
 #include "probe/base/json.h"
 #include "probe/cli/commands.h"
@@ -19,12 +20,32 @@ struct entry {
 struct catalogue {
 	GArray *entries;
 	GStringChunk *names;
+	bool filter_has_brackets;
 };
+
+/*
+ * Rust's v0 mangling, the default in rustc 1.97, spells a method `<shop::Cart>::add`. People look
+ * for it under `shop::*`, as the legacy mangling had it. NULL for any other name.
+ */
+static char *without_type_brackets(const char *name)
+{
+	if (*name != '<')
+		return NULL;
+
+	const char *end = typelist_skip_brackets(name);
+
+	if (!g_str_has_prefix(end, "::") || g_strstr_len(name, end - name, " as "))
+		return NULL;
+	return g_strdup_printf("%.*s%s", (int)(end - name - 2), name + 1, end);
+}
 
 static void add_entry(struct catalogue *catalogue, const struct filter *filter, struct entry entry,
 		      bool function_instance_name)
 {
-	if (!filter_matches(filter, entry.name))
+	g_autofree char *path =
+		catalogue->filter_has_brackets ? NULL : without_type_brackets(entry.name);
+
+	if (!filter_matches(filter, path ?: entry.name))
 		return;
 	if (function_instance_name)
 		entry.name = g_string_chunk_insert(catalogue->names, entry.name);
@@ -135,7 +156,7 @@ int cmd_functions(const struct options *options, struct targets *targets, GError
 	struct binary *binary = target->binary;
 	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct entry));
 	g_autoptr(GStringChunk) names = g_string_chunk_new(BUFSIZ);
-	struct catalogue catalogue = { entries, names };
+	struct catalogue catalogue = { entries, names, strpbrk(text, "<>") };
 
 	if (text[0] == '%')
 		add_markers(&catalogue, binary, filter);

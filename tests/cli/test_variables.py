@@ -89,15 +89,16 @@ def test_functions_as_json():
 
 
 @pytest.mark.parametrize("program,variant,pattern,expected", [
-    ("shop", "gcc-O1", "shop::*", "shop::Cart::add"), ("zoo", "clang-O0", "zoo::*", "zoo::Pen::operator()"),
-    ("ledger", "rust-O1", "ledger::*", "ledger::books::Book::post"),
-    ("ledger", "rust-v0", "*ledger::*", "post"), ("tank", "go", "main.*", "main.(*Tank).Fill"),
+    ("shop", "gcc-O1", "shop::*", "shop::Cart::add"), ("zoo", "clang-O0", "zoo::*", r"zoo::Pen::operator\(\)"),
+    ("ledger", "rust-O1", "ledger::*", "ledger::books::Book>?::post"),
+    ("ledger", "rust-v0", "ledger::*", "Book>::post"), ("ledger", "rust-v0", "<ledger::*", "Book>::post"),
+    ("ledger", "rust-v0", "*ledger::*", "post"), ("tank", "go", "main.*", r"main\.\(\*Tank\)\.Fill"),
     ("units", "minidebuginfo", "*e", "rate"), ("clones", "symtab", "[agw]*", "area"),
 ])
 def test_listed_functions_are_readable_and_can_be_probed(program, variant, pattern, expected):
     binary = fixture(program, variant)
     found = probe("-x", binary, "-F", pattern).lines
-    assert any(expected in name for name in found) and not any("::h" in name for name in found)
+    assert any(re.search(expected, name) for name in found) and not any("::h" in name for name in found)
     assert refusals(binary, found) == {}
 
 
