@@ -63,7 +63,7 @@ def test_instructions_that_take_no_probe_are_marked(function, marked):
 def test_objdump_takes_over_where_capstone_stops():
     tool, rows = disassemble(OPCODES, "keys")
     assert tool == "objdump" and [row["offset"] for row in rows] == [0, 2, 5, 15, 18]
-    assert "rdpkru" in rows[1]["text"]
+    assert "serialize" in rows[1]["text"]
 
 
 def test_a_partial_result_is_never_shown():

@@ -78,8 +78,8 @@ def test_a_first_statement_at_the_entry_is_numbered(tmp_path):
     """Newer LLVM gives a function without a prologue no row for its opening brace."""
     (tmp_path / "leaf.c").write_text("volatile int seen;\nvoid leaf(int n)\n{\n\tseen = n;\n}\nint main(void) {}\n")
     assembly = run("clang", "-gdwarf-5", "-O2", "-S", "leaf.c", "-o", "-", cwd=tmp_path).ok().out
-    without_brace, removed = re.subn(r"\t\.loc\t\d+ 3 0 .*\n", "", assembly)
-    assert removed == 1
+    without_brace = re.sub(r"\t\.loc\t\d+ 3 0 .*\n", "", assembly)
+    assert re.search(r"\.loc\s+\d+ (\d+)", without_brace)[1] == "4"
     (tmp_path / "leaf.s").write_text(without_brace)
     run("clang", "leaf.s", "-o", "leaf", cwd=tmp_path).ok()
     rows = listing("-x", tmp_path / "leaf", "-L", "leaf")["lines"]

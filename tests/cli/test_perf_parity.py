@@ -10,7 +10,10 @@ ORDERS, UNOPTIMISED = fixture("orders", "gcc-dwarf4"), fixture("orders", "gcc-O0
 
 
 def both(*arguments):
-    outputs = probe(*arguments).ok().out, run("perf", "probe", *arguments).ok().out
+    ours, theirs = probe(*arguments).ok(), run("perf", "probe", *arguments)
+    if theirs.status == 129 and "-L" in arguments:
+        pytest.skip("perf 7.2 takes a range of lines for a usage error")
+    outputs = ours.out, theirs.ok().out
     if os.access("/sys/kernel/tracing/README", os.R_OK):
         return outputs
     # Without that file, perf assumes a kernel that has neither hex types nor events of many sites.
@@ -37,7 +40,7 @@ def test_inlined_copies():
 
 
 def test_debian_libc():
-    ours, theirs = both("-x", LIBC.resolve(), "-D", "__libc_calloc n elem_size")
+    ours, theirs = both("-x", LIBC.resolve(), "-D", "calloc=__libc_calloc n elem_size")
     assert ours == theirs
 
 

@@ -14,7 +14,10 @@ def directive(path, name):
 
 
 def gtest_cases(program):
-    return [name for name in run(program, "-l").lines if name.startswith("/")]
+    """Newer GLib lists them as TAP comments."""
+    names = re.findall(r"^(?:# )?(/.*)$", run(program, "-l").ok().out, re.M)
+    assert names, f"{program} lists no tests"
+    return names
 
 
 def check_gtest(result):
