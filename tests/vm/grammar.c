@@ -37,11 +37,14 @@ static bool kernel_parses(int events, const struct event_def *def)
 	return errlog_find(g_strchomp(line), &entry) && g_str_has_prefix(entry.word, "last=");
 }
 
-/* What some kernels accept, and then show nonsense for. */
-static bool is_taken_wrongly(const struct event_def *def, const struct event_arg *arg)
+/* What only some kernels accept, or accept and then show nonsense for. */
+static bool is_refused_on_purpose(const struct event_def *def, const struct event_arg *arg)
 {
 	const char *type = arg->type ?: "";
 
+	/* Linux 7.3 takes a longer text, but a definition should install on the others too. */
+	if (strlen(arg->fetch) + (arg->type ? strlen(type) + 1 : 0) > DEFINITION_MAX_ARG_TEXT)
+		return true;
 	/* Linux 6.1 takes the types of kernel symbols for uprobes too. */
 	if (def->kind == EVENT_UPROBE && g_str_has_prefix(type, "sym"))
 		return true;
@@ -66,7 +69,7 @@ static void test_arguments(const void *kind)
 		const struct event_arg *arg = random_definition_add_arg(random, def);
 		bool passes = events_check(def, NULL);
 
-		if (!passes && is_taken_wrongly(def, arg))
+		if (!passes && is_refused_on_purpose(def, arg))
 			continue;
 		accepted += passes;
 		if (passes == kernel_parses(events, def))
