@@ -10,8 +10,13 @@
 #include "tracefs/refusal.h"
 
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #define MAX_EXAMPLES 3
+#define MIN_PENDING 512
+#define PENDING_PER_CPU 32
+#define PENDING_CALL_SIZE 64
+#define PENDING_MEMORY (128U << 20)
 
 /* How the kernel gets to one binary. */
 struct route {
@@ -240,14 +245,33 @@ static void note_omission(struct addition *addition, const char *site, const GEr
 	addition->omitted++;
 }
 
+/*
+ * A kernel function's return is missed once `maxactive` calls of it are pending, and the default of
+ * 10, or two for each CPU, is too few for one that sleeps. But from Linux 6.7 each CPU has a ring
+ * with room for them all (lib/objpool.c), so a command with many sites gets fewer. 0 means the
+ * default.
+ */
+static unsigned pending_returns(unsigned sites)
+{
+	uint64_t cpus = get_nprocs_conf();
+	uint64_t wanted = CLAMP(PENDING_PER_CPU * cpus, MIN_PENDING, DEFINITION_MAX_ACTIVE);
+	uint64_t affordable =
+		PENDING_MEMORY / (sites * (PENDING_CALL_SIZE + cpus * sizeof(void *)));
+
+	return affordable > MAX(10, 2 * cpus) ? MIN(wanted, affordable) : 0;
+}
+
 /* Sets `omitted` for an optional site where the kernel allows no probe. */
 static bool add_site(struct addition *addition, const struct plan_site *site,
 		     const struct event_def *def, bool *omitted, GError **error)
 {
 	g_autoptr(GError) refusal = NULL;
+	struct event_def sized = *def;
 
+	if (def->kind == EVENT_KPROBE && def->is_return && !def->maxactive)
+		sized.maxactive = pending_returns(addition->total);
 	progress_update("adding probes", (double)addition->tried++ / addition->total);
-	if (events_add(def, &refusal))
+	if (events_add(&sized, &refusal))
 		return true;
 
 	g_autofree char *where = describe_site(site);
