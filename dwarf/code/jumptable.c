@@ -105,6 +105,19 @@ static void add_edges_by(struct reader *reader, guint jump, guint position)
 	}
 }
 
+/* `return handlers[i](x)` is `jmp *(%rax,%rdi,8)`, with no frame and by whole addresses. */
+static bool is_through_function_table(const GArray *insns, guint jump)
+{
+	for (guint back = 0; !insn_at(insns, jump)->is_switch && back <= MIN(jump, LOAD_WINDOW);
+	     back++) {
+		const struct insn *insn = insn_at(insns, jump - back);
+
+		if (insn->is_indexed)
+			return !back || insn->loads_pointer;
+	}
+	return false;
+}
+
 void jumptable_add_edges(const GArray *insns, struct binary *binary, const GArray *jumps,
 			 GArray *edges)
 {
@@ -119,6 +132,8 @@ void jumptable_add_edges(const GArray *insns, struct binary *binary, const GArra
 
 		if (own >= 0)
 			add_edges_by(&reader, jump, own);
+		if (own < 0 && is_through_function_table(insns, jump))
+			continue;
 		for (guint t = 0; own < 0 && t < tables->len && reader.budget; t++)
 			add_edges_by(&reader, jump, t);
 	}
