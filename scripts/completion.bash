@@ -73,7 +73,7 @@ _probe_read_words() {
 			;;
 		-s | --source) sources=$value ;;
 		-[aDdLV] | --add | --definition | --del | --line | --vars | --trace | --disasm) ;;
-		--filter | --max-probes | --where | --duration | --max-hits | --import) ;;
+		--filter | --max-probes | --where | --duration | --max-hits | --import | --returns) ;;
 		-*) continue ;;
 		/*) target+=(-x "$word") && continue ;;
 		*) point=${point:-$word} && continue ;;
@@ -94,6 +94,7 @@ _probe() {
 	-s | --source | --symfs) _filedir -d ;;
 	-p | --pid | --target-ns) _pids ;;
 	-[dl] | --del | --list | --refresh) _probe_events ;;
+	--returns) _probe_offer "$cur" < <(printf '%s\n' auto instructions kernel) ;;
 	--filter | --max-probes | --where | --duration | --max-hits) ;;
 	*)
 		if [[ $cur == -* ]]; then

@@ -12,6 +12,7 @@
 #endif
 
 #define INSN_SIZE 4
+#define FRAME_POINTER 29
 #define LINK_REGISTER 30
 #define STACK_POINTER 31
 #define PLT_STUB_INSNS 3
@@ -49,6 +50,22 @@ static void classify_access(const char *mnemonic, const char *operands, const ch
 	}
 }
 
+/* __builtin_return_address(0) is `mov x0, x30`, perhaps after `xpaclri`. */
+static void read_stack_use(const char *mnemonic, const char *operands, struct insn *insn)
+{
+	const uint32_t own_frame = 1U << STACK_POINTER | 1U << FRAME_POINTER;
+	const char *memory = strchr(operands, '[');
+	uint32_t source =
+		insn_is_listed(mnemonic, "mov") ? register_bit(insn_last_operand(operands)) : 0;
+
+	insn->copies_link_register = source == 1U << LINK_REGISTER ||
+				     insn_is_listed(mnemonic, "xpaclri") ||
+				     (memory && insn->stored & 1U << LINK_REGISTER &&
+				      !(register_bit(memory) & own_frame));
+	insn->loads_stack_pointer =
+		source && !(source & own_frame) && register_bit(operands) == 1U << STACK_POINTER;
+}
+
 static void classify(const struct machine *machine G_GNUC_UNUSED, const char *mnemonic,
 		     const char *operands, struct insn *insn)
 {
@@ -74,6 +91,7 @@ static void classify(const struct machine *machine G_GNUC_UNUSED, const char *mn
 				"csel cset* csinc csinv csneg cinc cneg clz rbit rev* mrs "
 				"fmov fcvt* scvtf ucvtf fadd fsub fmul fdiv"))
 		insn->written = register_bit(operands);
+	read_stack_use(mnemonic, operands, insn);
 }
 
 static uint32_t word_at(struct bytes code, size_t position)

@@ -28,6 +28,9 @@ struct insn {
 	uint32_t opcode; /* equal for equal mnemonics */
 	uint32_t written; /* a bit for each DWARF register that it may change */
 	uint32_t stored; /* likewise, for those that it copies to memory */
+	/* With `names_stack_slot`: the stack or frame pointer, and the distance from it. */
+	int32_t slot_offset;
+	uint8_t slot_base;
 	uint8_t size;
 	uint8_t flow; /* enum flow */
 	bool writes_memory : 1;
@@ -39,6 +42,9 @@ struct insn {
 	bool loads_exclusive : 1; /* a load-linked */
 	bool stores_exclusive : 1; /* a store-conditional */
 	bool names_red_zone : 1; /* has an operand below the stack pointer */
+	bool names_stack_slot : 1;
+	bool copies_link_register : 1; /* to anywhere but the stack */
+	bool loads_stack_pointer : 1; /* from something other than itself or the frame pointer */
 	bool reads_result : 1; /* names the register that functions return in, as a source */
 };
 

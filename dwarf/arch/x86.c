@@ -69,7 +69,7 @@ static const char *const x86_64_names[] = { "ax", "dx", "cx", "bx", "si", "di", 
 static const char *const i386_names[] = { "ax", "cx", "dx", "bx", "sp", "bp", "si", "di" };
 
 #define X86_SHARED                                                                                 \
-	.has_cfi_in_epilogues = true, .return_register = 0,                                        \
+	.pushes_return_address = true, .has_cfi_in_epilogues = true, .return_register = 0,         \
 	.mnemonics = { .prefixes = "lock rep* bnd notrack data16 addr32 cs ds es ss rex*",         \
 		       .returns = "ret* iret* sysret*",                                            \
 		       .calls = "call*",                                                           \

@@ -81,6 +81,34 @@ static void read_effects(const struct machine *machine, const char *mnemonic, co
 	}
 }
 
+/* `lea` reads nothing, and `lock or $0,(%rsp)` is only a fence. */
+static void read_stack_use(const struct machine *machine, const char *mnemonic,
+			   const char *operands, struct insn *insn)
+{
+	const int stack_pointer = (int)machine->stack_pointer;
+	const int frame_pointer = x86_insn_register(machine, "%bp");
+	const char *memory = strchr(operands, '(');
+	int base = memory && memory[strcspn(memory, ",)")] == ')'
+			   ? x86_insn_register(machine, memory + 1)
+			   : -1;
+	int source = x86_insn_register(machine, operands);
+
+	if (insn_is_listed(mnemonic, "pop popl popq")) {
+		insn->names_stack_slot = true;
+		insn->slot_base = stack_pointer;
+	} else if ((base == stack_pointer || base == frame_pointer) && !insn->is_padding &&
+		   !insn_is_listed(mnemonic, "lea* or*")) {
+		while (memory > operands && !strchr(" ,*", memory[-1]))
+			memory--;
+		insn->names_stack_slot = true;
+		insn->slot_base = base;
+		insn->slot_offset = (int32_t)g_ascii_strtoll(memory, NULL, 0);
+	}
+	insn->loads_stack_pointer =
+		insn_is_listed(mnemonic, "mov movl movq xchg*") && source != frame_pointer &&
+		x86_insn_register(machine, insn_last_operand(operands)) == stack_pointer;
+}
+
 static bool has_scale(const char *operands, char scale)
 {
 	const char *end = strchr(operands, ')');
@@ -107,6 +135,8 @@ void x86_insn_classify(const struct machine *machine, const char *mnemonic, cons
 	if (!insn->target)
 		read_reference(operands, insn);
 	read_effects(machine, mnemonic, operands, insn);
+	if (strstr(operands, "sp") || strstr(operands, "bp") || mnemonic[0] == 'p')
+		read_stack_use(machine, mnemonic, operands, insn);
 }
 
 static bool is_one_of(uint8_t byte, const char *bytes)

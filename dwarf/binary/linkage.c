@@ -153,6 +153,13 @@ const char *linkage_callee(struct binary *binary, const struct insn *insn)
 	return NULL;
 }
 
+bool linkage_is_stub(struct binary *binary, uint64_t address)
+{
+	const struct section *section = elffile_section_at(binary->file, address);
+
+	return section && insn_is_listed(section->name, ".plt* .iplt");
+}
+
 static GStrv system_folders(void)
 {
 	struct utsname system;
@@ -234,6 +241,22 @@ static char *find_needed(const struct binary *binary, const char *name)
 	for (char **folder = folders; !path && *folder; folder++)
 		path = library_in(binary->search.root, *folder, name);
 	return path ?: linkage_find_library(binary->search.root, name);
+}
+
+GPtrArray *linkage_open_needed(struct binary *binary)
+{
+	g_autoptr(GPtrArray) needed = dynamic_strings(binary->file, DT_NEEDED, DT_NEEDED);
+	GPtrArray *files = g_ptr_array_new_with_free_func((GDestroyNotify)elffile_free);
+
+	for (guint i = 0; i < needed->len; i++) {
+		g_autofree char *path = find_needed(binary, needed->pdata[i]);
+		int fd = path ? rooted_open(binary->search.root, path, NULL) : -1;
+		struct elffile *file = fd < 0 ? NULL : elffile_adopt(fd, path, NULL);
+
+		if (file)
+			g_ptr_array_add(files, file);
+	}
+	return files;
 }
 
 static bool defines(const char *root, const char *path, const char *symbol)

@@ -12,7 +12,11 @@ uint64_t linkage_slot_for_address(struct binary *binary, uint64_t address);
 const char *linkage_symbol_in(struct binary *binary, uint64_t slot);
 /* The symbol in another file that a call or jump goes to, through a stub or a slot. Or NULL. */
 const char *linkage_callee(struct binary *binary, const struct insn *insn);
+/* Whether the address is in a procedure linkage table. */
+bool linkage_is_stub(struct binary *binary, uint64_t address);
 
+/* Of struct elffile: the libraries that it names as needed, as far as they can be found. */
+GPtrArray *linkage_open_needed(struct binary *binary);
 /* The path of the needed library that defines `symbol`, or NULL. */
 char *linkage_provider(struct binary *binary, const char *symbol);
 /* The path of the library with this file name or short name (`libc`), or NULL. */

@@ -180,6 +180,14 @@ const struct language *function_language(const struct function *function)
 	return file && elffile_section(file, ".go.buildinfo") ? &go_language : &c_language;
 }
 
+bool function_is_assembly(const struct function *function)
+{
+	Dwarf_Die unit;
+
+	return function->root && dwarf_diecu(&function->root->die, &unit, NULL, NULL) &&
+	       dwarf_srclang(&unit) == DW_LANG_Mips_Assembler;
+}
+
 char *function_name(const struct function *function)
 {
 	const char *described = function->root ? die_name(&function->root->die) : NULL;

@@ -29,6 +29,8 @@ struct function *function_at(struct binary *binary, uint64_t address);
 
 bool function_holds(const struct function *function, uint64_t address);
 const struct language *function_language(const struct function *function);
+/* Whether its DWARF is an assembler's. */
+bool function_is_assembly(const struct function *function);
 /* Readable, and without parameters. */
 char *function_name(const struct function *function);
 

@@ -36,13 +36,12 @@ static Dwarf_Frame *frame_at(struct binary *binary, uint64_t address)
 										      : NULL;
 }
 
-bool unwind_frame_rule(struct binary *binary, uint64_t address, struct frame_rule *rule)
+static bool read_rule(Dwarf_Frame *frame, struct frame_rule *rule)
 {
-	g_autofree Dwarf_Frame *frame = frame_at(binary, address);
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (!frame || dwarf_frame_cfa(frame, &ops, &count) || !count || count > 2)
+	if (dwarf_frame_cfa(frame, &ops, &count) || !count || count > 2)
 		return false;
 	*rule = (struct frame_rule){ .is_indirect = count == 2 };
 	if (dwarf_frame_info(frame, NULL, &rule->end, NULL) < 0)
@@ -57,6 +56,43 @@ bool unwind_frame_rule(struct binary *binary, uint64_t address, struct frame_rul
 		return false;
 	}
 	return count == 1 || ops[1].atom == DW_OP_deref;
+}
+
+bool unwind_frame_rule(struct binary *binary, uint64_t address, struct frame_rule *rule)
+{
+	g_autofree Dwarf_Frame *frame = frame_at(binary, address);
+
+	return frame && read_rule(frame, rule);
+}
+
+/* The outermost frame has an undefined return address: DWARF 5, 6.4.4. */
+static bool has_caller(const struct machine *machine, Dwarf_Frame *frame)
+{
+	Dwarf_Op room[3], *ops;
+	size_t count;
+	bool is_signal_frame;
+	int column = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
+
+	/* A link register that has no rule yet looks undefined too. */
+	return column >= 0 && !is_signal_frame &&
+	       (!machine->pushes_return_address ||
+		dwarf_frame_register(frame, column, room, &ops, &count) || count || !ops);
+}
+
+enum stack_state unwind_stack_at(struct binary *binary, uint64_t address)
+{
+	const struct machine *machine = binary->machine;
+	g_autofree Dwarf_Frame *frame = frame_at(binary, address);
+	struct frame_rule rule;
+
+	if (frame && !has_caller(machine, frame))
+		return STACK_NOT_AS_CALLED;
+	if (!frame || !read_rule(frame, &rule))
+		return STACK_UNKNOWN;
+	return rule.reg == machine->stack_pointer && rule.offset == machine->entry_cfa_offset &&
+			       !rule.is_indirect
+		       ? STACK_AS_CALLED
+		       : STACK_NOT_AS_CALLED;
 }
 
 static int32_t read_word(const struct binary *binary, const uint8_t *bytes)

@@ -12,5 +12,13 @@ struct frame_rule {
 };
 
 bool unwind_frame_rule(struct binary *binary, uint64_t address, struct frame_rule *rule);
+
+enum stack_state {
+	STACK_UNKNOWN,
+	STACK_AS_CALLED, /* as a call leaves it: no frame, and a return address */
+	STACK_NOT_AS_CALLED,
+};
+
+enum stack_state unwind_stack_at(struct binary *binary, uint64_t address);
 /* From .eh_frame_hdr, which stripping leaves in place. */
 bool unwind_function_range(struct binary *binary, uint64_t address, struct range *range);

@@ -50,6 +50,7 @@ const struct language rust_language = {
 	.has_namespaces = true,
 	.has_one_definition = true,
 	.has_exceptions = true,
+	.has_overflow_handler = true,
 	.has_counted_text = true,
 	.read_sequence = read_sequence,
 };

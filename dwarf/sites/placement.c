@@ -165,8 +165,9 @@ static bool move_either_way(struct site *site, struct cfg *code, guint position)
 	if (!can_go_on && !can_go_back)
 		return false;
 	*site = can_go_on && (!can_go_back || loss(&after) <= loss(&before)) ? after : before;
-	/* A return probe takes the return address from the top of the stack. */
-	return site->role != SITE_RETURN ||
+	/* A return probe takes the top of the stack, and a tail call is known by its address. */
+	return (site->role != SITE_RETURN && site->role != SITE_TAIL_CALL &&
+		site->role != SITE_TAIL_EXIT) ||
 	       !(site->changed_registers & 1U << site->binary->machine->stack_pointer);
 }
 

@@ -1,7 +1,6 @@
 #include "dwarf/sites/point.h"
 
 #include "dwarf/base/progress.h"
-#include "dwarf/code/unwind.h"
 #include "dwarf/lookup/fold.h"
 #include "dwarf/sites/entry_sites.h"
 #include "dwarf/sites/gcc_split.h"
@@ -88,11 +87,12 @@ static bool add_offset(const GPtrArray *copies, uint64_t offset, GPtrArray *site
 		    first->name);
 }
 
-static bool add_returns(const GPtrArray *copies, GPtrArray *sites, GError **error)
+static bool add_returns(const GPtrArray *copies, struct return_options options, GPtrArray *sites,
+			GPtrArray *notes, GError **error)
 {
 	const struct function_instance *first = copies->pdata[0];
-	unsigned inlined = 0, whole = 0;
-	bool hijack = true;
+	g_autoptr(GPtrArray) whole = g_ptr_array_new();
+	unsigned inlined = 0;
 
 	for (guint i = 0; i < copies->len; i++) {
 		const struct function_instance *copy = copies->pdata[i];
@@ -100,22 +100,15 @@ static bool add_returns(const GPtrArray *copies, GPtrArray *sites, GError **erro
 		if (copy->continues)
 			continue;
 		inlined += function_instance_is_inlined(copy);
-		whole += !function_instance_is_inlined(copy);
-		hijack = hijack &&
-			 (function_instance_is_inlined(copy) || returns_can_hijack(copy->function));
+		if (!function_instance_is_inlined(copy))
+			g_ptr_array_add(whole, copies->pdata[i]);
 	}
 	if (inlined)
 		return fail(error, "'%s' is inlined in %u %s, where it has no return to probe\n%s",
 			    first->name, inlined, inlined == 1 ? "place" : "places",
-			    whole ? "--no-inlines probes the returns of the other calls only"
-				  : "probe the line after the call instead");
-	for (guint i = 0; i < copies->len; i++) {
-		const struct function_instance *copy = copies->pdata[i];
-
-		if (!copy->continues && !returns_add_sites(copy, hijack, sites, error))
-			return false;
-	}
-	return true;
+			    whole->len ? "--no-inlines probes the returns of the other calls only"
+				       : "probe the line after the call instead");
+	return returns_add_sites(whole, options, sites, notes, error);
 }
 
 static bool add_entries(const GPtrArray *copies, bool force, GPtrArray *sites, GPtrArray *notes,
@@ -161,8 +154,9 @@ static bool add_entries(const GPtrArray *copies, bool force, GPtrArray *sites, G
 	return false;
 }
 
-static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t offset, bool force,
-		      GPtrArray *sites, GPtrArray *notes, GError **error)
+static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t offset,
+		      struct return_options returns, bool force, GPtrArray *sites, GPtrArray *notes,
+		      GError **error)
 {
 	const struct function_instance *first = copies->pdata[0];
 	guint before = sites->len;
@@ -171,7 +165,7 @@ static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t of
 		return false;
 
 	bool added = kind == POINT_OFFSET   ? add_offset(copies, offset, sites, error)
-		     : kind == POINT_RETURN ? add_returns(copies, sites, error)
+		     : kind == POINT_RETURN ? add_returns(copies, returns, sites, notes, error)
 					    : add_entries(copies, force, sites, notes, error);
 
 	if (added && sites->len == before)
@@ -213,7 +207,8 @@ static GPtrArray *group_copies(const struct instances *found)
 }
 
 GPtrArray *point_in_functions(const struct instances *found, enum point_kind kind, uint64_t offset,
-			      bool force, GPtrArray *notes, GError **error)
+			      struct return_options returns, bool force, GPtrArray *notes,
+			      GError **error)
 {
 	g_autoptr(GPtrArray) groups = group_copies(found);
 	g_autoptr(GPtrArray) sites = site_array();
@@ -221,7 +216,7 @@ GPtrArray *point_in_functions(const struct instances *found, enum point_kind kin
 	unsigned skipped = 0;
 
 	for (guint i = 0; i < groups->len; i++)
-		skipped += !add_sites(groups->pdata[i], kind, offset, force, sites, notes,
+		skipped += !add_sites(groups->pdata[i], kind, offset, returns, force, sites, notes,
 				      first ? NULL : &first);
 	if (!sites->len) {
 		g_propagate_error(error, g_steal_pointer(&first));
@@ -288,17 +283,4 @@ void point_interpret(struct site *site, const char *name)
 	site->scope = chosen->owner;
 	site->line = chosen->line;
 	site->view = chosen->view;
-}
-
-bool point_has_return_address(const struct site *site)
-{
-	const struct machine *machine = site->binary->machine;
-	struct frame_rule rule;
-
-	if (function_language(site->function)->moves_stacks)
-		return false;
-	if (unwind_frame_rule(site->binary, site->address, &rule))
-		return rule.reg == machine->stack_pointer &&
-		       rule.offset == machine->entry_cfa_offset && !rule.is_indirect;
-	return site->address == site->function->entry;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dwarf/lookup/instances.h"
+#include "dwarf/sites/return_method.h"
 #include "dwarf/sites/site.h"
 
 enum point_kind {
@@ -16,11 +17,10 @@ enum point_kind {
  * function is taken.
  */
 GPtrArray *point_in_functions(const struct instances *found, enum point_kind kind, uint64_t offset,
-			      bool force, GPtrArray *notes, GError **error);
+			      struct return_options returns, bool force, GPtrArray *notes,
+			      GError **error);
 /* The site at exactly this address, which is not yet checked: see placement_settle(). */
 struct site *point_at_address(struct binary *binary, uint64_t address, GError **error);
 /* Makes a bare address the entry or line that starts there; of several, as the event's `name`
  * suggests. */
 void point_interpret(struct site *site, const char *name);
-/* Whether the return address is where the kernel's return probe takes it from, at this site. */
-bool point_has_return_address(const struct site *site);

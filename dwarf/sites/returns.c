@@ -1,196 +1,487 @@
 #include "dwarf/sites/returns.h"
 
 #include "dwarf/binary/linkage.h"
+#include "dwarf/code/unwind.h"
+#include "dwarf/lookup/function_instance.h"
 #include "dwarf/sites/entry_sites.h"
 #include "dwarf/sites/placement.h"
-#include "dwarf/types/dietype.h"
+#include "dwarf/sites/return_hazards.h"
 
-#include <fnmatch.h>
+/* These end a call without its return, which leaves its note for the next at that depth. */
+#define ABANDONING (HAZARD_THROWS | HAZARD_LONG_JUMPS | HAZARD_CALLS_BACK)
+/* With these, the thread that returns may not be the one that left the note. */
+#define CHANGING_THREAD (HAZARD_SWITCHES_STACK | HAZARD_FORKS)
+#define WARNED_OF (HAZARDS_HARMFUL | HAZARD_CANCELLATION_POINT)
 
-#define MAX_CALLEES_FOLLOWED 64
+struct job {
+	const GPtrArray *instances;
+	struct return_options options;
+	GPtrArray *sites;
+	guint first; /* of `sites`, the first that is this function's */
+	const struct function_instance *instance; /* the one in hand */
+	/* Why return instructions would not do, completing "it ...". */
+	char *obstacle;
+	const struct insn *tail_call; /* that this is about, or NULL */
+};
 
-static bool import_cannot_throw(const char *symbol)
-{
-	static const char *const patterns[] = {
-		"_Zd[la]Pv*",	    "free",    "malloc",
-		"calloc",	    "realloc", "mem[cms][pmoeh]*",
-		"strn?len",	    "strlen",  "strcmp",
-		"strncmp",	    "strchr",  "pthread_mutex_*lock",
-		"__stack_chk_fail", "abort",   "__assert_fail",
-		"__errno_location",
-	};
+/* Code that is jumped or returned to, in case it has no unwind tables to say so. */
+#define NEVER_CALLED                                                                               \
+	"_start _dl_start_user _dl_runtime_resolve* _dl_runtime_profile* __restore __restore_rt "  \
+	"__start_context __startcontext thread_start _rt0_* runtime.goexit runtime.goexit.abi0 "   \
+	"runtime.sigreturn*"
 
-	for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++)
-		if (fnmatch(patterns[i], symbol, 0) == 0)
-			return true;
-	return false;
-}
-
-static bool may_throw(struct function *function, GHashTable *seen);
-
-static bool callee_may_throw(struct binary *binary, const struct insn *call, GHashTable *seen)
-{
-	const char *import = linkage_callee(binary, call);
-
-	if (import)
-		return !import_cannot_throw(import);
-
-	uint64_t target = linkage_target(binary, call);
-	struct function *callee = target ? function_at(binary, target) : NULL;
-
-	return !callee || may_throw(callee, seen);
-}
-
-static bool may_throw(struct function *function, GHashTable *seen)
-{
-	if (!g_hash_table_add(seen, function))
-		return false;
-
-	struct cfg *code =
-		g_hash_table_size(seen) <= MAX_CALLEES_FOLLOWED ? function_cfg(function) : NULL;
-
-	for (guint i = 0; code && i < cfg_count(code); i++)
-		if ((cfg_insn(code, i)->flow == FLOW_CALL || cfg_leaves(code, i)) &&
-		    callee_may_throw(function->binary, cfg_insn(code, i), seen))
-			return true;
-	return !code;
-}
-
-static bool takes_callback(struct function *function)
-{
-	if (!function->root)
-		return false;
-
-	Dwarf_Die origin = die_origin(&function->root->die);
-
-	die_for_each_child(child, &origin)
-		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
-		    type_target(dietype_of(function->binary, &child))->kind == TYPE_FUNCTION)
-			return true;
-	return false;
-}
-
-static bool is_library(const struct binary *binary)
-{
-	return g_strrstr(binary->path, ".so");
-}
-
-/* These keep their return address to come back to later, or go by it to find their caller. */
-static bool uses_return_address(const struct function *function)
-{
-	static const char *const names[] = { "setjmp",	   "sigsetjmp",	 "sigjmp_save", "vfork",
-					     "libc_vfork", "getcontext", "swapcontext", "dlopen",
-					     "dlmopen",	   "dlsym",	 "dlvsym",	NULL };
-	const char *name = function->symbol ? function->symbol->name : "";
-
-	return g_strv_contains(names, name + strspn(name, "_"));
-}
-
-static void *find_exception_support(struct binary *binary)
-{
-	static const char *const signs[] = { "__gxx_personality_v0", "__cxa_throw",
-					     "rust_eh_personality", NULL };
-	static const char *const stack_switches[] = { "swapcontext", "setcontext", "jump_fcontext",
-						      NULL };
-	size_t count;
-	const struct symbol *all = symtab_all(binary_symtab(binary), &count);
-	bool found = false;
-
-	for (size_t i = 0; i < count && !found; i++)
-		found = g_strv_contains(signs, all[i].name) ||
-			(g_strv_contains(stack_switches, all[i].name) &&
-			 (all[i].kind == SYMBOL_IMPORTED || !is_library(binary)));
-	return g_memdup2(&found, sizeof(found));
-}
-
-/* C code is unwound or switched away from when its binary does such things, or it calls back. */
-static bool can_meet_exceptions(struct function *function)
+/*
+ * A return probe overwrites the top of the stack, whatever is there: `argc` in _start, the link map
+ * in the lazy resolver, the saved context in a signal trampoline.
+ */
+static bool is_called(struct function *function)
 {
 	struct binary *binary = function->binary;
+	enum stack_state stack = unwind_stack_at(binary, function->entry);
 
-	return function_language(function)->has_exceptions ||
-	       *(bool *)binary_part(binary, find_exception_support, g_free) ||
-	       (is_library(binary) && takes_callback(function));
-}
+	if (stack == STACK_NOT_AS_CALLED || function->role == ROLE_COLD ||
+	    (function->symbol && insn_is_listed(function->symbol->name, NEVER_CALLED)))
+		return false;
 
-bool returns_can_hijack(struct function *function)
-{
-	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	bool starts_program = function->start == binary->file->header.e_entry;
 
-	if (function->binary->kind != BINARY_USER)
+	if (!starts_program &&
+	    (function->root ? !function_is_assembly(function) : stack == STACK_AS_CALLED))
 		return true;
-	return !function_language(function)->moves_stacks && !uses_return_address(function) &&
-	       !entry_sites_is_loop_head(function) &&
-	       !(can_meet_exceptions(function) && may_throw(function, seen));
+
+	/* Before 2.38, ld gave a library's first function as its entry point. */
+	g_autoptr(GArray) exits = exits_of(function);
+
+	for (guint i = 0; exits && i < exits->len; i++)
+		if (!starts_program || g_array_index(exits, struct exit, i).kind == EXIT_RETURN)
+			return true;
+	return !exits && !starts_program;
 }
 
-static bool add_site(const struct function_instance *copy, struct function *function,
-		     enum site_role role, uint64_t pc, GPtrArray *sites, GError **error)
+bool returns_has_return_address(struct binary *binary, struct function *function, uint64_t address)
 {
-	struct site *site = site_new(function, function->root, role, pc);
+	enum stack_state stack = unwind_stack_at(binary, address);
 
-	site->name = g_strdup(copy->name);
-	g_ptr_array_add(sites, site);
-	return placement_settle(site, error);
+	if (!function)
+		return stack != STACK_NOT_AS_CALLED && address != binary->file->header.e_entry;
+	if (function_language(function)->moves_stacks)
+		return false;
+	/* A function that only the unwind tables know may be the cold part of another. */
+	if ((address == function->entry || function->symbol) && function->role != ROLE_COLD &&
+	    !is_called(function))
+		return false;
+	return stack == STACK_AS_CALLED || (stack == STACK_UNKNOWN && address == function->entry);
 }
 
-static bool refuse_tail_call(const struct function_instance *copy, const struct insn *jump,
-			     GError **error)
+static struct site *add_site(struct job *job, enum site_role role, struct function *holder,
+			     uint64_t address, GError **error)
 {
-	struct binary *binary = copy->function->binary;
-	struct function *callee = jump->target ? function_at(binary, jump->target) : NULL;
-	const char *import = linkage_callee(binary, jump);
-	g_autofree char *name = import	 ? demangle_name(import, false)
-				: callee ? function_name(callee)
-					 : NULL;
-	g_autofree char *label = site_label(&(struct site){
-		.binary = binary, .function = copy->function, .address = jump->address });
+	struct site *site = site_new(holder, holder->root, role, address);
 
-	return fail(error,
-		    "the return of '%s' cannot be probed safely: it ends in a tail call to %s, "
-		    "and a return probe kills a program that unwinds through it\n"
-		    "probe the return of that function, or the tail call itself at %s",
-		    copy->name, name ?: "another function", label);
+	site->name = g_strdup(job->instance->name);
+	g_ptr_array_add(job->sites, site);
+	return placement_settle(site, error) ? site : NULL;
 }
 
-/* At a tail call the stack is as it was at the entry, so the kernel's return probe works there. */
-static bool add_tail_call(const struct function_instance *copy, const struct insn *jump,
-			  GPtrArray *sites, GError **error)
+static bool give_up(struct job *job, const struct insn *tail_call, char *obstacle)
 {
-	struct function *function = copy->function;
-	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-
-	if (jump->flow == FLOW_BRANCH || uses_return_address(function) ||
-	    function_language(function)->moves_stacks ||
-	    (can_meet_exceptions(function) && callee_may_throw(function->binary, jump, seen)))
-		return refuse_tail_call(copy, jump, error);
-	return add_site(copy, function, SITE_RETURN, jump->address, sites, error);
+	g_free(job->obstacle);
+	job->obstacle = obstacle;
+	job->tail_call = tail_call;
+	return false;
 }
 
-bool returns_add_sites(const struct function_instance *copy, bool hijack, GPtrArray *sites,
-		       GError **error)
+static struct site *try_site(struct job *job, enum site_role role, struct function *holder,
+			     uint64_t address)
 {
-	struct function *function = copy->function;
+	g_autoptr(GError) error = NULL;
+	struct site *site = add_site(job, role, holder, address, &error);
 
-	if (hijack)
-		return add_site(copy, function, SITE_RETURN, function->entry, sites, error);
+	if (!site)
+		give_up(job, NULL,
+			g_strdup_printf("has a way out that takes no probe (%.*s)",
+					(int)strcspn(error->message, "\n"), error->message));
+	return site;
+}
 
-	const struct machine *machine = function->binary->machine;
-	struct cfg *code = machine->finds_all_returns ? function_cfg(function) : NULL;
+static const char *kernel_probe_doubt(unsigned hazards)
+{
+	return hazards & HAZARD_RECURSES
+		       ? "it is recursive, and the kernel drops all but 64 pending returns of a thread"
+		       : NULL;
+}
 
-	if (!code)
-		return fail(error,
-			    "the return of '%s' cannot be probed safely: its return instructions "
-			    "cannot be found, and the kernel's return probe could kill the program",
-			    copy->name);
-	for (guint i = 0; i < cfg_count(code); i++) {
-		const struct insn *insn = cfg_insn(code, i);
+static const char *note_doubt(unsigned hazards)
+{
+	if (hazards & ABANDONING)
+		return "if an exception or longjmp() leaves its tail call, a later return of that callee may be taken for its own";
+	return hazards & CHANGING_THREAD
+		       ? "its tail call may return in another thread or process, which is missed"
+		       : NULL;
+}
 
-		if (insn->flow == FLOW_RETURN &&
-		    !add_site(copy, function, SITE_EXIT, insn->address, sites, error))
+static void mark_approximate(struct job *job, guint from, const char *why)
+{
+	for (guint i = from; why && i < job->sites->len; i++)
+		((struct site *)job->sites->pdata[i])->why_approximate = why;
+}
+
+static char *callee_name(const struct exit *exit)
+{
+	struct binary *binary = exit->function->binary;
+	struct function *callee = exit->target ? function_at(binary, exit->target) : NULL;
+	const char *import = exit->target ? NULL : linkage_callee(binary, exit->insn);
+
+	return (import	 ? demangle_name(import, false)
+		: callee ? function_name(callee)
+			 : NULL)
+		       ?: g_strdup("unknown code");
+}
+
+static bool give_up_at(struct job *job, const struct exit *exit, const char *detail)
+{
+	g_autofree char *callee = callee_name(exit);
+
+	return give_up(job, exit->insn,
+		       g_strdup_printf("%s in a tail call to %s%s",
+				       exit->kind == EXIT_TAIL_CALL ? "ends" : "may end", callee,
+				       detail));
+}
+
+/* Two calls would then end at one return, and there is one note. */
+static bool calls_it_again(const struct job *job, const struct continuation *continuation)
+{
+	for (guint i = 0; i < job->instances->len; i++) {
+		const struct function_instance *instance = job->instances->pdata[i];
+
+		if (g_ptr_array_find(continuation->functions, instance->function, NULL))
+			return true;
+	}
+	return continuation->reenters;
+}
+
+static bool has_site(const struct job *job, enum site_role role, uint64_t address)
+{
+	for (guint i = job->first; i < job->sites->len; i++) {
+		const struct site *site = job->sites->pdata[i];
+
+		if (site->role == role && site->address == address)
+			return true;
+	}
+	return false;
+}
+
+/* The site is in the callee's code, and stands for the jump: its names and result are the caller's.
+ */
+static bool add_tail_exit(struct job *job, const struct exit *jump, const struct exit *end)
+{
+	struct site *site = try_site(job, SITE_TAIL_EXIT, end->function, end->insn->address);
+
+	if (!site)
+		return false;
+	site->function = jump->function;
+	site->scope = jump->function->root;
+	site->pc = jump->insn->address;
+	g_ptr_array_steal_index(job->sites, job->sites->len - 1);
+	if (has_site(job, SITE_TAIL_EXIT, site->address))
+		site_free(site);
+	else
+		g_ptr_array_add(job->sites, site);
+	return true;
+}
+
+static bool add_tail_exits(struct job *job, const struct exit *jump,
+			   const struct continuation *continuation)
+{
+	if (!job->options.is_traced || function_language(jump->function)->moves_stacks ||
+	    (continuation->lost_at.insn && !continuation->functions->len))
+		return give_up_at(job, jump, "");
+	if (continuation->lost_at.insn) {
+		g_autofree char *further = callee_name(&continuation->lost_at);
+		g_autofree char *detail = g_strconcat(", which goes on to ", further, NULL);
+
+		return give_up_at(job, jump, detail);
+	}
+	if (calls_it_again(job, continuation))
+		return give_up_at(job, jump, ", which jumps back to it");
+	for (guint i = 0; i < continuation->functions->len; i++)
+		if (return_hazards_within(continuation->functions->pdata[i]) &
+		    HAZARD_SWITCHES_STACK)
+			return give_up_at(job, jump, ", which returns on another stack");
+	for (guint i = 0; i < continuation->returns->len; i++)
+		if (!add_tail_exit(job, jump,
+				   &g_array_index(continuation->returns, struct exit, i)))
 			return false;
-		if (cfg_leaves(code, i) && !add_tail_call(copy, insn, sites, error))
+	return true;
+}
+
+/* Whether the call is never ended by other code, as after a jump to abort() or to a cold part. */
+static bool ends_nothing(const struct continuation *continuation)
+{
+	return !continuation->lost_at.insn && !continuation->returns->len &&
+	       !continuation->reenters;
+}
+
+static bool add_tail_call(struct job *job, const struct exit *jump,
+			  const struct continuation *continuation)
+{
+	guint before = job->sites->len;
+
+	if (add_tail_exits(job, jump, continuation) &&
+	    try_site(job, SITE_TAIL_CALL, jump->function, jump->insn->address)) {
+		mark_approximate(job, before, note_doubt(return_hazards_after(jump, ABANDONING)));
+		return true;
+	}
+	g_ptr_array_set_size(job->sites, (int)before);
+	if (job->options.method == RETURNS_INSTRUCTIONS)
+		return false;
+
+	unsigned hazards = return_hazards_after(jump, HAZARDS_HARMFUL);
+
+	if (hazards & HAZARDS_HARMFUL ||
+	    !try_site(job, SITE_RETURN, jump->function, jump->insn->address))
+		return false;
+	mark_approximate(job, before, kernel_probe_doubt(hazards));
+	return true;
+}
+
+/* Each way out is watched by itself. */
+static bool add_each_exit(struct job *job, const GArray *exits)
+{
+	for (guint i = 0; i < exits->len; i++) {
+		const struct exit *exit = &g_array_index(exits, struct exit, i);
+		g_auto(continuation) continuation = { 0 };
+
+		if (exit->kind == EXIT_RETURN) {
+			if (!try_site(job, SITE_EXIT, exit->function, exit->insn->address))
+				return false;
+			continue;
+		}
+		exits_follow(exit, &continuation);
+		if (ends_nothing(&continuation))
+			continue;
+		if (exit->kind == EXIT_OTHER || continuation.rejoins)
+			return give_up_at(job, exit, "");
+		if (!add_tail_call(job, exit, &continuation))
 			return false;
 	}
 	return true;
+}
+
+/*
+ * A probe on `jne g` fires whether or not it jumps, and a note that is left then would be taken by
+ * the next call of g. So the whole function is treated as a tail call that is made at its entry:
+ * its own returns take the note too, and every way out takes it once.
+ */
+static bool add_note_at_entry(struct job *job, const GArray *exits)
+{
+	struct function *function = job->instance->function;
+	guint before = job->sites->len;
+
+	if (!job->options.is_traced || function_language(function)->moves_stacks ||
+	    entry_sites_is_loop_head(function) ||
+	    return_hazards_within(function) & (HAZARD_SWITCHES_STACK | HAZARD_READS_RETURN))
+		return false;
+	for (guint i = 0; i < exits->len; i++) {
+		const struct exit *exit = &g_array_index(exits, struct exit, i);
+		g_auto(continuation) continuation = { 0 };
+
+		if (exit->kind != EXIT_RETURN)
+			exits_follow(exit, &continuation);
+		if (exit->kind == EXIT_RETURN ? !add_tail_exit(job, exit, exit)
+					      : !add_tail_exits(job, exit, &continuation))
+			return false;
+	}
+	if (!try_site(job, SITE_TAIL_CALL, function, function->entry))
+		return false;
+	mark_approximate(job, before, note_doubt(return_hazards_of_call(function, ABANDONING)));
+	return true;
+}
+
+/* glibc's mempcpy is three instructions and a jump into the middle of memmove. */
+static bool may_share_returns(struct function *function)
+{
+	struct cfg *code = function_cfg(function);
+
+	for (guint i = 0; i < cfg_count(code); i++)
+		if (cfg_insn(code, i)->is_system_call)
+			return false;
+	return function_is_assembly(function);
+}
+
+static bool attempt(struct job *job, bool (*add)(struct job *, const GArray *), const GArray *exits)
+{
+	guint before = job->sites->len;
+
+	if (add(job, exits))
+		return true;
+	g_ptr_array_set_size(job->sites, (int)before);
+	return false;
+}
+
+static bool add_instructions(struct job *job)
+{
+	struct function *function = job->instance->function;
+	g_autoptr(GArray) exits = exits_of(function);
+	guint before = job->sites->len;
+
+	if (!exits)
+		return give_up(job, NULL, g_strdup("has return instructions that cannot be found"));
+	if (!(may_share_returns(function) && attempt(job, add_note_at_entry, exits)) &&
+	    !attempt(job, add_each_exit, exits) && !attempt(job, add_note_at_entry, exits))
+		return false;
+	if (return_hazards_within(function) & HAZARD_SWITCHES_STACK)
+		mark_approximate(job, before, "it switches stacks, so its returns end other calls");
+	return true;
+}
+
+static bool add_kernel_probe(struct job *job, unsigned hazards, GError **error)
+{
+	struct function *function = job->instance->function;
+	struct site *site = add_site(job, SITE_RETURN, function, function->entry, error);
+
+	if (site && function->binary->kind == BINARY_USER)
+		site->why_approximate =
+			entry_sites_is_loop_head(function)
+				? "it starts with the head of a loop, so the kernel's return probe fires for every turn"
+				: kernel_probe_doubt(hazards);
+	return site;
+}
+
+static bool refuse(const struct job *job, unsigned hazards, GError **error)
+{
+	struct function *function = job->instance->function;
+	const char *name = job->instance->name;
+	bool is_harmful = hazards & HAZARDS_HARMFUL;
+
+	if (job->options.method == RETURNS_INSTRUCTIONS)
+		g_set_error(error, FAILURE, FAILURE_REFUSED,
+			    "the return of '%s' cannot be probed on instructions: it %s", name,
+			    job->obstacle);
+	else
+		g_set_error(error, FAILURE, FAILURE_REFUSED,
+			    "the return of '%s' cannot be probed safely: it %s, and the kernel's "
+			    "return probe %s%s",
+			    name, job->obstacle,
+			    is_harmful ? "could kill or mislead the program, as "
+				       : "would fire on every turn of the loop that it starts with",
+			    is_harmful ? return_hazards_describe(hazards) : "");
+	if (job->tail_call) {
+		g_autofree char *label =
+			site_label(&(struct site){ .binary = function->binary,
+						   .function = function,
+						   .address = job->tail_call->address });
+
+		failure_hint(error,
+			     "probe the return of that function, or the tail call itself at %s",
+			     label);
+	}
+	if (!(hazards & (HAZARD_MOVES_STACK | HAZARD_READS_RETURN)))
+		failure_hint(error, "--returns=kernel takes the kernel's return probe%s",
+			     is_harmful ? " all the same" : "");
+	return false;
+}
+
+static bool add_instance(struct job *job, GError **error)
+{
+	struct function *function = job->instance->function;
+	guint before = job->sites->len;
+	bool is_done = add_instructions(job);
+
+	if (is_done && job->sites->len > before)
+		return true;
+
+	unsigned hazards = return_hazards_of_call(function, HAZARDS_HARMFUL);
+
+	/* This also gives an event, which never fires, to a function that never returns. */
+	if (job->options.method == RETURNS_AUTO && !(hazards & HAZARDS_HARMFUL) &&
+	    !entry_sites_is_loop_head(function))
+		return add_kernel_probe(job, hazards, error);
+	return is_done || refuse(job, hazards, error);
+}
+
+static bool add_kernel_probes(struct job *job, unsigned warned_of, GPtrArray *notes, GError **error)
+{
+	for (guint i = 0; i < job->instances->len; i++) {
+		job->instance = job->instances->pdata[i];
+
+		struct function *function = job->instance->function;
+		unsigned hazards =
+			warned_of ? return_hazards_of_call(function, HAZARDS_HARMFUL) : 0;
+
+		if (hazards & warned_of)
+			g_ptr_array_add(
+				notes,
+				g_strdup_printf(
+					"the kernel's return probe on '%s' could kill or mislead the program, as %s",
+					job->instance->name, return_hazards_describe(hazards)));
+		if (!add_kernel_probe(job, hazards, error))
+			return false;
+	}
+	return true;
+}
+
+static bool add_instances(struct job *job, GError **error)
+{
+	for (guint i = 0; i < job->instances->len; i++) {
+		job->instance = job->instances->pdata[i];
+		if (!add_instance(job, error))
+			return false;
+	}
+	return true;
+}
+
+/* The sites of one kernel event are all of one kind, so all instances decide together. */
+static bool add_lasting(struct job *job, GPtrArray *notes, GError **error)
+{
+	unsigned hazards = 0;
+
+	for (guint i = 0; i < job->instances->len; i++) {
+		const struct function_instance *instance = job->instances->pdata[i];
+
+		hazards |= return_hazards_of_call(instance->function, HAZARDS_HARMFUL);
+		if (hazards & HAZARDS_HARMFUL || entry_sites_is_loop_head(instance->function))
+			return add_instances(job, error);
+	}
+	if (!(hazards & (HAZARD_CANCELLATION_POINT | HAZARD_RECURSES)))
+		return add_kernel_probes(job, 0, notes, error);
+
+	/* These are reasons to prefer instructions, but not to refuse, or to make two events. */
+	job->options.method = RETURNS_INSTRUCTIONS;
+	if (add_instances(job, NULL) && job->sites->len > job->first)
+		return true;
+	g_ptr_array_set_size(job->sites, (int)job->first);
+	return add_kernel_probes(job, WARNED_OF, notes, error);
+}
+
+static bool choose(struct job *job, GPtrArray *notes, GError **error)
+{
+	for (guint i = 0; i < job->instances->len; i++) {
+		const struct function_instance *instance = job->instances->pdata[i];
+
+		if (instance->function->binary->kind != BINARY_USER)
+			return add_kernel_probes(job, 0, notes, error);
+		if (!is_called(instance->function))
+			return fail(
+				error,
+				"'%s' has no return to probe: it is not entered by a call, or never goes back to one",
+				instance->name);
+	}
+	if (job->options.method == RETURNS_KERNEL)
+		return add_kernel_probes(job, WARNED_OF, notes, error);
+	if (job->options.method == RETURNS_AUTO && !job->options.is_traced)
+		return add_lasting(job, notes, error);
+	return add_instances(job, error);
+}
+
+bool returns_add_sites(const GPtrArray *instances, struct return_options options, GPtrArray *sites,
+		       GPtrArray *notes, GError **error)
+{
+	struct job job = {
+		.instances = instances, .options = options, .sites = sites, .first = sites->len
+	};
+	bool is_done = choose(&job, notes, error);
+
+	g_free(job.obstacle);
+	return is_done;
 }

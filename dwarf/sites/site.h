@@ -14,12 +14,20 @@ enum site_role {
 	 * These two come only in a trace, and follow a tail call. The first is on the jump: it
 	 * shows nothing, and notes the thread and its stack pointer. The second is a return
 	 * instruction of the callee: it shows a hit only if there is a note of its thread and stack
-	 * pointer, and takes that note.
+	 * pointer, and takes that note. Its `function` and `pc` are those of the jump. Where a jump
+	 * is conditional, the note is made at the entry, and the function's own returns take it
+	 * too.
 	 */
 	SITE_TAIL_CALL,
 	SITE_TAIL_EXIT,
 	SITE_MARKER,
 };
+
+static inline bool site_role_is_return(enum site_role role)
+{
+	return role == SITE_RETURN || role == SITE_EXIT || role == SITE_TAIL_CALL ||
+	       role == SITE_TAIL_EXIT;
+}
 
 struct site {
 	struct binary *binary;

@@ -156,7 +156,7 @@ struct value *local_value(const struct site *site, Dwarf_Die *variable)
 
 	if (value->kind != VALUE_UNAVAILABLE && !value_any(value, is_register, NULL))
 		return value;
-	if (site->role == SITE_RETURN || site->role == SITE_EXIT) {
+	if (site_role_is_return(site->role)) {
 		value_unref(value);
 		return value_typed(
 			value_unavailable(

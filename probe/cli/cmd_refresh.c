@@ -60,6 +60,7 @@ static bool resolve_again(struct targets *targets, const struct plan_event *old,
 	if (spec->kind == SPEC_ADDRESS || (spec->part == PART_OFFSET && spec->number))
 		return fail(error, "an address or offset means nothing in another build");
 	query.no_inlines = old->no_inlines;
+	query.returns = old->returns;
 
 	struct target *target = binary->kind == TARGET_USER
 					? target_at_path(targets, binary->root, binary->path, error)

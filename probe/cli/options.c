@@ -194,6 +194,10 @@ static bool take_option(struct parser *parser, const struct option_entry *entry,
 		return read_count(entry, text, UINT64_MAX, &options->query.max_sites, error);
 	case OPTION_MAX_HITS:
 		return read_count(entry, text, UINT64_MAX, &options->max_hits, error);
+	case OPTION_RETURNS:
+		return return_method_parse(text, &options->query.returns) ||
+		       misuse(error, "--returns takes auto, instructions or kernel, not '%s'",
+			      text);
 	case OPTION_DURATION:
 		return read_duration(text, &options->duration, error);
 	default:

@@ -40,6 +40,7 @@ const struct option_entry optiontable[] = {
 	{ 'v', "verbose", NULL, "also say which files are used, and each site", NULL },
 	{ OPTION_JSON, "json", NULL, "print the result as JSON", NULL },
 	{ OPTION_NO_INLINES, "no-inlines", NULL, "leave out inlined copies", NULL },
+	{ OPTION_RETURNS, "returns", "HOW", "probe %return by: auto, instructions, kernel", NULL },
 	{ OPTION_MAX_PROBES, "max-probes", "N", "allow N sites (1000; with -D, any number)", NULL },
 	{ OPTION_CACHE, "cache", NULL, "with -a, -l, -d: save, list, delete saved probes", NULL },
 	{ OPTION_BOOTCONFIG, "bootconfig", NULL,

@@ -140,6 +140,7 @@ static struct plan_event *copy_without_sites(const struct plan_event *event)
 	copy->stem = g_strdup(event->stem);
 	copy->spec = g_strdup(event->spec);
 	copy->no_inlines = event->no_inlines;
+	copy->returns = event->returns;
 	return copy;
 }
 

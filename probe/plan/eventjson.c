@@ -114,6 +114,8 @@ void eventjson_write(json_object *object, const struct plan_event *event, enum e
 	json_add_text(object, "stem", event->stem ?: event->name);
 	if (event->no_inlines)
 		json_add_bool(object, "no_inlines", true);
+	if (event->returns != RETURNS_AUTO)
+		json_add_text(object, "returns", return_method_name(event->returns));
 	write_binary(binary, &event->binary, form);
 	json_object_object_add(object, "binary", binary);
 
@@ -203,6 +205,9 @@ struct plan_event *eventjson_read(struct jsonread *reader, json_object *object,
 	event->stem = g_strdup(jsonread_text(reader, object, "stem") ?: event->name);
 	event->spec = g_strdup(jsonread_text(reader, object, "spec"));
 	event->no_inlines = jsonread_flag(reader, object, "no_inlines");
+	if (!return_method_parse(jsonread_text(reader, object, "returns") ?: "auto",
+				 &event->returns))
+		jsonread_fail(reader, "\"returns\" is not auto, instructions or kernel");
 	for (size_t i = 0; (site = jsonread_item(reader, object, "sites", i)); i++)
 		read_site(reader, site, event);
 	if (!binary || !event->sites->len) {

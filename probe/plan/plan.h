@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dwarf/elf/identity.h"
+#include "dwarf/sites/return_method.h"
 #include "tracefs/definition.h"
 
 #define RUNDIR "/run/probe"
@@ -57,6 +58,7 @@ struct plan_event {
 	char *stem; /* the name before any `_1` */
 	char *spec; /* NULL for an event that someone else added */
 	bool no_inlines;
+	enum return_method returns;
 	char *asked_point, *asked_arguments; /* for "Added new event"; NULL unless just resolved */
 	struct plan_binary binary;
 	GPtrArray *sites; /* of struct plan_site */

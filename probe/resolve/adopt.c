@@ -2,6 +2,7 @@
 
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/point.h"
+#include "dwarf/sites/returns.h"
 #include "dwarf/vars/sdt.h"
 #include "tracefs/kernel.h"
 
@@ -49,6 +50,11 @@ static bool check_instruction(struct binary *binary, const struct plan_site *rec
 {
 	struct site *site = point_at_address(binary, record->address, NULL);
 
+	if (record->def->is_return &&
+	    !returns_has_return_address(binary, site ? site->function : NULL, record->address)) {
+		site_free(site);
+		return fail(error, "a return probe there would overwrite the program's stack");
+	}
 	/* Stripped code without unwind tables leaves only the instruction's own bytes to go by. */
 	if (!site) {
 		const char *obstacle =
@@ -57,9 +63,7 @@ static bool check_instruction(struct binary *binary, const struct plan_site *rec
 		return !obstacle || fail(error, "the instruction there %s", obstacle);
 	}
 
-	bool is_good = placement_settle(site, error) &&
-		       (!record->def->is_return || point_has_return_address(site) ||
-			fail(error, "a return probe there would overwrite the program's stack"));
+	bool is_good = placement_settle(site, error);
 
 	site_free(site);
 	return is_good;

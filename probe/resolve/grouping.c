@@ -62,6 +62,7 @@ static struct plan_event *new_event(const struct grouping *grouping, const char 
 	event->stem = g_strdup(stem);
 	event->spec = spec_format(grouping->spec);
 	event->no_inlines = grouping->query->no_inlines;
+	event->returns = grouping->query->returns;
 	event->asked_point = spec_format_point(&narrowed);
 	event->asked_arguments = g_strdup(arguments);
 	return event;

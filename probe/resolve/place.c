@@ -120,7 +120,7 @@ void place_record(const struct target *target, const struct site *site, struct p
 static char *point_of(const struct site *site, const struct site_description *where,
 		      const char *function)
 {
-	bool is_return = site->role == SITE_RETURN || site->role == SITE_EXIT;
+	bool is_return = site_role_is_return(site->role);
 	bool is_line = !is_return && !where->is_entry && where->declared_line &&
 		       where->line >= where->declared_line && where->file &&
 		       strcmp(where->file->path, where->declared_file->path) == 0 &&

@@ -1,6 +1,8 @@
 /* What of the command line bears on finding binaries and sites. Its strings are borrowed. */
 #pragma once
 
+#include "dwarf/sites/return_method.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -16,6 +18,7 @@ struct query {
 	const char *vmlinux, *symfs, *source;
 	int pid, target_ns; /* 0 when not given */
 	bool kernel, force, no_inlines;
+	enum return_method returns;
 	bool describes_sites; /* with their files and lines, which takes the line table */
 	uint64_t max_sites;
 };

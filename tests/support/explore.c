@@ -104,7 +104,8 @@ void explore_functions(struct binary *binary)
 	for (enum point_kind kind = POINT_ENTRY; kind <= POINT_OFFSET; kind++) {
 		g_autoptr(GError) refusal = NULL;
 		g_autoptr(GPtrArray) sites = point_in_functions(
-			&found, kind, kind == POINT_OFFSET ? 4 : 0, true, notes, &refusal);
+			&found, kind, kind == POINT_OFFSET ? 4 : 0,
+			(struct return_options){ .is_traced = true }, true, notes, &refusal);
 
 		explore_sites(sites);
 	}

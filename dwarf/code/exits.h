@@ -1,0 +1,43 @@
+/* The ways by which control leaves a function: its returns, and its jumps to other code. */
+#pragma once
+
+#include "dwarf/code/function.h"
+
+enum exit_kind {
+	EXIT_RETURN,
+	/* A jump that always leaves, with the stack as it was at the entry. */
+	EXIT_TAIL_CALL,
+	/*
+	 * Any other way out, which cannot be watched by a probe on its instruction:
+	 *  - a conditional tail call, `jne g`, as clang makes at -Os;
+	 *  - a jump to f.cold where no symbol says that it is part of f;
+	 *  - an indirect jump that could as well be a `switch`;
+	 *  - the last instruction of assembly that runs on into the next function.
+	 */
+	EXIT_OTHER,
+};
+
+struct exit {
+	enum exit_kind kind;
+	struct function *function;
+	const struct insn *insn;
+	uint64_t target; /* 0 unless it is known, and in this binary */
+};
+
+/* Of struct exit. NULL where they cannot all be found. */
+GArray *exits_of(struct function *function);
+
+/* All that runs in the place of a function, once it has left by a jump. */
+struct continuation {
+	GArray *returns; /* of struct exit: those of the other functions */
+	GPtrArray *functions; /* those others */
+	/* The first jump on the way that leads to unknown code. Its `insn` is NULL if none does. */
+	struct exit lost_at;
+	bool rejoins; /* some of it jumps back into the middle of the function */
+	bool reenters; /* or to its entry, which is a new call */
+};
+
+void exits_follow(const struct exit *exit, struct continuation *continuation);
+void exits_clear_continuation(struct continuation *continuation);
+typedef struct continuation continuation;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(continuation, exits_clear_continuation)

@@ -1,0 +1,43 @@
+/*
+ * Signs that a call does more than run and return. The kernel's return probe replaces the return
+ * address with that of a trampoline, and keeps the true ones on one list for each thread, in the
+ * order of the calls (prepare_uretprobe() in kernel/events/uprobes.c). Whatever reads that address,
+ * or returns in another order, is misled or killed.
+ *
+ * The signs come from the code that a function can reach by direct calls. Where a call cannot be
+ * followed, the symbols of the binary and its libraries say what might be there. No such list is
+ * complete, which is why a trace prefers return instructions.
+ */
+#pragma once
+
+#include "dwarf/code/exits.h"
+
+enum hazard {
+	HAZARD_MOVES_STACK = 1 << 0,
+	HAZARD_READS_RETURN = 1 << 1,
+	HAZARD_SWITCHES_STACK = 1 << 2,
+	HAZARD_THROWS = 1 << 3,
+	HAZARD_WALKS_STACK = 1 << 4,
+	HAZARD_CANCELS = 1 << 5,
+	HAZARD_CALLS_BACK = 1 << 6,
+	HAZARD_SIGNAL_STACK = 1 << 7,
+	/* In the C library, where nothing shows whether any program will cancel a thread. */
+	HAZARD_CANCELLATION_POINT = 1 << 8,
+	/* The kernel's probe does no harm with these. */
+	HAZARD_RECURSES = 1 << 9,
+	HAZARD_LONG_JUMPS = 1 << 10,
+	HAZARD_FORKS = 1 << 11,
+};
+
+#define HAZARDS_HARMFUL (HAZARD_CANCELLATION_POINT - 1U)
+
+/*
+ * A set of enum hazard: of a whole call, or of what follows one jump out of it. The search ends at
+ * the first that is among `wanted`.
+ */
+unsigned return_hazards_of_call(struct function *function, unsigned wanted);
+unsigned return_hazards_after(const struct exit *exit, unsigned wanted);
+/* Those that show in the function's own instructions. */
+unsigned return_hazards_within(struct function *function);
+/* The gravest, as a clause about the function: "it reads its return address". */
+const char *return_hazards_describe(unsigned hazards);
