@@ -169,6 +169,23 @@ const struct kallsym *kallsyms_find(const char *module, const char *name, unsign
 	return found ? &found->symbol : NULL;
 }
 
+/*
+ * A module's have the type `a` (elf_type() in kernel/module/kallsyms.c). The kernel's lie between
+ * two symbols; when the addresses are hidden, those of x86-64 before Linux 6.15 still have `A`.
+ */
+bool kallsyms_is_per_cpu(const char *name)
+{
+	const struct kallsym *symbol = kallsyms_find(NULL, name, NULL);
+
+	if (!symbol || g_ascii_tolower(symbol->type) == 'a')
+		return symbol;
+
+	const struct kallsym *first = kallsyms_find(NULL, "__per_cpu_start", NULL);
+	const struct kallsym *end = kallsyms_find(NULL, "__per_cpu_end", NULL);
+
+	return first && end && symbol->address >= first->address && symbol->address < end->address;
+}
+
 static int alias_rank(const struct kallsym *symbol)
 {
 	return 4 * kallsyms_is_function(symbol) + 2 * (symbol->type == 'T') +

@@ -24,6 +24,8 @@ bool kallsyms_hidden(void);
 bool kallsyms_text(uint64_t *address, GError **error);
 
 bool kallsyms_is_function(const struct kallsym *symbol);
+/* Whether the kernel takes this name for a per-CPU variable, whose symbol is no CPU's copy. */
+bool kallsyms_is_per_cpu(const char *name);
 /*
  * The first symbol of this name in `module`, or anywhere if that is NULL. `count`, if given,
  * receives how many there are: the kernel refuses a probe by a name that has several. Without

@@ -157,13 +157,19 @@ bool location_expression_at(const struct site *site, Dwarf_Attribute *attribute,
 	return true;
 }
 
+bool location_is_per_cpu(struct binary *binary, uint64_t address)
+{
+	const struct section *section = elffile_section_at(binary_layout(binary), address);
+
+	return binary->kind != BINARY_USER && section && strstr(section->name, "percpu");
+}
+
 struct value *location_static_address(struct binary *binary, uint64_t address)
 {
 	const struct section *section = elffile_section_at(binary_layout(binary), address);
 
-	if (section && g_strrstr(section->name, "percpu"))
-		return value_unavailable(
-			"is a per-CPU variable, and the kernel cannot fetch this CPU's copy");
+	if (location_is_per_cpu(binary, address))
+		return value_unavailable(LOCATION_PER_CPU);
 	if (!section || !address)
 		return value_unavailable("was discarded by the linker");
 

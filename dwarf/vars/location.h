@@ -13,6 +13,9 @@ bool location_expression_at(const struct site *site, Dwarf_Attribute *attribute,
 			    Dwarf_Op **ops, size_t *count);
 /* Of struct range: the entries of the variable's location list. NULL if it has none. */
 GArray *location_ranges(const struct site *site, Dwarf_Die *variable);
+#define LOCATION_PER_CPU "is a per-CPU variable, and the kernel cannot fetch this CPU's copy"
+/* Whether `address` is in the pattern from which a kernel makes each CPU's variables. */
+bool location_is_per_cpu(struct binary *binary, uint64_t address);
 /* Where the static variable that was linked at `address` is when the binary runs. */
 struct value *location_static_address(struct binary *binary, uint64_t address);
 /* Whether that one place is a fixed address. */

@@ -205,6 +205,16 @@ static struct value *evaluate(const struct builder *builder, const struct argume
 	return at;
 }
 
+/* A probe in one module may name a symbol of the kernel or of another. */
+static bool names_per_cpu(struct binary *binary, const char *name)
+{
+	const struct symbol *own =
+		binary->file ? symtab_named(binary_symtab(binary), name, NULL) : NULL;
+
+	return own ? location_is_per_cpu(binary, own->address)
+		   : binary->kind != BINARY_USER && kallsyms_is_per_cpu(name);
+}
+
 /* The kernel knows neither a program's symbols, nor a result at a return instruction. */
 static char *translate_raw(const struct site *site, const char *raw, GError **error)
 {
@@ -228,10 +238,18 @@ static char *translate_raw(const struct site *site, const char *raw, GError **er
 			return NULL;
 		}
 	}
-	if (site->binary->kind != BINARY_USER || !at || !(g_ascii_isalpha(at[1]) || at[1] == '_'))
+	if (!at || !(g_ascii_isalpha(at[1]) || at[1] == '_'))
 		return g_string_free(g_steal_pointer(&fetch), false);
 
 	g_autofree char *name = g_strndup(at + 1, strspn(at + 1, SYMBOL_CHARACTERS));
+
+	if (names_per_cpu(site->binary, name)) {
+		g_set_error_literal(error, FAILURE, FAILURE_REFUSED, LOCATION_PER_CPU);
+		return NULL;
+	}
+	if (site->binary->kind != BINARY_USER)
+		return g_string_free(g_steal_pointer(&fetch), false);
+
 	char *rest = (char *)at + 1 + strlen(name);
 	int64_t offset = *rest == '+' || *rest == '-' ? g_ascii_strtoll(rest, &rest, 0) : 0;
 	unsigned count;

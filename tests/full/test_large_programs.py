@@ -23,3 +23,9 @@ def test_ceph():
                   "OSD::dequeue_op this->whoami op.px", timeout=900).lines
     assert len(lines) == 1 and lines[0].startswith("p:probe_ceph/OSD_dequeue_op ")
     assert "(%di):s32" in lines[0]
+
+
+def test_per_cpu_variables():
+    vmlinux = unpacked("linux-image-6.12-cloud-amd64-dbg", "usr/lib/debug/boot/vmlinux-*")
+    for argument in ("@runqueues", "@fixed_percpu_data+40", "cpu_info.x86"):
+        probe("-k", vmlinux, "-D", f"vfs_read {argument}").refused("per-CPU")
