@@ -77,6 +77,9 @@ variant.go = $(go) $(in)
 variant.go-noopt = $(go) -gcflags='-N -l' $(in)
 variant.go-pie = $(go) -buildmode=pie $(in)
 
+variant.gfortran-O0 = gfortran -g -O0 $(in) -o $(out)
+variant.gfortran-O2 = gfortran -g -O2 -fno-inline -fno-ipa-sra -fno-ipa-cp $(in) -o $(out)
+
 # Other architectures: freestanding, since no C library for them is at hand.
 cross = clang -gdwarf-5 -O2 -fomit-frame-pointer -ffreestanding -nostdlib -static -fno-pic \
 	-fuse-ld=lld -Wl,--build-id $(in) -o $(out) --target=$(1)
@@ -148,6 +151,11 @@ $(call fixture,zoo,zoo.cc fixture.h,$(UNOPTIMISED) gcc-O2 gcc-lto gcc-dwarf4 cla
 $(call fixture,throws,throws.cc fixture.h,$(UNOPTIMISED) gcc-O2 clang-O2 symtab)
 $(call fixture,ledger,ledger.rs,rust-O1 rust-v0)
 $(call fixture,depot,depot.rs,rust-O0 rust-O3 rust-v0)
+$(call fixture,pallets,pallets.rs,rust-O0)
+$(call fixture,racks,racks.go,go)
+$(call fixture,grids,grids.f90,gfortran-O0 gfortran-O2)
+$(call fixture,packets,packets.c,gcc-O0 gcc-O2 gcc-dwarf4)
+$(call fixture,diamond,diamond.cc,gcc-O0 clang-O0)
 $(call fixture,tank,tank.go,go)
 $(call fixture,harbour,harbour.go,go go-noopt go-pie)
 

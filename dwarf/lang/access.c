@@ -85,47 +85,146 @@ static struct value *cut(const struct machine *machine, const struct value *obje
 	return cut_scalar(machine, object, slice);
 }
 
+#define SWAPPED "is stored in the other byte order, and the kernel cannot swap bytes"
+
+/* Takes over `number`. */
+static struct value *reverse_bytes(struct value *number, uint64_t bytes)
+{
+	g_autoptr(value) stored = number;
+	struct value *reversed = value_bits(value_ref(stored), 8 * (bytes - 1), 8);
+
+	for (uint64_t i = 1; i < bytes && bytes <= sizeof(uint64_t); i++)
+		reversed = value_operate(
+			OP_OR, reversed,
+			value_operate(OP_SHIFT_LEFT,
+				      value_bits(value_ref(stored), 8 * (bytes - 1 - i), 8),
+				      value_constant(8 * i)));
+	return value_explained(reversed, SWAPPED);
+}
+
+/* In the other byte order, bit-fields are allotted from the other end of each byte, too. */
+static struct value *cut_swapped(const struct machine *machine, const struct value *object,
+				 struct slice slice)
+{
+	uint64_t skipped = slice.offset % 8, bytes = (skipped + slice.size + 7) / 8;
+
+	/* gcc keeps the members of a struct that it has taken apart in the processor's order. */
+	if (object->kind == VALUE_PIECES && object->pieces->len > 1)
+		return value_unavailable(
+			"is in pieces, whose byte order the debug info does not give");
+
+	struct value *stored =
+		cut(machine, object,
+		    (struct slice){ slice.offset - skipped, 8 * bytes, slice.whole, 0 });
+	struct value *number = bytes == 1 ? stored : reverse_bytes(stored, bytes);
+
+	if (slice.size == 8 * bytes)
+		return number;
+	return value_bits(number, machine->big_endian ? skipped : 8 * bytes - skipped - slice.size,
+			  slice.size);
+}
+
+static bool is_plain_run(struct type *array)
+{
+	struct type *element = type_target(array);
+
+	return !array->stride && !(element->is_swapped && element->size > 1);
+}
+
+/*
+ * Takes over `part`. An array that is a load is fetched in one go, so one whose elements lie apart,
+ * or need swapping, is made a piece: then it is read element by element.
+ */
+static struct value *as_object(struct value *part, struct type *type)
+{
+	if (type->unreadable) {
+		value_unref(part);
+		return value_typed(value_unavailable("%s", type->unreadable), type);
+	}
+	if (type->kind != TYPE_ARRAY || !type->size || part->kind != VALUE_LOAD ||
+	    is_plain_run(type))
+		return value_typed(part, type);
+
+	GArray *pieces = value_piece_array();
+
+	value_add_piece(pieces, part, 8 * type->size);
+	return value_typed(value_pieces(pieces), type);
+}
+
+static struct value *cut_object(const struct machine *machine, const struct value *object,
+				struct slice slice, struct type *type)
+{
+	return as_object(type->is_swapped ? cut_swapped(machine, object, slice)
+					  : cut(machine, object, slice),
+			 type);
+}
+
+/* The Itanium C++ ABI, 2.5.2: the vtable has the distance to each virtual base. */
+static struct value *virtual_base(const struct machine *machine, const struct value *object,
+				  const struct member *member)
+{
+	if (object->kind == VALUE_UNAVAILABLE)
+		return value_ref(object);
+	if (object->kind != VALUE_LOAD || !member->vtable_slot)
+		return value_unavailable(
+			"is in a virtual base class, whose place is not known here");
+
+	struct value *vtable = value_load(value_ref(object->left), machine->word_size);
+	struct value *distance =
+		value_load(value_add(vtable, member->vtable_slot), machine->word_size);
+	/* The distance may be negative, so the sum has to wrap around as a pointer does. */
+	struct value *address = value_bits(
+		value_explained(
+			value_operate(OP_ADD, value_ref(object->left), distance),
+			"is in a virtual base class, whose place the kernel cannot compute"),
+		0, 8ULL * machine->word_size);
+
+	return value_load(address, member->type->size);
+}
+
 struct value *access_member(const struct machine *machine, const struct value *object,
 			    const struct member *member)
 {
+	if (member->kind == MEMBER_VIRTUAL_BASE)
+		return value_typed(virtual_base(machine, object, member), member->type);
+
 	struct slice slice = { member->bit_offset, member->bit_size ?: 8 * member->type->size,
 			       8 * object->type->size, member->bit_size ? member->type->size : 0 };
-	struct value *part = cut(machine, object, slice);
+	struct value *part = cut_object(machine, object, slice, member->type);
 
-	if (member->bit_size && member->type->is_signed)
-		part = value_signed_bits(part, member->bit_size);
-	return value_typed(part, member->type);
+	return member->bit_size && member->type->is_signed
+		       ? value_signed_bits(part, member->bit_size)
+		       : part;
 }
 
 struct value *access_element(const struct machine *machine, const struct value *object,
 			     int64_t index)
 {
 	struct type *type = type_target(object->type);
-	uint64_t offset = (uint64_t)index * type->size;
-	struct value *element;
+	uint64_t offset = (uint64_t)index * (object->type->stride ?: type->size);
+	const struct value *target = object->left;
 
-	if (object->type->kind == TYPE_ARRAY) {
-		element = cut(
+	if (object->type->kind == TYPE_ARRAY)
+		return cut_object(
 			machine, object,
-			(struct slice){ 8 * offset, 8 * type->size, 8 * object->type->size, 0 });
-	} else if (object->kind == VALUE_IMPLICIT_POINTER) {
-		const struct value *target = object->left;
-
-		element = cut(machine, target,
-			      (struct slice){ 8 * (object->number + offset), 8 * type->size,
-					      target->type ? 8 * target->type->size : 0, 0 });
-	} else {
-		element = value_load(value_add(value_ref(object), (int64_t)offset), type->size);
-	}
-	return value_typed(element, type);
+			(struct slice){ 8 * offset, 8 * type->size, 8 * object->type->size, 0 },
+			type);
+	if (object->kind == VALUE_IMPLICIT_POINTER)
+		return cut_object(machine, target,
+				  (struct slice){ 8 * (object->number + offset), 8 * type->size,
+						  target->type ? 8 * target->type->size : 0, 0 },
+				  type);
+	return access_whole(machine,
+			    value_load(value_add(value_ref(object), (int64_t)offset), type->size),
+			    type);
 }
 
 struct value *access_whole(const struct machine *machine, struct value *location, struct type *type)
 {
 	g_autoptr(value) found = location;
 
-	if (found->kind != VALUE_PIECES || !type->size)
-		return value_typed(g_steal_pointer(&found), type);
-	return value_typed(cut_pieces(machine, found, (struct slice){ .size = 8 * type->size }),
-			   type);
+	if (!type->size || (found->kind != VALUE_PIECES && !type->is_swapped))
+		return as_object(g_steal_pointer(&found), type);
+	return cut_object(machine, found, (struct slice){ 0, 8 * type->size, 8 * type->size, 0 },
+			  type);
 }

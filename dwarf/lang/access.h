@@ -6,10 +6,10 @@
 
 /* These borrow `object`, which is typed, and return a typed value that may be unavailable. */
 
-/* `member` is a field or a base of the object's type. */
+/* `member` is a field or a base, virtual or not, of the object's type. */
 struct value *access_member(const struct machine *machine, const struct value *object,
 			    const struct member *member);
-/* Of an array, or from a pointer or reference on: element 0 is what that points to. */
+/* Of an array, counted from 0; or from a pointer on, so that 0 is what that points to. */
 struct value *access_element(const struct machine *machine, const struct value *object,
 			     int64_t index);
 

@@ -11,6 +11,15 @@ static bool read_sequence(const struct machine *machine, const struct value *obj
 	       language_read_pair(machine, object, "array", "len", sequence);
 }
 
+/* The Go specification, "Index expressions": for a pointer to an array, a[x] is (*a)[x]. */
+static enum indexing indexing(struct type *pointer)
+{
+	struct type *target = type_target(pointer);
+
+	return target->kind == TYPE_ARRAY || target->kind == TYPE_STRUCT ? INDEXING_TARGET
+									 : INDEXING_NEIGHBOURS;
+}
+
 const struct language go_language = {
 	.name = "Go",
 	.dwarf_codes = (const uint16_t[]){ DW_LANG_Go, 0 },
@@ -22,5 +31,6 @@ const struct language go_language = {
 	.has_own_linker = true,
 	.has_function_values = true,
 	.has_counted_text = true,
+	.indexing = indexing,
 	.read_sequence = read_sequence,
 };

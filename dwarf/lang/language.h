@@ -12,6 +12,11 @@ struct sequence {
 	bool is_text;
 };
 
+enum indexing {
+	INDEXING_NEIGHBOURS, /* objects like the one that is pointed to */
+	INDEXING_TARGET, /* the elements of that one */
+};
+
 struct language {
 	const char *name;
 	const uint16_t *dwarf_codes; /* of DW_AT_language, ending in 0 */
@@ -39,12 +44,16 @@ struct language {
 	bool has_nontrivial_classes; /* which are passed by their address */
 	bool has_function_values; /* a subroutine type is a pointer */
 	bool has_counted_text; /* which ends in no NUL */
+	int64_t first_index; /* of an array that does not give its lower bound */
+	bool is_column_major; /* the elements along an array's first index are neighbours */
+	/* What an index on this pointer counts. May be NULL, for C's rule. */
+	enum indexing (*indexing)(struct type *pointer);
 	/* `object` is a struct. False if it is no sequence. May be NULL. */
 	bool (*read_sequence)(const struct machine *machine, const struct value *object,
 			      struct sequence *sequence);
 };
 
-extern const struct language c_language, cxx_language, rust_language, go_language;
+extern const struct language c_language, cxx_language, rust_language, go_language, fortran_language;
 
 /* By the language of the object's type. The sequence is to be cleared either way. */
 bool language_sequence(const struct machine *machine, const struct value *object,

@@ -1,6 +1,7 @@
 #include "dwarf/lang/languages.h"
 
-static const struct language *const languages[] = { &cxx_language, &rust_language, &go_language };
+static const struct language *const languages[] = { &cxx_language, &rust_language, &go_language,
+						    &fortran_language };
 
 const struct language *languages_find(int dwarf_code)
 {

@@ -44,6 +44,15 @@ static bool read_sequence(const struct machine *machine, const struct value *obj
 	return sequence->data && sequence->length;
 }
 
+/* rustc describes references and boxes as pointers. Only the name tells them from raw ones. */
+static enum indexing indexing(struct type *pointer)
+{
+	const char *name = pointer->name ?: "";
+
+	return name[0] == '&' || g_str_has_prefix(name, "alloc::boxed::Box<") ? INDEXING_TARGET
+									      : INDEXING_NEIGHBOURS;
+}
+
 const struct language rust_language = {
 	.name = "Rust",
 	.dwarf_codes = (const uint16_t[]){ DW_LANG_Rust, 0 },
@@ -52,5 +61,6 @@ const struct language rust_language = {
 	.has_exceptions = true,
 	.has_overflow_handler = true,
 	.has_counted_text = true,
+	.indexing = indexing,
 	.read_sequence = read_sequence,
 };

@@ -1,12 +1,11 @@
 #include "dwarf/types/dietype.h"
 
 #include "dwarf/names/indexkey.h"
+#include "dwarf/types/diearray.h"
 
 #include <string.h>
 
 #define MAX_DEPTH 64
-#define MAX_RANK 32
-#define MAX_TYPE_SIZE (1ULL << 48)
 
 struct types {
 	GPtrArray *all;
@@ -45,7 +44,7 @@ static struct types *types_of(struct binary *binary)
 static struct type *new_type(struct binary *binary, enum type_kind kind, uint64_t size,
 			     const char *name)
 {
-	struct type *type = type_new(types_of(binary)->all, kind, size < MAX_TYPE_SIZE ? size : 0);
+	struct type *type = type_new(types_of(binary)->all, kind, size);
 
 	type->name = g_strdup(name);
 	return type;
@@ -66,9 +65,41 @@ static struct type *type_below(struct binary *binary, Dwarf_Die *die, unsigned d
 	return die_follow(die, DW_AT_type, &type) ? type_at(binary, &type, depth + 1) : &nothing;
 }
 
+static struct type *copy_type(struct binary *binary, const struct type *original)
+{
+	struct type *type = new_type(binary, original->kind, original->size, NULL);
+
+	*type = *original;
+	type->name = g_strdup(original->name);
+	type->source = original->source ? g_memdup2(original->source, sizeof(struct source)) : NULL;
+	type->members = original->members ? g_array_ref(original->members) : NULL;
+	type->enumerators = original->enumerators ? g_array_ref(original->enumerators) : NULL;
+	return type;
+}
+
+static bool has_other_byte_order(const struct binary *binary, Dwarf_Die *die)
+{
+	return die_number(die, DW_AT_endianity) ==
+	       (binary->machine->big_endian ? DW_END_little : DW_END_big);
+}
+
+/* The same type, or array of it, in the other byte order. */
+static struct type *swapped(struct binary *binary, const struct type *original)
+{
+	struct type *type = copy_type(binary, original);
+
+	if (type->kind == TYPE_ARRAY)
+		type->target = swapped(binary, type->target);
+	else
+		type->is_swapped = type->kind != TYPE_STRUCT;
+	return type;
+}
+
 struct type *dietype_of(struct binary *binary, Dwarf_Die *die)
 {
-	return type_below(binary, die, 0);
+	struct type *type = type_below(binary, die, 0);
+
+	return has_other_byte_order(binary, die) ? swapped(binary, type) : type;
 }
 
 static void expand_pointer(struct type *type)
@@ -110,6 +141,28 @@ static bool read_byte_offset(Dwarf_Die *die, uint64_t *offset)
 	return true;
 }
 
+/*
+ * gcc and clang both find a virtual base, from the object's address, with
+ *     DW_OP_dup; DW_OP_deref; N; DW_OP_minus; DW_OP_deref; DW_OP_plus
+ * This gives -N, or 0 for any other expression.
+ */
+static int64_t read_vtable_slot(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_getlocation(dwarf_attr(die, DW_AT_data_member_location, &attribute), &ops,
+			      &count) ||
+	    count != 6 || ops[0].atom != DW_OP_dup || ops[1].atom != DW_OP_deref ||
+	    ops[3].atom != DW_OP_minus || ops[4].atom != DW_OP_deref || ops[5].atom != DW_OP_plus)
+		return 0;
+	if (ops[2].atom >= DW_OP_lit0 && ops[2].atom <= DW_OP_lit31)
+		return DW_OP_lit0 - ops[2].atom;
+	return ops[2].atom >= DW_OP_const1u && ops[2].atom <= DW_OP_consts ? (int64_t)-ops[2].number
+									   : 0;
+}
+
 static uint64_t bit_offset_of(struct binary *binary, Dwarf_Die *die, const struct member *member,
 			      uint64_t byte_offset)
 {
@@ -124,6 +177,43 @@ static uint64_t bit_offset_of(struct binary *binary, Dwarf_Die *die, const struc
 
 	return 8 * byte_offset +
 	       (binary->machine->big_endian ? from_top : unit - from_top - member->bit_size);
+}
+
+static const struct type *innermost_element(const struct type *type)
+{
+	while (type->kind == TYPE_ARRAY)
+		type = type->target;
+	return type;
+}
+
+/*
+ * In a struct with scalar_storage_order, gcc before 14 marks the numbers with DW_AT_endianity but
+ * not the enums, which it swaps all the same.
+ */
+static void swap_enums(struct binary *binary, GArray *members)
+{
+	struct member *all = (struct member *)members->data;
+	bool has_swapped = false;
+
+	for (guint i = 0; i < members->len; i++)
+		has_swapped |= innermost_element(all[i].type)->is_swapped;
+	for (guint i = 0; has_swapped && i < members->len; i++)
+		if (innermost_element(all[i].type)->kind == TYPE_ENUM)
+			all[i].type = swapped(binary, all[i].type);
+}
+
+/* A slice's pointer leads to many elements, but Go gives it the type of a pointer to one. */
+static void mark_element_pointer(struct binary *binary, struct type *type)
+{
+	g_autoptr(value) any = value_typed(value_constant(0), type);
+	g_auto(sequence) slice = { 0 };
+	struct member *first = (struct member *)type->members->data;
+
+	if (type->members->len && first->type->kind == TYPE_POINTER &&
+	    language_sequence(binary->machine, any, &slice) && slice.data->type == first->type) {
+		first->type = copy_type(binary, first->type);
+		first->type->language = NULL;
+	}
 }
 
 static void expand_struct(struct type *type)
@@ -152,8 +242,12 @@ static void expand_struct(struct type *type)
 		else
 			member.bit_offset =
 				bit_offset_of(source->binary, &child, &member, byte_offset);
+		if (member.kind == MEMBER_VIRTUAL_BASE)
+			member.vtable_slot = read_vtable_slot(&child);
 		g_array_append_val(type->members, member);
 	}
+	swap_enums(source->binary, type->members);
+	mark_element_pointer(source->binary, type);
 }
 
 bool dietype_member_die(struct type *type, const struct member *member, Dwarf_Die *die)
@@ -273,39 +367,6 @@ static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
 	return type;
 }
 
-static uint64_t element_count(Dwarf_Die *subrange)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word bound;
-
-	if (dwarf_formudata(dwarf_attr(subrange, DW_AT_upper_bound, &attribute), &bound) == 0)
-		return bound + 1;
-	return die_number(subrange, DW_AT_count);
-}
-
-static struct type *read_array(struct binary *binary, Dwarf_Die *die, unsigned depth)
-{
-	struct type *type = type_below(binary, die, depth);
-	uint64_t counts[MAX_RANK] = { 0 };
-	unsigned rank = 0;
-
-	die_for_each_child(child, die)
-		if (dwarf_tag(&child) == DW_TAG_subrange_type && rank < MAX_RANK)
-			counts[rank++] = element_count(&child);
-	for (rank = MAX(rank, 1); rank--;) {
-		struct type *element = type;
-		uint64_t size;
-
-		if (!g_uint64_checked_mul(&size, counts[rank], element->size))
-			size = 0;
-		type = new_type(binary, TYPE_ARRAY, size, NULL);
-		type->count = counts[rank];
-		type->target = element;
-	}
-	type->passing = die_flag(die, DW_AT_GNU_vector) ? PASSING_UNKNOWN : PASSING_PLAIN;
-	return type;
-}
-
 static struct type *read_base(struct binary *binary, Dwarf_Die *die)
 {
 	uint64_t encoding = die_number(die, DW_AT_encoding);
@@ -314,6 +375,7 @@ static struct type *read_base(struct binary *binary, Dwarf_Die *die)
 
 	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 	type->is_char = encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char;
+	type->is_swapped = has_other_byte_order(binary, die);
 	if (encoding == DW_ATE_boolean)
 		type->kind = TYPE_BOOL;
 	else if (encoding == DW_ATE_float)
@@ -331,6 +393,7 @@ static struct type *read_enum(struct binary *binary, Dwarf_Die *die, unsigned de
 
 	type->name = g_strconcat("enum ", die_name(die), NULL);
 	type->is_signed = base->is_signed || die_number(die, DW_AT_encoding) == DW_ATE_signed;
+	type->is_swapped = base->is_swapped || has_other_byte_order(binary, die);
 	expand_later(type, binary, die, expand_enum);
 	return type;
 }
@@ -339,20 +402,17 @@ static struct type *read_pointer(struct binary *binary, Dwarf_Die *die, enum typ
 {
 	struct type *type = new_type(binary, kind, binary->machine->word_size, die_name(die));
 
+	type->language = die_language(die);
 	expand_later(type, binary, die, expand_pointer);
 	return type;
 }
 
 static struct type *read_typedef(struct binary *binary, Dwarf_Die *die, unsigned depth)
 {
-	const struct type *named = type_below(binary, die, depth);
-	struct type *type = new_type(binary, named->kind, named->size, NULL);
+	struct type *type = copy_type(binary, type_below(binary, die, depth));
 
-	*type = *named;
+	g_free(type->name);
 	type->name = g_strdup(die_name(die) ?: "?");
-	type->source = named->source ? g_memdup2(named->source, sizeof(struct source)) : NULL;
-	type->members = named->members ? g_array_ref(named->members) : NULL;
-	type->enumerators = named->enumerators ? g_array_ref(named->enumerators) : NULL;
 	return type;
 }
 
@@ -375,7 +435,7 @@ static struct type *read_type(struct binary *binary, Dwarf_Die *die, unsigned de
 	case DW_TAG_rvalue_reference_type:
 		return read_pointer(binary, die, TYPE_REFERENCE);
 	case DW_TAG_array_type:
-		return read_array(binary, die, depth);
+		return diearray_read(types_of(binary)->all, die, type_below(binary, die, depth));
 	case DW_TAG_structure_type:
 	case DW_TAG_class_type:
 	case DW_TAG_union_type:

@@ -1,6 +1,7 @@
 #include "dwarf/values/type.h"
 
 #define MAX_INDIRECTIONS 16
+#define MAX_SIZE (1ULL << 48)
 
 static void free_type(void *data)
 {
@@ -23,7 +24,7 @@ struct type *type_new(GPtrArray *owner, enum type_kind kind, uint64_t size)
 	struct type *type = g_new0(struct type, 1);
 
 	type->kind = kind;
-	type->size = size;
+	type->size = size < MAX_SIZE ? size : 0;
 	g_ptr_array_add(owner, type);
 	return type;
 }

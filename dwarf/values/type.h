@@ -29,7 +29,7 @@ enum type_passing {
 enum member_kind {
 	MEMBER_FIELD,
 	MEMBER_BASE,
-	MEMBER_VIRTUAL_BASE, /* has no fixed offset */
+	MEMBER_VIRTUAL_BASE, /* has no fixed offset: see `vtable_slot` */
 	MEMBER_STATIC,
 };
 
@@ -39,6 +39,8 @@ struct member {
 	struct type *type;
 	uint64_t bit_offset; /* in memory order */
 	unsigned bit_size; /* 0 unless it is a bit-field */
+	/* How far from the object's vtable a virtual base's offset is kept; 0 when unknown. */
+	int64_t vtable_slot;
 	const void *origin; /* of a static member: see dietype_member_die() */
 };
 
@@ -52,10 +54,14 @@ struct type {
 	char *name; /* NULL where it follows from the target, as for an unnamed pointer */
 	uint64_t size;
 	uint64_t count; /* of an array's elements; 0 when unknown */
+	int64_t first_index; /* of an array */
+	uint64_t stride; /* the bytes between an array's elements; 0 when that is their size */
+	const char *unreadable; /* why no value of it can be had, completing "it ..."; or NULL */
+	bool is_swapped; /* a number that is not stored in the processor's byte order */
 	bool is_signed;
 	bool is_char;
 	bool is_opaque; /* declared, with no definition that is certain to be the right one */
-	const struct language *language; /* of a struct from DWARF; else NULL */
+	const struct language *language; /* of a struct or pointer from DWARF; else NULL */
 	enum type_passing passing;
 
 	/* Types refer to each other in cycles, so these are filled in on first use. */

@@ -263,6 +263,14 @@ struct value *value_signed_bits(struct value *bits, uint64_t width)
 	return marked;
 }
 
+struct value *value_explained(struct value *value, const char *reason)
+{
+	struct value *explained = private_copy(value);
+
+	explained->reason = explained->reason ?: g_strdup(reason);
+	return explained;
+}
+
 struct value *value_in_user_memory(struct value *value)
 {
 	struct value *marked = private_copy(value);

@@ -50,7 +50,7 @@ struct value {
 	uint64_t size;
 	struct value *left, *right;
 	GArray *pieces; /* of struct piece, in memory order */
-	char *reason; /* completes "it ...": "is optimised out" */
+	char *reason; /* completes "it ...": "is optimised out". Also see value_explained() */
 	bool is_signed; /* bits that are a signed bit-field, whose top bit is the sign */
 	bool in_user_memory; /* a load that a kernel probe must make from user space */
 	unsigned weight; /* the number of nodes, which is bounded */
@@ -79,6 +79,8 @@ struct value *value_pieces(GArray *pieces);
 /* Only as many low bytes of a typed value count as its type has. */
 struct value *value_typed(struct value *value, struct type *type);
 struct value *value_signed_bits(struct value *bits, uint64_t width);
+/* Says why a value is computed or in pieces, for whoever has to refuse it. */
+struct value *value_explained(struct value *value, const char *reason);
 struct value *value_in_user_memory(struct value *value);
 
 /* False for a division by zero. */

@@ -19,6 +19,7 @@ struct hunt {
 	struct closest *closest;
 	unsigned searched;
 	bool is_ambiguous;
+	GPtrArray *virtual_bases; /* of struct value: each once, however many paths lead to it */
 };
 
 struct value *member_referent(const struct machine *machine, const struct value *object)
@@ -32,11 +33,6 @@ static struct value *take(const struct site *site, const struct value *object,
 {
 	Dwarf_Die declaration;
 
-	if (member->kind == MEMBER_VIRTUAL_BASE)
-		return value_typed(
-			value_unavailable(
-				"is in a virtual base class, whose place the kernel cannot compute"),
-			member->type);
 	if (member->kind != MEMBER_STATIC)
 		return access_member(site->binary->machine, object, member);
 	if (dietype_member_die(object->type, member, &declaration))
@@ -50,6 +46,21 @@ static bool has_name(const struct member *member, const char *name)
 	return strcmp(member->name, name) == 0 ||
 	       (g_ascii_isdigit(*name) && g_str_has_prefix(member->name, "__") &&
 		strcmp(member->name + 2, name) == 0);
+}
+
+/* Takes over both, of which either may be NULL. */
+static struct value *either(struct hunt *hunt, struct value *first, struct value *second)
+{
+	g_autoptr(value) other = second;
+
+	hunt->is_ambiguous |= first && other && other->kind != VALUE_UNAVAILABLE;
+	return first ?: g_steal_pointer(&other);
+}
+
+static gboolean has_same_type(const void *a, const void *b)
+{
+	return g_strcmp0(((const struct value *)a)->type->name,
+			 ((const struct value *)b)->type->name) == 0;
 }
 
 static struct value *search_type(struct hunt *hunt, const struct value *object)
@@ -71,12 +82,29 @@ static struct value *search_type(struct hunt *hunt, const struct value *object)
 			continue;
 
 		g_autoptr(value) part = take(hunt->site, object, &members[i]);
-		g_autoptr(value) inner = search_type(hunt, part);
 
-		hunt->is_ambiguous |= found && inner && inner->kind != VALUE_UNAVAILABLE;
-		if (!found)
-			found = g_steal_pointer(&inner);
+		if (members[i].kind != MEMBER_VIRTUAL_BASE)
+			found = either(hunt, found, search_type(hunt, part));
+		else if (!g_ptr_array_find_with_equal_func(hunt->virtual_bases, part, has_same_type,
+							   NULL))
+			g_ptr_array_add(hunt->virtual_bases, g_steal_pointer(&part));
 	}
+	return found;
+}
+
+/* A member hides its namesake in a virtual base on every path to that, so those come last. */
+static struct value *search_object(struct hunt *hunt, const struct value *object)
+{
+	g_autoptr(GPtrArray) bases = g_ptr_array_new_with_free_func((GDestroyNotify)value_unref);
+
+	hunt->virtual_bases = bases;
+
+	struct value *found = search_type(hunt, object);
+	bool is_hidden = found;
+
+	for (guint i = 0; !is_hidden && i < bases->len; i++)
+		found = either(hunt, found, search_type(hunt, bases->pdata[i]));
+	hunt->virtual_bases = NULL;
 	return found;
 }
 
@@ -89,15 +117,15 @@ static bool leads_on(const struct type *type)
 /* In a lambda, clang's `this` is the closure, which has the object's as a member. */
 static struct value *in_captured_object(struct hunt *hunt, const struct value *closure)
 {
-	struct hunt for_this = { hunt->site, "this", closest_new(""), hunt->searched, false };
-	g_autoptr(value) captured = search_type(&for_this, closure);
+	struct hunt for_this = { hunt->site, "this", closest_new(""), hunt->searched, false, NULL };
+	g_autoptr(value) captured = search_object(&for_this, closure);
 	g_autoptr(value) object = !captured ? NULL
 				  : leads_on(captured->type)
 					  ? access_element(hunt->site->binary->machine, captured, 0)
 					  : value_ref(captured);
 
 	closest_hint(for_this.closest, NULL);
-	return object ? search_type(hunt, object) : NULL;
+	return object ? search_object(hunt, object) : NULL;
 }
 
 static void list_members(struct type *type, GPtrArray *names, unsigned *searched)
@@ -139,7 +167,7 @@ struct value *member_find(const struct site *site, const struct value *object, c
 	}
 
 	struct hunt hunt = { .site = site, .name = name, .closest = closest_new(name) };
-	g_autoptr(value) found = search_type(&hunt, whole);
+	g_autoptr(value) found = search_object(&hunt, whole);
 	g_autofree char *type = type_name(whole->type);
 
 	found = found ?: in_captured_object(&hunt, whole);
@@ -160,30 +188,76 @@ struct value *member_find(const struct site *site, const struct value *object, c
 	return hunt.is_ambiguous ? NULL : g_steal_pointer(&found);
 }
 
-struct value *member_element(const struct site *site, const struct value *object, int64_t index,
-			     GError **error)
+static struct value *element_at(const struct machine *machine, const struct value *object,
+				int64_t index, GError **error)
 {
-	g_autoptr(value) referent = member_referent(site->binary->machine, object);
 	g_auto(sequence) slice = { 0 };
 	const struct value *sequence =
-		language_sequence(site->binary->machine, referent, &slice) ? slice.data : referent;
+		language_sequence(machine, object, &slice) ? slice.data : object;
 	g_autofree char *type = type_name(sequence->type);
 	uint64_t count = sequence->type->count;
+	int64_t first = sequence->type->first_index;
+	uint64_t position = (uint64_t)index - (uint64_t)first;
 
 	if (!leads_on(sequence->type))
 		g_set_error(error, FAILURE, FAILURE_REFUSED, "%s is neither an array nor a pointer",
 			    type);
+	else if (sequence->type->unreadable)
+		return access_element(machine, sequence, 0);
 	else if (type_target(sequence->type)->kind == TYPE_VOID ||
-		 (index && !type_target(sequence->type)->size))
+		 (position && !sequence->type->stride && !type_target(sequence->type)->size))
 		g_set_error(error, FAILURE, FAILURE_REFUSED,
 			    "the size of the elements of %s is unknown", type);
+	else if (first && index < first)
+		g_set_error(error, FAILURE, FAILURE_REFUSED,
+			    "index %" PRId64 " is out of bounds: the array starts at %" PRId64,
+			    index, first);
 	/* An array of one element at the end of a struct is the old way to write a flexible one. */
-	else if (count > 1 && (uint64_t)index >= count)
+	else if (count > 1 && position >= count)
 		g_set_error(error, FAILURE, FAILURE_REFUSED,
 			    "index %" PRId64 " is out of bounds: the array has %" PRIu64
 			    " elements",
 			    index, count);
 	else
-		return access_element(site->binary->machine, sequence, index);
+		return access_element(machine, sequence, (int64_t)position);
 	return NULL;
+}
+
+static bool indexes_target(struct type *type)
+{
+	return type->kind == TYPE_POINTER && type->language && type->language->indexing &&
+	       type->language->indexing(type) == INDEXING_TARGET;
+}
+
+/* `p[0]` has always been a way to write `*p`, and is one unless it could mean an element. */
+static bool may_have_elements(const struct machine *machine, const struct value *object)
+{
+	g_auto(sequence) slice = { 0 };
+	const struct type *type = object->type;
+
+	return type->kind == TYPE_ARRAY || language_sequence(machine, object, &slice) ||
+	       (type->kind == TYPE_STRUCT && strchr(type->name ?: "", '<'));
+}
+
+struct value *member_element(const struct site *site, const struct value *object, int64_t index,
+			     GError **error)
+{
+	const struct machine *machine = site->binary->machine;
+	g_autoptr(value) referent = member_referent(machine, object);
+	g_autoptr(value) whole = value_ref(referent);
+
+	for (unsigned i = 0; i < MAX_POINTERS && indexes_target(whole->type); i++) {
+		g_autoptr(value) pointer = g_steal_pointer(&whole);
+
+		whole = access_element(machine, pointer, 0);
+	}
+	return element_at(machine, index || may_have_elements(machine, whole) ? whole : referent,
+			  index, error);
+}
+
+struct value *member_target(const struct site *site, const struct value *object, GError **error)
+{
+	g_autoptr(value) referent = member_referent(site->binary->machine, object);
+
+	return element_at(site->binary->machine, referent, referent->type->first_index, error);
 }

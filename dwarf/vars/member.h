@@ -9,8 +9,10 @@
 /* Follows pointers and references, and looks into bases and anonymous members. */
 struct value *member_find(const struct site *site, const struct value *object, const char *name,
 			  GError **error);
-/* Of an array, a pointer, or a slice of Go or Rust. */
+/* `object[index]`: of an array, a pointer or a slice, by the rules and bounds of its language. */
 struct value *member_element(const struct site *site, const struct value *object, int64_t index,
 			     GError **error);
+/* `*object`. */
+struct value *member_target(const struct site *site, const struct value *object, GError **error);
 /* What a reference refers to; any other value as it is. */
 struct value *member_referent(const struct machine *machine, const struct value *object);

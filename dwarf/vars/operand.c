@@ -50,6 +50,14 @@ static struct value *read_sum(struct binary *binary, const char **text)
 	}
 }
 
+/* Takes over both. */
+static struct value *add_index(struct value *base, struct value *index)
+{
+	return value_explained(
+		value_operate(OP_ADD, base, index),
+		"is at an address with an index register, which the kernel cannot add");
+}
+
 /* `OFFSET(BASE,INDEX,SCALE)`, each part optional. */
 static struct value *read_memory(struct binary *binary, const char *operand, unsigned size)
 {
@@ -66,8 +74,8 @@ static struct value *read_memory(struct binary *binary, const char *operand, uns
 		address = value_operate(OP_ADD, register_named(binary->machine, parts[0]),
 					g_steal_pointer(&address));
 	if (index && *index)
-		address = value_operate(
-			OP_ADD, g_steal_pointer(&address),
+		address = add_index(
+			g_steal_pointer(&address),
 			value_operate(OP_MULTIPLY, register_named(binary->machine, index),
 				      value_constant(parts[2] && parts[2][0]
 							     ? g_ascii_strtoull(parts[2], NULL, 10)
@@ -75,21 +83,50 @@ static struct value *read_memory(struct binary *binary, const char *operand, uns
 	return value_load(g_steal_pointer(&address), size);
 }
 
-/* Arm's `[BASE, OFFSET]`. */
+/* Arm's `x1`, `x1, lsl 2`, `w1, uxtw` or `w1, sxtw #2`, up to the closing bracket. Else NULL. */
+static struct value *read_index(const struct machine *machine, const char *text)
+{
+	const char *how = text + strcspn(text, ",]");
+	g_autoptr(value) index = register_named(machine, text);
+
+	if (*how == ']')
+		return g_steal_pointer(&index);
+	how += strspn(how, ", ");
+
+	size_t length = strspn(how, G_CSET_a_2_z);
+	uint64_t shift = g_ascii_strtoull(how + length + strspn(how + length, " #"), NULL, 10);
+
+	if (g_str_has_prefix(how, "sxtw"))
+		index = value_operate(
+			OP_SHIFT_RIGHT_SIGNED,
+			value_operate(OP_SHIFT_LEFT, g_steal_pointer(&index), value_constant(32)),
+			value_constant(32));
+	else if (g_str_has_prefix(how, "uxtw"))
+		index = value_bits(g_steal_pointer(&index), 0, 32);
+	else if (!g_str_has_prefix(how, "lsl"))
+		return NULL;
+	return value_operate(OP_SHIFT_LEFT, g_steal_pointer(&index), value_constant(shift));
+}
+
+/* Arm's `[BASE, OFFSET]` and `[BASE, INDEX]`. */
 static struct value *read_bracketed(struct binary *binary, const char *operand, unsigned size)
 {
 	const char *at = operand + strcspn(operand, ",]");
 
 	at += strspn(at, ", #");
 
-	struct value *offset =
-		g_ascii_isalpha(*at) ? register_named(binary->machine, at) : read_sum(binary, &at);
-	g_autoptr(value) address =
-		value_operate(OP_ADD, register_named(binary->machine, operand + 1), offset);
+	bool is_indexed = g_ascii_isalpha(*at);
+	g_autoptr(value) offset =
+		is_indexed ? read_index(binary->machine, at) : read_sum(binary, &at);
 
-	return strchr(at, ',') || !g_str_has_suffix(at, "]")
-		       ? unreadable(operand)
-		       : value_load(g_steal_pointer(&address), size);
+	if (!offset || !g_str_has_suffix(at, "]") || (!is_indexed && at[1]))
+		return unreadable(operand);
+
+	struct value *base = register_named(binary->machine, operand + 1);
+
+	return value_load(is_indexed ? add_index(base, g_steal_pointer(&offset))
+				     : value_operate(OP_ADD, base, g_steal_pointer(&offset)),
+			  size);
 }
 
 struct value *operand_read(struct binary *binary, const char *operand, unsigned size)

@@ -117,7 +117,8 @@ static char *fetch(const struct lowering *where, const struct value *value, unsi
 	case VALUE_BITS:
 		return refuse(
 			error,
-			"is only computed from other values, and the kernel does no arithmetic; --trace shows it");
+			value->reason
+				?: "is only computed from other values, and the kernel does no arithmetic; --trace shows it");
 	case VALUE_PIECES:
 		return refuse(error, "is in pieces; its members may be recorded one by one");
 	case VALUE_IMPLICIT_POINTER:
@@ -173,7 +174,7 @@ static bool lower_string(const struct lowering *where, const struct value *value
 		type == type_integer(where->binary->machine->word_size, type->is_signed);
 	g_autofree char *name = type_name(type);
 
-	if (type->language && type->language->has_counted_text)
+	if (type->kind == TYPE_STRUCT && type->language && type->language->has_counted_text)
 		return fail(
 			error,
 			"is a %s, whose text has no final NUL for the kernel to stop at; --trace shows it",

@@ -197,6 +197,8 @@ static struct value *evaluate(const struct builder *builder, const struct argume
 		else if (i >= argument->steps->len && object->type->kind == TYPE_REFERENCE &&
 			 type_target(object->type)->kind == TYPE_STRUCT)
 			at = member_referent(builder->site->binary->machine, object);
+		else if (i >= argument->steps->len)
+			at = member_target(builder->site, object, error);
 		else
 			at = member_element(builder->site, object, step.index, error);
 		if (at && is_user && object->type->kind == TYPE_POINTER)
