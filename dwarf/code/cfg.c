@@ -1,42 +1,38 @@
 #include "dwarf/code/cfg.h"
 
 #include "dwarf/base/bisect.h"
+#include "dwarf/binary/die.h"
 #include "dwarf/binary/linkage.h"
 #include "dwarf/code/jumptable.h"
 #include "dwarf/code/unwind.h"
 
 #include <fnmatch.h>
 
-struct adjacency {
-	guint *first; /* for each instruction, and one more, its first in `others` */
-	guint *others;
-};
+#define MAX_STRAIGHT_INSNS 64
 
 struct cfg {
 	GArray *insns;
-	struct adjacency successors, predecessors;
-	guint *visited; /* holds `walks` for what the current walk has seen */
-	guint walks;
+	struct digraph *edges;
 };
 
-guint cfg_count(const struct cfg *code)
+guint cfg_count(const struct cfg *cfg)
 {
-	return code->insns->len;
+	return cfg->insns->len;
 }
 
-const struct insn *cfg_insn(const struct cfg *code, guint position)
+const struct insn *cfg_insn(const struct cfg *cfg, guint position)
 {
-	return &g_array_index(code->insns, struct insn, position);
+	return &g_array_index(cfg->insns, struct insn, position);
 }
 
-int cfg_before(const struct cfg *code, uint64_t address)
+int cfg_before(const struct cfg *cfg, uint64_t address)
 {
-	return (int)bisect_array(code->insns, struct insn, address + 1) - 1;
+	return (int)bisect_array(cfg->insns, struct insn, address + 1) - 1;
 }
 
-int cfg_find(const struct cfg *code, uint64_t address)
+int cfg_find(const struct cfg *cfg, uint64_t address)
 {
-	return insn_position(code->insns, address);
+	return insn_position(cfg->insns, address);
 }
 
 static void add_edge(GArray *edges, guint from, int to)
@@ -47,7 +43,7 @@ static void add_edge(GArray *edges, guint from, int to)
 		g_array_append_val(edges, edge);
 }
 
-/* A tail call comes only after the frame is gone. */
+/* An indirect jump is a switch if the frame still stands: a tail call comes after it is gone. */
 static bool has_frame(struct binary *binary, const struct insn *insn)
 {
 	struct frame_rule rule;
@@ -58,21 +54,32 @@ static bool has_frame(struct binary *binary, const struct insn *insn)
 		rule.offset != binary->machine->entry_cfa_offset);
 }
 
-static void add_switch_edges(const struct cfg *code, struct binary *binary, GArray *edges)
+static void add_switch_edges(const struct cfg *cfg, struct binary *binary, GArray *edges)
 {
 	g_autoptr(GArray) jumps = g_array_new(false, false, sizeof(guint));
 
-	for (guint i = 0; i < cfg_count(code); i++) {
-		struct insn *insn = &g_array_index(code->insns, struct insn, i);
+	for (guint i = 0; i < cfg_count(cfg); i++) {
+		struct insn *insn = &g_array_index(cfg->insns, struct insn, i);
 
 		if (insn->flow != FLOW_JUMP || insn->target)
 			continue;
 		insn->is_switch = has_frame(binary, insn);
-		if (insn->is_switch || jumptable_is_used_at(code->insns, i))
+		if (insn->is_switch || jumptable_is_used_at(cfg->insns, i))
 			g_array_append_val(jumps, i);
 	}
 	if (jumps->len)
-		jumptable_add_edges(code->insns, binary, jumps, edges);
+		jumptable_add_edges(cfg->insns, binary, jumps, edges);
+}
+
+static bool is_declared_noreturn(struct binary *binary, uint64_t address)
+{
+	struct debuginfo *info = binary_debuginfo(binary, NULL);
+	g_autoptr(GArray) refs = info ? index_functions_at(debuginfo_index(info), address) : NULL;
+	Dwarf_Die die;
+
+	return refs && refs->len == 1 &&
+	       debuginfo_die(info, g_array_index(refs, die_ref, 0), &die) &&
+	       die_flag(&die, DW_AT_noreturn);
 }
 
 static bool never_returns(struct binary *binary, const struct insn *call)
@@ -105,146 +112,120 @@ static bool never_returns(struct binary *binary, const struct insn *call)
 	for (size_t i = 0; name && i < G_N_ELEMENTS(patterns); i++)
 		if (fnmatch(patterns[i], name, 0) == 0)
 			return true;
-	return false;
+	return symbol && symbol->address == target && is_declared_noreturn(binary, target);
 }
 
-static void add_fall_through_edges(const struct cfg *code, struct binary *binary, GArray *edges)
+static bool leads_to_label(const struct cfg *cfg, const bool *is_target, guint position)
 {
-	g_autofree bool *is_target = g_new0(bool, cfg_count(code) + 1);
+	while (position < cfg_count(cfg) && !is_target[position] &&
+	       cfg_insn(cfg, position)->is_padding)
+		position++;
+	return is_target[position];
+}
+
+static void add_fall_through_edges(const struct cfg *cfg, struct binary *binary, GArray *edges)
+{
+	g_autofree bool *is_target = g_new0(bool, cfg_count(cfg) + 1);
 	bool is_reached = true;
 
 	for (guint i = 0; i < edges->len; i++)
 		is_target[g_array_index(edges, struct edge, i).to] = true;
-	for (guint i = 0; i + 1 < cfg_count(code); i++) {
-		const struct insn *insn = cfg_insn(code, i);
+	for (guint i = 0; i + 1 < cfg_count(cfg); i++) {
+		const struct insn *insn = cfg_insn(cfg, i);
 
 		is_reached = (is_reached || is_target[i] || !insn->is_padding) &&
 			     insn->flow < FLOW_JUMP &&
-			     cfg_insn(code, i + 1)->address == insn->address + insn->size;
-		/* What follows such a call is another path's, so only there is the callee worth a
-		 * look. */
-		if (insn->flow == FLOW_CALL && is_target[i + 1] && binary->kind == BINARY_USER &&
-		    never_returns(binary, insn))
+			     cfg_insn(cfg, i + 1)->address == insn->address + insn->size;
+		/* After a call that never returns comes a label, so only there is the callee looked
+		 * up. */
+		if (insn->flow == FLOW_CALL && binary->kind == BINARY_USER &&
+		    leads_to_label(cfg, is_target, i + 1) && never_returns(binary, insn))
 			is_reached = false;
 		if (is_reached)
 			add_edge(edges, i, (int)i + 1);
 	}
 }
 
-static struct adjacency group_edges(const GArray *edges, guint count, enum direction direction)
+struct cfg *cfg_new_with_edges(GArray *insns, const GArray *edges)
 {
-	struct adjacency adjacency = { g_new0(guint, count + 2), g_new(guint, edges->len + 1) };
+	struct cfg cfg = { insns, digraph_new(insns->len, edges) };
 
-	for (guint i = 0; i < edges->len; i++) {
-		struct edge edge = g_array_index(edges, struct edge, i);
-
-		adjacency.first[(direction == FORWARD ? edge.from : edge.to) + 2]++;
-	}
-	for (guint i = 2; i < count + 2; i++)
-		adjacency.first[i] += adjacency.first[i - 1];
-	for (guint i = 0; i < edges->len; i++) {
-		struct edge edge = g_array_index(edges, struct edge, i);
-
-		adjacency.others[adjacency.first[(direction == FORWARD ? edge.from : edge.to) +
-						 1]++] = direction == FORWARD ? edge.to : edge.from;
-	}
-	return adjacency;
+	return g_memdup2(&cfg, sizeof(cfg));
 }
 
 struct cfg *cfg_new(struct binary *binary, GArray *insns)
 {
-	struct cfg *code = g_new0(struct cfg, 1);
+	const struct cfg *cfg = &(struct cfg){ .insns = insns };
 	g_autoptr(GArray) edges = g_array_new(false, false, sizeof(struct edge));
 
-	code->insns = insns;
 	for (guint i = 0; i < insns->len; i++) {
-		const struct insn *insn = cfg_insn(code, i);
+		const struct insn *insn = cfg_insn(cfg, i);
 		/* In a module, a jump to another file points at the next instruction until loaded.
 		 */
 		bool is_unlinked = binary->kind == BINARY_MODULE && insn->size >= 5 &&
 				   insn->target == insn->address + insn->size;
 
 		if ((insn->flow == FLOW_JUMP || insn->flow == FLOW_BRANCH) && !is_unlinked)
-			add_edge(edges, i, cfg_find(code, insn->target));
+			add_edge(edges, i, cfg_find(cfg, insn->target));
 	}
-	add_switch_edges(code, binary, edges);
-	add_fall_through_edges(code, binary, edges);
-	code->successors = group_edges(edges, insns->len, FORWARD);
-	code->predecessors = group_edges(edges, insns->len, BACKWARD);
-	code->visited = g_new0(guint, insns->len + 1);
-	return code;
+	add_switch_edges(cfg, binary, edges);
+	add_fall_through_edges(cfg, binary, edges);
+	return cfg_new_with_edges(insns, edges);
 }
 
-void cfg_free(struct cfg *code)
+void cfg_free(struct cfg *cfg)
 {
-	if (!code)
+	if (!cfg)
 		return;
-	g_array_unref(code->insns);
-	g_free(code->successors.first);
-	g_free(code->successors.others);
-	g_free(code->predecessors.first);
-	g_free(code->predecessors.others);
-	g_free(code->visited);
-	g_free(code);
+	g_array_unref(cfg->insns);
+	digraph_free(cfg->edges);
+	g_free(cfg);
 }
 
-static struct edges edges_of(const struct adjacency *adjacency, guint position)
+const struct digraph *cfg_edges(const struct cfg *cfg)
 {
-	return (struct edges){ adjacency->others + adjacency->first[position],
-			       adjacency->first[position + 1] - adjacency->first[position] };
+	return cfg->edges;
 }
 
-struct edges cfg_successors(const struct cfg *code, guint position)
+struct edges cfg_successors(const struct cfg *cfg, guint position)
 {
-	return edges_of(&code->successors, position);
+	return digraph_successors(cfg->edges, position);
 }
 
-struct edges cfg_predecessors(const struct cfg *code, guint position)
+struct edges cfg_predecessors(const struct cfg *cfg, guint position)
 {
-	return edges_of(&code->predecessors, position);
+	return digraph_predecessors(cfg->edges, position);
 }
 
-bool cfg_only_falls_into(const struct cfg *code, guint position)
+bool cfg_only_falls_into(const struct cfg *cfg, guint position)
 {
-	struct edges before = cfg_predecessors(code, position);
+	struct edges before = cfg_predecessors(cfg, position);
 
 	return before.count == 1 && before.to[0] + 1 == position;
 }
 
-bool cfg_leaves(const struct cfg *code, guint position)
+uint64_t cfg_straight_end(const struct cfg *cfg, guint position)
 {
-	const struct insn *insn = cfg_insn(code, position);
+	guint last = MIN(position, cfg_count(cfg) - 1);
 
-	if (insn->flow == FLOW_JUMP)
-		return !insn->is_switch && !cfg_successors(code, position).count;
-	return insn->flow == FLOW_BRANCH && cfg_find(code, insn->target) < 0;
+	while (last - position < MAX_STRAIGHT_INSNS && last + 1 < cfg_count(cfg) &&
+	       cfg_insn(cfg, last)->flow <= FLOW_CALL &&
+	       (last == position || cfg_only_falls_into(cfg, last)))
+		last++;
+	return cfg_insn(cfg, last)->address;
 }
 
-bool cfg_walk(struct cfg *code, guint start, enum direction direction, cfg_visitor visit,
+bool cfg_leaves(const struct cfg *cfg, guint position)
+{
+	const struct insn *insn = cfg_insn(cfg, position);
+
+	if (insn->flow == FLOW_JUMP)
+		return !insn->is_switch && !cfg_successors(cfg, position).count;
+	return insn->flow == FLOW_BRANCH && cfg_find(cfg, insn->target) < 0;
+}
+
+bool cfg_walk(struct cfg *cfg, guint start, enum direction direction, digraph_visitor visit,
 	      void *data)
 {
-	const struct adjacency *adjacency =
-		direction == FORWARD ? &code->successors : &code->predecessors;
-	g_autoptr(GArray) queue = g_array_new(false, false, sizeof(guint));
-
-	code->walks++;
-	g_array_append_val(queue, start);
-	for (guint head = 0; head < queue->len; head++) {
-		guint from = g_array_index(queue, guint, head);
-		struct edges next = edges_of(adjacency, from);
-
-		for (guint i = 0; i < next.count; i++) {
-			if (code->visited[next.to[i]] == code->walks)
-				continue;
-			code->visited[next.to[i]] = code->walks;
-
-			enum visit verdict = visit(next.to[i], from, data);
-
-			if (verdict == VISIT_FINISH)
-				return true;
-			if (verdict == VISIT_GO_ON)
-				g_array_append_vals(queue, &next.to[i], 1);
-		}
-	}
-	return false;
+	return digraph_walk(cfg->edges, start, direction, visit, data);
 }

@@ -2,11 +2,7 @@
 #pragma once
 
 #include "dwarf/code/decode.h"
-
-/* Positions of instructions. */
-struct edge {
-	guint from, to;
-};
+#include "dwarf/code/digraph.h"
 
 /* Whether the instruction at `position` is an indirect jump that goes by a table's entry. */
 bool jumptable_is_used_at(const GArray *insns, guint position);
