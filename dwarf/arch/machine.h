@@ -88,6 +88,8 @@ struct machine {
 	bool finds_all_references; /* `reference` and `loads_pointer` are filled in */
 	/* The target, if `code` could start with a direct call or jump. Else 0. */
 	uint64_t (*branch_target)(struct bytes code, uint64_t address);
+	/* Whether any bytes of `code`, taken for an instruction, would jump to `target`. */
+	bool (*may_jump_to)(struct bytes code, uint64_t address, uint64_t target);
 
 	/* Probes. An obstacle says why none can sit on the instruction, completing "it ...". */
 	const char *(*uprobe_obstacle)(const struct machine *machine, struct bytes code);

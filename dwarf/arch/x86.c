@@ -40,6 +40,23 @@ static uint64_t branch_target(struct bytes code, uint64_t address)
 	return 0;
 }
 
+/* A conditional jump is 7x and one byte of displacement, or 0f 8x and four. */
+static bool may_jump_to(struct bytes code, uint64_t address, uint64_t target)
+{
+	for (size_t end = 2; end <= code.size; end++) {
+		const uint8_t *at = code.data + end;
+		uint64_t distance = target - (address + end);
+
+		if (distance == (uint64_t)(int8_t)at[-1] &&
+		    (at[-2] == SHORT_JUMP || at[-2] >> 4 == 7))
+			return true;
+		if (end >= 5 && distance == (uint64_t)displacement(at - 4) &&
+		    (at[-5] == JUMP || at[-5] >> 4 == 8))
+			return true;
+	}
+	return false;
+}
+
 static bool opens_with_ftrace(struct bytes code)
 {
 	return code.size && (code.data[0] == CALL || code.data[0] == ENDBR_PREFIX);
@@ -80,7 +97,7 @@ static const char *const i386_names[] = { "ax", "cx", "dx", "bx", "sp", "bp", "s
 	.classify = x86_insn_classify, .finds_all_returns = true, .branch_target = branch_target,  \
 	.uprobe_obstacle = x86_insn_uprobe_obstacle, .opens_with_ftrace = opens_with_ftrace,       \
 	.marker_nop = { (const uint8_t *)"\x90", 1 }, .marks_immediates = true,                    \
-	.register_operand = register_operand
+	.register_operand = register_operand, .may_jump_to = may_jump_to
 
 /* `test %al,%al`: the caller of a variadic function puts the number of vector arguments there. */
 static bool tests_vector_count(struct bytes code)

@@ -98,14 +98,20 @@ const struct language *die_language(Dwarf_Die *die)
 	return languages_find(language > 0 ? language : unit_language(die));
 }
 
-bool die_is_from_gcc(Dwarf_Die *die)
+const char *die_producer(Dwarf_Die *die)
 {
 	Dwarf_Die unit;
 	const char *producer =
 		dwarf_diecu(die, &unit, NULL, NULL) ? die_string(&unit, DW_AT_producer) : NULL;
 
-	return producer && g_str_has_prefix(producer, "GNU ") &&
-	       !g_str_has_prefix(producer, "GNU AS");
+	return producer ?: "";
+}
+
+bool die_is_from_gcc(Dwarf_Die *die)
+{
+	const char *producer = die_producer(die);
+
+	return g_str_has_prefix(producer, "GNU ") && !g_str_has_prefix(producer, "GNU AS");
 }
 
 static const void *source_unit(Dwarf_Die *die)

@@ -26,6 +26,8 @@ const struct source_file *die_file(struct binary *binary, Dwarf_Die *die, unsign
 /* The DIE that describes the source: the end of the chain of abstract origins. */
 Dwarf_Die die_origin(Dwarf_Die *die);
 const struct language *die_language(Dwarf_Die *die);
+/* DW_AT_producer of its unit; may be empty. */
+const char *die_producer(Dwarf_Die *die);
 bool die_is_from_gcc(Dwarf_Die *die);
 /* Whether the two are, or come from, the same source file's compilation. */
 bool die_same_unit(Dwarf_Die *a, Dwarf_Die *b);

@@ -3,6 +3,8 @@
 #include "dwarf/base/bisect.h"
 #include "dwarf/code/unwind.h"
 
+#include <string.h>
+
 struct functions {
 	GHashTable *by_die;
 	GHashTable *by_start; /* those without DWARF */
@@ -16,7 +18,6 @@ static void free_function(void *data)
 	scope_free_all(function->scopes);
 	cfg_free(function->code);
 	g_clear_pointer(&function->rows, g_array_unref);
-	g_clear_pointer(&function->marks, g_array_unref);
 	g_free(function);
 }
 
@@ -222,6 +223,18 @@ static struct linetab *line_table(const struct function *function)
 			      : NULL;
 }
 
+/*
+ * With statement markers, only those are statements, and the rows of instructions are not. Without
+ * them, as in the clones that gcc makes under -flto, each new line or column is a statement.
+ */
+static bool shows_markers(const struct function *function, const struct line_row *before,
+			  const struct line_row *row)
+{
+	if (!row->is_statement)
+		return row->line != before->line || row->column != before->column;
+	return row->view && before->is_statement && row->address != function->start;
+}
+
 static void copy_rows(struct function *function, const struct line_row *rows, size_t count,
 		      struct range range)
 {
@@ -235,8 +248,8 @@ static void copy_rows(struct function *function, const struct line_row *rows, si
 		if (rows[i].end_sequence || rows[i].address < range.start)
 			continue;
 		function->has_views |= rows[i].view > 0;
-		function->has_markers |= rows[i].view > 0 && (rows[i].is_statement ||
-							      rows[i].address != function->start);
+		function->has_markers |=
+			i > first && shows_markers(function, &rows[i - 1], &rows[i]);
 		g_array_append_vals(function->rows, &rows[i], 1);
 	}
 }
@@ -253,8 +266,17 @@ const GArray *function_rows(struct function *function)
 	function->rows = g_array_new(false, false, sizeof(struct line_row));
 	for (guint i = 0; count && i < function->ranges->len; i++)
 		copy_rows(function, rows, count, g_array_index(function->ranges, struct range, i));
-	function->has_markers = function->has_markers && die_is_from_gcc(&function->root->die);
+	function->has_markers = function->has_markers && function->has_views &&
+				die_is_from_gcc(&function->root->die);
 	return function->rows;
+}
+
+bool function_has_all_rows(struct function *function)
+{
+	const struct linetab *table = line_table(function);
+
+	function_rows(function);
+	return table && linetab_is_complete(table);
 }
 
 guint function_first_row(struct function *function, uint64_t address)
@@ -277,10 +299,65 @@ const struct source_file *function_row_file(const struct function *function,
 	return linetab_file(line_table(function), row->file);
 }
 
-bool function_has_views(struct function *function)
+static bool shows_optimisation(Dwarf_Die *die, bool is_from_gcc)
 {
+	Dwarf_Attribute location;
+	Dwarf_Block block;
+
+	if (!dwarf_attr(die, DW_AT_location, &location))
+		return false;
+	if (dwarf_formblock(&location, &block))
+		return true;
+	/* Without optimising, only gcc keeps a variable in a register: one declared `register`. */
+	return !is_from_gcc && block.length && block.data[0] >= DW_OP_reg0 &&
+	       block.data[0] <= DW_OP_reg31;
+}
+
+bool function_is_unoptimised(struct function *function)
+{
+	if (!function->root || function_language(function)->has_own_linker)
+		return false;
+
+	Dwarf_Die *die = &function->root->die;
+	bool is_from_gcc = die_is_from_gcc(die);
+
+	GArray *variables = scope_variables(function->root);
+
+	for (guint i = 0; i < variables->len; i++)
+		if (shows_optimisation(&g_array_index(variables, Dwarf_Die, i), is_from_gcc))
+			return false;
 	function_rows(function);
-	return function->has_views;
+	/* Rows share an address only in optimised code. */
+	if (is_from_gcc)
+		return !function->has_views;
+	/* clang describes calls only when it optimises. */
+	return !dwarf_hasattr(die, DW_AT_call_all_calls) &&
+	       !dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
+}
+
+static bool has_only_located_variables(struct function *function)
+{
+	GArray *variables = scope_variables(function->root);
+
+	for (guint i = 0; i < variables->len; i++)
+		if (!dwarf_hasattr(&g_array_index(variables, Dwarf_Die, i), DW_AT_location))
+			return false;
+	return variables->len;
+}
+
+bool function_is_surely_unoptimised(struct function *function)
+{
+	if (!function_is_unoptimised(function))
+		return false;
+
+	const char *producer = die_producer(&function->root->die);
+	const char *level = g_strrstr(producer, " -O");
+
+	/* gcc lists its options there, and the last level counts. */
+	if (die_is_from_gcc(&function->root->die))
+		return level ? level[3] == '0' : strstr(producer, " -") != NULL;
+	/* rustc, which calls itself "clang LLVM", describes no calls even when it optimises. */
+	return strstr(producer, "clang version") || has_only_located_variables(function);
 }
 
 bool function_has_markers(struct function *function)

@@ -20,7 +20,6 @@ struct function {
 	bool is_decoded;
 	GArray *rows;
 	bool has_views, has_markers;
-	GArray *marks;
 };
 
 struct function *function_of_die(struct binary *binary, Dwarf_Die *subprogram);
@@ -39,14 +38,18 @@ struct cfg *function_cfg(struct function *function);
 
 /* Its part of the line table, as an array of struct line_row. */
 const GArray *function_rows(struct function *function);
+/* False when its line table is missing or damaged, so that it may lack rows. */
+bool function_has_all_rows(struct function *function);
 /* The position of the first row at or after `address`. */
 guint function_first_row(struct function *function, uint64_t address);
 /* The row that describes the instruction at `address`, or NULL. */
 const struct line_row *function_row_at(struct function *function, uint64_t address);
 const struct source_file *function_row_file(const struct function *function,
 					    const struct line_row *row);
-/* Whether rows share an address, as they do only in optimised code. */
-bool function_has_views(struct function *function);
+/* Whether it keeps its variables in fixed places, which its prologue fills, as at -O0. */
+bool function_is_unoptimised(struct function *function);
+/* The same, but false where optimised code with little debug info would look no different. */
+bool function_is_surely_unoptimised(struct function *function);
 /* Whether gcc has given every statement a row of its own, even those that have no code. */
 bool function_has_markers(struct function *function);
 /* The line that lines relative to this copy of a function count from, or 0. */

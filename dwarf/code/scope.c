@@ -79,6 +79,19 @@ static void read_ranges(struct scopes *scopes, struct scope *scope)
 	add_border(scopes, scope, scope->entry);
 }
 
+static void read_call(struct scope *copy)
+{
+	Dwarf_Die *die = &copy->die;
+
+	copy->call_line = die_number(die, DW_AT_call_line);
+	/* No source calls a `.part`, so gcc puts that call at the function's name, or nowhere. */
+	copy->is_rejoined_part =
+		scope_instance(copy->parent)->origin == copy->origin && die_is_from_gcc(die) &&
+		(!copy->call_line ||
+		 (copy->call_line == die_number(die, DW_AT_decl_line) &&
+		  die_number(die, DW_AT_call_column) == die_number(die, DW_AT_decl_column)));
+}
+
 static void read_scope(struct scopes *scopes, Dwarf_Die *die, enum scope_kind kind,
 		       struct scope *parent)
 {
@@ -94,6 +107,8 @@ static void read_scope(struct scopes *scopes, Dwarf_Die *die, enum scope_kind ki
 	g_ptr_array_add(scopes->all, scope);
 	g_hash_table_insert(scopes->by_die, die->addr, scope);
 	read_ranges(scopes, scope);
+	if (kind == SCOPE_INLINED)
+		read_call(scope);
 	if (scope->depth == MAX_DEPTH)
 		return;
 	die_for_each_child(child, die) {
@@ -106,7 +121,11 @@ static void read_scope(struct scopes *scopes, Dwarf_Die *die, enum scope_kind ki
 		else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
 			 tag == DW_TAG_catch_block)
 			read_scope(scopes, &child, SCOPE_BLOCK, scope);
+		else if (tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site)
+			scope->has_call_site = true;
 	}
+	if (parent)
+		parent->has_call_site |= scope->has_call_site;
 }
 
 static struct stretch *stretch_at(const struct scopes *scopes, int position)
@@ -197,20 +216,6 @@ bool scope_is_within(const struct scope *scope, const struct scope *outer)
 	while (scope->depth > outer->depth)
 		scope = scope->parent;
 	return scope == outer;
-}
-
-bool scope_is_rejoined_part(struct scope *scope)
-{
-	if (scope->kind != SCOPE_INLINED ||
-	    scope_instance(scope->parent)->origin != scope->origin || !die_is_from_gcc(&scope->die))
-		return false;
-
-	/* No source makes this call, so gcc puts it at the function's name, or nowhere. */
-	uint64_t line = die_number(&scope->die, DW_AT_call_line);
-
-	return !line || (line == die_number(&scope->die, DW_AT_decl_line) &&
-			 die_number(&scope->die, DW_AT_call_column) ==
-				 die_number(&scope->die, DW_AT_decl_column));
 }
 
 static void add_variables(GArray *variables, Dwarf_Die *parent, bool into_packs)

@@ -21,12 +21,16 @@ struct scope {
 	uint64_t entry; /* DW_AT_entry_pc, else where its first range starts; 0 without code */
 	unsigned entry_view;
 	bool has_entry_pc;
-	unsigned first_line, last_line; /* of a block's code; see statement_block() */
+	bool has_call_site; /* a DW_TAG_call_site in it, at any depth */
+	unsigned call_line; /* of an inlined copy; may be 0 */
+	bool is_rejoined_part; /* a `.part` that gcc split off, and then inlined into the head again
+				*/
+	unsigned first_line, last_line; /* of a block's code; see statement_scope_block() */
 	struct {
 		bool is_known, is_lambda;
 		unsigned line;
 		const struct source_file *file;
-	} declared; /* see statement_owner() */
+	} declared; /* see statement_scope_find_owners() */
 	GArray *variables; /* private */
 	GHashTable *pack_names; /* private */
 };
@@ -48,8 +52,6 @@ bool scope_holds(const struct scope *scope, uint64_t address);
 /* The function or inlined copy that `scope` is, or is a block of. */
 struct scope *scope_instance(struct scope *scope);
 bool scope_is_within(const struct scope *scope, const struct scope *outer);
-/* Whether this is the second half of a function that gcc split, and then inlined into the first. */
-bool scope_is_rejoined_part(struct scope *scope);
 /* Of Dwarf_Die: its parameters and variables, with those that `using` brings in. */
 GArray *scope_variables(struct scope *scope);
 /* That of one of those, or NULL. */

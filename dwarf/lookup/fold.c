@@ -115,6 +115,25 @@ void fold_mark(struct binary *binary, GPtrArray *copies, fold_judge is_meant, vo
 	}
 }
 
+static bool is_own_symbol(const struct function_instance *copy, const struct symbol *symbol,
+			  void *data G_GNUC_UNUSED)
+{
+	return symbol == copy->function->symbol;
+}
+
+bool fold_is_shared(struct function *function)
+{
+	struct function_instance whole = { .function = function, .scope = function->root };
+	g_autoptr(GPtrArray) copies = g_ptr_array_new();
+
+	g_ptr_array_add(copies, &whole);
+	fold_mark(function->binary, copies, is_own_symbol, NULL);
+
+	g_autofree char *other = whole.folded_with;
+
+	return other;
+}
+
 bool fold_check(const GPtrArray *copies, bool force, GPtrArray *notes, GError **error)
 {
 	for (guint i = 0; i < copies->len; i++) {

@@ -55,5 +55,5 @@ bool function_instance_continues(struct function *function, struct scope *scope)
 {
 	if (!scope || scope == function->root)
 		return function->role == ROLE_PART || function->role == ROLE_COLD;
-	return scope_is_rejoined_part(scope);
+	return scope->is_rejoined_part;
 }

@@ -1,6 +1,7 @@
 #include "dwarf/lookup/instances.h"
 
 #include "dwarf/base/progress.h"
+#include "dwarf/code/flowgraph.h"
 #include "dwarf/lookup/fold.h"
 #include "dwarf/lookup/forward.h"
 #include "dwarf/lookup/ifunc.h"
@@ -60,8 +61,11 @@ static void add_copy(struct lookup *lookup, struct function *function, struct sc
 	if (!g_hash_table_add(lookup->taken, scope ?: (void *)function))
 		return;
 
-	struct function_instance copy = { function, scope, g_strdup(name), NULL,
-					  function_instance_continues(function, scope) };
+	struct function_instance copy = { .function = function,
+					  .scope = scope,
+					  .name = g_strdup(name),
+					  .continues =
+						  function_instance_continues(function, scope) };
 
 	g_ptr_array_add(lookup->all, g_memdup2(&copy, sizeof(copy)));
 }
@@ -233,8 +237,12 @@ static bool add_symbol(struct lookup *lookup, const struct symbol *symbol, const
 					name, choices->len));
 		for (guint i = 0; choices && i < choices->len; i++) {
 			struct function *choice = choices->pdata[i];
+			guint before = lookup->all->len;
 
 			add_copy(lookup, choice, choice->root, name);
+			if (lookup->all->len > before)
+				((struct function_instance *)lookup->all->pdata[before])
+					->is_ifunc_choice = true;
 		}
 		return choices || !lookup->name;
 	}
@@ -459,6 +467,24 @@ static bool is_out_of_line(const struct function_instance *copy, const char *unu
 	return !function_instance_is_inlined(copy);
 }
 
+static void leave_out_inlined(GPtrArray *all)
+{
+	g_autoptr(GHashTable) inlined = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (guint i = 0; i < all->len; i++) {
+		struct function_instance *copy = all->pdata[i];
+
+		if (function_instance_is_inlined(copy) && !copy->continues)
+			g_hash_table_add(inlined, copy->name);
+	}
+	for (guint i = 0; i < all->len; i++) {
+		struct function_instance *copy = all->pdata[i];
+
+		copy->lacks_inlined_copies = g_hash_table_contains(inlined, copy->name);
+	}
+	keep_if(all, is_out_of_line, NULL);
+}
+
 static bool narrow(struct binary *binary, const struct instances_query *query, GPtrArray *all,
 		   GError **error)
 {
@@ -471,7 +497,7 @@ static bool narrow(struct binary *binary, const struct instances_query *query, G
 				    query->name, binary->path, query->file);
 	}
 	if (query->no_inlines)
-		keep_if(all, is_out_of_line, NULL);
+		leave_out_inlined(all);
 	return all->len ||
 	       fail(error, "'%s' exists only as inlined copies, which --no-inlines leaves out",
 		    query->name);
@@ -511,4 +537,29 @@ bool instances_find(struct binary *binary, const struct instances_query *query,
 	g_ptr_array_sort(found->all, compare_copies);
 	forward_mark(found->all);
 	return true;
+}
+
+GArray *instances_declared_like(struct function *function, struct scope *instance)
+{
+	struct binary *binary = function->binary;
+	const char *name = die_name(&instance->die) ?: "";
+	size_t length;
+	const char *start = indexkey_find(name, &length);
+	g_autofree char *key = g_strndup(start, length);
+	GArray *entries = index_functions(debuginfo_index(binary->debuginfo), key);
+	const struct source_file *file = die_file(binary, &instance->die, DW_AT_decl_file);
+	uint64_t line = die_number(&instance->die, DW_AT_decl_line);
+	guint kept = 0;
+
+	for (guint i = 0; i < entries->len; i++) {
+		struct index_function entry = g_array_index(entries, struct index_function, i);
+		Dwarf_Die die;
+
+		if (debuginfo_die(binary->debuginfo, entry.die, &die) &&
+		    (die_origin(&die).addr == instance->origin ||
+		     (die_number(&die, DW_AT_decl_line) == line &&
+		      place_same_file(die_file(binary, &die, DW_AT_decl_file), file))))
+			g_array_index(entries, struct index_function, kept++) = entry;
+	}
+	return g_array_set_size(entries, kept);
 }

@@ -23,3 +23,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(instances, instances_clear)
 
 /* Whether a source path, as the user typed it, is `file` or its last components. May be a glob. */
 bool instances_file_matches(const char *typed, const struct source_file *file);
+/* Of struct index_function: all instances, in any unit, of the source that `instance` is one of. */
+GArray *instances_declared_like(struct function *function, struct scope *instance);

@@ -1,167 +1,153 @@
 #include "dwarf/sites/gcc_label.h"
 
-#include "dwarf/sites/statement.h"
+#define MAX_BLOCKS_BACK 128
+#define MAX_JUMPS 256
 
-#define MAX_UNMARKED_INSNS 64
+/* An instruction that control comes to in several ways, and the statements at its address. */
+struct join {
+	const struct flowgraph *graph;
+	guint position;
+	guint first_block, last_block;
+};
 
-/* Such marks stand again at the target of the jump that follows, and have yet to be passed. */
-static bool has_forwarded_marks(struct function *function, uint64_t address)
+/*
+ * The last statement that control has passed when it leaves `block`; with `owner`, the last that is
+ * not of a function inlined into that. NULL when it depends on the way there.
+ */
+static const struct statement *last_passed(const struct flowgraph *graph, guint block,
+					   const struct scope *owner)
 {
-	const GArray *rows = function_rows(function);
+	for (unsigned steps = 0; steps < MAX_BLOCKS_BACK; steps++) {
+		const struct statement *statement = flowgraph_block(graph, block)->statement;
+		struct edges before = digraph_predecessors(graph->edges, block);
 
-	for (guint i = function_first_row(function, address);
-	     i < function_first_row(function, address + 1); i++)
-		if (statement_forwarded(function, &g_array_index(rows, struct line_row, i)))
-			return true;
-	return false;
-}
-
-/* The statement that control is in after `insn`, or NULL when that depends on the way there. */
-static struct statement *current_mark(struct function *function, guint insn)
-{
-	const struct cfg *code = function_cfg(function);
-	const GArray *marks = function->marks;
-
-	for (unsigned steps = 0; steps < MAX_UNMARKED_INSNS; steps++) {
-		uint64_t address = cfg_insn(code, insn)->address;
-		guint end = statement_first(marks, address + 1);
-
-		if (end && statement_at(marks, end - 1)->address == address)
-			return statement_at(marks, end - 1);
-		if (cfg_predecessors(code, insn).count != 1 ||
-		    has_forwarded_marks(function, address))
+		/* The statements of a merged tail are yet to be passed, at the jump's target. */
+		if (statement &&
+		    (statement->merged_into || (statement->place.line && !statement->is_marker)))
 			break;
-		insn = cfg_predecessors(code, insn).to[0];
+		if (flowgraph_statement(graph, block) &&
+		    (!owner || statement->owner == owner ||
+		     !scope_is_within(statement->owner, owner)))
+			return statement;
+		if (before.count != 1)
+			break;
+		block = before.to[0];
 	}
 	return NULL;
 }
 
-static bool is_same_statement(struct function *function, struct statement *a, struct statement *b)
+static bool is_duplicate(const struct statement *a, const struct statement *b)
 {
-	return a && a->address != b->address && statement_same_place(a, b) &&
-	       statement_owner(function, a) == statement_owner(function, b);
-}
-
-/* Marks at a jump have no code between them and its target, so each of them is current there. */
-static bool has_just_passed(struct function *function, guint insn, struct statement *mark)
-{
-	const struct insn *last = cfg_insn(function_cfg(function), insn);
-	const GArray *marks = function->marks;
-
-	for (guint i = statement_first(marks, last->address);
-	     last->flow == FLOW_JUMP && i < statement_first(marks, last->address + 1); i++)
-		if (is_same_statement(function, statement_at(marks, i), mark))
-			return true;
-	return is_same_statement(function, current_mark(function, insn), mark);
-}
-
-/* A statement does not follow itself, so jumps that all come from it land behind its duplicate. */
-static bool is_jumped_over(struct function *function, const struct cfg *code, guint insn,
-			   struct statement *mark)
-{
-	struct edges before = cfg_predecessors(code, insn);
-	guint jumps_over = 0;
-	bool falls_in = false;
-
-	for (guint i = 0; i < before.count; i++) {
-		bool is_same = has_just_passed(function, before.to[i], mark);
-
-		if (before.to[i] + 1 == insn)
-			falls_in = !is_same;
-		else
-			jumps_over += is_same;
-	}
-	return falls_in && jumps_over == before.count - 1;
-}
-
-/* The line of the last statement of `like`'s owner that control has passed after `insn`, or 0. */
-static unsigned line_passed(struct function *function, guint insn, struct statement *like)
-{
-	const struct cfg *code = function_cfg(function);
-	const GArray *marks = function->marks;
-	struct scope *owner = statement_owner(function, like);
-
-	for (unsigned steps = 0; steps < MAX_UNMARKED_INSNS; steps++) {
-		uint64_t address = cfg_insn(code, insn)->address;
-
-		if (has_forwarded_marks(function, address))
-			break;
-		for (guint i = statement_first(marks, address + 1);
-		     i-- > statement_first(marks, address);) {
-			struct statement *mark = statement_at(marks, i);
-
-			if (statement_owner(function, mark) == owner)
-				return statement_same_file(mark->file, like->file) ? mark->line : 0;
-			if (!scope_is_within(mark->owner, owner))
-				return 0;
-		}
-		if (cfg_predecessors(code, insn).count != 1)
-			break;
-		insn = cfg_predecessors(code, insn).to[0];
-	}
-	return 0;
+	return a && a->address != b->address && a->owner == b->owner &&
+	       place_equal(&a->place, &b->place);
 }
 
 /*
- * Whether control that comes from `insn` goes on behind the mark at `position`, as the order of the
- * source shows: it would go back to the mark only to come forward again at the same address, or
- * skip ahead to it only to be back on the line that it left.
+ * First evidence: control that leaves `block` has just passed a duplicate of the statement, which
+ * does not follow itself. Any of the statements at a bare jump has just been passed.
  */
-static bool lands_behind(struct function *function, guint insn, guint position)
+static bool comes_from_duplicate(const struct join *join, guint block,
+				 const struct statement *statement)
 {
-	const GArray *marks = function->marks;
-	struct statement *mark = statement_at(marks, position);
-	unsigned from = line_passed(function, insn, mark);
-	guint end = statement_first(marks, mark->address + 1);
+	const struct flowgraph *graph = join->graph;
+	guint last = flowgraph_block(graph, block)->end - 1;
 
-	for (guint i = position + 1; from && i < end; i++) {
-		struct statement *later = statement_at(marks, i);
+	for (guint at = block + 1; cfg_insn(graph->cfg, last)->flow == FLOW_JUMP && at-- > 0 &&
+				   flowgraph_block(graph, at)->first == last;)
+		if (is_duplicate(flowgraph_statement(graph, at), statement))
+			return true;
+	return is_duplicate(last_passed(graph, block, NULL), statement);
+}
 
-		if (statement_owner(function, later) == mark->owner &&
-		    (mark->line < from ? later->line >= from
-				       : mark->line > from && later->line == from))
+/*
+ * Second evidence: the order of the source. Control that leaves `block` from line 15 does not go
+ * back to line 13 only to be at line 17 before any instruction has run. Nor does it skip ahead to a
+ * line only to be back at line 15 at once.
+ */
+static bool is_out_of_order(const struct join *join, guint block, const struct statement *statement)
+{
+	const struct statement *passed = last_passed(join->graph, block, statement->owner);
+	const struct place *own = &statement->place;
+
+	if (!passed || passed->owner != statement->owner ||
+	    !place_same_file(passed->place.file, own->file))
+		return false;
+
+	unsigned from = passed->place.line;
+
+	for (guint at = statement->block + 1; at <= join->last_block; at++) {
+		const struct statement *later = flowgraph_statement(join->graph, at);
+
+		if (later && later->owner == statement->owner &&
+		    (own->line < from ? later->place.line >= from
+				      : own->line > from && later->place.line == from))
 			return true;
 	}
 
-	const struct line_row *row = function_row_at(function, mark->address);
+	const struct place *code = &join->graph->sources[join->position].place;
 
-	return mark->line < from && row && row->line > from &&
-	       statement_same_file(function_row_file(function, row), mark->file);
+	return own->line < from && code->line > from && place_same_file(code->file, own->file);
 }
 
-/* One jump is proof enough: the label stands behind the mark for all of them. */
-static bool is_passed_by(struct function *function, const struct cfg *code, guint insn,
-			 guint position)
+typedef bool (*evidence)(const struct join *join, guint block, const struct statement *statement);
+
+/* How many jumps `shows` to land behind the statement. None, if it says so of the path that falls
+ * in. */
+static guint count_jumps_behind(const struct join *join, const struct statement *statement,
+				evidence shows)
 {
-	struct edges before = cfg_predecessors(code, insn);
-	bool falls_in = false, jumps_past = false;
+	struct edges before = digraph_predecessors(join->graph->edges, join->first_block);
+	guint jumps = 0;
+	bool falls_in = false;
 
 	for (guint i = 0; i < before.count; i++) {
-		bool is_behind = lands_behind(function, before.to[i], position);
+		bool is_behind = shows(join, before.to[i], statement);
 
-		if (before.to[i] + 1 == insn)
+		if (before.to[i] + 1 == join->first_block)
 			falls_in = !is_behind;
 		else
-			jumps_past |= is_behind;
+			jumps += is_behind;
 	}
-	return falls_in && jumps_past;
+	return falls_in ? jumps : 0;
 }
 
-const struct insn *gcc_label_only_way_in(struct function *function, uint64_t address, unsigned view)
+/* The label stands behind the last statement for which there is evidence. */
+static bool place_label(const struct join *join, guint jumps)
 {
-	const struct cfg *code = function_has_markers(function) ? function_cfg(function) : NULL;
-	int insn = code ? cfg_find(code, address) : -1;
+	bool is_before = false;
 
-	if (insn < 0 || cfg_predecessors(code, insn).count < 2)
-		return NULL;
+	for (guint at = join->last_block + 1; at-- > join->first_block;) {
+		const struct statement *statement = flowgraph_statement(join->graph, at);
 
-	const GArray *marks = statement_list(function);
+		is_before = is_before ||
+			    (statement && statement->is_marker &&
+			     (count_jumps_behind(join, statement, comes_from_duplicate) == jumps ||
+			      count_jumps_behind(join, statement, is_out_of_order) > 0));
+		if (is_before)
+			flowgraph_block(join->graph, at)->statement->is_before_label = true;
+	}
+	return is_before;
+}
 
-	for (guint i = statement_first(marks, address);
-	     i < marks->len && statement_at(marks, i)->address == address; i++)
-		if (statement_at(marks, i)->view >= view &&
-		    (is_jumped_over(function, code, insn, statement_at(marks, i)) ||
-		     is_passed_by(function, code, insn, i)))
-			return cfg_insn(code, insn - 1);
-	return NULL;
+void gcc_label_find(struct flowgraph *graph)
+{
+	bool has_found = false;
+
+	for (guint i = 0; graph->cfg && i < graph->blocks->len; i++) {
+		guint ways = digraph_predecessors(graph->edges, i).count;
+		guint position = flowgraph_block(graph, i)->first;
+
+		if (ways > 1 && ways <= MAX_JUMPS)
+			has_found |= place_label(
+				&(struct join){ graph, position, i, graph->block_of[position] },
+				ways - 1);
+	}
+	if (has_found)
+		flowgraph_connect(graph);
+}
+
+const struct insn *gcc_label_way_in(const struct flowgraph *graph,
+				    const struct statement *statement)
+{
+	return statement->is_before_label ? flowgraph_last_insn(graph, statement->block) : NULL;
 }

@@ -1,11 +1,20 @@
-/* What gcc, in splitting a function, leaves both in its head and at the start of its `.part`.
+/*
+ * gcc's -fpartial-inlining splits f() into a head, which it inlines, and the rest, f.part.0. It may
+ * then inline that part into the head again ("rejoined"). The markers of the statements at the cut
+ * stay in the head, and stand in the part as well:
+ *     f:          line 5   test %edi,%edi; je 1f
+ *                 line 7   jmp f.part.0
+ *     f.part.0:   line 7   push %rbx
+ * One pass of line 7 crosses both, so only one of them may be a site.
  */
 #pragma once
 
-#include "dwarf/sites/site.h"
+#include "dwarf/sites/arrivals.h"
 
-/* The sites from `first` on are the arrivals at one line. Drops those that would count one again.
+/* `arrivals` are those at one line, in all functions. Drops those that would count a pass again. */
+void gcc_split_drop_repeats(GArray *arrivals);
+/*
+ * The cut can also go through a function that is inlined into f(). Its rest then has a DIE of its
+ * own at the start of the part, without an entry marker. Tells whether `copy` is such a rest.
  */
-void gcc_split_drop_repeats(GPtrArray *sites, guint first);
-/* Whether this is the rest of an inlined copy that was entered in the head. */
-bool gcc_split_continues_copy(struct function *function, struct scope *copy);
+bool gcc_split_continues_copy(const struct flowgraph *graph, struct scope *copy);

@@ -1,282 +1,196 @@
 #include "dwarf/sites/inlined.h"
 
-#include "dwarf/sites/unrolled.h"
+#include "dwarf/sites/gcc_label.h"
+#include "dwarf/sites/scattered.h"
 
 /* How many instructions of other statements can be scheduled between two of one call's. */
 #define MAX_FOREIGN_INSNS 16
-#define MAX_HOISTED_INSNS 4
-#define MAX_COMPARED_ENTRIES 64
 
-struct walk {
-	struct cfg *code;
-	const struct scope *copy;
-	uint64_t lowest;
-	unsigned insns_below;
-};
-
-static bool is_inside(const struct walk *walk, guint position)
+/* In a function that a macro defines, every statement is at the function's name, as its entry is.
+ */
+static bool is_from_macro(const struct flowgraph *graph, const struct statement *entry)
 {
-	return scope_holds(walk->copy, cfg_insn(walk->code, position)->address);
+	const struct statement *end = statement_at(graph->statements, graph->statements->len);
+	const struct statement *next = entry + 1;
+
+	while (next < end && next->is_call)
+		next++;
+	return next == end || place_equal(&next->place, &entry->place);
 }
 
-/* Code just below the copy may be a part of its loop that has no line, so the walk goes further. */
-static enum visit find_way_in(guint position, guint from G_GNUC_UNUSED, void *data)
+static bool has_address(const GArray *arrivals, uint64_t address)
 {
-	struct walk *walk = data;
-	const struct insn *insn = cfg_insn(walk->code, position);
-
-	if (is_inside(walk, position) && !insn->is_padding)
-		return VISIT_TURN_BACK;
-	if (insn->address >= walk->lowest)
-		return VISIT_GO_ON;
-	return !position || !cfg_predecessors(walk->code, position).count ||
-			       ++walk->insns_below > MAX_FOREIGN_INSNS
-		       ? VISIT_FINISH
-		       : VISIT_GO_ON;
-}
-
-static bool has_way_in(struct walk walk, guint position)
-{
-	return cfg_walk(walk.code, position, BACKWARD, find_way_in, &walk);
-}
-
-static bool is_reached_from_inside(const struct walk *walk, guint position)
-{
-	struct edges before = cfg_predecessors(walk->code, position);
-
-	for (guint i = 0; i < before.count; i++)
-		if (is_inside(walk, before.to[i]))
+	for (guint i = 0; i < arrivals->len; i++)
+		if (arrival_at(arrivals, i)->statement->address == address)
 			return true;
 	return false;
 }
 
-static void add_entry(struct function *function, GArray *entries, uint64_t address)
-{
-	const struct line_row *row = function_row_at(function, address);
-	struct inlined_entry entry = { address, row && row->address == address ? row->view : 0 };
-
-	if (function_holds(function, address))
-		g_array_append_val(entries, entry);
-}
-
-static uint64_t entry_address(const GArray *entries, guint position)
-{
-	return g_array_index(entries, struct inlined_entry, position).address;
-}
-
-/* Follows one call, as far as it can be told from what comes after. */
-struct call {
-	const struct walk *walk;
-	GHashTable *foreign; /* for an instruction, how many in a row have been outside the copy */
-	guint goal, own_insns;
-	bool only_forward, reaches_goal, ends_elsewhere;
-};
-
-static enum visit follow_call(guint position, guint from, void *data)
-{
-	struct call *call = data;
-	guint foreign = is_inside(call->walk, position)
-				? 0
-				: GPOINTER_TO_UINT(g_hash_table_lookup(call->foreign,
-								       GUINT_TO_POINTER(from))) +
-					  1;
-
-	if (foreign > MAX_FOREIGN_INSNS || (call->only_forward && position <= from) ||
-	    cfg_insn(call->walk->code, position)->flow == FLOW_RETURN) {
-		call->ends_elsewhere = true;
-		return VISIT_TURN_BACK;
-	}
-	if (position == call->goal) {
-		call->reaches_goal = true;
-		return VISIT_TURN_BACK;
-	}
-	call->own_insns += !foreign;
-	g_hash_table_insert(call->foreign, GUINT_TO_POINTER(position), GUINT_TO_POINTER(foreign));
-	return VISIT_GO_ON;
-}
-
-/* For code of a function that is inlined into the copy, the line of that call. */
-static unsigned line_in_copy(struct function *function, const struct scope *copy, uint64_t address)
-{
-	const struct line_row *row = function_row_at(function, address);
-	unsigned line = row ? row->line : 0;
-
-	for (struct scope *at = scope_at(function->scopes, address); at && at != copy;
-	     at = at->parent)
-		if (at->kind == SCOPE_INLINED)
-			line = die_number(&at->die, DW_AT_call_line);
-	return line ?: UINT_MAX;
-}
-
 /*
- * Where one call passes two ways in, the second is a tail that it shares with other code, or only
- * seems to be reached, after a call that never returns. Or else the first is code that was hoisted
- * onto some of the paths to the second. Returns the one that is no entry, or 0.
+ * When gcc peels or unrolls a loop, or threads a jump, it duplicates the code of a copy but not its
+ * DIE. Each duplicate still opens with the marker at the function's name:
+ *     line 3 (get)   mov (%rdi),%eax       DW_AT_entry_pc
+ *     ...
+ *     line 3 (get)   mov 4(%rdi),%eax      the second turn
+ * A rejoined `.part` opens with that marker too, but is no arrival: it is reached from the head.
  */
-static uint64_t false_entry(struct function *function, const struct walk *walk, uint64_t first,
-			    uint64_t second)
+static void add_gcc_duplicates(const struct region *region, const struct statement *entry,
+			       GArray *arrivals)
 {
-	g_autoptr(GHashTable) foreign = g_hash_table_new(NULL, NULL);
-	unsigned first_line = line_in_copy(function, walk->copy, first);
-	unsigned second_line = line_in_copy(function, walk->copy, second);
-	/* By way of the caller's loop, duplicates of one start lead to each other too. */
-	struct call call = { .walk = walk,
-			     .foreign = foreign,
-			     .goal = cfg_find(walk->code, second),
-			     .only_forward = second_line <= first_line };
+	const struct flowgraph *graph = region->graph;
+	const GArray *ranges = region->instance->ranges;
 
-	cfg_walk(walk->code, cfg_find(walk->code, first), FORWARD, follow_call, &call);
-	if (!call.reaches_goal)
-		return 0;
-	return !call.ends_elsewhere &&
-			       (second_line <= first_line || call.own_insns < MAX_HOISTED_INSNS)
-		       ? first
-		       : second;
-}
+	for (guint r = 0; r < ranges->len; r++) {
+		struct range range = g_array_index(ranges, struct range, r);
+		guint end = flowgraph_first_statement(graph, range.end + 1);
 
-static void drop_false_entries(struct function *function, const struct walk *walk, GArray *entries)
-{
-	const guint count = entries->len <= MAX_COMPARED_ENTRIES ? entries->len : 0;
-	bool is_false[MAX_COMPARED_ENTRIES] = { false };
+		for (guint i = flowgraph_first_statement(graph, range.start); i < end; i++) {
+			struct statement *statement = statement_at(graph->statements, i);
+			struct arrival arrival = { .region = *region, .statement = statement };
 
-	for (guint i = 0; i < count; i++) {
-		for (guint j = 0; j < count && !is_false[i]; j++) {
-			uint64_t wrong =
-				i == j || is_false[j]
-					? 0
-					: false_entry(function, walk, entry_address(entries, i),
-						      entry_address(entries, j));
-
-			if (wrong)
-				is_false[wrong == entry_address(entries, i) ? i : j] = true;
+			if (statement->owner == region->instance && !statement->merged_into &&
+			    place_equal(&statement->place, &entry->place) &&
+			    !has_address(arrivals, statement->address) &&
+			    region_sides_before(region, statement->block) & SIDE_OUTSIDE)
+				g_array_append_val(arrivals, arrival);
 		}
 	}
-	for (guint i = count; i-- > 0;)
-		if (is_false[i])
-			g_array_remove_index(entries, i);
 }
 
-static struct run_of_insns run_from(const struct walk *walk, guint position)
+static GArray *marked_arrivals(const struct region *region, struct statement *entry)
 {
-	struct run_of_insns run = { position, position };
+	GArray *arrivals = g_array_new(false, false, sizeof(struct arrival));
+	struct arrival arrival = { .region = *region, .statement = entry->merged_into ?: entry };
 
-	while (run.last + 1 < cfg_count(walk->code) && is_inside(walk, run.last + 1))
-		run.last++;
-	return run;
-}
-
-static bool starts_alike(struct function *function, const struct insn *first,
-			 const struct insn *again)
-{
-	const struct line_row *a = function_row_at(function, first->address);
-	const struct line_row *b = function_row_at(function, again->address);
-
-	return a && b && a->line == b->line && a->file == b->file;
-}
-
-static void add_by_flow(struct function *function, struct scope *copy, struct cfg *code,
-			GArray *entries)
-{
-	struct walk walk = { code, copy, g_array_index(copy->ranges, struct range, 0).start, 0 };
-	g_autoptr(GArray) later = g_array_new(false, false, sizeof(guint));
-
-	for (guint r = 0; r < copy->ranges->len; r++) {
-		struct range range = g_array_index(copy->ranges, struct range, r);
-		int first = cfg_find(code, range.start);
-
-		/* LLVM's range can take in the padding before a loop, which runs only once. */
-		while (first >= 0 && first + 1 < (int)cfg_count(code) &&
-		       cfg_insn(code, first)->is_padding &&
-		       cfg_insn(code, first + 1)->address < range.end)
-			first++;
-
-		for (guint i = first;
-		     first >= 0 && i < cfg_count(code) && cfg_insn(code, i)->address < range.end;
-		     i++) {
-			if (cfg_insn(code, i)->address == function->start ||
-			    (((int)i == first || !cfg_only_falls_into(code, i)) &&
-			     has_way_in(walk, i)))
-				add_entry(function, entries, cfg_insn(code, i)->address);
-			else if ((int)i == first && !is_reached_from_inside(&walk, i))
-				g_array_append_val(later, i);
-		}
-	}
-	drop_false_entries(function, &walk, entries);
-	if (entries->len != 1)
-		return;
-
-	/* An unrolled loop makes one copy of several calls, each of which starts as the first does.
-	 */
-	struct run_of_insns first = run_from(&walk, cfg_find(code, entry_address(entries, 0)));
-
-	for (guint i = 0; i < later->len; i++) {
-		guint position = g_array_index(later, guint, i);
-
-		if (starts_alike(function, cfg_insn(code, first.first), cfg_insn(code, position)) &&
-		    unrolled_found(function, first, run_from(&walk, position)))
-			add_entry(function, entries, cfg_insn(code, position)->address);
-	}
+	g_array_append_val(arrivals, arrival);
+	if (!entry->is_call && !is_from_macro(region->graph, entry))
+		add_gcc_duplicates(region, entry, arrivals);
+	return arrivals;
 }
 
 struct vicinity {
-	struct function *function;
-	struct walk walk;
+	const struct region *region;
 	unsigned foreign_insns;
 };
 
-/* Newer LLVM gives code that it has merged from several calls a copy at line 0. */
-static bool is_merged(struct scope *scope)
+static bool has_merged_call(const struct scope *scope)
 {
 	for (; scope->parent; scope = scope->parent)
-		if (scope->kind == SCOPE_INLINED && !die_number(&scope->die, DW_AT_call_line))
-			return !die_is_from_gcc(&scope->die);
+		if (scope->kind == SCOPE_INLINED && !scope->call_line)
+			return true;
 	return false;
 }
 
 static enum visit find_rest_of_call(guint position, guint from G_GNUC_UNUSED, void *data)
 {
 	struct vicinity *vicinity = data;
-	uint64_t address = cfg_insn(vicinity->walk.code, position)->address;
+	const struct region *region = vicinity->region;
 
-	if (is_inside(&vicinity->walk, position))
+	if (region_holds(region, position))
 		return VISIT_GO_ON;
-	for (struct scope *at = scope_at(vicinity->function->scopes, address); at->parent;
+	for (const struct scope *at = region->graph->sources[position].instance; at->parent;
 	     at = at->parent)
-		if (at->kind == SCOPE_INLINED && at->origin == vicinity->walk.copy->origin &&
-		    !is_merged(at))
+		if (at->kind == SCOPE_INLINED && at->origin == region->instance->origin &&
+		    !has_merged_call(at))
 			return VISIT_FINISH;
 	return ++vicinity->foreign_insns < MAX_FOREIGN_INSNS ? VISIT_GO_ON : VISIT_TURN_BACK;
 }
 
-/* Whether the copy is only a beginning or an end that other copies share. */
-static bool is_shared_piece(struct function *function, struct scope *copy, struct cfg *code)
+/*
+ * When newer LLVM merges like instructions of two copies, it describes them as a third copy, which
+ * is called from line 0. That is no call of its own, if one of the others lies next to it:
+ *     put(), called from line 8      mov $1,%edi; jmp 1f
+ *     put(), called from line 10     mov $2,%edi
+ *     put(), called from line 0   1: call write
+ */
+static bool is_llvm_shared_piece(const struct region *region)
 {
-	int start = is_merged(copy) ? cfg_find(code, copy->entry) : -1;
-	struct vicinity ahead = { function, { .code = code, .copy = copy }, 0 }, behind = ahead;
+	const struct flowgraph *graph = region->graph;
+	int start = graph->cfg && !graph->is_from_gcc && has_merged_call(region->instance)
+			    ? cfg_find(graph->cfg, region->instance->entry)
+			    : -1;
+	struct vicinity ahead = { .region = region }, behind = ahead;
 
-	return start >= 0 && (cfg_walk(code, start, FORWARD, find_rest_of_call, &ahead) ||
-			      cfg_walk(code, start, BACKWARD, find_rest_of_call, &behind));
+	return start >= 0 && (cfg_walk(graph->cfg, start, FORWARD, find_rest_of_call, &ahead) ||
+			      cfg_walk(graph->cfg, start, BACKWARD, find_rest_of_call, &behind));
 }
 
-GArray *inlined_entries(struct function *function, struct scope *copy)
+GArray *inlined_arrivals(struct flowgraph *graph, struct scope *copy)
 {
-	GArray *entries = g_array_new(false, false, sizeof(struct inlined_entry));
+	const struct region region = { .graph = graph, .instance = copy };
+	const GPtrArray *entering = flowgraph_entering(graph, copy);
 
-	if (copy->has_entry_pc) {
-		struct inlined_entry entry = { copy->entry, copy->entry_view };
+	if (!entering || is_llvm_shared_piece(&region))
+		return g_array_new(false, false, sizeof(struct arrival));
 
-		if (function_holds(function, entry.address))
-			g_array_append_val(entries, entry);
-		return entries;
+	struct arrival first = { .region = region, .statement = entering->pdata[0] };
+
+	if (first.statement->is_marker && copy->has_entry_pc)
+		return marked_arrivals(&region, first.statement);
+
+	GArray *arrivals = arrivals_among(&region, entering);
+
+	scattered_drop_pieces(arrivals);
+	arrivals_drop_leading(arrivals);
+	if (!arrivals->len)
+		g_array_append_val(arrivals, first);
+	return arrivals;
+}
+
+struct own_loop {
+	const struct region *region;
+	guint head;
+	GHashTable *body; /* blocks */
+};
+
+/* `first` is the position of an instruction in the block. */
+static bool has_foreign_code(const struct region *region, guint block, guint first)
+{
+	const struct flowgraph *graph = region->graph;
+
+	for (guint i = first; i < flowgraph_block(graph, block)->end; i++)
+		if (!region_holds(region, i) && graph->sources[i].place.line &&
+		    !cfg_insn(graph->cfg, i)->is_padding)
+			return true;
+	return false;
+}
+
+/* A loop of the caller's has an instruction of its own, or at least a marker. */
+static enum visit stay_in_copy(guint block, guint from G_GNUC_UNUSED, void *data)
+{
+	struct own_loop *loop = data;
+	const struct block *own = flowgraph_block(loop->region->graph, block);
+
+	if (block == loop->head || has_foreign_code(loop->region, block, own->first) ||
+	    (region_side(loop->region, block) == SIDE_OUTSIDE && own->statement->is_marker))
+		return VISIT_TURN_BACK;
+	g_hash_table_add(loop->body, GUINT_TO_POINTER(block));
+	return VISIT_GO_ON;
+}
+
+GPtrArray *inlined_ways_in(const struct arrival *arrival)
+{
+	const struct flowgraph *graph = arrival->region.graph;
+	const struct insn *before_label = gcc_label_way_in(graph, arrival->statement);
+	int position = graph->cfg ? cfg_find(graph->cfg, arrival->statement->address) : -1;
+	g_autoptr(GPtrArray) ways = g_ptr_array_new();
+
+	if (before_label) {
+		g_ptr_array_add(ways, (void *)before_label);
+		return g_steal_pointer(&ways);
 	}
+	if (position < 0 || cfg_only_falls_into(graph->cfg, position) ||
+	    has_foreign_code(&arrival->region, graph->block_of[position], position + 1))
+		return NULL;
 
-	struct cfg *code = copy->ranges->len ? function_cfg(function) : NULL;
+	g_autoptr(GHashTable) body = g_hash_table_new(NULL, NULL);
+	struct own_loop loop = { &arrival->region, flowgraph_label(graph, position), body };
+	struct edges before = digraph_predecessors(graph->edges, loop.head);
 
-	if (code && is_shared_piece(function, copy, code))
-		return entries;
-	if (code)
-		add_by_flow(function, copy, code, entries);
-	if (!entries->len)
-		add_entry(function, entries, copy->entry);
-	return entries;
+	g_hash_table_add(body, GUINT_TO_POINTER(graph->block_of[position]));
+	digraph_walk(graph->edges, graph->block_of[position], FORWARD, stay_in_copy, &loop);
+	for (guint i = 0; i < before.count; i++)
+		if (!g_hash_table_contains(body, GUINT_TO_POINTER(before.to[i])))
+			g_ptr_array_add(ways, (void *)flowgraph_last_insn(graph, before.to[i]));
+	return ways->len < before.count ? g_steal_pointer(&ways) : NULL;
 }

@@ -1,11 +1,10 @@
 /* The sites that fire each time control arrives at a line from another line, as gcov counts. */
 #pragma once
 
+#include "dwarf/sites/arrivals.h"
 #include "dwarf/sites/site.h"
-#include "dwarf/sites/statement.h"
 
-/* `positions` are those of the line's marks in `function`, in order. Appends to `sites`. */
-bool line_sites_add(struct function *function, const GArray *positions, GPtrArray *sites,
-		    GError **error);
-/* Whether control can come to the mark from a statement outside the copy that owns it. */
-bool line_sites_enters_owner(struct function *function, guint position);
+/* `statements` are those of one line in `graph`, in order. Appends to `arrivals`. */
+void line_sites_choose(struct flowgraph *graph, const GPtrArray *statements, GArray *arrivals);
+/* Appends a site for each of `arrivals` to `sites`. */
+bool line_sites_add(const GArray *arrivals, GPtrArray *sites, GError **error);

@@ -1,10 +1,13 @@
 #include "dwarf/sites/listing.h"
 
 #include "dwarf/base/progress.h"
+#include "dwarf/lookup/fold.h"
 #include "dwarf/sites/entry_sites.h"
+#include "dwarf/sites/exactness_calls.h"
 #include "dwarf/sites/gcc_split.h"
 #include "dwarf/sites/line_sites.h"
 #include "dwarf/sites/placement.h"
+#include "dwarf/sites/statement.h"
 
 #include <string.h>
 
@@ -155,7 +158,7 @@ static void add_unit_functions(const struct listing *listing, struct linetab *ta
 	struct function *function = NULL;
 
 	for (size_t i = 0; i < files; i++)
-		is_wanted[i] = statement_same_file(linetab_file(table, i), listing->file);
+		is_wanted[i] = place_same_file(linetab_file(table, i), listing->file);
 	for (size_t i = 0; i < count; i++) {
 		const struct line_row *row = &rows[i];
 
@@ -214,21 +217,21 @@ static GHashTable *scopes_of(const struct listing *listing)
 	return scopes;
 }
 
-static GArray *marks_within(const struct listing *listing, GHashTable *scopes,
-			    struct function *function, struct span span)
+static GPtrArray *statements_within(const struct listing *listing, GHashTable *scopes,
+				    const struct flowgraph *graph, struct span span)
 {
-	GArray *marks = statement_list(function);
-	GArray *positions = g_array_new(false, false, sizeof(guint));
+	GPtrArray *within = g_ptr_array_new();
 
-	for (guint i = 0; i < marks->len; i++) {
-		struct statement *mark = statement_at(marks, i);
+	for (guint i = 0; i < graph->blocks->len; i++) {
+		struct statement *statement = flowgraph_statement(graph, i);
 
-		if (mark->line >= span.first && mark->line <= span.last &&
-		    statement_same_file(mark->file, listing->file) &&
-		    (!scopes || g_hash_table_contains(scopes, statement_owner(function, mark))))
-			g_array_append_val(positions, i);
+		if (statement && statement->place.line >= span.first &&
+		    statement->place.line <= span.last &&
+		    place_same_file(statement->place.file, listing->file) &&
+		    (!scopes || g_hash_table_contains(scopes, statement->owner)))
+			g_ptr_array_add(within, statement);
 	}
-	return positions;
+	return within;
 }
 
 /* A statement that goes on over several lines has its row at the first of them. */
@@ -241,16 +244,16 @@ static struct span with_header(struct span span)
 static unsigned line_declaring(const struct listing *listing, struct function *function,
 			       struct scope *scope)
 {
-	return statement_same_file(die_file(listing->binary, &scope->die, DW_AT_decl_file),
-				   listing->file)
+	return place_same_file(die_file(listing->binary, &scope->die, DW_AT_decl_file),
+			       listing->file)
 		       ? function_declared_line(function, scope)
 		       : 0;
 }
 
 /* Go and newer LLVM give a function without a prologue no row before its first statement's. */
-static bool is_opening_brace(struct function *function, const struct statement *mark)
+static bool is_opening_brace(struct function *function, const struct statement *statement)
 {
-	if (mark->address != function->start || mark->view || mark->is_call ||
+	if (statement->address != function->start || statement->view || statement->is_call ||
 	    function_language(function)->has_own_linker)
 		return false;
 
@@ -263,17 +266,16 @@ static bool is_opening_brace(struct function *function, const struct statement *
 static void add_lines(const struct listing *listing, GHashTable *scopes, struct function *function,
 		      struct span span, GHashTable *lines)
 {
-	g_autoptr(GArray) positions = marks_within(listing, scopes, function, with_header(span));
+	g_autoptr(GPtrArray) statements =
+		statements_within(listing, scopes, statement_graph(function), with_header(span));
 
-	for (guint i = 0; i < positions->len; i++) {
-		guint position = g_array_index(positions, guint, i);
-		struct statement *mark = statement_at(function->marks, position);
-		unsigned declared =
-			line_declaring(listing, function, statement_owner(function, mark));
+	for (guint i = 0; i < statements->len; i++) {
+		const struct statement *statement = statements->pdata[i];
+		unsigned declared = line_declaring(listing, function, statement->owner);
 
 		/* Like perf, offer a function's entry at its name, not at its opening brace. */
-		if (!declared || !is_opening_brace(function, mark))
-			g_hash_table_add(lines, GUINT_TO_POINTER(mark->line));
+		if (!declared || !is_opening_brace(function, statement))
+			g_hash_table_add(lines, GUINT_TO_POINTER(statement->place.line));
 		if (declared)
 			g_hash_table_add(lines, GUINT_TO_POINTER(declared));
 	}
@@ -329,7 +331,7 @@ static bool add_entries_declared_at(const struct listing *listing, unsigned line
 			if (scope->kind == SCOPE_BLOCK ||
 			    function_instance_continues(function, scope) ||
 			    (scope != function->root &&
-			     gcc_split_continues_copy(function, scope)) ||
+			     gcc_split_continues_copy(statement_graph(function), scope)) ||
 			    (wanted ? !g_hash_table_contains(wanted, scope)
 				    : function_declared_line(function, scope) != line ||
 					      !line_declaring(listing, function, scope)))
@@ -360,7 +362,7 @@ static bool add_undescribed(const struct listing *listing, struct linetab *table
 			continue;
 
 		bool is_wanted = row->line == line &&
-				 statement_same_file(linetab_file(table, row->file), listing->file);
+				 place_same_file(linetab_file(table, row->file), listing->file);
 		struct function *function =
 			is_wanted ? function_at(listing->binary, row->address) : NULL;
 		bool begins = function && !function->root && function != running;
@@ -379,23 +381,99 @@ static bool add_undescribed(const struct listing *listing, struct linetab *table
 	return true;
 }
 
+struct line_search {
+	const struct listing *listing;
+	unsigned line;
+	GHashTable *scopes; /* see scopes_of() */
+	GHashTable *searched; /* functions */
+	GHashTable *having; /* the DIEs of the instances that have the line */
+	GArray *arrivals;
+};
+
+static void search_function(struct line_search *search, struct function *function)
+{
+	if (!g_hash_table_add(search->searched, function))
+		return;
+
+	struct flowgraph *graph = statement_graph(function);
+	g_autoptr(GPtrArray) statements =
+		statements_within(search->listing, search->scopes, graph,
+				  (struct span){ search->line, search->line });
+	guint before = search->arrivals->len;
+
+	line_sites_choose(graph, statements, search->arrivals);
+	for (guint i = before; i < search->arrivals->len; i++)
+		g_hash_table_add(search->having,
+				 arrival_at(search->arrivals, i)->region.instance->die.addr);
+}
+
+/*
+ * Looks for the line in the other instances of the source function that `region` is in, since a
+ * copy may have no row for it. False if one has no trace of it: the compiler may have found the
+ * line to be dead there, but it may as well have run it at compile time, or merged it with another
+ * copy's.
+ */
+static bool search_other_instances(struct line_search *search, struct region region)
+{
+	struct binary *binary = search->listing->binary;
+	g_autoptr(GArray) all = instances_declared_like(region.graph->function, region.instance);
+	bool is_in_part = function_instance_continues(region.graph->function, region.instance);
+	bool is_in_all = true;
+
+	for (guint i = 0; i < all->len; i++) {
+		struct index_function entry = g_array_index(all, struct index_function, i);
+		Dwarf_Die die, outer;
+
+		if (!debuginfo_die(binary->debuginfo, entry.die, &die) ||
+		    g_hash_table_contains(search->having, die.addr) ||
+		    !debuginfo_die(binary->debuginfo, entry.outer, &outer))
+			continue;
+
+		struct function *function = function_of_die(binary, &outer);
+		struct scope *scope = scope_of_die(function->scopes, &die);
+
+		if (!scope || (search->scopes && !g_hash_table_contains(search->scopes, scope)) ||
+		    function_at(binary, function->entry) != function)
+			continue;
+		search_function(search, function);
+		/* Of a split function, the head has some lines and the part has the others. */
+		is_in_all &= g_hash_table_contains(search->having, die.addr) ||
+			     function_instance_continues(function, scope) != is_in_part;
+	}
+	return is_in_all;
+}
+
 static bool add_arrivals(const struct listing *listing, struct span near, unsigned line,
 			 GPtrArray *sites, GError **error)
 {
 	g_autoptr(GPtrArray) functions = functions_with(listing, near);
 	g_autoptr(GHashTable) scopes = scopes_of(listing);
+	g_autoptr(GHashTable) searched = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) having = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) declared = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) arrivals = g_array_new(false, false, sizeof(struct arrival));
+	struct line_search search = { listing, line, scopes, searched, having, arrivals };
 	guint before = sites->len;
+	bool is_in_all = true;
 
 	for (guint i = 0; i < functions->len; i++) {
-		g_autoptr(GArray) positions = marks_within(listing, scopes, functions->pdata[i],
-							   (struct span){ line, line });
-
 		progress_update("following jumps", (double)i / functions->len);
-		if (positions->len && !line_sites_add(functions->pdata[i], positions, sites, error))
-			return false;
+		search_function(&search, functions->pdata[i]);
+	}
+	/* A line is in one source function, unless a lambda is declared on it. */
+	for (guint i = 0; i < arrivals->len; i++) {
+		struct region region = arrival_at(arrivals, i)->region;
+
+		if (g_hash_table_add(declared, GUINT_TO_POINTER(die_number(&region.instance->die,
+									   DW_AT_decl_line))))
+			is_in_all &= search_other_instances(&search, region);
 	}
 	progress_end();
-	gcc_split_drop_repeats(sites, before);
+	gcc_split_drop_repeats(arrivals);
+	if (!line_sites_add(arrivals, sites, error))
+		return false;
+	if (!is_in_all)
+		site_doubt(sites, before, "some copies of the function have no code for the line");
 	return true;
 }
 
@@ -415,6 +493,43 @@ static bool add_sites(const struct listing *listing, unsigned line, GPtrArray *s
 	       add_arrivals(listing, with_header(span), line, sites, error);
 }
 
+static bool has_damaged_table(const struct listing *listing)
+{
+	for (guint i = 0; i < listing->copies->len; i++)
+		if (!function_has_all_rows(
+			    ((struct function_instance *)listing->copies->pdata[i])->function))
+			return true;
+	for (guint u = 0; u < listing->units->len; u++) {
+		Dwarf_Die unit;
+		struct linetab *table = table_of_unit(
+			listing->binary, g_array_index(listing->units, die_ref, u), &unit);
+
+		if (!table || !linetab_is_complete(table))
+			return true;
+	}
+	return false;
+}
+
+/* What holds for all the sites of a line, which are those from `first` on. */
+static const char *doubt_about(const struct listing *listing, const GPtrArray *sites, guint first)
+{
+	const struct function *previous = NULL;
+
+	if (has_damaged_table(listing))
+		return WHY_DAMAGED_LINES;
+	for (guint i = first; i < sites->len; i++) {
+		const struct site *site = sites->pdata[i];
+
+		if (!site->scope)
+			return "the compiler found its function equal to another, and describes only that";
+		if (site->function != previous && fold_is_shared(site->function))
+			return WHY_FOLDED;
+		previous = site->function;
+	}
+	return exactness_calls_of_lookup(listing->copies)
+		       ?: exactness_calls_of_binary(listing->binary);
+}
+
 bool listing_add_sites(const struct listing *listing, unsigned line, GPtrArray *sites,
 		       GError **error)
 {
@@ -430,6 +545,11 @@ bool listing_add_sites(const struct listing *listing, unsigned line, GPtrArray *
 		if (table && !add_undescribed(listing, table, line, sites, error))
 			return false;
 	}
+	if (sites->len == before && has_damaged_table(listing))
+		return fail(error,
+			    "no code was found for line %u of %s, but its line table is damaged",
+			    line, listing->file->name);
 	site_merge_twins(sites, before);
+	site_doubt(sites, before, doubt_about(listing, sites, before));
 	return true;
 }

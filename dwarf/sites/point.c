@@ -3,6 +3,7 @@
 #include "dwarf/base/progress.h"
 #include "dwarf/lookup/fold.h"
 #include "dwarf/sites/entry_sites.h"
+#include "dwarf/sites/exactness_calls.h"
 #include "dwarf/sites/gcc_split.h"
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/returns.h"
@@ -11,7 +12,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static struct site *exact_site(struct function *function, uint64_t address)
+static struct site *instruction_site(struct function *function, uint64_t address)
 {
 	struct scope *scope = function->root;
 
@@ -25,7 +26,7 @@ struct site *point_at_address(struct binary *binary, uint64_t address, GError **
 	struct function *function = function_at(binary, address);
 
 	if (function)
-		return exact_site(function, address);
+		return instruction_site(function, address);
 	g_set_error(error, FAILURE, FAILURE_NOT_FOUND,
 		    "0x%" PRIx64
 		    " is not in any function that %s describes, so it cannot be checked "
@@ -71,7 +72,7 @@ static bool add_offset(const GPtrArray *copies, uint64_t offset, GPtrArray *site
 			return refuse_outside(copy, offset, error);
 
 		struct site *site =
-			exact_site(copy->function, offset ? address : copy->function->entry);
+			instruction_site(copy->function, offset ? address : copy->function->entry);
 
 		/* The variables meant are those of the function named, whatever is inlined here. */
 		while (site->scope && scope_instance(site->scope) != copy->function->root)
@@ -115,6 +116,7 @@ static bool add_entries(const GPtrArray *copies, bool force, GPtrArray *sites, G
 			GError **error)
 {
 	g_autoptr(GError) first = NULL;
+	guint first_site = sites->len;
 	unsigned skipped = 0;
 
 	for (guint i = 0; i < copies->len; i++) {
@@ -137,6 +139,7 @@ static bool add_entries(const GPtrArray *copies, bool force, GPtrArray *sites, G
 	if (!skipped)
 		return true;
 	if (force && skipped < copies->len) {
+		site_doubt(sites, first_site, "-f has left out copies that cannot be probed");
 		g_ptr_array_add(
 			notes,
 			g_strdup_printf(
@@ -152,6 +155,21 @@ static bool add_entries(const GPtrArray *copies, bool force, GPtrArray *sites, G
 			skipped, copies->len);
 	g_propagate_error(error, g_steal_pointer(&first));
 	return false;
+}
+
+/* What holds for all the sites of a function. A return is as exact as the entry. */
+static const char *doubt_about(const GPtrArray *copies, enum point_kind kind)
+{
+	const struct function_instance *first = copies->pdata[0];
+	const char *why = exactness_calls_of_lookup(copies)
+				  ?: exactness_calls_of_binary(first->function->binary);
+
+	for (guint i = 0; !why && kind == POINT_RETURN && i < copies->len; i++) {
+		const struct function_instance *copy = copies->pdata[i];
+
+		why = copy->continues ? NULL : exactness_calls_of_entry(copy);
+	}
+	return why;
 }
 
 static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t offset,
@@ -175,11 +193,15 @@ static bool add_sites(const GPtrArray *copies, enum point_kind kind, uint64_t of
 				? "'%s' has no return to probe"
 				: "'%s' has no entry left to probe: only pieces of it remain\nprobe one of its lines",
 			first->name);
-	if (added)
-		site_merge_twins(sites, before);
-	else
+	if (!added) {
 		g_ptr_array_set_size(sites, (int)before);
-	return added;
+		return false;
+	}
+	site_merge_twins(sites, before);
+	/* An offset stands for its instruction, whatever the source says. */
+	if (kind != POINT_OFFSET)
+		site_doubt(sites, before, doubt_about(copies, kind));
+	return true;
 }
 
 /* Of arrays of copies: for a glob, one for each function. */
@@ -194,7 +216,8 @@ static GPtrArray *group_copies(const struct instances *found)
 		GPtrArray *group = g_hash_table_lookup(by_name, name);
 
 		if (function_instance_is_inlined(copy) && !copy->continues)
-			copy->continues = gcc_split_continues_copy(copy->function, copy->scope);
+			copy->continues = gcc_split_continues_copy(statement_graph(copy->function),
+								   copy->scope);
 
 		if (!group) {
 			group = g_ptr_array_new();
@@ -262,25 +285,30 @@ void point_interpret(struct site *site, const char *name)
 	    (!names_line && (take_inlined_entry(site, name) || site->pc == site->function->entry)))
 		return;
 
-	GArray *marks = statement_list(site->function);
-	struct statement *chosen = NULL;
+	const struct flowgraph *graph = statement_graph(site->function);
+	guint end = flowgraph_first_statement(graph, site->pc + 1);
+	const struct statement *chosen = NULL;
 
-	for (guint i = statement_first(marks, site->pc); i < statement_first(marks, site->pc + 1);
-	     i++) {
-		struct statement *mark = statement_at(marks, i);
-		struct scope *owner = statement_owner(site->function, mark);
+	for (guint i = flowgraph_first_statement(graph, site->pc); i < end; i++) {
+		const struct statement *statement =
+			flowgraph_statement(graph, statement_at(graph->statements, i)->block);
+
+		if (!statement)
+			continue;
+
 		g_autofree char *suffix = g_strdup_printf(
-			"_L%u", mark->line - function_declared_line(site->function, owner));
+			"_L%u", statement->place.line -
+					function_declared_line(site->function, statement->owner));
 
 		if (!chosen ||
-		    (is_called(owner, name) &&
+		    (is_called(statement->owner, name) &&
 		     (names_line ? strstr(name, suffix) != NULL : !is_called(chosen->owner, name))))
-			chosen = mark;
+			chosen = statement;
 	}
 	if (!chosen)
 		return;
 	site->role = SITE_LINE;
 	site->scope = chosen->owner;
-	site->line = chosen->line;
+	site->line = chosen->place.line;
 	site->view = chosen->view;
 }

@@ -31,7 +31,18 @@ GPtrArray *site_array(void)
 	return g_ptr_array_new_with_free_func((GDestroyNotify)site_free);
 }
 
-/* Calls in a row can start at one address too, but each then has code of its own, or none at all.
+void site_doubt(GPtrArray *sites, guint first, const char *why)
+{
+	for (guint i = first; i < sites->len; i++) {
+		struct site *site = sites->pdata[i];
+
+		site->why_approximate = site->why_approximate ?: why;
+	}
+}
+
+/*
+ * Two calls in a row start at one address too, if the first has no instruction there. They are told
+ * from merged ones by that, and by there being no label at which two paths could have joined.
  */
 static bool is_one_pass(const struct site *earlier, const struct site *later)
 {
@@ -40,11 +51,11 @@ static bool is_one_pass(const struct site *earlier, const struct site *later)
 	     scope_instance(later->scope)->ranges->len && earlier->view != later->view))
 		return false;
 
-	struct cfg *code = function_cfg(later->function);
-	int position = code ? cfg_find(code, later->address) : -1;
+	struct cfg *cfg = function_cfg(later->function);
+	int position = cfg ? cfg_find(cfg, later->address) : -1;
 	const struct site *first = earlier->view <= later->view ? earlier : later;
 
-	return (position >= 0 && cfg_predecessors(code, position).count > 1) ||
+	return (position >= 0 && cfg_predecessors(cfg, position).count > 1) ||
 	       scope_holds(scope_instance(first->scope), first->pc);
 }
 
@@ -60,6 +71,8 @@ void site_merge_twins(GPtrArray *sites, guint first)
 		if (earlier && is_one_pass(earlier, site)) {
 			site->twin = earlier->twin;
 			earlier->twin = site;
+			earlier->why_approximate =
+				"the compiler has merged the code of several of its copies";
 		} else {
 			g_hash_table_insert(by_address, &site->address, site);
 			sites->pdata[kept++] = site;

@@ -53,8 +53,12 @@ struct site *site_new(struct function *function, struct scope *scope, enum site_
 		      uint64_t pc);
 void site_free(struct site *site);
 GPtrArray *site_array(void);
-/* Of the sites from `first` on, makes those that stand for one and the same pass each other's
- * twins. */
+/* Gives `why`, which may be NULL, to those of the sites from `first` on that are so far exact. */
+void site_doubt(GPtrArray *sites, guint first, const char *why);
+/*
+ * When the compiler merges the code of two inlined copies, both have a site at one address, and a
+ * call would count twice. Of the sites from `first` on, this keeps one, with the other as its twin.
+ */
 void site_merge_twins(GPtrArray *sites, guint first);
 
 struct site_description {

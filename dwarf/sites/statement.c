@@ -1,421 +1,319 @@
 #include "dwarf/sites/statement.h"
 
-#include "dwarf/base/bisect.h"
-#include "dwarf/sites/inlined.h"
+#include "dwarf/sites/gcc_label.h"
+#include "dwarf/sites/gcc_tail_merge.h"
+#include "dwarf/sites/statement_scope.h"
 
-#include <string.h>
+/* Each jump target repeats the calls that lead to it, so deep inlining multiplies them. */
+#define MAX_ADDED (1U << 22)
 
-#define MAX_FORWARDED_MARKS 64
-#define MAX_IDLE_INSNS 4
+struct copy {
+	const struct source_file *call_file;
+	unsigned markers; /* how many it owns */
+	bool is_entered;
+};
 
-bool statement_same_file(const struct source_file *a, const struct source_file *b)
+struct reader {
+	struct function *function;
+	struct flowgraph *graph;
+	struct copy *copies; /* by the position of their scope */
+	GHashTable *marked_lines; /* of struct place, equal when their lines are */
+	GArray *added; /* statements that no row flags as one */
+	bool may_lose_markers;
+};
+
+static struct place place_of(struct function *function, const struct line_row *row)
 {
-	return a && b && (a == b || strcmp(a->path, b->path) == 0);
+	const struct source_file *file = row ? function_row_file(function, row) : NULL;
+
+	return file ? (struct place){ file, row->line, row->column } : (struct place){ 0 };
 }
 
-static void add_row(struct function *function, GArray *marks, const struct line_row *row,
-		    uint64_t address)
+static struct insn_source *read_sources(struct function *function, const struct cfg *cfg)
 {
-	struct statement mark = { .address = address,
-				  .file = function_row_file(function, row),
-				  .line = row->line,
-				  .column = row->column,
-				  .view = row->view };
+	struct insn_source *sources = g_new(struct insn_source, cfg_count(cfg) + 1);
 
-	if (mark.file && mark.line)
-		g_array_append_val(marks, mark);
+	for (guint i = 0; i < cfg_count(cfg); i++) {
+		uint64_t address = cfg_insn(cfg, i)->address;
+
+		sources[i].place = place_of(function, function_row_at(function, address));
+		sources[i].instance = scope_instance(scope_at(function->scopes, address));
+	}
+	return sources;
 }
 
-/* Other compilers mark a statement where the line changes in the layout, so a jump can miss it. */
-static void add_jump_targets(struct function *function, GArray *marks)
+static GArray *read_rows(struct function *function)
 {
-	struct cfg *code = function_cfg(function);
+	const GArray *rows = function_rows(function);
+	GArray *statements = g_array_new(false, false, sizeof(struct statement));
 
-	for (guint i = 0; code && i < cfg_count(code); i++) {
-		uint64_t address = cfg_insn(code, i)->address;
+	for (guint i = 0; i < rows->len; i++) {
+		const struct line_row *row = &g_array_index(rows, struct line_row, i);
+		struct statement statement = { .address = row->address,
+					       .view = row->view,
+					       .place = place_of(function,
+								 row->is_statement ? row : NULL),
+					       .is_marker = function_has_markers(function) };
 
-		if (cfg_only_falls_into(code, i) || !cfg_predecessors(code, i).count)
+		if (statement.place.line)
+			g_array_append_val(statements, statement);
+	}
+	statement_scope_find_owners(function, statements);
+	return statements;
+}
+
+static guint hash_line(const void *place)
+{
+	return ((const struct place *)place)->line;
+}
+
+static gboolean is_same_line(const void *a, const void *b)
+{
+	return place_same_line(a, b);
+}
+
+static void note_markers(struct reader *reader)
+{
+	for (guint i = 0; reader->graph->has_markers && i < reader->graph->statements->len; i++) {
+		struct statement *marker = statement_at(reader->graph->statements, i);
+		struct copy *owner = &reader->copies[marker->owner->position];
+
+		owner->markers++;
+		g_hash_table_add(reader->marked_lines, &marker->place);
+		/* Where gcc has dropped the marker of a copy's entry, any other may be the first.
+		 */
+		if (marker->owner->kind == SCOPE_INLINED && !marker->owner->has_entry_pc)
+			marker->enters = marker->owner;
+	}
+}
+
+/*
+ * Under -flto, gcc drops the markers of a function that it clones, also where it then inlines the
+ * clone into a function that has them. Only the marker of the entry is left.
+ */
+static bool has_markers(const struct reader *reader, const struct scope *instance)
+{
+	return reader->graph->has_markers &&
+	       (!reader->may_lose_markers ||
+		reader->copies[instance->position].markers > instance->has_entry_pc);
+}
+
+/* A line that only calls an inlined function has no row: all its code has the callee's lines. */
+static struct statement call_of(struct reader *reader, struct scope *copy, uint64_t address,
+				unsigned view)
+{
+	struct copy *known = &reader->copies[copy->position];
+
+	if (!known->is_entered)
+		known->call_file = die_file(reader->function->binary, &copy->die, DW_AT_call_file);
+	known->is_entered = true;
+
+	struct statement call = { .address = address,
+				  .view = view,
+				  .place = { known->call_file, copy->call_line, 0 },
+				  .owner = scope_instance(copy->parent),
+				  .enters = copy,
+				  .is_call = true };
+
+	if (!call.place.file || copy->is_rejoined_part ||
+	    (has_markers(reader, call.owner) &&
+	     g_hash_table_contains(reader->marked_lines, &call.place)))
+		call.place.line = 0;
+	return call;
+}
+
+static bool has_entry_marker(const struct reader *reader, const struct scope *copy)
+{
+	return reader->graph->has_markers && copy->has_entry_pc;
+}
+
+/* gcc marks the entry of a copy with a row at its name. DW_AT_entry_pc and its view tell which. */
+static void add_marked_entry(struct reader *reader, struct scope *copy)
+{
+	const GArray *statements = reader->graph->statements;
+	struct statement call = call_of(reader, copy, copy->entry, copy->entry_view);
+
+	call.is_marker = true;
+	for (guint i = flowgraph_first_statement(reader->graph, copy->entry);
+	     call.enters && i < statements->len &&
+	     statement_at(statements, i)->address == copy->entry;
+	     i++) {
+		struct statement *marker = statement_at(statements, i);
+
+		if (marker->view == copy->entry_view && !marker->enters)
+			marker->enters = g_steal_pointer(&call.enters);
+	}
+	if (call.enters || call.place.line)
+		g_array_append_val(reader->added, call);
+}
+
+static unsigned view_at(struct function *function, uint64_t address)
+{
+	const struct line_row *row = function_row_at(function, address);
+
+	return row && row->address == address ? row->view : 0;
+}
+
+/* For the copies that hold `instance`, but not `previous`, outermost first. */
+static void add_calls(struct reader *reader, struct scope *instance, const struct scope *previous,
+		      uint64_t address)
+{
+	if (!instance->parent || scope_is_within(previous, instance))
+		return;
+	add_calls(reader, scope_instance(instance->parent), previous, address);
+	if (has_entry_marker(reader, instance))
+		return;
+
+	struct statement call =
+		call_of(reader, instance, address, view_at(reader->function, address));
+
+	g_array_append_val(reader->added, call);
+}
+
+/*
+ * Without markers, a row is flagged as a statement when the line changes in the layout. A jump can
+ * miss that row, and so can a copy that follows another of the same function:
+ *     line 7, statement      call a
+ *     line 7              1: call b       line 9 jumps here
+ */
+static void restate_line(struct reader *reader, guint position)
+{
+	const struct cfg *cfg = reader->graph->cfg;
+	const struct insn_source *source = &reader->graph->sources[position];
+	uint64_t address = cfg_insn(cfg, position)->address;
+	const struct line_row *row = function_row_at(reader->function, address);
+	struct statement statement = { .address = address,
+				       .view = view_at(reader->function, address),
+				       .place = source->place,
+				       .owner = source->instance };
+
+	if (row->address == address && row->is_statement)
+		return;
+	/* gcc gives an instruction without a line no row, and that of another path runs on. */
+	if (row->address != address && position && !cfg_only_falls_into(cfg, position) &&
+	    cfg_insn(cfg, position - 1)->flow != FLOW_NEXT &&
+	    cfg_insn(cfg, position - 1)->flow != FLOW_BRANCH)
+		return;
+	g_array_append_val(reader->added, statement);
+}
+
+/* Go's compiler flags one row of each statement, by the flow of control, so it needs no more. */
+static void add_by_instructions(struct reader *reader)
+{
+	const struct flowgraph *graph = reader->graph;
+	bool is_go = function_language(reader->function)->has_own_linker;
+	struct insn_source previous = { .instance = graph->root };
+
+	for (guint i = 0; i < cfg_count(graph->cfg) && reader->added->len < MAX_ADDED; i++) {
+		const struct insn *insn = cfg_insn(graph->cfg, i);
+		const struct insn_source *source = &graph->sources[i];
+
+		if (!cfg_only_falls_into(graph->cfg, i))
+			previous = (struct insn_source){ .instance = graph->root };
+		/* LLVM's range of a copy can take in the padding before a loop. */
+		if (insn->is_padding &&
+		    (source->instance != previous.instance || !previous.place.line) &&
+		    graph->is_scheduled)
 			continue;
-
-		const struct line_row *row = function_row_at(function, address);
-
-		/* After a jump or a call that ends a block, a row that only runs on describes
-		 * another path. */
-		if (row &&
-		    (row->address == address ? !row->is_statement
-					     : i && cfg_insn(code, i - 1)->flow <= FLOW_BRANCH &&
-						       cfg_insn(code, i - 1)->flow != FLOW_CALL))
-			add_row(function, marks, row, address);
+		add_calls(reader, source->instance, previous.instance, insn->address);
+		if (source->place.line && !is_go && !has_markers(reader, source->instance) &&
+		    (source->instance != previous.instance || !previous.place.line ||
+		     (reader->graph->has_markers && source->place.line != previous.place.line)))
+			restate_line(reader, i);
+		previous = *source;
 	}
 }
 
-static void add_calls(struct function *function, GArray *marks)
+static void add_entries(struct reader *reader)
 {
-	const GPtrArray *scopes = scope_list(function->scopes);
-	g_autoptr(GHashTable) stated = g_hash_table_new(NULL, NULL);
+	const GPtrArray *scopes = scope_list(reader->function->scopes);
 
-	for (guint i = 0; function_has_markers(function) && i < marks->len; i++) {
-		const struct statement *mark = statement_at(marks, i);
-
-		g_hash_table_add(stated,
-				 GUINT_TO_POINTER(g_str_hash(mark->file->path) + mark->line));
-	}
 	for (guint i = 1; i < scopes->len; i++) {
-		struct scope *scope = scopes->pdata[i];
+		struct scope *copy = scopes->pdata[i];
 
-		if (scope->kind != SCOPE_INLINED || scope_is_rejoined_part(scope))
+		if (copy->kind != SCOPE_INLINED || reader->copies[i].is_entered ||
+		    !function_holds(reader->function, copy->entry))
 			continue;
-
-		struct statement mark = { .file = die_file(function->binary, &scope->die,
-							   DW_AT_call_file),
-					  .line = die_number(&scope->die, DW_AT_call_line),
-					  .owner = scope_instance(scope->parent),
-					  .is_call = true };
-
-		if (!mark.file || !mark.line ||
-		    g_hash_table_contains(
-			    stated, GUINT_TO_POINTER(g_str_hash(mark.file->path) + mark.line)))
+		if (has_entry_marker(reader, copy)) {
+			add_marked_entry(reader, copy);
 			continue;
-
-		g_autoptr(GArray) entries = inlined_entries(function, scope);
-
-		for (guint e = 0; e < entries->len; e++) {
-			mark.address = g_array_index(entries, struct inlined_entry, e).address;
-			mark.view = g_array_index(entries, struct inlined_entry, e).view;
-			g_array_append_val(marks, mark);
 		}
+
+		struct statement call =
+			call_of(reader, copy, copy->entry, view_at(reader->function, copy->entry));
+
+		g_array_append_val(reader->added, call);
 	}
 }
 
-static int compare_marks(const void *first, const void *second)
+static int compare_statements(const void *first, const void *second)
 {
 	const struct statement *a = first, *b = second;
 
 	if (a->address != b->address)
 		return a->address < b->address ? -1 : 1;
-	return a->view != b->view ? (int)a->view - (int)b->view : b->is_call - a->is_call;
+	if (a->view != b->view)
+		return (int)a->view - (int)b->view;
+	return a->is_call && b->is_call ? (int)a->owner->depth - (int)b->owner->depth
+					: b->is_call - a->is_call;
 }
 
-bool statement_same_place(const struct statement *a, const struct statement *b)
+static void read_statements(struct function *function, struct flowgraph *graph)
 {
-	return a->line == b->line && a->column == b->column &&
-	       statement_same_file(a->file, b->file);
+	g_autofree struct copy *copies = g_new0(struct copy, scope_list(function->scopes)->len);
+	g_autoptr(GHashTable) marked_lines = g_hash_table_new(hash_line, is_same_line);
+	g_autoptr(GArray) added = g_array_new(false, false, sizeof(struct statement));
+	struct reader reader = { .function = function,
+				 .graph = graph,
+				 .copies = copies,
+				 .marked_lines = marked_lines,
+				 .added = added,
+				 .may_lose_markers = g_str_has_prefix(
+					 die_producer(&function->root->die), "GNU GIMPLE") };
+
+	graph->statements = read_rows(function);
+	note_markers(&reader);
+	if (graph->cfg)
+		add_by_instructions(&reader);
+	add_entries(&reader);
+	g_array_append_vals(graph->statements, added->data, added->len);
+	g_array_sort(graph->statements, compare_statements);
 }
 
-/* Where the code at `address` jumps to, if it does nothing on the way that a statement would. */
-static uint64_t idle_jump_target(const struct cfg *code, const GArray *marks, uint64_t address)
+static struct flowgraph *read_graph(struct function *function)
 {
-	int first = cfg_find(code, address);
+	struct flowgraph *graph = g_new(struct flowgraph, 1);
+	struct cfg *cfg = function_cfg(function);
 
-	for (int i = first; i >= 0 && i < first + MAX_IDLE_INSNS && i < (int)cfg_count(code); i++) {
-		const struct insn *insn = cfg_insn(code, i);
-
-		if (i > first && (!cfg_only_falls_into(code, i) ||
-				  statement_first(marks, insn->address) !=
-					  statement_first(marks, insn->address + 1)))
-			break;
-		if (insn->flow == FLOW_JUMP)
-			return insn->target;
-		if (insn->flow != FLOW_NEXT || insn->writes_memory)
-			break;
-	}
-	return 0;
+	*graph = (struct flowgraph){ .cfg = cfg,
+				     .sources = cfg ? read_sources(function, cfg) : NULL,
+				     .root = function->root,
+				     .start = function->start,
+				     .is_from_gcc = die_is_from_gcc(&function->root->die),
+				     .has_markers = function_has_markers(function),
+				     .is_unoptimised = function_is_surely_unoptimised(function),
+				     .is_part = function->role == ROLE_PART,
+				     .is_scheduled = !function_language(function)->has_own_linker &&
+						     !function_is_unoptimised(function),
+				     .function = function };
+	read_statements(function, graph);
+	flowgraph_connect(graph);
+	gcc_tail_merge_find(graph);
+	gcc_label_find(graph);
+	return graph;
 }
 
-static bool is_same_run(const GArray *marks, guint first, guint second, guint count)
+static void *graphs_new(struct binary *binary G_GNUC_UNUSED)
 {
-	for (guint i = 0; i < count; i++)
-		if (!statement_same_place(statement_at(marks, first + i),
-					  statement_at(marks, second + i)))
-			return false;
-	return true;
+	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)flowgraph_free);
 }
 
-/* Whether any of these marks, at one address, has an instruction there and not only a jump. */
-static bool has_own_code(struct function *function, const GArray *marks, guint first, guint end)
+struct flowgraph *statement_graph(struct function *function)
 {
-	const struct cfg *code = function_cfg(function);
+	GHashTable *graphs =
+		binary_part(function->binary, graphs_new, (GDestroyNotify)g_hash_table_unref);
 
-	for (int i = cfg_find(code, statement_at(marks, first)->address);
-	     cfg_insn(code, i)->flow != FLOW_JUMP; i++) {
-		const struct line_row *row = function_row_at(function, cfg_insn(code, i)->address);
-
-		for (guint m = first; row && m < end; m++)
-			if (statement_at(marks, m)->line == row->line &&
-			    statement_same_file(statement_at(marks, m)->file,
-						function_row_file(function, row)))
-				return true;
-	}
-	return false;
-}
-
-/* How many of the marks before `end`, at one address, stand again where its code jumps to. */
-static guint count_forwarded(struct function *function, const GArray *marks, guint first, guint end)
-{
-	uint64_t address = statement_at(marks, first)->address;
-	uint64_t target = idle_jump_target(function_cfg(function), marks, address);
-	guint there = statement_first(marks, target);
-	guint available =
-		!target || target == address ? 0 : statement_first(marks, target + 1) - there;
-
-	for (guint count = MIN(MIN(end - first, available), MAX_FORWARDED_MARKS); count > 0;
-	     count--) {
-		if (is_same_run(marks, end - count, there, count))
-			return count;
-		/*
-		 * Behind the mark of another call, one alone is chance. And a call that has done
-		 * its work here is followed by the other, not merged with it.
-		 */
-		if (count > 1 &&
-		    is_same_run(marks, end - count, there + available - count, count) &&
-		    !has_own_code(function, marks, end - count, end))
-			return count;
-	}
-	return 0;
-}
-
-/* When gcc merges the tails of two blocks, both keep their marks, and one path passes them twice.
- */
-static GArray *without_forwarded(struct function *function, GArray *all)
-{
-	g_autoptr(GArray) marks = all;
-	GArray *kept = g_array_sized_new(false, false, sizeof(struct statement), marks->len);
-
-	for (guint first = 0, end; first < marks->len; first = end) {
-		end = MAX(statement_first(marks, statement_at(marks, first)->address + 1),
-			  first + 1);
-		g_array_append_vals(kept, statement_at(marks, first),
-				    end - first - count_forwarded(function, marks, first, end));
-	}
-	return kept;
-}
-
-GArray *statement_list(struct function *function)
-{
-	if (function->marks)
-		return function->marks;
-
-	const GArray *rows = function_rows(function);
-	GArray *marks = g_array_new(false, false, sizeof(struct statement));
-
-	for (guint i = 0; i < rows->len; i++) {
-		const struct line_row *row = &g_array_index(rows, struct line_row, i);
-
-		if (row->is_statement)
-			add_row(function, marks, row, row->address);
-	}
-	if (function->root) {
-		add_calls(function, marks);
-		if (!function_has_markers(function) && !function_language(function)->has_own_linker)
-			add_jump_targets(function, marks);
-	}
-	g_array_sort(marks, compare_marks);
-	if (function_has_markers(function) && function_cfg(function))
-		marks = without_forwarded(function, marks);
-	return function->marks = marks;
-}
-
-const struct statement *statement_forwarded(struct function *function, const struct line_row *row)
-{
-	const GArray *marks = statement_list(function);
-	const struct cfg *code = function_cfg(function);
-	const struct statement wanted = { .file = function_row_file(function, row),
-					  .line = row->line,
-					  .column = row->column };
-
-	for (guint i = statement_first(marks, row->address);
-	     i < statement_first(marks, row->address + 1); i++)
-		if (statement_at(marks, i)->view == row->view && !statement_at(marks, i)->is_call)
-			return NULL;
-
-	uint64_t target =
-		code && row->is_statement ? idle_jump_target(code, marks, row->address) : 0;
-
-	for (guint i = statement_first(marks, target); i < statement_first(marks, target + 1); i++)
-		if (statement_same_place(statement_at(marks, i), &wanted))
-			return statement_at(marks, i);
-	return NULL;
-}
-
-guint statement_first(const GArray *marks, uint64_t address)
-{
-	return bisect_array(marks, struct statement, address);
-}
-
-struct candidate {
-	struct scope *scope;
-	unsigned line; /* of its declaration */
-	unsigned closeness;
-};
-
-enum closeness {
-	FAR,
-	ENDS_HERE,
-	HOLDS,
-	ENTERED_HERE, /* plus its view */
-};
-
-/* Each mark asks this of many scopes, and libdw is slow to tell. */
-static void read_declaration(struct function *function, struct scope *scope)
-{
-	if (scope->declared.is_known)
-		return;
-	scope->declared.is_known = true;
-	scope->declared.is_lambda = g_str_has_prefix(die_name(&scope->die) ?: "", "operator()");
-	scope->declared.line = die_number(&scope->die, DW_AT_decl_line);
-	scope->declared.file = die_file(function->binary, &scope->die, DW_AT_decl_file);
-}
-
-/* A line belongs to the function that is declared closest above it. */
-static void consider(struct function *function, const struct statement *mark, struct scope *scope,
-		     unsigned closeness, struct candidate *best)
-{
-	if (scope->kind == SCOPE_BLOCK)
-		return;
-	if (scope->kind == SCOPE_INLINED && scope->has_entry_pc && scope->entry == mark->address) {
-		if (scope->entry_view > mark->view)
-			return;
-		closeness = ENTERED_HERE + scope->entry_view;
-	}
-	read_declaration(function, scope);
-
-	unsigned line = scope->declared.line;
-
-	/* A lambda is declared in the middle of its function, which goes on after it. */
-	if (scope->declared.is_lambda && scope->kind == SCOPE_INLINED && closeness < HOLDS)
-		return;
-	if (!line && scope->declared.is_lambda)
-		line = mark->line;
-	else if (line > mark->line || !statement_same_file(mark->file, scope->declared.file))
-		return;
-	if (!best->scope || line > best->line ||
-	    (line == best->line && closeness > best->closeness))
-		*best = (struct candidate){ scope, line, closeness };
-}
-
-static struct candidate nearby_owner(struct function *function, const struct statement *mark)
-{
-	struct candidate best = { 0 };
-
-	for (struct scope *at = scope_at(function->scopes, mark->address); at; at = at->parent)
-		consider(function, mark, at, HOLDS, &best);
-	for (const GSList *each = scope_bordering(function->scopes, mark->address); each;
-	     each = each->next)
-		for (struct scope *at = each->data; at; at = at->parent)
-			consider(function, mark, at, ENDS_HERE, &best);
-	return best;
-}
-
-/* A statement without code can lie away from its copy: the last one entered is then the likeliest.
- */
-static void consider_recent_entries(struct function *function, const struct statement *mark,
-				    struct candidate *best)
-{
-	const unsigned window = 64;
-	const GArray *marks = function->marks;
-	guint end = statement_first(marks, mark->address);
-
-	for (guint i = end; i > 0 && end - i < window; i--) {
-		uint64_t address = statement_at(marks, i - 1)->address;
-
-		for (const GSList *each = scope_bordering(function->scopes, address); each;
-		     each = each->next)
-			consider(function, mark, each->data, FAR, best);
-	}
-}
-
-struct scope *statement_owner(struct function *function, struct statement *mark)
-{
-	if (mark->owner)
-		return mark->owner;
-
-	struct scope *innermost = scope_instance(scope_at(function->scopes, mark->address));
-
-	if (!function_has_markers(function)) {
-		/* The function's own first row may share its address with a copy that is inlined
-		 * there. */
-		mark->owner = mark->address == function->start && mark->view == 0 &&
-					      function_row_at(function, mark->address)->view > 0
-				      ? function->root
-				      : innermost;
-		return mark->owner;
-	}
-
-	/* gcc puts statements of several copies at one address, whose ranges have only the last. */
-	struct candidate best = nearby_owner(function, mark);
-
-	if (best.scope != function->root || scope_list(function->scopes)->len > 1)
-		consider_recent_entries(function, mark, &best);
-	return mark->owner = best.scope ?: innermost;
-}
-
-static void widen_blocks(struct scope *scope, unsigned line)
-{
-	for (; line && scope->kind == SCOPE_BLOCK; scope = scope->parent) {
-		scope->first_line = MIN(scope->first_line ?: line, line);
-		scope->last_line = MAX(scope->last_line, line);
-	}
-}
-
-static void measure_blocks(struct function *function)
-{
-	const GPtrArray *scopes = scope_list(function->scopes);
-	const GArray *rows = function_rows(function);
-
-	/* Only the last row at an address is that of the instruction. */
-	for (guint i = 0; i < rows->len; i++) {
-		const struct line_row *row = &g_array_index(rows, struct line_row, i);
-
-		if (i + 1 == rows->len || row[1].address != row->address)
-			widen_blocks(scope_at(function->scopes, row->address), row->line);
-	}
-	for (guint i = 1; i < scopes->len; i++) {
-		struct scope *scope = scopes->pdata[i];
-		GArray *variables = scope->kind == SCOPE_BLOCK ? scope_variables(scope) : NULL;
-
-		if (!variables)
-			widen_blocks(scope->parent, die_number(&scope->die, DW_AT_call_line));
-		for (guint v = 0; variables && v < variables->len; v++)
-			if (!die_flag(&g_array_index(variables, Dwarf_Die, v), DW_AT_external))
-				widen_blocks(scope,
-					     die_number(&g_array_index(variables, Dwarf_Die, v),
-							DW_AT_decl_line));
-	}
-	function->root->last_line = UINT_MAX;
-}
-
-/* gcc's ranges hold a block's instructions, and the first at a mark may come from anywhere. */
-static struct scope *block_by_line(struct function *function, struct scope *owner,
-				   const struct statement *mark)
-{
-	const GPtrArray *scopes = scope_list(function->scopes);
-	struct scope *best = owner;
-
-	if (!function->root->last_line)
-		measure_blocks(function);
-	for (guint i = owner->position + 1;
-	     i < scopes->len && ((struct scope *)scopes->pdata[i])->depth > owner->depth; i++) {
-		struct scope *block = scopes->pdata[i];
-
-		if (block->kind != SCOPE_BLOCK || mark->line < block->first_line ||
-		    mark->line > block->last_line || scope_instance(block) != owner)
-			continue;
-		/* Several blocks on one line, as from a macro, are told apart by address. */
-		if ((block->first_line < block->last_line && block->depth > best->depth) ||
-		    scope_holds(block, mark->address))
-			best = block;
-	}
-	return best;
-}
-
-struct scope *statement_block(struct function *function, struct statement *mark)
-{
-	struct scope *owner = statement_owner(function, mark);
-
-	if (function_has_markers(function))
-		return block_by_line(function, owner, mark);
-	for (struct scope *at = scope_at(function->scopes, mark->address); at; at = at->parent)
-		if (scope_instance(at) == owner)
-			return at;
-	return owner;
+	if (!g_hash_table_contains(graphs, function))
+		g_hash_table_insert(graphs, function, read_graph(function));
+	return g_hash_table_lookup(graphs, function);
 }

@@ -2,40 +2,60 @@
 
 #define MAX_COMPARED 64
 
-static bool is_same_place(struct function *function, const struct insn *a, const struct insn *b)
-{
-	const struct line_row *first = function_row_at(function, a->address);
-	const struct line_row *second = function_row_at(function, b->address);
+/* Positions of instructions. */
+struct run {
+	guint first, end;
+};
 
-	return first && second && first->line == second->line && first->column == second->column &&
-	       first->file == second->file;
+/* The region's instructions from the arrival on, up to a label or to a statement outside it. */
+static struct run run_from(const struct arrival *arrival)
+{
+	const struct flowgraph *graph = arrival->region.graph;
+	guint first = arrival->statement->block, last = first;
+
+	while (last + 1 < graph->blocks->len &&
+	       digraph_predecessors(graph->edges, last + 1).count == 1 &&
+	       digraph_predecessors(graph->edges, last + 1).to[0] == last &&
+	       region_side(&arrival->region, last + 1) != SIDE_OUTSIDE)
+		last++;
+
+	guint end = flowgraph_block(graph, last)->end;
+
+	if (end && cfg_insn(graph->cfg, end - 1)->flow == FLOW_JUMP &&
+	    !cfg_leaves(graph->cfg, end - 1))
+		end--;
+	return (struct run){
+		MAX(flowgraph_block(graph, first)->first, end - MIN(end, MAX_COMPARED)), end
+	};
 }
 
-/* A call's arguments are set up by like moves, so only what a statement is there for can tell. */
-static bool is_same_deed(const struct cfg *code, const struct insn *a, const struct insn *b,
-			 bool are_last)
+/*
+ * One statement has many like moves, for the arguments of a call. So only a call tells, or the last
+ * instruction, which is what the statement is there for.
+ */
+static bool do_the_same(const struct cfg *cfg, const struct insn *a, const struct insn *b,
+			bool are_last)
 {
-	/* The last turn's call may have become a jump. */
-	if (a->flow != FLOW_NEXT || b->flow != FLOW_NEXT)
-		return a->flow != FLOW_NEXT && b->flow != FLOW_NEXT &&
-		       (a->flow == FLOW_BRANCH
-				? b->flow == FLOW_BRANCH && are_last
-				: a->target == b->target && cfg_find(code, a->target) <= 0);
-	return a->opcode == b->opcode && a->writes_memory == b->writes_memory && are_last;
+	if (a->flow == FLOW_NEXT || b->flow == FLOW_NEXT)
+		return are_last && a->opcode == b->opcode && a->writes_memory == b->writes_memory;
+	if (a->flow == FLOW_BRANCH)
+		return are_last && b->flow == FLOW_BRANCH;
+	/* The last turn's call may have become a jump, but not one within the function. */
+	return a->target == b->target && cfg_find(cfg, a->target) <= 0;
 }
 
-bool unrolled_found(struct function *function, struct run_of_insns earlier,
-		    struct run_of_insns later)
+bool unrolled_are_turns(const struct arrival *earlier, const struct arrival *later)
 {
-	const struct cfg *code = function_cfg(function);
+	const struct flowgraph *graph = earlier->region.graph;
+	struct run first = run_from(earlier), second = run_from(later);
 
-	for (guint i = earlier.last - MIN(earlier.last - earlier.first, MAX_COMPARED);
-	     i <= earlier.last; i++)
-		for (guint j = later.last - MIN(later.last - later.first, MAX_COMPARED);
-		     j <= later.last; j++)
-			if (is_same_deed(code, cfg_insn(code, i), cfg_insn(code, j),
-					 i == earlier.last && j == later.last) &&
-			    is_same_place(function, cfg_insn(code, i), cfg_insn(code, j)))
+	for (guint i = first.first; i < first.end; i++)
+		for (guint j = second.first; j < second.end; j++)
+			if (do_the_same(graph->cfg, cfg_insn(graph->cfg, i),
+					cfg_insn(graph->cfg, j),
+					i + 1 == first.end && j + 1 == second.end) &&
+			    graph->sources[i].instance == graph->sources[j].instance &&
+			    place_equal(&graph->sources[i].place, &graph->sources[j].place))
 				return true;
 	return false;
 }

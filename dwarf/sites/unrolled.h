@@ -1,15 +1,14 @@
-/* Telling the turns of an unrolled loop from the pieces of one statement, which look alike in
- * DWARF. */
+/*
+ * LLVM gives all the turns of an unrolled loop the same lines and the same inlined copy, so that
+ * they look like the pieces of one statement (see scattered.h):
+ *     line 5:3   call step          a turn          line 5:8   mov %ebx,%edi      a piece
+ *     line 4     inc %ebx                           line 4     inc %ebx
+ *     line 5:3   call step          another         line 5:3   call step          another
+ * Turns do the same thing for the same line and column. Pieces do different things.
+ */
 #pragma once
 
-#include "dwarf/code/function.h"
+#include "dwarf/sites/arrivals.h"
 
-/* Positions of instructions, both included. */
-struct run_of_insns {
-	guint first, last;
-};
-
-/* Whether the two do the same for the same place in the source, as pieces of one statement do not.
- */
-bool unrolled_found(struct function *function, struct run_of_insns earlier,
-		    struct run_of_insns later);
+/* Whether the code that follows these two arrivals of one region is that of two turns. */
+bool unrolled_are_turns(const struct arrival *earlier, const struct arrival *later);

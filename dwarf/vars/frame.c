@@ -72,40 +72,6 @@ struct value *frame_base_in(const struct site *site, uint64_t reg)
 	return value_register(reg);
 }
 
-static bool shows_optimisation(Dwarf_Die *die, bool is_from_gcc)
-{
-	Dwarf_Attribute location;
-	Dwarf_Block block;
-
-	if (!dwarf_attr(die, DW_AT_location, &location))
-		return false;
-	if (dwarf_formblock(&location, &block))
-		return true;
-	/* Without optimising, only gcc keeps a variable in a register: one declared `register`. */
-	return !is_from_gcc && block.length && block.data[0] >= DW_OP_reg0 &&
-	       block.data[0] <= DW_OP_reg31;
-}
-
-bool frame_is_unoptimised(struct function *function)
-{
-	if (!function->root || function_language(function)->has_own_linker)
-		return false;
-
-	Dwarf_Die *die = &function->root->die;
-	bool is_from_gcc = die_is_from_gcc(die);
-
-	GArray *variables = scope_variables(function->root);
-
-	for (guint i = 0; i < variables->len; i++)
-		if (shows_optimisation(&g_array_index(variables, Dwarf_Die, i), is_from_gcc))
-			return false;
-	if (is_from_gcc)
-		return !function_has_views(function);
-	/* clang describes calls only when it optimises. */
-	return !dwarf_hasattr(die, DW_AT_call_all_calls) &&
-	       !dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
-}
-
 /*
  * Where the prologue branches, clang 21 marks its end too soon. In a variadic function at -O0:
  *     test %al,%al; je 1f; movaps %xmm0,-0xa0(%rbp); ... 1: mov %edi,-0x4(%rbp)
@@ -164,7 +130,7 @@ void frame_skip_prologue(struct site *site)
 	struct function *function = site->function;
 
 	if ((site->role != SITE_ENTRY && site->role != SITE_LINE) || site->pc != function->entry ||
-	    !frame_is_unoptimised(function))
+	    !function_is_unoptimised(function))
 		return;
 
 	struct site moved = *site;

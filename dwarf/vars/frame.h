@@ -8,8 +8,6 @@ struct value *frame_cfa(const struct site *site);
 /* The frame base, where DW_AT_frame_base names the register `reg`. */
 struct value *frame_base_in(const struct site *site, uint64_t reg);
 
-/* Whether the function keeps its variables in fixed places, which its prologue fills. */
-bool frame_is_unoptimised(struct function *function);
 /* Where the function's body begins, or 0 when the line table does not say. */
 uint64_t frame_prologue_end(struct function *function);
 /* Moves a site at the entry of such a function to where its variables hold their values. */

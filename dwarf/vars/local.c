@@ -38,7 +38,7 @@ static bool follows_c_convention(struct function *function)
 	return function->role == ROLE_FUNCTION && die_language(die)->follows_c_convention &&
 	       die_number(die, DW_AT_calling_convention) <= DW_CC_normal &&
 	       (die_is_from_gcc(die) || die_flag(die, DW_AT_external) ||
-		frame_is_unoptimised(function));
+		function_is_unoptimised(function));
 }
 
 static struct value *as_passed(const struct site *site, Dwarf_Die *parameter)
@@ -108,7 +108,7 @@ static struct value *parameter_value(const struct site *site, Dwarf_Die *paramet
 				     struct value *described)
 {
 	g_autoptr(value) stored = described;
-	bool is_unoptimised = frame_is_unoptimised(site->function);
+	bool is_unoptimised = function_is_unoptimised(site->function);
 	struct site entry = *site;
 
 	if (is_unoptimised ? site->pc >= frame_prologue_end(site->function) &&
@@ -170,7 +170,7 @@ struct value *local_value(const struct site *site, Dwarf_Die *variable)
 	if (dwarf_tag(variable) == DW_TAG_formal_parameter && instance == site->function->root)
 		return value_typed(parameter_value(site, variable, value), type);
 	if (dwarf_tag(variable) == DW_TAG_formal_parameter && value->kind == VALUE_LOAD &&
-	    site->role == SITE_INLINED && !frame_is_unoptimised(site->function) &&
+	    site->role == SITE_INLINED && !function_is_unoptimised(site->function) &&
 	    stores_follow(site)) {
 		value_unref(value);
 		return value_typed(
