@@ -4,6 +4,7 @@
 #include "dwarf/lang/access.h"
 #include "dwarf/types/dietype.h"
 #include "dwarf/vars/expression.h"
+#include "dwarf/vars/false_location.h"
 #include "dwarf/vars/frame.h"
 #include "dwarf/vars/location.h"
 
@@ -153,7 +154,12 @@ struct value *local_value(const struct site *site, Dwarf_Die *variable)
 	struct value *value = expression_locate(site, variable, 0);
 	struct type *type = value->type;
 	struct scope *instance = scope_instance(site->scope);
+	const char *fault = false_location_reason(site, variable, value);
 
+	if (fault) {
+		value_unref(value);
+		return value_typed(value_unavailable("%s", fault), type);
+	}
 	if (value->kind != VALUE_UNAVAILABLE && !value_any(value, is_register, NULL))
 		return value;
 	if (site_role_is_return(site->role)) {

@@ -76,14 +76,21 @@ static bool covers(const struct list_entry *entry, uint64_t pc, unsigned view)
 	       (pc < entry->range.end || (pc == entry->range.end && view < entry->end_view));
 }
 
+static int whole_register(const struct list_entry *entry)
+{
+	unsigned reg = entry->count == 1 ? (unsigned)entry->ops[0].atom - DW_OP_reg0 : UINT_MAX;
+
+	return reg < 32 ? (int)reg : -1;
+}
+
 /* Some compilers start a parameter's first entry only after the instructions that open a function.
  */
 static bool holds_since_entry(const struct site *site, const struct list_entry *entry)
 {
 	struct function *function = site->function;
-	unsigned reg = entry->count == 1 ? (unsigned)entry->ops[0].atom - DW_OP_reg0 : UINT_MAX;
+	int reg = whole_register(entry);
 
-	if (site->pc != function->entry || site->scope != function->root || reg >= 32 ||
+	if (site->pc != function->entry || site->scope != function->root || reg < 0 ||
 	    entry->range.start <= site->pc)
 		return false;
 
@@ -187,7 +194,7 @@ bool location_is_fixed(Dwarf_Die *variable)
 	return dwarf_attr(variable, DW_AT_location, &attribute) && !location_is_list(&attribute);
 }
 
-GArray *location_ranges(const struct site *site, Dwarf_Die *variable)
+GArray *location_entries(const struct site *site, Dwarf_Die *variable)
 {
 	Dwarf_Attribute attribute;
 	struct list_entry entry;
@@ -195,12 +202,25 @@ GArray *location_ranges(const struct site *site, Dwarf_Die *variable)
 	if (!dwarf_attr(variable, DW_AT_location, &attribute) || !location_is_list(&attribute))
 		return NULL;
 
-	GArray *ranges = g_array_new(false, false, sizeof(struct range));
+	GArray *entries = g_array_new(false, false, sizeof(struct location_entry));
 
 	for (struct list_reader reader = open_list(site->binary, &attribute, NULL);
 	     next_entry(&reader, &entry);)
 		if (entry.range.start < entry.range.end)
-			g_array_append_val(ranges, entry.range);
+			g_array_append_vals(
+				entries,
+				&((struct location_entry){ entry.range, whole_register(&entry) }),
+				1);
+	return entries;
+}
+
+GArray *location_ranges(const struct site *site, Dwarf_Die *variable)
+{
+	g_autoptr(GArray) entries = location_entries(site, variable);
+	GArray *ranges = entries ? g_array_new(false, false, sizeof(struct range)) : NULL;
+
+	for (guint i = 0; entries && i < entries->len; i++)
+		g_array_append_val(ranges, g_array_index(entries, struct location_entry, i).range);
 	return ranges;
 }
 

@@ -11,7 +11,15 @@ bool location_is_fixed(Dwarf_Die *variable);
  */
 bool location_expression_at(const struct site *site, Dwarf_Attribute *attribute, Dwarf_Die *owner,
 			    Dwarf_Op **ops, size_t *count);
-/* Of struct range: the entries of the variable's location list. NULL if it has none. */
+
+struct location_entry {
+	struct range range;
+	int reg; /* the register that holds all of the variable there, or -1 */
+};
+
+/* Of struct location_entry: those of the variable's location list. NULL if it has none. */
+GArray *location_entries(const struct site *site, Dwarf_Die *variable);
+/* The same, of struct range. */
 GArray *location_ranges(const struct site *site, Dwarf_Die *variable);
 #define LOCATION_PER_CPU "is a per-CPU variable, and the kernel cannot fetch this CPU's copy"
 /* Whether `address` is in the pattern from which a kernel makes each CPU's variables. */
