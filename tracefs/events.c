@@ -100,15 +100,13 @@ bool events_check_kind(enum event_kind kind, GError **error)
 	return features_require(features[kind], error);
 }
 
-bool events_check(const struct event_def *def, GError **error)
+bool events_check_fetches(const struct event_def *def, GError **error)
 {
-	if (!definition_check(def, error))
-		return false;
 	for (guint i = 0; i < def->args->len; i++) {
 		const struct event_arg *arg = def->args->pdata[i];
 
 		if (!fetch_check_running(def, arg, error)) {
-			g_prefix_error(error, "cannot fetch '%s' for %s: ", arg->fetch, def->name);
+			g_prefix_error(error, "cannot fetch '%s': ", arg->fetch);
 			return false;
 		}
 	}

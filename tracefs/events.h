@@ -30,8 +30,8 @@ GPtrArray *events_names_in(const char *group);
 
 /* Fails, saying what to do, when the kernel was built without this kind of probe. */
 bool events_check_kind(enum event_kind kind, GError **error);
-/* definition_check(), and whether the running kernel can fetch each argument. Writes nothing. */
-bool events_check(const struct event_def *def, GError **error);
+/* Whether the running kernel can fetch each argument. Writes nothing. */
+bool events_check_fetches(const struct event_def *def, GError **error);
 /* Checks `def`, and appends it. The error is the reason alone: see diagnose_refusal(). */
 bool events_add(const struct event_def *def, GError **error);
 /* Appends what the kernel itself once listed, which may use syntax newer than the check's. */

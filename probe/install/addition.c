@@ -169,7 +169,7 @@ static bool prepare_event(struct addition *addition, struct plan_event *event,
 			g_free(def->path);
 			def->path = g_strdup(route->link ?: route->target);
 		}
-		if (!events_check(def, error))
+		if (!definition_check(def, error) || !events_check_fetches(def, error))
 			return false;
 	}
 	if (event->sites->len > 1 && !features_require(FEATURE_SEVERAL_SITES, error))

@@ -62,7 +62,8 @@ static bool kernel_can_fetch(const struct plan *plan, GError **error)
 		const struct plan_event *event = plan->add->pdata[i];
 
 		for (guint j = 0; j < event->sites->len; j++)
-			if (!events_check(((struct plan_site *)event->sites->pdata[j])->def, error))
+			if (!events_check_fetches(((struct plan_site *)event->sites->pdata[j])->def,
+						  error))
 				return false;
 	}
 	return true;

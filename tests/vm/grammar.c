@@ -67,7 +67,7 @@ static void test_arguments(const void *kind)
 		g_autoptr(event_def) def =
 			empty_definition(GPOINTER_TO_INT(kind), g_rand_boolean(random));
 		const struct event_arg *arg = random_definition_add_arg(random, def);
-		bool passes = events_check(def, NULL);
+		bool passes = definition_check(def, NULL) && events_check_fetches(def, NULL);
 
 		if (!passes && is_refused_on_purpose(def, arg))
 			continue;
