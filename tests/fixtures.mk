@@ -28,6 +28,7 @@ variant.clang-lto = $(clang) -gdwarf-5 -O2 -flto -fuse-ld=lld $(in) -o $(out)
 variant.clang-thinlto = $(clang) -gdwarf-5 -O2 -flto=thin -fuse-ld=lld $(in) -o $(out)
 variant.clang-gc = $(variant.clang-lld) -ffunction-sections -Wl,--gc-sections
 variant.clang-icf = $(variant.clang-lld) -ffunction-sections -Wl,--icf=all
+variant.clang-blocks = $(variant.clang-lld) -fbasic-block-sections=all
 variant.gcc-gold = $(variant.gcc-O2) -fuse-ld=gold
 variant.gcc-lld = $(variant.gcc-O2) -fuse-ld=lld
 variant.gcc-O0-lld = $(variant.gcc-O0) -fuse-ld=lld
@@ -41,6 +42,7 @@ library = gcc -g -O2 -shared -fPIC $(1) -Wl,--version-script='$(CURDIR)/$(word 3
 variant.library = $(call library)
 variant.library-lld = $(call library,-fuse-ld=lld)
 variant.library-stripped = $(call library,-s)
+variant.assembled = gcc $(in) -o $(out)
 variant.symtab = $(gcc) -O2 $(in) -o $(out)
 variant.stripped = $(variant.gcc-O2) && strip $(out)
 variant.no-build-id = $(variant.gcc-O2) -Wl,--build-id=none
@@ -75,6 +77,7 @@ variant.rust-v0 = $(variant.rust-O1) -C symbol-mangling-version=v0
 go = CGO_ENABLED=0 GOFLAGS= GOCACHE='$(CURDIR)/build/go-cache' go build -o $(out)
 variant.go = $(go) $(in)
 variant.go-noopt = $(go) -gcflags='-N -l' $(in)
+variant.go-package = cp $(in) . && echo "module $(out)" >go.mod && $(go) -buildvcs=false .
 variant.go-pie = $(go) -buildmode=pie $(in)
 
 variant.gfortran-O0 = gfortran -g -O0 $(in) -o $(out)
@@ -143,6 +146,11 @@ $(call fixture,locals,locals.c fixture.h,$(COMPILERS) gcc-Og dwo-gcc dwo4-gcc dw
 $(call fixture,steps,steps.c fixture.h,$(UNOPTIMISED) gcc-Og gcc-O1 gcc-O2 gcc-dwarf4)
 $(call fixture,types,types.c fixture.h,$(UNOPTIMISED) gcc-O2 gcc-lto clang-O2 gcc-dwarf4 \
 	clang-dwarf4 dwarf2 types5 dwo-clang)
+$(call fixture,evidence,evidence.c fixture.h,$(UNOPTIMISED) gcc-O2 gcc-lto clang-O2 symtab)
+$(call fixture,namesakes,namesakes.c fixture.h,gcc-O2)
+$(call fixture,misplaced,misplaced.s,assembled)
+flags.blocks := -fno-unroll-loops
+$(call fixture,blocks,blocks.c,clang-blocks)
 $(call fixture,opcodes,opcodes.c,gcc-O2 symtab)
 
 $(call fixture,shop,shop.cc,$(UNOPTIMISED) gcc-O1 gcc-lto clang-O1 types4 types5 types-clang dwz \
@@ -156,6 +164,9 @@ $(call fixture,racks,racks.go,go)
 $(call fixture,grids,grids.f90,gfortran-O0 gfortran-O2)
 $(call fixture,packets,packets.c,gcc-O0 gcc-O2 gcc-dwarf4)
 $(call fixture,diamond,diamond.cc,gcc-O0 clang-O0)
+flags.coroutine := -std=c++20
+$(call fixture,coroutine,coroutine.cc,$(UNOPTIMISED) gcc-O2 clang-O2 symtab)
+$(call fixture,wrapper,wrapper.go wrapper_amd64.s,go-package)
 $(call fixture,tank,tank.go,go)
 $(call fixture,harbour,harbour.go,go go-noopt go-pie)
 

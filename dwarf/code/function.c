@@ -55,6 +55,26 @@ static void start_at(struct function *function, uint64_t address)
 	function->entry = address + (function->symbol ? symbol->local_entry : 0);
 }
 
+/*
+ * Compilers list the entry's range first, but nothing says that they must. With
+ * -fbasic-block-sections, clang lists it last, and only that one has the function's symbol.
+ */
+static void find_entry_range(struct function *function)
+{
+	if (function->ranges->len < 2 || (function->symbol && function->role != ROLE_COLD))
+		return;
+	for (guint i = 0; i < function->ranges->len; i++) {
+		struct function other = { .binary = function->binary };
+
+		start_at(&other, g_array_index(function->ranges, struct range, i).start);
+		if (other.symbol && other.role != ROLE_COLD) {
+			start_at(function, other.start);
+			function->root->entry = other.start;
+			return;
+		}
+	}
+}
+
 struct function *function_of_die(struct binary *binary, Dwarf_Die *subprogram)
 {
 	GHashTable *by_die = functions_of(binary)->by_die;
@@ -70,9 +90,7 @@ struct function *function_of_die(struct binary *binary, Dwarf_Die *subprogram)
 	/* Assemblers leave the Thumb bit in. */
 	start_at(function,
 		 function->root->entry & (binary->machine->has_thumb_bit ? ~1ULL : ~0ULL));
-	/* Compilers list the entry's range first, but nothing says that they must. */
-	for (guint i = 0; function->role == ROLE_COLD && i < function->ranges->len; i++)
-		start_at(function, g_array_index(function->ranges, struct range, i).start);
+	find_entry_range(function);
 	g_hash_table_insert(by_die, subprogram->addr, function);
 	return function;
 }

@@ -22,6 +22,7 @@ const struct language cxx_language = {
 	.follows_c_convention = true,
 	.has_constructor_variants = true,
 	.has_exceptions = true,
+	.has_coroutines = true,
 	.has_type_keywords = true,
 	.has_nontrivial_classes = true,
 };

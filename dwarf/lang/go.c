@@ -26,6 +26,7 @@ const struct language go_language = {
 	.has_packages = true,
 	.has_one_definition = true,
 	.has_exceptions = true,
+	.has_abi_wrappers = true,
 	.moves_stacks = true,
 	.has_result_parameters = true,
 	.has_own_linker = true,

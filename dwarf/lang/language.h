@@ -34,6 +34,8 @@ struct language {
 	bool has_constructor_variants; /* with other parameters than their abstract origin */
 	bool has_exceptions; /* or anything else that unwinds by the return addresses */
 	bool has_overflow_handler; /* its runtime calls sigaltstack() only to report an overflow */
+	bool has_coroutines; /* which the compiler splits into functions of the same name */
+	bool has_abi_wrappers; /* of a function's own name, for callers of the other convention */
 	bool moves_stacks; /* a function checks for room first, and starts over on a new stack */
 	bool has_result_parameters; /* results are described as parameters */
 	bool has_own_linker; /* whose rows and locations need none of the care of gcc's and LLVM's

@@ -9,6 +9,8 @@
  * deleting destructor to the plain one, or an inline wrapper to the function that it checks.
  */
 void forward_mark(GPtrArray *copies);
+/* Removes the wrappers that Go generates for others of `copies`. Changes their order. */
+void forward_drop_go_wrappers(GPtrArray *copies);
 
 struct function;
 /* Whether a thunk calls or holds one of the first `count` copies. gcc may put the bare body in it.

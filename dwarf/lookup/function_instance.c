@@ -51,8 +51,31 @@ char *function_instance_name(struct function *function, struct scope *scope)
 	return function_instance_described_name(function->binary, &scope->die, false);
 }
 
+/*
+ * gcc gives a coroutine's `.actor` and `.destroy` its name, no linkage name, and one parameter.
+ * LLVM puts the suffix in the linkage name, though up to version 14 only in the symbol.
+ */
+bool function_instance_resumes(struct function *function, struct scope *scope)
+{
+	if ((!scope || scope == function->root) && function->role == ROLE_RESUMED)
+		return true;
+	if (!scope || scope->kind != SCOPE_INLINED || !die_language(&scope->die)->has_coroutines)
+		return false;
+
+	const char *symbol = die_linkage_name(&scope->die);
+	GArray *variables =
+		symbol || !die_flag(&scope->die, DW_AT_artificial) ? NULL : scope_variables(scope);
+
+	if (symbol)
+		return demangle_role(symbol) == ROLE_RESUMED;
+	return variables && variables->len &&
+	       g_strcmp0(die_name(&g_array_index(variables, Dwarf_Die, 0)), "frame_ptr") == 0;
+}
+
 bool function_instance_continues(struct function *function, struct scope *scope)
 {
+	if (function_instance_resumes(function, scope))
+		return true;
 	if (!scope || scope == function->root)
 		return function->role == ROLE_PART || function->role == ROLE_COLD;
 	return scope->is_rejoined_part;

@@ -20,5 +20,7 @@ char *function_instance_name(struct function *function, struct scope *scope);
 char *function_instance_described_name(struct binary *binary, Dwarf_Die *die, bool with_parameters);
 /* Appends `(int, char*)`. */
 void function_instance_append_parameters(struct binary *binary, GString *name, Dwarf_Die *die);
+/* Whether it takes up a coroutine that was called earlier. */
+bool function_instance_resumes(struct function *function, struct scope *scope);
 /* Whether its name or its DIE shows that it only goes on with a call that another has begun. */
 bool function_instance_continues(struct function *function, struct scope *scope);

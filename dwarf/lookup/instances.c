@@ -532,6 +532,7 @@ bool instances_find(struct binary *binary, const struct instances_query *query,
 		return false;
 	if (!found->all->len)
 		return error && missing_function(binary, query->name, error);
+	forward_drop_go_wrappers(found->all);
 	if (!narrow(binary, query, found->all, error))
 		return false;
 	g_ptr_array_sort(found->all, compare_copies);

@@ -12,16 +12,31 @@
 static const struct {
 	const char *word;
 	enum symbol_role role;
+	bool needs_mangling; /* since Go has names such as `main.resume` */
 } suffixes[] = {
-	{ "constprop", ROLE_CLONE }, { "isra", ROLE_CLONE },	      { "specialized", ROLE_CLONE },
-	{ "argelim", ROLE_CLONE },   { "argprom", ROLE_CLONE },	      { "part", ROLE_PART },
-	{ "cold", ROLE_COLD },	     { "lto_priv", ROLE_FUNCTION },   { "llvm", ROLE_FUNCTION },
-	{ "__uniq", ROLE_FUNCTION }, { "localalias", ROLE_FUNCTION }, { "abi0", ROLE_STUB },
-	{ "resolver", ROLE_STUB },
+	{ "constprop", ROLE_CLONE, false },
+	{ "isra", ROLE_CLONE, false },
+	{ "specialized", ROLE_CLONE, false },
+	{ "argelim", ROLE_CLONE, false },
+	{ "argprom", ROLE_CLONE, false },
+	{ "part", ROLE_PART, false },
+	{ "cold", ROLE_COLD, false },
+	{ "lto_priv", ROLE_FUNCTION, false },
+	{ "llvm", ROLE_FUNCTION, false },
+	{ "__uniq", ROLE_FUNCTION, false },
+	{ "localalias", ROLE_FUNCTION, false },
+	{ "abi0", ROLE_STUB, false },
+	{ "resolver", ROLE_STUB, false },
+	{ "__part", ROLE_COLD, false },
+	{ "eh", ROLE_COLD, true },
+	{ "actor", ROLE_RESUMED, true },
+	{ "resume", ROLE_RESUMED, true },
+	{ "destroy", ROLE_RESUMED, true },
+	{ "cleanup", ROLE_RESUMED, true },
 };
 
 /* The role that the suffixes from `dot` to the end give, or -1 if they are not all suffixes. */
-static int role_of_suffixes(const char *dot)
+static int role_of_suffixes(const char *dot, bool is_mangled)
 {
 	int role = ROLE_FUNCTION;
 
@@ -31,7 +46,8 @@ static int role_of_suffixes(const char *dot)
 
 		for (size_t i = 0; !known && i < G_N_ELEMENTS(suffixes); i++) {
 			known = strlen(suffixes[i].word) == length &&
-				strncmp(dot, suffixes[i].word, length) == 0;
+				strncmp(dot, suffixes[i].word, length) == 0 &&
+				(is_mangled || !suffixes[i].needs_mangling);
 			/* These always have a number, which tells them from Go's `main.part`. */
 			if (known && suffixes[i].role == ROLE_PART && !dot[length])
 				return -1;
@@ -50,7 +66,7 @@ static size_t stem_length(const char *symbol, enum symbol_role *role)
 	const char *dot = symbol[0] ? strchr(symbol + 1, '.') : NULL;
 	int found = -1;
 
-	while (dot && (found = role_of_suffixes(dot)) < 0)
+	while (dot && (found = role_of_suffixes(dot, demangle_is_mangled(symbol))) < 0)
 		dot = strchr(dot + 1, '.');
 	*role = dot ? (enum symbol_role)found : ROLE_FUNCTION;
 	if (symbol[0] == '_' &&

@@ -7,7 +7,9 @@ enum symbol_role {
 	ROLE_FUNCTION,
 	ROLE_CLONE, /* .constprop, .isra: the function, with other arguments than its source has */
 	ROLE_PART, /* .part: continues a call that has already entered the function */
-	ROLE_COLD, /* .cold: the middle of the function */
+	ROLE_RESUMED, /* .actor, .resume, .destroy: takes up a C++ coroutine where it was suspended
+		       */
+	ROLE_COLD, /* .cold, and .__part from -fbasic-block-sections: the middle of the function */
 	ROLE_STUB, /* a thunk, wrapper or padding that leads to the function */
 };
 

@@ -167,6 +167,17 @@ static bool is_assembly(struct function *function)
 	return g_str_has_prefix(die_producer(&function->root->die), "GNU AS");
 }
 
+static bool is_llvm_coroutine(struct scope *instance)
+{
+	GArray *variables =
+		die_language(&instance->die)->has_coroutines ? scope_variables(instance) : NULL;
+
+	for (guint i = 0; variables && i < variables->len; i++)
+		if (g_strcmp0(die_name(&g_array_index(variables, Dwarf_Die, i)), "__promise") == 0)
+			return true;
+	return false;
+}
+
 const char *exactness_calls_of_entry(const struct function_instance *instance)
 {
 	struct function *function = instance->function;
@@ -175,6 +186,8 @@ const char *exactness_calls_of_entry(const struct function_instance *instance)
 		return "without debug info, calls that the compiler has inlined cannot be seen";
 	if (!function_has_all_rows(function))
 		return WHY_DAMAGED_LINES;
+	if (function_instance_is_inlined(instance) && is_llvm_coroutine(instance->scope))
+		return "it is an inlined coroutine, whose calls cannot be told from its resumptions";
 	if (is_assembly(function) || function_is_surely_unoptimised(function))
 		return NULL;
 	return check_deletion(function, instance->scope, false)
@@ -186,6 +199,8 @@ const char *exactness_calls_of_line(struct function *function, struct scope *ins
 {
 	if (!function_has_all_rows(function))
 		return WHY_DAMAGED_LINES;
+	if (function_instance_resumes(function, instance) || is_llvm_coroutine(instance))
+		return "it is in a coroutine, which comes back to a line when it is resumed";
 	if (is_assembly(function) || function_is_surely_unoptimised(function))
 		return NULL;
 	return check_deletion(function, instance, function_has_markers(function));

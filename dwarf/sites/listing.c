@@ -46,7 +46,8 @@ static struct listing declaration_of(const struct function_instance *copy)
 	struct function *function = copy->function;
 	struct listing place = { .binary = function->binary, .function = copy->name };
 
-	if (!copy->scope)
+	if (!copy->scope || (function_instance_resumes(function, copy->scope) &&
+			     !die_number(&copy->scope->die, DW_AT_decl_line)))
 		return place;
 
 	const struct line_row *row = function_row_at(function, copy->scope->entry);
@@ -63,9 +64,10 @@ GPtrArray *listing_of_functions(const struct instances *found, GError **error)
 	g_autoptr(GPtrArray) listings = g_ptr_array_new_with_free_func(free_listing);
 	g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) by_origin = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
 	const struct function_instance *first = found->all->pdata[0];
 
-	/* Go's inlined copies have no line of their own, and take that of the function. */
+	/* Go's inlined copies have no line of their own, nor have the parts of gcc's coroutines. */
 	for (int pass = 0; pass < 2; pass++) {
 		for (guint i = 0; i < found->all->len; i++) {
 			struct function_instance *copy = found->all->pdata[i];
@@ -76,8 +78,12 @@ GPtrArray *listing_of_functions(const struct instances *found, GError **error)
 				listing = listing_for(listings, known, &place);
 				g_hash_table_insert(by_origin, (void *)copy->scope->origin,
 						    listing);
+				g_hash_table_insert(by_name, copy->name, listing);
 			} else if (pass == 1 && copy->scope && !place.declared_line) {
-				listing = g_hash_table_lookup(by_origin, copy->scope->origin);
+				listing = function_instance_resumes(copy->function, copy->scope)
+						  ? g_hash_table_lookup(by_name, copy->name)
+						  : g_hash_table_lookup(by_origin,
+									copy->scope->origin);
 			}
 			if (listing)
 				g_ptr_array_add(listing->copies, copy);

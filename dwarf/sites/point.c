@@ -59,7 +59,8 @@ static bool add_offset(const GPtrArray *copies, uint64_t offset, GPtrArray *site
 		uint64_t address = copy->function->start + offset;
 
 		if (function_instance_is_inlined(copy) ||
-		    (copy->continues && copy->function->role == ROLE_PART))
+		    (copy->continues &&
+		     (copy->function->role == ROLE_PART || copy->function->role == ROLE_RESUMED)))
 			continue;
 		if (offset && sites->len > before)
 			return fail(

@@ -25,6 +25,18 @@ static void read_declaration(struct function *function, struct scope *scope)
 	scope->declared.is_lambda = g_str_has_prefix(die_name(&scope->die) ?: "", "operator()");
 	scope->declared.line = die_number(&scope->die, DW_AT_decl_line);
 	scope->declared.file = die_file(function->binary, &scope->die, DW_AT_decl_file);
+
+	/* gcc does not say where the `.actor` of a coroutine is declared, but its first row does.
+	 */
+	const GArray *rows = function_rows(function);
+	guint first = function_first_row(function, function->start);
+
+	if (scope == function->root && function->role == ROLE_RESUMED && !scope->declared.line &&
+	    first < rows->len) {
+		scope->declared.line = g_array_index(rows, struct line_row, first).line;
+		scope->declared.file =
+			function_row_file(function, &g_array_index(rows, struct line_row, first));
+	}
 }
 
 /* A line belongs to the function that is declared closest above it; of its copies, the closest. */

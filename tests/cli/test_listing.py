@@ -143,3 +143,10 @@ def test_declaration_file(variant):
         relative, absolute = ([site["address"] for site in sites("-x", binary, "-D", spec)]
                               for spec in (f"{function}@{source}:2", line(source, mark)))
         assert relative == absolute
+
+
+@pytest.mark.parametrize("program,variant,function,source", [
+    ("coroutine", "gcc-O2", "series", "coroutine.cc"), ("wrapper", "go-package", "main.double", "wrapper_amd64.s")])
+def test_generated_namesakes_get_no_listing(program, variant, function, source):
+    headings = [text for text in probe("-x", fixture(program, variant), "-L", function).lines if text.startswith("<")]
+    assert len(headings) == 1 and source in headings[0]
