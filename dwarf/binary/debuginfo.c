@@ -114,6 +114,12 @@ const char *debuginfo_gap(const struct debuginfo *info)
 	return index_gap(info->index) ?: info->gap;
 }
 
+const char *debuginfo_symbol(const struct debuginfo *info, const struct index_function *function)
+{
+	return function->symbol ? sections_string(info->sections, SECTION_STR, function->symbol)
+				: NULL;
+}
+
 static void note_gap(struct debuginfo *info, const char *what)
 {
 	if (!info->gap)

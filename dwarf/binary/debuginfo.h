@@ -23,6 +23,8 @@ const struct index *debuginfo_index(const struct debuginfo *info);
  */
 const char *debuginfo_gap(const struct debuginfo *info);
 
+/* The linkage name of a function in the index, without opening its unit. NULL says nothing. */
+const char *debuginfo_symbol(const struct debuginfo *info, const struct index_function *function);
 /* One DIE always has the same `addr`, so that serves as its key. */
 bool debuginfo_die(struct debuginfo *info, die_ref ref, Dwarf_Die *die);
 /* The line table that file numbers in `unit` refer to: a split unit's is its skeleton's. Or NULL.

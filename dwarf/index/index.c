@@ -63,6 +63,24 @@ void index_free(struct index *index)
 	g_free(index);
 }
 
+struct run {
+	size_t next, end;
+};
+
+/* The positions in a part's table that may have this hash. */
+static struct run bucket_of(const struct part *part, enum index_table table, uint64_t hash)
+{
+	const struct table buckets = part->tables[INDEX_BUCKETS_OF(table)];
+
+	if (buckets.count < 2)
+		return (struct run){ 0 };
+
+	const uint32_t *bucket =
+		(const uint32_t *)buckets.data + index_bucket(hash, buckets.count - 1);
+
+	return (struct run){ bucket[0], MIN(bucket[1], part->tables[table].count) };
+}
+
 /* Of struct index_entry, with which a table's elements start. */
 static GPtrArray *look_up(const struct index *index, enum index_table table, const char *key)
 {
@@ -70,19 +88,11 @@ static GPtrArray *look_up(const struct index *index, enum index_table table, con
 	const uint64_t hash = hash_text(key, strlen(key));
 
 	for (const struct part *part = index->parts; part < end_of(index); part++) {
-		const struct table entries = part->tables[table];
-		const struct table buckets = part->tables[INDEX_BUCKETS_OF(table)];
-
-		if (buckets.count < 2)
-			continue;
-
-		const uint32_t *bucket =
-			(const uint32_t *)buckets.data + index_bucket(hash, buckets.count - 1);
-
-		for (size_t i = bucket[0]; i < MIN(bucket[1], entries.count); i++) {
+		for (struct run run = bucket_of(part, table, hash); run.next < run.end;
+		     run.next++) {
 			const struct index_entry *entry =
-				(const void *)((const char *)entries.data +
-					       i * index_element_size(table));
+				(const void *)((const char *)part->tables[table].data +
+					       run.next * index_element_size(table));
 
 			if (entry->hash == (uint32_t)hash)
 				g_ptr_array_add(found, (void *)entry);
@@ -91,17 +101,35 @@ static GPtrArray *look_up(const struct index *index, enum index_table table, con
 	return found;
 }
 
+static struct index_function function_in(const struct part *part, size_t position)
+{
+	const struct index_entry *entry =
+		(const struct index_entry *)part->tables[TABLE_FUNCTIONS].data + position;
+	const struct table symbols = part->tables[TABLE_SYMBOLS];
+
+	return (struct index_function){ entry->die, entry->die - entry->outer_distance,
+					position < symbols.count
+						? ((const uint32_t *)symbols.data)[position]
+						: 0 };
+}
+
 GArray *index_functions(const struct index *index, const char *key)
 {
-	g_autoptr(GPtrArray) entries = look_up(index, TABLE_FUNCTIONS, key);
 	GArray *found = g_array_new(false, false, sizeof(struct index_function));
+	const uint64_t hash = hash_text(key, strlen(key));
 
-	for (guint i = 0; i < entries->len; i++) {
-		const struct index_entry *entry = entries->pdata[i];
-		const struct index_function function = { entry->die,
-							 entry->die - entry->outer_distance };
+	for (const struct part *part = index->parts; part < end_of(index); part++) {
+		const struct index_entry *entries = part->tables[TABLE_FUNCTIONS].data;
 
-		g_array_append_val(found, function);
+		for (struct run run = bucket_of(part, TABLE_FUNCTIONS, hash); run.next < run.end;
+		     run.next++) {
+			if (entries[run.next].hash != (uint32_t)hash)
+				continue;
+
+			const struct index_function function = function_in(part, run.next);
+
+			g_array_append_val(found, function);
+		}
 	}
 	return found;
 }
@@ -246,6 +274,76 @@ GArray *index_units_with_file(const struct index *index, const char *base_name)
 GArray *index_units(const struct index *index)
 {
 	return units_with(index, NULL);
+}
+
+/*
+ * For each unit of a part, whether one of its functions could be declared in a file of this base
+ * name. Only a unit that refers to no other is certain to list all such files itself.
+ */
+static bool *units_open_to(const struct part *part, const char *base_name)
+{
+	const uint32_t hash = base_name ? hash_text(base_name, strlen(base_name)) : 0;
+	const struct index_unit *units = part->tables[TABLE_UNITS].data;
+	const uint32_t *files = part->tables[TABLE_FILES].data;
+	size_t left = part->tables[TABLE_FILES].count;
+	bool *is_open = g_new(bool, part->tables[TABLE_UNITS].count);
+
+	for (size_t i = 0; i < part->tables[TABLE_UNITS].count; i++) {
+		size_t count = MIN(units[i].file_count, left);
+
+		is_open[i] = !base_name || contains(files, count, hash);
+		files += count;
+		left -= count;
+	}
+	return is_open;
+}
+
+static bool is_in_open_unit(const struct part *part, const bool *is_open, die_ref die)
+{
+	const struct index_unit *units = part->tables[TABLE_UNITS].data;
+	size_t after = count_up_to(part, TABLE_UNITS, die);
+
+	return !after || is_open[after - 1] ||
+	       die - units[after - 1].start >= units[after - 1].standalone_size;
+}
+
+GArray *index_next_functions(const struct index *index, const char *base_name, size_t *place)
+{
+	if (*place >= index->count)
+		return NULL;
+
+	const struct part *part = &index->parts[(*place)++];
+	const struct index_entry *entries = part->tables[TABLE_FUNCTIONS].data;
+	g_autofree bool *is_open = units_open_to(part, base_name);
+	GArray *found = g_array_new(false, false, sizeof(struct index_function));
+	guint count = 0;
+
+	g_array_set_size(found, part->tables[TABLE_FUNCTIONS].count);
+	for (guint i = 0; i < found->len; i++)
+		if (!base_name || is_in_open_unit(part, is_open, entries[i].die))
+			g_array_index(found, struct index_function, count++) = function_in(part, i);
+	return g_array_set_size(found, count);
+}
+
+size_t index_batch_count(const struct index *index)
+{
+	return index->count;
+}
+
+GArray *index_function_starts(const struct index *index, const char *base_name)
+{
+	GArray *found = g_array_new(false, false, sizeof(uint64_t));
+
+	for (const struct part *part = index->parts; part < end_of(index); part++) {
+		const struct index_range *ranges = part->tables[TABLE_RANGES].data;
+		g_autofree bool *is_open = units_open_to(part, base_name);
+
+		for (size_t i = 0; i < part->tables[TABLE_RANGES].count; i++)
+			if (is_in_open_unit(part, is_open, ranges[i].die))
+				g_array_append_vals(found, &ranges[i].start, 1);
+	}
+	sort_distinct(found);
+	return found;
 }
 
 bool index_standalone_unit(const struct index *index, die_ref ref, die_ref *start, uint64_t *size)

@@ -10,6 +10,7 @@ struct index;
 struct index_function {
 	die_ref die;
 	die_ref outer; /* the subprogram whose code holds it: `die` itself when out of line */
+	uint64_t symbol; /* where its linkage name is in the main .debug_str; 0 says nothing */
 };
 
 /*
@@ -29,6 +30,16 @@ struct index_keys {
 
 /* The keys of functions, some more than once, and then NULL. `place` starts as zeros. */
 const char *index_next_key(const struct index *index, struct index_keys *place);
+
+/*
+ * All functions, one batch at a time, and then NULL. `place` starts as 0.
+ * `base_name`, unless NULL, leaves out those that cannot be declared in a file of that name.
+ */
+GArray *index_next_functions(const struct index *index, const char *base_name, size_t *place);
+size_t index_batch_count(const struct index *index);
+/* Where the ranges of the out-of-line ones among those start. */
+GArray *index_function_starts(const struct index *index,
+			      const char *base_name); /* of uint64_t, sorted */
 
 /* The subprograms with a range that holds `address`: several where the linker folded them. */
 GArray *index_functions_at(const struct index *index, uint64_t address); /* of die_ref */

@@ -39,6 +39,7 @@ static void fill_names(const struct region *part, enum index_table table, const 
 	const struct scan_name *names = (const void *)log->data;
 	const size_t count = bucket_count(log);
 	void *entries = table_of(part, table);
+	uint32_t *symbols = table_of(part, TABLE_SYMBOLS);
 	uint32_t *buckets = table_of(part, INDEX_BUCKETS_OF(table));
 
 	for (size_t i = 0; i < log->len; i++)
@@ -49,10 +50,12 @@ static void fill_names(const struct region *part, enum index_table table, const 
 		const struct scan_name *name = &names[i];
 		const struct index_entry entry = { name->die, name->hash,
 						   table == TABLE_FUNCTIONS
-							   ? name->die - name->outer
+							   ? name->function.outer_distance
 							   : 0 };
 		const uint32_t at = --buckets[index_bucket(name->hash, count)];
 
+		if (table == TABLE_FUNCTIONS && name->function.symbol)
+			symbols[at] = name->function.symbol;
 		if (table == TABLE_TYPES)
 			((struct index_type *)entries)[at] =
 				(struct index_type){ entry, name->type_identity };
@@ -85,6 +88,14 @@ static void fill_as_is(const struct region *part, enum index_table table, const 
 		memcpy(table_of(part, table), log->data, log->len * index_element_size(table));
 }
 
+static size_t symbol_count(const GArray *functions)
+{
+	for (guint i = 0; i < functions->len; i++)
+		if (g_array_index(functions, struct scan_name, i).function.symbol)
+			return functions->len;
+	return 0;
+}
+
 bool indexbuild_part(const struct scanlog *log, struct region *part)
 {
 	struct index_header header = { 0 };
@@ -94,6 +105,7 @@ bool indexbuild_part(const struct scanlog *log, struct region *part)
 	for (enum index_table table = TABLE_FUNCTIONS; table <= TABLE_TYPES; table++)
 		header.tables[INDEX_BUCKETS_OF(table)].count =
 			bucket_count(log->records[table]) + 1;
+	header.tables[TABLE_SYMBOLS].count = symbol_count(log->records[TABLE_FUNCTIONS]);
 	if (!allocate(&header, part))
 		return false;
 	for (enum index_table table = SCANLOG_FIRST; table < SCANLOG_END; table++) {

@@ -30,6 +30,7 @@ enum index_table {
 	TABLE_VARIABLES,
 	TABLE_TYPES, /* likewise, of struct index_type */
 	TABLE_KEYS, /* strings, one after another */
+	TABLE_SYMBOLS, /* of uint32_t, one for each function; empty if all would be 0, as for C */
 	TABLE_GAP, /* a string, or nothing */
 	TABLE_COUNT,
 };

@@ -125,7 +125,7 @@ size_t scanlog_flush(struct scanlog *log)
 		if (!is_familiar(log, item))
 			__builtin_prefetch(item->name);
 	for (const struct scan_pending *item = log->queue; item < end; item++) {
-		struct scan_name record = { 0, item->die, .outer = item->outer };
+		struct scan_name record = { 0, item->die, .function = item->function };
 
 		if (is_familiar(log, item)) {
 			record.hash = memo_of(log, item->tag)->hash;
@@ -152,10 +152,11 @@ static size_t enqueue(struct scanlog *log, struct scan_pending item)
 	return log->queued == SCANLOG_QUEUE ? scanlog_flush(log) : 0;
 }
 
-size_t scanlog_function(struct scanlog *log, const char *name, die_ref die, die_ref outer)
+size_t scanlog_function(struct scanlog *log, const char *name, die_ref die,
+			struct scan_function function)
 {
-	return enqueue(
-		log, (struct scan_pending){ TABLE_FUNCTIONS, name, die, outer, FUNCTION_SHAPE, 0 });
+	return enqueue(log, (struct scan_pending){ TABLE_FUNCTIONS, name, die, function,
+						   FUNCTION_SHAPE, 0 });
 }
 
 size_t scanlog_type(struct scanlog *log, const char *name, die_ref die, uint64_t size,

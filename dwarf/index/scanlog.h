@@ -7,13 +7,17 @@
 /* The tables that it has records for. Those of names are of struct scan_name, and none is sorted.
  */
 #define SCANLOG_FIRST TABLE_UNITS
-#define SCANLOG_END TABLE_GAP
+#define SCANLOG_END TABLE_SYMBOLS
+
+struct scan_function {
+	uint32_t outer_distance, symbol;
+};
 
 struct scan_name {
 	uint64_t hash; /* of the key */
 	die_ref die;
 	union {
-		die_ref outer;
+		struct scan_function function;
 		uint64_t type_identity;
 	};
 };
@@ -35,7 +39,8 @@ struct scan_memo {
 struct scan_pending {
 	enum index_table table;
 	const char *name;
-	die_ref die, outer; /* of a function */
+	die_ref die;
+	struct scan_function function;
 	uint64_t shape; /* of a type: its size and line, mixed */
 	uint64_t tag;
 };
@@ -78,7 +83,8 @@ static inline bool scanlog_repeats_type(struct scanlog *log, uint64_t identity)
 }
 
 /* These return the steps that they took. */
-size_t scanlog_function(struct scanlog *log, const char *name, die_ref die, die_ref outer);
+size_t scanlog_function(struct scanlog *log, const char *name, die_ref die,
+			struct scan_function function);
 size_t scanlog_variable(struct scanlog *log, const char *name, die_ref die);
 size_t scanlog_type(struct scanlog *log, const char *name, die_ref die, uint64_t size,
 		    uint64_t line);

@@ -15,7 +15,7 @@ struct frame {
 
 struct origin_memo {
 	uint64_t offset;
-	const char *name;
+	struct raw_names names;
 };
 
 struct walk {
@@ -36,15 +36,15 @@ static inline void spend(struct walk *walk, size_t steps)
 		walk->failed = true;
 }
 
-static const char *look_up_name(struct walk *walk, const struct rawdie *die)
+static struct raw_names look_up_names(struct walk *walk, const struct rawdie *die)
 {
-	const char *name;
+	struct raw_names names;
 
-	if (!rawreader_name(walk->reader, walk->unit, die, &name)) {
+	if (!rawreader_name(walk->reader, walk->unit, die, &names)) {
 		walk->names_lost = true;
 		spend(walk, 0);
 	}
-	return name;
+	return names;
 }
 
 static inline const char *name_of(struct walk *walk, const struct rawdie *die)
@@ -54,22 +54,23 @@ static inline const char *name_of(struct walk *walk, const struct rawdie *die)
 				   ? sections_string(walk->unit->sections, SECTION_STR, own.number)
 				   : NULL;
 
-	return name ?: look_up_name(walk, die);
+	return name ?: look_up_names(walk, die).name;
 }
 
 /* A few functions account for most inlined copies. */
-static inline const char *name_of_function(struct walk *walk, const struct rawdie *die)
+static inline struct raw_names names_of_function(struct walk *walk, const struct rawdie *die)
 {
 	const struct raw_attribute origin = rawdie_attribute(die, SLOT_ORIGIN);
 
-	if (rawdie_has(die, SLOT_NAME) || !form_is_local_reference(origin.form))
-		return name_of(walk, die);
+	if (rawdie_has(die, SLOT_NAME) || rawdie_has(die, SLOT_LINKAGE_NAME) ||
+	    !form_is_local_reference(origin.form))
+		return look_up_names(walk, die);
 
 	struct origin_memo *memo = &walk->origins[origin.number / 4 % ORIGIN_MEMOS];
 
-	if (!memo->name || memo->offset != origin.number)
-		*memo = (struct origin_memo){ origin.number, look_up_name(walk, die) };
-	return memo->name;
+	if (!memo->names.name || memo->offset != origin.number)
+		*memo = (struct origin_memo){ origin.number, look_up_names(walk, die) };
+	return memo->names;
 }
 
 static bool is_live(const struct rawranges *ranges, const struct elffile *file)
@@ -95,15 +96,29 @@ static bool log_ranges(struct walk *walk, const struct rawdie *die, die_ref ref)
 	return live;
 }
 
+/* See struct index_function. */
+static inline uint32_t symbol_offset(const struct walk *walk, die_ref ref, const char *symbol)
+{
+	const struct bytes strings = walk->unit->sections->bytes[SECTION_STR];
+	const uintptr_t offset = (uintptr_t)symbol - (uintptr_t)strings.data;
+
+	return symbol && ref_file(ref) == REF_FILE_MAIN && offset < MIN(strings.size, UINT32_MAX)
+		       ? offset
+		       : 0;
+}
+
 static inline void log_function(struct walk *walk, const struct rawdie *die, die_ref ref,
 				die_ref outer)
 {
-	const char *name = name_of_function(walk, die);
+	const struct raw_names names = names_of_function(walk, die);
 
 	if (ref - outer > UINT32_MAX)
 		walk->failed = true;
-	else if (name)
-		spend(walk, scanlog_function(walk->log, name, ref, outer));
+	else if (names.name)
+		spend(walk, scanlog_function(
+				    walk->log, names.name, ref,
+				    (struct scan_function){
+					    ref - outer, symbol_offset(walk, ref, names.symbol) }));
 }
 
 static void enter_subprogram(struct walk *walk, const struct abbrev *abbrev, die_ref ref,

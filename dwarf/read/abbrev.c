@@ -8,6 +8,7 @@ static enum slot slot_of(uint64_t attribute)
 {
 	static const uint8_t standard[] = {
 		[DW_AT_name] = SLOT_NAME,
+		[DW_AT_linkage_name] = SLOT_LINKAGE_NAME,
 		[DW_AT_abstract_origin] = SLOT_ORIGIN,
 		[DW_AT_specification] = SLOT_SPECIFICATION,
 		[DW_AT_sibling] = SLOT_SIBLING,
@@ -61,7 +62,7 @@ static uint32_t slots_of_use(uint64_t tag)
 		       SLOT_BIT(SLOT_DECL_LINE);
 	case DW_TAG_subprogram:
 		return NAMING_SLOTS | SLOT_BIT(SLOT_SIBLING) | SLOT_BIT(SLOT_LOW_PC) |
-		       SLOT_BIT(SLOT_HIGH_PC) | SLOT_BIT(SLOT_RANGES);
+		       SLOT_BIT(SLOT_HIGH_PC) | SLOT_BIT(SLOT_RANGES) | SLOT_BIT(SLOT_LINKAGE_NAME);
 	case DW_TAG_enumeration_type:
 	case DW_TAG_array_type:
 	case DW_TAG_subroutine_type:

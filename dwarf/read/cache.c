@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 /* Raise this whenever the index's layout or meaning changes. */
-#define CACHE_FORMAT 3
+#define CACHE_FORMAT 4
 #define KEY_DIGITS 24
 #define SAMPLES 8
 #define SAMPLE_SIZE 512

@@ -123,14 +123,18 @@ static bool follow(struct rawreader *reader, const struct rawunit **unit, const 
 }
 
 bool rawreader_name(struct rawreader *reader, const struct rawunit *unit, const struct rawdie *die,
-		    const char **name)
+		    struct raw_names *names)
 {
 	struct rawdie target;
 
-	*name = NULL;
-	for (unsigned links = 0; !rawdie_has(die, SLOT_NAME); links++) {
+	*names = (struct raw_names){ 0 };
+	for (unsigned links = 0;; links++) {
 		enum slot slot = rawdie_has(die, SLOT_ORIGIN) ? SLOT_ORIGIN : SLOT_SPECIFICATION;
 
+		if (!names->symbol && rawdie_has(die, SLOT_LINKAGE_NAME))
+			names->symbol = rawdie_string(unit, die, SLOT_LINKAGE_NAME);
+		if (rawdie_has(die, SLOT_NAME))
+			break;
 		/* A signature stands for a whole type, which its own unit gives a name. */
 		if (!rawdie_has(die, slot) || rawdie_attribute(die, slot).form == DW_FORM_ref_sig8)
 			return true;
@@ -138,6 +142,6 @@ bool rawreader_name(struct rawreader *reader, const struct rawunit *unit, const 
 			return false;
 		die = &target;
 	}
-	*name = rawdie_string(unit, die, SLOT_NAME);
-	return *name;
+	names->name = rawdie_string(unit, die, SLOT_NAME);
+	return names->name;
 }

@@ -42,6 +42,12 @@ static inline bool rawreader_spend(struct rawreader *reader, size_t steps)
 
 /* NULL when the unit is damaged. */
 struct rawunit *rawreader_unit(struct rawreader *reader, const struct unit_header *header);
-/* Follows origins and specifications to a name, which may be NULL. False when the chain is bad. */
+
+struct raw_names {
+	const char *name, *symbol; /* either may be NULL */
+};
+
+/* Follows origins and specifications to a name, and notes a linkage name on the way. False when the
+ * chain is bad. */
 bool rawreader_name(struct rawreader *reader, const struct rawunit *unit, const struct rawdie *die,
-		    const char **name);
+		    struct raw_names *names);

@@ -59,7 +59,7 @@ static bool find_code(const struct walk *walk, Dwarf_Die *die, GArray *ranges)
 
 static void add_function(struct walk *walk, Dwarf_Die *die, die_ref outer)
 {
-	struct index_function function = { ref_of(walk, die), outer };
+	struct index_function function = { ref_of(walk, die), outer, 0 };
 	GArray *list = list_for(walk->oracle->functions, die, sizeof(function));
 
 	if (list && outer)

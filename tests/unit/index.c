@@ -4,6 +4,7 @@
 #include "tests/support/oracle.h"
 #include "tests/support/scratch.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -44,6 +45,25 @@ static void assert_named(struct subject *subject, die_ref ref, const char *key)
 	g_assert_cmpmem(start, length, key, strlen(key));
 }
 
+/* Checks each linkage name against libdw's, and clears it, as the oracle has none. */
+static void check_symbols(struct subject *subject, GArray *functions)
+{
+	for (guint i = 0; i < functions->len; i++) {
+		struct index_function *function =
+			&g_array_index(functions, struct index_function, i);
+		const char *symbol = debuginfo_symbol(subject->info, function);
+		Dwarf_Attribute attribute;
+		Dwarf_Die die;
+
+		g_assert_true(debuginfo_die(subject->info, function->die, &die));
+		if (symbol)
+			g_assert_cmpstr(symbol, ==,
+					dwarf_formstring(dwarf_attr_integrate(
+						&die, DW_AT_linkage_name, &attribute)));
+		function->symbol = 0;
+	}
+}
+
 /* Returns the number of keys that have DIEs. */
 static size_t compare_names(struct subject *subject, GHashTable *table, lookup look_up)
 {
@@ -56,6 +76,8 @@ static size_t compare_names(struct subject *subject, GHashTable *table, lookup l
 	while (g_hash_table_iter_next(&all, (void **)&key, (void **)&expected)) {
 		g_autoptr(GArray) found = look_up(subject->index, key);
 
+		if (look_up == index_functions)
+			check_symbols(subject, found);
 		assert_same(found, expected, key);
 		if (found->len)
 			assert_named(subject, *(die_ref *)found->data, key);
