@@ -129,25 +129,65 @@ bool die_same_unit(Dwarf_Die *a, Dwarf_Die *b)
 	return source_unit(a) == source_unit(b);
 }
 
-/* DIEs do not point to their parents, but lie between them and their next siblings. */
-static bool step_toward(Dwarf_Die *parent, const Dwarf_Die *goal)
-{
-	Dwarf_Die above = *parent;
-	bool found = false;
+/* The first children of a DIE. They are listed only as far as a search has needed them. */
+struct brood {
+	GPtrArray *addresses;
+	Dwarf_Die last;
+	bool is_complete;
+};
 
-	die_for_each_child(child, &above) {
-		if (child.addr > goal->addr)
-			break;
-		*parent = child;
-		found = true;
-		if (child.addr == goal->addr)
-			break;
-	}
-	return found;
+static void free_brood(void *data)
+{
+	g_ptr_array_unref(((struct brood *)data)->addresses);
+	g_free(data);
 }
 
-GArray *die_parents(Dwarf_Die *die)
+static void *broods_new(struct binary *binary G_GNUC_UNUSED)
 {
+	return g_hash_table_new_full(NULL, NULL, NULL, free_brood);
+}
+
+static const GPtrArray *children_up_to(GHashTable *broods, Dwarf_Die *parent, const void *goal)
+{
+	struct brood *brood = g_hash_table_lookup(broods, parent->addr);
+
+	if (!brood) {
+		brood = g_new(struct brood, 1);
+		brood->addresses = g_ptr_array_new();
+		brood->is_complete = dwarf_child(parent, &brood->last) != 0;
+		g_hash_table_insert(broods, parent->addr, brood);
+	}
+	while (!brood->is_complete && brood->last.addr <= goal) {
+		g_ptr_array_add(brood->addresses, brood->last.addr);
+		brood->is_complete = dwarf_siblingof(&brood->last, &brood->last) != 0;
+	}
+	return brood->addresses;
+}
+
+/*
+ * DIEs do not point to their parents, but lie between them and their next siblings. A C++ unit has
+ * tens of thousands of children, and a pattern asks for the parents of as many.
+ */
+static bool step_toward(GHashTable *broods, Dwarf_Die *parent, const Dwarf_Die *goal)
+{
+	const GPtrArray *children = children_up_to(broods, parent, goal->addr);
+	guint low = 0, high = children->len;
+
+	while (low < high) {
+		guint middle = low + (high - low) / 2;
+
+		if (children->pdata[middle] <= goal->addr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low &&
+	       dwarf_die_addr_die(dwarf_cu_getdwarf(parent->cu), children->pdata[low - 1], parent);
+}
+
+GArray *die_parents(struct binary *binary, Dwarf_Die *die)
+{
+	GHashTable *broods = binary_part(binary, broods_new, (GDestroyNotify)g_hash_table_unref);
 	GArray *parents = g_array_new(false, false, sizeof(Dwarf_Die));
 	Dwarf_Die declaration = die_origin(die);
 	Dwarf_Die at;
@@ -156,18 +196,18 @@ GArray *die_parents(Dwarf_Die *die)
 		continue;
 	if (!dwarf_diecu(&declaration, &at, NULL, NULL))
 		return parents;
-	while (parents->len < MAX_NESTING && step_toward(&at, &declaration) &&
+	while (parents->len < MAX_NESTING && step_toward(broods, &at, &declaration) &&
 	       at.addr != declaration.addr)
 		g_array_append_val(parents, at);
 	return parents;
 }
 
-static char *qualify(Dwarf_Die *die, bool with_inline)
+static char *qualify(struct binary *binary, Dwarf_Die *die, bool with_inline)
 {
 	if (!die_name(die))
 		return NULL;
 
-	g_autoptr(GArray) parents = die_parents(die);
+	g_autoptr(GArray) parents = die_parents(binary, die);
 	GString *name = g_string_new(NULL);
 
 	for (guint i = 0; i < parents->len; i++) {
@@ -185,12 +225,12 @@ static char *qualify(Dwarf_Die *die, bool with_inline)
 	return g_string_free(name, false);
 }
 
-char *die_qualified_name(Dwarf_Die *die)
+char *die_qualified_name(struct binary *binary, Dwarf_Die *die)
 {
-	return qualify(die, true);
+	return qualify(binary, die, true);
 }
 
-char *die_everyday_name(Dwarf_Die *die)
+char *die_everyday_name(struct binary *binary, Dwarf_Die *die)
 {
-	return qualify(die, false);
+	return qualify(binary, die, false);
 }

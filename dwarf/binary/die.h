@@ -33,8 +33,8 @@ bool die_is_from_gcc(Dwarf_Die *die);
 bool die_same_unit(Dwarf_Die *a, Dwarf_Die *b);
 
 /* The name with the namespaces and classes around it, as the DIEs spell them. Or NULL. */
-char *die_qualified_name(Dwarf_Die *die);
+char *die_qualified_name(struct binary *binary, Dwarf_Die *die);
 /* The same without inline namespaces, which people leave out. */
-char *die_everyday_name(Dwarf_Die *die);
+char *die_everyday_name(struct binary *binary, Dwarf_Die *die);
 /* Of Dwarf_Die: the namespaces, classes and functions around its declaration, outermost first. */
-GArray *die_parents(Dwarf_Die *die);
+GArray *die_parents(struct binary *binary, Dwarf_Die *die);

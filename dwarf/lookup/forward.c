@@ -1,5 +1,6 @@
 #include "dwarf/lookup/forward.h"
 
+#include "dwarf/base/progress.h"
 #include "dwarf/lookup/function_instance.h"
 
 #include <string.h>
@@ -119,6 +120,7 @@ void forward_mark(GPtrArray *copies)
 				? g_hash_table_lookup(by_scope, scope_instance(copy->scope->parent))
 				: NULL;
 
+		progress_update("comparing copies", (double)i / copies->len);
 		if (outer && forwards_to(outer, copy))
 			outer->continues = true;
 		if (g_hash_table_size(by_entry) &&

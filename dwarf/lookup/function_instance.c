@@ -36,7 +36,7 @@ char *function_instance_described_name(struct binary *binary, Dwarf_Die *die, bo
 	if (!language->has_namespaces || !die_name(die))
 		return g_strdup(die_name(die));
 
-	g_autofree char *qualified = die_qualified_name(die);
+	g_autofree char *qualified = die_qualified_name(binary, die);
 	GString *name = g_string_new(qualified);
 
 	if (with_parameters)

@@ -1,23 +1,31 @@
 #include "dwarf/lookup/instances.h"
 
+#include "dwarf/base/bisect.h"
 #include "dwarf/base/progress.h"
 #include "dwarf/code/flowgraph.h"
 #include "dwarf/lookup/fold.h"
 #include "dwarf/lookup/forward.h"
 #include "dwarf/lookup/ifunc.h"
 #include "dwarf/lookup/missing.h"
+#include "dwarf/lookup/pattern.h"
 #include "dwarf/names/indexkey.h"
-#include "dwarf/names/name.h"
-#include "dwarf/types/dietype.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
+#define FEW_COPIES 4
+#define FEW_BYTES 1024
+#define FINDING "finding functions"
+
 struct lookup {
 	struct binary *binary;
 	struct debuginfo *info; /* may be NULL */
-	const char *text;
-	struct name *name; /* NULL for a glob */
+	const struct instances_query *query;
+	const struct pattern *pattern;
+	const char *file; /* where a glob's functions are declared; may be NULL */
+	const char *base_name; /* of that, unless it is a glob too */
+	double progress;
+	struct instances *found;
 	GPtrArray *all;
 	GHashTable *taken; /* scopes, or functions that have none */
 	GHashTable *verdicts; /* origin -> its name if it matches, else NULL */
@@ -70,127 +78,158 @@ static void add_copy(struct lookup *lookup, struct function *function, struct sc
 	g_ptr_array_add(lookup->all, g_memdup2(&copy, sizeof(copy)));
 }
 
-static bool text_matches(const struct lookup *lookup, const char *full)
+static bool is_full(struct lookup *lookup)
 {
-	return lookup->name ? name_matches(lookup->name, full)
-			    : name_glob_matches(lookup->text, full);
+	lookup->found->is_partial |=
+		lookup->query->enough && lookup->all->len >= lookup->query->enough;
+	return lookup->found->is_partial;
 }
 
-/* Rust's older symbols lack the generic arguments, and compilers spell C++'s in their own way. */
-static bool matches_as_described(const struct lookup *lookup, Dwarf_Die *die, const char *full)
+static bool is_declared_elsewhere(const struct lookup *lookup, Dwarf_Die *die)
 {
-	const char *own = die_name(die);
-	const char *arguments = own ? strchr(own, '<') : NULL;
+	const struct source_file *declared =
+		lookup->file ? die_file(lookup->binary, die, DW_AT_decl_file) : NULL;
 
-	if (!arguments || !strchr(lookup->text, '<'))
-		return false;
-
-	g_autofree char *qualified = die_qualified_name(die);
-	g_autofree char *generic = g_strconcat(full, arguments, NULL);
-
-	return text_matches(lookup, qualified) || text_matches(lookup, generic);
-}
-
-static bool matches_everyday_name(const struct lookup *lookup, Dwarf_Die *die, const char *full)
-{
-	g_autofree char *outermost = g_strndup(lookup->text, strcspn(lookup->text, ":<"));
-
-	/* Finding a DIE's parents is slow, so only for names that have the right namespace. */
-	if (!strstr(lookup->text, "::") || !strstr(full, outermost) || !die_name(die))
-		return false;
-
-	g_autofree char *everyday = die_everyday_name(die);
-	const char *own = g_strrstr(full, die_name(die));
-	g_autofree char *whole =
-		g_strconcat(everyday, own ? own + strlen(die_name(die)) : "", NULL);
-
-	return text_matches(lookup, whole);
-}
-
-/* Symbols spell out what a typedef such as size_t stands for. */
-static bool matches_as_declared(const struct lookup *lookup, Dwarf_Die *die)
-{
-	g_autofree char *plain = function_instance_described_name(lookup->binary, die, false);
-	g_autoptr(GString) declared = g_string_new(plain);
-
-	function_instance_append_parameters(lookup->binary, declared, die);
-	/* Those names have no `const`, so only numbers are certain to be the same. */
-	return !strpbrk(strrchr(declared->str, '('), "*&") && text_matches(lookup, declared->str);
-}
-
-static char *name_if_matching(const struct lookup *lookup, Dwarf_Die *die)
-{
-	bool with_parameters = lookup->name && name_has_parameters(lookup->name);
-	g_autofree char *full =
-		function_instance_described_name(lookup->binary, die, with_parameters);
-
-	if (!full || !(text_matches(lookup, full) || matches_as_described(lookup, die, full) ||
-		       matches_everyday_name(lookup, die, full) ||
-		       (with_parameters && matches_as_declared(lookup, die)) ||
-		       g_strcmp0(die_linkage_name(die), lookup->text) == 0))
-		return NULL;
-	return with_parameters ? function_instance_described_name(lookup->binary, die, false)
-			       : g_steal_pointer(&full);
+	return declared && !instances_file_matches(lookup->file, declared);
 }
 
 static const char *verdict_on(struct lookup *lookup, Dwarf_Die *die)
 {
-	void *origin = die_origin(die).addr;
+	Dwarf_Die origin = die_origin(die);
 	void *name;
 
-	if (!g_hash_table_lookup_extended(lookup->verdicts, origin, NULL, &name)) {
-		name = name_if_matching(lookup, die);
-		g_hash_table_insert(lookup->verdicts, origin, name);
+	if (!g_hash_table_lookup_extended(lookup->verdicts, origin.addr, NULL, &name)) {
+		name = pattern_match_die(lookup->pattern, die);
+		g_hash_table_insert(lookup->verdicts, origin.addr, name);
 	}
 	return name;
 }
 
+static void search_entry(struct lookup *lookup, struct index_function entry)
+{
+	Dwarf_Die die, outer;
+	const char *name =
+		debuginfo_die(lookup->info, entry.die, &die) ? verdict_on(lookup, &die) : NULL;
+
+	if (!name || is_declared_elsewhere(lookup, &die) ||
+	    !debuginfo_die(lookup->info, entry.outer, &outer))
+		return;
+	progress_update(FINDING, lookup->progress);
+
+	struct function *function = function_of_die(lookup->binary, &outer);
+	struct scope *scope = scope_of_die(function->scopes, &die);
+
+	if (scope && function_holds(function, function->entry))
+		add_copy(lookup, function, scope, name);
+}
+
+static void search_entries(struct lookup *lookup, const GArray *entries, bool may_stop)
+{
+	uint64_t ruled_out = 0;
+
+	for (guint i = 0; i < entries->len && !(may_stop && is_full(lookup)); i++) {
+		const struct index_function *entry =
+			&g_array_index(entries, struct index_function, i);
+
+		if (ruled_out && entry->symbol == ruled_out)
+			continue;
+		if (pattern_may_match_linkage(lookup->pattern,
+					      debuginfo_symbol(lookup->info, entry)))
+			search_entry(lookup, *entry);
+		else
+			ruled_out = entry->symbol;
+	}
+}
+
+/* A glob's functions are each taken or skipped whole, so only a name may stop among its copies. */
 static void search_key(struct lookup *lookup, const char *key)
 {
 	g_autoptr(GArray) entries = index_functions(debuginfo_index(lookup->info), key);
 
-	for (guint i = 0; i < entries->len; i++) {
-		struct index_function entry = g_array_index(entries, struct index_function, i);
-		Dwarf_Die die, outer;
+	search_entries(lookup, entries, lookup->pattern->name);
+}
 
-		progress_update("finding copies", -1);
+/* Finding a copy's site takes reading and decoding all of the function that it is in. */
+static bool is_cheap(const struct lookup *lookup, const GArray *entries)
+{
+	uint64_t bytes = 0;
 
-		const char *name = debuginfo_die(lookup->info, entry.die, &die)
-					   ? verdict_on(lookup, &die)
-					   : NULL;
+	for (guint i = 0; i < entries->len && entries->len <= FEW_COPIES; i++) {
+		Dwarf_Addr base, start, end;
+		Dwarf_Die outer;
 
-		if (!name || !debuginfo_die(lookup->info, entry.outer, &outer))
+		if (!debuginfo_die(lookup->info,
+				   g_array_index(entries, struct index_function, i).outer, &outer))
+			continue;
+		for (ptrdiff_t next = 0;
+		     bytes <= FEW_BYTES &&
+		     (next = dwarf_ranges(&outer, next, &base, &start, &end)) > 0;)
+			bytes += end - start;
+	}
+	return entries->len <= FEW_COPIES && bytes <= FEW_BYTES;
+}
+
+/* Where some are enough, the cheap ones come first. */
+static void search_keys(struct lookup *lookup, const char *glob)
+{
+	const struct index *index = debuginfo_index(lookup->info);
+	size_t fixed = strcspn(glob, "*?[\\");
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) costly = g_ptr_array_new();
+	struct index_keys place = { 0 };
+
+	for (const char *key; !is_full(lookup) && (key = index_next_key(index, &place));) {
+		if (strncmp(key, glob, fixed) != 0 || fnmatch(glob, key, 0) != 0 ||
+		    !g_hash_table_add(seen, (char *)key))
 			continue;
 
-		struct function *function = function_of_die(lookup->binary, &outer);
-		struct scope *scope = scope_of_die(function->scopes, &die);
+		g_autoptr(GArray) entries = index_functions(index, key);
 
-		if (scope && function_holds(function, function->entry))
-			add_copy(lookup, function, scope, name);
+		lookup->progress = (double)place.part / (double)index_batch_count(index);
+		progress_update(FINDING, lookup->progress);
+		if (lookup->query->enough && !is_cheap(lookup, entries))
+			g_ptr_array_add(costly, (char *)key);
+		else
+			search_entries(lookup, entries, false);
 	}
+	for (guint i = 0; i < costly->len && !is_full(lookup); i++)
+		search_key(lookup, costly->pdata[i]);
+}
+
+/* Much faster than by every key. Where it finds too many, it takes them back and fails. */
+static bool search_all(struct lookup *lookup)
+{
+	const struct index *index = debuginfo_index(lookup->info);
+
+	if (lookup->query->enough && !*lookup->pattern->needle && !lookup->file)
+		return false;
+	for (size_t place = 0; !is_full(lookup);) {
+		g_autoptr(GArray) entries = index_next_functions(index, lookup->base_name, &place);
+
+		if (!entries)
+			return true;
+		lookup->progress = (double)(place - 1) / (double)index_batch_count(index);
+		progress_update(FINDING, lookup->progress);
+		search_entries(lookup, entries, true);
+	}
+	g_ptr_array_set_size(lookup->all, 0);
+	g_hash_table_remove_all(lookup->taken);
+	lookup->found->is_partial = false;
+	return false;
 }
 
 static void search_index(struct lookup *lookup)
 {
-	const struct index *index = debuginfo_index(lookup->info);
+	const char *text = lookup->pattern->text;
 
-	if (lookup->name) {
-		g_autofree char *readable = demangle_name(lookup->text, false);
+	if (lookup->pattern->name) {
+		g_autofree char *readable = demangle_name(text, false);
 		g_autoptr(name) parsed = name_parse(readable);
 
 		search_key(lookup, name_key(parsed));
-		return;
+	} else if (strcmp(name_glob_last(text), "*") != 0 || !search_all(lookup)) {
+		search_keys(lookup, name_glob_last(text));
 	}
-
-	const char *last = name_glob_last(lookup->text);
-	size_t fixed = strcspn(last, "*?[\\");
-	g_autoptr(GHashTable) searched = g_hash_table_new(g_str_hash, g_str_equal);
-	struct index_keys place = { 0 };
-
-	for (const char *key; (key = index_next_key(index, &place));)
-		if (strncmp(key, last, fixed) == 0 && fnmatch(last, key, 0) == 0 &&
-		    g_hash_table_add(searched, (char *)key))
-			search_key(lookup, key);
 }
 
 /* A symbol may be an alias, whose function is inlined elsewhere under the name that DWARF has. */
@@ -220,15 +259,15 @@ static bool add_symbol(struct lookup *lookup, const struct symbol *symbol, const
 		return true;
 	if (symbol->kind == SYMBOL_IFUNC) {
 		g_autoptr(GPtrArray) choices =
-			ifunc_implementations(function, name, lookup->name ? error : NULL);
+			ifunc_implementations(function, name, lookup->pattern->name ? error : NULL);
 
-		if (!choices && !lookup->name)
+		if (!choices && !lookup->pattern->name)
 			g_ptr_array_add(
 				notes,
 				g_strdup_printf(
 					"left out '%s', an IFUNC whose implementations are not all known",
 					name));
-		if (choices && lookup->name)
+		if (choices && lookup->pattern->name)
 			g_ptr_array_add(
 				notes,
 				g_strdup_printf(
@@ -244,60 +283,28 @@ static bool add_symbol(struct lookup *lookup, const struct symbol *symbol, const
 				((struct function_instance *)lookup->all->pdata[before])
 					->is_ifunc_choice = true;
 		}
-		return choices || !lookup->name;
+		return choices || !lookup->pattern->name;
 	}
 	if (function->start == symbol->address)
 		add_with_copies(lookup, function, name);
 	return true;
 }
 
-/* A plain name stands for itself, where a mangled or dotted one can be written in several ways. */
-static bool may_match(const struct lookup *lookup, const char *symbol)
+static char *name_if_matching(const struct lookup *lookup, const struct symbol *symbol)
 {
-	return !lookup->name || demangle_is_mangled(symbol) || strchr(symbol, '.') ||
-	       strcmp(symbol, lookup->text) == 0;
+	return pattern_may_match_symbol(lookup->pattern, symbol->name)
+		       ? pattern_match_symbol(lookup->pattern, symbol->name)
+		       : NULL;
 }
 
-static char *symbol_name_if_matching(const struct lookup *lookup, const struct symbol *symbol)
-{
-	enum symbol_role role;
-	g_autofree char *stem = demangle_stem(symbol->name, &role);
-
-	if (role == ROLE_STUB || role == ROLE_COLD)
-		return NULL;
-
-	g_autofree char *full =
-		demangle_name(stem, lookup->name && name_has_parameters(lookup->name));
-	bool is_raw_match = lookup->name
-				    ? strcmp(stem, lookup->text) == 0
-				    : lookup->text[0] == '_' && fnmatch(lookup->text, stem, 0) == 0;
-
-	return is_raw_match || text_matches(lookup, full) ? demangle_name(stem, false) : NULL;
-}
-
-/* The longest stretch of plain characters, which the symbol of every match must contain. */
-static char *glob_needle(const char *glob)
-{
-	const char *best = "";
-	size_t best_length = 0;
-
-	for (const char *at = glob; *at && *at != '[' && !strstr(glob, "operator");
-	     at += *at != '\0') {
-		size_t length = strspn(at, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
-
-		if (length > best_length) {
-			best = at;
-			best_length = length;
-		}
-		at += length;
-	}
-	return g_strndup(best, best_length);
-}
-
-/* A call by this name reaches the default version, and never an IFUNC's resolver. */
-static void bar_impostors(struct lookup *lookup, GPtrArray *symbols)
+/*
+ * A call by a name reaches its default version, and never an IFUNC's resolver. Returns the set of
+ * symbols that are older versions.
+ */
+static GHashTable *bar_impostors(struct lookup *lookup, const GPtrArray *symbols)
 {
 	g_autoptr(GHashTable) current = g_hash_table_new(g_str_hash, g_str_equal);
+	GHashTable *superseded = g_hash_table_new(NULL, NULL);
 
 	for (guint i = 0; i < symbols->len; i++) {
 		const struct symbol *symbol = symbols->pdata[i];
@@ -305,18 +312,22 @@ static void bar_impostors(struct lookup *lookup, GPtrArray *symbols)
 		if (symbol->version && !symbol->is_old_version)
 			g_hash_table_insert(current, (char *)symbol->name, (void *)symbol);
 	}
-	for (guint i = symbols->len; i-- > 0;) {
+	for (guint i = 0; i < symbols->len; i++) {
 		const struct symbol *symbol = symbols->pdata[i];
-		const struct symbol *newest = g_hash_table_lookup(current, symbol->name);
-		bool is_superseded =
-			symbol->is_old_version && newest && newest->address != symbol->address;
+		const struct symbol *newest =
+			symbol->is_old_version ? g_hash_table_lookup(current, symbol->name) : NULL;
+		bool is_superseded = newest && newest->address != symbol->address;
+		g_autofree char *name = is_superseded || symbol->kind == SYMBOL_IFUNC
+						? name_if_matching(lookup, symbol)
+						: NULL;
 
-		if (is_superseded || symbol->kind == SYMBOL_IFUNC)
+		if (name)
 			g_hash_table_add(lookup->barred,
 					 function_at(lookup->binary, symbol->address));
 		if (is_superseded)
-			g_ptr_array_remove_index(symbols, i);
+			g_hash_table_add(superseded, (void *)symbol);
 	}
+	return superseded;
 }
 
 static void add_thunks(struct lookup *lookup, const GPtrArray *candidates)
@@ -329,8 +340,7 @@ static void add_thunks(struct lookup *lookup, const GPtrArray *candidates)
 						  ? demangle_thunk_target(symbol->name)
 						  : NULL;
 		g_autofree char *name =
-			target ? symbol_name_if_matching(lookup, &(struct symbol){ .name = target })
-			       : NULL;
+			target ? pattern_match_symbol(lookup->pattern, target) : NULL;
 		struct function *thunk = name ? function_at(lookup->binary, symbol->address) : NULL;
 
 		if (thunk && thunk->start == symbol->address &&
@@ -342,43 +352,61 @@ static void add_thunks(struct lookup *lookup, const GPtrArray *candidates)
 static bool is_meant(const struct function_instance *copy, const struct symbol *symbol, void *data)
 {
 	const struct lookup *lookup = data;
-	g_autofree char *name = symbol_name_if_matching(lookup, symbol);
+	g_autofree char *name = pattern_match_symbol(lookup->pattern, symbol->name);
 
-	return name && (lookup->name || strcmp(name, copy->name) == 0);
+	return name && (lookup->pattern->name || strcmp(name, copy->name) == 0);
+}
+
+/* Of struct symbol: the functions whose names have the needle, and that may be in the file. */
+static GPtrArray *candidate_symbols(const struct lookup *lookup)
+{
+	GPtrArray *symbols =
+		symtab_containing(binary_symtab(lookup->binary), lookup->pattern->needle);
+	g_autoptr(GArray) starts =
+		lookup->base_name && lookup->info
+			? index_function_starts(debuginfo_index(lookup->info), lookup->base_name)
+			: NULL;
+	guint kept = 0;
+
+	for (guint i = 0; i < symbols->len; i++) {
+		const struct symbol *symbol = symbols->pdata[i];
+		guint at = starts ? bisect_array(starts, uint64_t, symbol->address) : 0;
+		bool may_be_in_file =
+			!starts ||
+			(at < starts->len &&
+			 g_array_index(starts, uint64_t, at) - symbol->address <= symbol->is_thumb);
+
+		if (symbol->kind == SYMBOL_IFUNC ||
+		    (symbol->kind == SYMBOL_FUNCTION && (may_be_in_file || symbol->version)))
+			symbols->pdata[kept++] = (void *)symbol;
+	}
+	g_ptr_array_set_size(symbols, (int)kept);
+	return symbols;
 }
 
 static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 {
-	/* `read_write.c` is tried as a function too, and most symbols hold its last component. */
-	bool is_dotted = strchr(lookup->text, '.') && !strpbrk(lookup->text, ":<([");
-	g_autofree char *needle = lookup->name && !is_dotted ? g_strdup(name_needle(lookup->name))
-							     : glob_needle(lookup->text);
-	g_autoptr(GPtrArray) symbols = g_ptr_array_new();
-	g_autoptr(GPtrArray) candidates = symtab_containing(binary_symtab(lookup->binary), needle);
+	g_autoptr(GPtrArray) candidates = candidate_symbols(lookup);
+	g_autoptr(GHashTable) superseded = bar_impostors(lookup, candidates);
 
-	for (guint i = 0; i < candidates->len; i++) {
-		const struct symbol *symbol = candidates->pdata[i];
-
-		if (symbol->kind > SYMBOL_IFUNC || !may_match(lookup, symbol->name))
-			continue;
-
-		g_autofree char *name = symbol_name_if_matching(lookup, symbol);
-
-		if (name)
-			g_ptr_array_add(symbols, (void *)symbol);
-	}
-	bar_impostors(lookup, symbols);
 	if (lookup->info)
 		search_index(lookup);
-	progress_end();
-	for (guint i = 0; i < symbols->len; i++) {
-		g_autofree char *name = symbol_name_if_matching(lookup, symbols->pdata[i]);
+	for (guint i = 0; i < candidates->len && !is_full(lookup); i++) {
+		const struct symbol *symbol = candidates->pdata[i];
+		g_autofree char *name = g_hash_table_contains(superseded, symbol)
+						? NULL
+						: name_if_matching(lookup, symbol);
 
-		if (!add_symbol(lookup, symbols->pdata[i], name, notes, error))
+		if (!name)
+			continue;
+		progress_update("reading symbols", (double)i / candidates->len);
+		if (!add_symbol(lookup, symbol, name, notes, error))
 			return false;
 	}
 	fold_mark(lookup->binary, lookup->all, is_meant, lookup);
-	add_thunks(lookup, candidates);
+	if (!is_full(lookup))
+		add_thunks(lookup, candidates);
+	progress_end();
 	return true;
 }
 
@@ -386,7 +414,8 @@ static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 static bool search_exact_symbol(struct lookup *lookup, const char *version, GPtrArray *notes,
 				GError **error)
 {
-	g_autofree char *name = g_strndup(lookup->text, strcspn(lookup->text, "@"));
+	g_autofree char *name =
+		g_strndup(lookup->pattern->text, strcspn(lookup->pattern->text, "@"));
 	g_autoptr(GPtrArray) candidates = symtab_containing(binary_symtab(lookup->binary), name);
 
 	for (guint i = 0; i < candidates->len; i++) {
@@ -413,21 +442,33 @@ static bool search_exact_symbol(struct lookup *lookup, const char *version, GPtr
 	return true;
 }
 
-static bool collect(struct binary *binary, const char *text, bool as_glob, GPtrArray *all,
-		    GPtrArray *notes, GError **error)
+static bool collect(struct binary *binary, const struct instances_query *query,
+		    struct instances *found, GPtrArray *notes, GError **error)
 {
-	g_autoptr(name) name = as_glob ? NULL : name_parse(text);
+	g_auto(pattern) pattern = pattern_of(binary, query->name, found->by_glob);
 	g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) verdicts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GHashTable) barred = g_hash_table_new(NULL, NULL);
-	struct lookup lookup = {
-		binary, binary_debuginfo(binary, NULL), text, name, all, taken, verdicts, barred
-	};
-	const char *version = strrchr(text, '@');
+	const char *file = found->by_glob ? query->file : NULL;
+	g_autofree char *base_name = file ? g_path_get_basename(file) : NULL;
+	struct lookup lookup = { .binary = binary,
+				 .info = binary_debuginfo(binary, NULL),
+				 .query = query,
+				 .pattern = &pattern,
+				 .file = file,
+				 .base_name =
+					 base_name && !name_is_glob(base_name) ? base_name : NULL,
+				 .progress = -1,
+				 .found = found,
+				 .all = found->all,
+				 .taken = taken,
+				 .verdicts = verdicts,
+				 .barred = barred };
+	const char *version = strrchr(query->name, '@');
 
 	if (!search(&lookup, notes, error))
 		return false;
-	return as_glob || all->len || !(version || strpbrk(text, "._")) ||
+	return found->by_glob || found->all->len ||
 	       search_exact_symbol(&lookup, version ? version + 1 : NULL, notes, error);
 }
 
@@ -508,28 +549,42 @@ static uint64_t address_of(const struct function_instance *copy)
 	return function_instance_is_inlined(copy) ? copy->scope->entry : copy->function->entry;
 }
 
+static unsigned position_of(const struct function_instance *copy)
+{
+	return copy->scope ? copy->scope->position : 0;
+}
+
+/* Of several at one address, the outer ones come first. */
 static int compare_copies(const void *a, const void *b)
 {
-	uint64_t first = address_of(*(struct function_instance *const *)a);
-	uint64_t second = address_of(*(struct function_instance *const *)b);
+	const struct function_instance *first = *(struct function_instance *const *)a;
+	const struct function_instance *second = *(struct function_instance *const *)b;
 
-	return (first > second) - (first < second);
+	if (address_of(first) != address_of(second))
+		return address_of(first) > address_of(second) ? 1 : -1;
+	return (position_of(first) > position_of(second)) -
+	       (position_of(first) < position_of(second));
 }
 
 bool instances_find(struct binary *binary, const struct instances_query *query,
 		    struct instances *found, GPtrArray *notes, GError **error)
 {
-	*found = (struct instances){ g_ptr_array_new_with_free_func(free_copy), false };
+	*found = (struct instances){ .all = g_ptr_array_new_with_free_func(free_copy) };
 	if (!binary_check_debuginfo(binary, error))
 		return false;
 	/* Only these can be a name and still look like a glob. */
 	if ((!name_is_glob(query->name) || strpbrk(query->name, "(<[") ||
 	     strstr(query->name, "operator")) &&
-	    !collect(binary, query->name, false, found->all, notes, error))
+	    !collect(binary, query, found, notes, error))
 		return false;
 	found->by_glob = !found->all->len && name_is_glob(query->name);
-	if (found->by_glob && !collect(binary, query->name, true, found->all, notes, error))
+	if (found->by_glob && !collect(binary, query, found, notes, error))
 		return false;
+	if (!found->all->len && found->by_glob && query->file)
+		return binary_debuginfo(binary, error) &&
+		       fail_as(FAILURE_NOT_FOUND, error,
+			       "no function that matches '%s' is declared in a file '%s' of %s",
+			       query->name, query->file, binary->path);
 	if (!found->all->len)
 		return error && missing_function(binary, query->name, error);
 	forward_drop_go_wrappers(found->all);
@@ -537,6 +592,7 @@ bool instances_find(struct binary *binary, const struct instances_query *query,
 		return false;
 	g_ptr_array_sort(found->all, compare_copies);
 	forward_mark(found->all);
+	progress_end();
 	return true;
 }
 

@@ -7,11 +7,13 @@ struct instances_query {
 	const char *name; /* a name as people write it, a symbol, or a glob */
 	const char *file; /* where it is declared; may be NULL */
 	bool no_inlines;
+	guint enough; /* the search may stop once it has so many; 0 for no limit */
 };
 
 struct instances {
 	GPtrArray *all; /* of struct function_instance, by address */
 	bool by_glob;
+	bool is_partial; /* it did stop; set also when the search fails */
 };
 
 /* Finds at least one, or fails. `notes` receives warnings, as strings. */

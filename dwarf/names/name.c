@@ -196,6 +196,40 @@ const char *name_key(const struct name *name)
 	return name->key;
 }
 
+/* Whether a demangler can write these letters for a code in a symbol, as `std` for `St`. */
+static bool may_be_abbreviated(const char *word)
+{
+	static const char spelled_out[] =
+		"std allocator basic_string basic_istream basic_ostream basic_iostream char_traits "
+		"operator new delete co_await anonymous namespace lambda unnamed type abi auto "
+		"decltype nullptr noexcept sizeof const volatile restrict unsigned void wchar_t "
+		"char8_t char16_t char32_t bool short long double __int128 __float128 true false "
+		"virtual covariant return thunk to TLS init wrapper function for transaction clone "
+		"closure shim vtable dyn mut as fn usize isize u8 u16 u32 u64 u128 i8 i16 i32 i64 "
+		"i128 f32 f64 unsafe extern default arg parm";
+
+	return g_ascii_isdigit(*word) || strstr(spelled_out, word);
+}
+
+char *name_longest_word(const char *text, bool is_glob)
+{
+	char *best = g_strdup("");
+
+	for (const char *at = text; *at; at += *at != '\0') {
+		size_t length = strspn(at, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
+		g_autofree char *word = g_strndup(at, length);
+
+		at += length;
+		if (length > strlen(best) && !may_be_abbreviated(word)) {
+			g_free(best);
+			best = g_steal_pointer(&word);
+		}
+		if (is_glob && *at == '[')
+			break;
+	}
+	return best;
+}
+
 const char *name_needle(const struct name *name)
 {
 	for (int i = (int)name->components->len - 1; i >= 0; i--) {

@@ -16,6 +16,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(name, name_free)
 const char *name_key(const struct name *name);
 /* An identifier that the mangled symbol of every match contains. May be empty. */
 const char *name_needle(const struct name *name);
+/* The same for any text, or for a glob: the longest word that a symbol has to spell out. */
+char *name_longest_word(const char *text, bool is_glob);
 bool name_has_parameters(const struct name *name);
 /* Whether `typed` is `full`, or a suffix of it that leaves out what people leave out. */
 bool name_matches(const struct name *typed, const char *full);

@@ -136,7 +136,6 @@ static bool add_entries(const GPtrArray *copies, bool force, GPtrArray *sites, G
 		g_ptr_array_set_size(sites, (int)before);
 		skipped++;
 	}
-	progress_end();
 	if (!skipped)
 		return true;
 	if (force && skipped < copies->len) {
@@ -239,9 +238,12 @@ GPtrArray *point_in_functions(const struct instances *found, enum point_kind kin
 	g_autoptr(GError) first = NULL;
 	unsigned skipped = 0;
 
-	for (guint i = 0; i < groups->len; i++)
+	for (guint i = 0; i < groups->len; i++) {
+		progress_update("finding sites", groups->len > 1 ? (double)i / groups->len : -1);
 		skipped += !add_sites(groups->pdata[i], kind, offset, returns, force, sites, notes,
 				      first ? NULL : &first);
+	}
+	progress_end();
 	if (!sites->len) {
 		g_propagate_error(error, g_steal_pointer(&first));
 		return NULL;

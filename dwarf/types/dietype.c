@@ -274,7 +274,7 @@ static bool find_definition(struct binary *binary, Dwarf_Die *declaration, Dwarf
 
 	const char *start = indexkey_find(name, &length);
 	g_autofree char *key = g_strndup(start, length);
-	g_autofree char *qualified = die_qualified_name(declaration);
+	g_autofree char *qualified = die_qualified_name(binary, declaration);
 	g_autoptr(GArray) refs = index_types(debuginfo_index(binary->debuginfo), key);
 
 	for (guint i = 0; i < refs->len; i++) {
@@ -284,7 +284,7 @@ static bool find_definition(struct binary *binary, Dwarf_Die *declaration, Dwarf
 		    g_strcmp0(die_name(&die), name) != 0)
 			continue;
 
-		g_autofree char *other = die_qualified_name(&die);
+		g_autofree char *other = die_qualified_name(binary, &die);
 
 		/* In C, two files may each have their own struct of one name. */
 		if (g_strcmp0(other, qualified) == 0 && (may_differ || !found)) {

@@ -91,7 +91,7 @@ static struct value *by_symbol(const struct site *site, Dwarf_Die *declaration)
 	return value_typed(value_load(address, type->size), type);
 }
 
-static bool is_same_variable(Dwarf_Die *declaration, Dwarf_Die *definition)
+static bool is_same_variable(struct binary *binary, Dwarf_Die *declaration, Dwarf_Die *definition)
 {
 	if (die_origin(declaration).addr == die_origin(definition).addr)
 		return true;
@@ -100,8 +100,8 @@ static bool is_same_variable(Dwarf_Die *declaration, Dwarf_Die *definition)
 	if (!die_language(declaration)->has_one_definition)
 		return true;
 
-	g_autofree char *declared = die_qualified_name(declaration);
-	g_autofree char *defined = die_qualified_name(definition);
+	g_autofree char *declared = die_qualified_name(binary, declaration);
+	g_autofree char *defined = die_qualified_name(binary, definition);
 
 	return g_strcmp0(declared, defined) == 0;
 }
@@ -117,7 +117,7 @@ struct value *global_of_declaration(const struct site *site, Dwarf_Die *declarat
 	for (guint i = 0; i < dies->len; i++) {
 		Dwarf_Die *die = &g_array_index(dies, Dwarf_Die, i);
 
-		if (!is_same_variable(declaration, die))
+		if (!is_same_variable(site->binary, declaration, die))
 			continue;
 
 		g_autoptr(value) found = expression_locate(site, die, 0);
@@ -135,17 +135,18 @@ struct value *global_of_declaration(const struct site *site, Dwarf_Die *declarat
 	return expression_locate(site, declaration, 0);
 }
 
-static bool is_meant(const struct name *typed, Dwarf_Die *die, const char *qualified)
+static bool is_meant(struct binary *binary, const struct name *typed, Dwarf_Die *die,
+		     const char *qualified)
 {
-	g_autofree char *everyday = name_matches(typed, qualified) ? NULL : die_everyday_name(die);
+	g_autofree char *everyday =
+		name_matches(typed, qualified) ? NULL : die_everyday_name(binary, die);
 
 	return !everyday || name_matches(typed, everyday);
 }
 
-static char *qualified_name(Dwarf_Die *die)
+static char *qualified_name(struct binary *binary, Dwarf_Die *die)
 {
-
-	return die_language(die)->has_namespaces ? die_qualified_name(die)
+	return die_language(die)->has_namespaces ? die_qualified_name(binary, die)
 						 : g_strdup(die_name(die));
 }
 
@@ -185,9 +186,9 @@ static void weigh(const struct site *site, const struct name *typed, GArray *die
 	for (guint i = 0; i < dies->len; i++) {
 		Dwarf_Die *die = &g_array_index(dies, Dwarf_Die, i);
 		g_autofree char *qualified = die_name(die) && strstr(die_name(die), name_key(typed))
-						     ? qualified_name(die)
+						     ? qualified_name(site->binary, die)
 						     : NULL;
-		unsigned rank = qualified && is_meant(typed, die, qualified)
+		unsigned rank = qualified && is_meant(site->binary, typed, die, qualified)
 					? visibility(site, function->str, die, qualified)
 					: 0;
 

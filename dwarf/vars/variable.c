@@ -269,8 +269,9 @@ static struct value *static_of(const struct site *site, Dwarf_Die *parent, const
 static struct value *in_enclosing_scopes(const struct site *site, const char *name)
 {
 	Dwarf_Die *function = &scope_instance(site->scope)->die;
-	g_autoptr(GArray) parents =
-		die_language(function)->has_class_scopes ? die_parents(function) : NULL;
+	g_autoptr(GArray) parents = die_language(function)->has_class_scopes
+					    ? die_parents(site->binary, function)
+					    : NULL;
 	struct value *found = NULL;
 
 	for (guint i = parents ? parents->len : 0; !found && i-- > 0;)

@@ -390,6 +390,8 @@ static void complete_query(struct options *options)
 	query->purpose = purpose_of(options);
 	query->describes_sites =
 		!only_defines || options->json || options->verbosity == VERBOSITY_VERBOSE;
+	if (options->mode == MODE_VARIABLES)
+		query->max_sites = UINT64_MAX;
 	if (!query->max_sites)
 		query->max_sites = only_defines ? UINT64_MAX : DEFAULT_MAX_PROBES;
 }

@@ -4,6 +4,7 @@
 #include "dwarf/lookup/fold.h"
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/point.h"
+#include "probe/resolve/place.h"
 #include "probe/resolve/source.h"
 #include "tracefs/kallsyms.h"
 
@@ -12,6 +13,7 @@
 #include <string.h>
 
 #define NEARBY_LINES 200
+#define SPARE_COPIES 64
 #define MARKER_PREFIX "sdt_"
 
 struct job {
@@ -19,6 +21,7 @@ struct job {
 	const struct spec *spec;
 	struct located *located;
 	bool (*find)(const struct job *job, GError **error);
+	guint enough; /* see struct instances_query */
 };
 
 void locate_clear(struct located *located)
@@ -32,8 +35,8 @@ void locate_clear(struct located *located)
 
 static bool find_copies(const struct job *job, GError **error)
 {
-	struct instances_query wanted = { job->spec->name, job->spec->file,
-					  job->query->no_inlines };
+	struct instances_query wanted = { job->spec->name, job->spec->file, job->query->no_inlines,
+					  job->enough };
 
 	return instances_find(job->located->target->binary, &wanted, &job->located->copies,
 			      job->located->notes, error);
@@ -206,7 +209,7 @@ static bool find_address(const struct job *job, GError **error)
 	g_ptr_array_add(all, &copy);
 	g_ptr_array_unref(located->sites);
 	return (located->sites =
-			point_in_functions(&(struct instances){ all, false }, POINT_RETURN, 0,
+			point_in_functions(&(struct instances){ .all = all }, POINT_RETURN, 0,
 					   returns_of(job), false, located->notes, error));
 }
 
@@ -301,10 +304,8 @@ static bool find_sites(const struct job *job, GError **error)
 	return true;
 }
 
-static bool attempt(struct target *target, void *data, GError **error)
+static bool find_afresh(struct target *target, const struct job *job, GError **error)
 {
-	const struct job *job = data;
-
 	locate_clear(job->located);
 	*job->located = (struct located){ .target = target,
 					  .sites = site_array(),
@@ -312,10 +313,56 @@ static bool attempt(struct target *target, void *data, GError **error)
 	return job->find(job, error);
 }
 
+static guint count_live_sites(const struct job *job)
+{
+	const struct located *located = job->located;
+	guint count = 0;
+
+	for (guint i = 0; i < located->sites->len; i++)
+		count += job->query->purpose == PURPOSE_BOOT ||
+			 !place_is_init_text(located->target, located->sites->pdata[i]);
+	return count;
+}
+
+/*
+ * A pattern may have millions of copies, so a few more than the limit are tried first. Copies can
+ * turn out to have no site, and then the search starts over for more of them.
+ */
+static bool attempt(struct target *target, void *data, GError **error)
+{
+	struct job job = *(const struct job *)data;
+	uint64_t limit = job.find == find_sites ? job.query->max_sites : UINT64_MAX;
+	const uint64_t wanted = MIN(limit, G_MAXUINT) * 9 / 8 + SPARE_COPIES;
+
+	for (uint64_t enough = wanted;;) {
+		g_autoptr(GError) cause = NULL;
+
+		job.enough = enough < G_MAXUINT / 8 ? enough : 0;
+
+		bool is_found = find_afresh(target, &job, error ? &cause : NULL);
+
+		if (!job.located->copies.is_partial) {
+			if (cause)
+				g_propagate_error(error, g_steal_pointer(&cause));
+			return is_found;
+		}
+
+		guint count = is_found ? count_live_sites(&job) : 0;
+
+		if (count > limit)
+			return fail(error,
+				    "that is at least %u sites, more than the limit of %" PRIu64
+				    "\n"
+				    "narrow the spec, or raise the limit with --max-probes",
+				    count, limit);
+		enough = enough * wanted / MAX(count, wanted / 4);
+	}
+}
+
 bool locate_in(struct target *target, const struct query *query, const struct spec *spec,
 	       struct located *located, GError **error)
 {
-	return attempt(target, &(struct job){ query, spec, located, find_sites }, error);
+	return attempt(target, &(struct job){ query, spec, located, find_sites, 0 }, error);
 }
 
 static bool try_targets(struct targets *targets, const struct request *request, struct job job,
@@ -328,19 +375,19 @@ bool locate_sites(struct targets *targets, const struct request *request, const 
 		  struct located *located, GError **error)
 {
 	return try_targets(targets, request,
-			   (struct job){ targets->query, spec, located, find_sites }, error);
+			   (struct job){ targets->query, spec, located, find_sites, 0 }, error);
 }
 
 bool locate_listings(struct targets *targets, const struct request *request,
 		     const struct spec *spec, struct located *located, GError **error)
 {
 	return try_targets(targets, request,
-			   (struct job){ targets->query, spec, located, find_listings }, error);
+			   (struct job){ targets->query, spec, located, find_listings, 0 }, error);
 }
 
 bool locate_instances(struct targets *targets, const struct request *request,
 		      const struct spec *spec, struct located *located, GError **error)
 {
 	return try_targets(targets, request,
-			   (struct job){ targets->query, spec, located, find_copies }, error);
+			   (struct job){ targets->query, spec, located, find_copies, 0 }, error);
 }

@@ -5,11 +5,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import exactness, scaling, table
+from bench import exactness, patterns, scaling, table
 from bench.measure import Bench
 
 TIMINGS = {"table": table.compare_queries, "disasm": table.compare_disassembly,
-           "scaling": scaling.on_host, "guest": scaling.in_guest}
+           "patterns": patterns.compare_with_release, "scaling": scaling.on_host, "guest": scaling.in_guest}
 PARTS = {**TIMINGS, "exactness": exactness.compare_counts}
 
 

@@ -80,7 +80,8 @@ def ceph(work: Path) -> Target:
     """A debug file is found under the name of its debug link: beside its program, or for perf in the current folder."""
     program = Path(shutil.copy(unpacked("ceph-osd", "usr/bin/ceph-osd"), work))
     debug_file = by_build_id(program, unpacked("ceph-osd-dbg") / "usr/lib/debug")
-    (work / debug_file.name).symlink_to(debug_file)
+    if not (work / debug_file.name).exists():
+        (work / debug_file.name).symlink_to(debug_file)
     return Target("ceph-osd", "-x", program, "handle_osd_map")
 
 

@@ -140,6 +140,25 @@ def test_there_is_no_limit_on_sites_unless_one_is_given():
     assert len(probe("-x", binary, "--max-probes", 1200, "-D", "tick").lines) == 1200
 
 
+def test_the_limit_cuts_the_search_short():
+    probe("-x", fixture("crowded"), "--max-probes", 100, "-D", "tick").refused(r"at least [12]\d\d sites")
+    probe("-x", LIBC, "--max-probes", 100, "-D", "*").refused(r"at least [12]\d\d sites", "--max-probes")
+
+
+def test_functions_that_are_skipped_do_not_count_against_the_limit():
+    arguments = "-x", fixture("crowded"), "-D", "*%return"
+    assert probe(*arguments, "--max-probes", 100).lines == probe(*arguments).lines
+
+
+@pytest.mark.parametrize("variant", ["gcc-O2", "gcc-lto", "dwz", "dwo-gcc", "clang-O2", "clang-lto"])
+@pytest.mark.parametrize("file", ["units.h", "units_a.c"])
+def test_a_glob_in_a_file_finds_what_its_names_find(variant, file):
+    binary = fixture("units", variant)
+    every = {event.split("/")[1] for event in names(binary, "*")}
+    expected = {text for name in every for text in probe("-x", binary, "-D", f"{name}@{file}").out.splitlines()}
+    assert expected and set(probe("-x", binary, "-D", f"*@{file}").lines) == expected
+
+
 def test_sites_without_an_argument_form_a_second_event():
     result = probe("-x", fixture("scopes"), "-D", "both=visit_? record->second secret")
     assert {text.split()[0]: "secret=" in text for text in result.lines} == \
