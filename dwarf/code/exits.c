@@ -3,7 +3,8 @@
 #include "dwarf/binary/linkage.h"
 #include "dwarf/code/unwind.h"
 
-#define MAX_FUNCTIONS_FOLLOWED 32
+/* Without DWARF, each block of -fbasic-block-sections is a function. */
+#define MAX_FUNCTIONS_FOLLOWED 128
 
 /*
  * A retpoline jumps by a `ret` that is no return:
