@@ -14,6 +14,7 @@ struct wanted {
 	const char *build_id; /* empty when unknown */
 	bool has_crc;
 	uint32_t crc;
+	const struct elffile *stripped; /* that it is for; may be NULL */
 	bool is_alt; /* may hold nothing but strings */
 	GString *tried;
 };
@@ -29,6 +30,25 @@ static bool is_same_build(const struct wanted *wanted, const struct elffile *fil
 	return contents && libdeflate_crc32(0, contents, size) == wanted->crc;
 }
 
+/*
+ * BOLT moves code after linking, and leaves .gnu_debuglink and .gnu_debugdata as they were. It
+ * keeps the old code in a section of its own, and its command line in a note. A debug file that was
+ * split off afterwards has these too; any other describes code that no longer runs.
+ */
+static bool predates_bolt(const struct elffile *debug, const struct elffile *stripped)
+{
+	static const char *const traces[] = { ".note.bolt_info", ".bolt.org.text",
+					      ".bolt.org.eh_frame" };
+	bool is_rewritten = false;
+
+	for (size_t i = 0; stripped && i < G_N_ELEMENTS(traces); i++) {
+		if (elffile_section(debug, traces[i]))
+			return false;
+		is_rewritten |= elffile_section(stripped, traces[i]) != NULL;
+	}
+	return is_rewritten;
+}
+
 static struct elffile *try_file(const struct wanted *wanted, const char *root, const char *path)
 {
 	int fd = rooted_open(root, path, NULL);
@@ -37,6 +57,8 @@ static struct elffile *try_file(const struct wanted *wanted, const char *root, c
 
 	if (file && !is_same_build(wanted, file))
 		fault = " (of another build)";
+	else if (file && predates_bolt(file, wanted->stripped))
+		fault = " (stale: BOLT has moved the code since; run it with --update-debug-sections)";
 	else if (file && !wanted->is_alt && !elffile_has_dwarf(file))
 		fault = " (has no DWARF)";
 	else if (file)
@@ -131,7 +153,9 @@ static const char *read_link(const struct elffile *file, const char *section, st
 struct elffile *debugfile_find(const struct search *search, const struct elffile *file,
 			       const char *path, GString *tried)
 {
-	struct wanted wanted = { .search = search, .build_id = file->id.build_id, .tried = tried };
+	struct wanted wanted = {
+		.search = search, .build_id = file->id.build_id, .stripped = file, .tried = tried
+	};
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 	g_autofree char *folder = g_path_get_dirname(path);
 	struct bytes rest;
@@ -201,8 +225,9 @@ struct elffile *debugfile_mini(const struct elffile *file)
 {
 	int fd = unpack_to_file(elffile_contents(elffile_section(file, ".gnu_debugdata")),
 				file->path, NULL);
+	g_autoptr(elffile) mini = fd < 0 ? NULL : elffile_adopt(fd, file->path, NULL);
 
-	return fd < 0 ? NULL : elffile_adopt(fd, file->path, NULL);
+	return mini && !predates_bolt(mini, file) ? g_steal_pointer(&mini) : NULL;
 }
 
 GPtrArray *debugfile_cached_copies(const char *path)
