@@ -85,3 +85,14 @@ bool atomic_find_loop(const struct cfg *code, guint position, struct atomic_loop
 	 * lock. */
 	return last > first && cfg_insn(code, last - 1)->stores_exclusive;
 }
+
+bool atomic_opens(struct function *function)
+{
+	struct cfg *code = function_cfg(function);
+	int entry = code ? cfg_find(code, function->entry) : -1;
+	struct atomic_loop loop;
+
+	return entry >= 0 && cfg_insn(code, entry)->loads_exclusive &&
+	       atomic_find_loop(code, entry, &loop) &&
+	       all_within(cfg_predecessors(code, entry), loop.first, loop.last);
+}

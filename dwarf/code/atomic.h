@@ -20,3 +20,5 @@ bool atomic_holds(struct binary *binary, const struct insn *insn);
  * and leaves it only to the instruction after it. To the source it is one operation.
  */
 bool atomic_find_loop(const struct cfg *code, guint position, struct atomic_loop *loop);
+/* Whether the function starts with an exclusive load, and only retries lead back there. */
+bool atomic_opens(struct function *function);

@@ -1,5 +1,6 @@
 #include "dwarf/sites/entry_sites.h"
 
+#include "dwarf/code/atomic.h"
 #include "dwarf/sites/exactness.h"
 #include "dwarf/sites/exactness_calls.h"
 #include "dwarf/sites/go_stack_check.h"
@@ -46,7 +47,7 @@ static bool add_out_of_line(const struct function_instance *copy, GPtrArray *sit
 	struct cfg *cfg = regrowth.end ? function_cfg(copy->function) : NULL;
 
 	if (cfg ? !cfg_only_falls_into(cfg, cfg_find(cfg, pc))
-		: entry_sites_is_loop_head(copy->function))
+		: entry_sites_is_loop_head(copy->function) && !atomic_opens(copy->function))
 		return fail(
 			error,
 			"'%s' starts with the head of a loop, so a probe there would fire on "
