@@ -1,7 +1,7 @@
 #include "probe/base/procs.h"
 
+#include <errno.h>
 #include <inttypes.h>
-#include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -80,13 +80,33 @@ static void free_mapping(void *data)
 	g_free(mapping);
 }
 
+static bool is_alive(int thread)
+{
+	g_autofree char *root = g_strdup_printf("/proc/%d/root", thread);
+
+	return access(root, F_OK) == 0 || errno != ENOENT;
+}
+
+int procs_live_thread(int pid)
+{
+	if (is_alive(pid))
+		return pid;
+
+	g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(int));
+
+	add_threads(threads, pid);
+	for (guint i = 0; i < threads->len; i++)
+		if (is_alive(g_array_index(threads, int, i)))
+			return g_array_index(threads, int, i);
+	return pid;
+}
+
 /* `55d0c2a01000-55d0c2a02000 r-xp 00001000 08:01 1234    /usr/bin/cat` */
 static void add_mapping(GPtrArray *mappings, int pid, const char *line)
 {
 	g_auto(GStrv) words = g_strsplit(line, " ", 6);
 
-	if (g_strv_length(words) < 6 || !strchr(words[0], '-') || !strchr(words[1], 'x') ||
-	    !*g_strchug(words[5]))
+	if (g_strv_length(words) < 5 || !strchr(words[0], '-'))
 		return;
 
 	struct mapping *mapping = g_new(struct mapping, 1);
@@ -95,21 +115,72 @@ static void add_mapping(GPtrArray *mappings, int pid, const char *line)
 	mapping->end = g_ascii_strtoull(strchr(words[0], '-') + 1, NULL, 16);
 	mapping->offset = g_ascii_strtoull(words[2], NULL, 16);
 	mapping->inode = g_ascii_strtoull(words[4], NULL, 10);
-	mapping->path = g_strdup(words[5]);
+	mapping->path = g_strdup(words[5] ? g_strchug(words[5]) : "");
 	mapping->reach = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
 					 mapping->start, mapping->end);
+	mapping->is_code = strchr(words[1], 'x');
+	mapping->takes_uprobes = g_str_has_suffix(words[1], "-xp");
 	g_ptr_array_add(mappings, mapping);
+}
+
+/* Code that was moved lies beside its file's data. On hugetlbfs it is a file that has been deleted.
+ */
+static bool borders_moved_code(const GPtrArray *all, guint position)
+{
+	for (guint i = position - (position > 0); i <= position + 1 && i < all->len; i++) {
+		const struct mapping *other = all->pdata[i];
+
+		if (other->is_code && (other->inode ? g_str_has_suffix(other->path, PROCS_DELETED)
+						    : !g_str_has_prefix(other->path, "[v")))
+			return true;
+	}
+	return false;
+}
+
+static GPtrArray *read_mappings(int pid, bool with_displaced)
+{
+	g_autoptr(GPtrArray) all = g_ptr_array_new();
+	g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
+	GPtrArray *chosen = g_ptr_array_new_with_free_func(free_mapping);
+	int thread = procs_live_thread(pid);
+	g_autofree char *text = read_of(thread, "maps");
+	char *rest;
+
+	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+		add_mapping(all, thread, line);
+
+	g_autofree bool *is_chosen = g_new0(bool, all->len + 1);
+
+	for (guint i = 0; i < all->len; i++) {
+		struct mapping *mapping = all->pdata[i];
+
+		is_chosen[i] = mapping->is_code && *mapping->path;
+		if (is_chosen[i])
+			g_hash_table_add(listed, mapping->path);
+	}
+	for (guint i = 0; with_displaced && i < all->len; i++) {
+		struct mapping *mapping = all->pdata[i];
+
+		is_chosen[i] |= mapping->inode && borders_moved_code(all, i) &&
+				g_hash_table_add(listed, mapping->path);
+	}
+	for (guint i = 0; i < all->len; i++) {
+		if (is_chosen[i])
+			g_ptr_array_add(chosen, all->pdata[i]);
+		else
+			free_mapping(all->pdata[i]);
+	}
+	return chosen;
 }
 
 GPtrArray *procs_mappings(int pid)
 {
-	GPtrArray *mappings = g_ptr_array_new_with_free_func(free_mapping);
-	g_autofree char *text = read_of(pid, "maps");
-	char *rest;
+	return read_mappings(pid, false);
+}
 
-	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-		add_mapping(mappings, pid, line);
-	return mappings;
+GPtrArray *procs_mappings_with_displaced(int pid)
+{
+	return read_mappings(pid, true);
 }
 
 GPtrArray *procs_all_mappings(void)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Of int: the numbers that name the entries of a folder such as /proc or /proc/PID/task. */
@@ -10,17 +11,28 @@ GArray *procs_numbers_in(const char *folder);
 /* Of int: the threads of a process and of its descendants, but for this process and its own. */
 GArray *procs_family(int pid);
 
+/*
+ * A number under which /proc shows the process's memory, program and root. Once its main thread has
+ * exited, that is another thread's. `pid` itself if no thread is alive.
+ */
+int procs_live_thread(int pid);
+
 #define PROCS_DELETED " (deleted)"
 
 struct mapping {
 	uint64_t start, end, offset, inode;
 	char *path; /* as the kernel prints it, so perhaps ending in PROCS_DELETED */
 	char *reach; /* in /proc/PID/map_files, which leads to the file even then */
+	bool is_code;
+	bool takes_uprobes; /* is executable, private and not writable: valid_vma() in the kernel */
 };
 
 /* Of struct mapping: the files that a process runs code from. Empty once it has ended. */
 GPtrArray *procs_mappings(int pid);
-/* The same of all processes, with each file once. */
+/* The same, and a data mapping of each file whose code seems to have been replaced by other memory.
+ */
+GPtrArray *procs_mappings_with_displaced(int pid);
+/* As procs_mappings(), of all processes, with each file once. */
 GPtrArray *procs_all_mappings(void);
 
 /* "perf (pid 412)" for the first few processes that have a perf event open; NULL if none has. */

@@ -4,6 +4,7 @@
 #include "dwarf/lookup/fold.h"
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/point.h"
+#include "probe/resolve/pages.h"
 #include "probe/resolve/place.h"
 #include "probe/resolve/source.h"
 #include "tracefs/kallsyms.h"
@@ -310,7 +311,7 @@ static bool find_afresh(struct target *target, const struct job *job, GError **e
 	*job->located = (struct located){ .target = target,
 					  .sites = site_array(),
 					  .notes = g_ptr_array_new_with_free_func(g_free) };
-	return job->find(job, error);
+	return job->find(job, error) && pages_check(target, job->query, job->located->sites, error);
 }
 
 static guint count_live_sites(const struct job *job)

@@ -3,6 +3,8 @@
 #include "dwarf/binary/linkage.h"
 #include "dwarf/elf/rooted.h"
 #include "probe/base/procs.h"
+#include "probe/resolve/overlay.h"
+#include "probe/resolve/pages.h"
 #include "probe/resolve/target_kernel.h"
 
 #include <errno.h>
@@ -68,8 +70,9 @@ static bool same_file(const char *a, const char *b)
 /* NULL when the process sees the same files as this one. */
 static char *root_of(int pid)
 {
-	g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
-	g_autofree char *mounts = g_strdup_printf("/proc/%d/ns/mnt", pid);
+	int thread = procs_live_thread(pid);
+	g_autofree char *root = g_strdup_printf("/proc/%d/root", thread);
+	g_autofree char *mounts = g_strdup_printf("/proc/%d/ns/mnt", thread);
 
 	return same_file(root, "/") && same_file(mounts, "/proc/self/ns/mnt")
 		       ? NULL
@@ -78,7 +81,7 @@ static char *root_of(int pid)
 
 static bool check_process(int pid, GError **error)
 {
-	g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
+	g_autofree char *root = g_strdup_printf("/proc/%d/root", procs_live_thread(pid));
 
 	if (access(root, F_OK) == 0)
 		return true;
@@ -102,7 +105,7 @@ static bool is_at(const char *root, const char *path, int fd)
 /* map_files is for root alone; others can still read a program, or a library that is in place. */
 static int open_mapping(int pid, const char *root, const struct mapping *mapping, GError **error)
 {
-	g_autofree char *program = g_strdup_printf("/proc/%d/exe", pid);
+	g_autofree char *program = g_strdup_printf("/proc/%d/exe", procs_live_thread(pid));
 	int fd = elffile_open_regular(mapping->reach, NULL);
 	struct stat status;
 
@@ -137,11 +140,27 @@ struct target *target_of_mapping(struct targets *targets, int pid, const struct 
 	if (is_deleted)
 		path[strlen(path) - strlen(DELETED)] = '\0';
 
+	int thread = procs_live_thread(pid);
+	bool is_copied_up = overlay_is_copied_up(thread, mapping, fd);
+	g_autofree char *lower = is_copied_up ? overlay_find_lower(thread, mapping, path) : NULL;
+
+	if (lower) {
+		close(fd);
+		if ((fd = elffile_open_regular(lower, error)) < 0)
+			return NULL;
+	}
+
 	struct target *target = adopt_file(targets, fd, root, path, error);
 
-	if (target && !is_in_place) {
+	if (target)
+		target->is_copied_up = is_copied_up && !lower;
+	if (target && lower && g_strcmp0(target->record.reach, lower) != 0)
+		report_warning("overlayfs has copied %s up since process %d started\n"
+			       "taking the file whose pages it still runs, %s",
+			       target->binary->path, pid, failure_one_line(lower));
+	if (target && (lower || !is_in_place)) {
 		g_free(target->record.reach);
-		target->record.reach = g_strdup(mapping->reach);
+		target->record.reach = g_strdup(lower ?: mapping->reach);
 		target->is_deleted = is_deleted;
 	}
 	return target;
@@ -173,7 +192,7 @@ static bool mapping_is_called(const struct mapping *mapping, const char *root, c
 /* The program first, then its libraries; with `name`, only those that go by it. */
 static GPtrArray *choose_mappings(int pid, const GPtrArray *mappings, const char *name)
 {
-	g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
+	g_autofree char *link = g_strdup_printf("/proc/%d/exe", procs_live_thread(pid));
 	g_autofree char *program = g_file_read_link(link, NULL);
 	g_autofree char *root = root_of(pid);
 	GPtrArray *chosen = g_ptr_array_new();
@@ -196,7 +215,7 @@ static bool try_process(struct targets *targets, const char *name, target_attemp
 	if (!check_process(pid, error))
 		return false;
 
-	g_autoptr(GPtrArray) mappings = procs_mappings(pid);
+	g_autoptr(GPtrArray) mappings = procs_mappings_with_displaced(pid);
 	g_autoptr(GPtrArray) chosen = choose_mappings(pid, mappings, name);
 	g_autoptr(GError) first = NULL;
 
@@ -211,6 +230,8 @@ static bool try_process(struct targets *targets, const char *name, target_attemp
 		g_autoptr(GError) cause = NULL;
 		struct target *target = target_of_mapping(targets, pid, chosen->pdata[i], &cause);
 
+		if (target)
+			pages_note(target, mappings, chosen->pdata[i]);
 		if (target && attempt(target, data, &cause))
 			return true;
 		if (target && !g_error_matches(cause, FAILURE, FAILURE_NOT_FOUND)) {

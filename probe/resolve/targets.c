@@ -8,6 +8,7 @@ static void free_target(void *data)
 
 	binary_free(target->binary);
 	plan_binary_clear(&target->record);
+	g_clear_pointer(&target->run_offsets, g_array_unref);
 	g_free(target);
 }
 
