@@ -23,3 +23,31 @@ $(call fixture,startup,startup.c,gcc-O2 stripped)
 $(call fixture,tails,tails.c fixture.h,gcc-O2 clang-O2)
 $(call fixture,tasks,tasks.c tasks_lib.c,with-library)
 $(call fixture,visitor,visitor.cc visitor_lib.c,with-library)
+
+variant.clang-blocks = $(clang) -gdwarf-5 -O1 -fbasic-block-sections=all -fuse-ld=lld $(in) -o $(out)
+variant.clang-O0-blocks = $(variant.clang-blocks) -O0
+variant.symtab-blocks = $(variant.clang-blocks) -g0
+$(call fixture,blocks,blocks.c,clang-blocks clang-O0-blocks symtab-blocks)
+$(call fixture,inlines,inlines.c fixture.h,clang-blocks clang-O0-blocks)
+$(call fixture,frames,frames.c fixture.h,clang-blocks clang-O0-blocks)
+
+# BOLT moves the code, and brings the DWARF up to date only if it is asked to.
+BOLT ?= $(lastword llvm-bolt $(wildcard /usr/lib/llvm-*/bin/llvm-bolt))
+relocatable = $(gcc) -gdwarf-4 -O2 -fno-reorder-blocks-and-partition -Wl,-q,--build-id=none $(in) -o plain
+split_off = objcopy --only-keep-debug plain $(out).debug && objcopy -g --add-gnu-debuglink=$(out).debug plain
+bolt = $(BOLT) plain -o $(out) --lite=0 $(1) >log 2>&1 && rm plain
+variant.bolt-stale = $(relocatable) && $(split_off) && $(call bolt)
+variant.bolt-updated = $(relocatable) && $(call bolt,--update-debug-sections)
+$(call fixture,bolted,bolted.c,bolt-stale bolt-updated)
+
+library_flags.textrel := -Wl,-z,notext
+$(call fixture,textrel,textrel.c textrel_lib.c,with-library)
+$(call fixture,vfork,vfork.c,gcc-O2)
+$(call fixture,redzone,redzone.c,gcc-O2)
+$(call fixture,exclusive,exclusive.c,aarch64)
+$(call fixture,leaderless,leaderless.c,gcc-O2)
+$(call fixture,remap,remap.c,gcc-O2)
+
+variant.with-plugin = gcc -g -O2 -shared -fPIC $(second) -o lib$(out).so && \
+	gcc -g -O2 -fexceptions -pthread '$(CURDIR)/$<' $(unwinder) -Wl,-z,lazy,-rpath,'$$ORIGIN' -o $(out)
+$(call fixture,busy,busy.c busy_lib.c,with-plugin)

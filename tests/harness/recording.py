@@ -11,18 +11,18 @@ def share_of(config, variants):
     return variants[::-1][step // 2 * (config.getoption("kernel") == "6.1")::step] or variants
 
 
-def refusals(binary, specs, tool=BUILD / "probe"):
+def refusals(binary, specs, tool=BUILD / "probe", options=()):
     """Maps each spec that probe refuses to the reason."""
     if not specs:
         return {}
-    result = run(tool, "-x", binary, *(word for spec in specs for word in ("-D", spec)))
+    result = run(tool, *options, "-x", binary, *(word for spec in specs for word in ("-D", spec)))
     assert result.status in (0, 1, 2), f"probe crashed:\n{result}"
     if result.status == 0:
         return {}
     if len(specs) == 1:
         return {specs[0]: result.err}
     half = len(specs) // 2
-    return refusals(binary, specs[:half], tool) | refusals(binary, specs[half:], tool)
+    return refusals(binary, specs[:half], tool, options) | refusals(binary, specs[half:], tool, options)
 
 
 def record(guest, binary, specs, command):
