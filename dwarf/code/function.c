@@ -345,9 +345,10 @@ bool function_is_unoptimised(struct function *function)
 		if (shows_optimisation(&g_array_index(variables, Dwarf_Die, i), is_from_gcc))
 			return false;
 	function_rows(function);
-	/* Rows share an address only in optimised code. */
+	/* Rows share an address only in optimised code, unless BOLT has written them anew. */
 	if (is_from_gcc)
-		return !function->has_views;
+		return !function->has_views &&
+		       !elffile_section(function->binary->file, ".note.bolt_info");
 	/* clang describes calls only when it optimises. */
 	return !dwarf_hasattr(die, DW_AT_call_all_calls) &&
 	       !dwarf_hasattr(die, DW_AT_GNU_all_call_sites);
