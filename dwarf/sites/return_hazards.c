@@ -11,8 +11,7 @@
 #define MAX_RECURSION_LENGTH 4
 
 /* What a binary that has these can do in any call that is not followed. */
-#define AMBIENT                                                                                    \
-	(HAZARD_THROWS | HAZARD_SWITCHES_STACK | HAZARD_CANCELS | HAZARD_LONG_JUMPS | HAZARD_FORKS)
+#define AMBIENT (HAZARD_THROWS | HAZARD_SWITCHES_STACK | HAZARD_CANCELS | HAZARD_LONG_JUMPS)
 
 /* Calls neither back nor anything of note. Some end the program. */
 #define HARMLESS (1U << 31)
@@ -30,9 +29,10 @@ static const struct {
 	{ HAZARD_WALKS_STACK, "backtrace unw_backtrace Unwind_Backtrace backtrace_full "
 			      "backtrace_simple ULx86_64_step ULaarch64_step" },
 	{ HAZARD_CANCELS,
-	  "pthread_cancel pthread_testcancel pthread_exit thrd_exit Unwind_ForcedUnwind" },
+	  "pthread_cancel pthread_testcancel pthread_exit thrd_exit pthread_unwind Unwind_ForcedUnwind" },
+	/* The last ends a clean-up, which C has only where it expects to be cancelled. */
 	{ HAZARD_CANCELLATION_POINT,
-	  "pthread_enable_asynccancel syscall_cancel_arch pthread_unwind" },
+	  "pthread_enable_asynccancel syscall_cancel_arch Unwind_Resume" },
 	{ HAZARD_SIGNAL_STACK, "sigaltstack" },
 	{ HAZARD_LONG_JUMPS, "longjmp siglongjmp longjmp_chk" },
 	{ HAZARD_FORKS, "fork Fork daemon forkpty" },
@@ -227,6 +227,8 @@ unsigned return_hazards_within(struct function *function)
 	unsigned hazards =
 		(named & ~(HARMLESS | HAZARD_SIGNAL_STACK)) | read_instructions(function);
 
+	if (function->symbol && strcmp(plain_name(function->symbol->name), "Unwind_Resume") == 0)
+		hazards |= HAZARD_THROWS;
 	g_hash_table_insert(survey->own_hazards, function, GUINT_TO_POINTER(hazards));
 	return hazards;
 }
@@ -274,6 +276,9 @@ static void meet_unknown_code(struct search_state *search, const char *import)
 
 static void meet_hazards(struct search_state *search, unsigned hazards, unsigned depth)
 {
+	if (hazards & HAZARD_CANCELLATION_POINT &&
+	    function_language(search->origin)->has_exceptions)
+		search->found |= HAZARD_THROWS;
 	search->found |=
 		hazards & ~(HARMLESS | HAZARD_SIGNAL_STACK | (depth ? HAZARD_READS_RETURN : 0));
 }

@@ -21,7 +21,7 @@ enum hazard {
 	HAZARD_CANCELS = 1 << 5,
 	HAZARD_CALLS_BACK = 1 << 6,
 	HAZARD_SIGNAL_STACK = 1 << 7,
-	/* In the C library, where nothing shows whether any program will cancel a thread. */
+	/* Code that is ready to be cancelled, where nothing shows that any program does so. */
 	HAZARD_CANCELLATION_POINT = 1 << 8,
 	/* The kernel's probe does no harm with these. */
 	HAZARD_RECURSES = 1 << 9,
@@ -30,6 +30,7 @@ enum hazard {
 };
 
 #define HAZARDS_HARMFUL (HAZARD_CANCELLATION_POINT - 1U)
+#define HAZARDS_POSSIBLY_HARMFUL (HAZARDS_HARMFUL | HAZARD_CANCELLATION_POINT)
 
 /*
  * A set of enum hazard: of a whole call, or of what follows one jump out of it. The search ends at

@@ -11,7 +11,6 @@
 #define ABANDONING (HAZARD_THROWS | HAZARD_LONG_JUMPS | HAZARD_CALLS_BACK)
 /* With these, the thread that returns may not be the one that left the note. */
 #define CHANGING_THREAD (HAZARD_SWITCHES_STACK | HAZARD_FORKS)
-#define WARNED_OF (HAZARDS_HARMFUL | HAZARD_CANCELLATION_POINT)
 
 struct job {
 	const GPtrArray *instances;
@@ -120,12 +119,6 @@ static const char *note_doubt(unsigned hazards)
 		       : NULL;
 }
 
-static void mark_approximate(struct job *job, guint from, const char *why)
-{
-	for (guint i = from; why && i < job->sites->len; i++)
-		((struct site *)job->sites->pdata[i])->why_approximate = why;
-}
-
 static char *callee_name(const struct exit *exit)
 {
 	struct binary *binary = exit->function->binary;
@@ -229,7 +222,7 @@ static bool add_tail_call(struct job *job, const struct exit *jump,
 
 	if (add_tail_exits(job, jump, continuation) &&
 	    try_site(job, SITE_TAIL_CALL, jump->function, jump->insn->address)) {
-		mark_approximate(job, before, note_doubt(return_hazards_after(jump, ABANDONING)));
+		site_doubt(job->sites, before, note_doubt(return_hazards_after(jump, ABANDONING)));
 		return true;
 	}
 	g_ptr_array_set_size(job->sites, (int)before);
@@ -238,10 +231,10 @@ static bool add_tail_call(struct job *job, const struct exit *jump,
 
 	unsigned hazards = return_hazards_after(jump, HAZARDS_HARMFUL);
 
-	if (hazards & HAZARDS_HARMFUL ||
+	if (hazards & HAZARDS_POSSIBLY_HARMFUL ||
 	    !try_site(job, SITE_RETURN, jump->function, jump->insn->address))
 		return false;
-	mark_approximate(job, before, kernel_probe_doubt(hazards));
+	site_doubt(job->sites, before, kernel_probe_doubt(hazards));
 	return true;
 }
 
@@ -294,7 +287,7 @@ static bool add_note_at_entry(struct job *job, const GArray *exits)
 	}
 	if (!try_site(job, SITE_TAIL_CALL, function, function->entry))
 		return false;
-	mark_approximate(job, before, note_doubt(return_hazards_of_call(function, ABANDONING)));
+	site_doubt(job->sites, before, note_doubt(return_hazards_of_call(function, ABANDONING)));
 	return true;
 }
 
@@ -331,7 +324,8 @@ static bool add_instructions(struct job *job)
 	    !attempt(job, add_each_exit, exits) && !attempt(job, add_note_at_entry, exits))
 		return false;
 	if (return_hazards_within(function) & HAZARD_SWITCHES_STACK)
-		mark_approximate(job, before, "it switches stacks, so its returns end other calls");
+		site_doubt(job->sites, before,
+			   "it switches stacks, so its returns end other calls");
 	return true;
 }
 
@@ -352,7 +346,7 @@ static bool refuse(const struct job *job, unsigned hazards, GError **error)
 {
 	struct function *function = job->instance->function;
 	const char *name = job->instance->name;
-	bool is_harmful = hazards & HAZARDS_HARMFUL;
+	bool is_harmful = hazards & HAZARDS_POSSIBLY_HARMFUL;
 
 	if (job->options.method == RETURNS_INSTRUCTIONS)
 		g_set_error(error, FAILURE, FAILURE_REFUSED,
@@ -394,7 +388,7 @@ static bool add_instance(struct job *job, GError **error)
 	unsigned hazards = return_hazards_of_call(function, HAZARDS_HARMFUL);
 
 	/* This also gives an event, which never fires, to a function that never returns. */
-	if (job->options.method == RETURNS_AUTO && !(hazards & HAZARDS_HARMFUL) &&
+	if (job->options.method == RETURNS_AUTO && !(hazards & HAZARDS_POSSIBLY_HARMFUL) &&
 	    !entry_sites_is_loop_head(function))
 		return add_kernel_probe(job, hazards, error);
 	return is_done || refuse(job, hazards, error);
@@ -448,10 +442,11 @@ static bool add_lasting(struct job *job, GPtrArray *notes, GError **error)
 
 	/* These are reasons to prefer instructions, but not to refuse, or to make two events. */
 	job->options.method = RETURNS_INSTRUCTIONS;
-	if (add_instances(job, NULL) && job->sites->len > job->first)
+	if (add_instances(job, NULL) &&
+	    (job->sites->len > job->first || hazards & HAZARD_CANCELLATION_POINT))
 		return true;
 	g_ptr_array_set_size(job->sites, (int)job->first);
-	return add_kernel_probes(job, WARNED_OF, notes, error);
+	return add_kernel_probes(job, HAZARDS_POSSIBLY_HARMFUL, notes, error);
 }
 
 static bool choose(struct job *job, GPtrArray *notes, GError **error)
@@ -468,7 +463,7 @@ static bool choose(struct job *job, GPtrArray *notes, GError **error)
 				instance->name);
 	}
 	if (job->options.method == RETURNS_KERNEL)
-		return add_kernel_probes(job, WARNED_OF, notes, error);
+		return add_kernel_probes(job, HAZARDS_POSSIBLY_HARMFUL, notes, error);
 	if (job->options.method == RETURNS_AUTO && !job->options.is_traced)
 		return add_lasting(job, notes, error);
 	return add_instances(job, error);

@@ -27,6 +27,7 @@ def kinds(binary, function, *options):
     (VISITOR, "walk", "call back"),
     (LIBC, "dlsym", "uses its return address"),
     (LIBC, "read", "cancelled"),
+    (LIBC, "fgets", "cancelled"),
 ], ids=lambda value: getattr(value, "name", value))
 def test_a_sign_of_danger(binary, function, sign):
     # dlsym has a tail call, for static programs, that comes after it has read its return address.
@@ -80,3 +81,8 @@ def test_a_plan_keeps_the_method():
 
 def test_an_unknown_method():
     probe("-x", TAILS, "--returns=ret", "-D", "last%return").refused("auto, instructions or kernel", status=2)
+
+
+def test_the_start_of_a_cancellation_gets_no_probe():
+    probe("-x", LIBC, "-D", "__pthread_unwind%return").refused("no return to probe")
+    probe("-x", LIBC, "-D", "_Unwind_Resume%return").refused("exception")
