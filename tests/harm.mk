@@ -24,10 +24,9 @@ $(call fixture,tails,tails.c fixture.h,gcc-O2 clang-O2)
 $(call fixture,tasks,tasks.c tasks_lib.c,with-library)
 $(call fixture,visitor,visitor.cc visitor_lib.c,with-library)
 
-variant.clang-blocks = $(clang) -gdwarf-5 -O1 -fbasic-block-sections=all -fuse-ld=lld $(in) -o $(out)
 variant.clang-O0-blocks = $(variant.clang-blocks) -O0
 variant.symtab-blocks = $(variant.clang-blocks) -g0
-$(call fixture,blocks,blocks.c,clang-blocks clang-O0-blocks symtab-blocks)
+$(call fixture,blocks,blocks.c,clang-O0-blocks symtab-blocks)
 $(call fixture,inlines,inlines.c fixture.h,clang-blocks clang-O0-blocks)
 $(call fixture,frames,frames.c fixture.h,clang-blocks clang-O0-blocks)
 

@@ -396,7 +396,9 @@ unsigned return_hazards_of_call(struct function *function, unsigned wanted)
 
 unsigned return_hazards_after(const struct exit *exit, unsigned wanted)
 {
-	return search_from(exit->function, exit, wanted);
+	/* The C library's _Unwind_Resume() jumps to that of libgcc. */
+	return search_from(exit->function, exit, wanted) |
+	       (return_hazards_within(exit->function) & HAZARD_THROWS);
 }
 
 const char *return_hazards_describe(unsigned hazards)
