@@ -51,13 +51,35 @@ static bool cuts_off(const struct evidence *evidence, GHashTable *leaders, guint
 		       : verdict == VISIT_TURN_BACK;
 }
 
-static enum visit find_site_within(guint block, guint from G_GNUC_UNUSED, void *data)
-{
-	const struct evidence *evidence = data;
+struct inside {
+	const struct evidence *evidence;
+	guint site;
+};
 
-	if (has(evidence->sites, block))
+/* gcov counts each turn of a loop that is written on one line. Its site comes before that loop. */
+static bool closes_own_loop(const struct inside *inside, guint block)
+{
+	const struct evidence *evidence = inside->evidence;
+	struct edges next = digraph_successors(evidence->graph->edges, block);
+	guint end = flowgraph_block(evidence->graph, block)->end;
+
+	for (guint i = 0; evidence->region->place.line && i < next.count; i++)
+		if (loops_is_back_edge(evidence->loops, block, next.to[i]) &&
+		    !loops_holds(evidence->loops, next.to[i], inside->site) && end &&
+		    evidence->graph->sources[end - 1].instance == evidence->region->instance)
+			return true;
+	return false;
+}
+
+static enum visit find_repeat_within(guint block, guint from G_GNUC_UNUSED, void *data)
+{
+	const struct inside *inside = data;
+
+	if (has(inside->evidence->sites, block))
 		return VISIT_FINISH;
-	return region_side(evidence->region, block) == SIDE_OUTSIDE ? VISIT_TURN_BACK : VISIT_GO_ON;
+	if (region_side(inside->evidence->region, block) == SIDE_OUTSIDE)
+		return VISIT_TURN_BACK;
+	return closes_own_loop(inside, block) ? VISIT_FINISH : VISIT_GO_ON;
 }
 
 static enum visit find_site_in_turn(guint block, guint from, void *data)
@@ -82,7 +104,8 @@ static const char *check_at_most_once(const struct evidence *evidence,
 	if (arrival->statement->is_before_label &&
 	    insn_forks(flowgraph_last_insn(evidence->graph, block)))
 		return "it has no instruction of its own, and other paths cross its site";
-	if (digraph_walk(edges, block, FORWARD, find_site_within, (void *)evidence))
+	if (digraph_walk(edges, block, FORWARD, find_repeat_within,
+			 &(struct inside){ evidence, block }))
 		return "its code has a loop, or runs into a duplicate of itself";
 	if (evidence->arrivals->len > 1 &&
 	    digraph_walk(edges, block, FORWARD, find_site_in_turn, (void *)evidence))

@@ -164,7 +164,8 @@ static bool resumes_in_basic_block(const struct code_piece *earlier, const struc
 	       region_side(region, block - 1) != SIDE_INSIDE)
 		block--;
 	return flowgraph_runs_on(region->graph, block) &&
-	       !unrolled_are_turns(earlier->arrival, piece->arrival);
+	       (region->graph->is_unoptimised ||
+		!unrolled_are_turns(earlier->arrival, piece->arrival));
 }
 
 static int compare_ranks(const void *a, const void *b)

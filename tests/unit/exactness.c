@@ -31,6 +31,16 @@ static const struct example {
 	  "4 ; 1: decl (%rax)\n"
 	  "  ;    jne 1\n"
 	  "5 ;    ret" },
+	{ "loop_after_site", SKETCH_UNOPTIMISED, 4, "has a loop",
+	  "4 ;    movl $0,(%rax)\n"
+	  "4 ; 1: incl (%rax)\n"
+	  "  ;    jne 1\n"
+	  "5 ;    ret" },
+	{ "loop_in_callee", SKETCH_MARKERS, 4, NULL,
+	  "4 >a1 ;    call 0x9010\n"
+	  "a2    ; 1: call 0x9000\n"
+	  "      ;    jne 1\n"
+	  "5     ;    ret" },
 	{ "crossed_twice", SKETCH_MARKERS, 4, "cross two",
 	  "4 ; call 0x9000\n"
 	  "5 ; call 0x9010\n"
