@@ -39,6 +39,7 @@ struct insn {
 	bool is_switch : 1; /* an indirect jump within its function */
 	bool is_padding : 1;
 	bool is_system_call : 1;
+	bool is_repeated : 1; /* x86's `rep stos`: a probe fires for each element */
 	bool loads_exclusive : 1; /* a load-linked */
 	bool stores_exclusive : 1; /* a store-conditional */
 	bool names_red_zone : 1; /* has an operand below the stack pointer */

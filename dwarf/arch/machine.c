@@ -69,6 +69,8 @@ void machine_classify(const struct machine *machine, const char *text, struct in
 	insn->loads_exclusive = insn_is_listed(mnemonic, words->exclusive_loads);
 	insn->stores_exclusive = insn_is_listed(mnemonic, words->exclusive_stores);
 	insn->is_system_call = insn_is_listed(mnemonic, words->system_calls);
+	insn->is_repeated =
+		g_str_has_prefix(text, "rep") && insn_is_listed(mnemonic, words->repeatable);
 	insn->written = insn->is_padding || insn->flow == FLOW_JUMP ? 0 : ALL_REGISTERS;
 	if (machine->classify)
 		machine->classify(machine, mnemonic, operands, insn);

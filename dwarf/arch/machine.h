@@ -25,7 +25,7 @@ struct register_names {
 /* Mnemonics by what they do to the flow of control, as lists for insn_is_listed(). */
 struct mnemonics {
 	const char *prefixes, *returns, *calls, *jumps, *stops, *branches, *not_branches;
-	const char *exclusive_loads, *exclusive_stores, *system_calls;
+	const char *exclusive_loads, *exclusive_stores, *system_calls, *repeatable;
 };
 
 /* A call, as far as the calling convention needs to know it. */

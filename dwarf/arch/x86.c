@@ -93,6 +93,7 @@ static const char *const i386_names[] = { "ax", "cx", "dx", "bx", "sp", "bp", "s
 		       .jumps = "jmp*",                                                            \
 		       .stops = "ud2* hlt int3",                                                   \
 		       .branches = "j* loop* xbegin",                                              \
+		       .repeatable = "stos* movs* cmps* scas* lods*",                              \
 		       .system_calls = "syscall sysenter" },                                       \
 	.classify = x86_insn_classify, .finds_all_returns = true, .branch_target = branch_target,  \
 	.uprobe_obstacle = x86_insn_uprobe_obstacle, .opens_with_ftrace = opens_with_ftrace,       \

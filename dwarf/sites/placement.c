@@ -145,7 +145,8 @@ static bool move(struct site *site, struct cfg *code, guint position, enum direc
 			pass_over(site, cfg_insn(code, i));
 		position = next;
 		site->address = cfg_insn(code, position)->address;
-		if (!placement_obstacle(site->binary, cfg_insn(code, position)))
+		if (!placement_obstacle(site->binary, cfg_insn(code, position)) &&
+		    !cfg_insn(code, position)->is_repeated)
 			return true;
 	}
 	return false;
@@ -286,8 +287,12 @@ bool placement_settle(struct site *site, GError **error)
 
 	const char *obstacle = firm_obstacle(site->binary, cfg_insn(code, position));
 	struct site moved = *site;
+	/* A uprobe steps over one turn of `rep stos`, and then traps again on the same instruction.
+	 */
+	bool repeats = cfg_insn(code, position)->is_repeated && site->role != SITE_OFFSET &&
+		       site->binary->kind == BINARY_USER;
 
-	if (!obstacle && !may_push(site->binary, site->address))
+	if (!obstacle && !repeats && !may_push(site->binary, site->address))
 		return true;
 	/* An offset means that very instruction, unless it is a nop and the next will do as well.
 	 */
@@ -297,7 +302,11 @@ bool placement_settle(struct site *site, GError **error)
 		*site = moved;
 		return true;
 	}
-	site->may_clobber_red_zone = !obstacle && may_use_red_zone(site->function, code);
+	if (repeats)
+		site->why_approximate =
+			"its site is a repeated string instruction, which fires for each element";
+	site->may_clobber_red_zone =
+		!obstacle && !repeats && may_use_red_zone(site->function, code);
 	return !obstacle || refuse_obstacle(site, obstacle, code, error);
 }
 
