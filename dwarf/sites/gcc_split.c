@@ -36,16 +36,56 @@ static bool opens_with_line(struct walk *walk, const struct flowgraph *graph,
 	return false;
 }
 
+/*
+ * The part may open with a loop, `do { f(key); } while (...)`, whose first markers gcc 16 leaves in
+ * the head too. Those in the part count every turn, so only the head's can go.
+ */
+static bool opens_with_loop_at_line(struct walk *walk, const struct flowgraph *part)
+{
+	uint64_t label = cfg_straight_end(part->cfg, flowgraph_block(part, part->entry)->first);
+	int position = cfg_find(part->cfg, label);
+
+	if (position < 0 || cfg_insn(part->cfg, position)->flow > FLOW_CALL)
+		return false;
+
+	const GArray *statements = part->statements;
+	uint64_t end = cfg_straight_end(part->cfg, position);
+	guint first = flowgraph_first_statement(part, label);
+
+	for (guint i = first; i < statements->len; i++) {
+		const struct statement *statement = statement_at(statements, i);
+
+		if (statement->address > end ||
+		    statement->address != statement_at(statements, first)->address)
+			break;
+		if (statement->is_marker && !statement->is_before_label &&
+		    statement->owner == part->root &&
+		    place_same_line(&statement->place, &walk->region->place))
+			return walk->crosses = true;
+	}
+	return false;
+}
+
 static bool calls_part_with_line(struct walk *walk, const struct insn *insn)
 {
 	const struct flowgraph *part = g_hash_table_lookup(walk->cuts->parts, &insn->target);
 
-	return part && opens_with_line(walk, part, part->root, part->entry);
+	return part && (opens_with_line(walk, part, part->root, part->entry) ||
+			opens_with_loop_at_line(walk, part));
 }
 
 static bool is_own_part(const struct region *region, struct scope *scope)
 {
 	return scope->is_rejoined_part && scope_instance(scope->parent) == region->instance;
+}
+
+/* Such as the stack protector's `call __stack_chk_fail`, which it checks before a tail call. */
+static bool only_aborts(const struct flowgraph *graph, guint block)
+{
+	const struct block *own = flowgraph_block(graph, block);
+
+	return own->first < own->end && cfg_insn(graph->cfg, own->first)->flow == FLOW_CALL &&
+	       !digraph_successors(graph->edges, block).count;
 }
 
 /*
@@ -60,6 +100,7 @@ static bool leads_straight_to_part(struct walk *walk, guint block)
 		const struct statement *statement = flowgraph_statement(graph, block);
 		const struct block *own = flowgraph_block(graph, block);
 		struct edges next = digraph_successors(graph->edges, block);
+		bool is_check = next.count == 2 && only_aborts(graph, MAX(next.to[0], next.to[1]));
 
 		if (statement && is_own_part(walk->region, statement->owner))
 			return opens_with_line(walk, graph, statement->owner, block);
@@ -68,14 +109,14 @@ static bool leads_straight_to_part(struct walk *walk, guint block)
 		for (guint i = own->first; i < own->end; i++) {
 			const struct insn *insn = cfg_insn(graph->cfg, i);
 
-			if (insn_forks(insn))
+			if (insn_forks(insn) && !is_check)
 				return false;
 			if (insn->flow == FLOW_CALL || cfg_leaves(graph->cfg, i))
 				return calls_part_with_line(walk, insn);
 		}
-		if (next.count != 1)
+		if (next.count != 1 && !is_check)
 			break;
-		block = next.to[0];
+		block = is_check ? MIN(next.to[0], next.to[1]) : next.to[0];
 	}
 	return false;
 }
@@ -87,6 +128,8 @@ static enum visit follow_line(guint block, guint from G_GNUC_UNUSED, void *data)
 	const struct statement *statement = flowgraph_statement(graph, block);
 	const struct block *own = flowgraph_block(graph, block);
 
+	if (only_aborts(graph, block))
+		return VISIT_TURN_BACK;
 	if (region_side(walk->region, block) == SIDE_OUTSIDE ||
 	    (statement && is_own_part(walk->region, statement->owner))) {
 		walk->escapes |= !leads_straight_to_part(walk, block);
