@@ -5,14 +5,14 @@ hits       each hit's `field=value` words, in order, or the number of hits
 refused    instead of hits: a regular expression that the refusal must match
 or_refuse  refusing is right too, if the message matches this
 on         a regular expression for the variants that the case applies to
-file       the binary to probe, if not the program
+file       the binary to probe, if not the program; `libc` is the system's
 among      other hits may occur too
 """
 import re
 import tomllib
 from dataclasses import dataclass
 
-from harness import ROOT, SOURCES, fixture, marks, variants
+from harness import LIBC, ROOT, SOURCES, fixture, marks, variants
 from harness.guest import parse_fields
 from harness.recording import difference
 
@@ -54,7 +54,8 @@ def cases_by_binary(program, variant):
     for case in (Case(**entry) for entry in TABLES[program]):
         if re.search(case.on, variant):
             case.spec = re.sub(r"\{(\w+)\}", lambda mark: places[mark[1]], case.spec)
-            binary = fixture(program, variant).parent / (case.file or program)
+            beside = fixture(program, variant).parent / (case.file or program)
+            binary = LIBC if case.file == "libc" else beside
             found.setdefault(binary, []).append(case)
     return found
 
