@@ -19,8 +19,10 @@ unsigned effects_in_block(const struct region *region, guint block);
 /* Whether the region has one from `block` on, before control leaves it. */
 bool effects_follow(const struct region *region, guint block);
 
-/* Whether the region is the test of `loop`: its branch leaves the loop, and it comes before the
- * rest in the source. */
+/*
+ * Whether the region is what makes `loop` go round: a copy that it is a part of, or the line of its
+ * `for` or `while`, whose branch leaves it and which comes before its other branches in the source.
+ */
 bool effects_control_loop(const struct region *region, guint loop);
 /* Whether all the effects in `loop` are the region's, so that the loop is a part of it. */
 bool effects_fill_loop(const struct region *region, guint loop);

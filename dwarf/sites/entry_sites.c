@@ -8,13 +8,17 @@
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/statement.h"
 
+/*
+ * A function that needs no frame can open with its loop:
+ *     spin: subl $1,(%rdi); jg spin; ret
+ * No instruction of it runs just once a call, before the parameters have changed.
+ */
 bool entry_sites_is_loop_head(struct function *function)
 {
 	const struct machine *machine = function->binary->machine;
 	struct bytes bytes = binary_bytes_at(function->binary, function->entry);
 
-	/* Kernel functions open with `endbr64` or the call for ftrace, and decoding them takes
-	 * time. */
+	/* No loop holds the `endbr64` or `call __fentry__` that opens a kernel function. */
 	if (function->binary->kind != BINARY_USER && machine->opens_with_ftrace &&
 	    machine->opens_with_ftrace(bytes))
 		return false;
@@ -56,6 +60,7 @@ static bool add_out_of_line(const struct function_instance *copy, GPtrArray *sit
 	return placement_settle(add_site(copy, SITE_ENTRY, pc, sites), error);
 }
 
+/* One site at the arrival, or one on each of its ways in: see inlined_ways_in(). */
 static bool add_inlined_entry(const struct function_instance *copy, const struct arrival *arrival,
 			      GPtrArray *sites, GError **error)
 {

@@ -260,8 +260,6 @@ static unsigned effects_in_basic_block(const struct region *region, guint leader
 	return effects;
 }
 
-/* A marker at a label may lie before it (see gcc_label.h), unless the instruction there is its own.
- */
 static bool is_at_label(const struct evidence *evidence, const struct statement *statement)
 {
 	guint leader = flowgraph_basic_block(evidence->graph, statement->block);
@@ -272,6 +270,7 @@ static bool is_at_label(const struct evidence *evidence, const struct statement 
 		       flowgraph_block(evidence->graph, statement->block)->first;
 }
 
+/* A marker at a label may lie before it (see gcc_label.h), unless its own instruction is there. */
 static const char *check_label(const struct evidence *evidence, const struct statement *statement)
 {
 	guint position = flowgraph_block(evidence->graph, statement->block)->first;
@@ -352,6 +351,7 @@ const char *exactness_of_region(const GArray *arrivals)
 	const struct arrival *first = arrival_at(arrivals, 0);
 	struct flowgraph *graph = first->region.graph;
 
+	/* A damaged row can lie behind the last instruction. */
 	if (!graph->cfg ||
 	    flowgraph_block(graph, arrival_at(arrivals, arrivals->len - 1)->statement->block)
 			    ->first == cfg_count(graph->cfg))

@@ -4,7 +4,10 @@
 #include "dwarf/sites/arrivals.h"
 #include "dwarf/sites/site.h"
 
-/* `statements` are those of one line in `graph`, in order. Appends to `arrivals`. */
-void line_sites_choose(struct flowgraph *graph, const GPtrArray *statements, GArray *arrivals);
-/* Appends a site for each of `arrivals` to `sites`. */
-bool line_sites_add(const GArray *arrivals, GPtrArray *sites, GError **error);
+/* Appends the arrivals at a line in one function. `scopes` are the instances meant; NULL means all.
+ */
+void line_sites_choose(struct flowgraph *graph, struct place place, GHashTable *scopes,
+		       GArray *arrivals);
+/* Appends the sites of a line. `functions` are those that are known to have it. */
+bool line_sites_add(struct place place, const GPtrArray *functions, GHashTable *scopes,
+		    GPtrArray *sites, GError **error);

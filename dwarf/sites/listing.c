@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-/* How far a function's first statement may be below its name. */
+/* How many lines apart a function's name and its first row may be, or the ends of one statement. */
 #define MAX_HEADER_LINES 64
 
 static void free_listing(void *data)
@@ -154,7 +154,10 @@ struct span {
 	unsigned first, last;
 };
 
-/* A line that only calls an inlined function has no rows, so `every` function must be looked at. */
+/*
+ * Adds the functions that have a row in `span`. LLVM gives a line that only calls an inlined
+ * function no row, just a DW_AT_call_line, so in its units `every` function is taken.
+ */
 static void add_unit_functions(const struct listing *listing, struct linetab *table,
 			       struct span span, bool every, GPtrArray *functions)
 {
@@ -212,7 +215,7 @@ static GPtrArray *functions_with(const struct listing *listing, struct span span
 	return functions;
 }
 
-/* NULL stands for all of them. */
+/* The instances of the listing's function. NULL for a whole file, where any instance will do. */
 static GHashTable *scopes_of(const struct listing *listing)
 {
 	GHashTable *scopes = listing->function ? g_hash_table_new(NULL, NULL) : NULL;
@@ -240,7 +243,7 @@ static GPtrArray *statements_within(const struct listing *listing, GHashTable *s
 	return within;
 }
 
-/* A statement that goes on over several lines has its row at the first of them. */
+/* A function's name has no row, nor have the later lines of a statement, so look around them. */
 static struct span with_header(struct span span)
 {
 	return (struct span){ span.first - MIN(span.first, MAX_HEADER_LINES),
@@ -256,7 +259,11 @@ static unsigned line_declaring(const struct listing *listing, struct function *f
 		       : 0;
 }
 
-/* Go and newer LLVM give a function without a prologue no row before its first statement's. */
+/*
+ * A function's first row is that of its opening brace. But Go has no such row, and newer LLVM
+ * leaves it out where there is no prologue: the first row is then a statement's, and has
+ * prologue_end.
+ */
 static bool is_opening_brace(struct function *function, const struct statement *statement)
 {
 	if (statement->address != function->start || statement->view || statement->is_call ||
@@ -335,12 +342,12 @@ static bool add_entries_declared_at(const struct listing *listing, unsigned line
 			struct scope *scope = scopes->pdata[i];
 
 			if (scope->kind == SCOPE_BLOCK ||
-			    function_instance_continues(function, scope) ||
-			    (scope != function->root &&
-			     gcc_split_continues_copy(statement_graph(function), scope)) ||
 			    (wanted ? !g_hash_table_contains(wanted, scope)
 				    : function_declared_line(function, scope) != line ||
-					      !line_declaring(listing, function, scope)))
+					      !line_declaring(listing, function, scope)) ||
+			    function_instance_continues(function, scope) ||
+			    (scope != function->root &&
+			     gcc_split_continues_copy(statement_graph(function), scope)))
 				continue;
 
 			g_autofree char *name = function_instance_name(function, scope);
@@ -355,7 +362,11 @@ static bool add_entries_declared_at(const struct listing *listing, unsigned line
 	return true;
 }
 
-/* gcc leaves rows, but no DIE, for a function that it found to be equal to another. */
+/*
+ * When gcc's -fipa-icf finds g() equal to f(), it may give g() its own copy of the code, with rows
+ * but no DIE. Without scopes there is no flow graph, so each run of the line's rows there gets a
+ * site.
+ */
 static bool add_undescribed(const struct listing *listing, struct linetab *table, unsigned line,
 			    GPtrArray *sites, GError **error)
 {
@@ -387,100 +398,14 @@ static bool add_undescribed(const struct listing *listing, struct linetab *table
 	return true;
 }
 
-struct line_search {
-	const struct listing *listing;
-	unsigned line;
-	GHashTable *scopes; /* see scopes_of() */
-	GHashTable *searched; /* functions */
-	GHashTable *having; /* the DIEs of the instances that have the line */
-	GArray *arrivals;
-};
-
-static void search_function(struct line_search *search, struct function *function)
-{
-	if (!g_hash_table_add(search->searched, function))
-		return;
-
-	struct flowgraph *graph = statement_graph(function);
-	g_autoptr(GPtrArray) statements =
-		statements_within(search->listing, search->scopes, graph,
-				  (struct span){ search->line, search->line });
-	guint before = search->arrivals->len;
-
-	line_sites_choose(graph, statements, search->arrivals);
-	for (guint i = before; i < search->arrivals->len; i++)
-		g_hash_table_add(search->having,
-				 arrival_at(search->arrivals, i)->region.instance->die.addr);
-}
-
-/*
- * Looks for the line in the other instances of the source function that `region` is in, since a
- * copy may have no row for it. False if one has no trace of it: the compiler may have found the
- * line to be dead there, but it may as well have run it at compile time, or merged it with another
- * copy's.
- */
-static bool search_other_instances(struct line_search *search, struct region region)
-{
-	struct binary *binary = search->listing->binary;
-	g_autoptr(GArray) all = instances_declared_like(region.graph->function, region.instance);
-	bool is_in_part = function_instance_continues(region.graph->function, region.instance);
-	bool is_in_all = true;
-
-	for (guint i = 0; i < all->len; i++) {
-		struct index_function entry = g_array_index(all, struct index_function, i);
-		Dwarf_Die die, outer;
-
-		if (!debuginfo_die(binary->debuginfo, entry.die, &die) ||
-		    g_hash_table_contains(search->having, die.addr) ||
-		    !debuginfo_die(binary->debuginfo, entry.outer, &outer))
-			continue;
-
-		struct function *function = function_of_die(binary, &outer);
-		struct scope *scope = scope_of_die(function->scopes, &die);
-
-		if (!scope || (search->scopes && !g_hash_table_contains(search->scopes, scope)) ||
-		    function_at(binary, function->entry) != function)
-			continue;
-		search_function(search, function);
-		/* Of a split function, the head has some lines and the part has the others. */
-		is_in_all &= g_hash_table_contains(search->having, die.addr) ||
-			     function_instance_continues(function, scope) != is_in_part;
-	}
-	return is_in_all;
-}
-
 static bool add_arrivals(const struct listing *listing, struct span near, unsigned line,
 			 GPtrArray *sites, GError **error)
 {
 	g_autoptr(GPtrArray) functions = functions_with(listing, near);
 	g_autoptr(GHashTable) scopes = scopes_of(listing);
-	g_autoptr(GHashTable) searched = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) having = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) declared = g_hash_table_new(NULL, NULL);
-	g_autoptr(GArray) arrivals = g_array_new(false, false, sizeof(struct arrival));
-	struct line_search search = { listing, line, scopes, searched, having, arrivals };
-	guint before = sites->len;
-	bool is_in_all = true;
 
-	for (guint i = 0; i < functions->len; i++) {
-		progress_update("following jumps", (double)i / functions->len);
-		search_function(&search, functions->pdata[i]);
-	}
-	/* A line is in one source function, unless a lambda is declared on it. */
-	for (guint i = 0; i < arrivals->len; i++) {
-		struct region region = arrival_at(arrivals, i)->region;
-
-		if (g_hash_table_add(declared, GUINT_TO_POINTER(die_number(&region.instance->die,
-									   DW_AT_decl_line))))
-			is_in_all &= search_other_instances(&search, region);
-	}
-	progress_end();
-	gcc_split_drop_repeats(arrivals);
-	if (!line_sites_add(arrivals, sites, error))
-		return false;
-	if (!is_in_all)
-		site_doubt(sites, before, "some copies of the function have no code for the line");
-	return true;
+	return line_sites_add((struct place){ listing->file, line, 0 }, functions, scopes, sites,
+			      error);
 }
 
 static bool add_sites(const struct listing *listing, unsigned line, GPtrArray *sites,
@@ -495,6 +420,8 @@ static bool add_sites(const struct listing *listing, unsigned line, GPtrArray *s
 		return false;
 	if (sites->len == before && !add_arrivals(listing, span, line, sites, error))
 		return false;
+	/* The line may have no row, and only call an inlined function from within a long statement.
+	 */
 	return sites->len > before || listing->function ||
 	       add_arrivals(listing, with_header(span), line, sites, error);
 }

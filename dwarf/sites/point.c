@@ -257,6 +257,7 @@ GPtrArray *point_in_functions(const struct instances *found, enum point_kind kin
 	return g_steal_pointer(&sites);
 }
 
+/* Whether an event called `name` is named after this function, as `f`, `f_1` and `f_L3` are. */
 static bool is_called(struct scope *scope, const char *name)
 {
 	const char *own = die_name(&scope->die);

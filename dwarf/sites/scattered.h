@@ -1,5 +1,5 @@
 /*
- * LLVM has no statement markers, and gcc has none in some code. There a row is called a statement
+ * LLVM has no statement markers, and gcc has none in some code. There a row has is_stmt
  * whenever the line differs from that of the instruction before. Once the optimiser has moved the
  * instructions about, one statement has several pieces, and each looks like an arrival:
  *     line 9   lea name(%rip),%rbx      hoisted out of the `if`: it runs when line 9 does not

@@ -127,7 +127,8 @@ static bool has_entry_marker(const struct reader *reader, const struct scope *co
 	return reader->graph->has_markers && copy->has_entry_pc;
 }
 
-/* gcc marks the entry of a copy with a row at its name. DW_AT_entry_pc and its view tell which. */
+/* gcc opens a copy with a marker at the function's name. DW_AT_entry_pc and its view point at it.
+ */
 static void add_marked_entry(struct reader *reader, struct scope *copy)
 {
 	const GArray *statements = reader->graph->statements;
@@ -197,7 +198,11 @@ static void restate_line(struct reader *reader, guint position)
 	g_array_append_val(reader->added, statement);
 }
 
-/* Go's compiler flags one row of each statement, by the flow of control, so it needs no more. */
+/*
+ * Adds a call wherever the instructions pass into a copy that has no entry marker, and restates
+ * lines. Go needs no restating: its compiler flags one row of each statement, by the flow of
+ * control.
+ */
 static void add_by_instructions(struct reader *reader)
 {
 	const struct flowgraph *graph = reader->graph;

@@ -1,4 +1,15 @@
-/* Reads where statements begin in a function, from its line table and its inlined copies. */
+/*
+ * Reads where statements begin in a function. What a row with is_stmt means depends on the
+ * compiler.
+ *
+ * gcc 8 and later, when optimising, write a marker for each statement of the source, even one that
+ * has no instruction. Several then share an address, and their rank there is the "view":
+ *     line 5 is_stmt, line 6 is_stmt, line 9      mov (%rdi),%eax
+ * The last row says where the instruction came from. The markers say what control has reached.
+ *
+ * LLVM, and gcc at -O0, set is_stmt wherever the line differs from that of the instruction before.
+ * That depends on the layout, so statements are added here where a jump would miss one.
+ */
 #pragma once
 
 #include "dwarf/code/flowgraph.h"

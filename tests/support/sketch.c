@@ -160,16 +160,9 @@ void sketch_free(struct sketch *sketch)
 
 GArray *sketch_arrivals(const struct sketch *sketch, unsigned line)
 {
-	g_autoptr(GPtrArray) statements = g_ptr_array_new();
 	GArray *arrivals = g_array_new(false, false, sizeof(struct arrival));
 
-	for (guint i = 0; i < sketch->graph->blocks->len; i++) {
-		struct statement *statement = flowgraph_statement(sketch->graph, i);
-
-		if (statement && statement->place.line == line)
-			g_ptr_array_add(statements, statement);
-	}
-	line_sites_choose(sketch->graph, statements, arrivals);
+	line_sites_choose(sketch->graph, (struct place){ &file, line, 0 }, NULL, arrivals);
 	return arrivals;
 }
 
