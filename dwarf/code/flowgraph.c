@@ -144,7 +144,7 @@ void flowgraph_connect(struct flowgraph *graph)
 
 	disconnect(graph);
 	graph->blocks = g_array_new(false, false, sizeof(struct block));
-	graph->block_of = g_new(guint, count_insns(graph) + 1);
+	graph->block_of = g_new0(guint, count_insns(graph) + 1);
 	cut_blocks(graph, edges);
 	add_insn_edges(graph, edges);
 	graph->edges = digraph_new(graph->blocks->len, edges);

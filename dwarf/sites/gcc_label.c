@@ -25,7 +25,7 @@ static const struct statement *last_passed(const struct flowgraph *graph, guint 
 		if (statement &&
 		    (statement->merged_into || (statement->place.line && !statement->is_marker)))
 			break;
-		if (flowgraph_statement(graph, block) &&
+		if (statement && statement->place.line &&
 		    (!owner || statement->owner == owner ||
 		     !scope_is_within(statement->owner, owner)))
 			return statement;

@@ -31,7 +31,7 @@ static struct place place_of(struct function *function, const struct line_row *r
 
 static struct insn_source *read_sources(struct function *function, const struct cfg *cfg)
 {
-	struct insn_source *sources = g_new(struct insn_source, cfg_count(cfg) + 1);
+	struct insn_source *sources = g_new0(struct insn_source, cfg_count(cfg) + 1);
 
 	for (guint i = 0; i < cfg_count(cfg); i++) {
 		uint64_t address = cfg_insn(cfg, i)->address;
