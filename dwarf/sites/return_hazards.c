@@ -23,7 +23,8 @@ static const struct {
 } known_functions[] = {
 	{ HAZARD_READS_RETURN, "setjmp sigsetjmp vfork getcontext dlopen dlmopen dlsym dlvsym "
 			       "dl_iterate_phdr mcount" },
-	{ HAZARD_SWITCHES_STACK, "swapcontext setcontext jump_fcontext ontop_fcontext co_switch" },
+	{ HAZARD_SWITCHES_STACK,
+	  "swapcontext setcontext jump_fcontext ontop_fcontext co_switch ASYNC_start_job ASYNC_pause_job" },
 	{ HAZARD_THROWS, "cxa_throw cxa_rethrow gxx_personality_v0 rust_eh_personality "
 			 "Unwind_RaiseException" },
 	{ HAZARD_WALKS_STACK, "backtrace unw_backtrace Unwind_Backtrace backtrace_full "
@@ -143,10 +144,11 @@ static void read_library(struct survey *survey, const struct elffile *library)
 
 	symtab_read(symtab, library, library, SHT_DYNSYM);
 
-	const struct symbol *all =
-		hazards_of_symbols(survey, symtab, is_of_c_library(symtab)) & HAZARD_SWITCHES_STACK
-			? symtab_all(symtab, &count)
-			: NULL;
+	/* OpenSSL switches only within ASYNC_start_job(), which few of its many users ask for. */
+	bool switches = hazards_of_symbols(survey, symtab, is_of_c_library(symtab)) &
+				HAZARD_SWITCHES_STACK &&
+			!symtab_named(symtab, "ASYNC_start_job", NULL);
+	const struct symbol *all = switches ? symtab_all(symtab, &count) : NULL;
 
 	for (size_t i = 0; i < count; i++)
 		if (all[i].kind == SYMBOL_FUNCTION)
@@ -268,7 +270,7 @@ static void meet_unknown_code(struct search_state *search, const char *import)
 	search->found |= search->survey->ambient & AMBIENT;
 	if (function_language(origin)->has_exceptions)
 		search->found |= HAZARD_THROWS;
-	if (library_switches(origin->binary, import))
+	else if (library_switches(origin->binary, import))
 		search->found |= HAZARD_SWITCHES_STACK;
 	if (search->survey->is_library && takes_callback(origin))
 		search->found |= HAZARD_CALLS_BACK;
