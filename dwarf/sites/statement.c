@@ -31,15 +31,18 @@ static struct place place_of(struct function *function, const struct line_row *r
 
 static struct insn_source *read_sources(struct function *function, const struct cfg *cfg)
 {
-	struct insn_source *sources = g_new0(struct insn_source, cfg_count(cfg) + 1);
+	GArray *sources =
+		g_array_sized_new(false, false, sizeof(struct insn_source), cfg_count(cfg));
 
 	for (guint i = 0; i < cfg_count(cfg); i++) {
 		uint64_t address = cfg_insn(cfg, i)->address;
+		struct insn_source source = { place_of(function,
+						       function_row_at(function, address)),
+					      scope_instance(scope_at(function->scopes, address)) };
 
-		sources[i].place = place_of(function, function_row_at(function, address));
-		sources[i].instance = scope_instance(scope_at(function->scopes, address));
+		g_array_append_val(sources, source);
 	}
-	return sources;
+	return (struct insn_source *)g_array_free(sources, false);
 }
 
 static GArray *read_rows(struct function *function)
