@@ -248,6 +248,17 @@ static void compare_files(struct oracle_unit *unit, struct linetab *table,
 	}
 }
 
+/* elfutils 0.192 and 0.196 call the 64-bit line tables of clang 19 and 21 invalid. */
+static bool is_beyond_libdw(Dwarf_Die *unit)
+{
+	uint8_t offset_size = 0;
+	Dwarf_Lines *lines;
+	size_t count;
+
+	dwarf_cu_info(unit->cu, NULL, NULL, NULL, NULL, NULL, NULL, &offset_size);
+	return offset_size == 8 && dwarf_getsrclines(unit, &lines, &count);
+}
+
 static void compare_units(struct subject *subject)
 {
 	g_autoptr(GHashTable) units_by_file =
@@ -266,6 +277,8 @@ static void compare_units(struct subject *subject)
 		struct linetab *table = debuginfo_lines(subject->info, root.cu);
 
 		g_assert_nonnull(table);
+		if (is_beyond_libdw(&unit->die))
+			continue;
 		compare_files(unit, table, units_by_file);
 		compare_lines(subject, &unit->die, table);
 	}
