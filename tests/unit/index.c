@@ -343,7 +343,8 @@ static void test_file(const void *path)
 	g_autoptr(elffile) alt = open_companion(dwarf);
 
 	oracle_walk(&subject.oracle, dwarf, file);
-	g_assert_cmpuint(subject.oracle.ranges->len, >, 0);
+	/* A library written in assembly may have only its variables described. */
+	g_assert_true(subject.oracle.ranges->len || g_hash_table_size(subject.oracle.variables));
 	g_setenv("PROBE_CACHE_DIR", folder, true);
 	compare_all(&subject, alt);
 	/* Once more, which for a large file is from the cache. */
