@@ -1,7 +1,7 @@
 #include "tracefs/definition.h"
 
-#include "tracefs/fetch.h"
 #include "tracefs/refusal.h"
+#include "tracefs/token.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -153,7 +153,7 @@ static char *cut(char *mark)
 
 static bool is_number(const char *text, uint64_t *number)
 {
-	return fetch_read_number(&text, number) && !*text;
+	return token_read_number(&text, number) && !*text;
 }
 
 static bool parse_head(struct event_def *def, char *head)
@@ -194,7 +194,7 @@ static bool parse_file_place(struct event_def *def, char *place)
 	def->path = g_strdup(place);
 	cut_return_suffix(def, offset);
 	if (semaphore &&
-	    (!fetch_read_number(&semaphore, &def->semaphore) || strcmp(semaphore, ")") != 0))
+	    (!token_read_number(&semaphore, &def->semaphore) || strcmp(semaphore, ")") != 0))
 		return false;
 	return is_number(offset, &def->offset);
 }

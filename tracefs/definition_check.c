@@ -3,6 +3,7 @@
 
 #include "tracefs/fetch.h"
 #include "tracefs/refusal.h"
+#include "tracefs/token.h"
 
 #include <string.h>
 
@@ -13,7 +14,7 @@
 static bool has_separator(const char *text)
 {
 	for (; *text; text++)
-		if (fetch_is_separator(*text))
+		if (token_is_separator(*text))
 			return true;
 	return false;
 }

@@ -60,6 +60,16 @@ static const struct {
 	[QUIRK_FILE_OFFSET_TWICE] = { VERSION(4, 20, 0),
 				      VERSION(7, 2, 0),
 				      { VERSION(6, 1, 178), VERSION(6, 12, 97) } },
+	/*
+	 * A uprobe on a five-byte nop becomes a call, from "uprobes/x86: Add support to optimize
+	 * uprobes". Later kernels take a ten-byte nop instead, and step over the red zone.
+	 */
+	[QUIRK_NOP_BECOMES_CALL] = { VERSION(6, 18, 0), VERSION(7, 2, 0), { 0 } },
+	/*
+	 * PERF_MAX_TRACE_SIZE is 2,048 bytes, and a larger record is a warning in the kernel's log,
+	 * up to "tracing: Increase PERF_MAX_TRACE_SIZE to handle Sentinel1 and docker together".
+	 */
+	[QUIRK_SMALL_PERF_RECORDS] = { 0, VERSION(5, 16, 0), { 0 } },
 };
 
 static unsigned parse_version(const char *text)

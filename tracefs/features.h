@@ -31,6 +31,8 @@ enum feature {
 enum quirk {
 	QUIRK_FEW_LOADS,
 	QUIRK_FILE_OFFSET_TWICE,
+	QUIRK_NOP_BECOMES_CALL,
+	QUIRK_SMALL_PERF_RECORDS,
 };
 
 /* Needs tracefs. The error names what is missing, and the kernel that has it. */

@@ -3,14 +3,13 @@
 
 #include "tracefs/features.h"
 #include "tracefs/refusal.h"
+#include "tracefs/token.h"
 
 #include <errno.h>
 #include <string.h>
 
-/* The kernel has room for 16 steps, and the last one marks the end. */
-#define MAX_STEPS 15
 #define MAX_STACK_SLOT 2048
-#define NO_BREAK_SPACE '\xa0'
+
 #define IDENTIFIER G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 
 /* What the last step of a fetch gives, which decides the types that it can have. */
@@ -30,26 +29,8 @@ struct parser {
 	unsigned steps, loads;
 	enum source source;
 	bool needs[FEATURE_COUNT];
-	bool has_file_offset;
+	struct fetch fetch;
 };
-
-bool fetch_is_separator(char c)
-{
-	/* The kernel's isspace() is Latin-1, so it also splits at the second byte of `à`. */
-	return c == ' ' || c == '#' || c == NO_BREAK_SPACE || g_ascii_iscntrl(c);
-}
-
-bool fetch_read_number(const char **text, uint64_t *number)
-{
-	char *end;
-
-	if (!g_ascii_isdigit(**text))
-		return false;
-	errno = 0;
-	*number = g_ascii_strtoull(*text, &end, 0);
-	*text = end;
-	return errno == 0 && !g_ascii_isalnum(*end);
-}
 
 static bool skip(const char **text, const char *prefix)
 {
@@ -67,18 +48,20 @@ static bool skip_span(const char **text, const char *allowed)
 	return length > 0;
 }
 
-static bool read_magnitude(const char **text, bool negative)
+/* `number` gets the sign, in two's complement. */
+static bool read_magnitude(const char **text, bool negative, uint64_t *number)
 {
-	uint64_t number;
-
-	return fetch_read_number(text, &number) && number <= (uint64_t)INT64_MAX + negative;
+	if (!token_read_number(text, number) || *number > (uint64_t)INT64_MAX + negative)
+		return false;
+	*number = negative ? -*number : *number;
+	return true;
 }
 
-static bool read_signed(const char **text)
+static bool read_signed(const char **text, uint64_t *number)
 {
 	bool negative = **text == '-';
 
-	return (skip(text, "-") || skip(text, "+")) && read_magnitude(text, negative);
+	return (skip(text, "-") || skip(text, "+")) && read_magnitude(text, negative, number);
 }
 
 static bool read_decimal(const char **text, uint64_t *number)
@@ -103,13 +86,17 @@ static bool read_width(const char **text, unsigned *size)
 
 static bool read_bitfield(const char **text, struct fetch_type *type)
 {
-	uint64_t width, shift;
+	uint64_t width = 0, shift = 0;
 
 	type->class = FETCH_BITFIELD;
-	return fetch_read_number(text, &width) && skip(text, "@") &&
-	       fetch_read_number(text, &shift) && skip(text, "/") &&
-	       read_width(text, &type->size) && width && width <= 8ULL * type->size &&
-	       shift <= 8ULL * type->size - width;
+	bool is_good = token_read_number(text, &width) && skip(text, "@") &&
+		       token_read_number(text, &shift) && skip(text, "/") &&
+		       read_width(text, &type->size) && width && width <= 8ULL * type->size &&
+		       shift <= 8ULL * type->size - width;
+
+	type->bit_width = width;
+	type->bit_shift = shift;
+	return is_good;
 }
 
 static bool read_element_type(const char **text, struct fetch_type *type)
@@ -119,7 +106,7 @@ static bool read_element_type(const char **text, struct fetch_type *type)
 		struct fetch_type type;
 	} named[] = {
 		{ "string", { .class = FETCH_STRING, .size = 4 } },
-		{ "ustring", { .class = FETCH_STRING, .size = 4 } },
+		{ "ustring", { .class = FETCH_STRING, .size = 4, .is_user = true } },
 		{ "symstr", { .class = FETCH_SYMBOL_NAME, .size = 4, .kernel_only = true } },
 		{ "symbol", { .size = 8, .is_hex = true, .kernel_only = true } },
 		{ "char", { .size = 1, .is_char = true } },
@@ -158,7 +145,7 @@ bool fetch_parse_type(const char *text, struct fetch_type *type, GError **error)
 			      text);
 	if (!skip(&at, "["))
 		return true;
-	if (!fetch_read_number(&at, &count) || strcmp(at, "]") != 0 || !count ||
+	if (!token_read_number(&at, &count) || strcmp(at, "]") != 0 || !count ||
 	    count > DEFINITION_MAX_ARRAY)
 		return refuse(error, "the array length in '%s' must be from 1 to %d", text,
 			      DEFINITION_MAX_ARRAY);
@@ -181,6 +168,25 @@ static bool step(struct parser *parser, enum source source)
 	return true;
 }
 
+static void note_source(struct parser *parser, enum fetch_source source, const char *start)
+{
+	struct fetch *fetch = &parser->fetch;
+
+	fetch->source = source;
+	g_strlcpy(fetch->text, start, MIN((size_t)(parser->at - start) + 1, sizeof(fetch->text)));
+}
+
+static bool note_load(struct parser *parser, uint64_t offset, bool from_user, GError **error)
+{
+	struct fetch *fetch = &parser->fetch;
+
+	if (fetch->load_count == FETCH_MAX_STEPS)
+		return refuse(error, "it takes more than the kernel's %d steps", FETCH_MAX_STEPS);
+	fetch->loads[fetch->load_count].offset = (int64_t)offset;
+	fetch->loads[fetch->load_count++].from_user = from_user;
+	return step(parser, from_user ? SOURCE_USER_MEMORY : SOURCE_MEMORY);
+}
+
 static bool in_kernel(const struct parser *parser)
 {
 	return parser->def->kind != EVENT_UPROBE;
@@ -188,26 +194,31 @@ static bool in_kernel(const struct parser *parser)
 
 static bool parse_stack(struct parser *parser, GError **error)
 {
-	uint64_t slot;
+	bool is_slot = read_decimal(&parser->at, &parser->fetch.number);
 
-	if (!read_decimal(&parser->at, &slot))
+	parser->fetch.source = is_slot ? FETCH_FROM_STACK_SLOT : FETCH_FROM_STACK;
+	if (!is_slot)
 		return step(parser, SOURCE_STACK_POINTER);
-	if (slot > (in_kernel(parser) ? MAX_STACK_SLOT : UINT32_MAX))
+	if (parser->fetch.number > (in_kernel(parser) ? MAX_STACK_SLOT : UINT32_MAX))
 		return refuse(error, "the stack has no such slot");
 	return step(parser, SOURCE_REGISTER);
 }
 
 static bool parse_variable(struct parser *parser, GError **error)
 {
+	const char *start = parser->at - 1;
 	uint64_t number;
 
 	if (skip(&parser->at, "retval")) {
+		parser->fetch.source = FETCH_FROM_RESULT;
 		if (!parser->def->is_return)
 			return refuse(error, "$retval exists only in a %%return probe");
 		return step(parser, SOURCE_REGISTER);
 	}
-	if (skip(&parser->at, "comm") || skip(&parser->at, "COMM"))
+	if (skip(&parser->at, "comm") || skip(&parser->at, "COMM")) {
+		parser->fetch.source = FETCH_FROM_COMM;
 		return step(parser, SOURCE_TEXT);
+	}
 	if (skip(&parser->at, "stack"))
 		return parse_stack(parser, error);
 	if (!skip(&parser->at, "arg") || !read_decimal(&parser->at, &number))
@@ -218,54 +229,61 @@ static bool parse_variable(struct parser *parser, GError **error)
 	if (!number || number > MAX_STACK_SLOT)
 		return refuse(error, "arguments count from $arg1 to $arg%d", MAX_STACK_SLOT);
 	parser->needs[FEATURE_NUMBERED_ARGS] = true;
+	parser->fetch.number = number;
+	note_source(parser, FETCH_FROM_ARGUMENT, start);
 	return step(parser, SOURCE_REGISTER);
 }
 
 static bool parse_register(struct parser *parser, GError **error)
 {
+	const char *start = parser->at - 1;
+
 	if (parser->def->kind == EVENT_FPROBE)
 		return refuse(error, "an fprobe cannot read registers");
 	if (!skip_span(&parser->at, IDENTIFIER))
 		return refuse(error, "a register's name must follow the '%%'");
+	note_source(parser, FETCH_FROM_REGISTER, start);
 	return step(parser, SOURCE_REGISTER);
 }
 
 static bool parse_symbol(struct parser *parser, GError **error)
 {
+	const char *start = parser->at;
+
 	if (!in_kernel(parser))
 		return refuse(error, "@SYMBOL exists only in kernel probes\n"
 				     "name the variable without the '@'");
 	if (!skip_span(&parser->at, IDENTIFIER ".$"))
 		return refuse(error, "a symbol or an address must follow the '@'");
-	if ((*parser->at == '+' || *parser->at == '-') && !read_signed(&parser->at))
+	note_source(parser, FETCH_FROM_SYMBOL, start);
+	if ((*parser->at == '+' || *parser->at == '-') &&
+	    !read_signed(&parser->at, &parser->fetch.number))
 		return refuse(error, "the offset from the symbol is not a number");
 	return step(parser, SOURCE_CONSTANT);
 }
 
 static bool parse_absolute(struct parser *parser, GError **error)
 {
-	uint64_t address;
-
 	if (g_ascii_isdigit(*parser->at)) {
-		if (!fetch_read_number(&parser->at, &address))
+		parser->fetch.source = FETCH_FROM_CONSTANT;
+		if (!token_read_number(&parser->at, &parser->fetch.number))
 			return refuse(error, "the address is not a number");
 	} else if (*parser->at == '+') {
+		parser->fetch.source = FETCH_FROM_FILE_OFFSET;
 		if (in_kernel(parser))
 			return refuse(error, "@+OFFSET exists only in probes on programs");
-		if (!read_signed(&parser->at))
+		if (!read_signed(&parser->at, &parser->fetch.number))
 			return refuse(error, "the file offset is not a number");
-		parser->has_file_offset = true;
 	} else if (!parse_symbol(parser, error)) {
 		return false;
 	}
-	return step(parser, SOURCE_CONSTANT) && step(parser, SOURCE_MEMORY);
+	return step(parser, SOURCE_CONSTANT) && note_load(parser, 0, false, error);
 }
 
 static bool parse_constant(struct parser *parser, GError **error)
 {
-	uint64_t number;
-
 	parser->needs[FEATURE_CONSTANTS] = true;
+	parser->fetch.source = *parser->at == '"' ? FETCH_FROM_TEXT : FETCH_FROM_CONSTANT;
 	if (skip(&parser->at, "\"")) {
 		/* The kernel cuts an argument at these before it looks at the quotes. */
 		parser->at += strcspn(parser->at, "\":=");
@@ -274,14 +292,16 @@ static bool parse_constant(struct parser *parser, GError **error)
 				      "a constant string ends in '\"', and holds no ':' or '='");
 		return step(parser, SOURCE_TEXT);
 	}
-	if (g_ascii_isdigit(*parser->at) ? !fetch_read_number(&parser->at, &number)
-					 : !read_signed(&parser->at))
+	if (g_ascii_isdigit(*parser->at) ? !token_read_number(&parser->at, &parser->fetch.number)
+					 : !read_signed(&parser->at, &parser->fetch.number))
 		return refuse(error, "a number of at most 64 bits must follow the '\\'");
 	return step(parser, SOURCE_CONSTANT);
 }
 
 static bool parse_named(struct parser *parser, GError **error)
 {
+	const char *start = parser->at;
+
 	if (!in_kernel(parser) || g_ascii_isdigit(*parser->at))
 		return refuse(error, "it is not a register, a constant or a load");
 	do {
@@ -289,6 +309,7 @@ static bool parse_named(struct parser *parser, GError **error)
 			return refuse(error, "it is not a register, a constant or a load");
 	} while (skip(&parser->at, "->") || skip(&parser->at, "."));
 	parser->needs[FEATURE_NAMED_ARGS] = true;
+	note_source(parser, FETCH_FROM_NAME, start);
 	return step(parser, SOURCE_NAMED);
 }
 
@@ -297,8 +318,9 @@ static bool parse_fetch(struct parser *parser, GError **error);
 static bool parse_load(struct parser *parser, bool negative, GError **error)
 {
 	bool from_user = skip(&parser->at, "u");
+	uint64_t offset;
 
-	if (!read_magnitude(&parser->at, negative) || !skip(&parser->at, "("))
+	if (!read_magnitude(&parser->at, negative, &offset) || !skip(&parser->at, "("))
 		return refuse(error, "a load is written +OFFSET(ADDRESS)");
 	if (!parse_fetch(parser, error))
 		return false;
@@ -308,7 +330,7 @@ static bool parse_load(struct parser *parser, bool negative, GError **error)
 		return refuse(error, "a ')' is missing");
 	parser->loads++;
 	parser->needs[FEATURE_USER_MEMORY] |= from_user;
-	return step(parser, from_user ? SOURCE_USER_MEMORY : SOURCE_MEMORY);
+	return note_load(parser, offset, from_user, error);
 }
 
 static bool parse_fetch(struct parser *parser, GError **error)
@@ -326,6 +348,15 @@ static bool parse_fetch(struct parser *parser, GError **error)
 	if (skip(&parser->at, "-"))
 		return parse_load(parser, true, error);
 	return parse_named(parser, error);
+}
+
+bool fetch_parse(const struct event_def *def, const char *text, struct fetch *fetch, GError **error)
+{
+	struct parser parser = { .def = def, .at = text };
+	bool is_good = parse_fetch(&parser, error);
+
+	*fetch = parser.fetch;
+	return is_good;
 }
 
 static bool is_memory(enum source source)
@@ -378,8 +409,8 @@ bool fetch_check(const struct event_def *def, const struct event_arg *arg, GErro
 		return refuse(error, "a text can only have the type 'string'");
 	if (!check_pairing(parser.source, &type, error))
 		return false;
-	if (count_steps(&parser, &type) > MAX_STEPS)
-		return refuse(error, "it takes more than the kernel's %d steps", MAX_STEPS);
+	if (count_steps(&parser, &type) > FETCH_MAX_STEPS)
+		return refuse(error, "it takes more than the kernel's %d steps", FETCH_MAX_STEPS);
 	return true;
 }
 
@@ -395,11 +426,12 @@ bool fetch_check_running(const struct event_def *def, const struct event_arg *ar
 			error,
 			"it is a chain of %u loads, and this kernel allows only %d nested loads",
 			parser.loads, FEATURES_FEW_LOADS);
-	if (parser.has_file_offset && features_has_quirk(QUIRK_FILE_OFFSET_TWICE))
+	if (parser.fetch.source == FETCH_FROM_FILE_OFFSET &&
+	    features_has_quirk(QUIRK_FILE_OFFSET_TWICE))
 		return refuse(error,
 			      "a kernel of this version may add the offset of @+OFFSET twice, "
 			      "and record a false value\nname the variable instead");
-	parser.needs[FEATURE_USER_MEMORY] |= arg->type && g_str_has_prefix(arg->type, "ustring");
+	parser.needs[FEATURE_USER_MEMORY] |= type.is_user;
 	parser.needs[FEATURE_CHAR] = type.is_char;
 	parser.needs[FEATURE_SYMBOL_NAMES] = type.class == FETCH_SYMBOL_NAME;
 	parser.needs[FEATURE_FILE_NAMES] = type.class == FETCH_FILE_NAME;

@@ -236,12 +236,3 @@ const struct kallsym *kallsyms_at(uint64_t address)
 		return NULL;
 	return symbol;
 }
-
-uint64_t kallsyms_end_of(const struct kallsym *symbol)
-{
-	guint above = first_above(symbol->address);
-	const struct kallsym *next =
-		above < table.by_address->len ? table.by_address->pdata[above] : NULL;
-
-	return next ? next->address : 0;
-}

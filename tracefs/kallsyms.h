@@ -34,5 +34,3 @@ bool kallsyms_is_per_cpu(const char *name);
 const struct kallsym *kallsyms_find(const char *module, const char *name, unsigned *count);
 /* The function that holds `address`, or NULL. Of aliases it prefers a global one. */
 const struct kallsym *kallsyms_at(uint64_t address);
-/* Where the next symbol starts, or 0 if there is none. */
-uint64_t kallsyms_end_of(const struct kallsym *symbol);

@@ -1,5 +1,6 @@
 #include "tracefs/layout.h"
 
+#include "tracefs/instance.h"
 #include "tracefs/refusal.h"
 #include "tracefs/tracefile.h"
 
@@ -50,14 +51,40 @@ int layout_type(const struct layout *layout)
 	return layout->event->id;
 }
 
-struct layout_field layout_find(const struct layout *layout, const char *name)
+static struct layout_field describe(const struct tep_format_field *field)
 {
-	const struct tep_format_field *field = tep_find_field(layout->event, name);
-
 	if (!field)
 		return (struct layout_field){ 0 };
-	return (struct layout_field){ field->offset, field->size,
-				      field->flags & TEP_FIELD_IS_DYNAMIC };
+	return (struct layout_field){
+		.offset = field->offset,
+		.size = field->size,
+		.is_dynamic = field->flags & TEP_FIELD_IS_DYNAMIC,
+		.is_relative = field->flags & TEP_FIELD_IS_RELATIVE,
+		.is_signed = field->flags & TEP_FIELD_IS_SIGNED,
+		.is_pointer = field->flags & TEP_FIELD_IS_POINTER,
+		.is_text = field->flags & TEP_FIELD_IS_ARRAY && strstr(field->type, "char") &&
+			   !strstr(field->type, "unsigned"),
+		.element_size = field->flags & TEP_FIELD_IS_ARRAY ? MAX(field->elementsize, 1) : 0,
+		.name = field->name,
+	};
+}
+
+struct layout_field layout_find(const struct layout *layout, const char *name)
+{
+	return describe(tep_find_field(layout->event, name));
+}
+
+GArray *layout_fields(const struct layout *layout)
+{
+	GArray *fields = g_array_new(FALSE, FALSE, sizeof(struct layout_field));
+
+	for (const struct tep_format_field *field = layout->event->format.fields; field;
+	     field = field->next) {
+		struct layout_field described = describe(field);
+
+		g_array_append_val(fields, described);
+	}
+	return fields;
 }
 
 uint64_t layout_number(const struct record *record, struct layout_field field, unsigned size,
@@ -73,12 +100,22 @@ uint64_t layout_number(const struct record *record, struct layout_field field, u
 	return number;
 }
 
+const uint8_t *layout_bytes(const struct record *record, struct layout_field field, size_t *size)
+{
+	uint32_t place = field.is_dynamic ? layout_number(record, field, sizeof(place), 0) : 0;
+	size_t offset =
+		!field.is_dynamic
+			? field.offset
+			: (place & 0xffff) + (field.is_relative ? field.offset + field.size : 0);
+
+	*size = field.is_dynamic ? place >> 16 : field.size;
+	return offset + *size <= record->size ? record->data + offset : NULL;
+}
+
 const char *layout_string(const struct record *record, struct layout_field field)
 {
-	uint32_t place = layout_number(record, field, sizeof(place), 0);
-	size_t offset = place & 0xffff, size = place >> 16;
+	size_t size;
+	const uint8_t *text = layout_bytes(record, field, &size);
 
-	if (!size || offset + size > record->size || !memchr(record->data + offset, '\0', size))
-		return NULL;
-	return (const char *)record->data + offset;
+	return text && memchr(text, '\0', size) ? (const char *)text : NULL;
 }

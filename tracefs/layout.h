@@ -1,11 +1,18 @@
 /* Where an event's fields are in its records, as its `format` file says. */
 #pragma once
 
-#include "tracefs/stream.h"
+#include "tracefs/record.h"
+
+#include <glib.h>
+#include <stdbool.h>
 
 struct layout_field {
 	unsigned offset, size;
-	bool is_string;
+	bool is_dynamic; /* it holds where its bytes are in the record, and how many */
+	bool is_relative; /* counting from its own end */
+	bool is_signed, is_pointer, is_text;
+	unsigned element_size; /* 0 unless it is an array */
+	const char *name;
 };
 
 struct layout;
@@ -20,8 +27,12 @@ int layout_type(const struct layout *layout);
 /* Of size 0 when there is no such field. */
 struct layout_field layout_find(const struct layout *layout, const char *name);
 
+/* Of struct layout_field: the event's own, without those that every event has. */
+GArray *layout_fields(const struct layout *layout);
 /* Element `index` of a field whose elements have `size` bytes; 0 past the end of the record. */
 uint64_t layout_number(const struct record *record, struct layout_field field, unsigned size,
 		       unsigned index);
+/* All the bytes of a field, or NULL past the end of the record. */
+const uint8_t *layout_bytes(const struct record *record, struct layout_field field, size_t *size);
 /* A string field's text, or NULL where the kernel could not read it. */
 const char *layout_string(const struct record *record, struct layout_field field);

@@ -1,14 +1,11 @@
 /* The records' forms are those of perf_event_open(2). */
 #include "tracefs/sideband.h"
 
-#include <linux/perf_event.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
+#include "tracefs/perfring.h"
 
-#define DATA_PAGES 64
+#include <string.h>
+
+#define RING_SIZE (256U << 10)
 
 struct mmap2_record {
 	struct perf_event_header header;
@@ -27,61 +24,19 @@ struct task_record {
 };
 
 struct sideband {
-	GPtrArray *rings; /* of struct perf_event_mmap_page */
+	GPtrArray *rings; /* of struct perfring */
 	GQueue events;
 	bool lost;
 };
 
-static size_t ring_size(void)
-{
-	return (size_t)getpagesize() * (DATA_PAGES + 1);
-}
-
-static void unmap_ring(void *ring)
-{
-	munmap(ring, ring_size());
-}
-
-/* The mapping keeps the event alive. */
-static void *open_ring(int cpu)
-{
-	struct perf_event_attr attributes = {
-		.size = sizeof(attributes),
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TIME,
-		.sample_id_all = 1,
-		.mmap = 1,
-		.mmap2 = 1,
-		.comm = 1,
-		.comm_exec = 1,
-		.task = 1,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
-	};
-	int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
-	if (fd < 0)
-		return NULL;
-
-	void *ring = mmap(NULL, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-	close(fd);
-	return ring == MAP_FAILED ? NULL : ring;
-}
-
 struct sideband *sideband_open(void)
 {
 	struct sideband *sideband = g_new0(struct sideband, 1);
-	long cpus = sysconf(_SC_NPROCESSORS_CONF);
+	struct perf_event_attr wanted = {
+		.mmap = 1, .mmap2 = 1, .comm = 1, .comm_exec = 1, .task = 1
+	};
 
-	sideband->rings = g_ptr_array_new_with_free_func(unmap_ring);
-	for (int cpu = 0; cpu < cpus; cpu++) {
-		void *ring = open_ring(cpu);
-
-		if (ring)
-			g_ptr_array_add(sideband->rings, ring);
-	}
+	sideband->rings = perfring_open_all(wanted, RING_SIZE, NULL) ?: g_ptr_array_new();
 	return sideband;
 }
 
@@ -140,27 +95,11 @@ static void take_record(struct sideband *sideband, const struct perf_event_heade
 	g_queue_push_tail(&sideband->events, event);
 }
 
-static void drain(struct sideband *sideband, struct perf_event_mmap_page *ring)
+static void drain(struct sideband *sideband, struct perfring *ring)
 {
-	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
-	size_t size = head - ring->data_tail, start = ring->data_tail % ring->data_size;
-	size_t before_wrap = MIN(size, ring->data_size - start);
-	const char *data = (const char *)ring + ring->data_offset;
-
-	if (!size)
-		return;
-
-	g_autofree char *records = g_malloc(size);
-
-	memcpy(records, data + start, before_wrap);
-	memcpy(records + before_wrap, data, size - before_wrap);
-	__atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
-	for (size_t at = 0; at < size;) {
-		const struct perf_event_header *header = (const void *)(records + at);
-
-		take_record(sideband, header);
-		at += header->size;
-	}
+	for (const struct perf_event_header *record; (record = perfring_peek(ring));
+	     perfring_pop(ring, record))
+		take_record(sideband, record);
 }
 
 static int compare_times(const void *left, const void *right, void *unused G_GNUC_UNUSED)

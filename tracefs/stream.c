@@ -9,19 +9,12 @@
 #include <tracefs.h>
 
 #define NS_PER_US 1000
-#define SETTLE_NS 40000000
+
 #define TOTAL_BUFFER_KB 32768
 #define MIN_BUFFER_KB 1024
 #define MAX_BUFFER_KB 8192
 /* A buffer that dropped records was full, and so gives far more pages than this. */
 #define BUSY_PAGES 16
-
-/* How every record starts. */
-struct common_fields {
-	uint16_t type;
-	uint8_t flags, preempt_count;
-	int32_t pid;
-};
 
 struct cpu {
 	int number, fd;
@@ -83,18 +76,24 @@ static bool open_cpu(struct stream *stream, int number, GError **error)
 	return true;
 }
 
-static bool configure(const struct instance *instance, unsigned cpus, GError **error)
+bool stream_enlarge(const struct stream *stream, GError **error)
 {
-	g_autofree char *size = g_strdup_printf(
-		"%u", CLAMP(TOTAL_BUFFER_KB / MAX(cpus, 1), MIN_BUFFER_KB, MAX_BUFFER_KB));
+	g_autofree char *size =
+		g_strdup_printf("%u", CLAMP(TOTAL_BUFFER_KB / MAX(stream->cpus->len, 1),
+					    MIN_BUFFER_KB, MAX_BUFFER_KB));
+
+	return instance_write(stream->instance, "buffer_size_kb", size, error);
+}
+
+static bool configure(const struct instance *instance, GError **error)
+{
 
 	/* The default clock is not comparable between CPUs. Options are inherited from the top. */
 	return instance_write(instance, "trace_clock", "mono", error) &&
 	       instance_write(instance, "options/overwrite", "0", error) &&
 	       instance_write(instance, "options/markers", "1", error) &&
 	       instance_write(instance, "options/stacktrace", "0", error) &&
-	       instance_write(instance, "options/userstacktrace", "0", error) &&
-	       instance_write(instance, "buffer_size_kb", size, error);
+	       instance_write(instance, "options/userstacktrace", "0", error);
 }
 
 struct stream *stream_open(const struct instance *instance, GError **error)
@@ -108,7 +107,7 @@ struct stream *stream_open(const struct instance *instance, GError **error)
 	opened->cpus = g_ptr_array_new_with_free_func(free_cpu);
 	opened->ready = g_ptr_array_new();
 	opened->marker = tracefile_open(marker, O_WRONLY, error);
-	if (opened->marker < 0 || !configure(instance, names->len, error))
+	if (opened->marker < 0 || !configure(instance, error))
 		return NULL;
 	for (guint i = 0; i < names->len; i++) {
 		const char *number = (const char *)names->pdata[i] + strlen("cpu");
@@ -142,21 +141,16 @@ static bool fill(struct cpu *cpu)
 	return true;
 }
 
-static uint64_t now(const struct stream *stream)
+uint64_t stream_now(const struct stream *stream)
 {
 	return g_get_monotonic_time() * NS_PER_US + stream->clock_offset;
 }
 
-void stream_begin_pass(struct stream *stream, bool last)
+void stream_begin_pass(struct stream *stream, uint64_t horizon)
 {
-	stream->horizon = last ? UINT64_MAX : now(stream) - SETTLE_NS;
+	stream->horizon = horizon;
 	g_ptr_array_set_size(stream->ready, 0);
 	g_ptr_array_extend(stream->ready, stream->cpus, NULL, NULL);
-}
-
-uint64_t stream_horizon(const struct stream *stream)
-{
-	return stream->horizon;
 }
 
 static struct cpu *find_earliest(struct stream *stream)
@@ -239,7 +233,7 @@ bool stream_mark(const struct stream *stream)
 
 bool stream_read_mark(struct stream *stream, int *pid, GError **error)
 {
-	stream_begin_pass(stream, true);
+	stream_begin_pass(stream, UINT64_MAX);
 
 	const struct record *mark = stream_next(stream);
 
@@ -247,7 +241,12 @@ bool stream_read_mark(struct stream *stream, int *pid, GError **error)
 		return refuse(error, "the tracing instance records nothing\n"
 				     "the kernel turns tracing off after a fault in it: see dmesg");
 	*pid = mark->pid;
-	/* Erring late by the time since the mark only makes records wait a little longer. */
-	stream->clock_offset += (int64_t)(mark->time - now(stream));
+	/*
+	 * In a time namespace this process has a clock of its own. The mark was made a moment ago,
+	 * so the offset errs early, which only makes records wait a little longer.
+	 */
+	if (ABS((int64_t)(mark->time - stream_now(stream))) > (int64_t)G_USEC_PER_SEC * NS_PER_US ||
+	    mark->time > stream_now(stream) + NS_PER_US)
+		stream->clock_offset += (int64_t)(mark->time - stream_now(stream));
 	return true;
 }

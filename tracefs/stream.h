@@ -2,17 +2,9 @@
 #pragma once
 
 #include "tracefs/instance.h"
+#include "tracefs/record.h"
 
 #include <stdint.h>
-
-struct record {
-	uint64_t time; /* in nanoseconds, on the monotonic clock */
-	int cpu;
-	int type; /* the id of its event */
-	int pid; /* of the thread, in the first PID namespace */
-	const uint8_t *data;
-	size_t size;
-};
 
 struct stream;
 
@@ -22,13 +14,13 @@ void stream_close(struct stream *stream);
 typedef struct stream stream;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(stream, stream_close)
 
-/*
- * Starts a pass over what has been recorded. A record that is only moments old is left for a later
- * pass, as another CPU may yet commit an older one, unless this pass is the `last`.
- */
-void stream_begin_pass(struct stream *stream, bool last);
-/* The time of the latest record that this pass may give. */
-uint64_t stream_horizon(const struct stream *stream);
+/* Makes the buffers large enough for hits, and not only for marks. */
+bool stream_enlarge(const struct stream *stream, GError **error);
+
+/* On the clock of the records, once a mark has been read. */
+uint64_t stream_now(const struct stream *stream);
+/* Starts a pass over what has been recorded up to the time `horizon`. */
+void stream_begin_pass(struct stream *stream, uint64_t horizon);
 /* NULL at the end of the pass. The record is valid until the next call. */
 const struct record *stream_next(struct stream *stream);
 /* How many records have been dropped so far. `exact` also asks about CPUs that seemed quiet. */

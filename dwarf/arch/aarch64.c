@@ -193,19 +193,27 @@ static struct value *register_operand(const struct machine *machine, const char 
 
 static const char *const names[] = { [LINK_REGISTER] = "lr", "sp" };
 
+static const char saved_order[] =
+	"x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x18 "
+	"x19 x20 x21 x22 x23 x24 x25 x26 x27 x28 x29 lr sp pc";
+
 const struct machine aarch64_machine = {
 	.name = "aarch64",
 	.uts_pattern = "aarch64",
 	.elf_machine = EM_AARCH64,
 	.word_size = 8,
 	.kernel_registers = { names, G_N_ELEMENTS(names), .count = 32, .prefix = "x",
-			      .program_counter = "pc", .others = "x30 pstate" },
+			      .program_counter = "pc", .others = "x30 pstate",
+			      .frame_order = saved_order, .perf_order = saved_order,
+			      .perf_mask = (1ULL << 33) - 1 },
 	.stack_pointer = STACK_POINTER,
 	.argument_count = 8,
 	.arguments = { 0, 1, 2, 3, 4, 5, 6, 7 },
 	.place_parameter = place_parameter,
 	.relative_relocation = R_AARCH64_RELATIVE,
 	.plt_slot = plt_slot,
+	.tls = { "thread.uw.tp_value", false, 16, 0, R_AARCH64_TLS_TPREL, R_AARCH64_TLS_DTPMOD,
+		 R_AARCH64_TLSDESC },
 	.capstone = { true, false, CAPSTONE_ARCH, CS_MODE_LITTLE_ENDIAN },
 	.objdump_name = "aarch64",
 	.insn_size = INSN_SIZE,

@@ -18,6 +18,7 @@ static const char *const names[] = { [11] = "fp", "ip", "sp", "lr", "pc" };
 const struct machine arm_machine = {
 	.name = "arm",
 	.uts_pattern = "arm*l",
+	.wide_kernel = "aarch64",
 	.elf_machine = EM_ARM,
 	.word_size = 4,
 	.kernel_registers = { names, G_N_ELEMENTS(names), .count = 16, .prefix = "r",

@@ -20,6 +20,10 @@ struct register_names {
 	const char *prefix, *other_prefix;
 	const char *program_counter; /* NULL where the kernel offers none */
 	const char *others; /* that have no number here, between spaces */
+	/* The names in the order of struct pt_regs, and of a perf sample of `perf_mask`. Or NULL.
+	 */
+	const char *frame_order, *perf_order;
+	uint64_t perf_mask;
 };
 
 /* Mnemonics by what they do to the flow of control, as lists for insn_is_listed(). */
@@ -39,6 +43,8 @@ struct signature {
 struct machine {
 	const char *name;
 	const char *uts_pattern; /* a glob for what uname(2) calls it */
+	const char *
+		wide_kernel; /* of a 32-bit one, what uname(2) calls the kernel that also runs it */
 	unsigned elf_machine;
 	unsigned word_size;
 	bool big_endian;
@@ -73,6 +79,17 @@ struct machine {
 	/* The GOT slot that the PLT stub at `address` jumps through, or 0. */
 	uint64_t (*plt_slot)(struct bytes stub, uint64_t address);
 
+	/* Thread-local storage. Left at zero, such variables are unavailable. */
+	struct {
+		const char *task_member; /* where Linux keeps a thread's pointer, in struct
+					    task_struct */
+		bool is_below; /* the program's block ends at that pointer (variant II), or follows
+				  it */
+		unsigned reserved; /* bytes between the two, where it follows */
+		unsigned dtv_offset; /* from it, of the pointer to glibc's table of blocks */
+		unsigned offset_relocation, module_relocation, descriptor_relocation;
+	} tls;
+
 	/* Instructions. */
 	struct {
 		bool is_known, is_att;
@@ -96,6 +113,10 @@ struct machine {
 	const char *(*kprobe_obstacle)(const struct machine *machine, struct bytes code);
 	/* Whether some kernels turn a uprobe on this nop into a call: see placement.c. */
 	bool (*uprobe_may_push)(struct bytes code);
+	unsigned kprobe_pc_excess; /* how far past its instruction a kprobe sees the program counter
+				    */
+	unsigned landing_pad_size; /* of what may open a function, and a kprobe there is moved past
+				    */
 	bool has_relative_patch_tables; /* in its kernel: see kernel_patched.c */
 	bool (*opens_with_ftrace)(struct bytes code);
 

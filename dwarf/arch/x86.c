@@ -114,7 +114,12 @@ const struct machine x86_64_machine = {
 	.word_size = 8,
 	.user_end = 1ULL << 56,
 	.kernel_registers = { x86_64_names, G_N_ELEMENTS(x86_64_names), .count = 16, .prefix = "r",
-			      .program_counter = "ip", .others = "flags cs ss orig_ax" },
+			      .program_counter = "ip", .others = "flags cs ss orig_ax",
+			      .frame_order =
+				      "r15 r14 r13 r12 bp bx r11 r10 r9 r8 ax cx dx si di orig_ax ip cs flags sp ss",
+			      .perf_order =
+				      "ax bx cx dx si di bp sp ip r8 r9 r10 r11 r12 r13 r14 r15",
+			      .perf_mask = 0xff01ff },
 	.stack_pointer = 7,
 	.frame_pointer = 6,
 	.entry_cfa_offset = 8,
@@ -125,10 +130,14 @@ const struct machine x86_64_machine = {
 	.tests_vector_count = tests_vector_count,
 	.relative_relocation = R_X86_64_RELATIVE,
 	.plt_slot = plt_slot,
+	.tls = { "thread.fsbase", true, 0, 8, R_X86_64_TPOFF64, R_X86_64_DTPMOD64,
+		 R_X86_64_TLSDESC },
 	.capstone = { true, true, CS_ARCH_X86, CS_MODE_64 },
 	.objdump_name = "i386:x86-64",
 	.finds_all_references = true,
 	.uprobe_may_push = x86_insn_is_nop5,
+	.kprobe_pc_excess = 1,
+	.landing_pad_size = 4,
 	.has_relative_patch_tables = true,
 };
 
@@ -136,6 +145,7 @@ const struct machine i386_machine = {
 	X86_SHARED,
 	.name = "i386",
 	.uts_pattern = "i?86",
+	.wide_kernel = "x86_64",
 	.elf_machine = EM_386,
 	.word_size = 4,
 	.kernel_registers = { i386_names, G_N_ELEMENTS(i386_names), .count = 8,

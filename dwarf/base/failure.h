@@ -10,6 +10,7 @@ enum failure_code {
 	FAILURE_REFUSED,
 	FAILURE_NOT_FOUND,
 	FAILURE_USAGE,
+	FAILURE_UNSUPPORTED, /* by this way of reading a value, though another could */
 };
 
 GQuark failure_quark(void);

@@ -22,7 +22,7 @@ static void close_eh_frame(void *cfi)
 	dwarf_cfi_end(cfi);
 }
 
-static Dwarf_Frame *frame_at(struct binary *binary, uint64_t address)
+Dwarf_Frame *unwind_frame_at(struct binary *binary, uint64_t address)
 {
 	Dwarf_Frame *frame;
 
@@ -60,7 +60,7 @@ static bool read_rule(Dwarf_Frame *frame, struct frame_rule *rule)
 
 bool unwind_frame_rule(struct binary *binary, uint64_t address, struct frame_rule *rule)
 {
-	g_autofree Dwarf_Frame *frame = frame_at(binary, address);
+	g_autofree Dwarf_Frame *frame = unwind_frame_at(binary, address);
 
 	return frame && read_rule(frame, rule);
 }
@@ -82,7 +82,7 @@ static bool has_caller(const struct machine *machine, Dwarf_Frame *frame)
 enum stack_state unwind_stack_at(struct binary *binary, uint64_t address)
 {
 	const struct machine *machine = binary->machine;
-	g_autofree Dwarf_Frame *frame = frame_at(binary, address);
+	g_autofree Dwarf_Frame *frame = unwind_frame_at(binary, address);
 	struct frame_rule rule;
 
 	if (frame && !has_caller(machine, frame))

@@ -11,6 +11,8 @@ struct frame_rule {
 	uint64_t end;
 };
 
+/* All the rules at an address, or NULL. The caller frees them. */
+Dwarf_Frame *unwind_frame_at(struct binary *binary, uint64_t address);
 bool unwind_frame_rule(struct binary *binary, uint64_t address, struct frame_rule *rule);
 
 enum stack_state {

@@ -45,6 +45,35 @@ struct type *type_integer(unsigned size, bool is_signed)
 	return &integers[2 * MIN(g_bit_storage(size) - 1, 3) + is_signed];
 }
 
+struct type *type_intern(struct type wanted)
+{
+	static GHashTable *interned;
+	g_autofree char *key = g_strdup_printf(
+		"%d %d %d %d %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT " %p %s", wanted.kind,
+		wanted.display, wanted.is_signed, wanted.in_user_memory, wanted.size, wanted.count,
+		(void *)wanted.target, wanted.name ?: "");
+
+	interned = interned ?: g_hash_table_new(g_str_hash, g_str_equal);
+
+	struct type *type = g_hash_table_lookup(interned, key);
+
+	if (!type) {
+		wanted.name = g_strdup(wanted.name);
+		type = g_memdup2(&wanted, sizeof(wanted));
+		g_hash_table_insert(interned, g_steal_pointer(&key), type);
+	}
+	return type;
+}
+
+struct type *type_array_of(struct type *element, uint64_t count, enum type_display display)
+{
+	return type_intern((struct type){ .kind = TYPE_ARRAY,
+					  .size = count * element->size,
+					  .count = count,
+					  .target = element,
+					  .display = display });
+}
+
 static void expand(struct type *type)
 {
 	void (*fill_in)(struct type *) = type->expand;

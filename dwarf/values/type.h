@@ -16,6 +16,7 @@ enum type_kind {
 	TYPE_ARRAY,
 	TYPE_STRUCT, /* classes and unions too */
 	TYPE_FUNCTION,
+	TYPE_STRING, /* a pointer that stands for the text there, up to a NUL */
 	TYPE_OTHER,
 };
 
@@ -24,6 +25,15 @@ enum type_passing {
 	PASSING_PLAIN,
 	PASSING_UNKNOWN,
 	PASSING_BY_ADDRESS, /* a C++ class that is not trivial to copy or destroy */
+};
+
+/* How a cast asks for a value to be shown. */
+enum type_display {
+	DISPLAY_NATURAL,
+	DISPLAY_HEX, /* a number in hex; an array of bytes as one text of hex digits */
+	DISPLAY_TEXT, /* a byte, or all the bytes of an array, as characters */
+	DISPLAY_SYMBOL, /* an address in the kernel, by its name */
+	DISPLAY_BY_KERNEL, /* text that only the kernel can make, by the fetch type in `name` */
 };
 
 enum member_kind {
@@ -63,6 +73,8 @@ struct type {
 	bool is_opaque; /* declared, with no definition that is certain to be the right one */
 	const struct language *language; /* of a struct or pointer from DWARF; else NULL */
 	enum type_passing passing;
+	enum type_display display;
+	bool in_user_memory; /* of a string that a kernel probe reads */
 
 	/* Types refer to each other in cycles, so these are filled in on first use. */
 	void (*expand)(struct type *type);
@@ -77,6 +89,11 @@ GPtrArray *type_array(void);
 struct type *type_new(GPtrArray *owner, enum type_kind kind, uint64_t size);
 /* A type that needs no owner. `size` is 1, 2, 4 or 8. */
 struct type *type_integer(unsigned size, bool is_signed);
+
+/* Likewise, one like `wanted`, which has no members. Equal ones are shared. */
+struct type *type_intern(struct type wanted);
+/* With a `count` of 0, that of a slice. */
+struct type *type_array_of(struct type *element, uint64_t count, enum type_display display);
 
 /* What a pointer, reference or array is of. Never NULL. */
 struct type *type_target(struct type *type);

@@ -122,6 +122,9 @@ bool value_compute(enum value_operation operation, uint64_t left, uint64_t right
 	case OP_EQUAL:
 		*result = left == right;
 		break;
+	case OP_WITHIN:
+		*result = left;
+		return left < right;
 	case OP_LESS:
 		*result = (int64_t)left < (int64_t)right;
 		break;
@@ -155,6 +158,8 @@ static struct value *fold_constant(enum value_operation operation, const struct 
 	if (operation == OP_ADD || operation == OP_SUBTRACT)
 		return value_add(value_ref(left),
 				 (int64_t)(operation == OP_ADD ? number : -number));
+	if (operation == OP_MULTIPLY && number == 1)
+		return value_ref(left);
 	if (operation == OP_AND && number && (number & (number + 1)) == 0)
 		return value_bits(value_ref(left), 0, __builtin_popcountll(number));
 	if (operation == OP_SHIFT_RIGHT && number < 64)
@@ -174,7 +179,9 @@ struct value *value_operate(enum value_operation operation, struct value *left, 
 	if (a->kind == VALUE_CONSTANT && b->kind == VALUE_CONSTANT)
 		return value_compute(operation, a->number, b->number, &result)
 			       ? value_constant(result)
-			       : value_unavailable("is computed by a division by zero");
+			       : value_unavailable(operation == OP_WITHIN
+							   ? "is out of bounds"
+							   : "is computed by a division by zero");
 	if (b->kind == VALUE_CONSTANT)
 		folded = fold_constant(operation, a, b->number);
 	else if (a->kind == VALUE_CONSTANT && (operation == OP_ADD || operation == OP_AND))
@@ -213,6 +220,40 @@ struct value *value_implicit_pointer(struct value *object, uint64_t offset)
 	g_autoptr(value) in_memory = object;
 
 	return value_add(value_ref(in_memory->left), (int64_t)offset);
+}
+
+struct value *value_slice(struct value *address, struct value *count)
+{
+	g_autoptr(value) left = address;
+	g_autoptr(value) right = count;
+
+	if (left->kind == VALUE_UNAVAILABLE || right->kind == VALUE_UNAVAILABLE)
+		return value_ref(left->kind == VALUE_UNAVAILABLE ? left : right);
+	return make((struct value){
+		.kind = VALUE_SLICE, .left = value_ref(left), .right = value_ref(right) });
+}
+
+struct value *value_context(enum value_context context)
+{
+	return make((struct value){ .kind = VALUE_CONTEXT, .number = context });
+}
+
+struct value *value_kernel_name(const char *name)
+{
+	return make((struct value){ .kind = VALUE_KERNEL_NAME, .reason = g_strdup(name) });
+}
+
+struct value *value_extended(const struct value *number)
+{
+	uint64_t spare = 64 - 8 * MIN(number->type->size, 8);
+	struct value *on_top = value_ref(number);
+
+	if (!spare)
+		return on_top;
+	if (!number->type->is_signed)
+		return value_bits(on_top, 0, 64 - spare);
+	on_top = value_operate(OP_SHIFT_LEFT, on_top, value_constant(spare));
+	return value_operate(OP_SHIFT_RIGHT_SIGNED, on_top, value_constant(spare));
 }
 
 static void clear_piece(void *data)
@@ -286,7 +327,9 @@ bool value_equal(const struct value *a, const struct value *b)
 	if (!a || !b)
 		return a == b;
 	if (a->kind != b->kind || a->operation != b->operation || a->number != b->number ||
-	    a->size != b->size || (a->pieces && a->pieces->len != b->pieces->len))
+	    a->size != b->size ||
+	    (a->kind == VALUE_KERNEL_NAME && !g_str_equal(a->reason, b->reason)) ||
+	    (a->pieces && a->pieces->len != b->pieces->len))
 		return false;
 	for (guint i = 0; a->pieces && i < a->pieces->len; i++) {
 		const struct piece *first = &g_array_index(a->pieces, struct piece, i);

@@ -1,6 +1,7 @@
 /*
- * Where something lives at a site, as a tree. DWARF, BTF and SDT notes all produce these, and
- * probe/plan/lower.c turns them into the kernel's fetch syntax.
+ * Where something lives at a site, as a tree. DWARF, BTF, SDT notes and stored definitions all
+ * produce these. Adding lowers them to the kernel's fetch syntax, and each engine of --trace to
+ * what it runs.
  *
  * Values are immutable and counted. Each constructor takes over the references that it is given,
  * folds what it can, and passes an unavailable operand on as its result.
@@ -19,6 +20,16 @@ enum value_kind {
 	VALUE_BITS, /* `size` bits of `left`, from bit `number` up */
 	VALUE_PIECES, /* an object whose parts live in different places */
 	VALUE_IMPLICIT_POINTER, /* points `number` bytes into `left`, which has no address */
+	VALUE_SLICE, /* an array of `right` elements at `left`; empty if that is negative */
+	VALUE_CONTEXT, /* `number`, an enum value_context */
+	VALUE_KERNEL_NAME, /* what only the kernel can find, by the name in `reason`: `%flags` */
+};
+
+/* What the thread that hits a probe brings with it, besides registers and memory. */
+enum value_context {
+	CONTEXT_THREAD_POINTER,
+	CONTEXT_CPU,
+	CONTEXT_COMM, /* the address of its name */
 };
 
 enum value_operation {
@@ -35,6 +46,7 @@ enum value_operation {
 	OP_SHIFT_RIGHT_SIGNED,
 	OP_EQUAL,
 	OP_LESS, /* signed */
+	OP_WITHIN, /* `left` if it is below `right`, unsigned; else a failed read */
 };
 
 struct piece {
@@ -72,6 +84,12 @@ struct value *value_add(struct value *base, int64_t offset);
 struct value *value_bits(struct value *whole, uint64_t shift, uint64_t width);
 struct value *value_implicit_pointer(struct value *object, uint64_t offset);
 
+struct value *value_slice(struct value *address, struct value *count);
+struct value *value_context(enum value_context context);
+struct value *value_kernel_name(const char *name);
+/* A typed integer on all 64 bits, as its type extends it, for use in a tree. */
+struct value *value_extended(const struct value *number);
+
 GArray *value_piece_array(void);
 void value_add_piece(GArray *pieces, struct value *value, uint64_t bit_size);
 struct value *value_pieces(GArray *pieces);
@@ -83,7 +101,7 @@ struct value *value_signed_bits(struct value *bits, uint64_t width);
 struct value *value_explained(struct value *value, const char *reason);
 struct value *value_in_user_memory(struct value *value);
 
-/* False for a division by zero. */
+/* False for a division by zero, and for what is not within its bound. */
 bool value_compute(enum value_operation operation, uint64_t left, uint64_t right, uint64_t *result);
 /* Whether the two are the same tree, whatever their types. */
 bool value_equal(const struct value *a, const struct value *b);

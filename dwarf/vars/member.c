@@ -188,7 +188,7 @@ struct value *member_find(const struct site *site, const struct value *object, c
 	return hunt.is_ambiguous ? NULL : g_steal_pointer(&found);
 }
 
-static struct value *element_at(const struct machine *machine, const struct value *object,
+static struct value *element_of(const struct machine *machine, const struct value *object,
 				int64_t index, GError **error)
 {
 	g_auto(sequence) slice = { 0 };
@@ -239,19 +239,25 @@ static bool may_have_elements(const struct machine *machine, const struct value 
 	       (type->kind == TYPE_STRUCT && strchr(type->name ?: "", '<'));
 }
 
+struct value *member_indexed(const struct machine *machine, const struct value *object)
+{
+	struct value *whole = member_referent(machine, object);
+
+	for (unsigned i = 0; i < MAX_POINTERS && indexes_target(whole->type); i++) {
+		g_autoptr(value) pointer = whole;
+
+		whole = access_element(machine, pointer, 0);
+	}
+	return whole;
+}
+
 struct value *member_element(const struct site *site, const struct value *object, int64_t index,
 			     GError **error)
 {
 	const struct machine *machine = site->binary->machine;
 	g_autoptr(value) referent = member_referent(machine, object);
-	g_autoptr(value) whole = value_ref(referent);
-
-	for (unsigned i = 0; i < MAX_POINTERS && indexes_target(whole->type); i++) {
-		g_autoptr(value) pointer = g_steal_pointer(&whole);
-
-		whole = access_element(machine, pointer, 0);
-	}
-	return element_at(machine, index || may_have_elements(machine, whole) ? whole : referent,
+	g_autoptr(value) whole = member_indexed(machine, object);
+	return element_of(machine, index || may_have_elements(machine, whole) ? whole : referent,
 			  index, error);
 }
 
@@ -259,5 +265,5 @@ struct value *member_target(const struct site *site, const struct value *object,
 {
 	g_autoptr(value) referent = member_referent(site->binary->machine, object);
 
-	return element_at(site->binary->machine, referent, referent->type->first_index, error);
+	return element_of(site->binary->machine, referent, referent->type->first_index, error);
 }

@@ -16,3 +16,6 @@ struct value *member_element(const struct site *site, const struct value *object
 struct value *member_target(const struct site *site, const struct value *object, GError **error);
 /* What a reference refers to; any other value as it is. */
 struct value *member_referent(const struct machine *machine, const struct value *object);
+
+/* What `object[i]` is an element of: in Go and Rust that may be behind pointers. */
+struct value *member_indexed(const struct machine *machine, const struct value *object);

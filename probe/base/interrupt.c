@@ -4,16 +4,34 @@
 #include <glib.h>
 #include <signal.h>
 
-static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE };
-static struct sigaction before[G_N_ELEMENTS(signals)];
+static struct sigaction before[NSIG];
 static volatile sig_atomic_t pending, pending_from_terminal;
 static unsigned depth;
 
+bool interrupt_is_request(int number)
+{
+	return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+}
+
+/* Those that end a process, but for the ones that mean a fault in it. */
+static bool is_caught(int number)
+{
+	static const int others[] = { SIGPIPE, SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM,
+				      SIGPROF, SIGXCPU, SIGXFSZ, SIGIO,	  SIGPWR };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+		if (others[i] == number)
+			return true;
+	return interrupt_is_request(number) || (number >= SIGRTMIN && number <= SIGRTMAX);
+}
+
 static void note(int number, siginfo_t *details, void *context G_GNUC_UNUSED)
 {
-	if (number == SIGPIPE)
+	/* The write fails too, and that is reported. */
+	if (number == SIGPIPE || number == SIGXFSZ)
 		return;
-	pending_from_terminal = number != SIGHUP && details->si_code == SI_KERNEL;
+	pending_from_terminal =
+		(number == SIGINT || number == SIGQUIT) && details->si_code == SI_KERNEL;
 	pending = number;
 }
 
@@ -24,17 +42,18 @@ void interrupt_catch(bool even_in_background)
 
 	if (depth++)
 		return;
-	for (size_t i = 0; i < G_N_ELEMENTS(signals); i++) {
-		sigaction(signals[i], NULL, &before[i]);
-		if (before[i].sa_handler != SIG_IGN || (signals[i] == SIGINT && even_in_background))
-			sigaction(signals[i], &action, NULL);
-	}
+	for (int number = 1; number < NSIG; number++)
+		if (is_caught(number) && sigaction(number, NULL, &before[number]) == 0 &&
+		    (before[number].sa_handler != SIG_IGN ||
+		     (number == SIGINT && even_in_background)))
+			sigaction(number, &action, NULL);
 }
 
 void interrupt_reset(void)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
-		sigaction(signals[i], &before[i], NULL);
+	for (int number = 1; number < NSIG; number++)
+		if (is_caught(number))
+			sigaction(number, &before[number], NULL);
 }
 
 void interrupt_release(void)

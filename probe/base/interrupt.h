@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 /*
- * Catches SIGINT, SIGTERM, SIGHUP and SIGQUIT, and ignores SIGPIPE. Calls nest. A shell starts a
+ * Catches the signals that would end the process, and ignores SIGPIPE. Calls nest. A shell starts a
  * background job with SIGINT ignored; `even_in_background` catches it all the same.
  */
 void interrupt_catch(bool even_in_background);
@@ -17,3 +17,6 @@ void interrupt_reset(void);
 int interrupt_pending(void);
 /* The same, and forgets it. One from the terminal has reached the whole process group. */
 int interrupt_take(bool *from_terminal);
+
+/* Whether it is one that people send to end a program, and so may be handed on to another. */
+bool interrupt_is_request(int number);

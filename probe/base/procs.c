@@ -27,12 +27,32 @@ static char *read_of(int pid, const char *file)
 	return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
 }
 
-static int parent_of(int pid)
+static int status_number(int pid, const char *label)
 {
 	g_autofree char *status = read_of(pid, "status");
-	const char *line = strstr(status, "\nPPid:");
+	const char *line = strstr(status, label);
 
-	return line ? (int)g_ascii_strtoll(line + strlen("\nPPid:"), NULL, 10) : 0;
+	return line ? (int)g_ascii_strtoll(line + strlen(label), NULL, 10) : 0;
+}
+
+static int parent_of(int pid)
+{
+	return status_number(pid, "\nPPid:");
+}
+
+int procs_tgid(int tid)
+{
+	return status_number(tid, "\nTgid:");
+}
+
+GArray *procs_children(int pid)
+{
+	GArray *children = procs_numbers_in("/proc");
+
+	for (guint left = children->len; left--;)
+		if (parent_of(g_array_index(children, int, left)) != pid)
+			g_array_remove_index(children, left);
+	return children;
 }
 
 static bool descends_from(int pid, int ancestor, GHashTable *parents)

@@ -17,6 +17,11 @@ GArray *procs_family(int pid);
  */
 int procs_live_thread(int pid);
 
+/* Of int. */
+GArray *procs_children(int pid);
+/* The process of a thread, or 0 once that has ended. */
+int procs_tgid(int tid);
+
 #define PROCS_DELETED " (deleted)"
 
 struct mapping {

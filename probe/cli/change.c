@@ -1,6 +1,7 @@
 #include "probe/cli/change.h"
 
 #include "probe/base/json.h"
+#include "probe/plan/exactness.h"
 #include "probe/plan/planfile.h"
 
 struct apply *change_begin(const struct options *options, GError **error)
@@ -16,6 +17,8 @@ bool change_commit(struct apply *apply, struct plan *plan, GError **error)
 {
 	bool is_done = apply_commit(apply, plan, error);
 
+	if (is_done)
+		exactness_warn(plan);
 	report_warnings(plan->warnings);
 	return is_done;
 }

@@ -2,7 +2,7 @@
 #include "probe/cli/change.h"
 #include "probe/cli/cmd_cache.h"
 #include "probe/cli/commands.h"
-#include "probe/resolve/resolve.h"
+#include "probe/resolve/define.h"
 #include "probe/resolve/saved.h"
 #include "probe/spec/filter.h"
 
@@ -71,7 +71,7 @@ static bool change_kernel(const struct options *options, struct targets *targets
 {
 	g_autoptr(plan) plan = plan_new();
 
-	if (!resolve_all(targets, options->requests, plan, error) ||
+	if (!define_requests(targets, options->requests, plan, error) ||
 	    (options->cache && !saved_check(plan->add, error)))
 		return false;
 

@@ -1,80 +1,41 @@
 /* -L --count. */
 #include "probe/cli/commands.h"
-#include "probe/resolve/place.h"
-#include "probe/resolve/resolve.h"
-#include "probe/trace/counter.h"
+#include "probe/trace/tracer.h"
 #include "probe/view/excerpt.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-/* A line, and the tags of its sites. */
-struct counted_line {
-	struct excerpt_line *line;
-	GArray *tags;
-};
-
 struct job {
-	const struct target *target;
-	struct plan_event *event; /* names the sites' binary, and has none itself */
-	struct counter *counter;
-	GArray *lines; /* of struct counted_line */
+	struct subjects subjects;
+	GHashTable *lines; /* from each of their resolutions to its struct excerpt_line */
 };
 
-static void clear_line(void *data)
+static void add_line(struct job *job, const struct located *located, const struct query *query,
+		     const struct listing *listing, struct excerpt_line *line)
 {
-	g_array_unref(((struct counted_line *)data)->tags);
-}
-
-static bool add_sites(struct job *job, const GPtrArray *sites, GArray *tags, GError **error)
-{
-	for (guint i = 0; i < sites->len; i++) {
-		const struct site *site = sites->pdata[i];
-
-		if (place_is_init_text(job->target, site))
-			continue;
-
-		struct event_def *def = place_define(job->target, site, NULL, error);
-
-		if (!def)
-			return false;
-
-		g_autoptr(plan_site) record = plan_site_new(def);
-
-		place_record(job->target, site, record);
-		place_describe(site, record);
-		record->optional = true;
-
-		unsigned tag = counter_add(job->counter, job->event, record);
-
-		g_array_append_val(tags, tag);
-	}
-	return true;
-}
-
-static void add_line(struct job *job, const struct listing *listing, struct excerpt_line *line)
-{
-	g_autoptr(GPtrArray) sites = site_array();
-	g_autoptr(GArray) tags = g_array_new(FALSE, FALSE, sizeof(unsigned));
 	g_autoptr(GError) reason = NULL;
+	g_autoptr(resolution) resolution =
+		resolve_line(located->target, query, listing, line->number, &reason);
 
-	if (!listing_add_sites(listing, line->number, sites, &reason) ||
-	    !add_sites(job, sites, tags, &reason))
+	if (!resolution)
 		report_warning("line %u is not counted: %.*s",
 			       line->number - listing->declared_line,
 			       (int)strcspn(reason->message, "\n"), reason->message);
-	else if (tags->len)
-		g_array_append_vals(job->lines,
-				    &(struct counted_line){ line, g_steal_pointer(&tags) }, 1);
+	if (!resolution || !resolution->sites->len)
+		return;
+	g_hash_table_insert(job->lines, resolution, line);
+	g_ptr_array_add(job->subjects.resolutions, g_steal_pointer(&resolution));
 }
 
-static bool add_lines(struct job *job, const GPtrArray *excerpts, const struct options *options,
-		      GError **error)
+static bool add_lines(struct job *job, const struct located *located, const struct query *query,
+		      const GPtrArray *excerpts, GError **error)
 {
-	if (job->target->is_cached_copy)
+	if (located->target->is_cached_copy)
 		return fail(
 			error,
 			"%s is gone, so it cannot take a probe\nif a process still runs it, name that with -p",
-			job->target->binary->path);
+			located->target->binary->path);
 	for (guint i = 0; i < excerpts->len; i++) {
 		const struct excerpt *excerpt = excerpts->pdata[i];
 
@@ -83,70 +44,71 @@ static bool add_lines(struct job *job, const GPtrArray *excerpts, const struct o
 				&g_array_index(excerpt->lines, struct excerpt_line, j);
 
 			if (line->is_probeable)
-				add_line(job, excerpt->listing, line);
+				add_line(job, located, query, excerpt->listing, line);
 		}
 	}
-	if (!job->lines->len)
+	if (!job->subjects.resolutions->len)
 		return fail(error, "none of those lines can take a probe");
-	return resolve_check_size(&options->query, counter_plan(job->counter), error);
+	return subjects_check_size(&job->subjects, query, error);
+}
+
+static void catch_up(struct tracer *tracer)
+{
+	const struct hit *none;
+
+	while (tracer_next(tracer, &none) != TRACER_CAUGHT_UP)
+		continue;
+}
+
+/* Returns why all counts may be too low, or NULL. */
+static const char *count(struct tracer *tracer)
+{
+	for (; !tracer_is_over(tracer); session_pause())
+		catch_up(tracer);
+	tracer_stop(tracer);
+	catch_up(tracer);
+
+	uint64_t lost = tracer_lost(tracer);
+
+	if (lost)
+		report_warning("the kernel lost %" PRIu64 " hits, so the counts are too low", lost);
+	return tracer_report_missed(tracer) || lost ? "the kernel lost some hits" : NULL;
 }
 
 /* A line with a site that the kernel refused gets no count, rather than one that is too low. */
-static void fill_in(const struct job *job)
+static void fill_in(const struct job *job, const struct captures *captures, const char *why_low)
 {
-	for (guint i = 0; i < job->lines->len; i++) {
-		const struct counted_line *counted =
-			&g_array_index(job->lines, struct counted_line, i);
-		uint64_t total = 0, hits;
-		bool is_whole = true;
+	for (guint i = 0; i < captures->all->len; i++) {
+		const struct capture *capture = captures->all->pdata[i];
+		struct excerpt_line *line = g_hash_table_lookup(job->lines, capture->resolution);
 
-		for (guint j = 0; j < counted->tags->len; j++) {
-			is_whole &= counter_hits(job->counter,
-						 g_array_index(counted->tags, unsigned, j), &hits);
-			total += hits;
-		}
-		counted->line->has_hits = is_whole;
-		counted->line->hits = is_whole ? total : 0;
+		line->has_hits = !capture->event->is_incomplete;
+		line->hits += line->has_hits ? (capture->stand_in ?: capture)->count : 0;
+		line->exactness = resolve_join_exactness(capture->event->exactness,
+							 (struct exactness){ true, why_low });
 	}
-}
-
-static int count(struct job *job, const GPtrArray *excerpts, const struct options *options,
-		 GError **error)
-{
-	struct session *session = add_lines(job, excerpts, options, error)
-					  ? session_open(counter_plan(job->counter), options, error)
-					  : NULL;
-
-	if (!session)
-		return EXIT_FAILURE;
-
-	bool is_done = counter_start(job->counter, session, error) &&
-		       counter_finish(job->counter, session, error);
-	int status = session_close(session);
-
-	if (!is_done)
-		return EXIT_FAILURE;
-	fill_in(job);
-	excerpt_print(excerpts, options->json);
-	return status;
 }
 
 int cmd_count(const struct options *options, struct targets *targets, GError **error)
 {
-	const struct request *request = options_request(options, 0);
 	g_auto(located) located = { 0 };
-	g_autoptr(GPtrArray) excerpts = excerpt_find(targets, request, &located, error);
+	g_autoptr(GPtrArray) excerpts =
+		excerpt_find(targets, options_request(options, 0), &located, error);
+	g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
+	g_auto(subjects) subjects = subjects_new();
+	struct job job = { subjects, lines };
+	struct trace_request request = options_trace_request(options);
+	g_autoptr(tracer) tracer =
+		excerpts && add_lines(&job, &located, targets->query, excerpts, error)
+			? tracer_open(&subjects, &request, error)
+			: NULL;
 
-	if (!excerpts)
+	if (!tracer)
 		return EXIT_FAILURE;
+	fill_in(&job, tracer_captures(tracer), count(tracer));
 
-	g_autoptr(plan_event) event = plan_event_new(&located.target->record);
-	g_autoptr(counter) tallies = counter_new();
-	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(struct counted_line));
+	int status = tracer_close(tracer);
 
-	g_array_set_clear_func(lines, clear_line);
-	plan_event_rename(event, "probe", "count");
-	event->spec = g_strdup(request->text);
-	return count(&(struct job){ located.target, event, tallies, lines }, excerpts, options,
-		     error);
+	excerpt_print(excerpts, options->json);
+	return status;
 }

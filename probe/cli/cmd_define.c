@@ -1,8 +1,9 @@
 /* -D. */
 #include "probe/base/json.h"
 #include "probe/cli/commands.h"
+#include "probe/plan/exactness.h"
 #include "probe/plan/planfile.h"
-#include "probe/resolve/resolve.h"
+#include "probe/resolve/define.h"
 
 #include <string.h>
 
@@ -76,8 +77,10 @@ int cmd_define(const struct options *options, struct targets *targets, GError **
 {
 	g_autoptr(plan) plan = plan_new();
 
-	if (!resolve_all(targets, options->requests, plan, error) || !prepare(options, plan, error))
+	if (!define_requests(targets, options->requests, plan, error) ||
+	    !prepare(options, plan, error))
 		return EXIT_FAILURE;
+	exactness_warn(plan);
 	report_warnings(plan->warnings);
 	if (options->json)
 		json_print(planfile_format(plan->add, false));

@@ -8,6 +8,8 @@ int cmd_lines(const struct options *options, struct targets *targets, GError **e
 	g_autoptr(GPtrArray) excerpts =
 		excerpt_find(targets, options_request(options, 0), &located, error);
 
+	if (excerpts && options->json)
+		excerpt_judge(excerpts, located.target, targets->query);
 	if (excerpts)
 		excerpt_print(excerpts, options->json);
 	return exit_status(excerpts);

@@ -3,8 +3,8 @@
 #include "probe/cli/change.h"
 #include "probe/cli/commands.h"
 #include "probe/plan/planfile.h"
+#include "probe/resolve/define.h"
 #include "probe/resolve/grouping.h"
-#include "probe/resolve/resolve.h"
 #include "probe/resolve/target_kernel.h"
 #include "probe/spec/filter.h"
 
@@ -53,7 +53,6 @@ static bool resolve_again(struct targets *targets, const struct plan_event *old,
 	const struct plan_binary *binary = &old->binary;
 	struct query query = *targets->query;
 	g_autoptr(spec) spec = spec_parse(old->spec, error);
-	g_auto(located) located = { 0 };
 
 	if (!spec)
 		return false;
@@ -66,8 +65,10 @@ static bool resolve_again(struct targets *targets, const struct plan_event *old,
 					? target_at_path(targets, binary->root, binary->path, error)
 					: target_kernel_open(targets, binary->module, error);
 
-	return target && locate_in(target, &query, spec, &located, error) &&
-	       resolve_located(&query, spec, &located, fresh, error);
+	g_autoptr(resolution) resolution =
+		target ? resolve_in(target, &query, g_steal_pointer(&spec), error) : NULL;
+
+	return resolution && define_events(resolution, &query, fresh, error);
 }
 
 static bool has_same_fields(const struct plan_event *a, const struct plan_event *b)

@@ -1,44 +1,33 @@
-/* --trace. */
+/* --trace and --trace-plan. */
 #include "probe/cli/commands.h"
-#include "probe/resolve/resolve.h"
-#include "probe/trace/loop.h"
+#include "probe/view/loop.h"
 
-static int trace(const struct options *options, struct captures *captures,
-		 struct hit_options *printing, GError **error)
+static bool gather(const struct options *options, struct targets *targets,
+		   struct subjects *subjects, GError **error)
 {
-	struct session *session = session_open(captures_plan(captures), options, error);
+	for (guint i = 0; i < options->requests->len; i++) {
+		const struct request *request = options_request(options, i);
 
-	if (!session)
-		return EXIT_FAILURE;
-	if (printing->map && options->query.pid)
-		codemap_add_process(printing->map, options->query.pid);
-
-	bool is_done =
-		captures_attach(captures, session, error) && loop_run(session, printing, error);
-	int status = session_close(session);
-
-	return is_done ? status : EXIT_FAILURE;
+		if (!(request->is_plan ? subjects_add_plan : subjects_add)(subjects, targets,
+									   request, error))
+			return false;
+	}
+	return subjects_check_size(subjects, targets->query, error);
 }
 
 int cmd_trace(const struct options *options, struct targets *targets, GError **error)
 {
 	g_autoptr(where) condition = options->where ? where_parse(options->where, error) : NULL;
-	g_autoptr(plan) wanted = plan_new();
+	g_auto(subjects) subjects = subjects_new();
+	struct trace_request request = options_trace_request(options);
 
-	if ((options->where && !condition) ||
-	    !resolve_all(targets, options->requests, wanted, error))
+	request.where = condition;
+	if ((options->where && !condition) || !gather(options, targets, &subjects, error))
 		return EXIT_FAILURE;
 
-	g_autoptr(codemap) map = options->stack ? codemap_new(options->query.symfs) : NULL;
-	g_autoptr(captures) fetches = captures_new(wanted, condition, map, error);
-	struct hit_options printing = { .captures = fetches,
-					.where = condition,
-					.map = map,
-					.json = options->json,
-					.max_hits = options->max_hits };
+	g_autoptr(tracer) tracer = tracer_open(&subjects, &request, error);
 
-	if (!fetches)
+	if (!tracer || !loop_run(tracer, options->json, options->max_hits, error))
 		return EXIT_FAILURE;
-	report_warnings(wanted->warnings);
-	return trace(options, fetches, &printing, error);
+	return tracer_close(tracer);
 }

@@ -25,9 +25,9 @@ const struct request *options_request(const struct options *options, guint posit
 	return &g_array_index(options->requests, struct request, position);
 }
 
-static void add_request(struct parser *parser, const char *text)
+static void add_request(struct parser *parser, const char *text, bool is_plan)
 {
-	struct request request = { text, parser->target.exec, parser->target.module };
+	struct request request = { text, parser->target.exec, parser->target.module, is_plan };
 
 	g_array_append_val(parser->options->requests, request);
 	parser->target_is_used = true;
@@ -47,6 +47,7 @@ static enum mode mode_of(int key)
 		{ 'V', MODE_VARIABLES },
 		{ 'F', MODE_FUNCTIONS },
 		{ OPTION_TRACE, MODE_TRACE },
+		{ OPTION_TRACE_PLAN, MODE_TRACE },
 		{ OPTION_DISASM, MODE_DISASM },
 		{ OPTION_BUILDID_LIST, MODE_BUILD_IDS },
 		{ OPTION_REFRESH, MODE_REFRESH },
@@ -80,7 +81,7 @@ static bool choose_mode(struct parser *parser, const struct option_entry *entry,
 	if (entry->key == 'd')
 		g_ptr_array_add(options->deletions, (char *)text);
 	else
-		add_request(parser, text);
+		add_request(parser, text, entry->key == OPTION_TRACE_PLAN);
 	return true;
 }
 
@@ -107,6 +108,15 @@ static bool read_duration(const char *text, double *seconds, GError **error)
 	*seconds = g_ascii_strtod(text, &end);
 	return (!*end && *seconds > 0 && *seconds < MAX_SECONDS) ||
 	       misuse(error, "--duration takes a number of seconds above 0, not '%s'", text);
+}
+
+static bool read_engine(const char *text, enum engine_choice *engine, GError **error)
+{
+	*engine = g_str_equal(text, "bpf")	 ? ENGINE_BPF
+		  : g_str_equal(text, "tracefs") ? ENGINE_TRACEFS
+						 : ENGINE_AUTO;
+	return *engine != ENGINE_AUTO || g_str_equal(text, "auto") ||
+	       misuse(error, "--engine takes auto, bpf or tracefs, not '%s'", text);
 }
 
 static bool *flag_of(struct options *options, int key)
@@ -194,6 +204,10 @@ static bool take_option(struct parser *parser, const struct option_entry *entry,
 		return read_count(entry, text, UINT64_MAX, &options->query.max_sites, error);
 	case OPTION_MAX_HITS:
 		return read_count(entry, text, UINT64_MAX, &options->max_hits, error);
+	case OPTION_MAX_RATE:
+		return read_count(entry, text, UINT64_MAX, &options->max_rate, error);
+	case OPTION_ENGINE:
+		return read_engine(text, &options->engine, error);
 	case OPTION_RETURNS:
 		return return_method_parse(text, &options->query.returns) ||
 		       misuse(error, "--returns takes auto, instructions or kernel, not '%s'",
@@ -234,7 +248,16 @@ static bool refuse_option(int key, const char *word, GError **error)
 
 static bool read_options(struct parser *parser, int argc, char **argv, GError **error)
 {
-	g_autofree struct option *names = g_new0(struct option, optiontable_count + 1);
+	/* Scripts may use these, which were unambiguous before later options came. */
+	static const struct option abbreviations[] = {
+		{ "tr", required_argument, NULL, OPTION_TRACE },
+		{ "tra", required_argument, NULL, OPTION_TRACE },
+		{ "trac", required_argument, NULL, OPTION_TRACE },
+		{ "re", optional_argument, NULL, OPTION_REFRESH },
+		{ 0 }
+	};
+	g_autofree struct option *names =
+		g_new(struct option, optiontable_count + G_N_ELEMENTS(abbreviations));
 	g_autoptr(GString) letters = g_string_new("-:");
 
 	for (size_t i = 0; i < optiontable_count; i++) {
@@ -245,6 +268,7 @@ static bool read_options(struct parser *parser, int argc, char **argv, GError **
 			g_string_append_printf(letters, "%c%.*s", entry->key, argument_rule(entry),
 					       "::");
 	}
+	memcpy(names + optiontable_count, abbreviations, sizeof(abbreviations));
 	optind = 0;
 	for (int key; (key = getopt_long(argc, argv, letters->str, names, NULL)) != -1;) {
 		const struct option_entry *entry = entry_of(key);
@@ -297,7 +321,8 @@ static bool take_words(struct parser *parser, GError **error)
 		for (guint i = 0; i < options->requests->len; i++)
 			g_array_index(options->requests, struct request, i) =
 				(struct request){ options_request(options, i)->text,
-						  parser->target.exec, parser->target.module };
+						  parser->target.exec, parser->target.module,
+						  options_request(options, i)->is_plan };
 		parser->target_is_used = options->requests->len;
 	}
 	if (!parser->words->len)
@@ -312,7 +337,7 @@ static bool take_words(struct parser *parser, GError **error)
 	g_ptr_array_add(parser->words, NULL);
 	options->positional = g_strjoinv(" ", (char **)parser->words->pdata);
 	options->mode = MODE_CHANGE;
-	add_request(parser, options->positional);
+	add_request(parser, options->positional, false);
 	return true;
 }
 
@@ -331,7 +356,7 @@ static bool settle_targets(struct parser *parser, GError **error)
 
 		if (!takes_specs(options->mode) && !request->exec && !request->module)
 			*request = (struct request){ request->text, parser->target.exec,
-						     parser->target.module };
+						     parser->target.module, false };
 	}
 	return true;
 }
@@ -350,6 +375,9 @@ static bool check_combination(const struct options *options, GError **error)
 		  "--where, --stack and --max-hits go with --trace" },
 		{ options->duration > 0, mode == MODE_TRACE || mode == MODE_COUNT,
 		  "--duration goes with --trace or --count" },
+		{ options->engine == ENGINE_BPF || options->max_rate,
+		  mode == MODE_TRACE || mode == MODE_COUNT,
+		  "--engine=bpf and --max-rate go with --trace or --count" },
 		{ options->filter != NULL, mode != MODE_TRACE,
 		  "--filter chooses names for -V and -F; --where chooses hits" },
 		{ options->objdump != NULL, mode == MODE_DISASM, "--objdump goes with --disasm" },
@@ -422,4 +450,17 @@ void options_clear(struct options *options)
 	g_clear_pointer(&options->requests, g_array_unref);
 	g_clear_pointer(&options->deletions, g_ptr_array_unref);
 	g_clear_pointer(&options->positional, g_free);
+}
+
+struct trace_request options_trace_request(const struct options *options)
+{
+	return (struct trace_request){ .engine = options->engine,
+				       .only_counts = options->count,
+				       .with_stacks = options->stack,
+				       .command = options->command,
+				       .keeps_stdout = options->json,
+				       .pid = options->query.pid,
+				       .duration = options->duration,
+				       .max_rate = options->max_rate,
+				       .symfs = options->query.symfs };
 }

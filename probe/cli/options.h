@@ -3,6 +3,7 @@
 
 #include "probe/base/report.h"
 #include "probe/resolve/query.h"
+#include "probe/trace/request.h"
 
 #include <stdint.h>
 
@@ -36,7 +37,8 @@ struct options {
 	bool dry_run, json, cache, bootconfig;
 	bool externs, range, demangle, demangle_kernel;
 	bool stack, count;
-	uint64_t max_hits; /* 0 when not given */
+	enum engine_choice engine;
+	uint64_t max_hits, max_rate; /* 0 when not given */
 	double duration; /* 0 when not given */
 
 	char *positional; /* owns the words that were joined to one spec */
@@ -48,3 +50,6 @@ typedef struct options options;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(options, options_clear)
 
 const struct request *options_request(const struct options *options, guint position);
+
+/* All but its `where`, which is yet to be parsed. */
+struct trace_request options_trace_request(const struct options *options);

@@ -11,7 +11,9 @@ const struct option_entry optiontable[] = {
 	{ 'L', "line", "LINES", "show source lines, numbering those with code", NULL },
 	{ 'V', "vars", "POINT", "show the variables that can be recorded there", NULL },
 	{ 'F', "funcs", "[FILTER]", "list the functions", NULL },
-	{ OPTION_TRACE, "trace", "SPEC", "add, print each hit, and remove", NULL },
+	{ OPTION_TRACE, "trace", "SPEC", "print each hit of a SPEC, or of GROUP:EVENT", NULL },
+	{ OPTION_TRACE_PLAN, "trace-plan", "FILE", "the same for a plan that -D --json wrote",
+	  NULL },
 	{ OPTION_COUNT, "count", NULL, "with -L: show how often each line ran", NULL },
 	{ OPTION_DISASM, "disasm", "FUNC", "show instructions between their source lines", NULL },
 	{ OPTION_BUILDID_LIST, "buildid-list", NULL,
@@ -61,6 +63,8 @@ const struct option_entry optiontable[] = {
 	{ OPTION_STACK, "stack", NULL, "print the stack of each hit", NULL },
 	{ OPTION_DURATION, "duration", "SECONDS", "stop after this time", NULL },
 	{ OPTION_MAX_HITS, "max-hits", "N", "stop after this many hits", NULL },
+	{ OPTION_MAX_RATE, "max-rate", "N", "fail when more than N hits come in a second", NULL },
+	{ OPTION_ENGINE, "engine", "NAME", "what runs at each hit: auto, bpf, tracefs", NULL },
 };
 
 const size_t optiontable_count = G_N_ELEMENTS(optiontable);

@@ -300,10 +300,13 @@ static bool add_event(struct addition *addition, struct plan_event *event,
 		if (!go_on(error) ||
 		    !add_site(addition, event->sites->pdata[kept], site->def, &omitted, error))
 			return false;
-		if (omitted)
-			g_ptr_array_remove_index(event->sites, kept);
-		else
-			kept++;
+		kept += !omitted;
+		if (!omitted)
+			continue;
+		g_ptr_array_remove_index(event->sites, kept);
+		event->exactness =
+			(struct exactness){ true,
+					    "the kernel allows no probe at some of its sites" };
 	}
 	return true;
 }

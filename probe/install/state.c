@@ -141,23 +141,8 @@ static struct plan_event *copy_without_sites(const struct plan_event *event)
 	copy->spec = g_strdup(event->spec);
 	copy->no_inlines = event->no_inlines;
 	copy->returns = event->returns;
+	copy->exactness = event->exactness;
 	return copy;
-}
-
-void state_copy_site(struct plan_event *to, const struct plan_site *site, struct event_def *def)
-{
-	struct plan_site *copy = plan_event_add_site(to, def);
-
-	copy->address = site->address;
-	copy->function = g_strdup(site->function);
-	copy->file = g_strdup(site->file);
-	copy->line = site->line;
-	copy->inlined = site->inlined;
-	copy->point = g_strdup(site->point);
-	copy->has_text_offset = site->has_text_offset;
-	copy->text_offset = site->text_offset;
-	copy->symbol = g_strdup(site->symbol);
-	copy->optional = site->optional;
 }
 
 void state_remember(struct state *state, const struct plan_event *event,
@@ -170,8 +155,9 @@ void state_remember(struct state *state, const struct plan_event *event,
 	struct plan_event *copy = copy_without_sites(event);
 
 	for (guint i = 0; i < event->sites->len; i++)
-		state_copy_site(copy, event->sites->pdata[i],
-				definition_copy(listed->defs->pdata[i]));
+		g_ptr_array_add(copy->sites,
+				plan_site_copy(event->sites->pdata[i],
+					       definition_copy(listed->defs->pdata[i])));
 	keep(state, copy);
 }
 
@@ -211,7 +197,8 @@ struct plan_event *state_describe(const struct state *state, const struct listed
 
 		if (!site)
 			return NULL;
-		state_copy_site(event, site, definition_copy(listed->defs->pdata[i]));
+		g_ptr_array_add(event->sites,
+				plan_site_copy(site, definition_copy(listed->defs->pdata[i])));
 	}
 	return g_steal_pointer(&event);
 }

@@ -34,5 +34,3 @@ void state_forget(struct state *state, const char *group, const char *name);
 struct plan_event *state_describe(const struct state *state, const struct listed_event *listed);
 /* Forgets the events that the kernel no longer has. True if there were any. */
 bool state_prune(struct state *state, const struct event_list *listed);
-/* Adds a site with the description of `site`. Takes over `def`. */
-void state_copy_site(struct plan_event *to, const struct plan_site *site, struct event_def *def);

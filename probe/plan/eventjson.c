@@ -1,6 +1,7 @@
 #include "probe/plan/eventjson.h"
 
 #include "probe/base/json.h"
+#include "probe/plan/exactness.h"
 
 #include <string.h>
 
@@ -116,6 +117,7 @@ void eventjson_write(json_object *object, const struct plan_event *event, enum e
 		json_add_bool(object, "no_inlines", true);
 	if (event->returns != RETURNS_AUTO)
 		json_add_text(object, "returns", return_method_name(event->returns));
+	exactness_write(object, event->exactness);
 	write_binary(binary, &event->binary, form);
 	json_object_object_add(object, "binary", binary);
 
@@ -208,6 +210,7 @@ struct plan_event *eventjson_read(struct jsonread *reader, json_object *object,
 	if (!return_method_parse(jsonread_text(reader, object, "returns") ?: "auto",
 				 &event->returns))
 		jsonread_fail(reader, "\"returns\" is not auto, instructions or kernel");
+	event->exactness = exactness_read(reader, object);
 	for (size_t i = 0; (site = jsonread_item(reader, object, "sites", i)); i++)
 		read_site(reader, site, event);
 	if (!binary || !event->sites->len) {

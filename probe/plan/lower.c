@@ -1,11 +1,13 @@
 #include "probe/plan/lower.h"
 
 #include "dwarf/lang/language.h"
+#include "probe/plan/cast.h"
 #include "probe/plan/regs.h"
 #include "tracefs/fetch.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 /* The kernel allows 16 steps, of which the source, the store, a bit-field and the end take four. */
 #define MAX_LOADS 12
@@ -15,6 +17,28 @@ static char *refuse(GError **error, const char *reason)
 {
 	g_set_error_literal(error, FAILURE, FAILURE_REFUSED, reason);
 	return NULL;
+}
+
+/* For what the BPF engine can read, so that --trace knows to turn to it. */
+static char *refuse_for_bpf(GError **error, const char *reason)
+{
+	g_set_error(error, FAILURE, FAILURE_UNSUPPORTED, "%s; that takes --trace, with BPF",
+		    reason);
+	return NULL;
+}
+
+/* A fetch loads every pointer on its way as the kernel's own `long`. */
+bool lower_check_chain(const struct lowering *where, GError **error)
+{
+	const struct machine *machine = where->binary->machine;
+	struct utsname system;
+
+	if (!machine->wide_kernel || where->binary->kind != BINARY_USER || uname(&system) ||
+	    !insn_is_listed(system.machine, machine->wide_kernel))
+		return true;
+	return refuse_for_bpf(
+		error,
+		"is behind a pointer in the memory of a 32-bit program, which a 64-bit kernel misreads");
 }
 
 static char *offset_from(const char *base, int64_t offset, bool in_user_memory, GError **error)
@@ -76,7 +100,7 @@ static char *load_from(const struct lowering *where, const struct value *address
 			  address->right->kind == VALUE_CONSTANT;
 
 	if (loads == MAX_LOADS)
-		return refuse(error, "is behind more pointers than the kernel follows");
+		return refuse_for_bpf(error, "is behind more pointers than the kernel follows");
 	if (address->kind == VALUE_ADDRESS)
 		return load_static(where, address->number, error);
 	if (address->kind == VALUE_CONSTANT)
@@ -88,6 +112,23 @@ static char *load_from(const struct lowering *where, const struct value *address
 	return base ? offset_from(base, has_offset ? (int64_t)address->right->number : 0,
 				  in_user_memory && where->binary->kind != BINARY_USER, error)
 		    : NULL;
+}
+
+static bool is_context(const struct value *node, const void *context)
+{
+	return node->kind == VALUE_CONTEXT && node->number == *(const enum value_context *)context;
+}
+
+/* Why the value differs between threads or CPUs, if it does. */
+static const char *context_of(const struct value *value)
+{
+	if (value_any(value, is_context, &(enum value_context){ CONTEXT_CPU }))
+		return "is a per-CPU variable, and the kernel cannot fetch this CPU's copy";
+	return value->kind == VALUE_CONTEXT ||
+			       value_any(value, is_context,
+					 &(enum value_context){ CONTEXT_THREAD_POINTER })
+		       ? "is thread-local, which the kernel cannot fetch"
+		       : NULL;
 }
 
 static char *fetch(const struct lowering *where, const struct value *value, unsigned loads,
@@ -115,10 +156,22 @@ static char *fetch(const struct lowering *where, const struct value *value, unsi
 			"is the address of a static, which the kernel cannot compute; what it points to can be recorded");
 	case VALUE_OPERATION:
 	case VALUE_BITS:
+		if (loads)
+			return refuse_for_bpf(
+				error,
+				context_of(value)
+					?: "is at an address that must be computed, and the kernel's fetches do no arithmetic");
 		return refuse(
 			error,
 			value->reason
 				?: "is only computed from other values, and the kernel does no arithmetic; --trace shows it");
+	case VALUE_CONTEXT:
+		return refuse_for_bpf(error, context_of(value));
+	case VALUE_SLICE:
+		return refuse(error,
+			      "is a slice, which the kernel has no type for; --trace shows it");
+	case VALUE_KERNEL_NAME:
+		return g_strdup(value->reason);
 	case VALUE_PIECES:
 		return refuse(error, "is in pieces; its members may be recorded one by one");
 	case VALUE_IMPLICIT_POINTER:
@@ -139,9 +192,10 @@ static char *fetch_word(const struct lowering *where, const struct value *value,
 	if (value->kind == VALUE_BITS && value->number == 0 && value->size >= 8ULL * word)
 		value = value->left;
 	if (value->kind == VALUE_LOAD && value->size != word)
-		return refuse(
-			error,
-			"is found through a number that is narrower than a pointer; --trace may show it");
+		return refuse_for_bpf(error,
+				      "is found through a number that is narrower than a pointer");
+	if (value->kind == VALUE_LOAD && !lower_check_chain(where, error))
+		return NULL;
 	return fetch(where, value, loads, error);
 }
 
@@ -169,9 +223,6 @@ static bool lower_string(const struct lowering *where, const struct value *value
 			 struct lowered *lowered, GError **error)
 {
 	struct type *type = value->type;
-	struct type *element = type_target(type);
-	bool is_untyped_word =
-		type == type_integer(where->binary->machine->word_size, type->is_signed);
 	g_autofree char *name = type_name(type);
 
 	if (type->kind == TYPE_STRUCT && type->language && type->language->has_counted_text)
@@ -179,12 +230,8 @@ static bool lower_string(const struct lowering *where, const struct value *value
 			error,
 			"is a %s, whose text has no final NUL for the kernel to stop at; --trace shows it",
 			name);
-	if (!is_untyped_word && !(type->kind == TYPE_POINTER && element->kind == TYPE_VOID) &&
-	    !((type->kind == TYPE_POINTER || type->kind == TYPE_ARRAY) &&
-	      element->kind == TYPE_INTEGER && element->size == 1))
-		return fail(error,
-			    "is of type %s, and a string needs a pointer to or an array of char",
-			    name);
+	if (!cast_check_string(where->binary->machine, type, error))
+		return false;
 	if (type->kind == TYPE_ARRAY && value->kind != VALUE_LOAD)
 		return fail(error, "%s",
 			    value->reason ?: "is not in memory, where the kernel reads strings");
@@ -344,6 +391,9 @@ bool lower_value(const struct lowering *where, const struct value *value, const 
 	*lowered = (struct lowered){ 0 };
 
 	bool is_done = value->kind == VALUE_UNAVAILABLE ? fail(error, "%s", value->reason)
+		       : value->kind == VALUE_SLICE	? fetch(where, value, 0, error) != NULL
+		       : g_strcmp0(cast, "hex") == 0
+			       ? fail(error, "cannot be recorded as ':hex', which only --trace has")
 		       : cast && cast[0] && cast[1]
 			       ? lower_cast(where, value, cast, lowered, error)
 			       : lower_as_declared(where, value, (char)(cast ? cast[0] : 0),

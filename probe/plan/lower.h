@@ -27,3 +27,6 @@ bool lower_value(const struct lowering *where, const struct value *value, const 
 		 struct lowered *lowered, GError **error);
 /* Whether the value, or for a struct or array any part of it, can be recorded. */
 bool lower_any_part(const struct lowering *where, const struct value *value, GError **error);
+
+/* Whether the running kernel can follow a pointer that it has loaded from this binary. */
+bool lower_check_chain(const struct lowering *where, GError **error);

@@ -24,15 +24,21 @@ void plan_free(struct plan *plan)
 	g_free(plan);
 }
 
+void plan_add_warning(GPtrArray *warnings, char *warning)
+{
+	if (g_ptr_array_find_with_equal_func(warnings, warning, g_str_equal, NULL))
+		g_free(warning);
+	else
+		g_ptr_array_add(warnings, warning);
+}
+
 void plan_warn(struct plan *plan, const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
-	g_autofree char *warning = g_strdup_vprintf(format, args);
+	plan_add_warning(plan->warnings, g_strdup_vprintf(format, args));
 	va_end(args);
-	if (!g_ptr_array_find_with_equal_func(plan->warnings, warning, g_str_equal, NULL))
-		g_ptr_array_add(plan->warnings, g_steal_pointer(&warning));
 }
 
 void plan_binary_copy(struct plan_binary *to, const struct plan_binary *from)
@@ -60,6 +66,18 @@ struct plan_site *plan_site_new(struct event_def *def)
 	return site;
 }
 
+struct plan_site *plan_site_copy(const struct plan_site *site, struct event_def *def)
+{
+	struct plan_site *copy = g_memdup2(site, sizeof(*site));
+
+	copy->def = def;
+	copy->function = g_strdup(site->function);
+	copy->file = g_strdup(site->file);
+	copy->point = g_strdup(site->point);
+	copy->symbol = g_strdup(site->symbol);
+	return copy;
+}
+
 void plan_site_free(struct plan_site *site)
 {
 	definition_free(site->def);
@@ -67,7 +85,6 @@ void plan_site_free(struct plan_site *site)
 	g_free(site->file);
 	g_free(site->point);
 	g_free(site->symbol);
-	g_clear_pointer(&site->fields, g_ptr_array_unref);
 	g_free(site);
 }
 

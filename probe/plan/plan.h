@@ -44,7 +44,6 @@ struct plan_site {
 	char *symbol; /* kernel sites: the symbol whose code holds it */
 	/* May be left out, with a warning, where the kernel allows no probe. */
 	bool optional;
-	GPtrArray *fields; /* for --trace, of struct field; NULL otherwise */
 };
 
 enum event_state {
@@ -53,12 +52,19 @@ enum event_state {
 	EVENT_UNSAFE, /* its file was overwritten in place */
 };
 
+/* Whether an event fires once for each call, or for each arrival at its line. */
+struct exactness {
+	bool is_known; /* not of an event from another tool, or from a plan that does not say */
+	const char *why_not; /* NULL when it is exact; lives as long as the process */
+};
+
 struct plan_event {
 	char *group, *name;
 	char *stem; /* the name before any `_1` */
 	char *spec; /* NULL for an event that someone else added */
 	bool no_inlines;
 	enum return_method returns;
+	struct exactness exactness;
 	char *asked_point, *asked_arguments; /* for "Added new event"; NULL unless just resolved */
 	struct plan_binary binary;
 	GPtrArray *sites; /* of struct plan_site */
@@ -78,6 +84,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan, plan_free)
 /* The same warning is kept once. */
 void plan_warn(struct plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* The same for any list of warnings. Takes over `warning`. */
+void plan_add_warning(GPtrArray *warnings, char *warning);
+
 void plan_binary_copy(struct plan_binary *to, const struct plan_binary *from);
 void plan_binary_clear(struct plan_binary *binary);
 /* The link that stands in for a path that the kernel cannot parse, whether or not it exists. */
@@ -93,6 +102,8 @@ GPtrArray *plan_event_array(void);
 
 /* Takes over `def`. */
 struct plan_site *plan_site_new(struct event_def *def);
+/* With the description of `site`. Takes over `def`. */
+struct plan_site *plan_site_copy(const struct plan_site *site, struct event_def *def);
 void plan_site_free(struct plan_site *site);
 typedef struct plan_site plan_site;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan_site, plan_site_free)

@@ -1,8 +1,10 @@
 #include "probe/plan/regs.h"
 
+#include "dwarf/arch/processors.h"
 #include "dwarf/base/failure.h"
 
 #include <string.h>
+#include <sys/utsname.h>
 
 char *regs_name(const struct machine *machine, uint64_t number)
 {
@@ -53,4 +55,23 @@ bool regs_check_names(const struct machine *machine, const char *fetch, GError *
 
 	return fail(error, "names no register of %s, whose kernel spells them like %s",
 		    machine->name, example);
+}
+
+int regs_position(const char *order, const char *name)
+{
+	for (int position = 0; order && *order; position++) {
+		size_t length = strcspn(order, " ");
+
+		if (strncmp(order, name, length) == 0 && !name[length])
+			return position;
+		order += length + (order[length] != '\0');
+	}
+	return -1;
+}
+
+const struct machine *regs_kernel_machine(void)
+{
+	struct utsname system;
+
+	return uname(&system) ? NULL : processors_of_kernel(system.machine, NULL);
 }

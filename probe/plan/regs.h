@@ -9,3 +9,8 @@ char *regs_name(const struct machine *machine, uint64_t number);
 int regs_number(const struct machine *machine, const char *name);
 /* Checks the register in raw fetch syntax. The error completes "it ...". */
 bool regs_check_names(const struct machine *machine, const char *fetch, GError **error);
+
+/* Where a name, without its `%`, stands in one of a table's orders. Or -1. */
+int regs_position(const char *order, const char *name);
+/* The processor of the running kernel, or NULL. */
+const struct machine *regs_kernel_machine(void);

@@ -4,6 +4,8 @@
 #include "dwarf/sites/point.h"
 #include "dwarf/sites/returns.h"
 #include "dwarf/vars/sdt.h"
+#include "probe/plan/raw.h"
+#include "probe/resolve/place.h"
 #include "tracefs/kernel.h"
 
 #include <inttypes.h>
@@ -45,31 +47,51 @@ static bool is_semaphore_of(struct binary *binary, const struct plan_site *recor
 	return false;
 }
 
-/* A return probe overwrites the top of the stack, whatever is there. */
-static bool check_instruction(struct binary *binary, const struct plan_site *record, GError **error)
+static bool follow_site(struct plan_site *record, const struct site *site, GError **error)
 {
-	struct site *site = point_at_address(binary, record->address, NULL);
+	struct lowering from = { site->binary, record->address, record->def->is_return }, to = from;
 
+	to.address = site->address;
+	for (guint i = 0; i < record->def->args->len; i++) {
+		struct event_arg *arg = record->def->args->pdata[i];
+		char *fetch = raw_move(&from, &to, arg->fetch, error);
+
+		if (!fetch)
+			return false;
+		g_free(arg->fetch);
+		arg->fetch = fetch;
+	}
+	record->def->offset += site->address - record->address;
+	record->address = site->address;
+	return true;
+}
+
+static bool settle_site(struct site *site, struct plan_site *record, GError **error)
+{
 	if (record->def->is_return &&
-	    !returns_has_return_address(binary, site ? site->function : NULL, record->address)) {
-		site_free(site);
+	    !returns_has_return_address(site->binary, site->function, record->address))
 		return fail(error, "a return probe there would overwrite the program's stack");
-	}
 	/* Stripped code without unwind tables leaves only the instruction's own bytes to go by. */
-	if (!site) {
-		const char *obstacle =
-			placement_obstacle(binary, &(struct insn){ .address = record->address });
+	if (!site->function)
+		return placement_check_bytes(site, error);
+	return placement_settle(site, error) &&
+	       (site->address == record->address || follow_site(record, site, error));
+}
 
-		return !obstacle || fail(error, "the instruction there %s", obstacle);
-	}
+static bool check_instruction(struct binary *binary, struct plan_site *record, GError **error)
+{
+	struct site *site = point_at_address(binary, record->address, NULL)
+				    ?: site_new(NULL, NULL, SITE_OFFSET, record->address);
 
-	bool is_good = placement_settle(site, error);
+	site->binary = binary;
+
+	bool is_good = settle_site(site, record, error) && place_check_red_zone(site, NULL, error);
 
 	site_free(site);
 	return is_good;
 }
 
-static bool check_site(struct binary *binary, const struct plan_site *record, GError **error)
+static bool check_site(struct binary *binary, struct plan_site *record, GError **error)
 {
 	uint64_t offset;
 
@@ -106,6 +128,25 @@ bool adopt_for_binary(struct target *target, struct plan_event *event, GError **
 	}
 	plan_binary_clear(&event->binary);
 	plan_binary_copy(&event->binary, &target->record);
+	return true;
+}
+
+bool adopt_check_loads(struct binary *binary, const struct plan_event *event, GError **error)
+{
+	for (guint i = 0; i < event->sites->len; i++) {
+		const struct event_def *def = ((struct plan_site *)event->sites->pdata[i])->def;
+
+		for (guint j = 0; j < def->args->len; j++) {
+			const struct event_arg *arg = def->args->pdata[j];
+
+			if (raw_check_loads(&(struct lowering){ binary, 0, def->is_return },
+					    arg->fetch, error))
+				continue;
+			g_prefix_error(error, "cannot record '%s' of %s:%s: it ",
+				       arg->name ?: arg->fetch, event->group, event->name);
+			return false;
+		}
+	}
 	return true;
 }
 

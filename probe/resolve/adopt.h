@@ -6,5 +6,7 @@
 
 /* Checks the build and each site, and makes the event one of `target`. */
 bool adopt_for_binary(struct target *target, struct plan_event *event, GError **error);
-/* The same for the running kernel or a module, which need no file. */
+/* For an event that is to be added: whether this kernel fetches its arguments truly. */
+bool adopt_check_loads(struct binary *binary, const struct plan_event *event, GError **error);
+/* As adopt_for_binary(), for the running kernel or a module, which need no file. */
 bool adopt_for_kernel(struct plan_event *event, GError **error);

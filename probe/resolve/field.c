@@ -1,11 +1,14 @@
 #include "probe/resolve/field.h"
 
 #include "dwarf/sites/placement.h"
+#include "dwarf/vars/element.h"
 #include "dwarf/vars/location.h"
 #include "dwarf/vars/member.h"
 #include "dwarf/vars/result.h"
 #include "dwarf/vars/variable.h"
 #include "probe/base/naming.h"
+#include "probe/plan/cast.h"
+#include "probe/plan/raw.h"
 #include "probe/plan/regs.h"
 #include "tracefs/definition.h"
 #include "tracefs/kallsyms.h"
@@ -19,7 +22,7 @@ struct builder {
 	GPtrArray *marker_arguments; /* NULL unless the site is a marker */
 	GPtrArray *fields;
 	GHashTable *names;
-	bool shows_structs;
+	bool is_for_trace;
 };
 
 static void free_field(void *data)
@@ -33,6 +36,17 @@ static void free_field(void *data)
 	g_free(field->fetch);
 	g_free(field->problem);
 	g_free(field);
+}
+
+GPtrArray *field_array(void)
+{
+	return g_ptr_array_new_with_free_func(free_field);
+}
+
+struct value *field_shown(const struct field *field, const struct machine *machine)
+{
+	return field->type && !field->fetch ? cast_variable(machine, field->value, field->type)
+					    : value_ref(field->value);
 }
 
 bool field_needs_frame(const struct spec *spec)
@@ -60,12 +74,16 @@ struct value *field_guard(const struct site *site, struct value *value)
 	return value_typed(value_unavailable(DISTURBED), type);
 }
 
-void field_give_up(struct field *field, const struct site *site, const char *reason)
+char *field_problem(const struct field *field, const char *label, const char *reason)
+{
+	return g_strdup_printf("cannot record '%s' at %s: it %s", field->text, label, reason);
+}
+
+static void give_up(struct field *field, const struct site *site, const char *reason)
 {
 	g_autofree char *label = site_label(site);
 
-	field->problem =
-		g_strdup_printf("cannot record '%s' at %s: it %s", field->text, label, reason);
+	field->problem = field_problem(field, label, reason);
 	g_clear_pointer(&field->value, value_unref);
 	g_clear_pointer(&field->fetch, g_free);
 }
@@ -100,7 +118,6 @@ static struct field *add_field(struct builder *builder, char *text)
 	struct field *field = g_new0(struct field, 1);
 
 	field->text = text;
-	field->where = field_lowering(builder->site);
 	g_ptr_array_add(builder->fields, field);
 	return field;
 }
@@ -122,21 +139,20 @@ static bool has_namesake(const struct value *value, const void *site)
 }
 
 static void set_value(const struct site *site, struct field *field, const struct value *found,
-		      bool is_carried, bool shows_structs)
+		      bool is_carried, bool is_for_trace)
 {
 	/* A reference stands for what it refers to; for a struct, its address says more than
 	 * nothing. */
-	bool follows = (shows_structs || type_target(found->type)->kind != TYPE_STRUCT) &&
+	bool follows = (is_for_trace || type_target(found->type)->kind != TYPE_STRUCT) &&
 		       type_target(found->type)->kind != TYPE_FUNCTION;
 
 	field->value = follows ? member_referent(site->binary->machine, found) : value_ref(found);
 	if (!is_carried)
 		field->value = field_guard(site, field->value);
 	if (field->value->kind == VALUE_UNAVAILABLE)
-		field_give_up(field, site, field->value->reason);
+		give_up(field, site, field->value->reason);
 	else if (site->binary->kind == BINARY_MODULE && value_any(field->value, has_namesake, site))
-		field_give_up(
-			field, site,
+		give_up(field, site,
 			"shares its name with a symbol of the kernel or of another module, which the kernel would read instead");
 }
 
@@ -160,7 +176,7 @@ static struct value *find_root(const struct builder *builder, const struct argum
 	const char *member =
 		argument->steps->len ? g_array_index(argument->steps, struct step, 0).member : NULL;
 
-	if (argument->kind == ARGUMENT_RESULT)
+	if (argument->kind == ARGUMENT_RESULT && site_role_is_return(site->role))
 		return result_of(site);
 	if (marker_argument(builder, argument->root))
 		return value_ref(marker_argument(builder, argument->root));
@@ -177,6 +193,48 @@ static struct value *find_root(const struct builder *builder, const struct argum
 	if (root)
 		g_clear_error(error);
 	return root;
+}
+
+static struct value *evaluate(const struct builder *builder, const struct argument *argument,
+			      GError **error);
+
+static struct value *evaluate_bound(const struct builder *builder, const struct bound *bound,
+				    GError **error)
+{
+	if (!bound->variable)
+		return value_constant(bound->constant);
+
+	g_autoptr(value) found = evaluate(builder, bound->variable, error);
+	g_autoptr(value) number =
+		found ? member_referent(builder->site->binary->machine, found) : NULL;
+	g_autofree char *path = argument_path(bound->variable);
+
+	if (number && (!type_is_scalar(number->type) || number->type->kind == TYPE_POINTER ||
+		       number->type->size > sizeof(uint64_t))) {
+		g_set_error(error, FAILURE, FAILURE_REFUSED, "the index '%s' is not an integer",
+			    path);
+		return NULL;
+	}
+	if (number && number->kind == VALUE_UNAVAILABLE)
+		return value_unavailable("needs '%s', which %s", path, number->reason);
+	return number ? value_add(value_extended(number), bound->constant) : NULL;
+}
+
+static struct value *take_elements(const struct builder *builder, const struct value *object,
+				   const struct step *step, GError **error)
+{
+	const struct machine *machine = builder->site->binary->machine;
+
+	if (!step->is_slice && !step->index.variable)
+		return member_element(builder->site, object, step->index.constant, error);
+
+	g_autoptr(value) index = evaluate_bound(builder, &step->index, error);
+	g_autoptr(value) end =
+		index && step->is_slice ? evaluate_bound(builder, &step->end, error) : NULL;
+
+	if (step->is_slice)
+		return end ? element_slice(machine, object, index, end, error) : NULL;
+	return index ? element_at(machine, object, index, error) : NULL;
 }
 
 static struct value *evaluate(const struct builder *builder, const struct argument *argument,
@@ -200,7 +258,7 @@ static struct value *evaluate(const struct builder *builder, const struct argume
 		else if (i >= argument->steps->len)
 			at = member_target(builder->site, object, error);
 		else
-			at = member_element(builder->site, object, step.index, error);
+			at = take_elements(builder, object, &step, error);
 		if (at && is_user && object->type->kind == TYPE_POINTER)
 			at = value_in_user_memory(at);
 	}
@@ -226,7 +284,7 @@ static char *translate_raw(const struct site *site, const char *raw, GError **er
 
 	if (!regs_check_names(machine, raw, error))
 		return NULL;
-	if (site->role == SITE_EXIT) {
+	if (site_role_is_return(site->role) && site->role != SITE_RETURN) {
 		g_autofree char *result = regs_name(machine, machine->return_register);
 
 		g_string_replace(fetch, "$retval", result, 0);
@@ -273,6 +331,25 @@ static char *translate_raw(const struct site *site, const char *raw, GError **er
 	return inner ? g_strdup_printf("%.*s%s%s", (int)(at - raw), raw, inner, rest) : NULL;
 }
 
+static void set_raw(const struct builder *builder, struct field *field, const char *raw)
+{
+	struct lowering where = field_lowering(builder->site);
+	g_autoptr(GError) error = NULL;
+
+	/* A bare letter leaves the size to the debug info, and a raw fetch has none. */
+	if (field->type && !field->type[1]) {
+		g_autofree char *letter = field->type;
+
+		field->type = g_strdup_printf("%s%u", letter, 8 * where.binary->machine->word_size);
+	}
+	field->fetch = translate_raw(builder->site, raw, &error);
+	if (error)
+		give_up(field, builder->site, error->message);
+	else if (builder->is_for_trace)
+		field->value =
+			raw_value(&where, &(struct event_arg){ NULL, field->fetch, field->type });
+}
+
 static void add_named(struct builder *builder, const struct argument *argument, char *name)
 {
 	struct field *field = add_field(builder, argument_path(argument));
@@ -281,15 +358,7 @@ static void add_named(struct builder *builder, const struct argument *argument, 
 	field->name = name;
 	field->type = g_strdup(argument->type);
 	if (argument->kind == ARGUMENT_RAW) {
-		if (argument->type && !argument->type[1]) {
-			g_free(field->type);
-			field->type =
-				g_strdup_printf("%s%u", argument->type,
-						8 * builder->site->binary->machine->word_size);
-		}
-		field->fetch = translate_raw(builder->site, argument->root, &error);
-		if (error)
-			field_give_up(field, builder->site, error->message);
+		set_raw(builder, field, argument->root);
 		return;
 	}
 	if (argument->in_user_memory && g_strcmp0(argument->type, "string") == 0) {
@@ -303,7 +372,7 @@ static void add_named(struct builder *builder, const struct argument *argument, 
 				!argument->dereferences && !argument->type;
 	if (found)
 		set_value(builder->site, field, found, marker_argument(builder, argument->root),
-			  builder->shows_structs);
+			  builder->is_for_trace);
 	else if (argument->steps->len || argument->dereferences)
 		field->problem =
 			g_strdup_printf("cannot record '%s': %s", field->text, error->message);
@@ -351,7 +420,7 @@ static void add_implied(struct builder *builder, const struct spec *spec, enum a
 		    !variable->value->type->is_signed)
 			field->type = g_strdup("u");
 		set_value(builder->site, field, variable->value,
-			  variables == builder->marker_arguments, builder->shows_structs);
+			  variables == builder->marker_arguments, builder->is_for_trace);
 	}
 }
 
@@ -383,13 +452,13 @@ static bool name_arguments(struct builder *builder, const struct spec *spec, cha
 }
 
 GPtrArray *field_list(const struct spec *spec, const struct site *site, const struct marker *marker,
-		      bool shows_structs, GError **error)
+		      bool is_for_trace, GError **error)
 {
-	g_autoptr(GPtrArray) fields = g_ptr_array_new_with_free_func(free_field);
+	g_autoptr(GPtrArray) fields = field_array();
 	g_autoptr(GPtrArray) marker_arguments = marker ? sdt_arguments(site, marker) : NULL;
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) taken = naming_set();
-	struct builder builder = { site, marker_arguments, fields, taken, shows_structs };
+	struct builder builder = { site, marker_arguments, fields, taken, is_for_trace };
 
 	g_ptr_array_set_size(names, (int)spec->arguments->len);
 	if (!name_arguments(&builder, spec, (char **)names->pdata, error))

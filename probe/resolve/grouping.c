@@ -63,14 +63,16 @@ static struct plan_event *new_event(const struct grouping *grouping, const char 
 	event->spec = spec_format(grouping->spec);
 	event->no_inlines = grouping->query->no_inlines;
 	event->returns = grouping->query->returns;
+	event->exactness.is_known = true;
 	event->asked_point = spec_format_point(&narrowed);
 	event->asked_arguments = g_strdup(arguments);
 	return event;
 }
 
-void grouping_add(struct grouping *grouping, const char *group, const char *stem,
-		  const char *function, const char *arguments, struct plan_site *site)
+void grouping_add(struct grouping *grouping, const struct resolved_site *resolved,
+		  const char *arguments, struct plan_site *site)
 {
+	const char *group = resolved->group, *stem = resolved->stem, *function = resolved->function;
 	g_autofree char *key =
 		g_strjoin(" ", group, stem, grouping->spec->event ? NULL : function, NULL);
 	GPtrArray *family = g_hash_table_lookup(grouping->by_stem, key);
@@ -96,6 +98,7 @@ void grouping_add(struct grouping *grouping, const char *group, const char *stem
 		claim_line(grouping, event, site->def);
 		g_ptr_array_add(family, event);
 	}
+	event->exactness = resolve_join_exactness(event->exactness, resolved->exactness);
 	g_ptr_array_add(event->sites, site);
 }
 
@@ -154,7 +157,7 @@ bool grouping_finish(struct grouping *grouping, struct plan *plan, GError **erro
 	g_autoptr(GHashTable) names_by_group = g_hash_table_new_full(
 		g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
 
-	if (grouping->has_twins && grouping->query->purpose != PURPOSE_TRACE)
+	if (grouping->has_twins)
 		plan_warn(
 			plan,
 			"some calls share one address, so the later of them form an event of their own");
@@ -162,9 +165,15 @@ bool grouping_finish(struct grouping *grouping, struct plan *plan, GError **erro
 		GPtrArray *family = grouping->families->pdata[f];
 
 		g_ptr_array_sort(family, fullest_first);
-		for (guint i = 0; i < family->len; i++)
-			if (!add_event(family->pdata[i], names_by_group, plan, error))
+		for (guint i = 0; i < family->len; i++) {
+			struct plan_event *event = family->pdata[i];
+
+			if (family->len > 1 && !event->exactness.why_not)
+				event->exactness.why_not =
+					"the spec's sites form several events, and only their sum is exact";
+			if (!add_event(event, names_by_group, plan, error))
 				return false;
+		}
 	}
 	return true;
 }

@@ -1,9 +1,7 @@
 /* Sorting one spec's sites into events. The kernel wants the same fields at all sites of one. */
 #pragma once
 
-#include "probe/plan/plan.h"
-#include "probe/resolve/query.h"
-#include "probe/spec/spec.h"
+#include "probe/resolve/resolve.h"
 
 struct grouping;
 
@@ -13,9 +11,9 @@ void grouping_free(struct grouping *grouping);
 typedef struct grouping grouping;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(grouping, grouping_free)
 
-/* Takes over `site`. `function` is what a glob matched, else NULL. `arguments` is for people. */
-void grouping_add(struct grouping *grouping, const char *group, const char *stem,
-		  const char *function, const char *arguments, struct plan_site *site);
+/* Takes over `site`, which is `resolved` with its arguments. `arguments` is for people. */
+void grouping_add(struct grouping *grouping, const struct resolved_site *resolved,
+		  const char *arguments, struct plan_site *site);
 /* Names the events, checks their definitions, and adds them to the plan. */
 bool grouping_finish(struct grouping *grouping, struct plan *plan, GError **error);
 /* Adds one event from elsewhere, numbering it if the plan has its name already. */

@@ -1,5 +1,6 @@
 #include "probe/resolve/place.h"
 
+#include "tracefs/features.h"
 #include "tracefs/kernel.h"
 
 #include <inttypes.h>
@@ -67,6 +68,25 @@ static const struct symbol *kernel_anchor(const struct target *target, uint64_t 
 		return symbol;
 	symbol = text_symbol(target);
 	return symbol && symbol->address <= address ? symbol : NULL;
+}
+
+bool place_check_red_zone(const struct site *site, GPtrArray *notes, GError **error)
+{
+	if (!site->may_clobber_red_zone)
+		return true;
+
+	g_autofree char *label = site_label(site);
+	g_autofree char *fact = g_strdup_printf(
+		"the instruction at %s is a five-byte nop, where a probe overwrites the program's locals on Linux 6.18 to 7.1",
+		label);
+
+	if (features_has_quirk(QUIRK_NOP_BECOMES_CALL))
+		return fail(error,
+			    "%s\nprobe another line, or an instruction that --disasm does not mark",
+			    fact);
+	if (notes)
+		g_ptr_array_add(notes, g_steal_pointer(&fact));
+	return true;
 }
 
 struct event_def *place_define(const struct target *target, const struct site *site,

@@ -4,6 +4,8 @@
 #include "dwarf/vars/sdt.h"
 #include "probe/resolve/target.h"
 
+/* Fails where a probe would overwrite the program's locals on this kernel. `notes` may be NULL. */
+bool place_check_red_zone(const struct site *site, GPtrArray *notes, GError **error);
 /* A definition at the site, without a name or arguments. `marker` may be NULL. */
 struct event_def *place_define(const struct target *target, const struct site *site,
 			       const struct marker *marker, GError **error);

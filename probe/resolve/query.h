@@ -27,4 +27,5 @@ struct query {
 struct request {
 	const char *text;
 	const char *exec, *module;
+	bool is_plan; /* of --trace-plan, so `text` names a file */
 };

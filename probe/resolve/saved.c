@@ -167,18 +167,21 @@ static bool is_wanted(const struct spec *spec, const char *text, const struct pl
 }
 
 /* What the user's own store has for the kernel is for the build that it is filed under. */
-static bool fit(struct target *target, struct plan_event *event, GError **error)
+static bool fit(struct target *target, const struct query *query, struct plan_event *event,
+		GError **error)
 {
 	if ((event->binary.kind == TARGET_USER) != (target->binary->kind == BINARY_USER))
 		return fail(error, "the saved probe %s:%s is for another kind of binary",
 			    event->group, event->name);
 	if (event->binary.kind == TARGET_USER)
-		return adopt_for_binary(target, event, error);
+		return adopt_for_binary(target, event, error) &&
+		       (query->purpose == PURPOSE_TRACE ||
+			adopt_check_loads(target->binary, event, error));
 	return !target->is_running_kernel || adopt_for_kernel(event, error);
 }
 
-bool saved_replay(struct targets *targets, const struct request *request, const struct spec *spec,
-		  struct plan *plan, bool *is_found, GError **error)
+static bool replay(struct targets *targets, const struct request *request, const struct spec *spec,
+		   struct plan *plan, bool *is_found, GError **error)
 {
 	struct target *target = target_first(targets, request, NULL);
 
@@ -196,7 +199,7 @@ bool saved_replay(struct targets *targets, const struct request *request, const 
 
 		if (!is_wanted(spec, text, event))
 			continue;
-		if (!fit(target, event, error))
+		if (!fit(target, targets->query, event, error))
 			return false;
 		if (spec->event) {
 			plan_event_rename(event, spec->group ?: event->group, spec->event);
@@ -207,4 +210,17 @@ bool saved_replay(struct targets *targets, const struct request *request, const 
 		*is_found = true;
 	}
 	return events;
+}
+
+bool saved_replay(struct targets *targets, const struct request *request, struct plan *plan,
+		  const GError *cause, GError **error)
+{
+	g_autoptr(spec) spec = spec_parse(request->text, NULL);
+	bool is_found = false;
+
+	if (spec && !replay(targets, request, spec, plan, &is_found, error))
+		return false;
+	if (!is_found)
+		g_propagate_error(error, g_error_copy(cause));
+	return is_found;
 }

@@ -18,7 +18,9 @@ bool saved_check(const GPtrArray *events, GError **error);
 /* An event replaces those that were saved with its spec or under its name. */
 bool saved_store(const GPtrArray *events, GError **error);
 
-/* Adds to the plan what was saved for the target as `%name`, or with this very spec, if anything.
+/*
+ * For a request that could not be resolved, because of `cause`: adds to the plan what was saved for
+ * the target as `%name`, or with this very spec. If nothing was, that is the error.
  */
-bool saved_replay(struct targets *targets, const struct request *request, const struct spec *spec,
-		  struct plan *plan, bool *is_found, GError **error);
+bool saved_replay(struct targets *targets, const struct request *request, struct plan *plan,
+		  const GError *cause, GError **error);

@@ -12,7 +12,20 @@
 
 static void clear_step(void *data)
 {
-	g_free(((struct step *)data)->member);
+	struct step *step = data;
+
+	g_free(step->member);
+	g_clear_pointer(&step->index.variable, argument_free);
+	g_clear_pointer(&step->end.variable, argument_free);
+}
+
+static struct argument *argument_new(void)
+{
+	struct argument *argument = g_new0(struct argument, 1);
+
+	argument->steps = g_array_new(false, false, sizeof(struct step));
+	g_array_set_clear_func(argument->steps, clear_step);
+	return argument;
 }
 
 void argument_free(struct argument *argument)
@@ -45,46 +58,80 @@ static bool cut_user_suffix(char *text)
 	return has_it;
 }
 
+static bool is_in_brackets(const char *text, const char *at)
+{
+	int depth = 0;
+
+	for (; text < at; text++)
+		depth += (*text == '[') - (*text == ']');
+	return depth > 0;
+}
+
 static bool cut_type(char *text, struct argument *argument, GError **error)
 {
 	char *colon = strrchr(text, ':');
 	struct fetch_type type;
 
-	if (!colon || (colon > text && colon[-1] == ':') || strpbrk(colon, ")\""))
+	if (!colon || (colon > text && colon[-1] == ':') || strpbrk(colon, ")\"") ||
+	    is_in_brackets(text, colon))
 		return true;
 	*colon = '\0';
 	argument->type = g_strdup(colon + 1);
 	/* These three leave the size to the debug info. */
 	return (strlen(argument->type) == 1 && strchr("sux", argument->type[0])) ||
-	       fetch_parse_type(argument->type, &type, error);
+	       g_str_equal(argument->type, "hex") || fetch_parse_type(argument->type, &type, error);
 }
 
-static const char *read_step(const char *at, struct step *step, GError **error)
+static const char *read_path(const char *text, struct argument *argument, unsigned depth,
+			     GError **error);
+
+static const char *refuse_text(GError **error, const char *expected, const char *at)
+{
+	g_set_error(error, FAILURE, FAILURE_USAGE,
+		    *at ? "expected %s at '%s'" : "expected %s at its end", expected, at);
+	return NULL;
+}
+
+static const char *read_bound(const char *at, struct bound *bound, unsigned depth, GError **error)
+{
+	char *end;
+
+	if (*at == '*' || (identifier_length(at) && !g_ascii_isdigit(*at))) {
+		bound->variable = argument_new();
+		at = read_path(at, bound->variable, depth + 1, error);
+		if (!at || (*at != '+' && *at != '-'))
+			return at;
+	}
+	errno = 0;
+	bound->constant = g_ascii_strtoll(at, &end, 0);
+	return end > at && !errno ? end
+				  : refuse_text(error, "an index, a number or a variable,", at);
+}
+
+static const char *read_step(const char *at, struct step *step, unsigned depth, GError **error)
 {
 	if (*at == '[') {
-		char *end;
-
-		errno = 0;
-		step->index = g_ascii_strtoll(at + 1, &end, 0);
-		if (end > at + 1 && *end == ']' && !errno)
-			return end + 1;
-		g_set_error(error, FAILURE, FAILURE_USAGE, "an index must be a number in brackets");
-		return NULL;
+		at = read_bound(at + 1, &step->index, depth, error);
+		step->is_slice = at && *at == ':';
+		if (step->is_slice)
+			at = read_bound(at + 1, &step->end, depth, error);
+		return !at	    ? NULL
+		       : *at == ']' ? at + 1
+				    : refuse_text(error, "the ']' of an index", at);
 	}
-	step->is_arrow = g_str_has_prefix(at, "->");
+	step->is_arrow = *at == '-';
 
 	const char *name = at + (step->is_arrow ? 2 : 1);
-	size_t length = step->is_arrow || *at == '.' ? identifier_length(name) : 0;
+	size_t length = identifier_length(name);
 
-	if (length)
-		step->member = g_strndup(name, length);
-	else
-		g_set_error(error, FAILURE, FAILURE_USAGE,
-			    "expected '.member', '->member' or '[index]' at '%s'", at);
-	return length ? name + length : NULL;
+	step->member = g_strndup(name, length);
+	return length ? name + length
+		      : refuse_text(error, "'.member', '->member' or '[index]'", at);
 }
 
-static bool read_path(const char *text, struct argument *argument, GError **error)
+/* Returns where the path ends. */
+static const char *read_path(const char *text, struct argument *argument, unsigned depth,
+			     GError **error)
 {
 	const char *start = text + strspn(text, "*");
 	const char *at = start;
@@ -92,18 +139,30 @@ static bool read_path(const char *text, struct argument *argument, GError **erro
 	do
 		at += g_str_has_prefix(at, "::") ? 2 : 0;
 	while (identifier_length(at) && g_str_has_prefix(at += identifier_length(at), "::"));
-	if (at == start || at[-1] == ':' || g_ascii_isdigit(*start))
-		return fail(error, "it does not start with a variable's name");
+	if (at == start || at[-1] == ':' || g_ascii_isdigit(*start) ||
+	    depth > ARGUMENT_MAX_NESTING) {
+		g_set_error(error, FAILURE, FAILURE_USAGE,
+			    depth > ARGUMENT_MAX_NESTING
+				    ? "its indexes are nested too deeply"
+				    : "it does not start with a variable's name");
+		return NULL;
+	}
 	argument->dereferences = start - text;
 	argument->root = g_strndup(start, at - start);
-	while (at && *at) {
+	argument->kind =
+		g_str_equal(argument->root, "$retval") ? ARGUMENT_RESULT : ARGUMENT_VARIABLE;
+	for (bool is_slice = false;
+	     at && !is_slice && (*at == '.' || *at == '[' || g_str_has_prefix(at, "->"));) {
 		struct step step = { 0 };
 
-		at = read_step(at, &step, error);
+		at = read_step(at, &step, depth, error);
 		g_array_append_val(argument->steps, step);
+		is_slice = step.is_slice;
 	}
-	return at && (argument->steps->len + argument->dereferences <= ARGUMENT_MAX_STEPS ||
-		      fail(error, "it has more than %d steps", ARGUMENT_MAX_STEPS));
+	if (!at || argument->steps->len + argument->dereferences <= ARGUMENT_MAX_STEPS)
+		return at;
+	g_set_error(error, FAILURE, FAILURE_USAGE, "it has more than %d steps", ARGUMENT_MAX_STEPS);
+	return NULL;
 }
 
 static bool read_body(const char *body, struct argument *argument, GError **error)
@@ -118,12 +177,18 @@ static bool read_body(const char *body, struct argument *argument, GError **erro
 		return !(argument->name || argument->type) ||
 		       fail(error, "%s takes neither a name nor a type", body);
 	}
-	if (g_str_has_prefix(start, "$retval") && identifier_length(start) == strlen("$retval"))
-		argument->kind = ARGUMENT_RESULT;
-	else if (strchr("%@+-\\$", *body))
-		argument->kind = ARGUMENT_RAW;
-	if (argument->kind != ARGUMENT_RAW)
-		return read_path(body, argument, error);
+	if (!strchr("%@+-\\$", *body) ||
+	    (g_str_has_prefix(start, "$retval") && identifier_length(start) == strlen("$retval"))) {
+		const char *end = read_path(body, argument, 0, error);
+
+		return end &&
+		       (!*end ||
+			refuse_text(
+				error,
+				"'.member', '->member' or '[index]', and nothing after a slice,",
+				end));
+	}
+	argument->kind = ARGUMENT_RAW;
 	argument->root = g_strdup(body);
 	return !argument->in_user_memory ||
 	       fail(error, "raw fetch syntax reads user memory with '+u0(...)', not '@user'");
@@ -150,16 +215,23 @@ static bool read_argument(char *text, struct argument *argument, GError **error)
 
 struct argument *argument_parse(const char *text, GError **error)
 {
-	g_autoptr(argument) argument = g_new0(struct argument, 1);
+	g_autoptr(argument) argument = argument_new();
 	g_autofree char *copy = g_strdup(text);
 	g_autoptr(GError) cause = NULL;
 
-	argument->steps = g_array_new(false, false, sizeof(struct step));
-	g_array_set_clear_func(argument->steps, clear_step);
 	if (read_argument(copy, argument, &cause))
 		return g_steal_pointer(&argument);
 	g_set_error(error, FAILURE, FAILURE_USAGE, "bad argument '%s': %s", text, cause->message);
 	return NULL;
+}
+
+static void append_bound(GString *path, char before, const struct bound *bound)
+{
+	g_autofree char *variable = bound->variable ? argument_path(bound->variable) : NULL;
+
+	g_string_append_printf(path, "%c%s", before, variable ?: "");
+	if (!variable || bound->constant)
+		g_string_append_printf(path, variable ? "%+" PRId64 : "%" PRId64, bound->constant);
 }
 
 char *argument_path(const struct argument *argument)
@@ -172,11 +244,15 @@ char *argument_path(const struct argument *argument)
 	for (guint i = 0; i < argument->steps->len; i++) {
 		const struct step *step = &g_array_index(argument->steps, struct step, i);
 
-		if (step->member)
+		if (step->member) {
 			g_string_append_printf(path, "%s%s", step->is_arrow ? "->" : ".",
 					       step->member);
-		else
-			g_string_append_printf(path, "[%" PRId64 "]", step->index);
+			continue;
+		}
+		append_bound(path, '[', &step->index);
+		if (step->is_slice)
+			append_bound(path, ':', &step->end);
+		g_string_append_c(path, ']');
 	}
 	return g_string_free(path, false);
 }

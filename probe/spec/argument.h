@@ -1,4 +1,4 @@
-/* One argument of a spec: `[NAME=]a->b.c[2][:TYPE][@user]`. */
+/* One argument of a spec: `[NAME=]a->b.c[i][0:n][:TYPE][@user]`. */
 #pragma once
 
 #include <glib.h>
@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define ARGUMENT_MAX_STEPS 32
+#define ARGUMENT_MAX_NESTING 8
 
 enum argument_kind {
 	ARGUMENT_VARIABLE,
@@ -15,10 +16,16 @@ enum argument_kind {
 	ARGUMENT_RAW, /* the kernel's own fetch syntax */
 };
 
+/* An index, or an end of a slice: `2`, `n`, `p->len-1`. */
+struct bound {
+	struct argument *variable; /* may be NULL */
+	int64_t constant;
+};
+
 struct step {
-	char *member; /* NULL for an index */
-	bool is_arrow;
-	int64_t index;
+	char *member; /* NULL for an index or a slice */
+	bool is_arrow, is_slice;
+	struct bound index, end;
 };
 
 struct argument {

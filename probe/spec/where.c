@@ -3,27 +3,12 @@
 #include "dwarf/base/failure.h"
 
 #include <errno.h>
-#include <fnmatch.h>
-#include <math.h>
 #include <string.h>
 
 #define FIELD_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_."
 
-enum node_kind {
-	NODE_COMPARISON,
-	NODE_NOT,
-	NODE_AND,
-	NODE_OR,
-};
-
-struct node {
-	enum node_kind kind;
-	const struct node *left, *right;
-	const struct comparison *comparison;
-};
-
 struct where {
-	const struct node *root;
+	const struct where_node *root;
 	GPtrArray *nodes, *comparisons;
 };
 
@@ -32,13 +17,6 @@ struct parser {
 	const char *at;
 	unsigned depth;
 	const char *expected; /* at `at`, once parsing has failed */
-};
-
-/* In this order, `&&` and `||` are the lesser and the greater. */
-enum truth {
-	TRUTH_FALSE,
-	TRUTH_UNKNOWN,
-	TRUTH_TRUE,
 };
 
 static const char *const relations[] = {
@@ -62,15 +40,15 @@ static bool accept(struct parser *parser, const char *token)
 	return true;
 }
 
-static const struct node *expect(struct parser *parser, const char *what)
+static const struct where_node *expect(struct parser *parser, const char *what)
 {
 	parser->expected = what;
 	return NULL;
 }
 
-static const struct node *add_node(struct parser *parser, struct node node)
+static const struct where_node *add_node(struct parser *parser, struct where_node node)
 {
-	struct node *copy = g_memdup2(&node, sizeof(node));
+	struct where_node *copy = g_memdup2(&node, sizeof(node));
 
 	g_ptr_array_add(parser->where->nodes, copy);
 	return copy;
@@ -114,10 +92,11 @@ static bool parse_operand(struct parser *parser, struct comparison *comparison)
 	return *comparison->text || expect(parser, "a number or a string");
 }
 
-static const struct node *parse_comparison(struct parser *parser)
+static const struct where_node *parse_comparison(struct parser *parser)
 {
 	struct comparison *comparison = g_new0(struct comparison, 1);
 
+	comparison->position = parser->where->comparisons->len;
 	g_ptr_array_add(parser->where->comparisons, comparison);
 	comparison->field = take(parser, strspn(parser->at, FIELD_CHARACTERS));
 	if (!*comparison->field)
@@ -128,14 +107,14 @@ static const struct node *parse_comparison(struct parser *parser)
 		comparison->relation = i;
 		if (!parse_operand(parser, comparison))
 			return NULL;
-		return add_node(parser, (struct node){ .comparison = comparison });
+		return add_node(parser, (struct where_node){ .comparison = comparison });
 	}
 	return expect(parser, "one of == != < <= > >= & ~");
 }
 
-static const struct node *parse_chain(struct parser *parser, enum node_kind kind);
+static const struct where_node *parse_chain(struct parser *parser, enum where_kind kind);
 
-static const struct node *parse_term(struct parser *parser)
+static const struct where_node *parse_term(struct parser *parser)
 {
 	bool negated = accept(parser, "!");
 
@@ -144,28 +123,30 @@ static const struct node *parse_term(struct parser *parser)
 	if (++parser->depth > WHERE_MAX_DEPTH)
 		return expect(parser, "at most " G_STRINGIFY(WHERE_MAX_DEPTH) " levels of nesting");
 
-	const struct node *inner = negated ? parse_term(parser) : parse_chain(parser, NODE_OR);
+	const struct where_node *inner =
+		negated ? parse_term(parser) : parse_chain(parser, WHERE_OR);
 
 	parser->depth--;
 	if (!inner)
 		return NULL;
 	if (negated)
-		return add_node(parser, (struct node){ .kind = NODE_NOT, .left = inner });
+		return add_node(parser, (struct where_node){ .kind = WHERE_NOT, .left = inner });
 	return accept(parser, ")") ? inner : expect(parser, "a ')'");
 }
 
-static const struct node *parse_chain(struct parser *parser, enum node_kind kind)
+static const struct where_node *parse_chain(struct parser *parser, enum where_kind kind)
 {
-	const struct node *chain = NULL;
+	const struct where_node *chain = NULL;
 
 	do {
-		const struct node *next =
-			kind == NODE_OR ? parse_chain(parser, NODE_AND) : parse_term(parser);
+		const struct where_node *next =
+			kind == WHERE_OR ? parse_chain(parser, WHERE_AND) : parse_term(parser);
 
 		if (!next)
 			return NULL;
-		chain = chain ? add_node(parser, (struct node){ kind, chain, next, NULL }) : next;
-	} while (accept(parser, kind == NODE_OR ? "||" : "&&"));
+		chain = chain ? add_node(parser, (struct where_node){ kind, chain, next, NULL })
+			      : next;
+	} while (accept(parser, kind == WHERE_OR ? "||" : "&&"));
 	return chain;
 }
 
@@ -190,7 +171,7 @@ struct where *where_parse(const char *text, GError **error)
 			    WHERE_MAX_LENGTH);
 		return NULL;
 	}
-	parsed->root = parse_chain(&parser, NODE_OR);
+	parsed->root = parse_chain(&parser, WHERE_OR);
 	if (parsed->root && !*parser.at)
 		return g_steal_pointer(&parsed);
 	g_set_error(error, FAILURE, FAILURE_REFUSED,
@@ -210,137 +191,35 @@ void where_free(struct where *where)
 	g_free(where);
 }
 
+const struct where_node *where_root(const struct where *where)
+{
+	return where->root;
+}
+
 const GPtrArray *where_comparisons(const struct where *where)
 {
 	return where->comparisons;
 }
 
-static enum truth truth_of(bool fact)
-{
-	return fact ? TRUTH_TRUE : TRUTH_FALSE;
-}
-
-/* `order` is below, at or above 0 as the field is to the operand. */
-static enum truth judge_order(enum relation relation, int order)
-{
-	switch (relation) {
-	case RELATION_EQUAL:
-		return truth_of(order == 0);
-	case RELATION_UNEQUAL:
-		return truth_of(order != 0);
-	case RELATION_AT_MOST:
-		return truth_of(order <= 0);
-	case RELATION_AT_LEAST:
-		return truth_of(order >= 0);
-	case RELATION_LESS:
-		return truth_of(order < 0);
-	case RELATION_GREATER:
-		return truth_of(order > 0);
-	default:
-		return TRUTH_UNKNOWN;
-	}
-}
-
-static enum truth compare_text(const struct comparison *comparison, const char *text)
-{
-	/* As in the kernel, a leading `!` turns a pattern round. */
-	bool negated = *comparison->text == '!';
-
-	if (comparison->relation == RELATION_MATCHES)
-		return truth_of((fnmatch(comparison->text + negated, text, 0) == 0) != negated);
-	return judge_order(comparison->relation, strcmp(text, comparison->text));
-}
-
-static enum truth compare_real(const struct comparison *comparison, const struct hit_value *value,
-			       double real)
-{
-	double operand = value->is_single ? (float)comparison->real : comparison->real;
-
-	if (isnan(real))
-		return truth_of(comparison->relation == RELATION_UNEQUAL);
-	return judge_order(comparison->relation, (real > operand) - (real < operand));
-}
-
-static enum truth compare_integer(const struct comparison *comparison,
-				  const struct hit_value *value)
-{
-	uint64_t number = value->number, operand = comparison->number;
-	bool is_negative = value->kind == HIT_VALUE_SIGNED && (int64_t)number < 0;
-
-	if (!comparison->is_integer && comparison->is_real)
-		return compare_real(comparison, value,
-				    is_negative ? (double)(int64_t)number : (double)number);
-	if (!comparison->is_integer && value->kind == HIT_VALUE_BOOL)
-		return compare_text(comparison, number ? "true" : "false");
-	if (!comparison->is_integer)
-		return compare_text(comparison, value->label ?: "");
-	if (comparison->relation == RELATION_SHARES_BITS)
-		return truth_of(number & operand);
-	if (is_negative != comparison->is_negative)
-		return judge_order(comparison->relation, is_negative ? -1 : 1);
-	return judge_order(comparison->relation, (number > operand) - (number < operand));
-}
-
-static enum truth compare(const struct comparison *comparison, const struct hit_value *value)
-{
-	switch (value ? value->kind : HIT_VALUE_UNAVAILABLE) {
-	case HIT_VALUE_SIGNED:
-	case HIT_VALUE_UNSIGNED:
-	case HIT_VALUE_HEX:
-	case HIT_VALUE_POINTER:
-	case HIT_VALUE_BOOL:
-		return compare_integer(comparison, value);
-	case HIT_VALUE_FLOAT:
-		return comparison->is_real ? compare_real(comparison, value, value->real)
-					   : TRUTH_UNKNOWN;
-	case HIT_VALUE_TEXT:
-		return compare_text(comparison, value->text->str);
-	default:
-		return TRUTH_UNKNOWN;
-	}
-}
-
-static enum truth judge(const struct node *node,
-			const struct hit_value *(*find)(const char *, void *), void *context)
-{
-	if (node->kind == NODE_COMPARISON)
-		return compare(node->comparison, find(node->comparison->field, context));
-
-	enum truth left = judge(node->left, find, context);
-
-	if (node->kind == NODE_NOT)
-		return TRUTH_TRUE - left;
-
-	enum truth right = judge(node->right, find, context);
-
-	return node->kind == NODE_AND ? MIN(left, right) : MAX(left, right);
-}
-
-bool where_holds(const struct where *where,
-		 const struct hit_value *(*find)(const char *field, void *context), void *context)
-{
-	return judge(where->root, find, context) == TRUTH_TRUE;
-}
-
 /* With `exact` unset, half of an `&&` may be left out, which only lets more through. */
-static char *rewrite(const struct node *node, bool exact,
+static char *rewrite(const struct where_node *node, bool exact,
 		     char *(*translate)(const struct comparison *, void *), void *context)
 {
-	if (node->kind == NODE_COMPARISON)
+	if (node->kind == WHERE_COMPARISON)
 		return translate(node->comparison, context);
 
 	g_autofree char *left =
-		rewrite(node->left, exact || node->kind == NODE_NOT, translate, context);
+		rewrite(node->left, exact || node->kind == WHERE_NOT, translate, context);
 
-	if (node->kind == NODE_NOT)
+	if (node->kind == WHERE_NOT)
 		return left ? g_strdup_printf("!(%s)", left) : NULL;
 
 	g_autofree char *right = rewrite(node->right, exact, translate, context);
 
 	if (left && right)
-		return g_strdup_printf("(%s %s %s)", left, node->kind == NODE_AND ? "&&" : "||",
+		return g_strdup_printf("(%s %s %s)", left, node->kind == WHERE_AND ? "&&" : "||",
 				       right);
-	return node->kind == NODE_AND && !exact ? g_strdup(left ?: right) : NULL;
+	return node->kind == WHERE_AND && !exact ? g_strdup(left ?: right) : NULL;
 }
 
 char *where_for_kernel(const struct where *where,

@@ -1,11 +1,13 @@
 /*
- * --where: a condition in the syntax of the kernel's event filters. It is always tested here, as
- * some fields are computed here; the parts that the kernel can test are given to it as well, so
- * that most hits that fail them are never recorded.
+ * --where: a condition in the syntax of the kernel's event filters. probe always tests it itself.
+ * An engine tests what it can in the kernel as well, so that most hits that fail are never
+ * recorded.
  */
 #pragma once
 
-#include "probe/trace/hit_value.h"
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 #define WHERE_MAX_LENGTH 4000
 #define WHERE_MAX_DEPTH 32
@@ -30,6 +32,20 @@ struct comparison {
 	bool is_negative; /* then `number` is in two's complement */
 	uint64_t number;
 	double real;
+	unsigned position; /* in where_comparisons() */
+};
+
+enum where_kind {
+	WHERE_COMPARISON,
+	WHERE_NOT,
+	WHERE_AND,
+	WHERE_OR,
+};
+
+struct where_node {
+	enum where_kind kind;
+	const struct where_node *left, *right;
+	const struct comparison *comparison;
 };
 
 struct where;
@@ -39,13 +55,11 @@ void where_free(struct where *where);
 typedef struct where where;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(where, where_free)
 
+const struct where_node *where_root(const struct where *where);
 /* Of struct comparison, from left to right. */
 const GPtrArray *where_comparisons(const struct where *where);
 const char *where_relation_text(enum relation relation);
 
-/* A comparison with a field that is missing or could not be read is neither true nor false. */
-bool where_holds(const struct where *where,
-		 const struct hit_value *(*find)(const char *field, void *context), void *context);
 /*
  * A kernel filter that passes all that the condition does, or NULL. `translate` gives one
  * comparison in the kernel's terms, or NULL where the kernel might judge it otherwise.

@@ -1,279 +1,224 @@
 #include "probe/trace/capture.h"
 
 #include "dwarf/base/failure.h"
-#include "probe/trace/condition.h"
-#include "probe/trace/shaping.h"
-#include "probe/trace/stack.h"
+#include "probe/base/naming.h"
+#include "probe/resolve/misses.h"
 
-#include <string.h>
+#include <inttypes.h>
 
-/* The kernel's limit, a page, less the terminator. */
-#define MAX_FILTER 4000
-
-enum {
-	ARG_TAG,
-	ARG_COMM,
+/* Text shares out the room that numbers leave, and structs and arrays are cut to the rest. */
+enum bulk {
+	BULK_NUMBER,
+	BULK_TEXT,
+	BULK_AGGREGATE,
 };
 
-/* Where the records of one kernel event keep things. */
-struct record_form {
-	struct layout_field address;
-	guint arg_count;
-	struct layout_field args[];
-};
-
-struct captures {
-	GPtrArray *all; /* of struct capture, by tag */
-	GPtrArray *formulas;
-	struct shared_events shared_events;
-	GHashTable *filters; /* from the event that carries them */
-	GHashTable *forms; /* from a record's type */
+struct builder {
+	struct captures *captures;
+	reader_maker make_reader;
+	const void *context;
+	GHashTable *taken; /* for each group, its names */
 };
 
 static void free_capture(void *data)
 {
 	struct capture *capture = data;
 
-	definition_free(capture->def);
-	g_clear_pointer(&capture->fields, g_ptr_array_unref);
+	read_free_reader(capture->reader);
+	g_ptr_array_unref(capture->fields);
+	g_free(capture->tests);
 	g_free(capture);
+}
+
+static void free_event(void *data)
+{
+	g_free(((struct shown_event *)data)->name);
+	g_free(data);
 }
 
 void captures_free(struct captures *captures)
 {
-	if (!captures)
-		return;
 	g_ptr_array_unref(captures->all);
-	g_ptr_array_unref(captures->formulas);
-	shared_events_clear(&captures->shared_events);
-	g_hash_table_unref(captures->filters);
-	g_hash_table_unref(captures->forms);
+	g_ptr_array_unref(captures->events);
+	g_ptr_array_unref(captures->warnings);
+	g_clear_error(&captures->failure);
 	g_free(captures);
 }
 
-static void prepare_stack(struct capture *capture, struct leaves *leaves, struct codemap *map)
+enum site_role capture_role(const struct capture *capture)
 {
-	struct binary *binary = codemap_add_binary(map, &capture->event->binary);
-
-	/* A return probe fires in the caller. */
-	if (!binary || capture->def->is_return)
-		return;
-	capture->place = (struct code_place){ capture->event->binary.path, capture->def->offset,
-					      binary, capture->site->address };
-
-	g_autoptr(value) caller = stack_caller(binary, capture->site->address);
-
-	leaves->where = (struct lowering){ binary, capture->site->address, false };
-	if (caller)
-		capture->caller = formula_of(leaves, caller, caller->size, false, NULL);
+	return capture->site && capture->site->site ? capture->site->site->role : SITE_OFFSET;
 }
 
-static void add_capture(struct captures *captures, const struct plan_event *event,
-			const struct plan_site *site, struct codemap *map, struct shaping *shaping)
+static struct shown_event *add_event(struct builder *builder, const char *group, const char *stem,
+				     struct exactness exactness)
 {
-	struct capture *capture = g_new0(struct capture, 1);
-	struct leaves leaves = {
-		.def = shared_event_definition(site, captures->all->len),
-		.site = site,
-		.formulas = captures->formulas,
-	};
+	if (!g_hash_table_contains(builder->taken, group))
+		g_hash_table_insert(builder->taken, (char *)group, naming_set());
 
-	*capture = (struct capture){ .event = event, .site = site, .def = leaves.def };
-	g_ptr_array_add(captures->all, capture);
-	/* The kernel's own table of names keeps only the latest, of a few tasks. */
-	definition_add_arg(leaves.def, CONDITION_COMM_ARG, "$comm", "string");
-	formula_begin(&leaves);
-	if (map && event->binary.kind == TARGET_USER)
-		prepare_stack(capture, &leaves, map);
-	capture->fields = shaping_fields(shaping, &leaves, event->spec);
+	struct shown_event event = { naming_unique(g_hash_table_lookup(builder->taken, group), stem,
+						   DEFINITION_MAX_NAME),
+				     exactness, false };
+	struct shown_event *added = g_memdup2(&event, sizeof(event));
+
+	g_ptr_array_add(builder->captures->events, added);
+	return added;
 }
 
-static bool refuse_unknown_field(const struct captures *captures, const char *name, GError **error)
+static struct capture *add_capture(struct builder *builder, struct shown_event *event)
 {
-	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	struct capture capture = { .tag = builder->captures->all->len,
+				   .event = event,
+				   .fields = decoder_array(),
+				   .stack_pointer = -1,
+				   .return_address = -1 };
+	struct capture *added = g_memdup2(&capture, sizeof(capture));
 
-	for (guint i = 0; i < captures->all->len; i++) {
-		const GPtrArray *fields = ((const struct capture *)captures->all->pdata[i])->fields;
-
-		for (guint j = 0; j < fields->len; j++) {
-			char *each = ((const struct decoder *)fields->pdata[j])->name;
-
-			if (!g_ptr_array_find_with_equal_func(names, each, g_str_equal, NULL))
-				g_ptr_array_add(names, each);
-		}
-	}
-	g_ptr_array_add(names, "common_pid, comm, cpu");
-	g_ptr_array_add(names, NULL);
-
-	g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
-
-	return fail(
-		error,
-		"--where names '%s', which is not recorded\nadd it to the spec, or use one of: %s",
-		name, list);
+	g_ptr_array_add(builder->captures->all, added);
+	return added;
 }
 
-/* Adds to `specs` those that have the field. */
-static bool check_comparison(const struct captures *captures, const struct comparison *comparison,
-			     GHashTable *specs, GError **error)
+/* A stack pointer alone could be that of a later call, after a longjmp out of the callee. */
+static void read_frame(struct capture *capture)
 {
-	bool is_recorded = false;
+	const struct machine *machine = capture->site->where.binary->machine;
+	g_autoptr(value) pointer = value_register(machine->stack_pointer);
+	g_autoptr(value) caller = value_load(value_ref(pointer), machine->word_size);
 
-	for (guint i = 0; i < captures->all->len; i++) {
-		const struct capture *capture = captures->all->pdata[i];
-		const struct decoder *field = decoder_find(capture->fields, comparison->field);
-
-		if (!field)
-			continue;
-		if (!condition_check(comparison, field, error))
-			return false;
-		is_recorded = true;
-		g_hash_table_add(specs, capture->event->spec);
-	}
-	if (is_recorded)
-		return true;
-	return condition_is_builtin(comparison->field)
-		       ? condition_check(comparison, NULL, error)
-		       : refuse_unknown_field(captures, comparison->field, error);
+	capture->stack_pointer =
+		read_add(capture->reader,
+			 (struct read){ READ_NUMBER, pointer, .size = machine->word_size }, NULL);
+	if (machine->pushes_return_address)
+		capture->return_address = read_add(
+			capture->reader,
+			(struct read){ READ_NUMBER, caller, .size = machine->word_size }, NULL);
 }
 
-/* As with the kernel's filter for a group, a spec that has none of the fields is left alone. */
-static bool mark_filtered(struct captures *captures, const struct where *where, GError **error)
+static enum bulk bulk_of(const struct machine *machine, const struct value *value)
 {
-	g_autoptr(GHashTable) specs = g_hash_table_new(g_str_hash, g_str_equal);
-	const GPtrArray *comparisons = where_comparisons(where);
-
-	for (guint i = 0; i < comparisons->len; i++)
-		if (!check_comparison(captures, comparisons->pdata[i], specs, error))
-			return false;
-	for (guint i = 0; i < captures->all->len; i++) {
-		struct capture *capture = captures->all->pdata[i];
-
-		capture->is_filtered = !g_hash_table_size(specs) ||
-				       g_hash_table_contains(specs, capture->event->spec);
-	}
-	return true;
+	if (decoder_is_text(machine, value))
+		return BULK_TEXT;
+	return value->type->kind == TYPE_STRUCT || value->type->kind == TYPE_ARRAY ? BULK_AGGREGATE
+										   : BULK_NUMBER;
 }
 
-static void carry(struct captures *captures, const struct capture *capture,
-		  const struct where *where)
+static struct decoder *decode_field(struct captures *captures, struct capture *capture,
+				    struct misses *misses, guint position,
+				    const struct value *shown)
 {
-	g_autofree char *filter =
-		capture->is_filtered ? condition_for_kernel(where, capture->fields, capture->def)
-				     : NULL;
+	const struct field *field = capture->site->fields->pdata[position];
+	g_autoptr(GError) reason = NULL;
+	struct decoder *decoder = shown ? decoder_of(capture->reader, shown, &reason) : NULL;
 
-	if (filter && strlen(filter) > MAX_FILTER)
-		g_clear_pointer(&filter, g_free);
-
-	struct plan_event *shared =
-		shared_event_add(&captures->shared_events, capture->event, capture->site,
-				 definition_copy(capture->def), filter);
-
-	if (filter)
-		g_hash_table_insert(captures->filters, shared, g_steal_pointer(&filter));
-}
-
-/* Sites that -a would have to split into `f` and `f_1` are all `f` here. Another spec's are not. */
-static void name_captures(const struct captures *captures)
-{
-	const struct capture *first = NULL;
-
-	for (guint i = 0; i < captures->all->len; i++) {
-		struct capture *capture = captures->all->pdata[i];
-		const struct plan_event *event = capture->event;
-
-		if (!first || !g_str_equal(first->event->spec, event->spec) ||
-		    !g_str_equal(first->event->stem, event->stem) ||
-		    !identity_agree(&first->event->binary.id, &event->binary.id))
-			first = capture;
-		capture->name = first->event->name;
-	}
-}
-
-struct captures *captures_new(struct plan *plan, const struct where *where, struct codemap *map,
-			      GError **error)
-{
-	g_autoptr(captures) made = g_new0(struct captures, 1);
-	g_autoptr(shaping) outcomes = shaping_new();
-
-	made->all = g_ptr_array_new_with_free_func(free_capture);
-	made->formulas = g_ptr_array_new_with_free_func(g_free);
-	made->filters = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	made->forms = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	shared_events_init(&made->shared_events);
-	for (guint i = 0; i < plan->add->len; i++) {
-		const struct plan_event *event = plan->add->pdata[i];
-
-		for (guint j = 0; j < event->sites->len; j++)
-			add_capture(made, event, event->sites->pdata[j], map, outcomes);
-	}
-	if (!shaping_judge(outcomes, plan, error) || (where && !mark_filtered(made, where, error)))
+	misses_note(misses, capture->site, field, reason ? reason->message : NULL);
+	captures->unsupported += g_error_matches(reason, FAILURE, FAILURE_UNSUPPORTED);
+	if (!decoder)
 		return NULL;
-	name_captures(made);
-	for (guint i = 0; i < made->all->len; i++)
-		carry(made, made->all->pdata[i], where);
-	return g_steal_pointer(&made);
-}
-
-struct plan *captures_plan(const struct captures *captures)
-{
-	return captures->shared_events.plan;
-}
-
-bool captures_all_have_filters(const struct captures *captures)
-{
-	return g_hash_table_size(captures->filters) >= captures->shared_events.plan->add->len;
-}
-
-static bool learn_form(struct captures *captures, const struct plan_event *event, GError **error)
-{
-	const struct event_def *def = ((const struct plan_site *)event->sites->pdata[0])->def;
-	g_autoptr(layout) format = layout_read(event->group, event->name, error);
-
-	if (!format)
-		return false;
-
-	struct record_form *form = g_malloc(sizeof(*form) + def->args->len * sizeof(form->args[0]));
-
-	form->address = layout_find(format, def->is_return ? "__probe_func" : "__probe_ip");
-	form->arg_count = def->args->len;
-	for (guint i = 0; i < def->args->len; i++)
-		form->args[i] =
-			layout_find(format, ((const struct event_arg *)def->args->pdata[i])->name);
-	g_hash_table_insert(captures->forms, GINT_TO_POINTER(layout_type(format)), form);
-	return true;
-}
-
-bool captures_attach(struct captures *captures, const struct session *session, GError **error)
-{
-	const GPtrArray *events = captures->shared_events.plan->add;
-
-	for (guint i = 0; i < events->len; i++) {
-		const struct plan_event *event = events->pdata[i];
-		const char *filter = g_hash_table_lookup(captures->filters, event);
-
-		if (!learn_form(captures, event, error) ||
-		    (filter && !instance_write_event(session_instance(session), event->name,
-						     "filter", filter, error)))
-			return false;
+	if (decoder->is_cut && capture->reader->is_full) {
+		captures->unsupported++;
+		plan_add_warning(
+			captures->warnings,
+			g_strdup_printf(
+				"only the start of '%s' fits in one probe\nname the members that you need",
+				field->text));
 	}
-	return true;
+	decoder->name = g_strdup(field->name) ?: g_strdup_printf("arg%u", position + 1);
+	decoder->is_bare_word =
+		!field->type &&
+		(field->fetch ||
+		 (field->is_bare_result && shown->type == type_integer(decoder->size, false)));
+	return decoder;
 }
 
-bool captures_identify(const struct captures *captures, const struct record *record,
-		       struct captured *found)
+static void decode_fields(struct captures *captures, struct capture *capture, struct misses *misses)
 {
-	const struct record_form *form =
-		g_hash_table_lookup(captures->forms, GINT_TO_POINTER(record->type));
-	uint64_t tag =
-		form ? layout_number(record, form->args[ARG_TAG], sizeof(uint32_t), 0) : UINT64_MAX;
+	const GPtrArray *fields = capture->site->fields;
+	const struct machine *machine = capture->site->where.binary->machine;
+	g_autofree struct value **shown = g_new0(struct value *, fields->len);
+	g_autofree struct decoder **made = g_new0(struct decoder *, fields->len);
+	g_autofree enum bulk *bulks = g_new0(enum bulk, fields->len);
 
-	if (tag >= captures->all->len)
-		return false;
-	found->capture = captures->all->pdata[tag];
-	found->sample =
-		(struct sample){ record, form->args, form->arg_count,
-				 layout_number(record, form->address, form->address.size, 0) };
-	found->comm = layout_string(record, form->args[ARG_COMM]) ?: "";
-	return true;
+	for (guint i = 0; i < fields->len; i++) {
+		const struct field *field = fields->pdata[i];
+
+		shown[i] = field->problem ? NULL : field_shown(field, machine);
+		bulks[i] = shown[i] ? bulk_of(machine, shown[i]) : BULK_NUMBER;
+		capture->reader->texts_left += bulks[i] == BULK_TEXT;
+	}
+	for (enum bulk bulk = BULK_NUMBER; bulk <= BULK_AGGREGATE; bulk++)
+		for (guint i = 0; i < fields->len; i++) {
+			if (bulks[i] != bulk)
+				continue;
+			made[i] = decode_field(captures, capture, misses, i, shown[i]);
+			capture->reader->texts_left -= bulk == BULK_TEXT;
+			g_clear_pointer(&shown[i], value_unref);
+		}
+	for (guint i = 0; i < fields->len; i++)
+		if (made[i])
+			g_ptr_array_add(capture->fields, made[i]);
+}
+
+static void add_resolution(struct builder *builder, const struct resolution *resolution)
+{
+	struct captures *captures = builder->captures;
+	g_autoptr(GHashTable) events = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(misses) misses = misses_new(resolution);
+
+	for (guint i = 0; i < resolution->located.notes->len; i++)
+		plan_add_warning(captures->warnings, g_strdup(resolution->located.notes->pdata[i]));
+	for (guint i = 0; i < resolution->sites->len; i++) {
+		const struct resolved_site *site = resolution->sites->pdata[i];
+		struct shown_event *event =
+			g_hash_table_lookup(events, site->stem)
+				?: add_event(builder, site->group, site->stem, site->exactness);
+		struct capture *capture = add_capture(builder, event);
+
+		g_hash_table_insert(events, site->stem, event);
+		event->exactness = resolve_join_exactness(event->exactness, site->exactness);
+		capture->resolution = resolution;
+		capture->site = site;
+		capture->reader = builder->make_reader(site, capture->tag, builder->context);
+		if (capture_role(capture) == SITE_TAIL_CALL ||
+		    capture_role(capture) == SITE_TAIL_EXIT)
+			read_frame(capture);
+		decode_fields(captures, capture, misses);
+	}
+	misses_judge(misses, false, captures->warnings,
+		     captures->failure ? NULL : &captures->failure);
+}
+
+struct captures *captures_new(const struct subjects *subjects, reader_maker make_reader,
+			      const void *context)
+{
+	struct captures captures = { g_ptr_array_new_with_free_func(free_capture),
+				     g_ptr_array_new_with_free_func(free_event),
+				     .warnings = g_ptr_array_new_with_free_func(g_free) };
+	g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+							    (GDestroyNotify)g_hash_table_unref);
+	struct builder builder = { &captures, make_reader, context, taken };
+
+	for (guint i = 0; i < subjects->resolutions->len; i++)
+		add_resolution(&builder, subjects->resolutions->pdata[i]);
+	for (guint i = 0; i < subjects->existing->len; i++) {
+		const struct existing *event = subjects->existing->pdata[i];
+		struct capture *capture = add_capture(
+			&builder, add_event(&builder, event->group, event->name, event->exactness));
+
+		capture->existing = event;
+		capture->reader = existing_reader(event, capture->fields);
+	}
+	return g_memdup2(&captures, sizeof(captures));
+}
+
+void captures_share_addresses(struct captures *captures)
+{
+	g_autoptr(GHashTable) firsts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	for (guint i = 0; i < captures->all->len; i++) {
+		struct capture *capture = captures->all->pdata[i];
+		char *place = definition_format_place(capture->site->place->def);
+
+		capture->stand_in = g_hash_table_lookup(firsts, place);
+		g_hash_table_insert(firsts, place, capture->stand_in ?: capture);
+	}
 }

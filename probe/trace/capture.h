@@ -1,47 +1,53 @@
-/* What --trace has the kernel fetch at each site, and how a record turns back into fields. */
+/* What a trace reads at each site, and how the readings turn back into fields. */
 #pragma once
 
+#include "probe/hit/decoder.h"
 #include "probe/spec/where.h"
-#include "probe/trace/codemap.h"
-#include "probe/trace/decoder.h"
-#include "probe/trace/session.h"
-#include "probe/trace/shared_event.h"
+#include "probe/trace/subjects.h"
+
+/* What the user knows as one event: the sites of one spec that share a name. */
+struct shown_event {
+	char *name;
+	struct exactness exactness;
+	bool is_incomplete; /* the kernel refused some of its sites */
+};
 
 struct capture {
-	const char *name; /* that its hits are shown under */
-	const struct plan_event *event; /* as the user knows it */
-	const struct plan_site *site;
-	struct event_def *def; /* the kernel's */
+	unsigned tag; /* its place among all */
+	struct shown_event *event;
+	/* Either the first two, or the third. */
+	const struct resolution *resolution;
+	const struct resolved_site *site;
+	const struct existing *existing;
+
+	struct reader *reader;
 	GPtrArray *fields; /* of struct decoder */
 	bool is_filtered; /* --where speaks of its spec */
-	/* For --stack, in a program. */
-	struct code_place place;
-	const struct formula *caller;
+	struct test *tests; /* for the kernel, one for each comparison; or NULL */
+	int stack_pointer, return_address; /* the reads that follow a tail call, or -1 */
+
+	/* When only counting, the sites at one address need one probe. */
+	struct capture *stand_in;
+	uint64_t count;
 };
 
-/* A record of one of the probes. */
-struct captured {
-	const struct capture *capture;
-	struct sample sample;
-	const char *comm;
+struct captures {
+	GPtrArray *all; /* by tag */
+	GPtrArray *events;
+	GPtrArray *warnings;
+	unsigned unsupported; /* fields that this kind of reader cannot read, and another might */
+	GError *failure; /* why it is of no use, or NULL */
 };
 
-struct captures;
+typedef struct reader *(*reader_maker)(const struct resolved_site *site, unsigned tag,
+				       const void *context);
 
-/* `plan` has sites with fields, and gets the warnings. `where` may be NULL; so is `map` without
- * --stack. */
-struct captures *captures_new(struct plan *plan, const struct where *where, struct codemap *map,
-			      GError **error);
+struct captures *captures_new(const struct subjects *subjects, reader_maker make_reader,
+			      const void *context);
 void captures_free(struct captures *captures);
 typedef struct captures captures;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(captures, captures_free)
 
-/* The events for the kernel. */
-struct plan *captures_plan(const struct captures *captures);
-/* Whether each of those has a filter in the kernel. */
-bool captures_all_have_filters(const struct captures *captures);
-/* Once those are added: learns the layout of their records, and sets their filters. */
-bool captures_attach(struct captures *captures, const struct session *session, GError **error);
-/* False for a record of anything else. */
-bool captures_identify(const struct captures *captures, const struct record *record,
-		       struct captured *found);
+void captures_share_addresses(struct captures *captures);
+/* What a site is for. A stored one is just an address. */
+enum site_role capture_role(const struct capture *capture);

@@ -1,54 +1,52 @@
 #include "probe/trace/condition.h"
 
 #include "dwarf/base/failure.h"
+#include "probe/hit/verdict.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-#define MAX_KERNEL_PATTERN 255
-
-enum builtin {
-	BUILTIN_NONE,
-	BUILTIN_PID,
-	BUILTIN_COMM,
-	BUILTIN_CPU,
-};
-
-struct site_fields {
-	const GPtrArray *shapes;
-	const struct event_def *def;
-};
-
 struct hit_fields {
-	const GArray *data;
-	struct hit_value builtins[BUILTIN_CPU + 1];
+	const GArray *fields;
+	const struct record *record;
+	struct hit_value builtin;
 };
 
-static enum builtin builtin_named(const char *field)
+/* An enum builtin, or 0. */
+static int builtin_named(const char *field)
 {
-	if (g_str_equal(field, "common_pid") || g_str_equal(field, "pid"))
-		return BUILTIN_PID;
+	if (g_str_equal(field, "common_pid") || g_str_equal(field, "pid") ||
+	    g_str_equal(field, "tid"))
+		return BUILTIN_TID;
+	if (g_str_equal(field, "tgid"))
+		return BUILTIN_TGID;
 	if (g_ascii_strcasecmp(field, "comm") == 0)
 		return BUILTIN_COMM;
 	if (g_ascii_strcasecmp(field, "cpu") == 0 || g_str_equal(field, "common_cpu"))
 		return BUILTIN_CPU;
-	return BUILTIN_NONE;
+	return 0;
 }
 
-bool condition_is_builtin(const char *field)
+static struct decoder builtin_decoder(int builtin)
 {
-	return builtin_named(field) != BUILTIN_NONE;
+	return builtin == BUILTIN_COMM ? (struct decoder){ .form = DECODE_TEXT,
+							   .kind = HIT_VALUE_TEXT,
+							   .read = builtin }
+				       : (struct decoder){ .form = DECODE_NUMBER,
+							   .kind = HIT_VALUE_SIGNED,
+							   .size = sizeof(int),
+							   .read = builtin };
 }
 
-static bool has_enumerator(struct type *type, const char *name)
+static const struct enumerator *find_enumerator(struct type *type, const char *name)
 {
 	/* Looking one up is what reads them. */
-	type_enumerator(type, 0);
-	for (guint i = 0; type->enumerators && i < type->enumerators->len; i++)
+	if (type)
+		type_enumerator(type, 0);
+	for (guint i = 0; type && type->enumerators && i < type->enumerators->len; i++)
 		if (g_strcmp0(g_array_index(type->enumerators, struct enumerator, i).name, name) ==
 		    0)
-			return true;
-	return false;
+			return &g_array_index(type->enumerators, struct enumerator, i);
+	return NULL;
 }
 
 static bool is_equality(enum relation relation)
@@ -60,7 +58,7 @@ static bool check_number(const struct comparison *comparison, const struct decod
 			 GError **error)
 {
 	const char *text = comparison->text;
-	bool is_label = (field->enumeration && has_enumerator(field->enumeration, text)) ||
+	bool is_label = find_enumerator(field->enumeration, text) ||
 			(field->kind == HIT_VALUE_BOOL &&
 			 (g_str_equal(text, "true") || g_str_equal(text, "false")));
 
@@ -71,6 +69,13 @@ static bool check_number(const struct comparison *comparison, const struct decod
 	     (field->kind == HIT_VALUE_FLOAT || !comparison->is_integer)))
 		return fail(error, "--where cannot use '%s' between %s and %s",
 			    where_relation_text(comparison->relation), comparison->field, text);
+	/* An int of -1 is 0xffffffff in a 64-bit register, so its sign takes a size. */
+	if (field->is_bare_word && field->size > sizeof(int) && verdict_asks_for_sign(comparison))
+		return fail(
+			error,
+			"--where asks whether %s is negative, but nothing says how many of its bits count\n"
+			"record it with :s32 for an int, or :s64 for a long or a pointer",
+			comparison->field);
 	return comparison->is_integer || comparison->is_real ||
 	       fail(error, "--where compares %s, which is a number, with '%s'%s", comparison->field,
 		    text,
@@ -79,14 +84,8 @@ static bool check_number(const struct comparison *comparison, const struct decod
 			    : "");
 }
 
-bool condition_check(const struct comparison *comparison, const struct decoder *field,
-		     GError **error)
+static bool check(const struct comparison *comparison, const struct decoder *field, GError **error)
 {
-	struct decoder builtin = { .kind = builtin_named(comparison->field) == BUILTIN_COMM
-						   ? HIT_VALUE_TEXT
-						   : HIT_VALUE_SIGNED };
-
-	field = field ?: &builtin;
 	if (field->kind == HIT_VALUE_ARRAY || field->kind == HIT_VALUE_STRUCT)
 		return fail(
 			error,
@@ -100,79 +99,133 @@ bool condition_check(const struct comparison *comparison, const struct decoder *
 		    comparison->field, where_relation_text(comparison->relation));
 }
 
-/* The kernel's patterns differ from fnmatch's in these corners, and its strings have no escapes. */
-static char *translate_text(const struct comparison *comparison, const char *arg)
+static bool refuse_unknown_field(const struct captures *captures, const char *name, GError **error)
 {
-	const char *text = comparison->text;
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-	if (!*text || strlen(text) > MAX_KERNEL_PATTERN || strpbrk(text, "\"\\[\n") ||
-	    (comparison->relation == RELATION_MATCHES &&
-	     (g_ascii_isdigit(*text) || strpbrk(text, "!?"))))
-		return NULL;
-	return g_strdup_printf("%s %s \"%s\"", arg, where_relation_text(comparison->relation),
-			       text);
+	for (guint i = 0; i < captures->all->len; i++) {
+		const GPtrArray *fields = ((const struct capture *)captures->all->pdata[i])->fields;
+
+		for (guint j = 0; j < fields->len; j++) {
+			char *each = ((const struct decoder *)fields->pdata[j])->name;
+
+			if (!g_ptr_array_find_with_equal_func(names, each, g_str_equal, NULL))
+				g_ptr_array_add(names, each);
+		}
+	}
+	g_ptr_array_add(names, "common_pid, comm, cpu, tid, tgid");
+	g_ptr_array_add(names, NULL);
+
+	g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+
+	return fail(
+		error,
+		"--where names '%s', which is not recorded\nadd it to the spec, or use one of: %s",
+		name, list);
 }
 
-/* The kernel cuts the operand to the field's size. */
-static char *translate_number(const struct comparison *comparison, const char *arg, unsigned size,
-			      bool is_signed)
+static const void *subject_of(const struct capture *capture)
 {
-	uint64_t magnitude = comparison->is_negative ? ~comparison->number : comparison->number;
-	const char *relation = where_relation_text(comparison->relation);
-
-	if (!comparison->is_integer || (comparison->is_negative && !is_signed) ||
-	    magnitude > UINT64_MAX >> (64 - 8 * size + is_signed))
-		return NULL;
-	if (is_signed)
-		return g_strdup_printf("%s %s %" PRId64, arg, relation,
-				       (int64_t)comparison->number);
-	return g_strdup_printf("%s %s %" PRIu64, arg, relation, comparison->number);
+	return capture->resolution ?: (const void *)capture->existing;
 }
 
-static char *translate_builtin(const struct comparison *comparison)
+/* Adds to `subjects` those that have the field. */
+static bool check_everywhere(const struct captures *captures, const struct comparison *comparison,
+			     GHashTable *subjects, GError **error)
 {
-	enum builtin builtin = builtin_named(comparison->field);
+	struct decoder builtin = builtin_decoder(builtin_named(comparison->field));
+	const struct capture *first = NULL;
 
-	if (builtin == BUILTIN_COMM)
-		return translate_text(comparison, CONDITION_COMM_ARG);
-	return builtin == BUILTIN_PID
-		       ? translate_number(comparison, "common_pid", sizeof(int32_t), true)
-		       : NULL;
+	for (guint i = 0; i < captures->all->len; i++) {
+		const struct capture *capture = captures->all->pdata[i];
+		const struct decoder *field = decoder_find(capture->fields, comparison->field);
+
+		if (!field)
+			continue;
+		first = first ?: capture;
+		g_hash_table_add(subjects, (void *)subject_of(capture));
+		if (check(comparison, field, error))
+			continue;
+		if (captures->events->len > 1)
+			failure_hint(error,
+				     "that is in the event %s; a narrower spec leaves it out",
+				     capture->event->name);
+		return false;
+	}
+	return first || (builtin.read ? check(comparison, &builtin, error)
+				      : refuse_unknown_field(captures, comparison->field, error));
 }
 
-static char *translate(const struct comparison *comparison, void *context)
+/* The kernel must come to verdict.c's result, or else be left out of it. */
+static struct test test_number(const struct comparison *comparison, const struct decoder *field)
 {
-	const struct site_fields *site = context;
-	const struct decoder *field = decoder_find(site->shapes, comparison->field);
+	const struct enumerator *label = find_enumerator(field->enumeration, comparison->text);
+	struct test test = { TEST_NUMBER, field->read, .operand = comparison->number },
+		    unknown = { 0 };
 
-	if (!field)
-		return translate_builtin(comparison);
-
-	bool is_string = field->kind == HIT_VALUE_TEXT && field->source == TEXT_STRING;
-	int number = is_string ? field->arg : formula_arg(field->number);
-
-	if (number < 0 || field->parts || field->kind == HIT_VALUE_FLOAT)
-		return NULL;
-
-	const struct event_arg *arg = site->def->args->pdata[number];
-	bool is_signed = field->kind == HIT_VALUE_SIGNED;
-	g_autofree char *own_type = g_strdup_printf("%c%u",
-						    is_signed			   ? 's'
-						    : field->kind == HIT_VALUE_HEX ? 'x'
-										   : 'u',
-						    8 * field->size);
-
-	if (is_string)
-		return translate_text(comparison, arg->name);
-	return g_str_equal(arg->type ?: "x64", own_type)
-		       ? translate_number(comparison, arg->name, field->size, is_signed)
-		       : NULL;
+	if (!comparison->is_integer) {
+		test.operand = label ? label->number : 0;
+		return label && type_enumerator(field->enumeration, label->number) == label->name &&
+				       read_extend(label->number, field->size,
+						   field->kind == HIT_VALUE_SIGNED) == label->number
+			       ? test
+			       : unknown;
+	}
+	if (comparison->relation == RELATION_SHARES_BITS ||
+	    (field->kind != HIT_VALUE_SIGNED && !verdict_asks_for_sign(comparison)))
+		return test;
+	if (comparison->is_negative != ((int64_t)test.operand < 0))
+		return unknown;
+	if (field->kind != HIT_VALUE_POINTER) {
+		test.signed_size = field->size;
+		return test;
+	}
+	/* This wraps the error codes round, to below all other pointers. */
+	test.bias = VERDICT_MAX_ERRNO;
+	return field->size == sizeof(uint64_t) && (int64_t)test.operand >= -VERDICT_MAX_ERRNO
+		       ? test
+		       : unknown;
 }
 
-char *condition_for_kernel(const struct where *where, const GPtrArray *fields,
-			   const struct event_def *def)
+static struct test test_of(const struct comparison *comparison, const struct capture *capture)
 {
-	return where_for_kernel(where, translate, &(struct site_fields){ fields, def });
+	struct decoder builtin = builtin_decoder(builtin_named(comparison->field));
+	const struct decoder *field = decoder_find(capture->fields, comparison->field)
+					      ?: builtin.read ? &builtin
+							      : NULL;
+
+	if (!field || field->form == DECODE_NONE)
+		return (struct test){ .kind = TEST_MISSING };
+	if (field->form == DECODE_TEXT || field->form == DECODE_TEXT_TO_NUL)
+		return (struct test){ .kind = TEST_TEXT, .read = field->read };
+	return field->form == DECODE_NUMBER && field->kind != HIT_VALUE_FLOAT
+		       ? test_number(comparison, field)
+		       : (struct test){ .kind = TEST_UNKNOWN };
+}
+
+bool condition_bind(const struct where *where, struct captures *captures, GError **error)
+{
+	g_autoptr(GHashTable) subjects = g_hash_table_new(NULL, NULL);
+	const GPtrArray *comparisons = where_comparisons(where);
+
+	for (guint i = 0; i < comparisons->len; i++)
+		if (!check_everywhere(captures, comparisons->pdata[i], subjects, error))
+			return false;
+	for (guint i = 0; i < captures->all->len; i++) {
+		struct capture *capture = captures->all->pdata[i];
+
+		/* As with the kernel's filter for a group, a spec that has none of the fields is
+		 * left alone. */
+		capture->is_filtered = !g_hash_table_size(subjects) ||
+				       g_hash_table_contains(subjects, subject_of(capture));
+		/* Following a tail call takes both of its hits, whatever their values. */
+		if (!capture->is_filtered || capture->stack_pointer >= 0)
+			continue;
+		capture->tests = g_new(struct test, comparisons->len);
+		for (guint j = 0; j < comparisons->len; j++)
+			capture->tests[j] = test_of(comparisons->pdata[j], capture);
+	}
+	return true;
 }
 
 static const struct hit_value *find_in(const GArray *data, const char *path)
@@ -190,24 +243,28 @@ static const struct hit_value *find_in(const GArray *data, const char *path)
 
 static const struct hit_value *find(const char *path, void *context)
 {
-	const struct hit_fields *hit = context;
+	struct hit_fields *hit = context;
+	const struct hit_value *field = find_in(hit->fields, path);
+	const struct record *record = hit->record;
+	int builtin = field ? 0 : builtin_named(path);
 
-	return find_in(hit->data, path) ?: &hit->builtins[builtin_named(path)];
+	if (!builtin || (builtin == BUILTIN_TGID && record->pid && !record->tgid))
+		return field;
+	hit->builtin.kind = builtin_decoder(builtin).kind;
+	hit->builtin.number = builtin == BUILTIN_TID	? record->pid
+			      : builtin == BUILTIN_TGID ? record->tgid
+							: record->cpu;
+	if (builtin == BUILTIN_COMM && !hit->builtin.text)
+		hit->builtin.text = g_string_new(record->comm);
+	return &hit->builtin;
 }
 
-bool condition_holds(const struct where *where, const GArray *fields, const struct record *record,
-		     const char *comm)
+bool condition_holds(const struct where *where, const GArray *fields, const struct record *record)
 {
-	g_autoptr(GString) name = g_string_new(comm);
-	struct hit_fields hit = {
-		fields,
-		{
-			[BUILTIN_NONE] = { .kind = HIT_VALUE_UNAVAILABLE },
-			[BUILTIN_PID] = { .kind = HIT_VALUE_SIGNED, .number = record->pid },
-			[BUILTIN_COMM] = { .kind = HIT_VALUE_TEXT, .text = name },
-			[BUILTIN_CPU] = { .kind = HIT_VALUE_SIGNED, .number = record->cpu },
-		}
-	};
+	struct hit_fields hit = { .fields = fields, .record = record };
+	bool holds = verdict_holds(where, find, &hit);
 
-	return where_holds(where, find, &hit);
+	if (hit.builtin.text)
+		g_string_free(hit.builtin.text, TRUE);
+	return holds;
 }

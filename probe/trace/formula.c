@@ -1,14 +1,16 @@
 #include "probe/trace/formula.h"
 
 #include "dwarf/base/failure.h"
+#include "tracefs/features.h"
 #include "tracefs/fetch.h"
-#include "tracefs/kallsyms.h"
 
 #include <string.h>
 
 /* The definition is yet to get a private group and name, and perhaps a link for its path. */
 #define ROOM_FOR_NAMES 256
 #define UNMAPPED_PAGE 4096U
+/* What is left of perf's 2048 bytes after the common fields, the address and the thread's name. */
+#define SMALL_RECORD 1980
 
 enum formula_kind {
 	FORMULA_CONSTANT,
@@ -24,23 +26,35 @@ struct formula {
 	const struct formula *left, *right;
 	uint64_t number, last;
 	int arg;
-	unsigned size, index;
+	unsigned size;
 };
 
-void formula_begin(struct leaves *leaves)
+void formula_begin(struct leaves *leaves, struct reader *reader, struct event_def *def)
 {
-	g_autofree char *line = definition_format(leaves->def);
+	g_autofree char *line = definition_format(def);
 
-	leaves->line_length = strlen(line) + ROOM_FOR_NAMES;
+	*leaves = (struct leaves){ reader,
+				   def,
+				   g_ptr_array_new_with_free_func(g_free),
+				   strlen(line) + ROOM_FOR_NAMES,
+				   sizeof(uint32_t),
+				   features_has_quirk(QUIRK_SMALL_PERF_RECORDS)
+					   ? SMALL_RECORD
+					   : DEFINITION_MAX_RECORD };
 }
 
-static int find_arg(const struct event_def *def, const struct event_arg *wanted)
+void formula_end(struct leaves *leaves)
+{
+	definition_free(leaves->def);
+	g_ptr_array_unref(leaves->formulas);
+}
+
+static int find_arg(const struct event_def *def, const char *fetch, const char *type)
 {
 	for (guint i = 0; i < def->args->len; i++) {
 		const struct event_arg *arg = def->args->pdata[i];
 
-		if (g_str_equal(arg->fetch, wanted->fetch) &&
-		    g_strcmp0(arg->type, wanted->type) == 0)
+		if (g_str_equal(arg->fetch, fetch) && g_strcmp0(arg->type, type) == 0)
 			return (int)i;
 	}
 	return -1;
@@ -60,10 +74,11 @@ static bool take_room(struct leaves *leaves, const struct event_arg *arg, GError
 	size_t record = leaves->record_size + type.size * MAX(type.count, 1);
 
 	/* Once a guard has not fitted, nothing that it would have guarded may. */
-	if (leaves->is_full || leaves->def->args->len >= DEFINITION_MAX_ARGS ||
-	    line > DEFINITION_MAX_LINE || record > DEFINITION_MAX_RECORD) {
-		leaves->is_full = true;
-		return fail(error, "does not fit, as the kernel takes only so much in one probe");
+	if (leaves->reader->is_full || leaves->def->args->len >= DEFINITION_MAX_ARGS ||
+	    line > DEFINITION_MAX_LINE || record > leaves->max_record_size) {
+		leaves->reader->is_full = true;
+		return fail_as(FAILURE_UNSUPPORTED, error,
+			       "does not fit, as the kernel takes only so much in one probe");
 	}
 	leaves->line_length = line;
 	leaves->record_size = record;
@@ -75,10 +90,8 @@ int formula_add_arg(struct leaves *leaves, const char *fetch, const char *type, 
 	struct event_def *def = leaves->def;
 	g_autofree char *name = g_strdup_printf("v%u", def->args->len);
 	struct event_arg arg = { name, (char *)fetch, (char *)type };
-	int found = find_arg(def, &arg);
-
-	if (found >= 0 || !take_room(leaves, &arg, error))
-		return found;
+	if (!take_room(leaves, &arg, error))
+		return -1;
 	definition_add_arg(def, name, fetch, type);
 	return (int)def->args->len - 1;
 }
@@ -117,100 +130,82 @@ static const struct formula *cut_bits(struct leaves *leaves, const struct formul
 		       constant(leaves, 64 - width));
 }
 
-const struct formula *formula_element(struct leaves *leaves, int arg, unsigned size, unsigned index,
-				      const struct formula *guard)
+/* `p` of `p + 8`. */
+static const struct value *base_of(const struct value *address)
 {
-	if (arg < 0)
-		return NULL;
-	return keep(leaves, (struct formula){ .kind = FORMULA_ARG,
-					      .left = guard,
-					      .arg = arg,
-					      .size = size,
-					      .index = index });
+	return address->kind == VALUE_OPERATION && address->operation == OP_ADD &&
+			       address->right->kind == VALUE_CONSTANT
+		       ? address->left
+		       : address;
 }
 
-/* The address in `+8(ADDRESS)`; NULL for any other fetch, and where it is certain to be good. */
-static char *address_in(const char *fetch)
+bool formula_is_certain(const struct leaves *leaves, const struct value *address)
 {
-	static const char *const certain[] = { "%ip", "%sp", "$stack", NULL };
-	const char *open = strchr("+-", *fetch) ? strchr(fetch, '(') : NULL;
-	g_autofree char *address =
-		open && open[1] ? g_strndup(open + 1, strlen(open + 1) - 1) : NULL;
+	const struct value *base = base_of(address);
 
-	return address && !g_strv_contains(certain, address) ? g_steal_pointer(&address) : NULL;
+	return base->kind == VALUE_ADDRESS ||
+	       (base->kind == VALUE_REGISTER &&
+		base->number == leaves->reader->where.binary->machine->stack_pointer);
 }
 
 /*
  * The kernel reports a failed read only of a string. For a number it leaves zeros, or whatever an
  * earlier hit left. So the pointer is fetched too, to see whether it could have led anywhere.
  */
-static const struct formula *guard_load(struct leaves *leaves, const char *fetch)
+const struct formula *formula_of_pointer(struct leaves *leaves, const struct value *address,
+					 bool in_user_memory, GError **error)
 {
-	const struct machine *machine = leaves->where.binary->machine;
-	g_autofree char *address = address_in(fetch);
-	g_autofree char *type = g_strdup_printf("u%u", 8 * machine->word_size);
+	const struct machine *machine = leaves->reader->where.binary->machine;
+	const struct value *base = base_of(address);
 	struct formula guard = { .kind = FORMULA_WITHIN, .number = UNMAPPED_PAGE };
 
-	if (!address)
-		return NULL;
 	/* The last page holds the kernel's error codes, and mmap's MAP_FAILED. */
 	guard.last = (UINT64_MAX >> (64 - 8 * machine->word_size)) - UNMAPPED_PAGE;
-	if (machine->user_end && (leaves->def->kind == EVENT_UPROBE || fetch[1] == 'u'))
+	if (machine->user_end && (leaves->def->kind == EVENT_UPROBE || in_user_memory))
 		guard.last = machine->user_end;
 	else if (machine->user_end)
 		guard.number = -machine->user_end;
-
-	const struct formula *inner = guard_load(leaves, address);
-
-	guard.left = formula_element(leaves, formula_add_arg(leaves, address, type, NULL),
-				     machine->word_size, 0, inner);
-	return guard.left ? keep(leaves, guard) : NULL;
-}
-
-const struct formula *formula_guard(struct leaves *leaves, const struct event_arg *arg)
-{
-	struct fetch_type type;
-
-	if (!fetch_type_of(arg, &type, NULL) || type.class != FETCH_STRING || type.count)
-		return guard_load(leaves, arg->fetch);
-
-	g_autofree char *address = address_in(arg->fetch);
-
-	return address ? guard_load(leaves, address) : NULL;
+	guard.left = formula_of(leaves, base, machine->word_size, false, error);
+	if (!guard.left)
+		return NULL;
+	return operate(leaves, OP_ADD, keep(leaves, guard),
+		       constant(leaves, base == address ? 0 : address->right->number));
 }
 
 static const struct formula *leaf(struct leaves *leaves, const struct value *value, unsigned size,
 				  bool is_signed, GError **error)
 {
-	unsigned fetched = 1U << g_bit_storage(2 * size - 1) >> 1;
-	g_autofree char *type = g_strdup_printf("%c%u", is_signed ? 's' : 'u', 8 * fetched);
-	g_autofree char *fetch = lower_fetch(&leaves->where, value, error);
-	const struct formula *guard = fetch ? guard_load(leaves, fetch) : NULL;
-	int arg = fetch ? formula_add_arg(leaves, fetch, type, error) : -1;
-	const struct formula *whole = formula_element(leaves, arg, fetched, 0, guard);
+	const struct lowering *where = &leaves->reader->where;
+	struct formula whole = { .kind = FORMULA_ARG,
+				 .size = 1U << g_bit_storage(2 * size - 1) >> 1 };
+	g_autofree char *type = g_strdup_printf("%c%u", is_signed ? 's' : 'u', 8 * whole.size);
+	g_autofree char *fetch = lower_fetch(where, value, error);
 
-	if (fetched == size)
-		return whole;
-	return cut_bits(leaves, whole,
-			leaves->where.binary->machine->big_endian ? 8 * (fetched - size) : 0,
-			8 * size, false);
+	if (!fetch)
+		return NULL;
+	if (value->kind == VALUE_LOAD && !formula_is_certain(leaves, value->left) &&
+	    !(whole.left = formula_of_pointer(leaves, value->left, value->in_user_memory, error)))
+		return NULL;
+	whole.arg = find_arg(leaves->def, fetch, type);
+	if (whole.arg < 0 && (whole.arg = formula_add_arg(leaves, fetch, type, error)) < 0)
+		return NULL;
+	if (whole.size == size)
+		return keep(leaves, whole);
+	return cut_bits(leaves, keep(leaves, whole),
+			where->binary->machine->big_endian ? 8 * (whole.size - size) : 0, 8 * size,
+			false);
 }
 
-static const struct formula *address_of(struct leaves *leaves, uint64_t address, GError **error)
+static const struct formula *address_of(struct leaves *leaves, uint64_t linked, GError **error)
 {
-	const struct plan_site *site = leaves->site;
-	uint64_t text;
+	uint64_t address;
 
 	if (leaves->def->kind == EVENT_UPROBE)
-		return keep(leaves, (struct formula){ .kind = FORMULA_FROM_PROBE,
-						      .number = address - site->address });
-	if (!site->has_text_offset) {
-		g_set_error(error, FAILURE, FAILURE_REFUSED,
-			    "is an address in a module, whose sections move apart");
-		return NULL;
-	}
-	return kallsyms_text(&text, error)
-		       ? constant(leaves, text + site->text_offset + address - site->address)
+		return keep(leaves,
+			    (struct formula){ .kind = FORMULA_FROM_PROBE,
+					      .number = linked - leaves->reader->where.address });
+	return read_kernel_address(leaves->reader, linked, &address, error)
+		       ? constant(leaves, address)
 		       : NULL;
 }
 
@@ -229,7 +224,7 @@ static const struct formula *join_pieces(struct leaves *leaves, const GArray *pi
 	for (guint i = 0; joined && i < pieces->len && start < 8 * size; i++) {
 		const struct piece *piece = &g_array_index(pieces, struct piece, i);
 		uint64_t width = MIN(piece->bit_size, 8 * size - start);
-		uint64_t shift = leaves->where.binary->machine->big_endian
+		uint64_t shift = leaves->reader->where.binary->machine->big_endian
 					 ? 8 * size - start - width
 					 : start;
 		const struct formula *part =
@@ -269,6 +264,8 @@ const struct formula *formula_of(struct leaves *leaves, const struct value *valu
 			return leaf(leaves, value, value->size, false, error);
 		return leaf(leaves, value, size, is_signed, error);
 	case VALUE_REGISTER:
+	case VALUE_CONTEXT:
+	case VALUE_KERNEL_NAME:
 		return leaf(leaves, value, size, is_signed, error);
 	case VALUE_OPERATION:
 	case VALUE_BITS:
@@ -284,26 +281,27 @@ const struct formula *formula_of(struct leaves *leaves, const struct value *valu
 
 int formula_arg(const struct formula *formula)
 {
-	return formula && formula->kind == FORMULA_ARG && !formula->index ? formula->arg : -1;
+	return formula && formula->kind == FORMULA_ARG ? formula->arg : -1;
 }
 
-bool formula_evaluate(const struct formula *formula, const struct sample *sample, uint64_t *result)
+bool formula_evaluate(const struct formula *formula, const struct record_form *form,
+		      const struct record *record, uint64_t *result)
 {
 	uint64_t left = 0, right = 0;
 
-	if ((formula->left && !formula_evaluate(formula->left, sample, &left)) ||
-	    (formula->right && !formula_evaluate(formula->right, sample, &right)))
+	if ((formula->left && !formula_evaluate(formula->left, form, record, &left)) ||
+	    (formula->right && !formula_evaluate(formula->right, form, record, &right)))
 		return false;
 	switch (formula->kind) {
 	case FORMULA_CONSTANT:
 		*result = formula->number;
 		return true;
 	case FORMULA_ARG:
-		*result = layout_number(sample->record, sample->args[formula->arg], formula->size,
-					formula->index);
+		*result = layout_number(record, form->args[formula->arg], formula->size, 0);
 		return true;
 	case FORMULA_FROM_PROBE:
-		*result = sample->address + formula->number;
+		*result = layout_number(record, form->address, form->address.size, 0) +
+			  formula->number;
 		return true;
 	case FORMULA_WITHIN:
 		*result = left;

@@ -4,44 +4,40 @@
  */
 #pragma once
 
-#include "probe/plan/lower.h"
-#include "probe/plan/plan.h"
+#include "probe/plan/read.h"
 #include "tracefs/layout.h"
 
 struct formula;
 
 /* Collects the leaves of one site as the arguments of its definition. */
 struct leaves {
+	struct reader *reader;
 	struct event_def *def;
-	const struct plan_site *site;
-	struct lowering where;
 	GPtrArray *formulas; /* owns them */
-	size_t line_length, record_size;
-	bool is_full; /* something was refused only for lack of room */
+	size_t line_length, record_size, max_record_size;
 };
 
-/* One hit, with where each argument of its definition is. */
-struct sample {
-	const struct record *record;
-	const struct layout_field *args;
-	guint arg_count;
-	uint64_t address; /* of the probe, in the process */
+/* Where the records of one kernel event keep things. */
+struct record_form {
+	struct layout_field address; /* of the probe, in the process */
+	struct layout_field args[];
 };
 
-void formula_begin(struct leaves *leaves);
-/* The number of the argument, which is shared with any equal one; -1 on failure. */
+/* Takes over `def`. */
+void formula_begin(struct leaves *leaves, struct reader *reader, struct event_def *def);
+void formula_end(struct leaves *leaves);
+/* The number of a new argument; -1 on failure. These errors complete "it ...". */
 int formula_add_arg(struct leaves *leaves, const char *fetch, const char *type, GError **error);
-
-/* The low `size` bytes of `value`. NULL on failure, with an error that completes "it ...". */
+/* The low `size` bytes of the result are those of `value`. */
 const struct formula *formula_of(struct leaves *leaves, const struct value *value, unsigned size,
 				 bool is_signed, GError **error);
-/* Has a result unless a load in `arg` can be seen to have failed. NULL if none can. */
-const struct formula *formula_guard(struct leaves *leaves, const struct event_arg *arg);
-/* Element `index` of argument `arg`, where `guard`, if any, has a result. */
-const struct formula *formula_element(struct leaves *leaves, int arg, unsigned size, unsigned index,
-				      const struct formula *guard);
-
+/* Is `address`, unless that can be seen to lead nowhere. */
+const struct formula *formula_of_pointer(struct leaves *leaves, const struct value *address,
+					 bool in_user_memory, GError **error);
+/* Whether memory there is sure to be readable: a static variable, or the stack. */
+bool formula_is_certain(const struct leaves *leaves, const struct value *address);
 /* The argument that holds the whole result, or -1. */
 int formula_arg(const struct formula *formula);
 /* False where a read failed. */
-bool formula_evaluate(const struct formula *formula, const struct sample *sample, uint64_t *result);
+bool formula_evaluate(const struct formula *formula, const struct record_form *form,
+		      const struct record *record, uint64_t *result);

@@ -2,15 +2,16 @@
 
 #include "dwarf/base/failure.h"
 #include "probe/base/interrupt.h"
+#include "probe/base/limits.h"
 #include "probe/base/procs.h"
+#include "probe/base/report.h"
 #include "probe/install/apply.h"
 #include "probe/install/watch.h"
 #include "probe/trace/workload.h"
 #include "tracefs/events.h"
-#include "tracefs/hist.h"
 
 #include <errno.h>
-#include <inttypes.h>
+
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -20,13 +21,11 @@
 #define PAUSE_MS 20
 #define MAX_FAMILY_ROUNDS 8
 #define STATUS_SIGNALLED 128
-/* The kernel's default, some ten, loses the returns of a function that sleeps in many threads. */
-#define MAX_ACTIVE_CALLS 512
 #define MAX_STEM 40
 
 struct session {
 	struct plan *plan;
-	const struct options *options;
+	const struct trace_request *request;
 	struct instance *instance;
 	struct stream *stream;
 	struct workload *workload;
@@ -35,7 +34,8 @@ struct session {
 	int process; /* a pidfd for the scope's process, or -1 */
 	gint64 deadline;
 	int signal;
-	bool signal_from_terminal, recording;
+	bool signal_from_terminal;
+	int self, child; /* as the kernel numbers them */
 };
 
 /* kprobe_profile names no groups, so the names too must be this session's alone. */
@@ -51,7 +51,7 @@ static void make_private(struct plan *plan, const char *group)
 			struct event_def *def = ((struct plan_site *)event->sites->pdata[j])->def;
 
 			if (def->is_return && def->kind == EVENT_KPROBE)
-				def->maxactive = MAX_ACTIVE_CALLS;
+				def->maxactive = SESSION_MAX_ACTIVE;
 		}
 	}
 }
@@ -82,15 +82,16 @@ static bool install(struct session *session, GError **error)
 	return apply_commit(change, session->plan, error);
 }
 
-static bool follow_command(struct session *session, GError **error)
+static bool fork_command(struct session *session, GError **error)
 {
-	g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(int));
-	int pid;
-
-	session->workload = workload_fork(session->options->command, session->options->json,
+	session->workload = workload_fork(session->request->command, session->request->keeps_stdout,
 					  session->stream, error);
-	return session->workload && stream_read_mark(session->stream, &pid, error) &&
-	       instance_follow(session->instance, g_array_append_val(pids, pid), error);
+	return session->workload && stream_read_mark(session->stream, &session->child, error);
+}
+
+static GArray *only(int tid)
+{
+	return g_array_append_val(g_array_new(FALSE, FALSE, sizeof(int)), tid);
 }
 
 static GArray *new_members(int pid, GHashTable *known)
@@ -105,62 +106,69 @@ static GArray *new_members(int pid, GHashTable *known)
 }
 
 /* The kernel follows only the forks of threads that it has been told of, so look again. */
-static bool follow_process(struct session *session, GError **error)
+bool session_follow(struct session *session,
+		    bool (*follow)(struct tasks tasks, void *context, GError **error),
+		    void *context, GError **error)
 {
 	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-	int pid = session->options->query.pid;
+	int pid = session->request->pid;
 
+	if (session->workload) {
+		g_autoptr(GArray) here = only(workload_pid(session->workload));
+		g_autoptr(GArray) there = only(session->child);
+
+		if (!follow((struct tasks){ here, there }, context, error))
+			return false;
+	}
+	if (!pid)
+		return session->workload || follow((struct tasks){ 0 }, context, error);
 	session->process = (int)syscall(SYS_pidfd_open, pid, 0);
 	for (unsigned round = 0; round < MAX_FAMILY_ROUNDS; round++) {
 		g_autoptr(GArray) added = new_members(pid, known);
 
 		if (!added->len)
 			break;
-		if (!instance_follow(session->instance, added, error))
+		if (!follow((struct tasks){ added, added }, context, error))
 			return false;
 	}
 	return g_hash_table_size(known) || fail(error, "there is no process %d", pid);
 }
 
-static bool set_scope(struct session *session, GError **error)
+static bool identify_tasks(struct session *session, GError **error)
 {
-	const struct options *options = session->options;
-	int self;
+	const struct trace_request *request = session->request;
 
 	if (!stream_mark(session->stream))
 		return fail(error, "cannot write to the tracing instance: %s", g_strerror(errno));
-	if (!stream_read_mark(session->stream, &self, error))
+	if (!stream_read_mark(session->stream, &session->self, error))
 		return false;
-	if (options->query.pid && self != getpid())
+	if (request->pid && session->self != getpid())
 		return fail(error,
 			    "cannot follow process %d from inside a PID namespace, as the kernel "
 			    "traces by the host's numbers\nrun probe on the host",
-			    options->query.pid);
-	if (options->command && !follow_command(session, error))
-		return false;
-	if (options->query.pid)
-		return follow_process(session, error);
-	return options->command || instance_ignore(session->instance, self, error);
+			    request->pid);
+	return !request->command || fork_command(session, error);
 }
 
 static bool set_up(struct session *session, GError **error)
 {
-	char *const *command = session->options->command;
+	char *const *command = session->request->command;
 	g_autofree char *program = command ? workload_find(command[0], error) : NULL;
 
 	if ((command && !program) || !install(session, error))
 		return false;
 	session->files = watch_new(session->plan);
 	session->stream = stream_open(session->instance, error);
-	return session->stream && set_scope(session, error);
+	return session->stream && identify_tasks(session, error);
 }
 
-struct session *session_open(struct plan *plan, const struct options *options, GError **error)
+struct session *session_open(struct plan *plan, const struct trace_request *request, GError **error)
 {
 	struct session *session = g_new(struct session, 1);
 
-	*session = (struct session){ .plan = plan, .options = options, .process = -1 };
+	*session = (struct session){ .plan = plan, .request = request, .process = -1 };
 	interrupt_catch(true);
+	limits_raise();
 	if (set_up(session, error))
 		return session;
 	session_close(session);
@@ -173,7 +181,6 @@ static void uninstall(struct session *session)
 	g_autofree char *name = g_strdup(instance_name(session->instance));
 	g_autoptr(GError) failure = NULL;
 
-	session_record(session, false, NULL);
 	stream_close(session->stream);
 	instance_remove(session->instance);
 
@@ -199,8 +206,16 @@ static int end_workload(struct session *session, int signal)
 	int pid = workload_pid(session->workload);
 	int status = workload_finish(session->workload, signal);
 
+	g_autoptr(GArray) orphans = workload_orphans();
+
 	if (status < 0)
 		plan_warn(session->plan, "the command is still running, as pid %d", pid);
+	else if (orphans->len && !signal)
+		plan_warn(
+			session->plan,
+			"the command has ended, and with it the trace, but it left process %d running in the background\n"
+			"`probe -p %d` traces that one",
+			g_array_index(orphans, int, 0), g_array_index(orphans, int, 0));
 	/* Being stopped because enough has been seen is not the command's failure. */
 	return status < 0 || (!session->signal && signal && status == STATUS_SIGNALLED + signal)
 		       ? 0
@@ -210,7 +225,9 @@ static int end_workload(struct session *session, int signal)
 int session_close(struct session *session)
 {
 	struct workload *workload = session->workload;
-	int signal = session->signal_from_terminal ? 0 : session->signal ?: SIGTERM;
+	int signal = session->signal_from_terminal	     ? 0
+		     : interrupt_is_request(session->signal) ? session->signal
+							     : SIGTERM;
 	int status = 0;
 
 	/* One that was never started still has the instance's files open. */
@@ -245,26 +262,41 @@ struct stream *session_stream(const struct session *session)
 	return session->stream;
 }
 
-/* Enabling takes a while, so the buffers are shut meanwhile and all events start at one moment. */
-bool session_record(struct session *session, bool on, GError **error)
+bool session_has_event(const struct session *session, const struct plan_event *event)
 {
-	const struct instance *instance = session->instance;
+	return event->sites->len && g_ptr_array_find(session->plan->add, event, NULL);
+}
 
-	if (on == session->recording)
-		return true;
-	session->recording = on;
-	if (!instance_write(instance, "tracing_on", "0", error) ||
-	    !instance_write_event(instance, "", "enable", on ? "1" : "0", error)) {
-		g_prefix_error(error,
-			       "the kernel would not %s the probes: ", on ? "enable" : "disable");
-		return false;
-	}
-	return !on || instance_write(instance, "tracing_on", "1", error);
+int session_self(const struct session *session)
+{
+	return session->self;
+}
+
+uint64_t session_now(const struct session *session)
+{
+	return stream_now(session->stream);
+}
+
+struct profile session_profile(const struct session *session, enum event_kind kind)
+{
+	for (guint i = 0; i < session->plan->add->len; i++)
+		if ((((const struct plan_event *)session->plan->add->pdata[i])->binary.kind ==
+		     TARGET_USER) == (kind == EVENT_UPROBE))
+			return profile_read(kind, strrchr(instance_name(session->instance), '_'));
+	return (struct profile){ 0 };
+}
+
+void session_abort(struct session *session, GError *reason)
+{
+	if (session->danger)
+		g_error_free(reason);
+	else
+		session->danger = reason;
 }
 
 bool session_start(struct session *session, GError **error)
 {
-	double duration = MIN(session->options->duration, (double)G_MAXINT32);
+	double duration = MIN(session->request->duration, (double)G_MAXINT32);
 
 	if (session_is_over(session))
 		return true;
@@ -274,7 +306,7 @@ bool session_start(struct session *session, GError **error)
 	print_warnings(session);
 	if (session->workload)
 		return workload_start(session->workload, error);
-	report_line("%s; Ctrl-C ends it.", session->options->count ? "Counting" : "Tracing");
+	report_line("%s; Ctrl-C ends it.", session->request->only_counts ? "Counting" : "Tracing");
 	return true;
 }
 
@@ -304,24 +336,4 @@ bool session_was_interrupted(const struct session *session)
 void session_pause(void)
 {
 	poll(NULL, 0, PAUSE_MS);
-}
-
-void session_report_missed(const struct session *session)
-{
-	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-
-	for (guint i = 0; i < session->plan->add->len; i++) {
-		const struct plan_event *event = session->plan->add->pdata[i];
-
-		if (event->binary.kind != TARGET_USER)
-			g_hash_table_add(names, event->name);
-	}
-
-	uint64_t missed = g_hash_table_size(names) ? hist_missed(names) : 0;
-
-	if (missed)
-		plan_warn(session->plan,
-			  "the kernel lost %" PRIu64 " hits, of any process, that came inside "
-			  "another probe or with over %d calls under way",
-			  missed, MAX_ACTIVE_CALLS);
 }

@@ -1,34 +1,56 @@
 /*
- * The life of the probes of --trace and --count: added in a group and an instance of their own,
- * limited to the processes in scope, and removed however the command ends.
+ * The life of the probes of --trace and --count: added in a group of their own, and removed however
+ * the command ends. An ftrace instance of the same name shows that their owner is alive.
  */
 #pragma once
 
-#include "probe/cli/options.h"
 #include "probe/plan/plan.h"
+#include "probe/trace/request.h"
+#include "tracefs/instance.h"
+#include "tracefs/profile.h"
 #include "tracefs/stream.h"
+
+/* The kernel's default, some ten, loses the returns of a function that sleeps in many threads. */
+#define SESSION_MAX_ACTIVE DEFINITION_MAX_ACTIVE
+
+/* Threads in scope, by their numbers here and in the first PID namespace. Both are NULL for
+ * everybody. */
+struct tasks {
+	const GArray *tids, *kernel_tids;
+};
 
 struct session;
 
 /*
  * Renames the events of `plan` and adds them, as apply_commit() does. They are not yet enabled.
- * `plan` must outlive the session, which prints its warnings as it starts and as it closes.
+ * Both must outlive the session, which prints the plan's warnings as it starts and as it closes.
  */
-struct session *session_open(struct plan *plan, const struct options *options, GError **error);
+struct session *session_open(struct plan *plan, const struct trace_request *request,
+			     GError **error);
 /* Removes the probes and ends the command. Returns the status that probe should exit with. */
 int session_close(struct session *session);
 
+/* False for one of the plan's events of which the kernel took no site. */
+bool session_has_event(const struct session *session, const struct plan_event *event);
 const struct instance *session_instance(const struct session *session);
 struct stream *session_stream(const struct session *session);
+/* This process, as the kernel's records number it. */
+int session_self(const struct session *session);
+/* On the clock of those records. */
+uint64_t session_now(const struct session *session);
+struct profile session_profile(const struct session *session, enum event_kind kind);
 
-/* Turns recording into the ring buffers on or off. */
-bool session_record(struct session *session, bool on, GError **error);
+/* Calls `follow` with the threads in scope, perhaps several times. Those that they start later are
+ * for it to follow. */
+bool session_follow(struct session *session,
+		    bool (*follow)(struct tasks tasks, void *context, GError **error),
+		    void *context, GError **error);
 /* Lets the command run, or says that probe is waiting for hits. Starts the clock. */
 bool session_start(struct session *session, GError **error);
+/* Takes over `reason`, for which the session is over and probe fails. */
+void session_abort(struct session *session, GError *reason);
 /* Whether the process has ended, the time is up, a signal has come, or a file was overwritten. */
 bool session_is_over(struct session *session);
 bool session_was_interrupted(const struct session *session);
 /* Sleeps for as long as new hits may wait. */
 void session_pause(void);
-/* Warns of the hits that kernel probes could not take. */
-void session_report_missed(const struct session *session);

@@ -2,11 +2,14 @@
 
 #include "dwarf/base/failure.h"
 #include "probe/base/interrupt.h"
+#include "probe/base/limits.h"
+#include "probe/base/procs.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -75,10 +78,15 @@ struct workload *workload_fork(char *const *argv, bool to_stderr, const struct s
 	if (!program)
 		return NULL;
 
+	/* What the command leaves behind, as a daemon does, then becomes a child of this process.
+	 */
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+
 	pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
 
 	if (!pid) {
 		close(ends[0]);
+		limits_restore();
 		if (to_stderr)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
 		report(ends[1], stream_mark(stream) ? 0 : errno);
@@ -114,9 +122,12 @@ bool workload_has_ended(struct workload *workload)
 	int status = 0;
 
 	/* If SIGCHLD was inherited as ignored, an ended child is simply not there. */
-	if (workload->status < 0 && waitpid(workload->pid, &status, WNOHANG) != 0)
-		workload->status = WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status)
-						       : WEXITSTATUS(status);
+	for (pid_t ended; workload->status < 0 && (ended = waitpid(-1, &status, WNOHANG));)
+		if (ended < 0 || ended == workload->pid)
+			workload->status = ended < 0 ? 0
+					   : WIFSIGNALED(status)
+						   ? STATUS_SIGNALLED + WTERMSIG(status)
+						   : WEXITSTATUS(status);
 	return workload->status >= 0;
 }
 
@@ -141,4 +152,13 @@ int workload_finish(struct workload *workload, int signal)
 int workload_pid(const struct workload *workload)
 {
 	return workload->pid;
+}
+
+GArray *workload_orphans(void)
+{
+	pid_t ended;
+
+	while ((ended = waitpid(-1, NULL, WNOHANG)) > 0)
+		continue;
+	return ended ? g_array_new(FALSE, FALSE, sizeof(int)) : procs_children(getpid());
 }

@@ -19,3 +19,6 @@ bool workload_has_ended(struct workload *workload);
  */
 int workload_finish(struct workload *workload, int signal);
 int workload_pid(const struct workload *workload);
+
+/* Of int: the processes that a command which has ended has left running. */
+GArray *workload_orphans(void);

@@ -1,8 +1,11 @@
 #include "probe/view/excerpt.h"
 
 #include "probe/base/json.h"
+#include "probe/plan/exactness.h"
+#include "probe/resolve/resolve.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
 /* How many lines perf shows after the last one with code. */
 #define TRAILING_LINES 3
@@ -92,7 +95,12 @@ static char *format_hits(const struct excerpt_line *line, uint64_t most)
 			     ? 1 + (int)((BAR_WIDTH - 1) * (double)line->hits / (double)most)
 			     : 0;
 	g_autofree char *count =
-		line->has_hits ? g_strdup_printf("%" PRIu64, line->hits) : g_strdup("");
+		line->has_hits
+			? g_strdup_printf("%s%" PRIu64,
+					  line->exactness.why_not && isatty(STDOUT_FILENO) ? "~"
+											   : "",
+					  line->hits)
+			: g_strdup("");
 
 	return g_strdup_printf("%10s %-*.*s", count, BAR_WIDTH, length, "##########");
 }
@@ -142,7 +150,51 @@ static void add_json(const struct excerpt *excerpt, json_object *listings)
 		json_add_bool(object, "probeable", line->is_probeable);
 		json_object_object_add(object, "hits",
 				       line->has_hits ? json_object_new_uint64(line->hits) : NULL);
+		exactness_write(object, line->exactness);
 	}
+}
+
+void excerpt_judge(const GPtrArray *excerpts, struct target *target, const struct query *query)
+{
+	for (guint i = 0; i < excerpts->len; i++) {
+		const struct excerpt *excerpt = excerpts->pdata[i];
+
+		for (guint j = 0; j < excerpt->lines->len; j++) {
+			struct excerpt_line *line = line_at(excerpt, j);
+			g_autoptr(resolution) found =
+				line->is_probeable ? resolve_line(target, query, excerpt->listing,
+								  line->number, NULL)
+						   : NULL;
+
+			line->exactness.is_known = found && found->sites->len;
+			for (guint k = 0; found && k < found->sites->len; k++)
+				line->exactness = resolve_join_exactness(
+					line->exactness,
+					((const struct resolved_site *)found->sites->pdata[k])
+						->exactness);
+		}
+	}
+}
+
+static void warn_of_approximate_counts(const GPtrArray *excerpts)
+{
+	struct exactness_notes *notes = exactness_new_notes();
+	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+
+	for (guint i = 0; i < excerpts->len; i++) {
+		const struct excerpt *excerpt = excerpts->pdata[i];
+
+		for (guint j = 0; j < excerpt->lines->len; j++) {
+			const struct excerpt_line *line = line_at(excerpt, j);
+			g_autofree char *name = g_strdup_printf(
+				"line %u", line->number - excerpt->listing->declared_line);
+
+			if (line->has_hits)
+				exactness_note(notes, name, line->exactness);
+		}
+	}
+	exactness_finish_notes(notes, warnings);
+	report_warnings(warnings);
 }
 
 void excerpt_print(const GPtrArray *excerpts, bool as_json)
@@ -158,4 +210,5 @@ void excerpt_print(const GPtrArray *excerpts, bool as_json)
 	}
 	if (as_json)
 		json_print(document);
+	warn_of_approximate_counts(excerpts);
 }

@@ -10,6 +10,7 @@ struct excerpt_line {
 	bool is_probeable;
 	bool has_hits;
 	uint64_t hits;
+	struct exactness exactness;
 };
 
 struct excerpt {
@@ -23,3 +24,6 @@ GPtrArray *excerpt_find(struct targets *targets, const struct request *request,
 			struct located *located, GError **error);
 /* If any line has hits, a column of counts and bars comes first. */
 void excerpt_print(const GPtrArray *excerpts, bool as_json);
+
+/* Finds out which lines would be counted exactly. That takes choosing their sites. */
+void excerpt_judge(const GPtrArray *excerpts, struct target *target, const struct query *query);

@@ -1,6 +1,6 @@
 /* The conditions of --where, and the globs of --filter, -F, -l and -d. */
 #include "probe/spec/filter.h"
-#include "probe/spec/where.h"
+#include "probe/hit/verdict.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>
@@ -23,7 +23,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_autofree char *text = fuzz_text(data, size);
 	g_autoptr(where) condition = where_parse(text, NULL);
 	g_autoptr(GString) name = g_string_new("aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa anvil");
-	struct hit_value value = { .number = size, .real = 1.5, .text = name };
+	struct hit_value value = {
+		.size = sizeof(uint64_t), .number = size, .real = 1.5, .text = name
+	};
 
 	g_autoptr(filter) globs = filter_parse(text, NULL);
 
@@ -33,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	if (!condition)
 		return 0;
-	where_holds(condition, find, &value);
+	verdict_holds(condition, find, &value);
 	g_free(where_for_kernel(condition, translate, NULL));
 	return 0;
 }

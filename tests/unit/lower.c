@@ -49,7 +49,7 @@ static void test_computed_is_never_a_load(void)
 	check(value_load(value_add(value_add(value_register(RDI), 16), -24), 8), word, NULL,
 	      "-8(%di):s64");
 	check(value_load(value_operate(OP_ADD, value_register(RDI), value_register(RSI)), 8), word,
-	      NULL, "!only computed");
+	      NULL, "!must be computed");
 }
 
 static void test_sizes(void)

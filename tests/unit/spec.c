@@ -63,7 +63,7 @@ static void test_refusals(void)
 		{ "a-b=f", "only letters" },
 		{ "f $retval", "only when a function returns" },
 		{ "f a->", "expected '.member'" },
-		{ "f a[i]", "index must be a number" },
+
 		{ "f a:float", "float" },
 		{ "f n=$vars", "neither a name nor a type" },
 		{ "0x10+4", "only '%return'" },

@@ -1,4 +1,4 @@
-#include "probe/spec/where.h"
+#include "probe/hit/verdict.h"
 
 #include <string.h>
 
@@ -9,7 +9,7 @@ static GArray *sample_fields(void)
 	*hit_value_add(fields, NULL) =
 		(struct hit_value){ HIT_VALUE_SIGNED, "depth", .number = (uint64_t)-4 };
 	*hit_value_add(fields, NULL) =
-		(struct hit_value){ HIT_VALUE_UNSIGNED, "huge", .number = UINT64_MAX };
+		(struct hit_value){ HIT_VALUE_UNSIGNED, "huge", .number = UINT64_MAX, .size = 8 };
 	*hit_value_add(fields, NULL) =
 		(struct hit_value){ HIT_VALUE_SIGNED, "mode", .number = 5, .label = "RUNNING" };
 	*hit_value_add(fields, NULL) = (struct hit_value){ HIT_VALUE_BOOL, "armed", .number = 1 };
@@ -41,16 +41,17 @@ static void assert_all(const char *const *conditions, bool expected)
 		g_autoptr(where) parsed = where_parse(*conditions, NULL);
 
 		g_test_message("%s", *conditions);
-		g_assert_true(where_holds(parsed, find, fields) == expected);
+		g_assert_true(verdict_holds(parsed, find, fields) == expected);
 	}
 }
 
 static void test_conditions(void)
 {
-	assert_all((const char *const[]){ "depth==-4", " depth < 0 ", "depth > -4.5", "huge > -1",
-					  "huge & 0x10", "mode == RUNNING", "mode >= 5",
-					  "armed == true", "low == 0.1", "name ~ \"an*\"",
-					  "name ~ '!b*'", "name != anvil", "!(depth > 0)",
+	assert_all((const char *const[]){ "depth==-4", " depth < 0 ", "depth > -4.5", "huge > 1",
+					  "huge == -1", "huge < 0", "huge & 0x10",
+					  "mode == RUNNING", "mode >= 5", "armed == true",
+					  "low == 0.1", "name ~ \"an*\"", "name ~ '!b*'",
+					  "name != anvil", "!(depth > 0)",
 					  "depth > 0 && huge == 0 || mode == 5",
 					  "lost == 0 || armed == 1", NULL },
 		   true);

@@ -1,0 +1,202 @@
+#include "dwarf/code/unwinder.h"
+
+#include "dwarf/code/unwind.h"
+
+#include <dwarf.h>
+
+#define MAX_DEPTH 16
+
+struct evaluation {
+	const struct unwinder *state;
+	const struct machine *machine;
+	uint64_t cfa;
+	uint64_t stack[MAX_DEPTH];
+	size_t depth;
+};
+
+static bool read_word(const struct unwinder *state, const struct machine *machine, uint64_t address,
+		      uint64_t *word)
+{
+	uint64_t offset = address - state->start;
+
+	if (offset > state->memory.size || state->memory.size - offset < machine->word_size)
+		return false;
+	*word = machine_read(machine, state->memory.data + offset, machine->word_size);
+	return true;
+}
+
+static bool is_known(const struct unwinder *state, uint64_t number)
+{
+	return number < UNWINDER_REGISTERS && state->known >> number & 1;
+}
+
+static bool push(struct evaluation *run, uint64_t number)
+{
+	if (run->depth == MAX_DEPTH)
+		return false;
+	run->stack[run->depth++] = number;
+	return true;
+}
+
+static bool push_register(struct evaluation *run, uint64_t number, uint64_t offset)
+{
+	return is_known(run->state, number) && push(run, run->state->registers[number] + offset);
+}
+
+/* These are all that the rules for PLT stubs, signal frames and realigned stacks use. */
+static bool combine(struct evaluation *run, uint8_t atom)
+{
+	if (run->depth < 2)
+		return false;
+
+	uint64_t right = run->stack[--run->depth], left = run->stack[--run->depth];
+
+	switch (atom) {
+	case DW_OP_plus:
+		return push(run, left + right);
+	case DW_OP_minus:
+		return push(run, left - right);
+	case DW_OP_and:
+		return push(run, left & right);
+	case DW_OP_ge:
+		return push(run, (int64_t)left >= (int64_t)right);
+	case DW_OP_shl:
+		return right < 64 && push(run, left << right);
+	default:
+		return false;
+	}
+}
+
+static bool apply(struct evaluation *run, const Dwarf_Op *op)
+{
+	uint64_t *top = run->depth ? &run->stack[run->depth - 1] : NULL;
+
+	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
+		return push(run, op->atom - DW_OP_lit0);
+	if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
+		return push(run, op->number);
+	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
+		return push_register(run, op->atom - DW_OP_breg0, op->number);
+	switch (op->atom) {
+	case DW_OP_bregx:
+		return push_register(run, op->number, op->number2);
+	case DW_OP_regx:
+		return push_register(run, op->number, 0);
+	case DW_OP_call_frame_cfa:
+		return push(run, run->cfa);
+	case DW_OP_plus_uconst:
+		return push(run, op->number) && combine(run, DW_OP_plus);
+	case DW_OP_deref:
+		return top && read_word(run->state, run->machine, *top, top);
+	case DW_OP_stack_value:
+		return true;
+	default:
+		return combine(run, op->atom);
+	}
+}
+
+static bool evaluate(struct evaluation *run, const Dwarf_Op *ops, size_t count, uint64_t *result)
+{
+	run->depth = 0;
+	for (size_t i = 0; i < count; i++)
+		if (!apply(run, &ops[i]))
+			return false;
+	if (run->depth)
+		*result = run->stack[run->depth - 1] &
+			  UINT64_MAX >> (64 - 8 * run->machine->word_size);
+	return run->depth;
+}
+
+/*
+ * A register without a rule keeps its value. libdw's defaults say so only of those that it takes to
+ * be callee-saved, but no rule builds on any other.
+ */
+static bool recover(struct evaluation *run, Dwarf_Frame *frame, int number, uint64_t *result)
+{
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	if (dwarf_frame_register(frame, number, room, &ops, &count))
+		return false;
+	if (!count) {
+		*result = run->state->registers[number];
+		return is_known(run->state, number);
+	}
+	return evaluate(run, ops, count, result) &&
+	       (ops[count - 1].atom == DW_OP_stack_value || ops[count - 1].atom == DW_OP_regx ||
+		read_word(run->state, run->machine, *result, result));
+}
+
+static bool has_rule(Dwarf_Frame *frame, int number)
+{
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	return !dwarf_frame_register(frame, number, room, &ops, &count) && count;
+}
+
+static enum unwound arrive(struct unwinder *state, struct unwinder *caller,
+			   const struct machine *machine)
+{
+	/* aarch64 may sign a return address, in the bits above it. */
+	if (!machine->pushes_return_address && machine->word_size == sizeof(uint64_t))
+		caller->pc &= (1ULL << 48) - 1;
+	if (!caller->pc)
+		return UNWOUND_OUTERMOST;
+	if (caller->pc == state->pc &&
+	    caller->registers[machine->stack_pointer] == state->registers[machine->stack_pointer])
+		return UNWOUND_LOST;
+	*state = *caller;
+	return UNWOUND_CALLER;
+}
+
+enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64_t address)
+{
+	const struct machine *machine = binary->machine;
+	g_autofree Dwarf_Frame *frame = unwind_frame_at(binary, address);
+	struct evaluation run = { .state = state, .machine = machine };
+	struct unwinder caller = { .start = state->start, .memory = state->memory };
+	Dwarf_Op *ops;
+	size_t count;
+	bool is_signal_frame;
+
+	if (!frame)
+		return UNWOUND_NO_RULES;
+
+	int column = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
+
+	if (column < 0 || column >= UNWINDER_REGISTERS || dwarf_frame_cfa(frame, &ops, &count) ||
+	    !evaluate(&run, ops, count, &run.cfa))
+		return UNWOUND_LOST;
+	/* Only a function that has yet to call another can have its return address in the link
+	 * register. */
+	if (!has_rule(frame, column) &&
+	    (machine->pushes_return_address || state->is_return_address))
+		return UNWOUND_OUTERMOST;
+	for (int number = 0; number < UNWINDER_REGISTERS; number++)
+		caller.known |= (uint64_t)recover(&run, frame, number, &caller.registers[number])
+				<< number;
+	if (!is_signal_frame)
+		caller.registers[machine->stack_pointer] = run.cfa;
+	caller.pc = caller.registers[column];
+	caller.is_return_address = !is_signal_frame;
+	return is_known(&caller, column) ? arrive(state, &caller, machine) : UNWOUND_LOST;
+}
+
+enum unwound unwinder_follow_chain(struct unwinder *state, const struct machine *machine)
+{
+	struct unwinder caller = { .is_return_address = true,
+				   .start = state->start,
+				   .memory = state->memory };
+	unsigned pointer = machine->frame_pointer;
+	uint64_t record = state->registers[pointer];
+
+	if (!pointer || !is_known(state, pointer) ||
+	    record < state->registers[machine->stack_pointer] ||
+	    !read_word(state, machine, record, &caller.registers[pointer]) ||
+	    !read_word(state, machine, record + machine->word_size, &caller.pc) || !caller.pc)
+		return UNWOUND_LOST;
+	caller.registers[machine->stack_pointer] = record + 2ULL * machine->word_size;
+	caller.known = 1ULL << pointer | 1ULL << machine->stack_pointer;
+	return arrive(state, &caller, machine);
+}

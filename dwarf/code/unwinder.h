@@ -1,0 +1,30 @@
+/* From the registers of one frame to those of its caller, by the call-frame information. */
+#pragma once
+
+#include "dwarf/binary/binary.h"
+
+#define UNWINDER_REGISTERS 33
+
+struct unwinder {
+	uint64_t pc;
+	uint64_t registers[UNWINDER_REGISTERS]; /* as DWARF numbers them */
+	uint64_t known; /* a bit for each */
+	bool is_return_address; /* `pc` is after a call, and so perhaps past the end of its function
+				 */
+	/* A copy of the top of the stack. */
+	uint64_t start;
+	struct bytes memory;
+};
+
+enum unwound {
+	UNWOUND_CALLER,
+	UNWOUND_OUTERMOST,
+	UNWOUND_LOST, /* the rules cannot be followed, or lead outside the copy */
+	UNWOUND_NO_RULES,
+};
+
+/* `address` is where in `binary` the frame's instruction is. */
+enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64_t address);
+/* For code without rules: takes the frame pointer to point at the caller's, and a return address.
+ */
+enum unwound unwinder_follow_chain(struct unwinder *state, const struct machine *machine);

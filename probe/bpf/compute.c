@@ -1,0 +1,332 @@
+#include "probe/bpf/compute.h"
+
+#include "probe/plan/regs.h"
+
+#define LOADED (-8)
+#define FIRST_TEMPORARY 3
+#define MAX_DEPTH 56
+
+#define unsupported(error, ...) fail_as(FAILURE_UNSUPPORTED, error, __VA_ARGS__)
+
+static bool is_user(const struct emitter *emitter)
+{
+	return emitter->site->where.binary->kind == BINARY_USER;
+}
+
+/* In the kernel, the oldest helper tells a program's memory from the kernel's by the address. */
+enum bpf_func_id compute_copier(const struct emitter *emitter, bool in_user_memory)
+{
+	if (is_user(emitter) && emitter->environment->can_sleep)
+		return BPF_FUNC_copy_from_user;
+	return is_user(emitter) || in_user_memory ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read;
+}
+
+static void cut_bits(struct assembler *code, enum bpf_register number, unsigned shift,
+		     unsigned width, bool is_signed)
+{
+	if (width == 64)
+		return;
+	emit_alu_number(code, BPF_LSH, number, (int32_t)(64 - shift - width));
+	emit_alu_number(code, is_signed ? BPF_ARSH : BPF_RSH, number, (int32_t)(64 - width));
+}
+
+void compute_extend(struct assembler *code, enum bpf_register number, unsigned size, bool is_signed)
+{
+	cut_bits(code, number, 0, 8 * size, is_signed);
+}
+
+/* Of a number and its negation, one has the top bit, unless it is 0. */
+void compute_truth(struct assembler *code, enum bpf_register number, enum bpf_register spare)
+{
+	emit_alu(code, BPF_MOV, spare, number);
+	emit_alu_number(code, BPF_NEG, spare, 0);
+	emit_alu(code, BPF_OR, number, spare);
+	emit_alu_number(code, BPF_RSH, number, 63);
+}
+
+/* Leaves the magnitude in `number`, and in `sign` all ones if it was negative. */
+static void split_sign(struct assembler *code, enum bpf_register number, enum bpf_register sign)
+{
+	emit_alu(code, BPF_MOV, sign, number);
+	emit_alu_number(code, BPF_ARSH, sign, 63);
+	emit_alu(code, BPF_XOR, number, sign);
+	emit_alu(code, BPF_SUB, number, sign);
+}
+
+static void divide(struct assembler *code, enum value_operation operation)
+{
+	emit_alu(code, BPF_MOV, R2, R1);
+	compute_truth(code, R2, R3);
+	emit_alu_number(code, BPF_XOR, R2, 1);
+	emit_alu(code, BPF_OR, FAULT, R2);
+	if (operation == OP_MODULO) {
+		emit_alu(code, BPF_MOD, R0, R1);
+		return;
+	}
+	split_sign(code, R0, R2);
+	split_sign(code, R1, R3);
+	emit_alu(code, BPF_DIV, R0, R1);
+	emit_alu(code, BPF_XOR, R2, R3);
+	emit_alu(code, BPF_XOR, R0, R2);
+	emit_alu(code, BPF_SUB, R0, R2);
+}
+
+/* BPF takes the distance modulo 64, where DWARF shifts everything out. */
+static void shift(struct assembler *code, unsigned operation)
+{
+	emit_alu(code, BPF_MOV, R2, R1);
+	emit_alu_number(code, BPF_RSH, R2, 6);
+	compute_truth(code, R2, R3);
+	emit_alu_number(code, BPF_NEG, R2, 0);
+	emit_alu(code, BPF_OR, R1, R2);
+	emit_alu_number(code, BPF_AND, R1, 63);
+	emit_alu(code, operation, R0, R1);
+	if (operation == BPF_ARSH)
+		return;
+	emit_alu_number(code, BPF_XOR, R2, -1);
+	emit_alu(code, BPF_AND, R0, R2);
+}
+
+/* R2 = R0 < R1. Where their top bits differ those decide, and otherwise the difference's does. */
+static void compare(struct assembler *code, bool is_signed)
+{
+	emit_alu(code, BPF_MOV, R2, R0);
+	emit_alu(code, BPF_SUB, R2, R1);
+	emit_alu(code, BPF_MOV, R3, R0);
+	emit_alu(code, BPF_XOR, R3, R1);
+	emit_alu(code, BPF_MOV, R4, is_signed ? R0 : R1);
+	emit_alu(code, BPF_XOR, R4, R2);
+	emit_alu(code, BPF_AND, R3, R4);
+	emit_alu(code, BPF_XOR, R2, R3);
+	emit_alu_number(code, BPF_RSH, R2, 63);
+}
+
+/* R0 = R0 `operation` R1, as value_compute() has it. */
+static void operate(struct assembler *code, enum value_operation operation)
+{
+	static const uint8_t plain[] = {
+		[OP_ADD] = BPF_ADD,
+		[OP_SUBTRACT] = BPF_SUB,
+		[OP_MULTIPLY] = BPF_MUL,
+		[OP_AND] = BPF_AND,
+		[OP_OR] = BPF_OR,
+		[OP_XOR] = BPF_XOR,
+		[OP_SHIFT_LEFT] = BPF_LSH,
+		[OP_SHIFT_RIGHT] = BPF_RSH,
+		[OP_SHIFT_RIGHT_SIGNED] = BPF_ARSH,
+	};
+
+	switch (operation) {
+	case OP_DIVIDE:
+	case OP_MODULO:
+		divide(code, operation);
+		break;
+	case OP_SHIFT_LEFT:
+	case OP_SHIFT_RIGHT:
+	case OP_SHIFT_RIGHT_SIGNED:
+		shift(code, plain[operation]);
+		break;
+	case OP_EQUAL:
+		emit_alu(code, BPF_XOR, R0, R1);
+		compute_truth(code, R0, R1);
+		emit_alu_number(code, BPF_XOR, R0, 1);
+		break;
+	case OP_LESS:
+		compare(code, true);
+		emit_alu(code, BPF_MOV, R0, R2);
+		break;
+	case OP_WITHIN:
+		compare(code, false);
+		emit_alu_number(code, BPF_XOR, R2, 1);
+		emit_alu(code, BPF_OR, FAULT, R2);
+		break;
+	default:
+		emit_alu(code, plain[operation], R0, R1);
+	}
+}
+
+static bool named_register(const struct emitter *emitter, const char *name, GError **error)
+{
+	int position =
+		regs_position(emitter->environment->kernel->kernel_registers.frame_order, name);
+
+	if (position < 0)
+		return unsupported(error, "is one that only the kernel's own fetches can find");
+	emit_load(emitter->code, emitter->site->where.binary->machine->word_size, R0, CONTEXT,
+		  8 * position);
+	return true;
+}
+
+static bool numbered_register(const struct emitter *emitter, uint64_t number, GError **error)
+{
+	g_autofree char *name = regs_name(emitter->site->where.binary->machine, number);
+
+	return name ? named_register(emitter, name + 1, error)
+		    : fail(error,
+			   "is in a floating-point or vector register, which the kernel cannot read");
+}
+
+/* A uprobe sees its own address in the program counter, which tells where the file is loaded. */
+static bool static_address(const struct emitter *emitter, uint64_t address, GError **error)
+{
+	const struct lowering *where = &emitter->site->where;
+
+	if (!is_user(emitter) && !read_kernel_address(emitter->site, address, &address, error))
+		return false;
+	if (!is_user(emitter) || where->binary->file->header.e_type == ET_EXEC) {
+		emit_constant(emitter->code, R0, address);
+		return true;
+	}
+	if (where->is_return)
+		return unsupported(
+			error,
+			"is a global of a relocatable binary, which a return probe cannot find");
+	if (!named_register(emitter, where->binary->machine->kernel_registers.program_counter,
+			    error))
+		return false;
+	emit_constant(emitter->code, R1, address - where->address);
+	emit_alu(emitter->code, BPF_ADD, R0, R1);
+	return true;
+}
+
+/* From the address in R0. The machines that have BPF here are little-endian. */
+static void load(struct assembler *code, unsigned size, enum bpf_func_id copier)
+{
+	emit_alu(code, BPF_MOV, R3, R0);
+	emit_store_number(code, 8, FP, LOADED, 0);
+	emit_address(code, R1, FP, LOADED);
+	emit_constant(code, R2, size);
+	emit_call(code, copier);
+	emit_alu(code, BPF_OR, FAULT, R0);
+	emit_load(code, 8, R0, FP, LOADED);
+}
+
+static bool context(const struct emitter *emitter, enum value_context which, GError **error)
+{
+	const struct environment *environment = emitter->environment;
+
+	if (which == CONTEXT_CPU) {
+		emit_call(emitter->code, BPF_FUNC_get_smp_processor_id);
+		return true;
+	}
+
+	int offset = which == CONTEXT_THREAD_POINTER
+			     ? environment->thread_pointer_offset(environment->kernel)
+			     : -1;
+
+	if (offset < 0)
+		return fail(
+			error,
+			"is thread-local, and this kernel has no BTF to say where it keeps a thread's pointer");
+	emit_call(emitter->code, BPF_FUNC_get_current_task);
+	emit_alu_number(emitter->code, BPF_ADD, R0, offset);
+	load(emitter->code, 8, BPF_FUNC_probe_read_kernel);
+	return true;
+}
+
+static bool compute(const struct emitter *emitter, const struct value *value, unsigned size,
+		    unsigned depth, GError **error);
+
+static bool address_at(const struct emitter *emitter, const struct value *value, unsigned depth,
+		       GError **error)
+{
+	unsigned word = emitter->site->where.binary->machine->word_size;
+
+	if (!compute(emitter, value, word, depth, error))
+		return false;
+	compute_extend(emitter->code, R0, word, false);
+	return true;
+}
+
+static bool operation(const struct emitter *emitter, const struct value *value, unsigned depth,
+		      GError **error)
+{
+	if (!compute(emitter, value->left, 8, depth, error))
+		return false;
+	if (value->right->kind == VALUE_CONSTANT) {
+		emit_constant(emitter->code, R1, value->right->number);
+	} else {
+		emit_store(emitter->code, 8, FP, COMPUTE_SAVED((int)depth), R0);
+		if (!compute(emitter, value->right, 8, depth + 1, error))
+			return false;
+		emit_alu(emitter->code, BPF_MOV, R1, R0);
+		emit_load(emitter->code, 8, R0, FP, COMPUTE_SAVED((int)depth));
+	}
+	operate(emitter->code, value->operation);
+	return true;
+}
+
+static bool join_pieces(const struct emitter *emitter, const GArray *pieces, unsigned size,
+			unsigned depth, GError **error)
+{
+	struct assembler *code = emitter->code;
+	unsigned start = 0;
+
+	emit_constant(code, R0, 0);
+	for (guint i = 0; i < pieces->len && start < 8 * size; i++) {
+		const struct piece *piece = &g_array_index(pieces, struct piece, i);
+		unsigned width = MIN(piece->bit_size, 8 * size - start);
+
+		if (!width)
+			continue;
+		emit_store(code, 8, FP, COMPUTE_SAVED((int)depth), R0);
+		if (!compute(emitter, piece->value, 8, depth + 1, error))
+			return false;
+		cut_bits(code, R0, 0, width, false);
+		emit_alu_number(code, BPF_LSH, R0, (int32_t)start);
+		emit_load(code, 8, R1, FP, COMPUTE_SAVED((int)depth));
+		emit_alu(code, BPF_OR, R0, R1);
+		start += width;
+	}
+	return start == 8 * size || fail(error, "is partly optimised out");
+}
+
+static bool compute(const struct emitter *emitter, const struct value *value, unsigned size,
+		    unsigned depth, GError **error)
+{
+	if (depth > MAX_DEPTH)
+		return unsupported(error, "is computed in more steps than BPF has room for");
+	switch (value->kind) {
+	case VALUE_CONSTANT:
+		emit_constant(emitter->code, R0, value->number);
+		return true;
+	case VALUE_REGISTER:
+		return numbered_register(emitter, value->number, error);
+	case VALUE_KERNEL_NAME:
+		return named_register(emitter, value->reason[0] == '%' ? value->reason + 1 : "",
+				      error);
+	case VALUE_ADDRESS:
+		return static_address(emitter, value->number, error);
+	case VALUE_CONTEXT:
+		return context(emitter, value->number, error);
+	case VALUE_LOAD:
+		if (!address_at(emitter, value->left, depth, error))
+			return false;
+		load(emitter->code, MIN(value->size ?: size, size),
+		     compute_copier(emitter, value->in_user_memory));
+		return true;
+	case VALUE_OPERATION:
+		return operation(emitter, value, depth, error);
+	case VALUE_BITS:
+		if (!compute(emitter, value->left, 8, depth, error))
+			return false;
+		cut_bits(emitter->code, R0, value->number, value->size, value->is_signed);
+		return true;
+	case VALUE_PIECES:
+		return join_pieces(emitter, value->pieces, size, depth, error);
+	default:
+		return fail(error, "%s",
+			    value->reason ?: "points to something that has no address");
+	}
+}
+
+bool compute_value(const struct emitter *emitter, const struct value *value, unsigned size,
+		   GError **error)
+{
+	return compute(emitter, value, size, FIRST_TEMPORARY, error);
+}
+
+bool compute_address(const struct emitter *emitter, const struct value *value, GError **error)
+{
+	return address_at(emitter, value, FIRST_TEMPORARY, error);
+}

@@ -1,0 +1,32 @@
+/*
+ * From a value tree to the instructions that compute it, in R0. `+8(%di)` as an int becomes
+ *     r3 = *(u64 *)(r6 + 112); r3 += 8                 the register, from struct pt_regs
+ *     r1 = fp - 8; r2 = 4; call bpf_copy_from_user     the load
+ *     r9 |= r0; r0 = *(u64 *)(fp - 8)                  whether it failed, and what it gave
+ * Nothing here branches, not even for a failed load or a division by zero. Each branch could double
+ * the paths that the verifier walks, and a struct may have a thousand members.
+ */
+#pragma once
+
+#include "probe/bpf/record.h"
+
+/* The stack slots that are its caller's to use. */
+#define COMPUTE_SAVED(number) (-16 - 8 * (number))
+
+struct emitter {
+	struct assembler *code;
+	const struct environment *environment;
+	const struct reader *site;
+};
+
+/* The low `size` bytes are the value's. Changes R1 to R5. The error completes "it ...". */
+bool compute_value(const struct emitter *emitter, const struct value *value, unsigned size,
+		   GError **error);
+/* The same, for an address in the binary of the site. */
+bool compute_address(const struct emitter *emitter, const struct value *value, GError **error);
+void compute_extend(struct assembler *code, enum bpf_register number, unsigned size,
+		    bool is_signed);
+/* Makes it 1 unless it is 0. Changes `spare`. */
+void compute_truth(struct assembler *code, enum bpf_register number, enum bpf_register spare);
+/* The helper that copies R2 bytes from R3 to R1. */
+enum bpf_func_id compute_copier(const struct emitter *emitter, bool in_user_memory);

@@ -1,0 +1,17 @@
+/* --where as instructions. What they cannot judge passes, since probe tests every hit again. */
+#pragma once
+
+#include "probe/bpf/pattern.h"
+#include "probe/bpf/reads.h"
+
+/* How many words of struct globals the patterns take, and those words. */
+size_t filter_table_words(const struct where *where);
+void filter_fill_tables(const struct where *where, uint64_t *words);
+
+/*
+ * Goes to `drop` unless the hit may pass. The record has the reads and the header fields that
+ * `tests` name, one for each comparison. Returns how many instructions the verifier will walk in
+ * its loops.
+ */
+unsigned filter_emit(const struct emitter *emitter, const struct where *where,
+		     const struct test *tests, label drop);

@@ -1,0 +1,18 @@
+/* What the running kernel allows of BPF, and putting programs and maps into it, by libbpf. */
+#pragma once
+
+#include "probe/bpf/record.h"
+
+/* Fills in what the kernel can do. The error says why it takes no programs, if it does not. */
+bool loader_inspect(struct environment *environment, GError **error);
+
+/* These return a descriptor, or -1. */
+int loader_load(const struct assembler *code, enum bpf_prog_type type, bool may_sleep,
+		GError **error);
+int loader_array(size_t value_size, unsigned count, GError **error);
+int loader_ring(size_t size, GError **error);
+/* An array of one value, which is also mapped at `*value`. */
+int loader_shared(size_t size, void **value, GError **error);
+
+/* How often the kernel has skipped the program because another was running, if it says. */
+uint64_t loader_skipped(int program);

@@ -1,0 +1,379 @@
+#include "probe/bpf/program.h"
+
+#include "dwarf/base/bisect.h"
+#include "probe/plan/regs.h"
+
+#define HEADER(field) ((int)offsetof(struct record_header, field))
+#define STACK(field) ((int)offsetof(struct record_stack, field))
+#define RECORD_IN_SCRATCH ((int)offsetof(struct scratch, record))
+#define DISPATCH_INSNS 8
+
+struct job {
+	struct assembler *code;
+	const struct environment *environment;
+	const struct where *where;
+	bool is_user, is_return;
+	label submit, release, lost, leave;
+};
+
+struct branch {
+	uint64_t key;
+	label site;
+};
+
+static struct job job_new(struct assembler *code, const struct environment *environment,
+			  const struct where *where, const struct program_site *site)
+{
+	struct job job = { code,
+			   environment,
+			   where,
+			   site->reader->where.binary->kind == BINARY_USER,
+			   site->reader->where.is_return,
+			   0,
+			   0,
+			   0,
+			   0 };
+
+	job.submit = assembler_label(code);
+	job.release = assembler_label(code);
+	job.lost = assembler_label(code);
+	job.leave = assembler_label(code);
+	return job;
+}
+
+static int register_offset(const struct environment *environment, const char *name)
+{
+	return 8 * regs_position(environment->kernel->kernel_registers.frame_order, name);
+}
+
+static void add_one(const struct job *job, uint32_t offset)
+{
+	emit_map_value(job->code, R1, job->environment->globals, offset);
+	emit_constant(job->code, R2, 1);
+	emit_atomic(job->code, BPF_ADD, R1, 0, R2);
+}
+
+/* Turns the pid in `pid` into a pointer to its byte. */
+static void find_task(struct assembler *code, const struct environment *environment,
+		      enum bpf_register pid, label unknown)
+{
+	emit_branch_number(code, BPF_JGE, pid, RECORD_MAX_PIDS, unknown);
+	emit_map_value(code, R1, environment->tasks, 0);
+	emit_alu(code, BPF_ADD, pid, R1);
+}
+
+static void get_tgid(struct assembler *code)
+{
+	emit_call(code, BPF_FUNC_get_current_pid_tgid);
+	emit_alu_number(code, BPF_RSH, R0, 32);
+}
+
+/*
+ * The kernel itself runs a uprobe's program only in the processes that perf has it open for. That
+ * of a return probe it runs wherever anybody has planted one.
+ */
+static void check_scope(const struct job *job)
+{
+	if (job->is_user && !job->is_return && job->environment->keeps_to_tasks)
+		return;
+	get_tgid(job->code);
+	if (job->environment->keeps_to_tasks) {
+		find_task(job->code, job->environment, R0, job->leave);
+		emit_load(job->code, 1, R0, R0, 0);
+		emit_branch_number(job->code, BPF_JEQ, R0, 0, job->leave);
+		return;
+	}
+	emit_map_value(job->code, R1, job->environment->globals,
+		       offsetof(struct globals, own_tgid));
+	emit_load(job->code, 8, R1, R1, 0);
+	emit_branch(job->code, BPF_JEQ, R0, R1, job->leave);
+}
+
+/*
+ * A program that may sleep can be overtaken by another on its CPU, so it takes the first free
+ * buffer of several. On a kernel without such programs, none is ever interrupted by another.
+ */
+static void claim_scratch(const struct job *job)
+{
+	struct assembler *code = job->code;
+	label next = assembler_label(code), claimed = assembler_label(code);
+
+	emit_call(code, BPF_FUNC_get_smp_processor_id);
+	emit_alu(code, BPF_MOV, R8, R0);
+	emit_constant(code, R9, 0);
+	assembler_place(code, next);
+	emit_alu(code, BPF_MOV, R0, R8);
+	emit_alu_number(code, BPF_MUL, R0,
+			job->environment->can_sleep ? RECORD_SCRATCHES_PER_CPU : 1);
+	emit_alu(code, BPF_ADD, R0, R9);
+	emit_store(code, 4, FP, COMPUTE_SAVED(0), R0);
+	emit_map(code, R1, job->environment->scratch);
+	emit_address(code, R2, FP, COMPUTE_SAVED(0));
+	emit_call(code, BPF_FUNC_map_lookup_elem);
+	emit_branch_number(code, BPF_JEQ, R0, 0, job->lost);
+	if (job->environment->can_sleep) {
+		emit_constant(code, R1, 1);
+		emit_atomic(code, BPF_XCHG, R0, offsetof(struct scratch, is_busy), R1);
+		emit_branch_number(code, BPF_JEQ, R1, 0, claimed);
+		emit_alu_number(code, BPF_ADD, R9, 1);
+		emit_branch_number(code, BPF_JLT, R9, RECORD_SCRATCHES_PER_CPU, next);
+		emit_jump(code, job->lost);
+	}
+	assembler_place(code, claimed);
+	emit_address(code, RECORD, R0, RECORD_IN_SCRATCH);
+	emit_store(code, 4, RECORD, HEADER(cpu), R8);
+}
+
+static void search(const struct job *job, const struct branch *branches, size_t count,
+		   label unknown)
+{
+	label upper = assembler_label(job->code);
+
+	if (count == 1) {
+		emit_branch_number(job->code, BPF_JEQ, R0, (int32_t)branches->key, branches->site);
+		emit_jump(job->code, unknown);
+		return;
+	}
+	emit_branch_number(job->code, BPF_JGE, R0, (int32_t)branches[count / 2].key, upper);
+	search(job, branches, count / 2, unknown);
+	assembler_place(job->code, upper);
+	search(job, branches + count / 2, count - count / 2, unknown);
+}
+
+static void dispatch(const struct job *job, GArray *branches, label unknown)
+{
+	const struct machine *kernel = job->environment->kernel;
+
+	/* At a return the program counter is the caller's. */
+	if (job->is_return) {
+		emit_alu(job->code, BPF_MOV, R1, CONTEXT);
+		emit_call(job->code, BPF_FUNC_get_func_ip);
+	} else {
+		emit_load(job->code, 8, R0, CONTEXT,
+			  register_offset(job->environment,
+					  kernel->kernel_registers.program_counter));
+		emit_alu_number(job->code, BPF_SUB, R0,
+				job->is_user ? 0 : (int32_t)kernel->kprobe_pc_excess);
+	}
+	emit_alu_number(job->code, BPF_AND, R0, PROGRAM_KEY_MASK);
+	g_array_sort(branches, bisect_compare);
+	search(job, (const void *)branches->data, branches->len, unknown);
+}
+
+static void identify_task(struct assembler *code)
+{
+	emit_call(code, BPF_FUNC_get_current_pid_tgid);
+	emit_store(code, 8, RECORD, HEADER(task), R0);
+	emit_address(code, R1, RECORD, HEADER(comm));
+	emit_constant(code, R2, G_SIZEOF_MEMBER(struct record_header, comm));
+	emit_call(code, BPF_FUNC_get_current_comm);
+}
+
+/* The read that a comparison looks at, or with a negative result the header; or else G_MAXINT. */
+static int tested_read(const struct program_site *site, guint comparison)
+{
+	const struct test *test = &site->tests[comparison];
+
+	if (test->kind != TEST_NUMBER && test->kind != TEST_TEXT)
+		return G_MAXINT;
+	return test->read >= 0 && reads_is_comm(read_at(site->reader, test->read)) ? BUILTIN_COMM
+										   : test->read;
+}
+
+/* Returns what its loops cost the verifier. */
+static unsigned emit_site(const struct job *job, const struct program_site *site)
+{
+	struct emitter emitter = { job->code, job->environment, site->reader };
+	guint count = site->reader->reads->len;
+	g_autofree bool *is_done = g_new0(bool, count + 1);
+	bool has_task = false;
+	unsigned loop_cost = 0;
+
+	if (job->environment->only_counts) {
+		add_one(job, sizeof(struct globals) + site->tag * sizeof(uint64_t));
+		emit_jump(job->code, job->leave);
+		return 0;
+	}
+	emit_store_number(job->code, 4, RECORD, HEADER(size),
+			  (int32_t)record_fixed_size(site->reader));
+	for (guint i = 0; site->tests && i < where_comparisons(job->where)->len; i++) {
+		int read = tested_read(site, i);
+
+		if (read < 0 && !has_task)
+			identify_task(job->code);
+		has_task |= read < 0;
+		if (read >= 0 && read < (int)count && !is_done[read])
+			is_done[read] =
+				reads_emit(&emitter, read_at(site->reader, read), read, NULL);
+	}
+	if (site->tests)
+		loop_cost = filter_emit(&emitter, job->where, site->tests, job->release);
+	for (guint i = 0; i < count; i++)
+		if (!is_done[i])
+			reads_emit(&emitter, read_at(site->reader, (int)i), i, NULL);
+	emit_store_number(job->code, 4, RECORD, HEADER(tag), (int32_t)site->tag);
+	emit_jump(job->code, job->submit);
+	return loop_cost;
+}
+
+static void copy_registers(const struct job *job)
+{
+	const struct register_names *names = &job->environment->kernel->kernel_registers;
+	int count = 1;
+
+	for (const char *at = names->frame_order; *at; at++)
+		count += *at == ' ';
+	for (int i = 0; job->is_user && i < count; i++) {
+		emit_load(job->code, 8, R0, CONTEXT, 8 * i);
+		emit_store(job->code, 8, R9, STACK(registers) + 8 * i, R0);
+	}
+	if (job->is_user)
+		return;
+	emit_call(job->code, BPF_FUNC_get_current_task_btf);
+	emit_alu(job->code, BPF_MOV, R1, R0);
+	emit_call(job->code, BPF_FUNC_task_pt_regs);
+	emit_alu(job->code, BPF_MOV, R3, R0);
+	emit_address(job->code, R1, R9, STACK(registers));
+	emit_constant(job->code, R2, 8ULL * count);
+	emit_call(job->code, BPF_FUNC_probe_read_kernel);
+}
+
+/* Appends a struct record_stack, at R9, and adds its size to R8. */
+static void add_stack(const struct job *job)
+{
+	struct assembler *code = job->code;
+	label done = assembler_label(code);
+
+	emit_alu_number(code, BPF_ADD, R8, 7);
+	emit_alu_number(code, BPF_AND, R8, ~7);
+	emit_store(code, 4, RECORD, HEADER(size), R8);
+	emit_alu(code, BPF_MOV, R9, RECORD);
+	emit_alu(code, BPF_ADD, R9, R8);
+	emit_alu_number(code, BPF_ADD, R8, sizeof(struct record_stack));
+	emit_constant(code, R0, 0);
+	if (!job->is_user) {
+		emit_alu(code, BPF_MOV, R1, CONTEXT);
+		emit_address(code, R2, R9, STACK(kernel));
+		emit_constant(code, R3, G_SIZEOF_MEMBER(struct record_stack, kernel));
+		emit_constant(code, R4, 0);
+		emit_call(code, BPF_FUNC_get_stack);
+	}
+	emit_store(code, 4, RECORD, HEADER(kernel_size), R0);
+	if (!job->is_user && !job->environment->has_task_registers)
+		return;
+	copy_registers(job);
+	emit_load(code, 8, R0, R9, STACK(registers) + register_offset(job->environment, "sp"));
+	emit_alu_number(code, BPF_AND, R0, -RECORD_PAGE);
+	emit_store(code, 8, R9, STACK(start), R0);
+	for (int32_t at = 0; at < RECORD_STACK_PAGES * RECORD_PAGE; at += RECORD_PAGE) {
+		emit_address(code, R1, R9, STACK(pages) + at);
+		emit_constant(code, R2, RECORD_PAGE);
+		emit_load(code, 8, R3, R9, STACK(start));
+		emit_alu_number(code, BPF_ADD, R3, at);
+		emit_call(code, BPF_FUNC_probe_read_user);
+		emit_branch_number(code, BPF_JNE, R0, 0, done);
+		emit_alu_number(code, BPF_ADD, R8, RECORD_PAGE);
+	}
+	assembler_place(code, done);
+}
+
+static void submit(const struct job *job, label failed)
+{
+	struct assembler *code = job->code;
+
+	assembler_place(code, job->submit);
+	identify_task(code);
+	emit_load(code, 4, R8, RECORD, HEADER(size));
+	emit_branch_number(code, BPF_JGT, R8, (int32_t)job->environment->capacity, failed);
+	if (job->environment->with_stacks)
+		add_stack(job);
+	emit_call(code, BPF_FUNC_ktime_get_ns);
+	emit_store(code, 8, RECORD, HEADER(time), R0);
+	emit_map(code, R1, job->environment->ring);
+	emit_alu(code, BPF_MOV, R2, RECORD);
+	emit_alu(code, BPF_MOV, R3, R8);
+	emit_constant(code, R4, BPF_RB_NO_WAKEUP);
+	emit_call(code, BPF_FUNC_ringbuf_output);
+	emit_branch_number(code, BPF_JEQ, R0, 0, job->release);
+	assembler_place(code, failed);
+	add_one(job, offsetof(struct globals, lost));
+	assembler_place(code, job->release);
+	/* An exchange, so that another CPU cannot see the buffer free while this one still reads
+	 * it. */
+	if (job->environment->can_sleep) {
+		emit_constant(code, R1, 0);
+		emit_atomic(code, BPF_XCHG, RECORD, -RECORD_IN_SCRATCH, R1);
+	}
+	emit_jump(code, job->leave);
+}
+
+struct program_cost program_cost_of(const struct environment *environment,
+				    const struct where *where, const struct program_site *site)
+{
+	g_auto(assembler) code = assembler_new();
+	struct job job = job_new(&code, environment, where, site);
+	unsigned loop_cost = emit_site(&job, site);
+
+	return (struct program_cost){ code.insns->len + DISPATCH_INSNS,
+				      2 * code.insns->len + DISPATCH_INSNS + loop_cost };
+}
+
+void program_emit(struct assembler *code, const struct environment *environment,
+		  const struct where *where, const GArray *sites)
+{
+	const struct program_site *all = (const void *)sites->data;
+	struct job job = job_new(code, environment, where, all);
+	g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct branch));
+	g_autofree label *starts = g_new(label, sites->len);
+	label failed = assembler_label(code);
+
+	for (guint i = 0; i < sites->len; i++) {
+		starts[i] = assembler_label(code);
+		for (unsigned k = 0; k < all[i].key_count; k++)
+			g_array_append_vals(branches,
+					    &((struct branch){ all[i].keys[k], starts[i] }), 1);
+	}
+	emit_alu(code, BPF_MOV, CONTEXT, R1);
+	check_scope(&job);
+	if (!environment->only_counts)
+		claim_scratch(&job);
+	if (sites->len > 1)
+		dispatch(&job, branches, environment->only_counts ? job.lost : failed);
+	for (guint i = 0; i < sites->len; i++) {
+		assembler_place(code, starts[i]);
+		emit_site(&job, &all[i]);
+	}
+	if (!environment->only_counts)
+		submit(&job, failed);
+	assembler_place(code, job.lost);
+	add_one(&job, offsetof(struct globals, lost));
+	/* The event is this command's own, so no other reader is kept from the hit by this 0. */
+	assembler_place(code, job.leave);
+	emit_return(code, 0);
+	assembler_finish(code);
+}
+
+/* Every new pid is written, so none needs to be cleared when its task ends. */
+void program_emit_fork(struct assembler *code, const struct environment *environment,
+		       unsigned offset)
+{
+	label leave = assembler_label(code);
+
+	emit_load(code, 4, R6, R1, (int)offset);
+	get_tgid(code);
+	find_task(code, environment, R0, leave);
+	find_task(code, environment, R6, leave);
+	emit_load(code, 1, R0, R0, 0);
+	emit_store(code, 1, R6, 0, R0);
+	/* With 0, no other reader of the tracepoint would see this fork. */
+	assembler_place(code, leave);
+	emit_return(code, 1);
+	assembler_finish(code);
+}
+
+size_t program_scratch_size(const struct environment *environment)
+{
+	size_t stack = 16 + sizeof(struct record_stack) + (size_t)RECORD_STACK_PAGES * RECORD_PAGE;
+
+	return RECORD_IN_SCRATCH + environment->capacity + (environment->with_stacks ? stack : 0);
+}

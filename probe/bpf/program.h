@@ -1,0 +1,50 @@
+/*
+ * The program that runs at each hit. Opening and closing an event takes the kernel a grace period,
+ * so many sites share one event, and one program. That sees only the registers, and tells the sites
+ * apart by where in its page the program counter is, which loading a file does not change:
+ *
+ *     if this task is not in scope: return
+ *     claim a scratch buffer
+ *     switch (pc & 0xfff)
+ *     case 0x260: the reads that --where needs; if it fails, drop; the other reads
+ *     ...
+ *     add the header and the stack, and copy the record to the ring buffer, or count it as lost
+ *
+ * Emitting is a pure function of the sites and the environment.
+ */
+#pragma once
+
+#include "probe/bpf/filter.h"
+
+#define PROGRAM_KEY_MASK (RECORD_PAGE - 1)
+#define PROGRAM_MAX_KEYS 2
+
+struct program_site {
+	const struct reader *reader;
+	uint32_t tag;
+	const struct test *tests; /* NULL unless --where speaks of it */
+	/* What the hit may show of its address, under the mask. With none it must be alone. */
+	uint16_t keys[PROGRAM_MAX_KEYS];
+	unsigned key_count;
+};
+
+struct program_cost {
+	unsigned insns; /* in the program */
+	unsigned steps; /* of the verifier, about */
+};
+
+/* What a program can hold, less what it needs besides its sites. */
+#define PROGRAM_MAX_INSNS (ASSEMBLER_MAX_INSNS - 1024)
+#define PROGRAM_MAX_STEPS 200000
+
+struct program_cost program_cost_of(const struct environment *environment,
+				    const struct where *where, const struct program_site *site);
+/* `sites` are all in one binary, and all return probes or none. Their reads have been accepted. */
+void program_emit(struct assembler *code, const struct environment *environment,
+		  const struct where *where, const GArray *sites);
+/* For sched_process_fork, whose record has the child's pid at `offset`: a child is in scope if its
+ * parent is. */
+void program_emit_fork(struct assembler *code, const struct environment *environment,
+		       unsigned offset);
+/* Of one scratch buffer. */
+size_t program_scratch_size(const struct environment *environment);

@@ -1,0 +1,210 @@
+#include "probe/bpf/reads.h"
+
+#include <string.h>
+
+#define SIZE_FIELD ((int)offsetof(struct record_header, size))
+#define SLOT_SIZE ((int)offsetof(union slot, bytes.size))
+#define ADDRESS COMPUTE_SAVED(0)
+#define TOUCHED COMPUTE_SAVED(1)
+
+bool reads_is_comm(const struct read *read)
+{
+	return read->value->kind == VALUE_CONTEXT && read->value->number == CONTEXT_COMM;
+}
+
+/* One more character than is shown tells a string that goes on, and then comes its NUL. */
+unsigned reads_room(const struct read *read)
+{
+	return read->kind == READ_NUMBER || reads_is_comm(read)
+		       ? 0
+		       : read->size + 2 * (read->kind == READ_STRING);
+}
+
+static void note_fault(struct assembler *code, int status)
+{
+	compute_truth(code, FAULT, R1);
+	emit_store(code, 1, RECORD, status, FAULT);
+}
+
+static bool emit_number(const struct emitter *emitter, const struct read *read, unsigned number,
+			GError **error)
+{
+	if (!compute_value(emitter, read->value, read->size, error))
+		return false;
+	compute_extend(emitter->code, R0, read->size, read->is_signed);
+	emit_store(emitter->code, 8, RECORD, record_slot(number), R0);
+	note_fault(emitter->code, record_status(emitter->site, number));
+	return true;
+}
+
+/*
+ * Points R8 at the end of the record, where the read's bytes are to go. The size is kept in the
+ * record, not in a register, so that the verifier forgets it and sees all paths meet again.
+ */
+static void find_room(const struct emitter *emitter, const struct read *read, unsigned number,
+		      label done)
+{
+	struct assembler *code = emitter->code;
+	int status = record_status(emitter->site, number);
+
+	emit_store_number(code, 8, RECORD, record_slot(number), 0);
+	emit_store_number(code, 1, RECORD, status, STATUS_FAULT);
+	emit_branch_number(code, BPF_JNE, FAULT, 0, done);
+	emit_store_number(code, 1, RECORD, status, STATUS_CUT);
+	emit_load(code, 4, R8, RECORD, SIZE_FIELD);
+	emit_branch_number(code, BPF_JGT, R8,
+			   (int32_t)(emitter->environment->capacity - reads_room(read)), done);
+	emit_store(code, 4, RECORD, record_slot(number), R8);
+	emit_alu(code, BPF_ADD, R8, RECORD);
+}
+
+/* Cuts the count in R2 to `most`, and says whether it had to. */
+static void limit(struct assembler *code, int status, unsigned most)
+{
+	label fits = assembler_label(code);
+
+	emit_store_number(code, 1, RECORD, status, 0);
+	emit_branch_number(code, BPF_JLE, R2, (int32_t)most, fits);
+	emit_store_number(code, 1, RECORD, status, STATUS_CUT);
+	emit_constant(code, R2, most);
+	assembler_place(code, fits);
+}
+
+/* Takes R2 bytes at the end of the record for the read. */
+static void take_room(struct assembler *code, unsigned number)
+{
+	emit_store(code, 4, RECORD, record_slot(number) + SLOT_SIZE, R2);
+	emit_load(code, 4, R1, RECORD, SIZE_FIELD);
+	emit_alu(code, BPF_ADD, R1, R2);
+	emit_store(code, 4, RECORD, SIZE_FIELD, R1);
+}
+
+static bool emit_bytes(const struct emitter *emitter, const struct read *read, unsigned number,
+		       label done, GError **error)
+{
+	struct assembler *code = emitter->code;
+	int status = record_status(emitter->site, number);
+
+	if (!read->count)
+		emit_constant(code, R0, read->size / read->element_size);
+	else if (!compute_value(emitter, read->count, 8, error))
+		return false;
+	/* A negative count is none. */
+	emit_alu(code, BPF_MOV, R1, R0);
+	emit_alu_number(code, BPF_ARSH, R1, 63);
+	emit_alu_number(code, BPF_XOR, R1, -1);
+	emit_alu(code, BPF_AND, R0, R1);
+	emit_store(code, 8, FP, TOUCHED, R0);
+	find_room(emitter, read, number, done);
+	emit_load(code, 8, R2, FP, TOUCHED);
+	limit(code, status, read->size / read->element_size);
+	emit_alu_number(code, BPF_MUL, R2, (int32_t)read->element_size);
+	take_room(code, number);
+	emit_branch_number(code, BPF_JEQ, R2, 0, done);
+	emit_alu(code, BPF_MOV, R1, R8);
+	emit_load(code, 8, R3, FP, ADDRESS);
+	emit_call(code, compute_copier(emitter, read->in_user_memory));
+	emit_branch_number(code, BPF_JEQ, R0, 0, done);
+	emit_store_number(code, 1, RECORD, status, STATUS_FAULT);
+	return true;
+}
+
+static void copy_string(const struct emitter *emitter, const struct read *read)
+{
+	bool is_kernels = compute_copier(emitter, read->in_user_memory) == BPF_FUNC_probe_read;
+
+	emit_alu(emitter->code, BPF_MOV, R1, R8);
+	emit_constant(emitter->code, R2, reads_room(read));
+	emit_load(emitter->code, 8, R3, FP, ADDRESS);
+	emit_call(emitter->code,
+		  is_kernels ? BPF_FUNC_probe_read_str : BPF_FUNC_probe_read_user_str);
+}
+
+/* No helper both stops at a NUL and pages memory in, so one that does the second touches a byte. */
+static void touch(struct assembler *code, int32_t offset)
+{
+	emit_address(code, R1, FP, TOUCHED);
+	emit_constant(code, R2, 1);
+	emit_load(code, 8, R3, FP, ADDRESS);
+	emit_alu_number(code, BPF_ADD, R3, offset);
+	emit_call(code, BPF_FUNC_copy_from_user);
+}
+
+static void emit_string(const struct emitter *emitter, const struct read *read, unsigned number,
+			label done)
+{
+	struct assembler *code = emitter->code;
+	int status = record_status(emitter->site, number);
+	label copied = assembler_label(code);
+
+	find_room(emitter, read, number, done);
+	copy_string(emitter, read);
+	emit_branch_number(code, BPF_JSGT, R0, 0, copied);
+	for (int32_t at = 0;
+	     at <= RECORD_PAGE && compute_copier(emitter, false) == BPF_FUNC_copy_from_user;
+	     at += RECORD_PAGE) {
+		touch(code, at);
+		copy_string(emitter, read);
+		emit_branch_number(code, BPF_JSGT, R0, 0, copied);
+	}
+	emit_store_number(code, 1, RECORD, status, STATUS_FAULT);
+	emit_jump(code, done);
+	assembler_place(code, copied);
+	emit_address(code, R2, R0, -1);
+	limit(code, status, read->size);
+	take_room(code, number);
+}
+
+bool reads_emit(const struct emitter *emitter, const struct read *read, unsigned number,
+		GError **error)
+{
+	label done = assembler_label(emitter->code);
+
+	if (read->kind == READ_BY_KERNEL)
+		return fail_as(FAILURE_UNSUPPORTED, error,
+			       "has the type %s, which only --engine=tracefs has",
+			       read->kernel_type);
+	if (reads_is_comm(read))
+		return true;
+	emit_constant(emitter->code, FAULT, 0);
+	if (read->kind == READ_NUMBER)
+		return emit_number(emitter, read, number, error);
+	if (!compute_address(emitter, read->value, error))
+		return false;
+	emit_store(emitter->code, 8, FP, ADDRESS, R0);
+	if (read->kind == READ_STRING)
+		emit_string(emitter, read, number, done);
+	else if (!emit_bytes(emitter, read, number, done, error))
+		return false;
+	assembler_place(emitter->code, done);
+	return true;
+}
+
+bool reads_unpack(const struct reader *site, const struct record *record, struct reading *readings)
+{
+	const struct record_header *header = (const void *)record->data;
+
+	if (record->size < record_fixed_size(site))
+		return false;
+	for (guint i = 0; i < site->reads->len; i++) {
+		const struct read *read = read_at(site, (int)i);
+		const union slot *slot = (const void *)(record->data + record_slot(i));
+		uint8_t status = record->data[record_status(site, i)];
+
+		readings[i] = (struct reading){ .is_read = status != STATUS_FAULT,
+						.is_cut = status == STATUS_CUT,
+						.number = slot->number };
+		if (reads_is_comm(read))
+			readings[i] = (struct reading){
+				true, .bytes = { (const uint8_t *)header->comm,
+						 strnlen(header->comm, sizeof(header->comm)) }
+			};
+		else if (read->kind != READ_NUMBER &&
+			 (uint64_t)slot->bytes.offset + slot->bytes.size > record->size)
+			return false;
+		else if (read->kind != READ_NUMBER)
+			readings[i].bytes = (struct bytes){ record->data + slot->bytes.offset,
+							    slot->bytes.size };
+	}
+	return true;
+}

@@ -1,0 +1,98 @@
+/*
+ * What the programs and probe agree on: the registers that keep their meaning, the maps, and the
+ * record of a hit.
+ *
+ *     header | a slot for each read | a status byte for each | bytes and strings | the stack
+ *
+ * A record is built in a scratch buffer, and copied to the ring buffer only as far as it is filled.
+ */
+#pragma once
+
+#include "probe/bpf/assembler.h"
+#include "probe/plan/read.h"
+
+#define CONTEXT R6 /* struct pt_regs, of the hit */
+#define RECORD R7
+#define FAULT R9 /* not 0 once a load of the current read has failed */
+
+#define RECORD_PAGE 4096
+#define RECORD_MAX_READS 2048
+#define RECORD_MAX_RECORD (48U << 10) /* without its stack */
+#define RECORD_STACK_PAGES 16
+#define RECORD_KERNEL_FRAMES 127
+#define RECORD_MAX_REGISTERS 34
+#define RECORD_SCRATCHES_PER_CPU 8
+#define RECORD_MAX_PIDS (4U << 20) /* the kernel's PID_MAX_LIMIT */
+
+struct record_header {
+	uint32_t tag, cpu;
+	uint64_t time;
+	uint64_t task; /* as bpf_get_current_pid_tgid() gives it */
+	char comm[16];
+	uint32_t size; /* up to the stack */
+	uint32_t kernel_size; /* the bytes of its kernel frames */
+};
+
+union slot {
+	uint64_t number;
+	struct {
+		uint32_t offset, size;
+	} bytes;
+};
+
+enum {
+	STATUS_FAULT = 1,
+	STATUS_CUT = 2,
+};
+
+/* Whole pages are copied, from the one that the stack pointer is in, for as long as they can be
+ * read. */
+struct record_stack {
+	uint64_t start;
+	uint64_t registers[RECORD_MAX_REGISTERS];
+	uint64_t kernel[RECORD_KERNEL_FRAMES];
+	uint8_t pages[];
+};
+
+struct scratch {
+	uint64_t is_busy;
+	struct record_header record;
+};
+
+/* The one value of a map that probe has mapped too. */
+struct globals {
+	uint64_t lost;
+	uint64_t own_tgid;
+	uint64_t words[]; /* the counts, by tag; or the tables of patterns */
+};
+
+/* What the programs of one trace have in common, and what the running kernel lets them do. */
+struct environment {
+	const struct machine *kernel;
+	bool can_sleep; /* a uprobe's program may, so that it can page memory in */
+	bool has_task_registers; /* bpf_task_pt_regs() and bpf_get_func_ip() */
+	bool only_counts, with_stacks;
+	bool keeps_to_tasks; /* else it leaves out only probe itself */
+	int globals, scratch, ring,
+		tasks; /* maps; the last has a byte for each pid, set for those in scope */
+	uint32_t capacity; /* of a record, without its stack */
+	/* Of the thread pointer in struct task_struct, or -1. Reading the kernel's BTF takes a
+	 * while. */
+	int (*thread_pointer_offset)(const struct machine *kernel);
+};
+
+static inline int record_slot(unsigned read)
+{
+	return (int)(sizeof(struct record_header) + read * sizeof(union slot));
+}
+
+static inline int record_status(const struct reader *site, unsigned read)
+{
+	return record_slot(site->reads->len) + (int)read;
+}
+
+/* Where its bytes and strings start. */
+static inline unsigned record_fixed_size(const struct reader *site)
+{
+	return (record_status(site, site->reads->len) + 7) & ~7U;
+}

@@ -1,0 +1,117 @@
+#include "probe/bpf/ring.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <string.h>
+
+#define BATCH_BYTES (64U << 10)
+
+struct ring {
+	const struct environment *environment;
+	struct ring_buffer *buffer;
+	/* libbpf hands records to a callback, so some are copied: each one's size, and then itself.
+	 */
+	GByteArray *batch;
+	size_t next;
+	uint64_t horizon;
+	struct record record;
+};
+
+static size_t padded(size_t size)
+{
+	return (size + 7) & ~(size_t)7;
+}
+
+static int keep(void *context, void *data, size_t size)
+{
+	GByteArray *batch = ((struct ring *)context)->batch;
+	uint64_t length = size;
+	size_t start = batch->len;
+
+	g_byte_array_set_size(batch, start + sizeof(length) + padded(size));
+	memcpy(batch->data + start, &length, sizeof(length));
+	memcpy(batch->data + start + sizeof(length), data, size);
+	return batch->len < BATCH_BYTES ? 0 : -ENOSPC;
+}
+
+struct ring *ring_open(const struct environment *environment, GError **error)
+{
+	struct ring *ring = g_new0(struct ring, 1);
+
+	ring->environment = environment;
+	ring->batch = g_byte_array_new();
+	ring->buffer = ring_buffer__new(environment->ring, keep, ring, NULL);
+	if (ring->buffer)
+		return ring;
+	g_set_error(error, FAILURE, FAILURE_REFUSED, "cannot map the BPF ring buffer: %s",
+		    g_strerror(errno));
+	ring_close(ring);
+	return NULL;
+}
+
+void ring_close(struct ring *ring)
+{
+	ring_buffer__free(ring->buffer);
+	g_byte_array_unref(ring->batch);
+	g_free(ring);
+}
+
+void ring_begin_pass(struct ring *ring, uint64_t horizon)
+{
+	ring->horizon = horizon;
+}
+
+static struct stack_sample stack_of(const struct ring *ring, const struct record_header *header,
+				    size_t size)
+{
+	const struct record_stack *stack = (const void *)((const char *)header + header->size);
+	size_t pages = size - header->size - sizeof(*stack);
+
+	return (struct stack_sample){
+		.kernel = stack->kernel,
+		.kernel_count =
+			(size_t)MAX((int32_t)header->kernel_size, 0) / sizeof(*stack->kernel),
+		.registers = pages ? stack->registers : NULL,
+		.may_have_user = !ring->environment->has_task_registers,
+		.register_order = ring->environment->kernel->kernel_registers.frame_order,
+		.memory = stack->pages,
+		.size = pages,
+		.start = stack->start,
+	};
+}
+
+const struct record *ring_next(struct ring *ring)
+{
+	if (ring->next == ring->batch->len) {
+		g_byte_array_set_size(ring->batch, 0);
+		ring->next = 0;
+		ring_buffer__consume(ring->buffer);
+	}
+	if (!ring->batch->len)
+		return NULL;
+
+	const uint64_t *size = (const void *)(ring->batch->data + ring->next);
+	const struct record_header *header = (const void *)(size + 1);
+
+	if (header->time > ring->horizon)
+		return NULL;
+	ring->next += sizeof(*size) + padded(*size);
+	/*
+	 * A program reads the clock just before it writes. If another wrote in between, this hit
+	 * was still under way at that one's time, so the later time is as true, and keeps the
+	 * order.
+	 */
+	ring->record = (struct record){
+		.time = MAX(header->time, ring->record.time),
+		.cpu = (int)header->cpu,
+		.type = (int)header->tag,
+		.pid = (int)(uint32_t)header->task,
+		.tgid = (int)(header->task >> 32),
+		.comm = header->comm,
+		.data = (const uint8_t *)header,
+		.size = header->size,
+	};
+	if (ring->environment->with_stacks)
+		ring->record.stack = stack_of(ring, header, *size);
+	return &ring->record;
+}

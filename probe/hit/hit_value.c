@@ -1,0 +1,235 @@
+#include "probe/hit/hit_value.h"
+
+#include "probe/base/json.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+static void clear_value(void *data)
+{
+	struct hit_value *value = data;
+
+	if (value->text)
+		g_string_free(value->text, TRUE);
+	if (value->parts)
+		g_array_unref(value->parts);
+}
+
+GArray *hit_value_array(void)
+{
+	GArray *data = g_array_new(FALSE, TRUE, sizeof(struct hit_value));
+
+	g_array_set_clear_func(data, clear_value);
+	return data;
+}
+
+struct hit_value *hit_value_add(GArray *data, const char *name)
+{
+	g_array_append_vals(data, &(struct hit_value){ .name = name }, 1);
+	return &g_array_index(data, struct hit_value, data->len - 1);
+}
+
+static void escape_byte(GString *out, char byte)
+{
+	static const char special[] = "\n\t\r\"\\", letters[] = "ntr\"\\";
+	const char *found = byte ? strchr(special, byte) : NULL;
+
+	if (found)
+		g_string_append_printf(out, "\\%c", letters[found - special]);
+	else
+		g_string_append_printf(out, "\\x%02x", (uint8_t)byte);
+}
+
+void hit_value_escape(GString *out, const char *text, size_t size)
+{
+	for (const char *end = text + size; text < end;) {
+		gunichar c = g_utf8_get_char_validated(text, end - text);
+
+		if (!g_unichar_validate(c) || !g_unichar_isprint(c) || c == '"' || c == '\\') {
+			escape_byte(out, *text++);
+			continue;
+		}
+		g_string_append_len(out, text, g_utf8_next_char(text) - text);
+		text = g_utf8_next_char(text);
+	}
+}
+
+/* With the fewest digits that read back as the same number. */
+static void format_real(const struct hit_value *value, char text[G_ASCII_DTOSTR_BUF_SIZE])
+{
+	for (int digits = value->is_single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG;
+	     digits++) {
+		g_autofree char *format = g_strdup_printf("%%.%dg", digits);
+		double back = g_ascii_strtod(
+			g_ascii_formatd(text, G_ASCII_DTOSTR_BUF_SIZE, format, value->real), NULL);
+
+		if (value->is_single ? (float)back == (float)value->real : back == value->real)
+			return;
+	}
+}
+
+static void print_value(GString *out, const struct hit_value *value);
+
+static void print_named(GString *out, const struct hit_value *value)
+{
+	if (value->name) {
+		hit_value_escape(out, value->name, strlen(value->name));
+		g_string_append_c(out, '=');
+	}
+	print_value(out, value);
+}
+
+static void print_parts(GString *out, const struct hit_value *value)
+{
+	g_string_append_c(out, '{');
+	for (guint i = 0; i < value->parts->len; i++) {
+		if (i)
+			g_string_append(out, value->kind == HIT_VALUE_ARRAY ? "," : ", ");
+		print_named(out, &g_array_index(value->parts, struct hit_value, i));
+	}
+	g_string_append(out, value->is_cut ? ",...}" : "}");
+}
+
+static void print_value(GString *out, const struct hit_value *value)
+{
+	char real[G_ASCII_DTOSTR_BUF_SIZE];
+
+	if (value->label) {
+		hit_value_escape(out, value->label, strlen(value->label));
+		return;
+	}
+	switch (value->kind) {
+	case HIT_VALUE_FAULT:
+		g_string_append(out, "(fault)");
+		break;
+	case HIT_VALUE_UNAVAILABLE:
+		g_string_append(out, "(unavailable)");
+		break;
+	case HIT_VALUE_SIGNED:
+		g_string_append_printf(out, "%" PRId64, (int64_t)value->number);
+		break;
+	case HIT_VALUE_UNSIGNED:
+		g_string_append_printf(out, "%" PRIu64, value->number);
+		break;
+	case HIT_VALUE_HEX:
+	case HIT_VALUE_POINTER:
+		g_string_append_printf(out, "0x%" PRIx64, value->number);
+		break;
+	case HIT_VALUE_BOOL:
+		g_string_append(out, value->number ? "true" : "false");
+		break;
+	case HIT_VALUE_FLOAT:
+		format_real(value, real);
+		g_string_append(out, real);
+		break;
+	case HIT_VALUE_TEXT:
+		g_string_append_c(out, '"');
+		hit_value_escape(out, value->text->str, value->text->len);
+		g_string_append(out, value->is_cut ? "\"..." : "\"");
+		break;
+	case HIT_VALUE_ARRAY:
+	case HIT_VALUE_STRUCT:
+		print_parts(out, value);
+		break;
+	}
+}
+
+void hit_value_print_fields(GString *out, const GArray *fields)
+{
+	for (guint i = 0; i < fields->len; i++) {
+		g_string_append_c(out, ' ');
+		print_named(out, &g_array_index(fields, struct hit_value, i));
+	}
+}
+
+/* JSON has no numbers for infinity and NaN. */
+static json_object *real_json(const struct hit_value *value)
+{
+	char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+	format_real(value, text);
+	return isfinite(value->real) ? json_object_new_double_s(value->real, text)
+				     : json_text(text);
+}
+
+/* A string with a length may hold NULs, which GLib would replace. */
+static json_object *text_json(const struct hit_value *value)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (size_t at = 0; at <= value->text->len; at += strlen(value->text->str + at) + 1) {
+		g_autofree char *valid = g_utf8_make_valid(value->text->str + at, -1);
+
+		if (at)
+			g_string_append_c(text, '\0');
+		g_string_append(text, valid);
+	}
+	g_string_append(text, value->is_cut ? "…" : "");
+	return json_object_new_string_len(text->str, (int)text->len);
+}
+
+static json_object *hit_value_json(const struct hit_value *value);
+
+static json_object *array_json(const struct hit_value *value)
+{
+	json_object *array = json_object_new_array_ext((int)value->parts->len + 1);
+
+	for (guint i = 0; i < value->parts->len; i++)
+		json_object_array_add(
+			array, hit_value_json(&g_array_index(value->parts, struct hit_value, i)));
+	return array;
+}
+
+static json_object *hit_value_json(const struct hit_value *value)
+{
+	if (value->label)
+		return json_text(value->label);
+	switch (value->kind) {
+	case HIT_VALUE_FAULT:
+	case HIT_VALUE_UNAVAILABLE:
+		break;
+	case HIT_VALUE_SIGNED:
+		return json_object_new_int64((int64_t)value->number);
+	case HIT_VALUE_UNSIGNED:
+	case HIT_VALUE_HEX:
+		return json_object_new_uint64(value->number);
+	case HIT_VALUE_POINTER:
+		return json_hex(value->number);
+	case HIT_VALUE_BOOL:
+		return json_object_new_boolean(value->number != 0);
+	case HIT_VALUE_FLOAT:
+		return real_json(value);
+	case HIT_VALUE_TEXT:
+		return text_json(value);
+	case HIT_VALUE_ARRAY:
+		return array_json(value);
+	case HIT_VALUE_STRUCT:
+		return hit_value_json_fields(value->parts);
+	}
+	return NULL;
+}
+
+json_object *hit_value_json_fields(const GArray *fields)
+{
+	json_object *object = json_object_new_object();
+
+	for (guint i = 0; i < fields->len; i++) {
+		const struct hit_value *field = &g_array_index(fields, struct hit_value, i);
+		g_autofree char *key = g_utf8_make_valid(field->name, -1);
+
+		json_object_object_add(object, key, hit_value_json(field));
+	}
+	return object;
+}
+
+bool hit_value_has_cut(const struct hit_value *value)
+{
+	if (value->kind == HIT_VALUE_FAULT)
+		return false;
+	for (guint i = 0; value->parts && i < value->parts->len; i++)
+		if (hit_value_has_cut(&g_array_index(value->parts, struct hit_value, i)))
+			return true;
+	return value->is_cut;
+}

@@ -1,0 +1,86 @@
+/*
+ * What a trace reads at a site, in terms that every engine has. A decoder takes a typed value apart
+ * into reads, an engine turns each into a reading at every hit, and the decoder puts the readings
+ * together again. Neither knows the other.
+ */
+#pragma once
+
+#include "probe/plan/lower.h"
+#include "probe/plan/plan.h"
+#include "tracefs/record.h"
+
+#define READ_MAX_BYTES 4095
+
+enum read_kind {
+	READ_NUMBER, /* the low `size` bytes of `value` */
+	READ_BYTES, /* `size` bytes at the address `value`; with `count`, at most that many */
+	READ_STRING, /* the bytes at the address `value`, up to a NUL */
+	READ_BY_KERNEL, /* the text that the kernel makes of `value` for `kernel_type` */
+};
+
+struct read {
+	enum read_kind kind;
+	const struct value *value;
+	const struct value *count; /* of elements, signed; may be NULL */
+	unsigned size, element_size;
+	bool is_signed, in_user_memory;
+	const char *kernel_type;
+};
+
+struct reading {
+	bool is_read;
+	bool is_cut; /* there is more than `bytes` */
+	uint64_t number; /* extended to 64 bits */
+	struct bytes bytes;
+};
+
+/* The reads of one site. Each engine puts one at the start of a struct of its own. */
+struct reader {
+	struct lowering where;
+	const struct plan_site *place;
+	GArray *reads;
+	unsigned texts_left; /* how many fields of text are yet to come, to share the room out */
+	bool is_full; /* something was refused only for lack of room */
+	/* Takes the read on. The error completes "it ...". */
+	bool (*accept)(struct reader *reader, const struct read *read, GError **error);
+	/* Fills in a reading for each read. False for a record that cannot be of this site. */
+	bool (*unpack)(const struct reader *reader, const struct record *record,
+		       struct reading *readings);
+	void (*clear)(struct reader *reader); /* may be NULL */
+};
+
+/* Zeroed, and of `size` bytes in all. */
+void *read_new_reader(size_t size, const struct lowering *where, const struct plan_site *place);
+void read_free_reader(struct reader *reader);
+/* The number of the read, which is that of its reading; or -1. */
+int read_add(struct reader *reader, struct read read, GError **error);
+const struct read *read_at(const struct reader *reader, int number);
+
+uint64_t read_extend(uint64_t number, unsigned size, bool is_signed);
+/* Where a static variable of the kernel or a module is now. The error completes "it ...". */
+bool read_kernel_address(const struct reader *reader, uint64_t linked, uint64_t *address,
+			 GError **error);
+
+/* What every hit has, besides its reads. In a test, these stand in the place of a read's number. */
+enum builtin {
+	BUILTIN_TID = -1,
+	BUILTIN_TGID = -2,
+	BUILTIN_CPU = -3,
+	BUILTIN_COMM = -4,
+};
+
+enum test_kind {
+	TEST_UNKNOWN, /* only probe can judge it */
+	TEST_MISSING, /* the site has no such field, so it is neither true nor false */
+	TEST_NUMBER,
+	TEST_TEXT,
+};
+
+/* One comparison of --where at one site, for an engine to drop hits by before it records them. */
+struct test {
+	enum test_kind kind;
+	int read;
+	uint64_t operand;
+	uint64_t bias; /* to add to both sides */
+	unsigned signed_size; /* if not 0, compare as signed numbers of this many bytes */
+};

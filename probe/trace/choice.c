@@ -1,0 +1,159 @@
+#include "probe/trace/choice.h"
+
+#include "dwarf/base/failure.h"
+#include "probe/base/report.h"
+#include "probe/bpf/loader.h"
+#include "probe/trace/condition.h"
+#include "probe/trace/fetcher.h"
+
+static struct reader *new_fetcher(const struct resolved_site *site, unsigned tag,
+				  const void *request)
+{
+	return fetcher_new(&site->where, site->place, tag,
+			   ((const struct trace_request *)request)->with_stacks);
+}
+
+static bool has_kind(const struct subjects *subjects, enum event_kind kind)
+{
+	for (guint i = 0; i < subjects->resolutions->len; i++) {
+		const GPtrArray *sites =
+			((const struct resolution *)subjects->resolutions->pdata[i])->sites;
+
+		for (guint j = 0; j < sites->len; j++)
+			if (((const struct resolved_site *)sites->pdata[j])->place->def->kind ==
+			    kind)
+				return true;
+	}
+	return false;
+}
+
+static bool inspect(struct environment *environment, const struct subjects *subjects,
+		    const struct trace_request *request, GError **error)
+{
+	environment->only_counts = request->only_counts;
+	environment->with_stacks = request->with_stacks;
+	environment->keeps_to_tasks = request_is_scoped(request);
+	environment->capacity = RECORD_MAX_RECORD;
+	return has_kind(subjects, EVENT_FPROBE)
+		       ? fail(error, "the kernel runs no BPF programs at fprobes")
+		       : loader_inspect(environment, error);
+}
+
+/* Why tracefs is the better of two engines that can both read everything, or NULL. */
+static const char *doubt_about_bpf(const struct environment *environment,
+				   const struct subjects *subjects)
+{
+	if (!environment->can_sleep && !environment->only_counts &&
+	    has_kind(subjects, EVENT_UPROBE))
+		return "before Linux 6.0 BPF cannot read a page that is not resident";
+	if (!environment->has_task_registers && environment->with_stacks)
+		return "before Linux 5.15 BPF cannot go on from the kernel's stack to the program's";
+	return NULL;
+}
+
+static struct captures *capture_with(struct choice *choice, const struct subjects *subjects,
+				     const struct trace_request *request, bool bpf)
+{
+	return bpf ? captures_new(subjects, engine_new_bpf_reader, &choice->environment)
+		   : captures_new(subjects, new_fetcher, request);
+}
+
+/* Whether BPF reads the sites. `no_bpf` is why it cannot, or NULL. */
+static bool choose(struct choice *choice, const struct subjects *subjects,
+		   const struct trace_request *request, const GError *no_bpf)
+{
+	bool is_free = request->engine == ENGINE_AUTO && !no_bpf;
+	const char *doubt = is_free ? doubt_about_bpf(&choice->environment, subjects) : NULL;
+	bool bpf = request->engine != ENGINE_TRACEFS && !no_bpf && !doubt;
+	const char *why = no_bpf ? no_bpf->message : !is_free ? "--engine says so" : doubt ?: "this kernel allows it";
+
+	choice->captures = capture_with(choice, subjects, request, bpf);
+
+	struct captures *other = is_free && choice->captures->unsupported
+					 ? capture_with(choice, subjects, request, !bpf)
+					 : NULL;
+
+	if (other && other->unsupported < choice->captures->unsupported) {
+		captures_free(choice->captures);
+		choice->captures = g_steal_pointer(&other);
+		bpf = !bpf;
+		why = "the other cannot read all of the arguments";
+	}
+	g_clear_pointer(&other, captures_free);
+	report_verbose("the engine is %s, since %s", bpf ? "bpf" : "tracefs", why);
+	return bpf;
+}
+
+static void free_engine(void *data)
+{
+	struct engine *engine = data;
+
+	engine->operations->free(engine);
+	g_ptr_array_unref(engine->captures);
+	g_free(engine);
+}
+
+static struct engine *adopt(struct choice *choice, const struct trace_request *request,
+			    struct engine *engine)
+{
+	engine->request = request;
+	engine->by_tag = choice->captures->all;
+	engine->captures = g_ptr_array_new();
+	g_ptr_array_add(choice->engines, engine);
+	return engine;
+}
+
+static void hand_out(struct choice *choice, const struct trace_request *request, bool bpf)
+{
+	struct engine *programs = NULL, *sampler = NULL, *ftrace = NULL, *engine;
+
+	for (guint i = 0; i < choice->captures->all->len; i++) {
+		struct capture *capture = choice->captures->all->pdata[i];
+
+		if (capture->stand_in)
+			continue;
+		if (capture->site && bpf)
+			engine = programs = programs
+						    ?: adopt(choice, request,
+							     engine_new_bpf(&choice->environment));
+		else if (capture->site &&
+			 fetcher_outgrows_perf((const struct fetcher *)capture->reader))
+			engine = ftrace = ftrace ?: adopt(choice, request, engine_new_ftrace());
+		else
+			engine = sampler = sampler ?: adopt(choice, request, engine_new_sampler());
+		g_ptr_array_add(engine->captures, capture);
+	}
+}
+
+bool choice_make(struct choice *choice, const struct subjects *subjects,
+		 const struct trace_request *request, GError **error)
+{
+	g_autoptr(GError) no_bpf = NULL;
+
+	*choice = (struct choice){ .engines = g_ptr_array_new_with_free_func(free_engine) };
+	if (request->engine != ENGINE_TRACEFS &&
+	    !inspect(&choice->environment, subjects, request, &no_bpf) &&
+	    request->engine == ENGINE_BPF)
+		return fail(error, "%s\n--engine=tracefs does without it", no_bpf->message);
+
+	bool bpf = choose(choice, subjects, request, no_bpf);
+
+	if (choice->captures->failure) {
+		g_propagate_error(error, g_steal_pointer(&choice->captures->failure));
+		if (no_bpf && choice->captures->unsupported)
+			failure_hint(error, "%s", no_bpf->message);
+		return false;
+	}
+	if (request->where && !condition_bind(request->where, choice->captures, error))
+		return false;
+	if (request->only_counts)
+		captures_share_addresses(choice->captures);
+	hand_out(choice, request, bpf);
+	return true;
+}
+
+void choice_clear(struct choice *choice)
+{
+	g_clear_pointer(&choice->engines, g_ptr_array_unref);
+	g_clear_pointer(&choice->captures, captures_free);
+}

@@ -1,0 +1,50 @@
+/*
+ * An engine is what runs at each hit, together with the buffer that brings its records here. All
+ * have their probes defined through tracefs, so that naming, safety checks and clean-up are in one
+ * place. Each is given its captures, and then goes through its operations in order.
+ */
+#pragma once
+
+#include "probe/bpf/record.h"
+#include "probe/trace/capture.h"
+#include "probe/trace/session.h"
+
+struct losses {
+	uint64_t lost; /* hits in scope that found no room */
+	uint64_t skipped; /* of any process, that the kernel did not run the program for */
+};
+
+struct engine {
+	const struct engine_operations *operations;
+	const struct trace_request *request;
+	const GPtrArray *by_tag; /* the captures of the whole trace */
+	GPtrArray *captures; /* its own */
+};
+
+struct engine_operations {
+	/* Adds the events that it needs. */
+	void (*define)(struct engine *engine, struct plan *plan);
+	/* Once those exist. Some may have lost their sites. */
+	bool (*open)(struct engine *engine, const struct session *session, GError **error);
+	bool (*follow)(struct engine *engine, struct tasks tasks, GError **error);
+	/* After the last task. What was hit before it returns need not be counted. */
+	bool (*start)(struct engine *engine, GError **error);
+	/* A pass gives the records up to the time `horizon`, in order. Each is valid until the
+	 * next. */
+	void (*begin_pass)(struct engine *engine, uint64_t horizon);
+	const struct record *(*next)(struct engine *engine, struct capture **capture);
+	/* Disarms its probes. What they have recorded can still be read. */
+	void (*stop)(struct engine *engine);
+	/* So far. They are complete once it has stopped, and all has been read. */
+	struct losses (*losses)(struct engine *engine, bool is_drained);
+	void (*free)(struct engine *engine);
+};
+
+/* Programs, which write to a BPF ring buffer or only count. */
+struct engine *engine_new_bpf(const struct environment *environment);
+struct reader *engine_new_bpf_reader(const struct resolved_site *site, unsigned tag,
+				     const void *environment);
+/* The kernel's fetches, and the events that it already has, as samples of perf events. */
+struct engine *engine_new_sampler(void);
+/* The kernel's fetches, in the session's own ftrace buffer, where they are too large for perf. */
+struct engine *engine_new_ftrace(void);

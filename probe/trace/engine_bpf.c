@@ -1,0 +1,405 @@
+/* The BPF engine: an event and a program for each set of sites that one program can tell apart. */
+#include "dwarf/base/failure.h"
+#include "probe/base/report.h"
+#include "probe/bpf/filter.h"
+#include "probe/bpf/loader.h"
+#include "probe/bpf/program.h"
+#include "probe/bpf/reads.h"
+#include "probe/bpf/ring.h"
+#include "probe/trace/engine.h"
+#include "probe/trace/shared_event.h"
+#include "tracefs/kallsyms.h"
+#include "tracefs/perfevent.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define SMALL_RING (2U << 20)
+#define LARGE_RING (4U << 20)
+#define STACK_RING (64U << 20)
+/* Of a site's share of a program, the rest of which is for --where. */
+#define MAX_READ_INSNS (PROGRAM_MAX_INSNS / 2)
+
+struct bpf_reader {
+	struct reader reader;
+	const struct environment *environment;
+	unsigned insns, room;
+};
+
+struct program {
+	struct plan_event *event;
+	GArray *sites; /* of struct program_site */
+	struct program_cost cost;
+	bool is_taken[PROGRAM_KEY_MASK + 1];
+	int fd;
+	struct perfevent *perf;
+};
+
+struct bpf_engine {
+	struct engine engine;
+	struct environment environment;
+	GPtrArray *programs;
+	struct program forks; /* keeps `tasks` up to date */
+	struct ring *ring;
+	volatile struct globals *globals;
+	size_t globals_size;
+	uint8_t *tasks; /* NULL unless a program must look at the scope itself */
+	uint64_t lost_before;
+};
+
+static bool accept(struct reader *reader, const struct read *read, GError **error)
+{
+	struct bpf_reader *own = (struct bpf_reader *)reader;
+	g_auto(assembler) code = assembler_new();
+
+	if (!reads_emit(&(struct emitter){ &code, own->environment, reader }, read, 0, error))
+		return false;
+	reader->is_full |= reader->reads->len >= RECORD_MAX_READS ||
+			   own->insns + code.insns->len > MAX_READ_INSNS;
+	if (reader->is_full)
+		return fail(error, "does not fit, as the kernel takes only so much in one program");
+	own->insns += code.insns->len;
+	own->room += reads_room(read);
+	return true;
+}
+
+struct reader *engine_new_bpf_reader(const struct resolved_site *site, unsigned tag G_GNUC_UNUSED,
+				     const void *environment)
+{
+	struct bpf_reader *own = read_new_reader(sizeof(*own), &site->where, site->place);
+
+	own->reader.accept = accept;
+	own->reader.unpack = reads_unpack;
+	own->environment = environment;
+	return &own->reader;
+}
+
+/* Anything that is equal to the site's address in the low bits. False if there is no telling. */
+static bool find_address(const struct plan_site *place, uint64_t *address)
+{
+	const struct event_def *def = place->def;
+	unsigned count = 0;
+
+	*address = place->has_text_offset ? place->text_offset : def->offset;
+	if (def->kind == EVENT_UPROBE || place->has_text_offset || !def->symbol)
+		return true;
+
+	const struct kallsym *symbol = kallsyms_find(def->module, def->symbol, &count);
+
+	*address += count == 1 ? symbol->address : 0;
+	return count == 1 && symbol->address;
+}
+
+static struct program_site site_of(const struct bpf_engine *own, const struct capture *capture)
+{
+	const struct event_def *def = capture->site->place->def;
+	struct program_site site = { .reader = capture->reader,
+				     .tag = capture->tag,
+				     .tests = capture->tests };
+	unsigned pad = def->kind == EVENT_UPROBE ? 0 : own->environment.kernel->landing_pad_size;
+	uint64_t address;
+
+	/* Only of a kernel function, and since Linux 5.15, can a return probe ask which it is on.
+	 */
+	if (own->engine.captures->len == 1 ||
+	    (def->is_return &&
+	     (def->kind == EVENT_UPROBE || !own->environment.has_task_registers)) ||
+	    !find_address(capture->site->place, &address))
+		return site;
+	site.keys[site.key_count++] = address & PROGRAM_KEY_MASK;
+	if (pad)
+		site.keys[site.key_count++] = (address + pad) & PROGRAM_KEY_MASK;
+	return site;
+}
+
+static bool has_room(const struct program *program, const struct program_site *site,
+		     struct program_cost cost)
+{
+	for (unsigned i = 0; i < site->key_count; i++)
+		if (program->is_taken[site->keys[i]])
+			return false;
+	return site->key_count && g_array_index(program->sites, struct program_site, 0).key_count &&
+	       program->cost.insns + cost.insns <= PROGRAM_MAX_INSNS &&
+	       program->cost.steps + cost.steps <= PROGRAM_MAX_STEPS;
+}
+
+/* `alike` has the programs for the capture's binary and kind of probe. */
+static void place_site(struct bpf_engine *own, struct plan *plan, const struct capture *capture,
+		       GPtrArray *alike)
+{
+	struct program_site site = site_of(own, capture);
+	struct program_cost cost =
+		program_cost_of(&own->environment, own->engine.request->where, &site);
+	struct program *program = NULL;
+
+	for (guint i = 0; !program && i < alike->len; i++)
+		program = has_room(alike->pdata[i], &site, cost) ? alike->pdata[i] : NULL;
+	if (!program) {
+		program = g_new0(struct program, 1);
+		program->event = shared_event_new(plan, capture);
+		program->sites = g_array_new(FALSE, FALSE, sizeof(site));
+		program->fd = -1;
+		g_ptr_array_add(own->programs, program);
+		g_ptr_array_add(alike, program);
+	}
+	for (unsigned i = 0; i < site.key_count; i++)
+		program->is_taken[site.keys[i]] = true;
+	program->cost.insns += cost.insns;
+	program->cost.steps += cost.steps;
+	g_array_append_val(program->sites, site);
+	shared_event_add(program->event, capture,
+			 shared_event_definition(capture->site->place, capture->tag));
+}
+
+static void define(struct engine *engine, struct plan *plan)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+	g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+							    (GDestroyNotify)g_ptr_array_unref);
+
+	own->environment.capacity = 0;
+	for (guint i = 0; i < engine->captures->len; i++) {
+		const struct capture *capture = engine->captures->pdata[i];
+		const struct bpf_reader *reader = (const struct bpf_reader *)capture->reader;
+
+		own->environment.capacity = MAX(
+			own->environment.capacity,
+			MIN(record_fixed_size(capture->reader) + reader->room, RECORD_MAX_RECORD));
+	}
+	for (guint i = 0; i < engine->captures->len; i++) {
+		const struct capture *capture = engine->captures->pdata[i];
+		g_autofree char *key = shared_event_key(capture, capture->site->place->def, NULL);
+
+		if (!g_hash_table_contains(kinds, key))
+			g_hash_table_insert(kinds, g_strdup(key), g_ptr_array_new());
+		place_site(own, plan, capture, g_hash_table_lookup(kinds, key));
+	}
+}
+
+static bool make_buffers(struct bpf_engine *own, GError **error)
+{
+	struct environment *environment = &own->environment;
+	unsigned scratches = sysconf(_SC_NPROCESSORS_CONF) * RECORD_SCRATCHES_PER_CPU;
+	size_t size = environment->with_stacks		    ? STACK_RING
+		      : environment->capacity > RECORD_PAGE ? LARGE_RING
+							    : SMALL_RING;
+
+	return (environment->scratch =
+			loader_array(program_scratch_size(environment), scratches, error)) >= 0 &&
+	       (environment->ring = loader_ring(size, error)) >= 0 &&
+	       (own->ring = ring_open(environment, error));
+}
+
+static bool make_globals(struct bpf_engine *own, const struct session *session, GError **error)
+{
+	const struct where *where = own->engine.request->where;
+	size_t words =
+		own->environment.only_counts ? own->engine.by_tag->len : filter_table_words(where);
+	struct globals *globals;
+
+	own->globals_size = sizeof(*globals) + words * sizeof(uint64_t);
+	own->environment.globals = loader_shared(own->globals_size, (void **)&globals, error);
+	if (own->environment.globals < 0)
+		return false;
+	own->globals = globals;
+	globals->own_tgid = session_self(session);
+	filter_fill_tables(where, globals->words);
+	return true;
+}
+
+static bool plant(struct program *program, const char *group, const char *name, GError **error)
+{
+	g_autoptr(layout) format = layout_read(group, name, error);
+
+	program->perf =
+		format ? perfevent_new(layout_type(format), PERFEVENT_PLANT, NULL, NULL) : NULL;
+	return program->perf;
+}
+
+static bool follow_forks(struct bpf_engine *own, GError **error)
+{
+	g_autoptr(layout) format = layout_read("sched", "sched_process_fork", error);
+	g_auto(assembler) code = assembler_new();
+
+	if (!format || (own->environment.tasks =
+				loader_shared(RECORD_MAX_PIDS, (void **)&own->tasks, error)) < 0)
+		return false;
+	program_emit_fork(&code, &own->environment, layout_find(format, "child_pid").offset);
+	own->forks.fd = loader_load(&code, BPF_PROG_TYPE_TRACEPOINT, false, error);
+	own->forks.perf = perfevent_new(layout_type(format), PERFEVENT_PLANT, NULL, NULL);
+	return own->forks.fd >= 0 && perfevent_follow(own->forks.perf, NULL, error) &&
+	       perfevent_run(own->forks.perf, own->forks.fd, error);
+}
+
+static bool load(struct bpf_engine *own, struct program *program, GError **error)
+{
+	const struct event_def *def =
+		((const struct plan_site *)program->event->sites->pdata[0])->def;
+	g_auto(assembler) code = assembler_new();
+
+	if (own->environment.keeps_to_tasks && (def->kind != EVENT_UPROBE || def->is_return) &&
+	    !own->tasks && !follow_forks(own, error))
+		return false;
+	program_emit(&code, &own->environment, own->engine.request->where, program->sites);
+	report_verbose("a program of %u instructions for %u sites", code.insns->len,
+		       program->sites->len);
+	program->fd = loader_load(&code, BPF_PROG_TYPE_KPROBE,
+				  def->kind == EVENT_UPROBE && own->environment.can_sleep &&
+					  !own->environment.only_counts,
+				  error);
+	return program->fd >= 0 &&
+	       plant(program, program->event->group, program->event->name, error);
+}
+
+static bool open_engine(struct engine *engine, const struct session *session, GError **error)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+
+	if (!make_globals(own, session, error) ||
+	    (!own->environment.only_counts && !make_buffers(own, error)))
+		return false;
+	for (guint left = own->programs->len; left--;)
+		if (!session_has_event(session,
+				       ((struct program *)own->programs->pdata[left])->event))
+			g_ptr_array_remove_index(own->programs, left);
+	for (guint i = 0; i < own->programs->len; i++)
+		if (!load(own, own->programs->pdata[i], error))
+			return false;
+	return true;
+}
+
+static bool follow(struct engine *engine, struct tasks tasks, GError **error)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+
+	for (guint i = 0; own->tasks && i < tasks.kernel_tids->len; i++)
+		own->tasks[g_array_index(tasks.kernel_tids, int, i)] = 1;
+	for (guint i = 0; i < own->programs->len; i++) {
+		const struct program *program = own->programs->pdata[i];
+
+		/* A kernel probe is the same for everybody. */
+		if (program->event->binary.kind == TARGET_USER &&
+		    !perfevent_follow(program->perf, tasks.tids, error))
+			return false;
+	}
+	return true;
+}
+
+/* Arming takes a while, so all sites are counted from one moment after that, to one before the end.
+ */
+static void take_counts(struct bpf_engine *own)
+{
+	for (guint i = 0; own->environment.only_counts && i < own->engine.captures->len; i++) {
+		struct capture *capture = own->engine.captures->pdata[i];
+
+		capture->count = own->globals->words[capture->tag] - capture->count;
+	}
+}
+
+static bool start(struct engine *engine, GError **error)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+
+	for (guint i = 0; i < own->programs->len; i++) {
+		const struct program *program = own->programs->pdata[i];
+
+		if ((program->event->binary.kind != TARGET_USER &&
+		     !perfevent_follow(program->perf, NULL, error)) ||
+		    !perfevent_run(program->perf, program->fd, error))
+			return false;
+	}
+	own->lost_before = own->globals->lost;
+	take_counts(own);
+	return true;
+}
+
+static void begin_pass(struct engine *engine, uint64_t horizon)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+
+	if (own->ring)
+		ring_begin_pass(own->ring, horizon);
+}
+
+static const struct record *next(struct engine *engine, struct capture **capture)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+	const struct record *record = own->ring ? ring_next(own->ring) : NULL;
+
+	*capture = record ? engine->by_tag->pdata[record->type] : NULL;
+	return record;
+}
+
+static void stop(struct engine *engine)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+
+	take_counts(own);
+	for (guint i = 0; i < own->programs->len; i++)
+		g_clear_pointer(&((struct program *)own->programs->pdata[i])->perf,
+				perfevent_close);
+}
+
+static struct losses losses(struct engine *engine, bool is_drained)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+	struct losses all = { .lost = own->globals->lost - own->lost_before };
+
+	for (guint i = 0; is_drained && i < own->programs->len; i++)
+		all.skipped += loader_skipped(((struct program *)own->programs->pdata[i])->fd);
+	return all;
+}
+
+static void close_descriptor(int fd)
+{
+	if (fd >= 0)
+		close(fd);
+}
+
+static void unload(struct program *program)
+{
+	g_clear_pointer(&program->perf, perfevent_close);
+	close_descriptor(program->fd);
+}
+
+static void free_program(void *data)
+{
+	struct program *program = data;
+
+	unload(program);
+	plan_event_unref(program->event);
+	g_array_unref(program->sites);
+	g_free(program);
+}
+
+static void free_engine(struct engine *engine)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+
+	g_ptr_array_unref(own->programs);
+	unload(&own->forks);
+	g_clear_pointer(&own->ring, ring_close);
+	if (own->globals)
+		munmap((void *)own->globals, own->globals_size);
+	if (own->tasks)
+		munmap(own->tasks, RECORD_MAX_PIDS);
+	close_descriptor(own->environment.globals);
+	close_descriptor(own->environment.scratch);
+	close_descriptor(own->environment.ring);
+	close_descriptor(own->environment.tasks);
+}
+
+struct engine *engine_new_bpf(const struct environment *environment)
+{
+	static const struct engine_operations operations = { define, open_engine, follow,
+							     start,  begin_pass,  next,
+							     stop,   losses,	  free_engine };
+	struct bpf_engine *own = g_new0(struct bpf_engine, 1);
+
+	own->engine.operations = &operations;
+	own->environment = *environment;
+	own->environment.globals = own->environment.scratch = own->environment.ring =
+		own->environment.tasks = own->forks.fd = -1;
+	own->programs = g_ptr_array_new_with_free_func(free_program);
+	return &own->engine;
+}

@@ -1,0 +1,27 @@
+/* What of the command line bears on a trace. All of it is borrowed. */
+#pragma once
+
+#include "probe/spec/where.h"
+
+enum engine_choice {
+	ENGINE_AUTO,
+	ENGINE_BPF,
+	ENGINE_TRACEFS,
+};
+
+struct trace_request {
+	enum engine_choice engine;
+	const struct where *where; /* may be NULL */
+	bool only_counts, with_stacks;
+	char *const *command; /* may be NULL */
+	bool keeps_stdout; /* for probe's own output, so the command's goes to stderr */
+	int pid; /* 0 when not given, as are the next two */
+	double duration;
+	uint64_t max_rate;
+	const char *symfs;
+};
+
+static inline bool request_is_scoped(const struct trace_request *request)
+{
+	return request->command || request->pid;
+}

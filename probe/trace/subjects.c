@@ -1,0 +1,166 @@
+#include "probe/trace/subjects.h"
+
+#include "dwarf/base/failure.h"
+#include "probe/install/installed.h"
+#include "probe/resolve/imported.h"
+#include "probe/resolve/saved.h"
+#include "probe/resolve/target.h"
+#include "tracefs/events.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+/* No spec has this form: after a function's name and a colon comes a number. */
+#define EVENT_FORM "^\\s*([\\w-]+):([A-Za-z_*?[][\\w*?[\\]-]*)(\\s+\\S.*)?\\s*$"
+
+struct subjects subjects_new(void)
+{
+	return (struct subjects){ g_ptr_array_new_with_free_func((GDestroyNotify)resolve_free),
+				  g_ptr_array_new_with_free_func((GDestroyNotify)existing_free) };
+}
+
+void subjects_clear(struct subjects *subjects)
+{
+	g_ptr_array_unref(subjects->resolutions);
+	g_ptr_array_unref(subjects->existing);
+}
+
+static bool add_stored(struct subjects *subjects, struct targets *targets,
+		       const struct request *request, const struct plan *plan, GError **error)
+{
+	for (guint i = 0; i < plan->add->len; i++) {
+		const struct plan_event *event = plan->add->pdata[i];
+		struct target *target = event->binary.kind == TARGET_USER && event->binary.reach
+						? target_first(targets, request, error)
+						: imported_target(targets, request, event, error);
+
+		if (!target)
+			return false;
+		g_ptr_array_add(subjects->resolutions, resolve_stored(target, event));
+	}
+	return true;
+}
+
+bool subjects_add_plan(struct subjects *subjects, struct targets *targets,
+		       const struct request *request, GError **error)
+{
+	g_autoptr(plan) stored = imported_read(targets, request, error);
+
+	return stored && add_stored(subjects, targets, request, stored, error);
+}
+
+static const struct plan_event *find_installed(const GPtrArray *installed, const char *group,
+					       const char *name)
+{
+	for (guint i = 0; i < installed->len; i++) {
+		const struct plan_event *event = installed->pdata[i];
+
+		if (g_str_equal(event->group, group) && g_str_equal(event->name, name))
+			return event;
+	}
+	return NULL;
+}
+
+/*
+ * A uprobe whose file is known is traced by a copy of it. That reads its values as truly as a spec
+ * does, and leaves the original free to be removed meanwhile.
+ */
+static bool add_copy(struct subjects *subjects, struct targets *targets,
+		     const struct plan_event *event)
+{
+	struct target *target =
+		event->spec && event->binary.kind == TARGET_USER && event->state == EVENT_LIVE
+			? target_at_path(targets, event->binary.root, event->binary.path, NULL)
+			: NULL;
+
+	if (!target || target->is_cached_copy || target->record.id.inode != event->binary.id.inode)
+		return false;
+
+	struct resolution *copy = resolve_stored(target, event);
+
+	for (guint i = 0; i < copy->sites->len; i++) {
+		struct event_def *def = ((struct resolved_site *)copy->sites->pdata[i])->place->def;
+
+		g_free(def->path);
+		def->path = g_strdup(target->binary->location);
+	}
+	g_ptr_array_add(subjects->resolutions, copy);
+	return true;
+}
+
+static bool add_event(struct subjects *subjects, struct targets *targets,
+		      const GPtrArray *installed, const char *group, const char *name,
+		      GError **error)
+{
+	const struct plan_event *probe = find_installed(installed, group, name);
+
+	if (probe && probe->state == EVENT_UNSAFE)
+		return fail(
+			error,
+			"%s was overwritten after %s:%s was added, so enabling that could corrupt its code\n"
+			"`probe --refresh` moves it to the new file",
+			probe->binary.path, group, name);
+	if (probe && add_copy(subjects, targets, probe))
+		return true;
+
+	struct existing *event = existing_open(
+		group, name, probe ? probe->exactness : (struct exactness){ 0 }, error);
+
+	if (event)
+		g_ptr_array_add(subjects->existing, event);
+	return event;
+}
+
+static bool add_events(struct subjects *subjects, struct targets *targets, const char *group,
+		       const char *pattern, GError **error)
+{
+	g_autoptr(GPtrArray) installed = installed_read(error);
+	g_autoptr(GPtrArray) names = installed ? events_names_in(group) : NULL;
+	bool is_found = false;
+
+	if (!installed)
+		return false;
+	for (guint i = 0; i < names->len; i++) {
+		if (fnmatch(pattern, names->pdata[i], 0) != 0)
+			continue;
+		if (!add_event(subjects, targets, installed, group, names->pdata[i], error))
+			return false;
+		is_found = true;
+	}
+	return is_found ||
+	       fail_as(FAILURE_NOT_FOUND, error,
+		       "the kernel has no event %s:%s\n"
+		       "`probe -l` lists the probes, and available_events in tracefs the tracepoints; a line of a function is FUNC:NUMBER",
+		       group, pattern);
+}
+
+bool subjects_add(struct subjects *subjects, struct targets *targets, const struct request *request,
+		  GError **error)
+{
+	g_auto(GStrv) parts = g_regex_split_simple(EVENT_FORM, request->text, G_REGEX_RAW, 0);
+
+	if (g_strv_length(parts) > 1 && *parts[3])
+		return fail(error,
+			    "%s:%s is an event with fields of its own, and takes no arguments",
+			    parts[1], parts[2]);
+	if (g_strv_length(parts) > 1)
+		return add_events(subjects, targets, parts[1], parts[2], error);
+
+	g_autoptr(GError) cause = NULL;
+	struct resolution *resolution = resolve_request(targets, request, &cause);
+	g_autoptr(plan) saved = plan_new();
+
+	if (resolution)
+		g_ptr_array_add(subjects->resolutions, resolution);
+	return resolution || (saved_replay(targets, request, saved, cause, error) &&
+			      add_stored(subjects, targets, request, saved, error));
+}
+
+bool subjects_check_size(const struct subjects *subjects, const struct query *query, GError **error)
+{
+	uint64_t sites = subjects->existing->len;
+
+	for (guint i = 0; i < subjects->resolutions->len; i++)
+		sites += ((const struct resolution *)subjects->resolutions->pdata[i])->sites->len;
+	return resolve_check_size(query, sites, error);
+}

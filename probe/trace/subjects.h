@@ -1,0 +1,25 @@
+/* What a trace is of: specs, saved probes, plans, and events that the kernel already has. */
+#pragma once
+
+#include "probe/resolve/resolve.h"
+#include "probe/trace/existing.h"
+
+struct subjects {
+	GPtrArray *resolutions;
+	GPtrArray *existing;
+};
+
+struct subjects subjects_new(void);
+void subjects_clear(struct subjects *subjects);
+typedef struct subjects subjects;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(subjects, subjects_clear)
+
+/* The argument of --trace. */
+bool subjects_add(struct subjects *subjects, struct targets *targets, const struct request *request,
+		  GError **error);
+/* The argument of --trace-plan. */
+bool subjects_add_plan(struct subjects *subjects, struct targets *targets,
+		       const struct request *request, GError **error);
+/* Fails for more sites than --max-probes allows. */
+bool subjects_check_size(const struct subjects *subjects, const struct query *query,
+			 GError **error);

@@ -1,0 +1,360 @@
+#include "probe/trace/tracer.h"
+
+#include "probe/base/report.h"
+#include "probe/plan/exactness.h"
+#include "probe/trace/choice.h"
+#include "probe/trace/condition.h"
+#include "probe/trace/meter.h"
+#include "probe/trace/shared_event.h"
+#include "probe/trace/tailcall.h"
+#include "tracefs/kallsyms.h"
+
+#include <inttypes.h>
+
+/* How long a hit waits, in case another CPU or buffer has yet to finish writing an earlier one. */
+#define ORDERING_DELAY_NS 40000000U
+#define MAX_ENGINES 3
+
+/* The earliest record of an engine that has not been handed on. */
+struct head {
+	const struct record *record;
+	struct capture *capture;
+};
+
+struct tracer {
+	const struct trace_request *request;
+	struct choice choice;
+	struct plan *plan;
+	struct session *session;
+	struct codemap *map; /* NULL without --stack */
+	struct meter meter;
+	GHashTable *notes;
+	struct reading *readings;
+
+	uint64_t start, end; /* the times between which hits count */
+	bool is_in_pass, is_drained;
+	uint64_t horizon;
+	struct head heads[MAX_ENGINES];
+	guint taken; /* whose head was handed on last */
+	struct hit hit;
+	uint64_t lost, existing_hits;
+};
+
+static struct engine *engine_at(const struct tracer *tracer, guint position)
+{
+	return position < tracer->choice.engines->len ? tracer->choice.engines->pdata[position]
+						      : NULL;
+}
+
+const struct captures *tracer_captures(const struct tracer *tracer)
+{
+	return tracer->choice.captures;
+}
+
+static bool follow(struct tasks tasks, void *context, GError **error)
+{
+	struct engine *engine;
+
+	for (guint i = 0; (engine = engine_at(context, i)); i++)
+		if (!engine->operations->follow(engine, tasks, error))
+			return false;
+	return true;
+}
+
+static void mark_refused_sites(const struct tracer *tracer)
+{
+	const GPtrArray *all = tracer->choice.captures->all;
+	g_autofree bool *is_probed = g_new0(bool, all->len);
+
+	for (guint i = 0; i < tracer->plan->add->len; i++) {
+		const GPtrArray *sites =
+			((const struct plan_event *)tracer->plan->add->pdata[i])->sites;
+
+		for (guint j = 0; j < sites->len; j++)
+			is_probed[shared_event_tag_of(
+				((const struct plan_site *)sites->pdata[j])->def)] = true;
+	}
+	for (guint i = 0; i < all->len; i++) {
+		const struct capture *capture = all->pdata[i];
+
+		if (capture->existing || is_probed[(capture->stand_in ?: capture)->tag])
+			continue;
+		capture->event->is_incomplete = true;
+		capture->event->exactness =
+			(struct exactness){ true,
+					    "the kernel allows no probe at some of its sites" };
+	}
+}
+
+static void warn_of_approximate_events(const struct tracer *tracer)
+{
+	const GPtrArray *events = tracer->choice.captures->events;
+	struct exactness_notes *notes = exactness_new_notes();
+
+	for (guint i = 0; i < events->len; i++) {
+		const struct shown_event *event = events->pdata[i];
+
+		exactness_note(notes, event->name, event->exactness);
+	}
+	exactness_finish_notes(notes, tracer->plan->warnings);
+}
+
+static bool prepare_stacks(struct tracer *tracer, GError **error)
+{
+	const GPtrArray *all = tracer->choice.captures->all;
+	bool has_kernel_frames = false;
+
+	tracer->map = codemap_new(tracer->request->symfs);
+	for (guint i = 0; i < all->len; i++) {
+		const struct capture *capture = all->pdata[i];
+
+		if (capture->site && capture->site->place->def->kind == EVENT_UPROBE)
+			codemap_add_binary(tracer->map,
+					   &capture->resolution->located.target->record);
+		else
+			has_kernel_frames = true;
+	}
+	if (tracer->request->pid)
+		codemap_add_process(tracer->map, tracer->request->pid);
+	return !has_kernel_frames || kallsyms_all(error);
+}
+
+static void read_meter(struct tracer *tracer)
+{
+	struct meter_reading reading = { g_get_monotonic_time(),
+					 session_profile(tracer->session, EVENT_UPROBE).hits,
+					 session_profile(tracer->session, EVENT_KPROBE).hits +
+						 tracer->existing_hits };
+	GError *excess = NULL;
+
+	if (!meter_take(&tracer->meter, reading, &excess))
+		session_abort(tracer->session, excess);
+}
+
+static bool arm(struct tracer *tracer, GError **error)
+{
+	struct engine *engine;
+
+	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
+		if (!engine->operations->open(engine, tracer->session, error))
+			return false;
+	if (!session_follow(tracer->session, follow, tracer, error))
+		return false;
+	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
+		if (!engine->operations->start(engine, error))
+			return false;
+	tracer->start = session_now(tracer->session);
+	read_meter(tracer);
+	return session_start(tracer->session, error);
+}
+
+static bool set_up(struct tracer *tracer, const struct subjects *subjects, GError **error)
+{
+	struct engine *engine;
+	guint most_reads = 0;
+
+	if (!choice_make(&tracer->choice, subjects, tracer->request, error))
+		return false;
+	report_warnings(tracer->choice.captures->warnings);
+	for (guint i = 0; i < tracer->choice.captures->all->len; i++)
+		most_reads =
+			MAX(most_reads, ((struct capture *)tracer->choice.captures->all->pdata[i])
+						->reader->reads->len);
+	tracer->readings = g_new(struct reading, most_reads);
+	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
+		engine->operations->define(engine, tracer->plan);
+	if ((tracer->request->with_stacks && !prepare_stacks(tracer, error)) ||
+	    !(tracer->session = session_open(tracer->plan, tracer->request, error)))
+		return false;
+	mark_refused_sites(tracer);
+	if (!tracer->request->only_counts)
+		warn_of_approximate_events(tracer);
+	return arm(tracer, error);
+}
+
+struct tracer *tracer_open(const struct subjects *subjects, const struct trace_request *request,
+			   GError **error)
+{
+	g_autoptr(tracer) made = g_new0(struct tracer, 1);
+
+	made->request = request;
+	made->plan = plan_new();
+	made->meter.max_rate = request->max_rate;
+	made->notes = tailcall_new_notes();
+	made->hit.fields = hit_value_array();
+	made->end = UINT64_MAX;
+	return set_up(made, subjects, error) ? g_steal_pointer(&made) : NULL;
+}
+
+/* The kernel removes no event that perf has open. */
+int tracer_close(struct tracer *tracer)
+{
+	g_ptr_array_set_size(tracer->choice.engines, 0);
+	return session_close(g_steal_pointer(&tracer->session));
+}
+
+void tracer_free(struct tracer *tracer)
+{
+	if (tracer->session)
+		tracer_close(tracer);
+	stack_clear(&tracer->hit.stack);
+	g_array_unref(tracer->hit.fields);
+	choice_clear(&tracer->choice);
+	codemap_free(tracer->map);
+	g_hash_table_unref(tracer->notes);
+	plan_free(tracer->plan);
+	g_free(tracer->readings);
+	g_free(tracer);
+}
+
+bool tracer_is_over(struct tracer *tracer)
+{
+	if (meter_is_due(&tracer->meter, g_get_monotonic_time()))
+		read_meter(tracer);
+	return session_is_over(tracer->session);
+}
+
+bool tracer_was_interrupted(const struct tracer *tracer)
+{
+	return session_was_interrupted(tracer->session);
+}
+
+void tracer_stop(struct tracer *tracer)
+{
+	struct engine *engine;
+
+	tracer->end = session_now(tracer->session);
+	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
+		engine->operations->stop(engine);
+	if (tracer->meter.max_rate)
+		read_meter(tracer);
+}
+
+static void advance(struct tracer *tracer, guint position)
+{
+	struct engine *engine = engine_at(tracer, position);
+	struct head *head = &tracer->heads[position];
+
+	head->record = engine->operations->next(engine, &head->capture);
+}
+
+static void begin_pass(struct tracer *tracer)
+{
+	struct engine *engine;
+
+	tracer->horizon = tracer->end < UINT64_MAX
+				  ? UINT64_MAX
+				  : session_now(tracer->session) - ORDERING_DELAY_NS;
+	if (tracer->map)
+		codemap_collect(tracer->map);
+	if (g_hash_table_size(tracer->notes))
+		tracer_lost(tracer);
+	for (guint i = 0; (engine = engine_at(tracer, i)); i++) {
+		engine->operations->begin_pass(engine, tracer->horizon);
+		advance(tracer, i);
+	}
+}
+
+static const struct head *take_earliest(struct tracer *tracer)
+{
+	const struct head *earliest = NULL;
+
+	if (tracer->is_in_pass)
+		advance(tracer, tracer->taken);
+	else
+		begin_pass(tracer);
+	for (guint i = 0; engine_at(tracer, i); i++)
+		if (tracer->heads[i].record &&
+		    (!earliest || tracer->heads[i].record->time < earliest->record->time)) {
+			earliest = &tracer->heads[i];
+			tracer->taken = i;
+		}
+	tracer->is_in_pass = earliest;
+	return earliest;
+}
+
+static bool make_hit(struct tracer *tracer, const struct capture *capture,
+		     const struct record *record)
+{
+	struct hit *hit = &tracer->hit;
+
+	if (!capture->reader->unpack(capture->reader, record, tracer->readings) ||
+	    !tailcall_take(tracer->notes, capture, record->pid, tracer->readings))
+		return false;
+	g_array_set_size(hit->fields, 0);
+	for (guint i = 0; i < capture->fields->len; i++)
+		decoder_read(capture->fields->pdata[i], tracer->readings,
+			     hit_value_add(hit->fields, NULL));
+	if (capture->is_filtered && !condition_holds(tracer->request->where, hit->fields, record))
+		return false;
+	hit->capture = capture;
+	hit->record = record;
+	if (tracer->map) {
+		codemap_advance(tracer->map, record->time);
+		stack_clear(&hit->stack);
+		hit->stack = stack_of(tracer->map, record, capture->site,
+				      capture->site ? &capture->resolution->located.target->record
+						    : NULL);
+	}
+	return true;
+}
+
+enum tracer_step tracer_next(struct tracer *tracer, const struct hit **hit)
+{
+	const struct head *head = take_earliest(tracer);
+
+	/* A pass that was under way when the probes stopped has not read all. */
+	if (!head && tracer->end < UINT64_MAX && tracer->horizon < UINT64_MAX)
+		return TRACER_NOTHING;
+	if (!head) {
+		tracer->is_drained = tracer->horizon == UINT64_MAX;
+		if (tracer->map)
+			codemap_advance(tracer->map, tracer->horizon);
+		return TRACER_CAUGHT_UP;
+	}
+	if (head->record->time < tracer->start || head->record->time > tracer->end)
+		return TRACER_NOTHING;
+	head->capture->count++;
+	tracer->existing_hits += head->capture->existing != NULL;
+	*hit = &tracer->hit;
+	return !tracer->request->only_counts && make_hit(tracer, head->capture, head->record)
+		       ? TRACER_HIT
+		       : TRACER_NOTHING;
+}
+
+static struct losses all_losses(const struct tracer *tracer)
+{
+	struct losses all = { 0 };
+	struct engine *engine;
+
+	for (guint i = 0; (engine = engine_at(tracer, i)); i++) {
+		struct losses losses = engine->operations->losses(engine, tracer->is_drained);
+
+		all.lost += losses.lost;
+		all.skipped += losses.skipped;
+	}
+	return all;
+}
+
+uint64_t tracer_lost(struct tracer *tracer)
+{
+	uint64_t lost = all_losses(tracer).lost;
+
+	/* A return whose record was lost has left its note, which a later one could take. */
+	if (lost != tracer->lost)
+		g_hash_table_remove_all(tracer->notes);
+	return tracer->lost = lost;
+}
+
+uint64_t tracer_report_missed(struct tracer *tracer)
+{
+	uint64_t missed =
+		all_losses(tracer).skipped + session_profile(tracer->session, EVENT_KPROBE).missed;
+
+	if (missed)
+		plan_warn(tracer->plan,
+			  "the kernel lost %" PRIu64 " hits, of any process, that came inside "
+			  "another probe or with over %u calls under way",
+			  missed, SESSION_MAX_ACTIVE);
+	return missed;
+}

@@ -1,0 +1,44 @@
+/* One trace: its engines in a session, and their records as hits, in the order of their times. */
+#pragma once
+
+#include "probe/hit/stack.h"
+#include "probe/trace/capture.h"
+#include "probe/trace/session.h"
+
+struct hit {
+	const struct capture *capture;
+	const struct record *record;
+	GArray *fields; /* of struct hit_value */
+	struct stack stack; /* without frames unless they were asked for */
+};
+
+struct tracer;
+
+/* Arms the probes, and lets the command run. Both arguments must outlive it. */
+struct tracer *tracer_open(const struct subjects *subjects, const struct trace_request *request,
+			   GError **error);
+/* Removes the probes and ends the command. Returns the status that probe should exit with. */
+int tracer_close(struct tracer *tracer);
+void tracer_free(struct tracer *tracer);
+typedef struct tracer tracer;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(tracer, tracer_free)
+
+const struct captures *tracer_captures(const struct tracer *tracer);
+/* Whether the session is over, or the probes fire too often. */
+bool tracer_is_over(struct tracer *tracer);
+bool tracer_was_interrupted(const struct tracer *tracer);
+/* Disarms the probes. What they have recorded can still be read. */
+void tracer_stop(struct tracer *tracer);
+
+enum tracer_step {
+	TRACER_HIT,
+	TRACER_NOTHING, /* a record that is not to be shown */
+	TRACER_CAUGHT_UP,
+};
+
+/* Reads one record. The hit is valid until the next call. */
+enum tracer_step tracer_next(struct tracer *tracer, const struct hit **hit);
+/* How many hits have been lost so far. It is complete once it has stopped, and caught up. */
+uint64_t tracer_lost(struct tracer *tracer);
+/* Then: how many hits, of any process, the kernel could not run a probe for. Warns of them. */
+uint64_t tracer_report_missed(struct tracer *tracer);

@@ -1,0 +1,28 @@
+/*
+ * A trace event opened through perf. Enabled in a tracefs instance, a uprobe's breakpoint is put
+ * in every process that maps the file. Opened for a thread, it is put only in that thread's process
+ * and in its children to come, and it goes when the descriptors close, however this process ends.
+ */
+#pragma once
+
+#include "tracefs/samples.h"
+
+enum perfevent_use {
+	PERFEVENT_SAMPLE,
+	PERFEVENT_COUNT,
+	PERFEVENT_PLANT, /* only has the probe planted, for a BPF program to run at */
+};
+
+struct perfevent;
+
+/* `type` is the event's id. `samples` is for PERFEVENT_SAMPLE, and `filter` may be NULL. */
+struct perfevent *perfevent_new(int type, enum perfevent_use use, const struct samples *samples,
+				const char *filter);
+void perfevent_close(struct perfevent *event);
+
+/* Opens it for threads and all that they start, or with NULL for everybody. Some may have ended. */
+bool perfevent_follow(struct perfevent *event, const GArray *tids, GError **error);
+/* Has the program run at each hit. It must have been opened for somebody. */
+bool perfevent_run(struct perfevent *event, int program, GError **error);
+/* Stops it, and returns how many hits passed its filter. */
+uint64_t perfevent_stop(struct perfevent *event);

@@ -1,0 +1,36 @@
+/* One hit as the kernel hands it over, by whichever buffer. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* What it takes to unwind the stack of a hit afterwards. */
+struct stack_sample {
+	const uint64_t *kernel; /* return addresses, the innermost first */
+	size_t kernel_count;
+	const uint64_t *registers; /* of user space; NULL for a kernel thread */
+	bool may_have_user; /* frames, although there are no registers to find them by */
+	const char *register_order; /* their names, between spaces */
+	const uint8_t *memory; /* the top of the user stack */
+	size_t size;
+	uint64_t start; /* the address of `memory`; 0 if that is the stack pointer */
+};
+
+struct record {
+	uint64_t time; /* in nanoseconds, on the monotonic clock */
+	int cpu;
+	int type; /* the id of its event */
+	int pid, tgid; /* of the thread and its process, in the first PID namespace; 0 if unknown */
+	const char *comm; /* NULL if the buffer does not say */
+	const uint8_t *data;
+	size_t size;
+	struct stack_sample stack;
+};
+
+/* How the data of every trace event starts. */
+struct common_fields {
+	uint16_t type;
+	uint8_t flags, preempt_count;
+	int32_t pid;
+};
