@@ -1,16 +1,48 @@
 #include "probe/cli/change.h"
 
+#include "dwarf/base/failure.h"
 #include "probe/base/json.h"
 #include "probe/plan/exactness.h"
 #include "probe/plan/planfile.h"
 
+#include <errno.h>
+#include <stdio.h>
+
+bool change_write_events(const GPtrArray *events, GError **error)
+{
+	json_print(planfile_format(events, false));
+	return (fflush(stdout) == 0 && !ferror(stdout)) ||
+	       fail(error, "cannot write the output, so nothing was changed: %s",
+		    g_strerror(errno));
+}
+
+static bool write_change(const struct plan *plan, GError **error)
+{
+	return change_write_events(plan->add->len ? plan->add : plan->remove, error);
+}
+
+static bool write_additions(const struct plan *plan, GError **error)
+{
+	return change_write_events(plan->add, error);
+}
+
 struct apply *change_begin(const struct options *options, GError **error)
 {
+	bool is_refresh = options->mode == MODE_REFRESH;
 	/* A refreshed spec may need one more event than before, under any free name. */
-	return apply_begin(
-		&(struct apply_options){ options->query.force || options->mode == MODE_REFRESH,
-					 options->dry_run },
-		error);
+	struct apply_options wanted = { .force = options->query.force || is_refresh,
+					.dry_run = options->dry_run };
+
+	if (options->json)
+		wanted.confirm = is_refresh ? write_additions : write_change;
+
+	struct apply *apply = apply_begin(&wanted, error);
+	guint count = apply ? apply_leftovers(apply)->len : 0;
+
+	if (count)
+		report_warning("removed %u event%s that a killed probe command had left behind",
+			       count, count > 1 ? "s" : "");
+	return apply;
 }
 
 bool change_commit(struct apply *apply, struct plan *plan, GError **error)
@@ -79,10 +111,8 @@ static void report_added(const GPtrArray *events, bool dry_run)
 
 void change_report(const struct options *options, const struct plan *plan)
 {
-	if (options->json) {
-		json_print(planfile_format(plan->add->len ? plan->add : plan->remove, false));
+	if (options->json)
 		return;
-	}
 	for (guint i = 0; i < plan->remove->len; i++) {
 		const struct plan_event *event = plan->remove->pdata[i];
 

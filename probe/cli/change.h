@@ -4,10 +4,13 @@
 #include "probe/cli/options.h"
 #include "probe/install/apply.h"
 
+/* With --json, the commit writes the events as its last step, and is undone if it cannot. */
 struct apply *change_begin(const struct options *options, GError **error);
 /* Prints the plan's warnings too, whether or not it succeeds. */
 bool change_commit(struct apply *apply, struct plan *plan, GError **error);
-/* What was removed and added, on stderr or as JSON. */
+/* As JSON, before the change is final. */
+bool change_write_events(const GPtrArray *events, GError **error);
+/* What was removed and added, on stderr, unless that was written as JSON. */
 void change_report(const struct options *options, const struct plan *plan);
 
 /* `  probe_prog:ship      (on POINT in WHERE with ARGUMENTS)`. The last two may be NULL or empty.

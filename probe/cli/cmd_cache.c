@@ -2,6 +2,7 @@
 #include "probe/cli/cmd_cache.h"
 
 #include "probe/base/json.h"
+#include "probe/cli/change.h"
 #include "probe/plan/planfile.h"
 #include "probe/resolve/saved.h"
 
@@ -97,12 +98,12 @@ bool cmd_cache_delete(const struct options *options, GError **error)
 	for (guint i = 0; i < options->deletions->len; i++)
 		if (!take_matches(options->deletions->pdata[i], files, removed, changed, error))
 			return false;
+	if (options->json && !change_write_events(removed, error))
+		return false;
 	for (guint i = 0; !options->dry_run && i < files->len; i++)
 		if (g_hash_table_contains(changed, files->pdata[i]) &&
 		    !saved_write(paths->pdata[i], files->pdata[i], error))
 			return false;
-	if (options->json)
-		json_print(planfile_format(removed, false));
 	for (guint i = 0; !options->json && i < removed->len; i++)
 		report_line("Removed cached event: %s:%s",
 			    ((struct plan_event *)removed->pdata[i])->group,

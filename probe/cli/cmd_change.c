@@ -8,11 +8,23 @@
 
 #include <string.h>
 
-static bool choose_removals(const char *glob, const GPtrArray *installed, GHashTable *chosen,
+static bool matches_leftover(const struct filter *filter, const GPtrArray *leftovers)
+{
+	for (guint i = 0; i < leftovers->len; i++) {
+		g_auto(GStrv) name = g_strsplit(leftovers->pdata[i], ":", 2);
+
+		if (filter_matches_event(filter, name[0], name[1]))
+			return true;
+	}
+	return false;
+}
+
+static bool choose_removals(const char *glob, const struct apply *apply, GHashTable *chosen,
 			    struct plan *plan, GError **error)
 {
 	g_autoptr(filter) filter = filter_parse(glob, error);
-	bool has_match = false;
+	const GPtrArray *installed = apply_installed(apply);
+	bool has_match = filter && matches_leftover(filter, apply_leftovers(apply));
 
 	for (guint i = 0; filter && i < installed->len; i++) {
 		struct plan_event *event = installed->pdata[i];
@@ -55,15 +67,15 @@ static void warn_of_siblings(const GPtrArray *installed, GHashTable *chosen, str
 	}
 }
 
-static bool plan_removals(const GPtrArray *globs, const GPtrArray *installed, struct plan *plan,
+static bool plan_removals(const GPtrArray *globs, const struct apply *apply, struct plan *plan,
 			  GError **error)
 {
 	g_autoptr(GHashTable) chosen = g_hash_table_new(NULL, NULL);
 
 	for (guint i = 0; i < globs->len; i++)
-		if (!choose_removals(globs->pdata[i], installed, chosen, plan, error))
+		if (!choose_removals(globs->pdata[i], apply, chosen, plan, error))
 			return false;
-	warn_of_siblings(installed, chosen, plan);
+	warn_of_siblings(apply_installed(apply), chosen, plan);
 	return true;
 }
 
@@ -77,9 +89,7 @@ static bool change_kernel(const struct options *options, struct targets *targets
 
 	g_autoptr(apply) apply = change_begin(options, error);
 
-	if (!apply ||
-	    (!options->cache &&
-	     !plan_removals(options->deletions, apply_installed(apply), plan, error)) ||
+	if (!apply || (!options->cache && !plan_removals(options->deletions, apply, plan, error)) ||
 	    !change_commit(apply, plan, error))
 		return false;
 	change_report(options, plan);

@@ -154,7 +154,7 @@ static bool refresh_family(struct targets *targets, GPtrArray *family, struct pl
 
 static void report_refreshed(const struct options *options, const struct plan *plan)
 {
-	if (options->json)
+	if (options->json && !plan->remove->len)
 		json_print(planfile_format(plan->add, false));
 	for (guint i = 0; !options->json && i < plan->add->len; i++) {
 		const struct plan_event *event = plan->add->pdata[i];

@@ -20,7 +20,7 @@ struct apply {
 	struct apply_options options;
 	struct state *state;
 	struct event_list *listed;
-	GPtrArray *installed;
+	GPtrArray *installed, *leftovers;
 	struct plan *notes; /* only its warnings, which wait for the command's own plan */
 };
 
@@ -35,6 +35,15 @@ static bool list_again(struct apply *apply, GError **error)
 
 	if (!listed)
 		return false;
+	/* Until `installed` is read, only the recovery removes anything. */
+	for (guint i = 0; !apply->installed && apply->listed && i < apply->listed->events->len;
+	     i++) {
+		const struct listed_event *event = apply->listed->events->pdata[i];
+
+		if (!events_find(listed, event->group, event->name))
+			g_ptr_array_add(apply->leftovers,
+					g_strconcat(event->group, ":", event->name, NULL));
+	}
 	events_list_free(apply->listed);
 	apply->listed = listed;
 	return true;
@@ -133,6 +142,7 @@ struct apply *apply_begin(const struct apply_options *options, GError **error)
 	g_autoptr(apply) begun = g_new0(struct apply, 1);
 
 	begun->options = *options;
+	begun->leftovers = g_ptr_array_new_with_free_func(g_free);
 	begun->notes = plan_new();
 	begun->state = state_load();
 	if (!list_again(begun, error) || (!options->dry_run && !recover(begun, error)))
@@ -149,6 +159,7 @@ void apply_end(struct apply *apply)
 	state_free(apply->state);
 	events_list_free(apply->listed);
 	g_clear_pointer(&apply->installed, g_ptr_array_unref);
+	g_ptr_array_unref(apply->leftovers);
 	plan_free(apply->notes);
 	g_free(apply);
 }
@@ -156,6 +167,11 @@ void apply_end(struct apply *apply)
 GPtrArray *apply_installed(const struct apply *apply)
 {
 	return apply->installed;
+}
+
+GPtrArray *apply_leftovers(const struct apply *apply)
+{
+	return apply->leftovers;
 }
 
 void apply_take_warnings(struct apply *apply, struct plan *plan)
@@ -244,12 +260,18 @@ static void roll_back(struct apply *apply, GError **error)
 		settle(apply, NULL);
 }
 
+static bool confirm(const struct apply *apply, const struct plan *plan, GError **error)
+{
+	return !apply->options.confirm || apply->options.confirm(plan, error);
+}
+
 static bool change(struct apply *apply, struct plan *plan, struct addition *addition,
 		   GError **error)
 {
 	interrupt_catch(false);
 
-	bool done = perform(apply, addition, error) && record(apply, plan, error);
+	bool done = perform(apply, addition, error) && confirm(apply, plan, error) &&
+		    record(apply, plan, error);
 
 	if (!done)
 		roll_back(apply, error);
@@ -270,7 +292,7 @@ static bool commit(struct apply *apply, struct plan *plan, GError **error)
 	    !removal_prepare(plan, apply->listed, apply->options.dry_run, pending, error))
 		return false;
 	if (apply->options.dry_run)
-		return true;
+		return confirm(apply, plan, error);
 	apply->state->journal = g_steal_pointer(&pending);
 	return change(apply, plan, adding, error);
 }

@@ -6,6 +6,8 @@
 struct apply_options {
 	bool force; /* a name that this binary's probes already use gets `_1`, not a refusal */
 	bool dry_run; /* everything but the writes */
+	/* The last step of a change, which is undone if this fails. May be NULL. */
+	bool (*confirm)(const struct plan *plan, GError **error);
 };
 
 /* Holds the lock that keeps other probe commands out. */
@@ -19,6 +21,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(apply, apply_end)
 
 /* Of struct plan_event, as installed_read() gives them. */
 GPtrArray *apply_installed(const struct apply *apply);
+/* Of `GROUP:NAME`: the events that killed commands had left, and that apply_begin() removed. */
+GPtrArray *apply_leftovers(const struct apply *apply);
 
 /*
  * Removes `plan->remove`, which come from apply_installed(), and adds `plan->add`. Afterwards the

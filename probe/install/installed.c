@@ -1,6 +1,6 @@
 #include "probe/install/installed.h"
 
-#include "dwarf/base/progress.h"
+#include "probe/base/report.h"
 #include "probe/install/freshness.h"
 #include "probe/install/rundir.h"
 
@@ -9,15 +9,13 @@
 
 static void announce_wait(void)
 {
-	progress_update("waiting for another probe command", -1);
+	report_line(
+		"probe: waiting for another probe command, which holds the lock on dynamic_events");
 }
 
 bool installed_lock(enum lock_mode mode, GError **error)
 {
-	bool locked = lock_take(mode, announce_wait, error);
-
-	progress_end();
-	return locked;
+	return lock_take(mode, announce_wait, error);
 }
 
 char *installed_binary_key(const struct plan_binary *binary)
