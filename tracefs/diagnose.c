@@ -104,6 +104,20 @@ static bool explain_place(const struct event_def *def, int cause, const char *lo
 	return refuse_as(REFUSAL_PLACE, error, "%s", logged);
 }
 
+/* Linux logs nothing from validate_ref_ctr_offset(), and before 5.18 only the start of a long line.
+ */
+static bool explain_unlogged(const struct event_def *def, const char *line, int cause,
+			     GError **error)
+{
+	return refuse(
+		error, "the kernel refuses it, and says only '%s'\n%sthe definition was: %s",
+		g_strerror(cause),
+		cause == EINVAL && def->kind == EVENT_UPROBE
+			? "one cause is another probe on that instruction, with or without a marker's semaphore: `probe -l` lists them\n"
+			: "",
+		line);
+}
+
 static bool explain(const struct event_def *def, int cause, GError **error)
 {
 	g_autofree char *line = definition_format(def);
@@ -114,8 +128,10 @@ static bool explain(const struct event_def *def, int cause, GError **error)
 			error,
 			"the kernel does not permit it\n"
 			"it is probably locked down: boot it without lockdown=confidentiality");
-	if (cause == ENOMEM || !errlog_find(line, &entry))
-		return refuse(error, "%s", g_strerror(cause));
+	if (cause == ENOMEM)
+		return refuse(error, "the kernel has no memory for it");
+	if (!errlog_find(line, &entry))
+		return explain_unlogged(def, line, cause, error);
 	if (entry.word_index == PLACE_WORD && def->kind != EVENT_UPROBE)
 		return explain_place(def, cause, entry.reason, error);
 	return refuse(error, "the kernel refuses '%s': %s", entry.word, entry.reason);
