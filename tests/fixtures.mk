@@ -73,6 +73,7 @@ variant.clang-file0 = cp $(in) . && $(clang) -gdwarf-5 -O2 -I'$(FIXTURE_SOURCES)
 
 $(foreach level,0 1 3, \
 	$(eval variant.rust-O$(level) = $$(rustc) -g -C opt-level=$(level) $$(in) -o $$(out)))
+variant.rust-units = $(variant.rust-O3) -C codegen-units=4
 variant.rust-v0 = $(variant.rust-O1) -C symbol-mangling-version=v0
 go = CGO_ENABLED=0 GOFLAGS= GOCACHE='$(CURDIR)/build/go-cache' go build -o $(out)
 variant.go = $(go) $(in)
@@ -159,6 +160,10 @@ $(call fixture,zoo,zoo.cc fixture.h,$(UNOPTIMISED) gcc-O2 gcc-lto gcc-dwarf4 cla
 $(call fixture,throws,throws.cc fixture.h,$(UNOPTIMISED) gcc-O2 clang-O2 symtab)
 $(call fixture,ledger,ledger.rs,rust-O1 rust-v0)
 $(call fixture,depot,depot.rs,rust-O0 rust-O3 rust-v0)
+flags.spellings := -fipa-cp-clone
+$(call fixture,spellings,spellings.cc,gcc-O2 symtab)
+$(call fixture,promoted,promoted.rs,rust-units)
+$(call fixture,generated,generated.go,go)
 $(call fixture,pallets,pallets.rs,rust-O0)
 $(call fixture,racks,racks.go,go)
 $(call fixture,grids,grids.f90,gfortran-O0 gfortran-O2)

@@ -10,6 +10,7 @@
 
 struct closest {
 	char *typed;
+	const char *scope; /* goes before each suggestion */
 	size_t length;
 	uint64_t letters;
 	unsigned best; /* the distance of `names`, and the most that a new one may have */
@@ -27,12 +28,19 @@ static uint64_t letters_of(const char *name, size_t length)
 
 struct closest *closest_new(const char *typed)
 {
+	return closest_new_within("", typed);
+}
+
+struct closest *closest_new_within(const char *scope, const char *typed)
+{
 	struct closest *closest = g_new0(struct closest, 1);
 
+	closest->scope = scope;
 	closest->typed = g_strndup(typed, MAX_COMPARED);
 	closest->length = strlen(closest->typed);
 	closest->letters = letters_of(closest->typed, closest->length);
-	closest->best = CLAMP(closest->length / 3, 1, 3);
+	/* With more edits than these, any short name resembles some other. */
+	closest->best = closest->length < 3 ? 0 : CLAMP(closest->length / 4, 1, 3);
 	closest->names = g_ptr_array_new_with_free_func(g_free);
 	return closest;
 }
@@ -93,9 +101,10 @@ void closest_hint(struct closest *closest, GError **error)
 	if (closest->names->len) {
 		g_ptr_array_add(closest->names, NULL);
 
-		g_autofree char *list = g_strjoinv("' or '", (char **)closest->names->pdata);
+		g_autofree char *separator = g_strconcat("' or '", closest->scope, NULL);
+		g_autofree char *list = g_strjoinv(separator, (char **)closest->names->pdata);
 
-		failure_hint(error, "did you mean '%s'?", list);
+		failure_hint(error, "did you mean '%s%s'?", closest->scope, list);
 	}
 	g_ptr_array_unref(closest->names);
 	g_free(closest->typed);

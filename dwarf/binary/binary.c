@@ -2,6 +2,7 @@
 
 #include "dwarf/arch/processors.h"
 #include "dwarf/binary/debuginfo.h"
+#include "dwarf/lang/language.h"
 
 #include <string.h>
 
@@ -130,13 +131,26 @@ struct symtab *binary_symtab(struct binary *binary)
 	return binary->symtab;
 }
 
+static const char *debug_advice(const struct elffile *file)
+{
+	struct bytes comment = elffile_contents(elffile_section(file, ".comment"));
+
+	if (elffile_section(file, ".go.buildinfo"))
+		return go_language.debug_advice;
+	if (comment.size && memmem(comment.data, comment.size, "rustc", strlen("rustc")))
+		return rust_language.debug_advice;
+	return "build it with -g";
+}
+
 static void explain_absence(const struct binary *binary, GError **error)
 {
 	g_set_error(error, FAILURE, FAILURE_NOT_FOUND, "%s has no debug info%s%s", binary->path,
 		    binary->tried->len ? "; looked for" : "", binary->tried->str);
 	if (binary->kind == BINARY_USER)
-		failure_hint(error, "build it with -g, or install its -dbgsym or -dbg package "
-				    "(Fedora: -debuginfo), or set DEBUGINFOD_URLS");
+		failure_hint(error,
+			     "%s, or install its -dbgsym or -dbg package "
+			     "(Fedora: -debuginfo), or set DEBUGINFOD_URLS",
+			     debug_advice(binary->file));
 	else
 		failure_hint(error,
 			     "install linux-image-$(uname -r)-dbg (Fedora: kernel-debuginfo), "

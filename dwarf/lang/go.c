@@ -23,6 +23,7 @@ static enum indexing indexing(struct type *pointer)
 const struct language go_language = {
 	.name = "Go",
 	.dwarf_codes = (const uint16_t[]){ DW_LANG_Go, 0 },
+	.debug_advice = "build it without -s and -w in -ldflags",
 	.has_packages = true,
 	.has_one_definition = true,
 	.has_exceptions = true,

@@ -20,6 +20,7 @@ enum indexing {
 struct language {
 	const char *name;
 	const uint16_t *dwarf_codes; /* of DW_AT_language, ending in 0 */
+	const char *debug_advice; /* how to build with DWARF, where that is not by -g */
 
 	/* Names. */
 	bool has_namespaces; /* a DIE's full name takes those of its parents */

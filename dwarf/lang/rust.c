@@ -56,6 +56,8 @@ static enum indexing indexing(struct type *pointer)
 const struct language rust_language = {
 	.name = "Rust",
 	.dwarf_codes = (const uint16_t[]){ DW_LANG_Rust, 0 },
+	.debug_advice =
+		"build it with rustc -g, or with `debug = true` and no `strip` in Cargo's profile",
 	.has_namespaces = true,
 	.has_one_definition = true,
 	.has_exceptions = true,

@@ -25,6 +25,7 @@ struct lookup {
 	const char *file; /* where a glob's functions are declared; may be NULL */
 	const char *base_name; /* of that, unless it is a glob too */
 	double progress;
+	bool is_literal; /* the text is all of a symbol's name */
 	struct instances *found;
 	GPtrArray *all;
 	GHashTable *taken; /* scopes, or functions that have none */
@@ -46,6 +47,10 @@ void instances_clear(struct instances *found)
 
 bool instances_file_matches(const char *typed, const struct source_file *file)
 {
+	g_autofree char *clean =
+		strstr(typed, "/.") || strstr(typed, "//") ? linetab_clean_path(typed) : NULL;
+
+	typed = clean ?: typed;
 	while (g_str_has_prefix(typed, "./") || g_str_has_prefix(typed, "../"))
 		typed = strchr(typed, '/') + 1;
 	for (const char *at = file ? file->path : NULL; at;
@@ -64,7 +69,7 @@ static void add_copy(struct lookup *lookup, struct function *function, struct sc
 	if (is_whole && g_hash_table_contains(lookup->barred, function))
 		return;
 	/* Go's wrappers have the name of the function that they go on to call. */
-	if (scope && dwarf_hasattr_integrate(&scope->die, DW_AT_trampoline))
+	if (scope && !lookup->is_literal && dwarf_hasattr_integrate(&scope->die, DW_AT_trampoline))
 		return;
 	if (!g_hash_table_add(lookup->taken, scope ?: (void *)function))
 		return;
@@ -410,32 +415,52 @@ static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 	return true;
 }
 
-/* `name@VERSION`, and the pieces that people can only mean when they spell them out: `f.part.0`. */
-static bool search_exact_symbol(struct lookup *lookup, const char *version, GPtrArray *notes,
-				GError **error)
+static bool is_called(const struct symbol *symbol, const char *name)
 {
-	g_autofree char *name =
-		g_strndup(lookup->pattern->text, strcspn(lookup->pattern->text, "@"));
-	g_autoptr(GPtrArray) candidates = symtab_containing(binary_symtab(lookup->binary), name);
+	g_autofree char *listed =
+		demangle_is_mangled(symbol->name) ? demangle_name(symbol->name, false) : NULL;
 
+	return strcmp(symbol->name, name) == 0 || g_strcmp0(listed, name) == 0;
+}
+
+static bool add_literal(struct lookup *lookup, const struct symbol *symbol, const char *name,
+			GPtrArray *notes, GError **error)
+{
+	struct function *function = function_at(lookup->binary, symbol->address);
+
+	if (!function)
+		return fail(error, "'%s' is only a label: no code follows it", name);
+	if (function->start != symbol->address)
+		return fail(error,
+			    "'%s' is the middle of another function, not an entry\n"
+			    "probe a line of that function, or its address",
+			    name);
+	if (symbol->kind == SYMBOL_IFUNC)
+		return add_symbol(lookup, symbol, name, notes, error);
+	add_copy(lookup, function, function->root, name);
+	return true;
+}
+
+/*
+ * `name@VERSION`, and what people can only mean when they spell it out, as -F does: `f.part.0`,
+ * `virtual thunk to Cart::add(int)`, or a wrapper that Go has generated.
+ */
+static bool search_literally(struct lookup *lookup, GPtrArray *notes, GError **error)
+{
+	const char *text = lookup->pattern->text;
+	const char *version = strrchr(text, '@');
+	g_autofree char *name = g_strndup(text, strcspn(text, "@"));
+	g_autofree char *word = name_longest_word(name, false);
+	g_autoptr(GPtrArray) candidates = symtab_containing(binary_symtab(lookup->binary), word);
+
+	lookup->is_literal = true;
 	for (guint i = 0; i < candidates->len; i++) {
 		const struct symbol *symbol = candidates->pdata[i];
 
-		if (symbol->kind > SYMBOL_IFUNC || strcmp(symbol->name, name) != 0 ||
-		    (version && g_strcmp0(symbol->version, version) != 0))
-			continue;
-
-		struct function *function = function_at(lookup->binary, symbol->address);
-
-		if (function && function->start != symbol->address)
-			return fail(error,
-				    "'%s' is the middle of another function, not an entry\n"
-				    "probe a line of that function, or its address",
-				    name);
-		if (symbol->kind == SYMBOL_IFUNC && !add_symbol(lookup, symbol, name, notes, error))
+		if (symbol->kind <= SYMBOL_IFUNC && is_called(symbol, name) &&
+		    (!version || g_strcmp0(symbol->version, version + 1) == 0) &&
+		    !add_literal(lookup, symbol, name, notes, error))
 			return false;
-		if (function && symbol->kind == SYMBOL_FUNCTION)
-			add_copy(lookup, function, function->root, name);
 	}
 	for (guint i = 0; i < lookup->all->len; i++)
 		((struct function_instance *)lookup->all->pdata[i])->continues = false;
@@ -464,12 +489,20 @@ static bool collect(struct binary *binary, const struct instances_query *query,
 				 .taken = taken,
 				 .verdicts = verdicts,
 				 .barred = barred };
-	const char *version = strrchr(query->name, '@');
 
-	if (!search(&lookup, notes, error))
-		return false;
-	return found->by_glob || found->all->len ||
-	       search_exact_symbol(&lookup, version ? version + 1 : NULL, notes, error);
+	return search(&lookup, notes, error) &&
+	       (found->by_glob || found->all->len || search_literally(&lookup, notes, error));
+}
+
+/* People write `f()` for a function, whatever it takes. */
+static bool collect_without_parentheses(struct binary *binary, const struct instances_query *query,
+					struct instances *found, GPtrArray *notes, GError **error)
+{
+	struct instances_query bare = *query;
+	g_autofree char *name = g_strndup(query->name, strlen(query->name) - strlen("()"));
+
+	bare.name = name;
+	return !*name || collect(binary, &bare, found, notes, error);
 }
 
 static bool is_declared_in(const struct function_instance *copy, const char *file)
@@ -573,9 +606,12 @@ bool instances_find(struct binary *binary, const struct instances_query *query,
 	if (!binary_check_debuginfo(binary, error))
 		return false;
 	/* Only these can be a name and still look like a glob. */
-	if ((!name_is_glob(query->name) || strpbrk(query->name, "(<[") ||
+	if ((!name_is_glob(query->name) || strpbrk(query->name, "(<[{") ||
 	     strstr(query->name, "operator")) &&
 	    !collect(binary, query, found, notes, error))
+		return false;
+	if (!found->all->len && g_str_has_suffix(query->name, "()") &&
+	    !collect_without_parentheses(binary, query, found, notes, error))
 		return false;
 	found->by_glob = !found->all->len && name_is_glob(query->name);
 	if (found->by_glob && !collect(binary, query, found, notes, error))

@@ -61,6 +61,32 @@ static void hint_closest(struct binary *binary, const char *key, GError **error)
 	closest_hint(closest, error);
 }
 
+/* Of a qualified name, only the functions that its class or package has resemble it. */
+static void hint_closest_within(struct binary *binary, const char *scope, const char *key,
+				GError **error)
+{
+	struct closest *closest = closest_new_within(scope, key);
+	g_autofree char *word = name_longest_word(scope, false);
+	g_autoptr(GPtrArray) candidates = symtab_containing(binary_symtab(binary), word);
+
+	for (guint i = 0; i < candidates->len; i++) {
+		const struct symbol *symbol = candidates->pdata[i];
+
+		if (symbol->kind > SYMBOL_IFUNC || demangle_role(symbol->name) != ROLE_FUNCTION ||
+		    !(demangle_is_mangled(symbol->name) || strchr(symbol->name, '.')))
+			continue;
+
+		g_autofree char *readable = demangle_name(symbol->name, false);
+		g_autoptr(name) parsed = name_parse(readable);
+		g_autofree char *text = g_strconcat(scope, name_key(parsed), NULL);
+		g_autoptr(name) suggested = name_parse(text);
+
+		if (name_matches(suggested, readable))
+			closest_offer(closest, name_key(parsed));
+	}
+	closest_hint(closest, error);
+}
+
 static char *namesake(const struct symbol *symbol, const struct name *last)
 {
 	if (symbol->version && strcmp(symbol->name, name_key(last)) == 0)
@@ -79,6 +105,7 @@ bool missing_function(struct binary *binary, const char *name, GError **error)
 	g_autoptr(name) typed = name_parse(unversioned);
 	g_autoptr(name) last = name_parse(name_key(typed));
 	g_autoptr(GPtrArray) namesakes = g_ptr_array_new_with_free_func(g_free);
+	g_autofree char *scope = g_strndup(name, name_glob_last(name) - name);
 	g_autoptr(GError) no_dwarf = NULL;
 	g_autoptr(GPtrArray) candidates =
 		symtab_containing(binary_symtab(binary), name_needle(last));
@@ -108,6 +135,8 @@ bool missing_function(struct binary *binary, const char *name, GError **error)
 		    binary->path);
 	if (namesakes->len)
 		hint_namesakes(namesakes, error);
+	else if (*scope)
+		hint_closest_within(binary, scope, name_key(typed), error);
 	else if (!name_is_glob(name))
 		hint_closest(binary, name_key(typed), error);
 	if (!binary_debuginfo(binary, &no_dwarf))

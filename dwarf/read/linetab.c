@@ -53,6 +53,14 @@ static void append_path(GString *path, const char *more)
 	}
 }
 
+char *linetab_clean_path(const char *path)
+{
+	GString *clean = g_string_new(NULL);
+
+	append_path(clean, path);
+	return g_string_free(clean, false);
+}
+
 struct linetab *linetab_open(const struct linetab_source *source)
 {
 	struct linetab *table = g_new0(struct linetab, 1);
@@ -64,12 +72,10 @@ struct linetab *linetab_open(const struct linetab_source *source)
 	}
 
 	const struct lineheader_path *first = path_at(table->header.directories, 0);
-	GString *clean = g_string_new(NULL);
 
 	table->file = source->file;
 	table->directory = source->directory ?: first ? first->name : "";
-	append_path(clean, table->directory);
-	table->clean_directory = g_string_free(clean, false);
+	table->clean_directory = linetab_clean_path(table->directory);
 	table->files = g_new0(struct source_file, table->header.files->len);
 	table->complete = true;
 	return table;

@@ -20,6 +20,9 @@ struct source_file {
 	const char *directory; /* of the compilation; may be empty */
 };
 
+/* Without "." and ".." where possible, as in a struct source_file. */
+char *linetab_clean_path(const char *path);
+
 /* NULL when there is no such file. DWARF 5 numbers files from 0, earlier versions from 1. */
 const struct source_file *linetab_file(struct linetab *table, uint64_t number);
 /* One more than the highest file number. */

@@ -64,3 +64,10 @@ char *naming_group(const char *path)
 
 	return naming_fit(group, "", DEFINITION_MAX_NAME);
 }
+
+char *naming_shell_word(const char *word)
+{
+	return !*word || word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.:/@+%-")]
+		       ? g_shell_quote(word)
+		       : g_strdup(word);
+}

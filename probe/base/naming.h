@@ -15,3 +15,5 @@ char *naming_unique(GHashTable *taken, const char *stem, size_t limit);
 GHashTable *naming_set(void);
 /* `probe_libc` for /lib/libc.so.6. */
 char *naming_group(const char *path);
+/* `word` for a command in a hint: quoted if a shell would change it. */
+char *naming_shell_word(const char *word);

@@ -4,6 +4,7 @@
 #include "dwarf/lookup/fold.h"
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/point.h"
+#include "probe/resolve/hint.h"
 #include "probe/resolve/pages.h"
 #include "probe/resolve/place.h"
 #include "probe/resolve/source.h"
@@ -12,6 +13,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define NEARBY_LINES 200
 #define SPARE_COPIES 64
@@ -30,6 +32,7 @@ void locate_clear(struct located *located)
 	g_clear_pointer(&located->sites, g_ptr_array_unref);
 	g_clear_pointer(&located->listings, g_ptr_array_unref);
 	instances_clear(&located->copies);
+	g_clear_pointer(&located->command, g_free);
 	g_clear_pointer(&located->markers, g_array_unref);
 	g_clear_pointer(&located->notes, g_ptr_array_unref);
 }
@@ -43,21 +46,12 @@ static bool find_copies(const struct job *job, GError **error)
 			      job->located->notes, error);
 }
 
-static bool looks_like_file(const char *name)
-{
-	static const char *const endings[] = { "c",  "h",  "cc", "hh", "cpp", "hpp", "cxx", "C",
-					       "rs", "go", "S",	 "s",  "inc", "tcc", NULL };
-	const char *dot = strrchr(name, '.');
-
-	return dot ? g_strv_contains(endings, dot + 1) : strchr(name, '/') != NULL;
-}
-
 /* A function beats a file of the same name. The name's look only chooses which failure to report.
  */
 static bool find_listings(const struct job *job, GError **error)
 {
 	struct located *located = job->located;
-	bool is_file_like = !job->spec->file && looks_like_file(job->spec->name);
+	bool is_file_like = !job->spec->file && spec_looks_like_file(job->spec->name);
 	g_autoptr(GError) cause = NULL;
 
 	if (find_copies(job, is_file_like ? NULL : &cause))
@@ -83,9 +77,17 @@ bool locate_refuse_line(const struct listing *listing, const struct spec *spec, 
 
 	while (after < lines->len && g_array_index(lines, unsigned, after) < line)
 		after++;
-	for (guint i = after - (after > 0); i <= after && i < lines->len; i++)
-		g_string_append_printf(nearest, "%s%s:%u", nearest->len ? " and " : "", spec->name,
-				       g_array_index(lines, unsigned, i) - listing->declared_line);
+	for (guint i = after - (after > 0); i <= after && i < lines->len; i++) {
+		struct spec other = { .name = spec->name,
+				      .file = spec->file,
+				      .part = PART_LINE,
+				      .last_line = UINT_MAX,
+				      .number = g_array_index(lines, unsigned, i) -
+						listing->declared_line };
+		g_autofree char *point = spec_format_point(&other);
+
+		g_string_append_printf(nearest, "%s%s", nearest->len ? " and " : "", point);
+	}
 	g_set_error(error, FAILURE, FAILURE_REFUSED,
 		    "there is no code at %s:%" PRIu64 " that starts a statement", spec->name,
 		    spec->number);
@@ -116,6 +118,36 @@ static bool add_matching_lines(const struct job *job, const struct listing *list
 	return source;
 }
 
+static bool have_same_function(const struct site *a, const struct site *b)
+{
+	struct site_description first, second;
+
+	site_describe(a, &first);
+	site_describe(b, &second);
+
+	g_autofree char *first_name = first.function;
+	g_autofree char *second_name = second.function;
+
+	return g_strcmp0(first_name, second_name) == 0 &&
+	       first.declared_line == second.declared_line;
+}
+
+/*
+ * Units reach one header through symbolic links, or from folders that -fdebug-prefix-map has made
+ * relative. Without the files, a path that may be the other's end must also have the same code.
+ */
+static bool is_one_file(const struct source_file *a, const struct source_file *b,
+			const struct site *in_a, const struct site *in_b)
+{
+	struct stat first, second;
+
+	if (a->path[0] == '/' && b->path[0] == '/' && stat(a->path, &first) == 0 &&
+	    stat(b->path, &second) == 0)
+		return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+	return (instances_file_matches(a->path, b) || instances_file_matches(b->path, a)) &&
+	       have_same_function(in_a, in_b);
+}
+
 static bool find_lines(const struct job *job, GError **error)
 {
 	const struct spec *spec = job->spec;
@@ -134,12 +166,13 @@ static bool find_lines(const struct job *job, GError **error)
 			    : !listing_add_sites(listing, listing->declared_line + spec->number,
 						 sites, error))
 			return false;
-		if (sites->len > before && first && !listing->function)
+		if (sites->len > before && first && !listing->function &&
+		    !is_one_file(first->file, listing->file, sites->pdata[0], sites->pdata[before]))
 			return fail(
 				error,
 				"'%s' is ambiguous: it could be %s or %s\ngive more of its path",
 				spec->name, first->file->path, listing->file->path);
-		if (sites->len > before)
+		if (sites->len > before && !first)
 			first = listing;
 	}
 	if (!sites->len && spec->part == PART_PATTERN)
@@ -270,7 +303,7 @@ static bool find_in_functions(const struct job *job, GError **error)
 							   : POINT_ENTRY;
 
 	if (!find_copies(job, error)) {
-		if (looks_like_file(spec->name))
+		if (spec_looks_like_file(spec->name))
 			failure_hint(error, "a source file needs a line: %s:LINE", spec->name);
 		return false;
 	}
@@ -309,6 +342,7 @@ static bool find_afresh(struct target *target, const struct job *job, GError **e
 {
 	locate_clear(job->located);
 	*job->located = (struct located){ .target = target,
+					  .command = hint_command(job->query, target),
 					  .sites = site_array(),
 					  .notes = g_ptr_array_new_with_free_func(g_free) };
 	return job->find(job, error) && pages_check(target, job->query, job->located->sites, error);

@@ -8,6 +8,7 @@
 
 struct located {
 	struct target *target;
+	char *command; /* that finds this target again, for hints */
 	struct instances copies; /* empty unless the spec names functions */
 	GPtrArray *listings; /* of struct listing, where it names lines */
 	GPtrArray *sites; /* of struct site */

@@ -1,5 +1,7 @@
 #include "probe/resolve/misses.h"
 
+#include "probe/base/naming.h"
+
 #include <string.h>
 
 /* How one argument fared over all sites. */
@@ -64,23 +66,15 @@ void misses_note(struct misses *misses, const struct resolved_site *site, const 
 static void hint_variables(const struct resolution *resolution, GError **error)
 {
 	const struct binary *binary = resolution->located.target->binary;
-	const char *option = binary->kind == BINARY_USER     ? "-x"
-			     : binary->kind == BINARY_MODULE ? "-m"
-							     : "-k";
 	g_autofree char *point = spec_format_point(resolution->spec);
-	g_autofree char *quoted =
-		point[strspn(point, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.:/@+%")]
-			? g_shell_quote(point)
-			: g_strdup(point);
-	g_autofree char *target =
-		binary->file ? g_strdup_printf("%s %s ", option, binary->path) : g_strdup("");
+	g_autofree char *quoted = naming_shell_word(point);
 
 	if ((((struct site *)resolution->located.sites->pdata[0])->scope || !binary->file) &&
 	    resolution->spec->part != PART_RETURN)
 		failure_hint(
 			error,
-			"`probe %s-V %s --range` lists the variables, and where each can be recorded",
-			target, quoted);
+			"`%s -V %s --range` lists the variables, and where each can be recorded",
+			resolution->located.command, quoted);
 }
 
 bool misses_judge(const struct misses *misses, bool splits_events, GPtrArray *warnings,

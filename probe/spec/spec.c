@@ -3,12 +3,14 @@
 #include "dwarf/base/failure.h"
 #include "dwarf/names/name.h"
 #include "probe/base/naming.h"
+#include "probe/spec/binding.h"
+#include "probe/spec/pasted.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
-#define SPACES " \t\r\n"
+#define SPACES BINDING_SPACES
 #define PUNCTUATION "=@+:;%"
 #define MAX_LINE (UINT_MAX / 4)
 
@@ -24,61 +26,18 @@ void spec_free(struct spec *spec)
 	g_free(spec);
 }
 
-/* The length of the bracketed text at `at`; 0 if it is not closed. */
-static size_t brackets_length(const char *at)
-{
-	unsigned depth = 0;
-
-	for (size_t i = 0; at[i] && depth <= SPEC_MAX_NESTING; i++) {
-		if ((at[i] == '-' && at[i + 1] == '>') || (at[i] == '\\' && at[i + 1]))
-			i++;
-		else if (strchr("<([{", at[i]))
-			depth++;
-		else if (strchr(">)]}", at[i]) && --depth == 0)
-			return i + 1;
-	}
-	return 0;
-}
-
-/* The length of a `const` that follows parameters, with the spaces before it. */
-static size_t qualifier_length(const char *at)
-{
-	size_t spaces = strspn(at, SPACES), length = spaces + strlen("const");
-
-	return spaces && g_str_has_prefix(at + spaces, "const") && !g_ascii_isalnum(at[length]) &&
-			       at[length] != '_'
-		       ? length
-		       : 0;
-}
-
-/* The length of what binds before the spec's own punctuation and spaces, if that starts at `at`. */
-static size_t bound_length(const char *start, const char *at)
-{
-	size_t length = name_operator_length(start, at);
-
-	if (length)
-		return length + (g_str_has_prefix(at + length, " <") ? 1 : 0);
-	if (at[0] == ':' && at[1] == ':')
-		return 2;
-	/* As in `c++/vector`. */
-	if (*at == '+' && strcspn(at, "./") < strcspn(at, "@:;%" SPACES))
-		return 1;
-	length = strchr("<([{", *at) ? brackets_length(at) : 0;
-	return length && *at == '(' ? length + qualifier_length(at + length) : length;
-}
-
 static char *read_name(const char **text, GError **error)
 {
 	g_autoptr(GString) name = g_string_new(NULL);
 	const char *at = *text;
 
 	while (*at) {
-		size_t length = bound_length(*text, at);
+		size_t length = binding_length(*text, at);
 
 		if (!length && strchr("<([{", *at)) {
 			g_set_error(error, FAILURE, FAILURE_USAGE,
 				    "a '%c' is not closed, or nests more than %d deep", *at,
-				    SPEC_MAX_NESTING);
+				    BINDING_MAX_NESTING);
 			return NULL;
 		}
 		if (!length && strchr(PUNCTUATION SPACES, *at))
@@ -138,10 +97,53 @@ static char *read_pattern(const char **text)
 	return g_string_free(pattern, false);
 }
 
+bool spec_looks_like_file(const char *name)
+{
+	static const char *const endings[] = { "c",   "h",   "cc", "hh",  "cpp", "hpp",
+					       "cxx", "C",   "rs", "go",  "S",	 "s",
+					       "inc", "tcc", "f",  "f90", "F90", NULL };
+	const char *dot = strrchr(name, '.');
+
+	return dot ? g_strv_contains(endings, dot + 1) : strchr(name, '/') != NULL;
+}
+
+static bool is_source(const struct spec *spec)
+{
+	return spec->name && !spec->file && strchr(spec->name, '.') &&
+	       spec_looks_like_file(spec->name);
+}
+
+/* Compilers and grep write `a.c:7:5:`. A probe is on a line, whatever the column. */
+static void skip_column(const char **at)
+{
+	const char *end = *at;
+
+	if (end[0] == ':' && g_ascii_isdigit(end[1]))
+		end += 1 + strspn(end + 1, G_CSET_DIGITS);
+	end += *end == ':';
+	if (!*end || strchr(SPACES, *end))
+		*at = end;
+}
+
+static bool read_line(const char **at, struct spec *spec, bool is_lines, GError **error)
+{
+	if (!read_number(at, 10, MAX_LINE, "the line", &spec->number, error))
+		return false;
+	if (is_source(spec))
+		skip_column(at);
+	return !is_lines || read_line_range(at, spec, error);
+}
+
 static bool read_part(const char **at, struct spec *spec, bool is_lines, GError **error)
 {
 	char mark = *(*at)++;
 
+	/* gdb's `a.c:f` is `f@a.c`. */
+	if (mark == ':' && !spec->part && is_source(spec) &&
+	    (g_ascii_isalpha(**at) || **at == '_')) {
+		spec->file = spec->name;
+		return (spec->name = read_name(at, error));
+	}
 	if (mark == '@' && !spec->file) {
 		spec->file = read_name(at, error);
 		return spec->file && (*spec->file || fail(error, "no file follows the '@'"));
@@ -158,8 +160,7 @@ static bool read_part(const char **at, struct spec *spec, bool is_lines, GError 
 		     : mark == '%' ? PART_RETURN
 				   : PART_PATTERN;
 	if (mark == ':')
-		return read_number(at, 10, MAX_LINE, "the line", &spec->number, error) &&
-		       (!is_lines || read_line_range(at, spec, error));
+		return read_line(at, spec, is_lines, error);
 	if (mark == '+')
 		return read_number(at, g_str_has_prefix(*at, "0x") ? 16 : 10, UINT32_MAX,
 				   "the offset", &spec->number, error);
@@ -281,6 +282,11 @@ static struct spec *parse(const char *text, bool is_lines, GError **error)
 		return read_arguments(at, spec, error) ? g_steal_pointer(&spec) : NULL;
 	g_assert(cause);
 	g_set_error(error, FAILURE, FAILURE_USAGE, "bad spec '%s': %s", text, cause->message);
+
+	g_autofree char *meant = pasted_translation(text + strspn(text, SPACES));
+
+	if (meant)
+		failure_hint(error, "did you mean %s?", meant);
 	return NULL;
 }
 
@@ -305,7 +311,7 @@ static void prepend_name(GString *text, const char *name)
 		size_t done = at - name;
 		/* As `operator+` would into the `+` of an offset. */
 		bool runs_on = done + name_operator_length(joined, joined + done) > size;
-		size_t length = runs_on ? 0 : bound_length(name, at);
+		size_t length = runs_on ? 0 : binding_length(name, at);
 		/* These would be read as something else, or take in the punctuation that follows.
 		 */
 		bool misleads = runs_on ||

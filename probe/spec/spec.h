@@ -4,7 +4,6 @@
 #include "probe/spec/argument.h"
 
 #define SPEC_MAX_LENGTH 16384
-#define SPEC_MAX_NESTING 64
 
 enum spec_kind {
 	SPEC_NAME, /* a function or a source file: only the binary can tell */
@@ -40,6 +39,9 @@ struct spec *spec_parse_lines(const char *text, GError **error);
 void spec_free(struct spec *spec);
 typedef struct spec spec;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(spec, spec_free)
+
+/* By its ending alone: only the binary can tell for certain. */
+bool spec_looks_like_file(const char *name);
 
 /* Without the event's name and the arguments. */
 char *spec_format_point(const struct spec *spec);

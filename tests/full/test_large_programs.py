@@ -1,5 +1,8 @@
 """Functions of Debian's large programs resolve, with their arguments."""
+import random
+
 from harness import probe, sites, unpacked
+from harness.listed import misspelled
 
 
 def share_with(found, field):
@@ -29,3 +32,8 @@ def test_per_cpu_variables():
     vmlinux = unpacked("linux-image-6.12-cloud-amd64-dbg", "usr/lib/debug/boot/vmlinux-*")
     for argument in ("@runqueues", "@fixed_percpu_data+40", "cpu_info.x86"):
         probe("-k", vmlinux, "-D", f"vfs_read {argument}").refused("per-CPU")
+
+
+def test_names_that_ceph_lists():
+    target = "--symfs", unpacked("ceph-osd-dbg"), "-x", unpacked("ceph-osd", "usr/bin/ceph-osd")
+    assert misspelled(target, random.Random(1).sample(probe(*target, "-F", "*").lines, 160)) == []
