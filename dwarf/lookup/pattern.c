@@ -117,3 +117,19 @@ char *pattern_match_symbol(const struct pattern *pattern, const char *symbol)
 
 	return is_raw_match || text_matches(pattern, full) ? demangle_name(stem, false) : NULL;
 }
+
+bool pattern_matches_file(const char *typed, const struct source_file *file)
+{
+	g_autofree char *clean =
+		strstr(typed, "/.") || strstr(typed, "//") ? linetab_clean_path(typed) : NULL;
+
+	typed = clean ?: typed;
+	while (g_str_has_prefix(typed, "./") || g_str_has_prefix(typed, "../"))
+		typed = strchr(typed, '/') + 1;
+	for (const char *at = file ? file->path : NULL; at;
+	     at = strchr(at, '/') ? strchr(at, '/') + 1 : NULL)
+		if (strcmp(typed, at) == 0 ||
+		    (name_is_glob(typed) && fnmatch(typed, at, FNM_PATHNAME) == 0))
+			return true;
+	return false;
+}

@@ -23,3 +23,6 @@ char *pattern_match_symbol(const struct pattern *pattern, const char *symbol);
 /* Quick tests that rule out most DIEs, by a linkage name that may be NULL, and most symbols. */
 bool pattern_may_match_linkage(const struct pattern *pattern, const char *symbol);
 bool pattern_may_match_symbol(const struct pattern *pattern, const char *symbol);
+
+/* Whether a source path, as the user typed it, is `file` or its last components. May be a glob. */
+bool pattern_matches_file(const char *typed, const struct source_file *file);

@@ -2,6 +2,7 @@
 
 #include "dwarf/base/progress.h"
 #include "dwarf/lookup/fold.h"
+#include "dwarf/lookup/pattern.h"
 #include "dwarf/sites/entry_sites.h"
 #include "dwarf/sites/exactness_calls.h"
 #include "dwarf/sites/gcc_split.h"
@@ -127,9 +128,9 @@ GPtrArray *listing_of_files(struct binary *binary, const char *file, GError **er
 		for (size_t i = 0; table && i < linetab_file_count(table); i++) {
 			struct listing place = { .binary = binary, .file = linetab_file(table, i) };
 
-			if (instances_file_matches(base_name, place.file))
+			if (pattern_matches_file(base_name, place.file))
 				namesake = place.file;
-			if (!instances_file_matches(file, place.file))
+			if (!pattern_matches_file(file, place.file))
 				continue;
 
 			GArray *of_file = listing_for(listings, known, &place)->units;

@@ -2,6 +2,7 @@
 
 #include "dwarf/base/closest.h"
 #include "dwarf/lookup/fold.h"
+#include "dwarf/lookup/pattern.h"
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/point.h"
 #include "probe/resolve/hint.h"
@@ -144,7 +145,7 @@ static bool is_one_file(const struct source_file *a, const struct source_file *b
 	if (a->path[0] == '/' && b->path[0] == '/' && stat(a->path, &first) == 0 &&
 	    stat(b->path, &second) == 0)
 		return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-	return (instances_file_matches(a->path, b) || instances_file_matches(b->path, a)) &&
+	return (pattern_matches_file(a->path, b) || pattern_matches_file(b->path, a)) &&
 	       have_same_function(in_a, in_b);
 }
 
