@@ -1,5 +1,7 @@
 """How many functions and lines of two optimised interpreters get exactly their true count.
 
+It also reports how many probe calls exact, and how many of those are wrong all the same.
+
 gcov at -O0 gives the true counts. callgrind says how often each site's instruction runs, which is
 what a uprobe there would count. A spec is used only if probe and gcov agree on it at -O0.
 """
@@ -10,6 +12,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 from bench.measure import TIMEOUT, Bench, print_heading, print_row
 from harness import ROOT, probe, run, unpacked
@@ -25,6 +28,19 @@ class Program:
     left_out: tuple[str, ...]
     flags: tuple[str, ...]
     workload: str
+
+
+@dataclass
+class Answer:
+    hits: int
+    is_called_exact: bool
+
+
+@dataclass
+class Verdict:
+    is_function: bool
+    is_right: bool
+    is_called_exact: bool
 
 
 PROGRAMS = [
@@ -77,43 +93,51 @@ def executions(program: Program, folder: Path) -> Counter[int]:
     return counts
 
 
-def counts_by_probe(program: Program, folder: Path, specs: Counts) -> Counts:
+def counts_by_probe(program: Program, folder: Path, specs: Counts) -> dict[str, Answer]:
     """Refused specs are left out."""
     executed = executions(program, folder)
 
-    def count(spec: str) -> int | None:
+    def answer(spec: str) -> Answer | None:
         result = probe("-x", folder / "program", "--json", "-D", spec)
         if result.status:
             return None
-        return sum(executed[int(site["address"], 16)] for site in result.sites)
+        return Answer(sum(executed[int(site["address"], 16)] for site in result.sites),
+                      all(event["exact"] for event in result.json["events"]))
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return {spec: hits for spec, hits in zip(specs, pool.map(count, specs)) if hits is not None}
+        return {spec: found for spec, found in zip(specs, pool.map(answer, specs)) if found}
 
 
 def true_counts(program: Program, work: Path) -> Counts:
     covered = counts_by_gcov(program, build(program, "gcc -O0 --coverage", work))
     probed = counts_by_probe(program, build(program, "gcc -O0", work), covered)
-    return {spec: count for spec, count in covered.items() if probed.get(spec) == count}
+    return {spec: count for spec, count in covered.items() if spec in probed and probed[spec].hits == count}
 
 
-def shares(tally: Counter[tuple[bool, str]], is_function: bool) -> str:
-    exact, wrong, refused = (tally[is_function, verdict] for verdict in ("exact", "wrong", "refused"))
-    return f"{exact / (exact + wrong):.1%} of {exact + wrong:,} ({refused:,} refused)"
+def share(part: list[bool]) -> str:
+    return f"{sum(part) / len(part):.1%} of {len(part):,}"
+
+
+def judge(compiler: str, truth: Counts, probed: dict[str, Answer], log: TextIO) -> list[Verdict]:
+    for spec, answer in probed.items():
+        if answer.hits != truth[spec]:
+            print(f"{compiler}: {spec} counts {answer.hits} for {truth[spec]}"
+                  + " (called exact)" * answer.is_called_exact, file=log)
+    return [Verdict("@" in spec, answer.hits == truth[spec], answer.is_called_exact)
+            for spec, answer in probed.items()]
 
 
 def compare_counts(bench: Bench) -> None:
     truths = [true_counts(program, bench.work) for program in PROGRAMS]
-    print_heading("Accepted specs that count exactly", "build", "functions", "lines")
-    with open(ROOT / "build/inexact.txt", "w") as inexact:
+    print_heading("Counts of accepted specs", "build", "functions right", "lines right", "called exact",
+                  "of those, right")
+    with open(ROOT / "build/inexact.txt", "w") as log:
         for compiler in BUILDS:
-            tally: Counter[tuple[bool, str]] = Counter()
-            for program, truth in zip(PROGRAMS, truths):
-                probed = counts_by_probe(program, build(program, compiler, bench.work), truth)
-                for spec, count in truth.items():
-                    verdict = "refused" if spec not in probed else "exact" if probed[spec] == count else "wrong"
-                    tally["@" in spec, verdict] += 1
-                    if verdict == "wrong":
-                        print(f"{compiler}: {spec} counts {probed[spec]} for {count}", file=inexact)
-            print_row(compiler, shares(tally, True), shares(tally, False))
-    print("\nThe others are listed in build/inexact.txt.")
+            verdicts = [verdict for program, truth in zip(PROGRAMS, truths) for verdict in judge(
+                compiler, truth, counts_by_probe(program, build(program, compiler, bench.work), truth), log)]
+            print_row(compiler,
+                      share([each.is_right for each in verdicts if each.is_function]),
+                      share([each.is_right for each in verdicts if not each.is_function]),
+                      share([each.is_called_exact for each in verdicts]),
+                      share([each.is_right for each in verdicts if each.is_called_exact]))
+    print(f"\nOf {sum(map(len, truths)):,} specs, the rest are refused. The wrong ones are in build/inexact.txt.")
