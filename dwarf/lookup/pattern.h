@@ -1,4 +1,4 @@
-/* Whether a name or glob, as it was typed, means the function of a DIE or of a symbol. */
+/* Whether what was typed, a name or a glob, means a DIE, a symbol or a source file. */
 #pragma once
 
 #include "dwarf/binary/die.h"

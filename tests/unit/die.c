@@ -1,4 +1,5 @@
 #include "dwarf/lookup/instances.h"
+#include "dwarf/lookup/pattern.h"
 
 /* Listings fall back on the line table's file, so only a direct look shows this lookup failing. */
 static void test_file_zero(void)
@@ -17,7 +18,7 @@ static void test_file_zero(void)
 
 	g_assert_true(dwarf_hasattr_integrate(die, DW_AT_decl_file));
 	g_assert_cmpuint(die_number(die, DW_AT_decl_file), ==, 0);
-	g_assert_true(instances_file_matches("tables_?.c", file));
+	g_assert_true(pattern_matches_file("tables_?.c", file));
 }
 
 int main(int argc, char **argv)
