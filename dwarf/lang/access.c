@@ -85,7 +85,8 @@ static struct value *cut(const struct machine *machine, const struct value *obje
 	return cut_scalar(machine, object, slice);
 }
 
-#define SWAPPED "is stored in the other byte order, and the kernel cannot swap bytes"
+#define SWAPPED                                                                                    \
+	"is stored in the other byte order, and the kernel cannot swap bytes; --trace shows it"
 
 /* Takes over `number`. */
 static struct value *reverse_bytes(struct value *number, uint64_t bytes)

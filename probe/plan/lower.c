@@ -160,7 +160,7 @@ static char *fetch(const struct lowering *where, const struct value *value, unsi
 			return refuse_for_bpf(
 				error,
 				context_of(value)
-					?: "is at an address that must be computed, and the kernel's fetches do no arithmetic");
+					?: value->reason ?: "is at an address that must be computed, and the kernel's fetches do no arithmetic");
 		return refuse(
 			error,
 			value->reason
