@@ -7,7 +7,7 @@
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/return_hazards.h"
 
-/* These end a call without its return, which leaves its note for the next at that depth. */
+/* These end a call without its return, which leaves its note for the next from that place. */
 #define ABANDONING (HAZARD_THROWS | HAZARD_LONG_JUMPS | HAZARD_CALLS_BACK)
 /* With these, the thread that returns may not be the one that left the note. */
 #define CHANGING_THREAD (HAZARD_SWITCHES_STACK | HAZARD_FORKS)
@@ -113,7 +113,7 @@ static const char *kernel_probe_doubt(unsigned hazards)
 static const char *note_doubt(unsigned hazards)
 {
 	if (hazards & ABANDONING)
-		return "if an exception or longjmp() leaves its tail call, a later return of that callee may be taken for its own";
+		return "if an exception or longjmp() leaves its tail call, and the same indirect call then enters that callee, the return is taken for its own";
 	return hazards & CHANGING_THREAD
 		       ? "its tail call may return in another thread or process, which is missed"
 		       : NULL;
@@ -153,12 +153,14 @@ static bool calls_it_again(const struct job *job, const struct continuation *con
 	return continuation->reenters;
 }
 
-static bool has_site(const struct job *job, enum site_role role, uint64_t address)
+/* Each instance of a function has notes of its own. */
+static bool has_site_like(const struct job *job, const struct site *site)
 {
 	for (guint i = job->first; i < job->sites->len; i++) {
-		const struct site *site = job->sites->pdata[i];
+		const struct site *other = job->sites->pdata[i];
 
-		if (site->role == role && site->address == address)
+		if (other->role == site->role && other->address == site->address &&
+		    other->function == site->function)
 			return true;
 	}
 	return false;
@@ -176,7 +178,7 @@ static bool add_tail_exit(struct job *job, const struct exit *jump, const struct
 	site->scope = jump->function->root;
 	site->pc = jump->insn->address;
 	g_ptr_array_steal_index(job->sites, job->sites->len - 1);
-	if (has_site(job, SITE_TAIL_EXIT, site->address))
+	if (has_site_like(job, site))
 		site_free(site);
 	else
 		g_ptr_array_add(job->sites, site);

@@ -46,7 +46,8 @@ void site_doubt(GPtrArray *sites, guint first, const char *why)
  */
 static bool is_one_pass(const struct site *earlier, const struct site *later)
 {
-	if (earlier->role != later->role || !earlier->scope || !later->scope ||
+	if (earlier->role != later->role || later->role == SITE_TAIL_EXIT || !earlier->scope ||
+	    !later->scope ||
 	    (scope_instance(earlier->scope)->ranges->len &&
 	     scope_instance(later->scope)->ranges->len && earlier->view != later->view))
 		return false;

@@ -29,6 +29,51 @@ def test_a_trace_changes_nothing(guest, program, function, results):
     assert traced(guest, program, function) == results
 
 
+TAIL_CALLS = {
+    "last": [30, 40, 30, 50, 60, 60],
+    "middle": [30, 9, 30, 7],
+    "first": [30, 9, -1],  # a chain
+    "maybe": [7, 60],  # a conditional jump
+    "runs_on": [103],  # no jump at all
+    "abandoned": [1002],  # longjmp() leaves its first call
+    "cloned": [1004, 1005],
+    "even": [1, 1, 1, 1],  # its callee jumps back
+    "dispatch": [60, 2, 7],  # through a table
+    "imported": [1804289383],
+}
+FOLLOWED = list(TAIL_CALLS)[:7]
+
+
+def results_by_function(guest, variant, functions, *options):
+    program = fixture("tails", variant)
+    words = [word for function in functions for word in ("--trace", f"{function}%return r=$retval:s32")]
+    hits = [json.loads(text) for text in guest.probe("-x", program, "--json", *options, *words, "--", program).lines]
+    return {function: [hit["fields"]["r"] for hit in hits if f"{function}__return" in hit["event"]]
+            for function in functions}
+
+
+@pytest.mark.parametrize("variant", ["gcc-O2", "clang-O2"])
+def test_tail_calls(guest, variant):
+    assert results_by_function(guest, variant, TAIL_CALLS) == TAIL_CALLS
+
+
+@pytest.mark.parametrize("function", FOLLOWED)
+def test_a_known_tail_call_needs_no_return_probe(guest, function):
+    assert results_by_function(guest, "gcc-O2", [function], "--returns=instructions") == \
+        {function: TAIL_CALLS[function]}
+
+
+@pytest.mark.parametrize("function,reason", [
+    ("even", "odd, which jumps back"), ("dispatch", "unknown code"), ("imported", "rand")])
+def test_a_tail_call_that_cannot_be_followed(guest, function, reason):
+    guest.probe("-x", fixture("tails"), "--returns=instructions", "--trace", f"{function}%return", "--", "true") \
+        .refused(f"tail call to {reason}")
+
+
+def test_a_tail_call_that_throws(guest):
+    assert traced(guest, fixture("throws"), "tail") == [10, 12]
+
+
 def test_an_exception_through_a_c_library(guest):
     assert traced(guest, VISITOR, "walk", binary=VISITOR.with_name("libvisitor.so")) == [5, 14]
 
