@@ -1,5 +1,6 @@
 """Collects the tests that are not written in Python, and lends each guest test the one guest."""
 import os
+import re
 import zlib
 
 import pytest
@@ -88,6 +89,15 @@ def lender(request, kernel):
     lender = Lender(kernel, files, request.config.getoption("cpus"))
     yield lender
     lender.discard()
+
+
+@pytest.fixture(params=["bpf", "tracefs"])
+def engine(request, guest, monkeypatch):
+    """Has every trace and count of the test run on that engine."""
+    run = guest.run
+    monkeypatch.setattr(guest, "run", lambda script, **options: run(
+        re.sub(r"--(trace|count)\b", rf"--engine={request.param} \g<0>", script), **options))
+    return request.param
 
 
 @pytest.fixture

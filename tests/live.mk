@@ -5,7 +5,19 @@ variant.gcc-frames = $(variant.gcc-O2) -fno-omit-frame-pointer -fno-optimize-sib
 flags.gauges := -pthread
 $(call fixture,saboteur,saboteur.c,preload)
 $(call fixture,holder,holder.c,gcc-O2)
-$(call fixture,gauges,gauges.c fixture.h,gcc-O0 gcc-O2 clang-O2 gcc-frames)
+$(call fixture,gauges,gauges.c fixture.h,gcc-O0 gcc-O2 clang-O2 gcc-frames stripped)
 
 variant.static = $(variant.gcc-O2) -static -gz=zlib
 $(call fixture,ring,ring.c fixture.h,gcc-O2 static)
+
+$(call fixture,nobpf,nobpf.c,gcc-O2)
+$(call fixture,lookout,lookout.c fixture.h,gcc-O2)
+$(call fixture,frames,frames.c fixture.h,gcc-O2)
+variant.library-initial-exec = $(call library,-ftls-model=initial-exec)
+variant.library-descriptors = $(call library,-mtls-dialect=gnu2)
+variant.library-split = $(call library,-gsplit-dwarf)
+variant.library-merged = gcc -g -O2 -static $(in) -o $(out)
+$(call fixture,threadlocal,threadlocal.c threadlocal_lib.c threadlocal.map fixture.h,library \
+	library-initial-exec library-descriptors library-split library-merged)
+
+$(call fixture,brood,brood.c fixture.h,gcc-O2)

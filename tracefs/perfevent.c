@@ -48,7 +48,7 @@ void perfevent_close(struct perfevent *event)
 	g_free(event);
 }
 
-static bool explain(GError **error)
+bool perfevent_explain(GError **error)
 {
 	int cause = errno;
 	struct rlimit files;
@@ -111,7 +111,7 @@ static bool follow(struct perfevent *event, int tid, GError **error)
 			  cpu < sysconf(_SC_NPROCESSORS_CONF);
 	     cpu++)
 		is_done = start_one(event, tid, cpu, NULL);
-	return is_done || explain(error);
+	return is_done || perfevent_explain(error);
 }
 
 bool perfevent_follow(struct perfevent *event, const GArray *tids, GError **error)
@@ -135,7 +135,7 @@ bool perfevent_run(struct perfevent *event, int program, GError **error)
 
 		if (fd >= 0 || errno != ESRCH)
 			return (fd >= 0 && !ioctl(fd, PERF_EVENT_IOC_SET_BPF, program)) ||
-			       explain(error);
+			       perfevent_explain(error);
 	}
 	return true;
 }

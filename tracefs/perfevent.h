@@ -26,3 +26,6 @@ bool perfevent_follow(struct perfevent *event, const GArray *tids, GError **erro
 bool perfevent_run(struct perfevent *event, int program, GError **error);
 /* Stops it, and returns how many hits passed its filter. */
 uint64_t perfevent_stop(struct perfevent *event);
+
+/* Says why perf_event_open(2) has just failed, and returns false. */
+bool perfevent_explain(GError **error);

@@ -37,9 +37,9 @@ GPtrArray *perfring_open_all(struct perf_event_attr attributes, size_t size, GEr
 	attributes.config = PERF_COUNT_SW_DUMMY;
 	attributes.sample_id_all = 1;
 	attributes.sample_type = PERF_SAMPLE_TIME;
-	/* Nobody waits for them, so wake-ups are kept as rare as they can be. */
+	/* Unless somebody waits for them, wake-ups are kept as rare as they can be. */
 	attributes.watermark = 1;
-	attributes.wakeup_watermark = size;
+	attributes.wakeup_watermark = attributes.wakeup_watermark ?: size;
 	for (int cpu = 0; cpu < cpus; cpu++) {
 		struct perfring ring = { cpu, perfring_open_event(attributes, -1, cpu), MAP_FAILED,
 					 size, NULL };

@@ -13,6 +13,8 @@ struct relocation {
 	const char *name; /* NULL for a slot that points into the file itself */
 	uint64_t definition; /* 0 when it is in another file */
 	bool is_slot; /* in the GOT, so it keeps the symbol's address for good */
+	unsigned tls_type; /* if it is for thread-local storage, and so holds no address; else 0 */
+	bool is_defined;
 };
 
 static bool read_relocation(const struct machine *machine, const struct elffile *file,
@@ -20,7 +22,7 @@ static bool read_relocation(const struct machine *machine, const struct elffile 
 {
 	const struct section *symbols = &file->sections[section->header.sh_link];
 	Elf_Data *data = elf_getdata(section->scn, NULL);
-	GElf_Rela with_addend;
+	GElf_Rela with_addend = { 0 };
 	GElf_Rel raw;
 	GElf_Sym symbol;
 
@@ -31,12 +33,25 @@ static bool read_relocation(const struct machine *machine, const struct elffile 
 	const struct section *holder =
 		file->header.e_type == ET_REL ? NULL : elffile_section_at(file, raw.r_offset);
 	bool is_slot = holder && g_str_has_prefix(holder->name, ".got");
+	unsigned type = GELF_R_TYPE(raw.r_info);
+	bool is_tls =
+		is_slot && type && section->header.sh_type == SHT_RELA &&
+		(type == machine->tls.offset_relocation || type == machine->tls.module_relocation ||
+		 type == machine->tls.descriptor_relocation);
+
+	if (is_tls && !GELF_R_SYM(raw.r_info))
+		g_array_append_vals(relocations,
+				    &((struct relocation){ .address = raw.r_offset,
+							   .definition = with_addend.r_addend,
+							   .tls_type = type }),
+				    1);
 
 	if (!GELF_R_SYM(raw.r_info) && is_slot && section->header.sh_type == SHT_RELA &&
 	    machine->relative_relocation && GELF_R_TYPE(raw.r_info) == machine->relative_relocation)
-		g_array_append_vals(
-			relocations,
-			&(struct relocation){ raw.r_offset, NULL, with_addend.r_addend, false }, 1);
+		g_array_append_vals(relocations,
+				    &((struct relocation){ .address = raw.r_offset,
+							   .definition = with_addend.r_addend }),
+				    1);
 	if (!GELF_R_SYM(raw.r_info) ||
 	    !gelf_getsym(elf_getdata(symbols->scn, NULL), (int)GELF_R_SYM(raw.r_info), &symbol))
 		return true;
@@ -47,7 +62,9 @@ static bool read_relocation(const struct machine *machine, const struct elffile 
 		.definition = symbol.st_shndx == SHN_UNDEF ? 0 : symbol.st_value,
 	};
 
-	relocation.is_slot = is_slot;
+	relocation.is_slot = is_slot && GELF_ST_TYPE(symbol.st_info) != STT_TLS;
+	relocation.tls_type = is_tls && !with_addend.r_addend ? type : 0;
+	relocation.is_defined = symbol.st_shndx != SHN_UNDEF;
 	if (file->header.e_type == ET_REL)
 		relocation.address += file->sections[section->header.sh_info].header.sh_addr;
 	if (relocation.name && *relocation.name)
@@ -109,6 +126,27 @@ uint64_t linkage_slot_for_address(struct binary *binary, uint64_t address)
 	return 0;
 }
 
+static void *list_tls_slots(struct binary *binary)
+{
+	guint count;
+	const struct relocation *all = relocations_of(binary, &count);
+	GArray *slots = g_array_new(false, false, sizeof(struct tls_slot));
+
+	for (guint i = 0; i < count; i++) {
+		struct tls_slot slot = { all[i].address, all[i].tls_type, all[i].name,
+					 all[i].is_defined, all[i].definition };
+
+		if (slot.type)
+			g_array_append_val(slots, slot);
+	}
+	return slots;
+}
+
+const GArray *linkage_tls_slots(struct binary *binary)
+{
+	return binary_part(binary, list_tls_slots, (GDestroyNotify)g_array_unref);
+}
+
 static struct relocation relocation_within(struct binary *binary, uint64_t start, uint64_t size)
 {
 	guint count;
@@ -126,7 +164,7 @@ uint64_t linkage_target(struct binary *binary, const struct insn *insn)
 
 	struct relocation slot = relocation_within(binary, insn->reference, 1);
 
-	return slot.name ? 0 : slot.definition;
+	return slot.name || slot.tls_type ? 0 : slot.definition;
 }
 
 const char *linkage_symbol_in(struct binary *binary, uint64_t slot)
@@ -225,6 +263,30 @@ static GPtrArray *dynamic_strings(const struct elffile *file, int64_t tag, int64
 			g_ptr_array_add(strings, text);
 	}
 	return strings;
+}
+
+bool linkage_needs(const struct binary *binary, const char *prefix)
+{
+	g_autoptr(GPtrArray) needed = dynamic_strings(binary->file, DT_NEEDED, DT_NEEDED);
+
+	for (guint i = 0; i < needed->len; i++)
+		if (g_str_has_prefix(needed->pdata[i], prefix))
+			return true;
+	return false;
+}
+
+/* libc has an interpreter too. Linkers give only a program the entry that a debugger looks for. */
+bool linkage_is_program(const struct binary *binary)
+{
+	const struct section *section = elffile_section(binary->file, ".dynamic");
+	Elf_Data *data = section ? elf_getdata(section->scn, NULL) : NULL;
+	GElf_Dyn entry;
+
+	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++)
+		if (entry.d_tag == DT_DEBUG ||
+		    (entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE))
+			return true;
+	return binary->file->header.e_type == ET_EXEC;
 }
 
 static char *find_needed(const struct binary *binary, const char *name)

@@ -23,3 +23,19 @@ char *linkage_provider(struct binary *binary, const char *symbol);
 char *linkage_find_library(const char *root, const char *name);
 /* Where a call or jump goes within the binary, directly or through a slot. Or 0. */
 uint64_t linkage_target(struct binary *binary, const struct insn *insn);
+
+/* Whether it is a program, and not a library. */
+bool linkage_is_program(const struct binary *binary);
+/* Whether it names a library as needed whose name starts so. */
+bool linkage_needs(const struct binary *binary, const char *prefix);
+
+/* A GOT slot that will say where a thread-local variable is. */
+struct tls_slot {
+	uint64_t address;
+	unsigned type; /* of its relocation */
+	const char *name; /* NULL for one into the binary's own block */
+	bool is_defined; /* here, so that `offset` is its place in that block */
+	uint64_t offset;
+};
+
+const GArray *linkage_tls_slots(struct binary *binary);

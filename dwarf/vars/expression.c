@@ -4,6 +4,7 @@
 #include "dwarf/types/dietype.h"
 #include "dwarf/vars/frame.h"
 #include "dwarf/vars/location.h"
+#include "dwarf/vars/tls.h"
 
 #define MAX_STACK 64
 #define MAX_DEPTH 6
@@ -66,6 +67,26 @@ struct value *expression_constant(const struct machine *machine, const uint8_t *
 			value_constant(machine_read(machine, bytes + at, MIN(8, size - at))),
 			8 * MIN(8, size - at));
 	return value_pieces(pieces);
+}
+
+/* With split DWARF, the offset of a thread-local variable is kept among the addresses. */
+static struct value *indexed_constant(const struct run *run, const Dwarf_Op *op)
+{
+	Dwarf_Attribute entry;
+	Dwarf_Word number;
+
+	return dwarf_getlocation_attr(run->attribute, op, &entry) ||
+			       dwarf_formudata(&entry, &number)
+		       ? malformed()
+		       : value_constant(number);
+}
+
+static struct value *thread_local_address(struct run *run)
+{
+	g_autoptr(value) offset = pop(run);
+
+	return offset->kind == VALUE_CONSTANT ? tls_address(run->site->binary, offset->number)
+					      : malformed();
 }
 
 static struct value *indexed_address(const struct run *run, const Dwarf_Op *op)
@@ -209,7 +230,7 @@ static struct value *leaf(struct run *run, const Dwarf_Op *op)
 		return convert(run, op, value_register(op->number));
 	case DW_OP_constx:
 	case DW_OP_GNU_const_index:
-		return value_unavailable("is thread-local, which the kernel cannot fetch");
+		return indexed_constant(run, op);
 	case DW_OP_GNU_parameter_ref:
 		return value_unavailable(
 			"is optimised out: this clone of the function is not passed it");
@@ -314,7 +335,7 @@ static void step(struct run *run, const Dwarf_Op *op)
 	else if (op->atom == DW_OP_swap || op->atom == DW_OP_rot)
 		rotate(run, op->atom == DW_OP_swap ? 2 : 3);
 	else if (op->atom == DW_OP_form_tls_address || op->atom == DW_OP_GNU_push_tls_address)
-		give_up(run, value_unavailable("is thread-local, which the kernel cannot fetch"));
+		push(run, thread_local_address(run));
 	else if (op->atom == DW_OP_GNU_uninit)
 		give_up(run, value_unavailable("is not initialised here"));
 	else if (op->atom != DW_OP_nop)

@@ -6,6 +6,7 @@
 #include "dwarf/types/dietype.h"
 #include "dwarf/vars/expression.h"
 #include "dwarf/vars/location.h"
+#include "dwarf/vars/tls.h"
 
 #include <string.h>
 
@@ -86,8 +87,9 @@ static struct value *by_symbol(const struct site *site, Dwarf_Die *declaration)
 	else if (count == 1 && symbol->kind == SYMBOL_DATA && symbol->is_global)
 		address = location_static_address(binary, symbol->address);
 	else
-		address = value_unavailable(
-			"is defined outside this file, or is thread-local or optimised out");
+		address = tls_address_of_symbol(binary, name)
+				  ?: value_unavailable(
+					     "is defined outside this file, or is optimised out");
 	return value_typed(value_load(address, type->size), type);
 }
 

@@ -171,12 +171,35 @@ bool location_is_per_cpu(struct binary *binary, uint64_t address)
 	return binary->kind != BINARY_USER && section && strstr(section->name, "percpu");
 }
 
+/* Before Linux 6.15, x86-64 links the pattern at 0, and leaves it there when the kernel is moved.
+ */
+static struct value *copy_of_this_cpu(struct binary *binary, const struct section *pattern,
+				      uint64_t address)
+{
+	const struct symbol *offsets =
+		binary->kind == BINARY_KERNEL
+			? symtab_named(binary_symtab(binary), "__per_cpu_offset", NULL)
+			: NULL;
+	unsigned size = binary->machine->word_size;
+
+	if (!offsets)
+		return value_unavailable(LOCATION_PER_CPU);
+
+	struct value *entry = value_operate(
+		OP_ADD, value_address(offsets->address),
+		value_operate(OP_MULTIPLY, value_context(CONTEXT_CPU), value_constant(size)));
+
+	return value_operate(OP_ADD, value_load(entry, size),
+			     pattern->header.sh_addr ? value_address(address)
+						     : value_constant(address));
+}
+
 struct value *location_static_address(struct binary *binary, uint64_t address)
 {
 	const struct section *section = elffile_section_at(binary_layout(binary), address);
 
 	if (location_is_per_cpu(binary, address))
-		return value_unavailable(LOCATION_PER_CPU);
+		return copy_of_this_cpu(binary, section, address);
 	if (!section || !address)
 		return value_unavailable("was discarded by the linker");
 

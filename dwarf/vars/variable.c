@@ -9,6 +9,7 @@
 #include "dwarf/vars/local.h"
 #include "dwarf/vars/location.h"
 #include "dwarf/vars/member.h"
+#include "dwarf/vars/tls.h"
 
 #include <string.h>
 
@@ -311,10 +312,18 @@ static void explain_unknown(const struct site *site, const GPtrArray *locals, co
 
 struct value *variable_find(const struct site *site, const char *name, GError **error)
 {
-	g_autoptr(GPtrArray) locals = visible(site, false, error);
+	g_autoptr(GError) failure = NULL;
+	g_autoptr(GPtrArray) locals = visible(site, false, &failure);
+	struct value *number = g_str_equal(name, "errno") && !(locals && named(locals, name))
+				       ? tls_errno(site->binary)
+				       : NULL;
 
-	if (!locals)
+	if (number)
+		return number;
+	if (!locals) {
+		g_propagate_error(error, g_steal_pointer(&failure));
 		return NULL;
+	}
 
 	struct variable *local = named(locals, name);
 

@@ -30,15 +30,8 @@ static bool check_use(const struct journal_event *event, const struct event_use 
 	g_autofree char *key = events_key(event->group, event->name);
 	g_autofree char *file =
 		usage_path(use, event->group, event->name, use->triggered ? "trigger" : "enable");
-	int tracer = instance_owner(use->instance);
-
 	if (!use->enabled && !use->triggered)
 		return true;
-	if (tracer)
-		return fail(error,
-			    "%s is busy: probe is tracing it, as pid %d\n"
-			    "stop that command, which removes its own events",
-			    key, tracer);
 	if (use->triggered)
 		return fail(error,
 			    "%s is busy: it has a trigger, or is the target of one\n"
@@ -171,6 +164,11 @@ static bool check_uses(const struct journal_event *event, GHashTable *replaced, 
 {
 	g_autofree char *key = events_key(event->group, event->name);
 
+	if (instance_owner(event->group) && instance_exists(event->group))
+		return fail(
+			error,
+			"%s is busy: probe is tracing it, as pid %d\nstop that command, which removes its own events",
+			key, instance_owner(event->group));
 	for (guint i = 0; i < event->uses->len; i++)
 		if (!check_use(event, event->uses->pdata[i], g_hash_table_contains(replaced, key),
 			       error))

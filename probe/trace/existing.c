@@ -10,7 +10,7 @@ struct existing_reader {
 	struct layout_field next;
 };
 
-struct existing *existing_open(const char *group, const char *name, struct exactness exactness,
+struct existing *existing_open(const char *group, const char *name, const struct plan_event *probe,
 			       GError **error)
 {
 	struct layout *layout = layout_read(group, name, error);
@@ -18,7 +18,9 @@ struct existing *existing_open(const char *group, const char *name, struct exact
 	if (!layout)
 		return NULL;
 
-	struct existing event = { g_strdup(group), g_strdup(name), exactness, layout };
+	struct existing event = { g_strdup(group), g_strdup(name),
+				  probe ? probe->exactness : (struct exactness){ 0 }, layout,
+				  probe && probe->binary.kind == TARGET_USER };
 
 	return g_memdup2(&event, sizeof(event));
 }

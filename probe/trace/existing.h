@@ -8,9 +8,11 @@ struct existing {
 	char *group, *name;
 	struct exactness exactness;
 	struct layout *layout;
+	bool is_uprobe;
 };
 
-struct existing *existing_open(const char *group, const char *name, struct exactness exactness,
+/* `probe` is the installed one of that name, or NULL. */
+struct existing *existing_open(const char *group, const char *name, const struct plan_event *probe,
 			       GError **error);
 void existing_free(struct existing *event);
 /* Appends a decoder for each field to `fields`. */

@@ -103,8 +103,7 @@ static bool add_event(struct subjects *subjects, struct targets *targets,
 	if (probe && add_copy(subjects, targets, probe))
 		return true;
 
-	struct existing *event = existing_open(
-		group, name, probe ? probe->exactness : (struct exactness){ 0 }, error);
+	struct existing *event = existing_open(group, name, probe, error);
 
 	if (event)
 		g_ptr_array_add(subjects->existing, event);

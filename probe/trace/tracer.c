@@ -2,6 +2,7 @@
 
 #include "probe/base/report.h"
 #include "probe/plan/exactness.h"
+#include "probe/trace/anchor.h"
 #include "probe/trace/choice.h"
 #include "probe/trace/condition.h"
 #include "probe/trace/meter.h"
@@ -26,6 +27,8 @@ struct tracer {
 	struct choice choice;
 	struct plan *plan;
 	struct session *session;
+	struct anchors *anchors; /* NULL when everybody is traced */
+	bool has_gaps; /* in which some process may have been without its probes */
 	struct codemap *map; /* NULL without --stack */
 	struct meter meter;
 	GHashTable *notes;
@@ -53,9 +56,12 @@ const struct captures *tracer_captures(const struct tracer *tracer)
 
 static bool follow(struct tasks tasks, void *context, GError **error)
 {
+	const struct tracer *tracer = context;
 	struct engine *engine;
 
-	for (guint i = 0; (engine = engine_at(context, i)); i++)
+	if (tracer->anchors && !anchors_follow(tracer->anchors, tasks.tids, error))
+		return false;
+	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		if (!engine->operations->follow(engine, tasks, error))
 			return false;
 	return true;
@@ -131,6 +137,34 @@ static void read_meter(struct tracer *tracer)
 		session_abort(tracer->session, excess);
 }
 
+static GArray *uprobe_types(const struct tracer *tracer)
+{
+	const GPtrArray *all = tracer->choice.captures->all;
+	GArray *types = g_array_new(FALSE, FALSE, sizeof(int));
+
+	for (guint i = 0; i < tracer->plan->add->len; i++) {
+		const struct plan_event *event = tracer->plan->add->pdata[i];
+		g_autoptr(layout) format = event->binary.kind == TARGET_USER
+						   ? layout_read(event->group, event->name, NULL)
+						   : NULL;
+
+		if (format)
+			g_array_append_vals(types, &(int){ layout_type(format) }, 1);
+	}
+	for (guint i = 0; i < all->len; i++) {
+		const struct existing *event = ((const struct capture *)all->pdata[i])->existing;
+
+		if (event && event->is_uprobe)
+			g_array_append_vals(types, &(int){ layout_type(event->layout) }, 1);
+	}
+	return types;
+}
+
+static void close_anchors(struct tracer *tracer)
+{
+	tracer->has_gaps |= tracer->anchors && !anchors_close(g_steal_pointer(&tracer->anchors));
+}
+
 static bool arm(struct tracer *tracer, GError **error)
 {
 	struct engine *engine;
@@ -138,6 +172,8 @@ static bool arm(struct tracer *tracer, GError **error)
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		if (!engine->operations->open(engine, tracer->session, error))
 			return false;
+	if (request_is_scoped(tracer->request))
+		tracer->anchors = anchors_new(uprobe_types(tracer));
 	if (!session_follow(tracer->session, follow, tracer, error))
 		return false;
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
@@ -189,6 +225,7 @@ struct tracer *tracer_open(const struct subjects *subjects, const struct trace_r
 /* The kernel removes no event that perf has open. */
 int tracer_close(struct tracer *tracer)
 {
+	close_anchors(tracer);
 	g_ptr_array_set_size(tracer->choice.engines, 0);
 	return session_close(g_steal_pointer(&tracer->session));
 }
@@ -224,6 +261,7 @@ void tracer_stop(struct tracer *tracer)
 	struct engine *engine;
 
 	tracer->end = session_now(tracer->session);
+	close_anchors(tracer);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		engine->operations->stop(engine);
 	if (tracer->meter.max_rate)
@@ -346,7 +384,7 @@ uint64_t tracer_lost(struct tracer *tracer)
 	return tracer->lost = lost;
 }
 
-uint64_t tracer_report_missed(struct tracer *tracer)
+bool tracer_report_missed(struct tracer *tracer)
 {
 	uint64_t missed =
 		all_losses(tracer).skipped + session_profile(tracer->session, EVENT_KPROBE).missed;
@@ -356,5 +394,10 @@ uint64_t tracer_report_missed(struct tracer *tracer)
 			  "the kernel lost %" PRIu64 " hits, of any process, that came inside "
 			  "another probe or with over %u calls under way",
 			  missed, SESSION_MAX_ACTIVE);
-	return missed;
+	if (tracer->has_gaps)
+		plan_warn(
+			tracer->plan,
+			"some hits may be missing: processes forked and ended faster than probe could follow\n"
+			"from Linux 6.12 on, the kernel follows them itself");
+	return missed || tracer->has_gaps;
 }

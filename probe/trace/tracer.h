@@ -40,5 +40,5 @@ enum tracer_step {
 enum tracer_step tracer_next(struct tracer *tracer, const struct hit **hit);
 /* How many hits have been lost so far. It is complete once it has stopped, and caught up. */
 uint64_t tracer_lost(struct tracer *tracer);
-/* Then: how many hits, of any process, the kernel could not run a probe for. Warns of them. */
-uint64_t tracer_report_missed(struct tracer *tracer);
+/* Then: warns of the hits that the kernel may have run no probe for, and says if there are any. */
+bool tracer_report_missed(struct tracer *tracer);

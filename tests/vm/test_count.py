@@ -10,7 +10,7 @@ COUNT = f"probe -x {GAUGES} -L tick --count"
 
 
 @pytest.fixture(autouse=True)
-def nothing_is_left(guest):
+def nothing_is_left(guest, engine):
     yield
     assert guest.sh("cat $T/dynamic_events; ls $T/instances") == ""
 
@@ -51,9 +51,3 @@ def test_a_signal_prints_the_listing(guest, signal):
 def test_exact_on_two_cpus(guest):
     result = guest.run(f"{COUNT} --json -- {GAUGES} 4000")
     assert counts(result) == {"test": 8000, "rare": 2000, "never": 0} and "lost" not in result.err
-
-
-def test_a_kernel_without_histograms(guest):
-    result = guest.run(f"LD_PRELOAD={fixture('saboteur', 'preload')} SABOTAGE_HIDE=/hist {COUNT} --json -- "
-                       f"sh -c '{GAUGES} 400; ! grep -q ^hist: $T/instances/*/events/probe__*/*/trigger'")
-    assert counts(result) == {"test": 800, "rare": 200, "never": 0}

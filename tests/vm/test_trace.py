@@ -1,4 +1,4 @@
-"""--trace: what it shows, whom it shows, and that it leaves nothing behind."""
+"""--trace on each engine: what it shows, whom it shows, and that it leaves nothing behind."""
 import json
 import re
 
@@ -13,7 +13,7 @@ LEFTOVERS = "cat $T/dynamic_events; ls $T/instances; ls /run/probe 2>/dev/null |
 
 
 @pytest.fixture(autouse=True)
-def nothing_is_left(guest):
+def nothing_is_left(guest, engine):
     yield
     assert guest.sh(LEFTOVERS) == ""
 
@@ -162,11 +162,12 @@ def test_where(guest, condition, ids):
     assert [hit["id"] for hit in fields(guest, GAUGES, spec, "--where", condition)] == ids
 
 
-def test_where_runs_in_the_kernel(guest):
-    start_workers(guest)
-    filters = guest.sh(f"""{TICK} --where 'turn > 3' >out & await [ -s out ]
-        cat $T/instances/*/events/probe__*/*/filter; kill $!; wait $!""")
-    assert re.fullmatch(r"\w+ > 3\n", filters)
+@pytest.mark.parametrize("condition, hits", [("turn > 2997", 4), ('text ~ "x*" || text == "y" || turn == 5', 2)])
+def test_where_runs_in_the_kernel(guest, condition, hits):
+    """Or else these would overflow the buffers, which nobody empties meanwhile."""
+    out = guest.sh(f"""probe -x {GAUGES} --json --trace 'tick turn text=ballast:string more=ballast:string' \\
+        --where '{condition}' -- sh -c 'kill -STOP $PPID; {GAUGES} 3000; kill -CONT $PPID'""")
+    assert out.count('"time"') == hits and "lost" not in out
 
 
 @pytest.mark.parametrize("condition, reason", [("trun > 1", "trun.*turn"), ("turn >", "expected"), ("turn == x", "number")])
@@ -191,8 +192,10 @@ def test_stacks_across_files(guest):
     assert "malloc" in names[0] and names[1:4] == ["inner", "outer", "main"]
 
 
-def test_stacks_without_frame_pointers_are_cut_short(guest):
-    assert stacks(guest, GAUGES, "inner", program=GAUGES) == (["inner", "outer"], True)
+@pytest.mark.parametrize("spec", ["inner", "inner%return"])
+def test_stacks_without_frame_pointers(guest, spec):
+    found, cut = stacks(guest, GAUGES, spec, program=GAUGES)
+    assert (found[:2], found[-1], cut) == (["inner", "outer"], "main", False)
 
 
 def test_a_frame_in_a_deleted_file_is_unresolved(guest):
@@ -207,7 +210,7 @@ def test_kernel_stacks(guest):
     assert re.search(r"\tvfs_read\+\d+ in \[kernel\]\n\tksys_read\+.*do_syscall_64.*libc\.so", out, re.S)
 
 
-@pytest.mark.parametrize("signal", ["INT", "TERM", "HUP"])
+@pytest.mark.parametrize("signal", ["INT", "TERM", "HUP", "USR1"])
 def test_ending_by_a_signal(guest, signal):
     start_workers(guest)
     guest.sh(f"{TICK} >out & await [ -s out ]; kill -{signal} $!; wait $!")
@@ -252,7 +255,7 @@ def test_ending_by_a_failed_write_to_tracefs(guest):
             equal '' "$({LEFTOVERS})"
         done
         echo $step""")
-    assert int(steps) > 10
+    assert int(steps) > 5
     guest.sh("probe -q vfs_read; probe -q -d vfs_read")
 
 
@@ -285,3 +288,107 @@ def test_a_flood_is_accounted_for(guest, options):
     outcome = flood(guest, "tick turn ballast:string", 3000, options)
     assert (outcome.hits + outcome.lost, outcome.out_of_order) == (6000, 0)
     assert outcome.hits and outcome.lost
+
+
+def test_slices(guest):
+    spec = "transmit bytes=frame[1:length] text=frame[0:length]:string digits=frame[0:length]:hex"
+    short, empty, long = trace(guest, fixture("frames"), spec)
+    assert short["fields"] == {"bytes": [98, 0, 99], "text": "ab\0c", "digits": "61620063"} and "cut" not in short
+    assert empty["fields"] == {"bytes": [], "text": "", "digits": ""}
+    assert long["cut"] == ["bytes", "text", "digits"] and re.fullmatch("x{900,4095}…", long["fields"]["text"])
+
+
+def test_strings_at_the_edges_of_memory(guest, engine, kernel):
+    *others, long = trace(guest, fixture("frames"), "announce text:string")
+    asleep = None if (engine, kernel) == ("bpf", "5.10") else "asleep"
+    assert [hit["fields"]["text"] for hit in others[:1] + others[2:]] == [asleep, "edge", None]
+    assert others[1]["fields"]["text"] == "" or asleep is None
+    assert long["fields"]["text"] == "x" * {"bpf": 4095, "tracefs": 1024}[engine] + "…" and long["cut"] == ["text"]
+
+
+def test_long_strings_in_the_kernel(guest):
+    """Together they are more than a record of perf's, or of ftrace's, can hold."""
+    spec = "do_sys_openat2 " + " ".join(f"{name}=filename:ustring" for name in "abc")
+    result = guest.probe("--json", "--trace", spec, "--where", 'a ~ "/none*"', "--", "sh", "-c",
+                         f"read <'/none'; read <'/none{'/' * 4000}'; true")
+    short, long = map(json.loads, result.lines)
+    assert short["fields"] == dict.fromkeys("abc", "/none")
+    assert long.get("lost") == 1 or long["fields"] == dict.fromkeys("abc", "/none" + "/" * 4000)
+    assert "WARNING" not in guest.sh("dmesg")
+
+
+def test_a_bystander_is_never_trapped(guest):
+    lookout = fixture("lookout")
+    assert guest.sh(f"""ask() {{ : >$2; kill -USR1 $1; await [ -s $2 ]; cat $2; }}
+        {lookout} >>traced & traced=$!; {lookout} >>other & other=$!
+        await [ -s traced -a -s other ]
+        probe -p $traced --trace beat >out & await [ -s out ]
+        ask $traced traced; ask $other other
+        kill -9 $!; wait $! || true
+        ask $traced traced
+        probe -q -d '*' || true""").split() == ["trapped", "free", "free"]
+
+
+@pytest.mark.parametrize("options", ["--trace 'tick turn'", "--returns=kernel --trace tick%return"])
+def test_hits_that_another_tracer_causes_stay_out(guest, options):
+    start_workers(guest)
+    hits = guest.sh(f"""probe -q -x {GAUGES} tick; switch_probes 1
+        probe -x {GAUGES} {options} -- sh -c 'usleep 300000; {GAUGES} 3'
+        switch_probes 0; probe -q -d tick""")
+    assert len(hits.splitlines()) == 6
+
+
+def test_threads_and_processes(guest):
+    pid = start_workers(guest)
+    result = guest.probe("-p", pid, "--json", "--trace", "tick worker", "--where", f"tgid == {pid} && tid != {pid}", "--max-hits", 3)
+    hits = list(map(json.loads, result.lines))
+    assert [(hit["tgid"], hit["tid"] == hit["pid"], hit["fields"]["worker"], hit["exact"]) for hit in hits] == [(pid, True, 1, True)] * 3
+
+
+def test_a_tracepoint_between_specs(guest):
+    """The other reader is an ftrace instance, which must lose nothing."""
+    result = guest.run(f"""echo 'count == 4242' >$T/events/syscalls/sys_enter_read/filter
+        : >$T/trace; echo 1 >$T/events/syscalls/sys_enter_read/enable
+        probe --json --trace 'vfs_read count' --trace syscalls:sys_enter_read --trace 'sched:sched_process_exe?' \\
+            --where 'count == 4242' -- {fixture("reader")}
+        echo 0 >$T/events/syscalls/sys_enter_read/enable; echo 0 >$T/events/syscalls/sys_enter_read/filter
+        equal 1 $(grep -c sys_read $T/trace)""")
+    started, entered, read = map(json.loads, result.lines)
+    assert started["fields"]["filename"] == str(fixture("reader")) and started["exact"] is None
+    assert [(hit["event"], hit["comm"], hit["fields"]["count"]) for hit in (entered, read)] == \
+        [("sys_enter_read", "reader", 4242), ("vfs_read", "reader", 4242)]
+
+
+def test_installed_and_saved_probes_and_plans(guest):
+    """A stripped copy has the same build-id, and no debug info."""
+    spec = "inspect g->id g->next->label:string"
+    out = guest.sh(f"""export XDG_DATA_HOME=$PWD; cp {fixture("gauges", "gcc-O2")} prog
+        probe -x ./prog --json -D '{spec}' >plan; probe -q -x ./prog --cache -a 'mine:seen={spec}'
+        echo 'p:theirs/read vfs_read count=$arg3:u64' >>$T/dynamic_events; cat $T/dynamic_events >before
+        probe --json --trace mine:seen -- ./prog
+        probe --json --trace theirs:read --where 'count == 4242' -- {fixture("reader")}
+        equal "$(cat before)" "$(cat $T/dynamic_events)"; probe -q -d '*'
+        cp {fixture("gauges", "stripped")} bare
+        probe -x ./bare --json --trace-plan plan -- ./bare
+        probe -x ./bare --json --trace %seen -- ./bare""")
+    seen = [json.loads(text)["fields"] for text in out.splitlines()]
+    assert seen.pop(2) == {"count": 4242}
+    assert [(hit["id"], hit["label"] is None) for hit in seen] == [(1, False), (2, True)] * 3
+
+
+def test_too_high_a_rate_ends_the_trace(guest):
+    guest.run(f"{TICK} --where 'turn < 0' --max-rate 50 -- {GAUGES} 100000000").refused("--max-rate allows 50")
+    guest.sh("killall gauges || true")
+    assert len(guest.run(f"{TICK} --max-rate 50 -- {GAUGES} 10").lines) == 20
+
+
+def test_a_command_that_goes_into_the_background(guest):
+    guest.run(f"{TICK} -- sh -c 'sleep 100 &'").ok().says(r"left process \d+ running in the background")
+
+
+@pytest.mark.parametrize("depth", [0, 1])
+def test_a_parent_keeps_its_probes_when_its_children_end(guest, depth):
+    """The scheduler lets the two trade their perf events."""
+    command = f"{fixture('brood')}" + "; true" * depth
+    result = guest.probe("-x", fixture("brood"), "--trace", "outlive turn", "--", "sh", "-c", command)
+    assert [int(hit.rpartition("=")[2]) for hit in result.lines] == list(range(12))

@@ -1,0 +1,14 @@
+/* Keeps uprobes planted in the processes that inherit them, whichever of those ends first. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+struct anchors;
+
+/* Takes over `types`, the ids of the uprobe events, as int. */
+struct anchors *anchors_new(GArray *types);
+/* Before the events themselves are opened for these threads. */
+bool anchors_follow(struct anchors *anchors, const GArray *tids, GError **error);
+/* Frees them. False if some process may have gone without its probes for a moment. */
+bool anchors_close(struct anchors *anchors);

@@ -1,0 +1,53 @@
+"""What only the BPF engine can read, and how an engine is chosen."""
+import json
+
+import pytest
+
+from harness import fixture, line
+
+FRAMES, NO_BPF = fixture("frames"), fixture("nobpf")
+
+
+def fields(guest, binary, *specs, program=None, options=()):
+    words = [word for spec in specs for word in ("--trace", spec)]
+    result = guest.probe("-x", binary, "--json", *options, *words, "--", program or binary)
+    return [json.loads(text)["fields"] for text in result.lines]
+
+
+def test_indexes_and_failed_reads(guest):
+    spec = "lookup grid->width y=grid->cells[at].y cell=grid->cells[grid->weights[at]] past=grid->cells[grid->width].x"
+    assert fields(guest, FRAMES, spec) == [
+        {"width": 4, "y": -1, "cell": {"x": 4, "y": -4}, "past": None},
+        {"width": 4, "y": -4, "cell": {"x": 2, "y": -2}, "past": None},
+        {"width": None, "y": None, "cell": None, "past": None}]
+
+
+@pytest.mark.parametrize("variant", ["library", "library-initial-exec", "library-descriptors", "library-split", "library-merged"])
+def test_thread_local_variables(guest, variant):
+    program = fixture("threadlocal", variant)
+    library = program if variant == "library-merged" else program.with_name("libthreadlocal.so")
+    result = guest.probe("--json", "-x", program, "--trace", "spend budget range.high shared errno",
+                         "-x", library, "--trace", "settled shared hidden errno", "--", program)
+    assert [json.loads(text)["fields"] for text in result.lines] == [
+        {"shared": 4990, "hidden": 17, "errno": 11}, {"budget": 100, "high": 1, "shared": 4990, "errno": 2},
+        {"shared": 4980, "hidden": 27, "errno": 11}, {"budget": 7, "high": 2, "shared": 4980, "errno": 9}]
+
+
+def test_what_needs_it_is_refused_without_it(guest):
+    spec = "lookup grid->cells[at].y"
+    guest.probe("-x", FRAMES, "--engine=tracefs", "--trace", spec, "--", FRAMES).refused("BPF")
+    guest.run(f"{NO_BPF} probe -x {FRAMES} --trace '{spec}' -- {FRAMES}").refused("BPF is forbidden")
+    guest.run(f"{NO_BPF} probe -x {FRAMES} --engine=bpf --trace lookup -- {FRAMES}").refused("BPF is forbidden")
+    guest.probe("-x", fixture("threadlocal", "library"), "spend budget").refused("thread-local.*--trace")
+
+
+def test_auto_falls_back_and_says_why(guest):
+    result = guest.run(f"{NO_BPF} probe -v -x {FRAMES} --trace 'lookup at' -- {FRAMES}")
+    assert len(result.says("the engine is tracefs, since BPF is forbidden").lines) == 3
+
+
+def test_a_costly_trace_is_warned_of_once(guest):
+    gauges = fixture("gauges")
+    result = guest.probe("-x", gauges, "--trace", f"{line('gauges.c', 'test')} turn", "--where", "turn < 0",
+                         "--duration", 3, "--", gauges, 10 ** 9).ok()
+    assert result.err.count("tenth of a CPU") == 1
