@@ -5,7 +5,7 @@ import pytest
 
 from harness import fixture, line
 
-FRAMES, NO_BPF = fixture("frames"), fixture("nobpf")
+PACKETS, NO_BPF = fixture("packets"), fixture("nobpf")
 
 
 def fields(guest, binary, *specs, program=None, options=()):
@@ -16,7 +16,7 @@ def fields(guest, binary, *specs, program=None, options=()):
 
 def test_indexes_and_failed_reads(guest):
     spec = "lookup grid->width y=grid->cells[at].y cell=grid->cells[grid->weights[at]] past=grid->cells[grid->width].x"
-    assert fields(guest, FRAMES, spec) == [
+    assert fields(guest, PACKETS, spec) == [
         {"width": 4, "y": -1, "cell": {"x": 4, "y": -4}, "past": None},
         {"width": 4, "y": -4, "cell": {"x": 2, "y": -2}, "past": None},
         {"width": None, "y": None, "cell": None, "past": None}]
@@ -35,14 +35,14 @@ def test_thread_local_variables(guest, variant):
 
 def test_what_needs_it_is_refused_without_it(guest):
     spec = "lookup grid->cells[at].y"
-    guest.probe("-x", FRAMES, "--engine=tracefs", "--trace", spec, "--", FRAMES).refused("BPF")
-    guest.run(f"{NO_BPF} probe -x {FRAMES} --trace '{spec}' -- {FRAMES}").refused("BPF is forbidden")
-    guest.run(f"{NO_BPF} probe -x {FRAMES} --engine=bpf --trace lookup -- {FRAMES}").refused("BPF is forbidden")
+    guest.probe("-x", PACKETS, "--engine=tracefs", "--trace", spec, "--", PACKETS).refused("BPF")
+    guest.run(f"{NO_BPF} probe -x {PACKETS} --trace '{spec}' -- {PACKETS}").refused("BPF is forbidden")
+    guest.run(f"{NO_BPF} probe -x {PACKETS} --engine=bpf --trace lookup -- {PACKETS}").refused("BPF is forbidden")
     guest.probe("-x", fixture("threadlocal", "library"), "spend budget").refused("thread-local.*--trace")
 
 
 def test_auto_falls_back_and_says_why(guest):
-    result = guest.run(f"{NO_BPF} probe -v -x {FRAMES} --trace 'lookup at' -- {FRAMES}")
+    result = guest.run(f"{NO_BPF} probe -v -x {PACKETS} --trace 'lookup at' -- {PACKETS}")
     assert len(result.says("the engine is tracefs, since BPF is forbidden").lines) == 3
 
 
