@@ -12,7 +12,7 @@ $(call fixture,ring,ring.c fixture.h,gcc-O2 static)
 
 $(call fixture,nobpf,nobpf.c,gcc-O2)
 $(call fixture,lookout,lookout.c fixture.h,gcc-O2)
-$(call fixture,packets,packets.c fixture.h,gcc-O2)
+$(call fixture,parcels,parcels.c fixture.h,gcc-O2)
 variant.library-initial-exec = $(call library,-ftls-model=initial-exec)
 variant.library-descriptors = $(call library,-mtls-dialect=gnu2)
 variant.library-split = $(call library,-gsplit-dwarf)

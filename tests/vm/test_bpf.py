@@ -5,7 +5,7 @@ import pytest
 
 from harness import fixture, line
 
-PACKETS, NO_BPF = fixture("packets"), fixture("nobpf")
+PARCELS, NO_BPF = fixture("parcels"), fixture("nobpf")
 
 
 def fields(guest, binary, *specs, program=None, options=()):
@@ -16,7 +16,7 @@ def fields(guest, binary, *specs, program=None, options=()):
 
 def test_indexes_and_failed_reads(guest):
     spec = "lookup grid->width y=grid->cells[at].y cell=grid->cells[grid->weights[at]] past=grid->cells[grid->width].x"
-    assert fields(guest, PACKETS, spec) == [
+    assert fields(guest, PARCELS, spec) == [
         {"width": 4, "y": -1, "cell": {"x": 4, "y": -4}, "past": None},
         {"width": 4, "y": -4, "cell": {"x": 2, "y": -2}, "past": None},
         {"width": None, "y": None, "cell": None, "past": None}]
@@ -35,14 +35,14 @@ def test_thread_local_variables(guest, variant):
 
 def test_what_needs_it_is_refused_without_it(guest):
     spec = "lookup grid->cells[at].y"
-    guest.probe("-x", PACKETS, "--engine=tracefs", "--trace", spec, "--", PACKETS).refused("BPF")
-    guest.run(f"{NO_BPF} probe -x {PACKETS} --trace '{spec}' -- {PACKETS}").refused("BPF is forbidden")
-    guest.run(f"{NO_BPF} probe -x {PACKETS} --engine=bpf --trace lookup -- {PACKETS}").refused("BPF is forbidden")
+    guest.probe("-x", PARCELS, "--engine=tracefs", "--trace", spec, "--", PARCELS).refused("BPF")
+    guest.run(f"{NO_BPF} probe -x {PARCELS} --trace '{spec}' -- {PARCELS}").refused("BPF is forbidden")
+    guest.run(f"{NO_BPF} probe -x {PARCELS} --engine=bpf --trace lookup -- {PARCELS}").refused("BPF is forbidden")
     guest.probe("-x", fixture("threadlocal", "library"), "spend budget").refused("thread-local.*--trace")
 
 
 def test_auto_falls_back_and_says_why(guest):
-    result = guest.run(f"{NO_BPF} probe -v -x {PACKETS} --trace 'lookup at' -- {PACKETS}")
+    result = guest.run(f"{NO_BPF} probe -v -x {PARCELS} --trace 'lookup at' -- {PARCELS}")
     assert len(result.says("the engine is tracefs, since BPF is forbidden").lines) == 3
 
 

@@ -292,14 +292,14 @@ def test_a_flood_is_accounted_for(guest, options):
 
 def test_slices(guest):
     spec = "transmit bytes=frame[1:length] text=frame[0:length]:string digits=frame[0:length]:hex"
-    short, empty, long = trace(guest, fixture("packets"), spec)
+    short, empty, long = trace(guest, fixture("parcels"), spec)
     assert short["fields"] == {"bytes": [98, 0, 99], "text": "ab\0c", "digits": "61620063"} and "cut" not in short
     assert empty["fields"] == {"bytes": [], "text": "", "digits": ""}
     assert long["cut"] == ["bytes", "text", "digits"] and re.fullmatch("x{900,4095}…", long["fields"]["text"])
 
 
 def test_strings_at_the_edges_of_memory(guest, engine, kernel):
-    *others, long = trace(guest, fixture("packets"), "announce text:string")
+    *others, long = trace(guest, fixture("parcels"), "announce text:string")
     asleep = None if (engine, kernel) == ("bpf", "5.10") else "asleep"
     assert [hit["fields"]["text"] for hit in others[:1] + others[2:]] == [asleep, "edge", None]
     assert others[1]["fields"]["text"] == "" or asleep is None
