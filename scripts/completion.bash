@@ -74,6 +74,7 @@ _probe_read_words() {
 		-s | --source) sources=$value ;;
 		-[aDdLV] | --add | --definition | --del | --line | --vars | --trace | --disasm) ;;
 		--filter | --max-probes | --where | --duration | --max-hits | --import | --returns) ;;
+		--engine | --max-rate | --trace-plan) ;;
 		-*) continue ;;
 		/*) target+=(-x "$word") && continue ;;
 		*) point=${point:-$word} && continue ;;
@@ -90,12 +91,13 @@ _probe() {
 	_probe_read_words || return 0
 	[[ $cur != [\'\"]* ]] || quoted=1 cur=${cur:1}
 	case $prev in
-	-[xkm] | --exec | --vmlinux | --module | --import | --objdump) _filedir ;;
+	-[xkm] | --exec | --vmlinux | --module | --import | --trace-plan | --objdump) _filedir ;;
 	-s | --source | --symfs) _filedir -d ;;
 	-p | --pid | --target-ns) _pids ;;
 	-[dl] | --del | --list | --refresh) _probe_events ;;
 	--returns) _probe_offer "$cur" < <(printf '%s\n' auto instructions kernel) ;;
-	--filter | --max-probes | --where | --duration | --max-hits) ;;
+	--engine) _probe_offer "$cur" < <(printf '%s\n' auto bpf tracefs) ;;
+	--filter | --max-probes | --where | --duration | --max-hits | --max-rate) ;;
 	*)
 		if [[ $cur == -* ]]; then
 			_probe_offer "$cur" < <(_probe_options)
