@@ -52,9 +52,9 @@ def results_by_function(guest, variant, functions, *options):
             for function in functions}
 
 
-@pytest.mark.parametrize("variant", ["gcc-O2", "clang-O2"])
-def test_tail_calls(guest, variant):
-    assert results_by_function(guest, variant, TAIL_CALLS) == TAIL_CALLS
+@pytest.mark.parametrize("variant,engine", [("gcc-O2", "auto"), ("clang-O2", "auto"), ("gcc-O2", "tracefs")])
+def test_tail_calls(guest, variant, engine):
+    assert results_by_function(guest, variant, TAIL_CALLS, f"--engine={engine}") == TAIL_CALLS
 
 
 @pytest.mark.parametrize("function", FOLLOWED)
