@@ -79,6 +79,14 @@ static void take_room(struct assembler *code, unsigned number)
 	emit_store(code, 4, RECORD, SIZE_FIELD, R1);
 }
 
+static bool find_address(const struct emitter *emitter, const struct read *read, GError **error)
+{
+	if (!compute_address(emitter, read->value, error))
+		return false;
+	emit_store(emitter->code, 8, FP, ADDRESS, R0);
+	return true;
+}
+
 static bool emit_bytes(const struct emitter *emitter, const struct read *read, unsigned number,
 		       label done, GError **error)
 {
@@ -95,12 +103,17 @@ static bool emit_bytes(const struct emitter *emitter, const struct read *read, u
 	emit_alu_number(code, BPF_XOR, R1, -1);
 	emit_alu(code, BPF_AND, R0, R1);
 	emit_store(code, 8, FP, TOUCHED, R0);
+	/* No elements are no elements, even if it cannot be read where they would be. */
+	emit_store_number(code, 8, RECORD, record_slot(number), 0);
+	note_fault(code, status);
+	emit_branch_number(code, BPF_JEQ, R0, 0, done);
+	if (!find_address(emitter, read, error))
+		return false;
 	find_room(emitter, read, number, done);
 	emit_load(code, 8, R2, FP, TOUCHED);
 	limit(code, status, read->size / read->element_size);
 	emit_alu_number(code, BPF_MUL, R2, (int32_t)read->element_size);
 	take_room(code, number);
-	emit_branch_number(code, BPF_JEQ, R2, 0, done);
 	emit_alu(code, BPF_MOV, R1, R8);
 	emit_load(code, 8, R3, FP, ADDRESS);
 	emit_call(code, compute_copier(emitter, read->in_user_memory));
@@ -169,13 +182,11 @@ bool reads_emit(const struct emitter *emitter, const struct read *read, unsigned
 	emit_constant(emitter->code, FAULT, 0);
 	if (read->kind == READ_NUMBER)
 		return emit_number(emitter, read, number, error);
-	if (!compute_address(emitter, read->value, error))
+	if (read->kind == READ_BYTES ? !emit_bytes(emitter, read, number, done, error)
+				     : !find_address(emitter, read, error))
 		return false;
-	emit_store(emitter->code, 8, FP, ADDRESS, R0);
 	if (read->kind == READ_STRING)
 		emit_string(emitter, read, number, done);
-	else if (!emit_bytes(emitter, read, number, done, error))
-		return false;
 	assembler_place(emitter->code, done);
 	return true;
 }
