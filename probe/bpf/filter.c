@@ -5,10 +5,13 @@
 /* A longer text that still may match is left to probe. */
 #define MAX_MATCHED 256
 #define INSNS_PER_CHARACTER 24
+/* Without a record, a value is computed anew for each comparison that names it. */
+#define MAX_EARLY_NODES 64
 
 struct filter_job {
 	const struct emitter *emitter;
 	const struct test *tests;
+	bool has_record;
 	unsigned loop_cost;
 };
 
@@ -44,6 +47,28 @@ static void load_number(struct assembler *code, int read)
 				  (read == BUILTIN_TGID ? 4 : 0));
 }
 
+/* The same with no record to take it from. */
+static void compute_number(const struct emitter *emitter, int number, label fault)
+{
+	struct assembler *code = emitter->code;
+
+	if (number >= 0) {
+		const struct read *read = read_at(emitter->site, number);
+
+		emit_constant(code, FAULT, 0);
+		compute_value(emitter, read->value, read->size, NULL);
+		compute_extend(code, R0, read->size, read->is_signed);
+		emit_branch_number(code, BPF_JNE, FAULT, 0, fault);
+	} else if (number == BUILTIN_CPU) {
+		emit_call(code, BPF_FUNC_get_smp_processor_id);
+	} else {
+		emit_call(code, BPF_FUNC_get_current_pid_tgid);
+		if (number == BUILTIN_TID)
+			emit_alu_number(code, BPF_LSH, R0, 32);
+		emit_alu_number(code, BPF_RSH, R0, 32);
+	}
+}
+
 static void compare_number(struct assembler *code, enum relation relation, const struct test *test,
 			   struct outcomes to)
 {
@@ -57,7 +82,6 @@ static void compare_number(struct assembler *code, enum relation relation, const
 		[RELATION_SHARES_BITS] = { BPF_JSET, BPF_JSET },
 	};
 
-	load_number(code, test->read);
 	if (test->signed_size)
 		compute_extend(code, R0, test->signed_size, true);
 	if (test->bias)
@@ -142,14 +166,20 @@ static void emit_comparison(struct filter_job *job, const struct comparison *com
 		emit_jump(emitter->code, test->kind == TEST_UNKNOWN ? pass : drop);
 		return;
 	}
-	if (test->read >= 0 && !reads_is_comm(read_at(emitter->site, test->read))) {
+	if (job->has_record && test->read >= 0 &&
+	    !reads_is_comm(read_at(emitter->site, test->read))) {
 		emit_load(emitter->code, 1, R0, RECORD, record_status(emitter->site, test->read));
 		emit_branch_number(emitter->code, BPF_JEQ, R0, STATUS_FAULT, drop);
 	}
-	if (test->kind == TEST_NUMBER)
-		compare_number(emitter->code, comparison->relation, test, to);
-	else
+	if (test->kind == TEST_TEXT) {
 		match_text(job, comparison, test->read, to);
+		return;
+	}
+	if (job->has_record)
+		load_number(emitter->code, test->read);
+	else
+		compute_number(emitter, test->read, drop);
+	compare_number(emitter->code, comparison->relation, test, to);
 }
 
 static void emit_node(struct filter_job *job, const struct where_node *node, bool is_negated,
@@ -173,10 +203,25 @@ static void emit_node(struct filter_job *job, const struct where_node *node, boo
 	emit_node(job, node->right, is_negated, pass, drop);
 }
 
+bool filter_needs_record(const struct reader *site, const struct where *where,
+			 const struct test *tests)
+{
+	unsigned nodes = 0;
+
+	for (guint i = 0; i < where_comparisons(where)->len; i++) {
+		if (tests[i].kind == TEST_TEXT)
+			return true;
+		if (tests[i].kind == TEST_NUMBER && tests[i].read >= 0)
+			nodes += read_at(site, tests[i].read)->value->weight;
+	}
+	return nodes > MAX_EARLY_NODES;
+}
+
 unsigned filter_emit(const struct emitter *emitter, const struct where *where,
 		     const struct test *tests, label drop)
 {
-	struct filter_job job = { emitter, tests, 0 };
+	struct filter_job job = { emitter, tests, filter_needs_record(emitter->site, where, tests),
+				  0 };
 	label pass = assembler_label(emitter->code);
 
 	emit_node(&job, where_root(where), false, pass, drop);

@@ -9,8 +9,13 @@ size_t filter_table_words(const struct where *where);
 void filter_fill_tables(const struct where *where, uint64_t *words);
 
 /*
- * Goes to `drop` unless the hit may pass. The record has the reads and the header fields that
- * `tests` name, one for each comparison. Returns how many instructions the verifier will walk in
+ * `tests` has one for each comparison. If they need a record, it must have the reads and the header
+ * fields that they name. A few numbers need none, so a hit that fails is spared the buffer.
+ */
+bool filter_needs_record(const struct reader *site, const struct where *where,
+			 const struct test *tests);
+/*
+ * Goes to `drop` unless the hit may pass. Returns how many instructions the verifier will walk in
  * its loops.
  */
 unsigned filter_emit(const struct emitter *emitter, const struct where *where,

@@ -6,7 +6,8 @@
 #define HEADER(field) ((int)offsetof(struct record_header, field))
 #define STACK(field) ((int)offsetof(struct record_stack, field))
 #define RECORD_IN_SCRATCH ((int)offsetof(struct scratch, record))
-#define DISPATCH_INSNS 8
+/* For each site: two searches, for two keys, of three instructions. */
+#define DISPATCH_INSNS 12
 
 struct job {
 	struct assembler *code;
@@ -140,10 +141,23 @@ static void search(const struct job *job, const struct branch *branches, size_t 
 	search(job, branches + count / 2, count - count / 2, unknown);
 }
 
-static void dispatch(const struct job *job, GArray *branches, label unknown)
+/* Returns a label for each site, and goes to that of the hit. With one site it falls through. */
+static label *dispatch(const struct job *job, const GArray *sites, label unknown)
 {
 	const struct machine *kernel = job->environment->kernel;
+	g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct branch));
+	label *starts = g_new(label, sites->len);
 
+	for (guint i = 0; i < sites->len; i++) {
+		const struct program_site *site = &g_array_index(sites, struct program_site, i);
+
+		starts[i] = assembler_label(job->code);
+		for (unsigned k = 0; k < site->key_count; k++)
+			g_array_append_vals(branches,
+					    &((struct branch){ site->keys[k], starts[i] }), 1);
+	}
+	if (sites->len == 1)
+		return starts;
 	/* At a return the program counter is the caller's. */
 	if (job->is_return) {
 		emit_alu(job->code, BPF_MOV, R1, CONTEXT);
@@ -158,6 +172,41 @@ static void dispatch(const struct job *job, GArray *branches, label unknown)
 	emit_alu_number(job->code, BPF_AND, R0, PROGRAM_KEY_MASK);
 	g_array_sort(branches, bisect_compare);
 	search(job, (const void *)branches->data, branches->len, unknown);
+	return starts;
+}
+
+static bool is_filtered_early(const struct job *job, const struct program_site *site)
+{
+	return site->tests && !job->environment->only_counts &&
+	       !filter_needs_record(site->reader, job->where, site->tests);
+}
+
+static void filter_site_early(const struct job *job, const struct program_site *site, label passed)
+{
+	if (is_filtered_early(job, site))
+		filter_emit(&(struct emitter){ job->code, job->environment, site->reader },
+			    job->where, site->tests, job->leave);
+	emit_jump(job->code, passed);
+}
+
+static void filter_early(const struct job *job, const GArray *sites)
+{
+	const struct program_site *all = (const void *)sites->data;
+	bool is_of_use = false;
+
+	for (guint i = 0; i < sites->len; i++)
+		is_of_use |= is_filtered_early(job, &all[i]);
+	if (!is_of_use)
+		return;
+
+	label passed = assembler_label(job->code);
+	g_autofree label *starts = dispatch(job, sites, passed);
+
+	for (guint i = 0; i < sites->len; i++) {
+		assembler_place(job->code, starts[i]);
+		filter_site_early(job, &all[i], passed);
+	}
+	assembler_place(job->code, passed);
 }
 
 static void identify_task(struct assembler *code)
@@ -186,7 +235,7 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 	struct emitter emitter = { job->code, job->environment, site->reader };
 	guint count = site->reader->reads->len;
 	g_autofree bool *is_done = g_new0(bool, count + 1);
-	bool has_task = false;
+	bool has_task = false, is_filtered = site->tests && !is_filtered_early(job, site);
 	unsigned loop_cost = 0;
 
 	if (job->environment->only_counts) {
@@ -196,7 +245,7 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 	}
 	emit_store_number(job->code, 4, RECORD, HEADER(size),
 			  (int32_t)record_fixed_size(site->reader));
-	for (guint i = 0; site->tests && i < where_comparisons(job->where)->len; i++) {
+	for (guint i = 0; is_filtered && i < where_comparisons(job->where)->len; i++) {
 		int read = tested_read(site, i);
 
 		if (read < 0 && !has_task)
@@ -206,7 +255,7 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 			is_done[read] =
 				reads_emit(&emitter, read_at(site->reader, read), read, NULL);
 	}
-	if (site->tests)
+	if (is_filtered)
 		loop_cost = filter_emit(&emitter, job->where, site->tests, job->release);
 	for (guint i = 0; i < count; i++)
 		if (!is_done[i])
@@ -314,6 +363,7 @@ struct program_cost program_cost_of(const struct environment *environment,
 	struct job job = job_new(&code, environment, where, site);
 	unsigned loop_cost = emit_site(&job, site);
 
+	filter_site_early(&job, site, job.leave);
 	return (struct program_cost){ code.insns->len + DISPATCH_INSNS,
 				      2 * code.insns->len + DISPATCH_INSNS + loop_cost };
 }
@@ -323,22 +373,17 @@ void program_emit(struct assembler *code, const struct environment *environment,
 {
 	const struct program_site *all = (const void *)sites->data;
 	struct job job = job_new(code, environment, where, all);
-	g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct branch));
-	g_autofree label *starts = g_new(label, sites->len);
 	label failed = assembler_label(code);
 
-	for (guint i = 0; i < sites->len; i++) {
-		starts[i] = assembler_label(code);
-		for (unsigned k = 0; k < all[i].key_count; k++)
-			g_array_append_vals(branches,
-					    &((struct branch){ all[i].keys[k], starts[i] }), 1);
-	}
 	emit_alu(code, BPF_MOV, CONTEXT, R1);
 	check_scope(&job);
+	filter_early(&job, sites);
 	if (!environment->only_counts)
 		claim_scratch(&job);
-	if (sites->len > 1)
-		dispatch(&job, branches, environment->only_counts ? job.lost : failed);
+
+	g_autofree label *starts =
+		dispatch(&job, sites, environment->only_counts ? job.lost : failed);
+
 	for (guint i = 0; i < sites->len; i++) {
 		assembler_place(code, starts[i]);
 		emit_site(&job, &all[i]);

@@ -4,9 +4,10 @@
  * apart by where in its page the program counter is, which loading a file does not change:
  *
  *     if this task is not in scope: return
+ *     if --where is of a few numbers, switch as below: if it fails, return
  *     claim a scratch buffer
  *     switch (pc & 0xfff)
- *     case 0x260: the reads that --where needs; if it fails, drop; the other reads
+ *     case 0x260: the reads that any other --where needs; if it fails, drop; the other reads
  *     ...
  *     add the header and the stack, and copy the record to the ring buffer, or count it as lost
  *
