@@ -173,11 +173,37 @@ const struct formula *formula_of_pointer(struct leaves *leaves, const struct val
 }
 
 static const struct formula *leaf(struct leaves *leaves, const struct value *value, unsigned size,
+				  bool is_signed, GError **error);
+
+/*
+ * The kernel has no load of 3, 5, 6 or 7 bytes. A wider one could run off the end of a mapping, and
+ * give zeros, so two narrower ones overlap.
+ */
+static const struct formula *odd_load(struct leaves *leaves, const struct value *load,
+				      unsigned size, GError **error)
+{
+	unsigned part = size < 4 ? 2 : 4, rest = size - part;
+	bool big_endian = leaves->reader->where.binary->machine->big_endian;
+	struct value *end = value_load(value_add(value_ref(load->left), rest), part);
+	g_autoptr(value) tail = load->in_user_memory ? value_in_user_memory(end) : end;
+	const struct formula *first = leaf(leaves, load, part, false, error);
+	const struct formula *last = first ? leaf(leaves, tail, part, false, error) : NULL;
+
+	return operate(leaves, OP_OR, big_endian ? last : first,
+		       operate(leaves, OP_SHIFT_LEFT, big_endian ? first : last,
+			       constant(leaves, 8ULL * rest)));
+}
+
+static const struct formula *leaf(struct leaves *leaves, const struct value *value, unsigned size,
 				  bool is_signed, GError **error)
 {
 	const struct lowering *where = &leaves->reader->where;
 	struct formula whole = { .kind = FORMULA_ARG,
 				 .size = 1U << g_bit_storage(2 * size - 1) >> 1 };
+
+	if (value->kind == VALUE_LOAD && whole.size != size)
+		return odd_load(leaves, value, size, error);
+
 	g_autofree char *type = g_strdup_printf("%c%u", is_signed ? 's' : 'u', 8 * whole.size);
 	g_autofree char *fetch = lower_fetch(where, value, error);
 
