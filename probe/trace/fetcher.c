@@ -170,12 +170,28 @@ static bool has_any_bit(const uint8_t *bytes, size_t size)
 	return size && (bytes[0] || memcmp(bytes, bytes + 1, size - 1) != 0);
 }
 
+/*
+ * A word that lies across the end of a mapping comes as zeros, even its bytes before that end. So
+ * of `size` bytes that stop within such a word, only those before it are sure.
+ */
+static size_t sure_size(struct bytes window, uint64_t address, size_t size)
+{
+	size_t last = (size - 1) / WORD * WORD, in_page = (address + last) % PAGE;
+
+	return size && in_page + WORD > PAGE && in_page + size - last <= PAGE &&
+			       !has_any_bit(window.data + last, window.size - last)
+		       ? last
+		       : size;
+}
+
 /* A NUL is the program's own, and not a failed read, if anything else of its page could be read. */
 static bool is_true_nul(struct bytes window, uint64_t address, size_t nul, uint64_t word_before)
 {
 	size_t in_page = (address + nul) % PAGE;
 	size_t start = nul - MIN(nul, in_page), end = MIN(window.size, nul + PAGE - in_page);
 
+	if (sure_size(window, address, nul + 1) <= nul)
+		return false;
 	return has_any_bit(window.data + start, end - start) ||
 	       (word_before && in_page >= nul + WORD);
 }
@@ -226,9 +242,10 @@ static struct reading take_bytes(const struct fetcher *fetcher, const struct rea
 	if (read->kind == READ_STRING)
 		return find_string(fetcher, fetched, record, window, address);
 	if (fetched->count)
-		window.size = MIN(count, most) * read->element_size;
+		window.size = sure_size(window, address, MIN(count, most) * read->element_size);
 	return (struct reading){ .is_read = true,
-				 .is_cut = fetched->count && count > most,
+				 .is_cut =
+					 fetched->count && count > window.size / read->element_size,
 				 .bytes = window };
 }
 
