@@ -4,7 +4,11 @@
 #include <errno.h>
 #include <string.h>
 
-#define BATCH_BYTES (64U << 10)
+/*
+ * Hits wait for their turn here, not in the kernel's buffer. That can then be small, and memory is
+ * taken only when they come fast.
+ */
+#define BATCH_BYTES (1U << 20)
 
 struct ring {
 	const struct environment *environment;
@@ -56,8 +60,17 @@ void ring_close(struct ring *ring)
 	g_free(ring);
 }
 
+static void refill(struct ring *ring)
+{
+	g_byte_array_remove_range(ring->batch, 0, ring->next);
+	ring->next = 0;
+	if (ring->batch->len < BATCH_BYTES)
+		ring_buffer__consume(ring->buffer);
+}
+
 void ring_begin_pass(struct ring *ring, uint64_t horizon)
 {
+	refill(ring);
 	ring->horizon = horizon;
 }
 
@@ -82,11 +95,8 @@ static struct stack_sample stack_of(const struct ring *ring, const struct record
 
 const struct record *ring_next(struct ring *ring)
 {
-	if (ring->next == ring->batch->len) {
-		g_byte_array_set_size(ring->batch, 0);
-		ring->next = 0;
-		ring_buffer__consume(ring->buffer);
-	}
+	if (ring->next == ring->batch->len)
+		refill(ring);
 	if (!ring->batch->len)
 		return NULL;
 

@@ -14,7 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define SMALL_RING (2U << 20)
+#define SMALL_RING (1U << 20)
 #define LARGE_RING (4U << 20)
 #define STACK_RING (64U << 20)
 /* Of a site's share of a program, the rest of which is for --where. */
@@ -180,9 +180,9 @@ static bool make_buffers(struct bpf_engine *own, GError **error)
 {
 	struct environment *environment = &own->environment;
 	unsigned scratches = sysconf(_SC_NPROCESSORS_CONF) * RECORD_SCRATCHES_PER_CPU;
-	size_t size = environment->with_stacks		    ? STACK_RING
-		      : environment->capacity > RECORD_PAGE ? LARGE_RING
-							    : SMALL_RING;
+	size_t size = environment->with_stacks			? STACK_RING
+		      : environment->capacity > 2 * RECORD_PAGE ? LARGE_RING
+								: SMALL_RING;
 
 	return (environment->scratch =
 			loader_array(program_scratch_size(environment), scratches, error)) >= 0 &&
