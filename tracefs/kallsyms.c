@@ -109,12 +109,22 @@ bool kallsyms_hidden(void)
 	return true;
 }
 
+/*
+ * Without CONFIG_KALLSYMS_ALL, the list starts at `_stext` (symbol_valid() in scripts/kallsyms.c).
+ * On x86-64 `_text` is the same address. On arm64 the boot header lies between them.
+ */
+const char *kallsyms_text_name(void)
+{
+	return !kallsyms_find(NULL, "_text", NULL) && kallsyms_find(NULL, "_stext", NULL) ? "_stext"
+											  : "_text";
+}
+
 bool kallsyms_text(uint64_t *address, GError **error)
 {
 	if (!check_readable(error))
 		return false;
 
-	const struct kallsym *text = kallsyms_find(NULL, "_text", NULL);
+	const struct kallsym *text = kallsyms_find(NULL, kallsyms_text_name(), NULL);
 
 	if (!text)
 		return refuse(error, KALLSYMS " does not list _text");

@@ -20,7 +20,9 @@ struct kallsym {
 const GPtrArray *kallsyms_all(GError **error);
 /* Whether the kernel shows this user only zeros for addresses. Reads very little. */
 bool kallsyms_hidden(void);
-/* The address of `_text`, or an error that says how to make it visible. Reads very little. */
+/* The symbol that places in the kernel are counted from: `_text`, or else `_stext`. */
+const char *kallsyms_text_name(void);
+/* The address of that symbol, or an error that says how to make it visible. Reads very little. */
 bool kallsyms_text(uint64_t *address, GError **error);
 
 bool kallsyms_is_function(const struct kallsym *symbol);

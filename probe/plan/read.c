@@ -58,10 +58,11 @@ bool read_kernel_address(const struct reader *reader, uint64_t linked, uint64_t 
 {
 	const struct plan_site *place = reader->place;
 
-	if (place->has_text_offset) {
+	if (place->has_text_offset || g_strcmp0(place->def->symbol, kallsyms_text_name()) == 0) {
 		if (!kallsyms_text(address, error))
 			return false;
-		*address += place->text_offset + linked - reader->where.address;
+		*address += (place->has_text_offset ? place->text_offset : place->def->offset) +
+			    linked - reader->where.address;
 		return true;
 	}
 

@@ -6,6 +6,7 @@
 #include "dwarf/vars/sdt.h"
 #include "probe/plan/raw.h"
 #include "probe/resolve/place.h"
+#include "tracefs/kallsyms.h"
 #include "tracefs/kernel.h"
 
 #include <inttypes.h>
@@ -168,6 +169,7 @@ bool adopt_for_kernel(struct plan_event *event, GError **error)
 	for (guint i = 0; !module && i < event->sites->len; i++) {
 		struct plan_site *record = event->sites->pdata[i];
 
+		record->has_text_offset &= g_str_equal(kallsyms_text_name(), "_text");
 		if (!record->has_text_offset)
 			continue;
 		g_free(record->def->symbol);

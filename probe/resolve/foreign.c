@@ -118,9 +118,10 @@ static void describe_kprobe(struct targets *targets, struct plan_event *event,
 			    struct plan_site *record)
 {
 	const struct event_def *def = record->def;
-	const struct kallsym *running = def->module || g_strcmp0(def->symbol, "_text") == 0 ? NULL
-					: def->symbol ? kallsyms_find(NULL, def->symbol, NULL)
-						      : kallsyms_at(def->offset);
+	const struct kallsym *running =
+		def->module || g_strcmp0(def->symbol, kallsyms_text_name()) == 0 ? NULL
+		: def->symbol ? kallsyms_find(NULL, def->symbol, NULL)
+			      : kallsyms_at(def->offset);
 	const char *module = running ? running->module : def->module;
 	struct target *target = target_kernel_open(targets, module, NULL);
 	const char *name = def->symbol ?: running ? running->name : NULL;
@@ -135,7 +136,7 @@ static void describe_kprobe(struct targets *targets, struct plan_event *event,
 		identity_merge(&event->binary.id, &target->record.id);
 		describe_at(target, event, record, symbol->address + offset);
 	}
-	if (!record->point && name && strcmp(name, "_text") != 0)
+	if (!record->point && name && strcmp(name, kallsyms_text_name()) != 0)
 		record->point = offset ? g_strdup_printf("%s+%" PRIu64, name, offset)
 				       : g_strconcat(name, def->is_return ? "%return" : "", NULL);
 }

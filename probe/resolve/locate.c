@@ -202,10 +202,12 @@ bool locate_address(const struct target *target, uint64_t number, uint64_t *addr
 	if (!binary->file || !target->is_running_kernel)
 		return true;
 
-	const struct symbol *linked = symtab_named(binary_symtab(binary), "_text", NULL);
+	const struct symbol *linked =
+		symtab_named(binary_symtab(binary), kallsyms_text_name(), NULL);
 
 	if (!linked)
-		return fail(error, "%s has no symbol _text, so it is not a kernel", binary->path);
+		return fail(error, "%s has no symbol %s, so it is not a kernel", binary->path,
+			    kallsyms_text_name());
 	if (!kallsyms_text(&text, error))
 		return false;
 	*address = number - text + linked->address;

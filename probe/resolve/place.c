@@ -1,6 +1,7 @@
 #include "probe/resolve/place.h"
 
 #include "tracefs/features.h"
+#include "tracefs/kallsyms.h"
 #include "tracefs/kernel.h"
 
 #include <inttypes.h>
@@ -52,9 +53,10 @@ static const struct symbol *module_anchor(struct binary *binary, uint64_t addres
 
 static const struct symbol *text_symbol(const struct target *target)
 {
-	return target->binary->kind == BINARY_KERNEL && !target->has_no_addresses
-		       ? symtab_named(binary_symtab(target->binary), "_text", NULL)
-		       : NULL;
+	if (target->binary->kind != BINARY_KERNEL || target->has_no_addresses)
+		return NULL;
+	return symtab_named(binary_symtab(target->binary),
+			    target->is_running_kernel ? kallsyms_text_name() : "_text", NULL);
 }
 
 static const struct symbol *kernel_anchor(const struct target *target, uint64_t address)
@@ -133,7 +135,8 @@ void place_record(const struct target *target, const struct site *site, struct p
 		symtab_function_at(binary_symtab(target->binary), site->address);
 
 	record->symbol = symbol ? g_strdup(symbol->name) : NULL;
-	record->has_text_offset = text && text->address <= site->address;
+	record->has_text_offset =
+		text && g_str_equal(text->name, "_text") && text->address <= site->address;
 	record->text_offset = record->has_text_offset ? site->address - text->address : 0;
 }
 
