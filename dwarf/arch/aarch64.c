@@ -207,6 +207,7 @@ const struct machine aarch64_machine = {
 			      .frame_order = saved_order, .perf_order = saved_order,
 			      .perf_mask = (1ULL << 33) - 1 },
 	.stack_pointer = STACK_POINTER,
+	.frame_pointer = FRAME_POINTER,
 	.argument_count = 8,
 	.arguments = { 0, 1, 2, 3, 4, 5, 6, 7 },
 	.place_parameter = place_parameter,

@@ -1,10 +1,13 @@
 #include "dwarf/code/unwinder.h"
 
+#include "dwarf/binary/linkage.h"
 #include "dwarf/code/unwind.h"
+#include "dwarf/names/demangle.h"
 
 #include <dwarf.h>
 
 #define MAX_DEPTH 16
+#define MAX_INSNS_AHEAD 8
 
 struct evaluation {
 	const struct unwinder *state;
@@ -150,6 +153,40 @@ static enum unwound arrive(struct unwinder *state, struct unwinder *caller,
 	return UNWOUND_CALLER;
 }
 
+/* Code that LLVM has outlined may be the second half of an epilogue. */
+static bool is_callee(struct binary *binary, uint64_t target)
+{
+	const struct symbol *symbol = symtab_function_at(binary_symtab(binary), target);
+
+	return linkage_is_stub(binary, target) ||
+	       (symbol && symbol->address == target && demangle_role(symbol->name) != ROLE_COLD &&
+		!g_str_has_prefix(symbol->name, "OUTLINED_FUNCTION"));
+}
+
+/*
+ * For aarch64, clang 14 writes no rules for an epilogue, so those of the body still stand at the
+ * `ret`. They would take the caller's saved return address for this function's, and skip a frame.
+ */
+static bool is_frame_gone(struct binary *binary, uint64_t address, int link_register)
+{
+	const struct machine *machine = binary->machine;
+	uint32_t frame = 1U << machine->stack_pointer | 1U << machine->frame_pointer;
+	struct insn insn;
+
+	if (machine->has_cfi_in_epilogues || !machine->finds_all_returns)
+		return false;
+	for (int i = 0; i < MAX_INSNS_AHEAD && decode_one(binary, address, &insn); i++) {
+		if (insn.flow == FLOW_JUMP)
+			return insn.target && is_callee(binary, insn.target);
+		if (insn.flow != FLOW_NEXT)
+			return insn.flow == FLOW_RETURN && !(insn.written & frame);
+		if (insn.written & (frame | 1ULL << link_register))
+			return false;
+		address += insn.size;
+	}
+	return false;
+}
+
 enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64_t address)
 {
 	const struct machine *machine = binary->machine;
@@ -165,9 +202,16 @@ enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64
 
 	int column = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);
 
-	if (column < 0 || column >= UNWINDER_REGISTERS || dwarf_frame_cfa(frame, &ops, &count) ||
-	    !evaluate(&run, ops, count, &run.cfa))
+	if (column < 0 || column >= UNWINDER_REGISTERS || dwarf_frame_cfa(frame, &ops, &count))
 		return UNWOUND_LOST;
+	if (!state->is_return_address && is_frame_gone(binary, address, column)) {
+		caller = *state;
+		caller.pc = state->registers[column];
+		caller.is_return_address = true;
+		return arrive(state, &caller, machine);
+	}
+	if (!evaluate(&run, ops, count, &run.cfa))
+		return is_known(state, machine->stack_pointer) ? UNWOUND_LOST : UNWOUND_NO_RULES;
 	/* Only a function that has yet to call another can have its return address in the link
 	 * register. */
 	if (!has_rule(frame, column) &&
@@ -176,8 +220,10 @@ enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64
 	for (int number = 0; number < UNWINDER_REGISTERS; number++)
 		caller.known |= (uint64_t)recover(&run, frame, number, &caller.registers[number])
 				<< number;
-	if (!is_signal_frame)
+	if (!is_signal_frame) {
 		caller.registers[machine->stack_pointer] = run.cfa;
+		caller.known |= 1ULL << machine->stack_pointer;
+	}
 	caller.pc = caller.registers[column];
 	caller.is_return_address = !is_signal_frame;
 	return is_known(&caller, column) ? arrive(state, &caller, machine) : UNWOUND_LOST;
@@ -197,6 +243,8 @@ enum unwound unwinder_follow_chain(struct unwinder *state, const struct machine 
 	    !read_word(state, machine, record + machine->word_size, &caller.pc) || !caller.pc)
 		return UNWOUND_LOST;
 	caller.registers[machine->stack_pointer] = record + 2ULL * machine->word_size;
-	caller.known = 1ULL << pointer | 1ULL << machine->stack_pointer;
+	/* On aarch64 the pair may be anywhere in its frame, so that is only a lower bound. */
+	caller.known = 1ULL << pointer | (uint64_t)machine->pushes_return_address
+						 << machine->stack_pointer;
 	return arrive(state, &caller, machine);
 }
