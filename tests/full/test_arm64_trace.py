@@ -1,0 +1,139 @@
+"""An aarch64 build of probe traces programs, and Debian's arm64 kernel, on each engine."""
+import json
+import re
+
+import pytest
+
+from harness import BUILD, SOURCES, line, marks, run, symbols
+from harness.guest import Guest
+
+ARM64 = BUILD / "arm64"
+LIBRARIES = [ARM64 / "sysroot/lib/aarch64-linux-gnu" / name for name in ("libc.so.6", "ld-linux-aarch64.so.1")]
+LIBC = "/lib/aarch64-linux-gnu/libc.so.6"
+
+
+def fixture(program, variant="O2"):
+    return ARM64 / "fixtures" / program / variant / program
+
+
+GAUGES, READER = fixture("gauges"), fixture("reader")
+each_engine = pytest.mark.parametrize("engine", ["bpf", "tracefs"])
+
+
+@pytest.fixture(scope="module")
+def booted():
+    guest = Guest("arm64", [ARM64 / "probe-static", ARM64 / "fixtures", SOURCES, *LIBRARIES], cpus=1)
+    guest.sh(f"""ln -s {ARM64}/probe-static /bin/probe; mkdir -p /lib/aarch64-linux-gnu
+        cp {LIBRARIES[0]} {LIBC}; cp {LIBRARIES[1]} /lib""")
+    yield guest
+    guest.close()
+
+
+@pytest.fixture
+def arm64(booted):
+    yield booted
+    assert booted.sh("cat $T/dynamic_events; ls $T/instances") == ""
+
+
+def trace(guest, engine, binary, specs, *options, command=None):
+    """With no binary, the specs are the kernel's."""
+    words = ["-x", binary] * bool(binary) + [word for spec in specs for word in ("--trace", spec)]
+    result = guest.probe(f"--engine={engine}", "--json", *words, *options, "--", *(command or [binary]))
+    return [json.loads(text) for text in result.lines]
+
+
+def fields(*arguments, **options):
+    return [hit["fields"] for hit in trace(*arguments, **options)]
+
+
+def functions(hit):
+    assert not hit["stack_cut_short"], hit
+    return [frame["function"] for frame in hit["stack"]]
+
+
+@each_engine
+@pytest.mark.parametrize("variant", ["O0", "O2"])
+def test_values_at_several_sites(arm64, engine, variant):
+    specs = ["early stage", "inspect mode g->armed g->drift g->place.y g->high g->unit:string", "outer size",
+             line("gauges.c", "inner") + " size"]
+    early, first, last, outer, inner = fields(arm64, engine, fixture("gauges", variant), specs)
+    assert [early, outer, inner] == [{"stage": 1}, {"size": 4241}, {"size": 4242}]
+    assert first == {"mode": "RUNNING", "armed": True, "drift": -3, "y": -20, "high": 98.6, "unit": "C"}
+    assert (last["mode"], last["armed"], last["drift"]) == (7, False, 15)
+
+
+@each_engine
+@pytest.mark.parametrize("options", [[], ["--returns=kernel"]], ids=["default", "kernel"])
+def test_return_values(arm64, engine, options):
+    hits = trace(arm64, engine, GAUGES, ["inspect%return r=$retval", "early%return"], *options)
+    assert [hit["fields"] for hit in hits] == [{}, {"r": 6}, {"r": 7}]
+
+
+@each_engine
+@pytest.mark.parametrize("condition", ["drift < 0", 'label ~ "boil*"'])
+def test_where(arm64, engine, condition):
+    assert fields(arm64, engine, GAUGES, ["inspect g->drift g->label:string"], "--where", condition) == \
+        [{"drift": -3, "label": "boiler"}]
+
+
+@each_engine
+def test_the_kernel(arm64, engine):
+    specs = ["ksys_read count", "vfs_read count file->f_path.dentry->d_name.name:string",
+             "ksys_read%return count=$retval", "vfs_read%return count=$retval"]
+    hits = trace(arm64, engine, None, specs, "--where", "count == 4242", command=[READER])
+    assert [(hit["event"], hit["fields"]) for hit in hits] == [
+        ("ksys_read", {"count": 4242}), ("vfs_read", {"count": 4242, "name": "zero"}),
+        ("vfs_read__return", {"count": 4242}), ("ksys_read__return", {"count": 4242})]
+
+
+def test_kernel_probes_that_stay(arm64):
+    """This kernel's /proc/kallsyms has no `_text`."""
+    arm64.sh("probe --json -D 'vfs_read count' >plan; probe -q --import plan")
+    assert re.search(r"probe:vfs_read +\(on vfs_read", arm64.sh("probe -l"))
+    assert 4242 in arm64.values(str(READER), "count")
+    arm64.sh("probe -q -d vfs_read")
+
+
+@each_engine
+def test_stacks_at_each_stage_of_a_call(arm64, engine):
+    """The return address is in the link register, then on the stack, then in the register again."""
+    hits = trace(arm64, engine, GAUGES, ["inner", line("gauges.c", "inner"), "inner%return"], "--stack")
+    assert [functions(hit) for hit in hits] == [["inner", "outer", "main"]] * 3
+
+
+@each_engine
+def test_the_stack_at_a_tail_call(arm64, engine):
+    code = run("llvm-objdump", "--disassemble-symbols=outer", "--no-show-raw-insn", GAUGES).ok().out
+    jump = int(re.search(r"(\w+):\s+b\s.*<consume>", code)[1], 16) - symbols(GAUGES)["outer"]
+    assert [functions(hit) for hit in trace(arm64, engine, GAUGES, [f"outer+{jump}"], "--stack")] == [["outer", "main"]]
+
+
+@each_engine
+def test_stacks_by_frame_pointers(arm64, engine):
+    [hit] = trace(arm64, engine, LIBC, ["malloc size=%x0:u64"], "--stack", "--where", "size == 4242",
+                  command=[fixture("gauges", "no-cfi")])
+    assert functions(hit)[1:] == ["inner", "outer", "show_values", "main"]
+
+
+@each_engine
+def test_stacks_from_the_kernel_into_the_program(arm64, engine):
+    [hit] = trace(arm64, engine, None, ["vfs_read count"], "--stack", "--where", "count == 4242", command=[READER])
+    assert re.fullmatch(r"vfs_read .*__arm64_sys_read .*el0t_64_sync \w*read main", " ".join(map(str, functions(hit))))
+
+
+@each_engine
+def test_counts(arm64, engine):
+    gauges = fixture("gauges", "O0")
+    result = arm64.probe(f"--engine={engine}", "-x", gauges, "-L", "tick", "--count", "--json", "--", gauges, 100)
+    [listing] = result.json["listings"]
+    hits = {entry["line"]: entry.get("hits") for entry in listing["lines"]}
+    assert [hits[marks("gauges.c")[name]] for name in ("test", "rare", "never")] == [200, 50, 0]
+
+
+def test_failed_reads(arm64):
+    assert fields(arm64, "bpf", GAUGES, ["inspect g->next->id g->next->unit:string"])[1] == {"id": None, "unit": None}
+
+
+def test_indexes_and_slices(arm64):
+    assert fields(arm64, "bpf", GAUGES, ["inspect one=g->history[g->id] some=g->history[0:g->id]"]) == \
+        [{"one": -2, "some": [1]}, {"one": 6, "some": [4, 5]}]
