@@ -4,6 +4,12 @@
 
 /* A longer text that still may match is left to probe. */
 #define MAX_MATCHED 256
+/*
+ * For all the texts of a site. The verifier puts off three branches for each character, and gives
+ * up when 8192 are waiting (BPF_COMPLEXITY_LIMIT_JMP_SEQ). The reads and comparisons leave some
+ * too.
+ */
+#define MAX_MATCHED_IN_ALL 1024
 #define INSNS_PER_CHARACTER 24
 /* Without a record, a value is computed anew for each comparison that names it. */
 #define MAX_EARLY_NODES 64
@@ -12,6 +18,7 @@ struct filter_job {
 	const struct emitter *emitter;
 	const struct test *tests;
 	bool has_record;
+	unsigned most_matched; /* of each text */
 	unsigned loop_cost;
 };
 
@@ -122,8 +129,10 @@ static void match_text(struct filter_job *job, const struct comparison *comparis
 
 	label matches = pattern.is_partial ? to.unsure : pattern.is_negated ? to.no : to.yes;
 	label differs = pattern.is_negated ? to.yes : to.no;
-	unsigned most = find_text(job->emitter, read,
-				  pattern.stars ? MAX_MATCHED : pattern.length + 1, to.unsure);
+	unsigned most =
+		find_text(job->emitter, read,
+			  MIN(pattern.stars ? MAX_MATCHED : pattern.length + 1, job->most_matched),
+			  to.unsure);
 
 	emit_map_value(code, R8, job->emitter->environment->globals,
 		       sizeof(struct globals) + comparison->position * sizeof(pattern.takes));
@@ -220,8 +229,13 @@ bool filter_needs_record(const struct reader *site, const struct where *where,
 unsigned filter_emit(const struct emitter *emitter, const struct where *where,
 		     const struct test *tests, label drop)
 {
+	unsigned texts = 0;
+
+	for (guint i = 0; i < where_comparisons(where)->len; i++)
+		texts += tests[i].kind == TEST_TEXT;
+
 	struct filter_job job = { emitter, tests, filter_needs_record(emitter->site, where, tests),
-				  0 };
+				  MAX_MATCHED_IN_ALL / MAX(texts, 1), 0 };
 	label pass = assembler_label(emitter->code);
 
 	emit_node(&job, where_root(where), false, pass, drop);
