@@ -21,3 +21,6 @@ $(call fixture,threadlocal,threadlocal.c threadlocal_lib.c threadlocal.map fixtu
 	library-initial-exec library-descriptors library-split library-merged)
 
 $(call fixture,brood,brood.c fixture.h,gcc-O2)
+flags.pinned := -nostdlib -static -Wl,-Ttext=0x401000,--build-id=0x0123456789abcdef0123456789abcdef01234567
+variant.pinned = $(gcc) $(in) -o $(out)
+$(call fixture,pinned,pinned.s,pinned)
