@@ -5,7 +5,7 @@ variant.gcc-frames = $(variant.gcc-O2) -fno-omit-frame-pointer -fno-optimize-sib
 flags.gauges := -pthread
 $(call fixture,saboteur,saboteur.c,preload)
 $(call fixture,holder,holder.c,gcc-O2)
-$(call fixture,gauges,gauges.c fixture.h,gcc-O0 gcc-O2 clang-O2 gcc-frames stripped)
+$(call fixture,gauges,gauges.c fixture.h,gcc-O0 gcc-O2 clang-O2 gcc-frames debuglink)
 
 variant.static = $(variant.gcc-O2) -static -gz=zlib
 $(call fixture,ring,ring.c fixture.h,gcc-O2 static)

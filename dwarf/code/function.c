@@ -333,7 +333,7 @@ static bool shows_optimisation(Dwarf_Die *die, bool is_from_gcc)
 
 bool function_is_unoptimised(struct function *function)
 {
-	if (!function->root || function_language(function)->has_own_linker)
+	if (!function->root || function_language(function)->has_own_compiler)
 		return false;
 
 	Dwarf_Die *die = &function->root->die;

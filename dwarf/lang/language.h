@@ -39,8 +39,8 @@ struct language {
 	bool has_abi_wrappers; /* of a function's own name, for callers of the other convention */
 	bool moves_stacks; /* a function checks for room first, and starts over on a new stack */
 	bool has_result_parameters; /* results are described as parameters */
-	bool has_own_linker; /* whose rows and locations need none of the care of gcc's and LLVM's
-			      */
+	/* Go's rows and locations need none of the care that those of gcc and LLVM do. */
+	bool has_own_compiler;
 
 	/* Types. */
 	bool has_type_keywords; /* `struct item` */

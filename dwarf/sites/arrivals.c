@@ -7,7 +7,10 @@ enum side region_side(const struct region *region, guint block)
 
 	if (any && any->enters == region->instance && !any->merged_into && !region->place.line)
 		return SIDE_INSIDE;
-	/* A call that leads to the region's instance is restated at each label within that. */
+	/*
+	 * statement.c repeats the statement of an inlined call at each jump target inside the copy.
+	 * Such a repeat does not mean that control has left the copy.
+	 */
 	if (!statement || (statement->enters && !statement->is_marker &&
 			   scope_is_within(region->instance, statement->enters)))
 		return SIDE_NEITHER;

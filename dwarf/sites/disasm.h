@@ -13,6 +13,6 @@ struct disasm_line {
 	const char *obstacle; /* why it cannot take a probe, or NULL */
 };
 
-/* Of struct disasm_line, over all of its ranges. `objdump`, if not NULL, is used for capstone. */
+/* Of struct disasm_line, over all of its ranges. `objdump`, if not NULL, replaces capstone. */
 GArray *disasm_function(struct function *function, const char *objdump, bool *by_objdump,
 			GError **error);

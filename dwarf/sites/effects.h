@@ -20,8 +20,9 @@ unsigned effects_in_block(const struct region *region, guint block);
 bool effects_follow(const struct region *region, guint block);
 
 /*
- * Whether the region is what makes `loop` go round: a copy that it is a part of, or the line of its
- * `for` or `while`, whose branch leaves it and which comes before its other branches in the source.
+ * Whether `loop` belongs to the region. For an inlined copy, all of the loop's effects are the
+ * copy's. A line has a branch out of the loop, and no earlier line has a branch in it: it is the
+ * `for` or `while`.
  */
 bool effects_control_loop(const struct region *region, guint loop);
 /* Whether all the effects in `loop` are the region's, so that the loop is a part of it. */

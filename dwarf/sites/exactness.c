@@ -4,7 +4,10 @@
 
 /* Each arrival takes a few walks of the graph. */
 #define MAX_ARRIVALS 256
-/* A statement this much further right than that of the line before is not the first of its line. */
+/*
+ * If a line's first marker is this many columns right of the previous line's, the statement that
+ * really opens the line has lost its marker.
+ */
 #define MAX_INDENT 12
 
 struct evidence {
@@ -56,7 +59,10 @@ struct inside {
 	guint site;
 };
 
-/* gcov counts each turn of a loop that is written on one line. Its site comes before that loop. */
+/*
+ * Whether `block` closes a loop that is written on one line, and that the site lies before. gcov
+ * counts each turn of it, but the site fires once.
+ */
 static bool closes_own_loop(const struct inside *inside, guint block)
 {
 	const struct evidence *evidence = inside->evidence;
@@ -122,7 +128,10 @@ static bool has_site_in(const struct evidence *evidence, guint loop)
 	return false;
 }
 
-/* Markers vouch for instructions that were merely hoisted above them. Rows do not. */
+/*
+ * With gcc's markers, only a line's calls, stores and branches must come after a site, as other
+ * instructions are often hoisted above it. Without markers, all of them must.
+ */
 static const char *check_insn(const struct evidence *evidence, guint position, guint *checked)
 {
 	const struct region *region = evidence->region;
@@ -321,8 +330,10 @@ static const char *check_order(const struct evidence *evidence, const struct nei
 	if (!is_anchored && has_columns && around->next_outer.column == around->column &&
 	    !always_precedes(evidence, &around->next_outer))
 		return skipped;
-	/* The last line has no next one to tell. gcc merges it with any other `return` of that
-	 * value. */
+	/*
+	 * No later line can confirm a function's last one, and gcc merges its `return X` with any
+	 * other `return X`.
+	 */
 	if (!is_anchored && statement->is_marker && !around->next.line &&
 	    leader != evidence->graph->entry)
 		return merged;

@@ -24,7 +24,10 @@ static enum weight weigh_insn(struct function *function, const struct cfg *cfg, 
 	/* The kernel's calls of __fentry__ and jumps to __x86_return_thunk are not the source's. */
 	if (!(effects & EFFECT_CALL) || function->binary->kind != BINARY_USER)
 		return WEIGHT_NONE;
-	/* The failure of an assertion goes away wherever the compiler can prove the assertion. */
+	/*
+	 * A call that never returns, such as __assert_fail(), does not count: the compiler drops it
+	 * wherever it can prove the condition.
+	 */
 	return insn->flow != FLOW_CALL || cfg_successors(cfg, position).count ? WEIGHT_LASTING
 									      : WEIGHT_NONE;
 }
@@ -59,20 +62,20 @@ static enum weight weigh(struct function *function, const struct scope *instance
 static bool was_never_inlined(struct function *function, struct scope *instance)
 {
 	return !dwarf_hasattr(&instance->die, DW_AT_abstract_origin) &&
-	       (die_is_from_gcc(&instance->die) || function_language(function)->has_own_linker);
+	       (die_is_from_gcc(&instance->die) || function_language(function)->has_own_compiler);
 }
 
 /*
- * A call whose result is all that it gives is deleted if that is unused or known, and two such
- * calls become one. Go's compiler does neither. An inlined copy also vanishes if its stores are
- * dead, or are merged with the caller's, though gcc's markers mostly survive that.
+ * A call without side effects is deleted if its result is unused or known, and two such calls
+ * become one. Go's compiler does neither. An inlined copy also vanishes if its stores are dead, or
+ * are merged with the caller's, though gcc's markers mostly survive that.
  */
 static const char *check_deletion(struct function *function, struct scope *instance,
 				  bool is_at_marker)
 {
 	bool is_whole = was_never_inlined(function, instance);
 
-	if (is_whole && function_language(function)->has_own_linker)
+	if (is_whole && function_language(function)->has_own_compiler)
 		return NULL;
 
 	enum weight weight = weigh(function, instance);
@@ -139,9 +142,11 @@ static const char *check_recursion(struct function *function)
 	bool comes_again = false;
 	g_autoptr(GPtrArray) rows = first_line_rows(function, &comes_again);
 
-	/* Decoding takes most of the time for a glob in the kernel. A marker is right at its label.
+	/*
+	 * Decoding takes most of the time for a glob in the kernel. With markers, a loop would jump
+	 * exactly to the first statement, which a scan of the bytes can rule out.
 	 */
-	if (!rows->len || function_language(function)->has_own_linker ||
+	if (!rows->len || function_language(function)->has_own_compiler ||
 	    (function_has_markers(function) && !comes_again &&
 	     !may_jump_to(function, ((struct line_row *)rows->pdata[0])->address)))
 		return NULL;

@@ -43,8 +43,9 @@ static bool is_duplicate(const struct statement *a, const struct statement *b)
 }
 
 /*
- * First evidence: control that leaves `block` has just passed a duplicate of the statement, which
- * does not follow itself. Any of the statements at a bare jump has just been passed.
+ * First evidence: a statement does not run twice in a row. So if control that leaves `block` has
+ * just passed a duplicate of it, the jump lands after the statement. Statements at the jump's own
+ * address count as passed.
  */
 static bool comes_from_duplicate(const struct join *join, guint block,
 				 const struct statement *statement)
@@ -91,27 +92,29 @@ static bool is_out_of_order(const struct join *join, guint block, const struct s
 
 typedef bool (*evidence)(const struct join *join, guint block, const struct statement *statement);
 
-/* How many jumps `shows` to land behind the statement. None, if it says so of the path that falls
- * in. */
-static guint count_jumps_behind(const struct join *join, const struct statement *statement,
-				evidence shows)
+/*
+ * Counts the jumps that, by the test `shows`, land after the statement. Returns 0 if the test says
+ * the same of the path that falls through to it.
+ */
+static guint count_jumps_after(const struct join *join, const struct statement *statement,
+			       evidence shows)
 {
 	struct edges before = digraph_predecessors(join->graph->edges, join->first_block);
 	guint jumps = 0;
 	bool falls_in = false;
 
 	for (guint i = 0; i < before.count; i++) {
-		bool is_behind = shows(join, before.to[i], statement);
+		bool is_after = shows(join, before.to[i], statement);
 
 		if (before.to[i] + 1 == join->first_block)
-			falls_in = !is_behind;
+			falls_in = !is_after;
 		else
-			jumps += is_behind;
+			jumps += is_after;
 	}
 	return falls_in ? jumps : 0;
 }
 
-/* The label stands behind the last statement for which there is evidence. */
+/* The label stands after the last statement for which there is evidence. */
 static bool place_label(const struct join *join, guint jumps)
 {
 	bool is_before = false;
@@ -121,8 +124,8 @@ static bool place_label(const struct join *join, guint jumps)
 
 		is_before = is_before ||
 			    (statement && statement->is_marker &&
-			     (count_jumps_behind(join, statement, comes_from_duplicate) == jumps ||
-			      count_jumps_behind(join, statement, is_out_of_order) > 0));
+			     (count_jumps_after(join, statement, comes_from_duplicate) == jumps ||
+			      count_jumps_after(join, statement, is_out_of_order) > 0));
 		if (is_before)
 			flowgraph_block(join->graph, at)->statement->is_before_label = true;
 	}

@@ -5,7 +5,7 @@
  *     line 13                             break;
  *     line 17   1: test %eax,%eax         after the switch, where the other cases jump to
  * A probe at 1 would count line 13 for every case. This pass looks for a jump that must have landed
- * behind the statement. The statement then lies only on the path that falls into the label.
+ * after the statement. The statement then lies only on the path that falls into the label.
  */
 #pragma once
 

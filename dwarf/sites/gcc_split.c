@@ -38,7 +38,7 @@ static bool opens_with_line(struct walk *walk, const struct flowgraph *graph,
 
 /*
  * The part may open with a loop, `do { f(key); } while (...)`, whose first markers gcc 16 leaves in
- * the head too. Those in the part count every turn, so only the head's can go.
+ * the head too. Those in the part count every turn, so only the head's may be dropped.
  */
 static bool opens_with_loop_at_line(struct walk *walk, const struct flowgraph *part)
 {
@@ -176,7 +176,10 @@ void gcc_split_drop_repeats(GArray *arrivals)
 	for (guint i = 0; i < arrivals->len; i++)
 		find_cut(&cuts, arrival_at(arrivals, i));
 
-	/* Where either will do, the part is one site for all the heads, and has the variables. */
+	/*
+	 * If the line always runs on into the part, the part's site is kept: it serves every
+	 * inlined head, and has the variables. Otherwise the heads' sites are kept.
+	 */
 	GHashTable *repeats = cuts.is_conditional ? in_parts : in_heads;
 
 	for (guint i = arrivals->len; i-- > 0;)

@@ -56,10 +56,10 @@ static bool has_own_code(const struct flowgraph *graph, const struct block *bloc
 }
 
 /*
- * Where `tail` stands again among the statements at the target, or NULL. Those may open with
- * statements of the block that falls into the target, and the tail is then their end. But so it is
- * when a second call of an inlined function follows the first. That is ruled out only for a tail
- * of several statements that has done none of its work before the jump.
+ * Finds `tail` at the start of the statements at the target, or else at their end, after those of
+ * the block that falls into the target. A match at the end could also be a second call of an
+ * inlined function. So it needs a tail of several statements, with none of their code before the
+ * jump.
  */
 static struct statement *find_again(const struct flowgraph *graph, const struct block *block,
 				    struct run tail, struct run target)

@@ -3,7 +3,7 @@
 #include "dwarf/sites/gcc_label.h"
 #include "dwarf/sites/scattered.h"
 
-/* How many instructions of other statements can be scheduled between two of one call's. */
+/* How many unrelated instructions may lie between two of one inlined call. */
 #define MAX_FOREIGN_INSNS 16
 
 /* In a function that a macro defines, every statement is at the function's name, as its entry is.
@@ -155,7 +155,10 @@ static bool has_foreign_code(const struct region *region, guint block, guint fir
 	return false;
 }
 
-/* A loop of the caller's has an instruction of its own, or at least a marker. */
+/*
+ * Collects the copy's own loop. It stops at any instruction or marker of the caller, since a loop
+ * through those is the caller's.
+ */
 static enum visit stay_in_copy(guint block, guint from G_GNUC_UNUSED, void *data)
 {
 	struct own_loop *loop = data;

@@ -10,8 +10,10 @@
 GArray *inlined_arrivals(struct flowgraph *graph, struct scope *copy);
 /*
  * A probe at the statement itself fires too often if the copy opens with a loop, or if the
- * statement lies before a label. Then returns the instructions by which calls come to it, and else
- * NULL. mov %rdi,%rbx       the way in 1: call step           the entry of the copy, and the head
- * of its loop jne 1b
+ * statement lies before a label. Then this returns the instructions that lead to it, else NULL.
+ *
+ *        mov %rdi,%rbx       the way in
+ *     1: call step           the entry of the copy, and the head of its loop
+ *        jne 1b
  */
 GPtrArray *inlined_ways_in(const struct arrival *arrival);

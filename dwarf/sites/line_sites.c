@@ -16,7 +16,7 @@ static void choose_in_region(const struct region *region, const GPtrArray *state
 {
 	g_autoptr(GArray) arrivals = arrivals_among(region, statements);
 
-	/* A line's markers are never pieces: each stands for a pass. */
+	/* Each of gcc's markers is one execution of the line, so none is a stray piece. */
 	if (!((const struct statement *)statements->pdata[0])->is_marker)
 		scattered_drop_pieces(arrivals);
 	arrivals_drop_leading(arrivals);

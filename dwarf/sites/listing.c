@@ -268,7 +268,7 @@ static unsigned line_declaring(const struct listing *listing, struct function *f
 static bool is_opening_brace(struct function *function, const struct statement *statement)
 {
 	if (statement->address != function->start || statement->view || statement->is_call ||
-	    function_language(function)->has_own_linker)
+	    function_language(function)->has_own_compiler)
 		return false;
 
 	const GArray *rows = function_rows(function);
@@ -421,7 +421,9 @@ static bool add_sites(const struct listing *listing, unsigned line, GPtrArray *s
 		return false;
 	if (sites->len == before && !add_arrivals(listing, span, line, sites, error))
 		return false;
-	/* The line may have no row, and only call an inlined function from within a long statement.
+	/*
+	 * A line that only calls an inlined function, within a long statement, may have no row. So
+	 * try again with the functions that have rows nearby.
 	 */
 	return sites->len > before || listing->function ||
 	       add_arrivals(listing, with_header(span), line, sites, error);

@@ -51,8 +51,10 @@ static const char *firm_obstacle(struct binary *binary, const struct insn *insn)
 
 	if (atomic_holds(binary, insn))
 		return "is part of an atomic sequence, which would never complete under a probe";
-	/* A probed instruction runs from a page of the kernel's, where a child of clone() or a
-	 * restarted call would go on. */
+	/*
+	 * A probed instruction is run from a copy, in a page that the kernel adds to the process. A
+	 * child of clone(), or a restarted system call, would resume in that page.
+	 */
 	if (is_user && insn->is_system_call)
 		return "is a system call, which can kill or hang the program under a probe";
 	if (is_user && textrel_patches(binary, insn->address, insn->size))
@@ -166,7 +168,10 @@ static bool move_either_way(struct site *site, struct cfg *code, guint position)
 	if (!can_go_on && !can_go_back)
 		return false;
 	*site = can_go_on && (!can_go_back || loss(&after) <= loss(&before)) ? after : before;
-	/* A return probe takes the top of the stack, and a tail call is known by its address. */
+	/*
+	 * The sites of returns and tail calls go by the stack pointer, so they cannot move across a
+	 * change to it.
+	 */
 	return (site->role != SITE_RETURN && site->role != SITE_TAIL_CALL &&
 		site->role != SITE_TAIL_EXIT) ||
 	       !(site->changed_registers & 1U << site->binary->machine->stack_pointer);

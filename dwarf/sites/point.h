@@ -12,15 +12,17 @@ enum point_kind {
 };
 
 /*
- * Of struct site, and not empty. Where a glob matches a function that cannot be probed, that one
- * is left out with a warning in `notes`; with `force`, so is such an inlined copy, and a folded
- * function is taken.
+ * Of struct site, and not empty. Where a glob matches a function that cannot be probed, that one is
+ * left out with a warning in `notes`. With `force`, inlined copies that cannot be probed are left
+ * out too, and a function that shares its code with an equal one is accepted.
  */
 GPtrArray *point_in_functions(const struct instances *found, enum point_kind kind, uint64_t offset,
 			      struct return_options returns, bool force, GPtrArray *notes,
 			      GError **error);
 /* The site at exactly this address, which is not yet checked: see placement_settle(). */
 struct site *point_at_address(struct binary *binary, uint64_t address, GError **error);
-/* Makes a bare address the entry or line that starts there; of several, as the event's `name`
- * suggests. */
+/*
+ * Turns the site of a bare address into the inlined entry or the line that starts there. If several
+ * do, the event's `name` (`f`, `f_L3`) decides.
+ */
 void point_interpret(struct site *site, const char *name);

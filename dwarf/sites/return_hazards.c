@@ -7,10 +7,13 @@
 #include <string.h>
 
 #define MAX_FUNCTIONS_VISITED 96
-/* Longer circles are mostly by way of error handling, and never deep. */
+/* Longer cycles of calls are mostly error paths, which do not recurse deeply. */
 #define MAX_RECURSION_LENGTH 4
 
-/* What a binary that has these can do in any call that is not followed. */
+/*
+ * The hazards that are assumed of any call that cannot be followed, if the binary's symbols show
+ * them.
+ */
 #define AMBIENT (HAZARD_THROWS | HAZARD_SWITCHES_STACK | HAZARD_CANCELS | HAZARD_LONG_JUMPS)
 
 /* Calls neither back nor anything of note. Some end the program. */
@@ -31,7 +34,10 @@ static const struct {
 			      "backtrace_simple ULx86_64_step ULaarch64_step" },
 	{ HAZARD_CANCELS,
 	  "pthread_cancel pthread_testcancel pthread_exit thrd_exit pthread_unwind Unwind_ForcedUnwind" },
-	/* The last ends a clean-up, which C has only where it expects to be cancelled. */
+	/*
+	 * _Unwind_Resume ends a clean-up handler, which C code has only if it expects
+	 * pthread_cancel().
+	 */
 	{ HAZARD_CANCELLATION_POINT,
 	  "pthread_enable_asynccancel syscall_cancel_arch Unwind_Resume" },
 	{ HAZARD_SIGNAL_STACK, "sigaltstack" },
@@ -336,7 +342,10 @@ static void meet_call(struct search_state *search, const struct insn *call, unsi
 	} else if (!linkage_is_stub(binary, target)) {
 		meet_function(search, target, depth);
 	} else if (!binary->machine->plt_slot) {
-		/* Where stubs can be read, one without a name is for an IFUNC such as strlen(). */
+		/*
+		 * This processor's PLT stubs cannot be decoded, so the callee is unknown. On the
+		 * others, a stub without a name is for an IFUNC such as strlen(), and harmless.
+		 */
 		meet_unknown_code(search, NULL);
 	}
 }

@@ -40,5 +40,5 @@ unsigned return_hazards_of_call(struct function *function, unsigned wanted);
 unsigned return_hazards_after(const struct exit *exit, unsigned wanted);
 /* Those that show in the function's own instructions. */
 unsigned return_hazards_within(struct function *function);
-/* The gravest, as a clause about the function: "it reads its return address". */
+/* The gravest of them, as a clause about the function for a message. */
 const char *return_hazards_describe(unsigned hazards);

@@ -7,7 +7,10 @@
 #include "dwarf/sites/placement.h"
 #include "dwarf/sites/return_hazards.h"
 
-/* These end a call without its return, which leaves its note for the next from that place. */
+/*
+ * A trace notes the thread and its stack pointer at a tail call, and the callee's return takes that
+ * note: see site.h. These skip the return, so a stale note may match a later call.
+ */
 #define ABANDONING (HAZARD_THROWS | HAZARD_LONG_JUMPS | HAZARD_CALLS_BACK)
 /* With these, the thread that returns may not be the one that left the note. */
 #define CHANGING_THREAD (HAZARD_SWITCHES_STACK | HAZARD_FORKS)
@@ -210,7 +213,7 @@ static bool add_tail_exits(struct job *job, const struct exit *jump,
 	return true;
 }
 
-/* Whether the call is never ended by other code, as after a jump to abort() or to a cold part. */
+/* Whether the jump leads to no other function's return, as one to abort() or to a cold part. */
 static bool ends_nothing(const struct continuation *continuation)
 {
 	return !continuation->lost_at.insn && !continuation->returns->len &&
@@ -293,7 +296,10 @@ static bool add_note_at_entry(struct job *job, const GArray *exits)
 	return true;
 }
 
-/* glibc's mempcpy is three instructions and a jump into the middle of memmove. */
+/*
+ * Assembly may jump into another function and share its `ret`, as glibc's mempcpy does with
+ * memmove. Wrappers of system calls are taken not to.
+ */
 static bool may_share_returns(struct function *function)
 {
 	struct cfg *code = function_cfg(function);

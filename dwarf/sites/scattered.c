@@ -12,7 +12,9 @@ struct code_piece {
 	guint block, rank;
 	bool has_effect;
 	bool is_dropped;
-	/* The first piece with an effect in the pass that this one begins; may be itself, or NULL.
+	/*
+	 * The first piece with a call, store or branch in the same execution of the line. It may be
+	 * this one, or NULL.
 	 */
 	const struct code_piece *anchor;
 };
@@ -35,7 +37,7 @@ struct walk {
 	const struct code_piece *start;
 	enum direction direction;
 	bool only_with_effect; /* else only those that are not dropped */
-	guint loop; /* a path that leaves this meets none */
+	guint loop; /* the search ends where a path leaves it */
 
 	struct code_piece *met; /* the nearest */
 	bool has_way_past; /* some path meets none */

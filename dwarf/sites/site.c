@@ -41,8 +41,8 @@ void site_doubt(GPtrArray *sites, guint first, const char *why)
 }
 
 /*
- * Two calls in a row start at one address too, if the first has no instruction there. They are told
- * from merged ones by that, and by there being no label at which two paths could have joined.
+ * Whether two sites at one address are copies that were merged (one hit), and not two calls in a
+ * row (two hits). They are in a row if the first has no instruction there, and no paths join there.
  */
 static bool is_one_pass(const struct site *earlier, const struct site *later)
 {

@@ -31,7 +31,7 @@ static inline bool site_role_is_return(enum site_role role)
 
 struct site {
 	struct binary *binary;
-	struct function *function; /* NULL only at a marker in code that nothing describes */
+	struct function *function; /* NULL only at an SDT marker in code that nothing describes */
 	struct scope *scope; /* the innermost whose variables are visible; NULL without DWARF */
 	enum site_role role;
 	char *name; /* of the function that it is a site of; may be NULL */

@@ -83,7 +83,9 @@ static void note_markers(struct reader *reader)
 
 		owner->markers++;
 		g_hash_table_add(reader->marked_lines, &marker->place);
-		/* Where gcc has dropped the marker of a copy's entry, any other may be the first.
+		/*
+		 * Where gcc has dropped the marker of a copy's entry, each of the copy's other
+		 * markers is a possible entry.
 		 */
 		if (marker->owner->kind == SCOPE_INLINED && !marker->owner->has_entry_pc)
 			marker->enters = marker->owner;
@@ -193,7 +195,10 @@ static void restate_line(struct reader *reader, guint position)
 
 	if (row->address == address && row->is_statement)
 		return;
-	/* gcc gives an instruction without a line no row, and that of another path runs on. */
+	/*
+	 * gcc writes no row for an instruction without a line. It then inherits the row before it,
+	 * which here belongs to another path.
+	 */
 	if (row->address != address && position && !cfg_only_falls_into(cfg, position) &&
 	    cfg_insn(cfg, position - 1)->flow != FLOW_NEXT &&
 	    cfg_insn(cfg, position - 1)->flow != FLOW_BRANCH)
@@ -209,7 +214,7 @@ static void restate_line(struct reader *reader, guint position)
 static void add_by_instructions(struct reader *reader)
 {
 	const struct flowgraph *graph = reader->graph;
-	bool is_go = function_language(reader->function)->has_own_linker;
+	bool is_go = function_language(reader->function)->has_own_compiler;
 	struct insn_source previous = { .instance = graph->root };
 
 	for (guint i = 0; i < cfg_count(graph->cfg) && reader->added->len < MAX_ADDED; i++) {
@@ -301,8 +306,9 @@ static struct flowgraph *read_graph(struct function *function)
 				     .has_markers = function_has_markers(function),
 				     .is_unoptimised = function_is_surely_unoptimised(function),
 				     .is_part = function->role == ROLE_PART,
-				     .is_scheduled = !function_language(function)->has_own_linker &&
-						     !function_is_unoptimised(function),
+				     .is_scheduled =
+					     !function_language(function)->has_own_compiler &&
+					     !function_is_unoptimised(function),
 				     .function = function };
 	read_statements(function, graph);
 	flowgraph_connect(graph);

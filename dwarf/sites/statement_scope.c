@@ -1,6 +1,6 @@
 #include "dwarf/sites/statement_scope.h"
 
-/* How many statements back the entry of a copy is still taken for that of a statement's. */
+/* How many statements to look back for an inlined copy that may own a marker. */
 #define RECENT_STATEMENTS 64
 
 enum closeness {
@@ -39,7 +39,10 @@ static void read_declaration(struct function *function, struct scope *scope)
 	}
 }
 
-/* A line belongs to the function that is declared closest above it; of its copies, the closest. */
+/*
+ * A line belongs to the function that is declared nearest above it. Of that function's copies, the
+ * one with the highest `closeness` wins.
+ */
 static void consider(struct function *function, const struct statement *statement,
 		     struct scope *scope, unsigned closeness, struct candidate *best)
 {

@@ -30,8 +30,8 @@ static struct run run_from(const struct arrival *arrival)
 }
 
 /*
- * One statement has many like moves, for the arguments of a call. So only a call tells, or the last
- * instruction, which is what the statement is there for.
+ * The moves that set up a call's arguments look alike even within one statement. So only calls are
+ * compared, and the last instruction, which is what the statement is there for.
  */
 static bool do_the_same(const struct cfg *cfg, const struct insn *a, const struct insn *b,
 			bool are_last)

@@ -1,9 +1,17 @@
 /*
  * LLVM gives all the turns of an unrolled loop the same lines and the same inlined copy, so that
- * they look like the pieces of one statement (see scattered.h):
- *     line 5:3   call step          a turn          line 5:8   mov %ebx,%edi      a piece
- *     line 4     inc %ebx                           line 4     inc %ebx
- *     line 5:3   call step          another         line 5:3   call step          another
+ * they look like the pieces of one statement (see scattered.h). Two turns:
+ *
+ *     line 5:3   call step
+ *     line 4     inc %ebx
+ *     line 5:3   call step
+ *
+ * Two pieces of one statement:
+ *
+ *     line 5:8   mov %ebx,%edi
+ *     line 4     inc %ebx
+ *     line 5:3   call step
+ *
  * Turns do the same thing for the same line and column. Pieces do different things.
  */
 #pragma once

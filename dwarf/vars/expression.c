@@ -78,13 +78,15 @@ static struct value *indexed_constant(const struct run *run, const Dwarf_Op *op)
 	return dwarf_getlocation_attr(run->attribute, op, &entry) ||
 			       dwarf_formudata(&entry, &number)
 		       ? malformed()
-		       : value_constant(number);
+		       : tls_offset_from_table(run->site->binary, number);
 }
 
 static struct value *thread_local_address(struct run *run)
 {
 	g_autoptr(value) offset = pop(run);
 
+	if (offset->kind == VALUE_UNAVAILABLE)
+		return g_steal_pointer(&offset);
 	return offset->kind == VALUE_CONSTANT ? tls_address(run->site->binary, offset->number)
 					      : malformed();
 }

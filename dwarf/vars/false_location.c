@@ -285,7 +285,7 @@ static const char *list_reason(const struct site *site, Dwarf_Die *variable,
 const char *false_location_reason(const struct site *site, Dwarf_Die *variable,
 				  const struct value *value)
 {
-	if (value->kind == VALUE_UNAVAILABLE || function_language(site->function)->has_own_linker)
+	if (value->kind == VALUE_UNAVAILABLE || function_language(site->function)->has_own_compiler)
 		return NULL;
 
 	bool is_from_gcc = die_is_from_gcc(&site->function->root->die);

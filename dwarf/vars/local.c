@@ -171,7 +171,7 @@ struct value *local_value(const struct site *site, Dwarf_Die *variable)
 					: "is gone when the function returns; probe its entry too"),
 			type);
 	}
-	if (!location_is_fixed(variable) || function_language(site->function)->has_own_linker)
+	if (!location_is_fixed(variable) || function_language(site->function)->has_own_compiler)
 		return value;
 	if (dwarf_tag(variable) == DW_TAG_formal_parameter && instance == site->function->root)
 		return value_typed(parameter_value(site, variable, value), type);

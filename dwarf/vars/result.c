@@ -95,7 +95,7 @@ static bool is_llvm_internal(struct function *function)
 {
 	return function->root && !(function->symbol && function->symbol->is_global) &&
 	       !die_is_from_gcc(&function->root->die) &&
-	       !function_language(function)->has_own_linker && !function_is_unoptimised(function);
+	       !function_language(function)->has_own_compiler && !function_is_unoptimised(function);
 }
 
 /* Compilers drop the result of a clone that no caller uses, and the debug info does not say so. */

@@ -48,6 +48,19 @@ static bool find_segment(const struct binary *binary, GElf_Phdr *segment)
 	return false;
 }
 
+/* gcc 12 writes the variable's address in the block's image, where DWARF asks for its offset. */
+struct value *tls_offset_from_table(struct binary *binary, uint64_t number)
+{
+	GElf_Phdr segment;
+
+	if (!find_segment(binary, &segment) || number - segment.p_vaddr >= segment.p_memsz)
+		return value_constant(number);
+	return number >= segment.p_memsz
+		       ? value_constant(number - segment.p_vaddr)
+		       : value_unavailable(
+				 "is thread-local, and its split DWARF could mean two places");
+}
+
 /* The block is as far from being aligned as its image in the file is. */
 static struct value *block_of_program(const struct machine *machine, const GElf_Phdr *segment)
 {

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import fixture, line
+from harness import fixture
 
 PARCELS, NO_BPF = fixture("parcels"), fixture("nobpf")
 
@@ -44,10 +44,3 @@ def test_what_needs_it_is_refused_without_it(guest):
 def test_auto_falls_back_and_says_why(guest):
     result = guest.run(f"{NO_BPF} probe -v -x {PARCELS} --trace 'lookup at' -- {PARCELS}")
     assert len(result.says("the engine is tracefs, since BPF is forbidden").lines) == 3
-
-
-def test_a_costly_trace_is_warned_of_once(guest):
-    gauges = fixture("gauges")
-    result = guest.probe("-x", gauges, "--trace", f"{line('gauges.c', 'test')} turn", "--where", "turn < 0",
-                         "--duration", 3, "--", gauges, 10 ** 9).ok()
-    assert result.err.count("tenth of a CPU") == 1

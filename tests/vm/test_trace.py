@@ -299,7 +299,7 @@ def test_slices(guest):
 
 
 def test_strings_at_the_edges_of_memory(guest, engine, kernel):
-    *others, long = trace(guest, fixture("parcels"), "announce text:string")
+    *others, long = trace(guest, fixture("parcels"), "announce text=text:string")
     asleep = None if (engine, kernel) == ("bpf", "5.10") else "asleep"
     assert [hit["fields"]["text"] for hit in others[:1] + others[2:]] == [asleep, "edge", None]
     assert others[1]["fields"]["text"] == "" or asleep is None
@@ -360,15 +360,14 @@ def test_a_tracepoint_between_specs(guest):
 
 
 def test_installed_and_saved_probes_and_plans(guest):
-    """A stripped copy has the same build-id, and no debug info."""
     spec = "inspect g->id g->next->label:string"
-    out = guest.sh(f"""export XDG_DATA_HOME=$PWD; cp {fixture("gauges", "gcc-O2")} prog
+    out = guest.sh(f"""export XDG_DATA_HOME=$PWD; cp {fixture("gauges", "debuglink")} prog; cp {fixture("gauges", "debuglink")}.debug .
         probe -x ./prog --json -D '{spec}' >plan; probe -q -x ./prog --cache -a 'mine:seen={spec}'
         echo 'p:theirs/read vfs_read count=$arg3:u64' >>$T/dynamic_events; cat $T/dynamic_events >before
         probe --json --trace mine:seen -- ./prog
         probe --json --trace theirs:read --where 'count == 4242' -- {fixture("reader")}
         equal "$(cat before)" "$(cat $T/dynamic_events)"; probe -q -d '*'
-        cp {fixture("gauges", "stripped")} bare
+        rm gauges.debug; mv prog bare
         probe -x ./bare --json --trace-plan plan -- ./bare
         probe -x ./bare --json --trace %seen -- ./bare""")
     seen = [json.loads(text)["fields"] for text in out.splitlines()]
