@@ -6,7 +6,7 @@ variant.arm64-O2 = $(arm64_cc) -O2 -fomit-frame-pointer -mbranch-protection=stan
 variant.arm64-no-cfi = $(arm64_cc) -O0 -g0 -fno-unwind-tables -fno-asynchronous-unwind-tables \
 	$(in) -o $(out)
 variant.arm64-library = $(arm64_cc) -O2 -shared -fPIC '$(CURDIR)/$(word 2,$^)' -o lib$(out).so && \
-	$(arm64_cc) -O2 '$(CURDIR)/$<' -L. -l$(out) -Wl,-rpath,"$$PWD" -o $(out)
+	$(arm64_cc) -O0 '$(CURDIR)/$<' -L. -l$(out) -Wl,-rpath,"$$PWD" -o $(out)
 
 # They stay out of build/fixtures, where tests on the host take every variant that they find.
 define arm64_fixture_rule
@@ -21,3 +21,4 @@ arm64_fixture = $(eval $(call arm64_fixture_rule,$(1),$(2),$(3)))
 
 $(call arm64_fixture,gauges,gauges.c fixture.h,O0 O2 no-cfi)
 $(call arm64_fixture,reader,reader.c,O2)
+$(call arm64_fixture,threadlocal,threadlocal.c threadlocal_lib.c fixture.h,O0 library)

@@ -93,6 +93,56 @@ static struct value *by_symbol(const struct site *site, Dwarf_Die *declaration)
 	return value_typed(value_load(address, type->size), type);
 }
 
+/* gcc gives a static of C++ no linkage name. Outside a namespace it is `_ZL`, a length and the
+ * name. */
+static char *symbol_name(struct binary *binary, Dwarf_Die *die)
+{
+	const char *name = die_name(die);
+
+	if (die_linkage_name(die) || !die_language(die)->has_namespaces)
+		return g_strdup(die_linkage_name(die) ?: name);
+
+	g_autofree char *qualified = die_qualified_name(binary, die);
+
+	if (!name || g_strcmp0(qualified, name) != 0)
+		return NULL;
+	return die_flag(die, DW_AT_external) ? g_strdup(name)
+					     : g_strdup_printf("_ZL%zu%s", strlen(name), name);
+}
+
+static bool is_at_file_scope(const struct site *site, const Dwarf_Die *die)
+{
+	g_autoptr(GArray) dies = global_list(site);
+
+	for (guint i = 0; i < dies->len; i++)
+		if (g_array_index(dies, Dwarf_Die, i).addr == die->addr)
+			return true;
+	return false;
+}
+
+/* For aarch64, gcc 12 and clang 14 give no thread-local variable a location. NULL if it is not one.
+ */
+static struct value *by_local_tls_symbol(const struct site *site, Dwarf_Die *die)
+{
+	struct binary *binary = site->binary;
+	Dwarf_Die unit;
+
+	if (!tls_is_in(binary))
+		return NULL;
+
+	const char *source = dwarf_diecu(die, &unit, NULL, NULL) ? die_name(&unit) : NULL;
+	g_autofree char *name = source ? symbol_name(binary, die) : NULL;
+	struct type *type = dietype_of(binary, die);
+	g_autoptr(value) address = name ? tls_address_of_local(binary, name, type->size, source,
+							       die_flag(die, DW_AT_external))
+					: NULL;
+
+	/* A local that is optimised out has no location either, and may share the name. */
+	if (!address || !(die_flag(die, DW_AT_external) || is_at_file_scope(site, die)))
+		return NULL;
+	return value_typed(value_load(value_ref(address), type->size), type);
+}
+
 static bool is_same_variable(struct binary *binary, Dwarf_Die *declaration, Dwarf_Die *definition)
 {
 	if (die_origin(declaration).addr == die_origin(definition).addr)
@@ -131,10 +181,16 @@ struct value *global_of_declaration(const struct site *site, Dwarf_Die *declarat
 		return value_ref(linked && linked->kind != VALUE_UNAVAILABLE ? linked : found);
 	}
 	/* Without a linkage name, a member's own would find some global. */
-	if (die_name(declaration) && die_flag(declaration, DW_AT_external) &&
-	    (dwarf_tag(declaration) != DW_TAG_member || die_linkage_name(declaration)))
-		return by_symbol(site, declaration);
-	return expression_locate(site, declaration, 0);
+	if (!die_name(declaration) ||
+	    (dwarf_tag(declaration) == DW_TAG_member && !die_linkage_name(declaration)))
+		return expression_locate(site, declaration, 0);
+
+	g_autoptr(value) found = die_flag(declaration, DW_AT_external)
+					 ? by_symbol(site, declaration)
+					 : expression_locate(site, declaration, 0);
+
+	return (found->kind == VALUE_UNAVAILABLE ? by_local_tls_symbol(site, declaration) : NULL)
+		       ?: value_ref(found);
 }
 
 static bool is_meant(struct binary *binary, const struct name *typed, Dwarf_Die *die,

@@ -180,6 +180,12 @@ static bool find_symbol(const struct elffile *file, const char *name, uint64_t *
 	return false;
 }
 
+bool tls_is_in(const struct binary *binary)
+{
+	return binary->kind == BINARY_USER &&
+	       (elffile_section(binary->file, ".tbss") || elffile_section(binary->file, ".tdata"));
+}
+
 struct value *tls_address_of_symbol(struct binary *binary, const char *name)
 {
 	const GArray *slots = binary->kind == BINARY_USER ? linkage_tls_slots(binary) : NULL;
@@ -189,12 +195,48 @@ struct value *tls_address_of_symbol(struct binary *binary, const char *name)
 		if (g_strcmp0(g_array_index(slots, struct tls_slot, i).name, name) == 0)
 			return through_slot(&(struct module){ binary, NULL },
 					    &g_array_index(slots, struct tls_slot, i));
-	return slots &&
-			       (elffile_section(binary->file, ".tbss") ||
-				elffile_section(binary->file, ".tdata")) &&
-			       find_symbol(binary->file, name, &offset)
+	return tls_is_in(binary) && find_symbol(binary->file, name, &offset)
 		       ? tls_address(binary, offset)
 		       : NULL;
+}
+
+/*
+ * Local symbols follow an STT_FILE symbol that names their source. GNU ld lists the globals that it
+ * has hidden after one with no name; lld leaves them with their source, and keeps their visibility.
+ */
+struct value *tls_address_of_local(struct binary *binary, const char *name, uint64_t size,
+				   const char *source, bool is_external)
+{
+	const struct elffile *file =
+		elffile_section(binary->file, ".symtab") ? binary->file : binary->debug;
+	const struct section *table = file ? elffile_section(file, ".symtab") : NULL;
+	Elf_Data *data = table ? elf_getdata(table->scn, NULL) : NULL;
+	g_autofree char *own = g_path_get_basename(source);
+	unsigned namesakes = 0, found = 0;
+	bool is_own = false, is_linkers = false, is_by_source = false;
+	uint64_t offset = 0;
+	GElf_Sym symbol;
+
+	for (int i = 0;
+	     data && gelf_getsym(data, i, &symbol) && GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
+	     i++) {
+		const char *text =
+			elf_strptr(file->elf, table->header.sh_link, symbol.st_name) ?: "";
+		bool is_hidden = is_external &&
+				 (is_linkers || GELF_ST_VISIBILITY(symbol.st_other) != STV_DEFAULT);
+
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FILE) {
+			is_linkers = !*text;
+			is_own = g_str_equal(text, own);
+			namesakes += is_own;
+		} else if (GELF_ST_TYPE(symbol.st_info) == STT_TLS && symbol.st_size == size &&
+			   (is_own || is_hidden) && g_str_equal(text, name)) {
+			found++;
+			offset = symbol.st_value;
+			is_by_source = !is_hidden;
+		}
+	}
+	return found == 1 && (!is_by_source || namesakes == 1) ? tls_address(binary, offset) : NULL;
 }
 
 static void *open_libc(struct binary *binary)

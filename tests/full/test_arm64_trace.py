@@ -137,3 +137,20 @@ def test_failed_reads(arm64):
 def test_indexes_and_slices(arm64):
     assert fields(arm64, "bpf", GAUGES, ["inspect one=g->history[g->id] some=g->history[0:g->id]"]) == \
         [{"one": -2, "some": [1]}, {"one": 6, "some": [4, 5]}]
+
+
+@pytest.mark.parametrize("variant", ["O0", "library"])
+def test_thread_local_variables_and_errno(arm64, variant):
+    """The DWARF has a location for none of them, and the library finds its own by descriptors."""
+    program = fixture("threadlocal", variant)
+    library = program.with_name("libthreadlocal.so") if variant == "library" else program
+    result = arm64.probe("--json", "-x", program, "--trace", "spend budget range.high errno",
+                         "-x", library, "--trace", "settled shared hidden errno", "--", program)
+    assert [json.loads(text)["fields"] for text in result.lines] == [
+        {"shared": 4990, "hidden": 17, "errno": 11}, {"budget": 100, "high": 1, "errno": 2},
+        {"shared": 4980, "hidden": 27, "errno": 11}, {"budget": 7, "high": 2, "errno": 9}]
+
+
+def test_a_local_is_not_taken_for_its_thread_local_namesake(arm64):
+    library = fixture("threadlocal", "library").with_name("libthreadlocal.so")
+    arm64.probe("-x", library, "--trace", "shadow hidden", "--", "true").refused("optimised out")
