@@ -1,0 +1,58 @@
+"""What --trace costs beside bpftrace, in one guest whose clock counts its instructions."""
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from bench.measure import TIMEOUT, Bench, Command, milliseconds, print_heading, print_row, words
+from harness import PROBE, ROOT, run
+
+BPFTRACE = Path("/usr/bin/bpftrace")
+
+
+def microseconds(seconds: float) -> str:
+    return f"{seconds * 1e6:,.2f} µs"
+
+
+def megabytes(kib: float) -> str:
+    return f"{kib / 1024:.1f} MB"
+
+
+# In the order that traced.c prints them, each with the most that probe may take of bpftrace's.
+ROWS: list[tuple[str, Callable[[float], str], float]] = [
+    ("the first hit", milliseconds, 1 / 5),
+    ("a hit that is filtered out", microseconds, 1),
+    ("a hit that is printed", microseconds, 1),
+    ("peak memory", megabytes, 1 / 10),
+]
+
+
+def tracers(program: Path) -> dict[str, Command]:
+    """Both print the same columns."""
+    return {
+        "probe": [PROBE, "-q", "-x", program, "-p", "PID", "--engine=bpf", "--trace", "step turn name:string",
+                  "--where", "turn >= 0"],
+        "bpftrace": [BPFTRACE, "-q", "-p", "PID", "-e", f"uprobe:{program}:step /(int64)arg0 >= 0/ "
+                     r'{ printf("%llu %s-%d step turn=%ld name=\"%s\"\n", nsecs, comm, tid, arg0, str(arg1)); }'],
+    }
+
+
+def compare_with_bpftrace(bench: Bench) -> None:
+    program, script = bench.work / "traced", bench.work / "tracing.sh"
+    run("gcc", "-g", "-O2", Path(__file__).parent / "workloads/traced.c", "-o", program).ok()
+    commands, rounds = tracers(program), 1 if bench.quick else 3
+    turn = "".join(f"printf '{name} '; {words([program, *command])}\n" for name, command in commands.items())
+    script.write_text(f"set -e\n{turn * rounds}")
+    output = run(ROOT / "scripts/guest", "--instruction-clock", script, PROBE, BPFTRACE, program,
+                 timeout=TIMEOUT).ok().out
+
+    def best(name: str) -> list[float]:
+        runs = re.findall(rf"^{name} ([\d.]+) ([\d.]+) ([\d.]+) (\d+)$", output, re.M)
+        assert len(runs) == rounds, output
+        return [min(map(float, column)) for column in zip(*runs)]
+
+    print_heading(f"Tracing one process, in a guest that runs an instruction a nanosecond; the best of {rounds}:",
+                  "cost", "probe", "bpftrace", "ratio", "target")
+    for (what, show, most), own, peers in zip(ROWS, best("probe"), best("bpftrace")):
+        ratio = own / peers
+        print_row(what, show(own), show(peers), f"{ratio:.3f}",
+                  f"{most:g}{bench.expect(ratio <= most, f'{what} takes {ratio:.3f} times what bpftrace does')}")
