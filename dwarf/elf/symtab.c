@@ -3,6 +3,7 @@
 #include "dwarf/base/bisect.h"
 #include "dwarf/base/hash.h"
 #include "dwarf/base/keysort.h"
+#include "dwarf/base/parallel.h"
 #include "dwarf/base/region.h"
 
 #include <wchar.h>
@@ -10,6 +11,8 @@
 /* A few lookups are cheaper by a scan than by sorting 100,000 symbols first. */
 #define ADDRESS_SCANS 32
 #define NAME_SCANS 200
+/* So many names take longer to hash than a thread takes to start. */
+#define MANY_NAMES 20000
 /* A scan for an address keeps the symbols this near, as the next lookup is seldom far. */
 #define NEAR_BYTES (32 << 10)
 #define MAX_NAME_HASHED 256
@@ -219,19 +222,40 @@ static wchar_t hash_name(const char *name, bool may_have_version)
 	return (wchar_t)(hash & INT32_MAX) | 1;
 }
 
+struct hashing {
+	struct symtab *symtab;
+	size_t first, end;
+};
+
+static void hash_names(void *data)
+{
+	const struct hashing job = *(const struct hashing *)data;
+	struct symtab *symtab = job.symtab;
+	const bool has_versions = symtab->unread.version_names && !symtab->unread.versions;
+
+	region_populate(symtab->hashes + job.first, (job.end - job.first) * sizeof(wchar_t));
+	for (size_t i = job.first; i < job.end; i++) {
+		__builtin_prefetch(name_at(symtab, MIN(i + 16, job.end - 1)));
+		symtab->hashes[i] =
+			hash_name(name_at(symtab, i), i >= symtab->first_unread && has_versions);
+	}
+}
+
 static void prepare_names(struct symtab *symtab)
 {
 	const size_t count = symtab->symbols->len;
-	const bool has_versions = symtab->unread.version_names && !symtab->unread.versions;
-
 	if (!symtab->hashes) {
 		symtab->hashes = g_new(wchar_t, count + 1);
-		region_populate(symtab->hashes, count * sizeof(wchar_t));
-		for (size_t i = 0; i < count; i++) {
-			__builtin_prefetch(name_at(symtab, MIN(i + 16, count - 1)));
-			symtab->hashes[i] = hash_name(name_at(symtab, i),
-						      i >= symtab->first_unread && has_versions);
-		}
+
+		struct hashing own = { symtab, 0, count > MANY_NAMES ? count / 2 : count },
+			       other = { symtab, own.end, count };
+		struct parallel_task task;
+
+		if (own.end < count)
+			parallel_start(&task, hash_names, &other);
+		hash_names(&own);
+		if (own.end < count)
+			parallel_await(&task);
 	} else if (!symtab->by_hash && symtab->name_scans++ == NAME_SCANS) {
 		symtab->by_hash = keyed_array(count);
 		for (size_t i = 0; i < count; i++)

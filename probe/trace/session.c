@@ -204,18 +204,17 @@ static void print_warnings(const struct session *session)
 static int end_workload(struct session *session, int signal)
 {
 	int pid = workload_pid(session->workload);
+	int orphan = workload_has_ended(session->workload) ? workload_orphan(session->workload) : 0;
 	int status = workload_finish(session->workload, signal);
-
-	g_autoptr(GArray) orphans = workload_orphans();
 
 	if (status < 0)
 		plan_warn(session->plan, "the command is still running, as pid %d", pid);
-	else if (orphans->len && !signal)
+	else if (orphan)
 		plan_warn(
 			session->plan,
 			"the command has ended, and with it the trace, but it left process %d running in the background\n"
 			"`probe -p %d` traces that one",
-			g_array_index(orphans, int, 0), g_array_index(orphans, int, 0));
+			orphan, orphan);
 	/* Being stopped because enough has been seen is not the command's failure. */
 	return status < 0 || (!session->signal && signal && status == STATUS_SIGNALLED + signal)
 		       ? 0

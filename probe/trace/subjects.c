@@ -10,7 +10,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-/* No spec has this form: after a function's name and a colon comes a number. */
+/* In a spec, a number follows a function's name and a colon. */
 #define EVENT_FORM "^\\s*([\\w-]+):([A-Za-z_*?[][\\w*?[\\]-]*)(\\s+\\S.*)?\\s*$"
 
 struct subjects subjects_new(void)
@@ -111,10 +111,10 @@ static bool add_event(struct subjects *subjects, struct targets *targets,
 }
 
 static bool add_events(struct subjects *subjects, struct targets *targets, const char *group,
-		       const char *pattern, GError **error)
+		       const char *pattern, const GPtrArray *names, GError **error)
 {
 	g_autoptr(GPtrArray) installed = installed_read(error);
-	g_autoptr(GPtrArray) names = installed ? events_names_in(group) : NULL;
+
 	bool is_found = false;
 
 	if (!installed)
@@ -129,7 +129,7 @@ static bool add_events(struct subjects *subjects, struct targets *targets, const
 	return is_found ||
 	       fail_as(FAILURE_NOT_FOUND, error,
 		       "the kernel has no event %s:%s\n"
-		       "`probe -l` lists the probes, and available_events in tracefs the tracepoints; a line of a function is FUNC:NUMBER",
+		       "`probe -l` lists the probes, and available_events in tracefs the tracepoints",
 		       group, pattern);
 }
 
@@ -138,17 +138,24 @@ bool subjects_add(struct subjects *subjects, struct targets *targets, const stru
 {
 	g_auto(GStrv) parts = g_regex_split_simple(EVENT_FORM, request->text, G_REGEX_RAW, 0);
 
-	if (g_strv_length(parts) > 1 && *parts[3])
+	g_autoptr(GPtrArray) in_group = g_strv_length(parts) > 1 ? events_names_in(parts[1]) : NULL;
+
+	if (in_group && in_group->len && *parts[3])
 		return fail(error,
 			    "%s:%s is an event with fields of its own, and takes no arguments",
 			    parts[1], parts[2]);
-	if (g_strv_length(parts) > 1)
-		return add_events(subjects, targets, parts[1], parts[2], error);
+	if (in_group && in_group->len)
+		return add_events(subjects, targets, parts[1], parts[2], in_group, error);
 
 	g_autoptr(GError) cause = NULL;
 	struct resolution *resolution = resolve_request(targets, request, &cause);
 	g_autoptr(plan) saved = plan_new();
 
+	if (in_group && !resolution)
+		failure_hint(
+			&cause,
+			"as GROUP:EVENT it needs root, and a group '%s' among the kernel's events",
+			parts[1]);
 	if (resolution)
 		g_ptr_array_add(subjects->resolutions, resolution);
 	return resolution || (saved_replay(targets, request, saved, cause, error) &&

@@ -24,6 +24,7 @@ struct workload {
 	int channel; /* to the child, until it runs its program */
 	char *program;
 	int status; /* -1 while it runs */
+	GArray *siblings; /* children that probe was started with, as by the shell's `>(...)` */
 };
 
 char *workload_find(const char *name, GError **error)
@@ -69,6 +70,15 @@ static G_NORETURN void run_child(const char *program, char *const *argv, int cha
 	_exit(STATUS_NOT_RUN);
 }
 
+static GArray *running_children(void)
+{
+	pid_t ended;
+
+	while ((ended = waitpid(-1, NULL, WNOHANG)) > 0)
+		continue;
+	return ended ? g_array_new(FALSE, FALSE, sizeof(int)) : procs_children(getpid());
+}
+
 struct workload *workload_fork(char *const *argv, bool to_stderr, const struct stream *stream,
 			       GError **error)
 {
@@ -82,6 +92,7 @@ struct workload *workload_fork(char *const *argv, bool to_stderr, const struct s
 	 */
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 
+	GArray *siblings = running_children();
 	pid_t pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
 
 	if (!pid) {
@@ -98,7 +109,7 @@ struct workload *workload_fork(char *const *argv, bool to_stderr, const struct s
 
 	close(ends[1]);
 	*workload = (struct workload){ pid, ends[0], g_steal_pointer(&program),
-				       pid < 0 ? STATUS_NOT_RUN : -1 };
+				       pid < 0 ? STATUS_NOT_RUN : -1, siblings };
 	cause = cause ?: read_report(workload->channel);
 	if (!cause)
 		return workload;
@@ -144,6 +155,7 @@ int workload_finish(struct workload *workload, int signal)
 
 	int status = workload->status;
 
+	g_array_unref(workload->siblings);
 	g_free(workload->program);
 	g_free(workload);
 	return status;
@@ -154,11 +166,19 @@ int workload_pid(const struct workload *workload)
 	return workload->pid;
 }
 
-GArray *workload_orphans(void)
+int workload_orphan(const struct workload *workload)
 {
-	pid_t ended;
+	g_autoptr(GArray) children = running_children();
 
-	while ((ended = waitpid(-1, NULL, WNOHANG)) > 0)
-		continue;
-	return ended ? g_array_new(FALSE, FALSE, sizeof(int)) : procs_children(getpid());
+	for (guint i = 0; i < children->len; i++) {
+		guint known = 0;
+
+		while (known < workload->siblings->len &&
+		       g_array_index(workload->siblings, int, known) !=
+			       g_array_index(children, int, i))
+			known++;
+		if (known == workload->siblings->len)
+			return g_array_index(children, int, i);
+	}
+	return 0;
 }

@@ -20,5 +20,5 @@ bool workload_has_ended(struct workload *workload);
 int workload_finish(struct workload *workload, int signal);
 int workload_pid(const struct workload *workload);
 
-/* Of int: the processes that a command which has ended has left running. */
-GArray *workload_orphans(void);
+/* Once the command has ended: a process that it has left running, or 0. */
+int workload_orphan(const struct workload *workload);
