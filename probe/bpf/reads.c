@@ -152,18 +152,22 @@ static void emit_string(const struct emitter *emitter, const struct read *read, 
 
 	find_room(emitter, read, number, done);
 	copy_string(emitter, read);
-	emit_branch_number(code, BPF_JSGT, R0, 0, copied);
+	emit_branch_number(code, BPF_JSGE, R0, 0, copied);
 	for (int32_t at = 0;
 	     at <= RECORD_PAGE && compute_copier(emitter, false) == BPF_FUNC_copy_from_user;
 	     at += RECORD_PAGE) {
 		touch(code, at);
 		copy_string(emitter, read);
-		emit_branch_number(code, BPF_JSGT, R0, 0, copied);
+		emit_branch_number(code, BPF_JSGE, R0, 0, copied);
 	}
 	emit_store_number(code, 1, RECORD, status, STATUS_FAULT);
 	emit_jump(code, done);
 	assembler_place(code, copied);
-	emit_address(code, R2, R0, -1);
+	/* The length is with the NUL, but for an empty string many kernels give 0: see
+	 * mm/maccess.c. */
+	emit_alu(code, BPF_MOV, R2, R0);
+	compute_truth(code, R0, R1);
+	emit_alu(code, BPF_SUB, R2, R0);
 	limit(code, status, read->size);
 	take_room(code, number);
 }

@@ -8,7 +8,8 @@
  * Hits wait for their turn here, not in the kernel's buffer. That can then be small, and memory is
  * taken only when they come fast.
  */
-#define BATCH_BYTES (1U << 20)
+#define BATCH_BYTES (8U << 20)
+#define REFILL_EVERY 256
 
 struct ring {
 	const struct environment *environment;
@@ -16,7 +17,7 @@ struct ring {
 	/* libbpf hands records to a callback, so some are copied: each one's size, and then itself.
 	 */
 	GByteArray *batch;
-	size_t next;
+	size_t next, calls;
 	uint64_t horizon;
 	struct record record;
 };
@@ -35,7 +36,7 @@ static int keep(void *context, void *data, size_t size)
 	g_byte_array_set_size(batch, start + sizeof(length) + padded(size));
 	memcpy(batch->data + start, &length, sizeof(length));
 	memcpy(batch->data + start + sizeof(length), data, size);
-	return batch->len < BATCH_BYTES ? 0 : -ENOSPC;
+	return batch->len - ((struct ring *)context)->next < BATCH_BYTES ? 0 : -ENOSPC;
 }
 
 struct ring *ring_open(const struct environment *environment, GError **error)
@@ -62,9 +63,12 @@ void ring_close(struct ring *ring)
 
 static void refill(struct ring *ring)
 {
-	g_byte_array_remove_range(ring->batch, 0, ring->next);
-	ring->next = 0;
-	if (ring->batch->len < BATCH_BYTES)
+	/* Moving what is left takes time, so it waits until that is the lesser part. */
+	if (ring->next >= ring->batch->len - ring->next) {
+		g_byte_array_remove_range(ring->batch, 0, ring->next);
+		ring->next = 0;
+	}
+	if (ring->batch->len - ring->next < BATCH_BYTES)
 		ring_buffer__consume(ring->buffer);
 }
 
@@ -95,7 +99,7 @@ static struct stack_sample stack_of(const struct ring *ring, const struct record
 
 const struct record *ring_next(struct ring *ring)
 {
-	if (ring->next == ring->batch->len)
+	if (ring->next == ring->batch->len || ++ring->calls % REFILL_EVERY == 0)
 		refill(ring);
 	if (!ring->batch->len)
 		return NULL;

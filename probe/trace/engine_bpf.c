@@ -16,7 +16,7 @@
 
 #define SMALL_RING (1U << 20)
 #define LARGE_RING (4U << 20)
-#define STACK_RING (64U << 20)
+#define STACK_RING (32U << 20)
 /* Of a site's share of a program, the rest of which is for --where. */
 #define MAX_READ_INSNS (PROGRAM_MAX_INSNS / 2)
 

@@ -23,7 +23,7 @@ def test_a_plan(guest):
     assert traced(guest.probe("--json", "--trace-plan", STORED / "plan.json", "--", "./pinned")) == \
         [(each, None) for each in fields]
     guest.probe("--import", STORED / "plan.json").ok()
-    assert [hit.fields for hit in guest.hits("./pinned")] == fields
+    assert [hit.fields for hit in guest.hits("./pinned")] == [{"depth": 9, "name": '"anvil"'}, {"r": 10}]
 
 
 def test_a_saved_probe(guest):

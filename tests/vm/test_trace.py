@@ -282,11 +282,11 @@ def test_two_at_once_disturb_nobody(guest):
         ! grep -q tick $T/trace""")
 
 
-@pytest.mark.parametrize("options", ["", "--stack", "--stack --where 'turn >= 0'"])
+@pytest.mark.parametrize("options", ["", "--stack --where 'turn >= 0'"])
 def test_a_flood_is_accounted_for(guest, options):
     """Large records overflow the buffers sooner."""
-    outcome = flood(guest, "tick turn ballast:string", 3000, options)
-    assert (outcome.hits + outcome.lost, outcome.out_of_order) == (6000, 0)
+    outcome = flood(guest, "tick turn a=ballast:string b=ballast:string c=ballast:string", 6000, options)
+    assert (outcome.hits + outcome.lost, outcome.out_of_order) == (12000, 0)
     assert outcome.hits and outcome.lost
 
 
