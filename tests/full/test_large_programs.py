@@ -1,7 +1,11 @@
 """Functions of Debian's large programs resolve, with their arguments."""
+import os
+import pty
 import random
+import re
+import subprocess
 
-from harness import probe, sites, unpacked
+from harness import PROBE, probe, sites, unpacked
 from harness.listed import misspelled
 
 
@@ -37,3 +41,18 @@ def test_per_cpu_variables():
 def test_names_that_ceph_lists():
     target = "--symfs", unpacked("ceph-osd-dbg"), "-x", unpacked("ceph-osd", "usr/bin/ceph-osd")
     assert misspelled(target, random.Random(1).sample(probe(*target, "-F", "*").lines, 160)) == []
+
+
+def test_a_wide_pattern_shows_progress():
+    ours, theirs = pty.openpty()
+    command = [PROBE, "--symfs", unpacked("ceph-osd-dbg"), "-x", unpacked("ceph-osd", "usr/bin/ceph-osd"), "-D", "*"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs, env={**os.environ, "TERM": "xterm"}) as wide:
+        os.close(theirs)
+        try:
+            shown = b""
+            while not re.search(rb"finding functions\.\.\. [1-9]\d*%", shown):
+                shown += os.read(ours, 4096)
+            assert wide.poll() is None
+        finally:
+            wide.kill()
+            os.close(ours)
