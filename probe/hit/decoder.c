@@ -116,7 +116,7 @@ static struct decoder *build_character(struct builder *builder, const struct val
 	return text;
 }
 
-static struct decoder *build(struct builder *builder, const struct value *value, GError **error);
+static struct decoder *build(struct builder *builder, const struct value *given, GError **error);
 
 /* Keeps the first reason why a part cannot be had. False when there is no room for more. */
 static bool add_part(struct builder *builder, struct decoder *whole, const char *name,
@@ -162,7 +162,7 @@ static struct decoder *finish(struct decoder *whole, GError *first_error, GError
 
 /* The members of bases, and of anonymous structs and unions, count as the object's own. */
 static bool add_members(struct builder *builder, struct decoder *whole, const struct value *object,
-			GError **first_error)
+			GHashTable *virtual_bases, GError **first_error)
 {
 	size_t count;
 	const struct member *members = type_members(object->type, &count);
@@ -170,7 +170,9 @@ static bool add_members(struct builder *builder, struct decoder *whole, const st
 
 	whole->is_cut |= !has_room;
 	for (size_t i = 0; has_room && i < count; i++) {
-		if (members[i].kind == MEMBER_STATIC)
+		if (members[i].kind == MEMBER_STATIC ||
+		    (members[i].kind == MEMBER_VIRTUAL_BASE &&
+		     !g_hash_table_add(virtual_bases, type_name(members[i].type))))
 			continue;
 
 		g_autoptr(value) part = access_member(builder->machine, object, &members[i]);
@@ -179,7 +181,7 @@ static bool add_members(struct builder *builder, struct decoder *whole, const st
 			has_room = add_part(builder, whole, members[i].name, part, first_error);
 		else if (part->type->kind == TYPE_STRUCT)
 			has_room = ++builder->parts <= DECODER_MAX_PARTS &&
-				   add_members(builder, whole, part, first_error);
+				   add_members(builder, whole, part, virtual_bases, first_error);
 	}
 	builder->depth--;
 	return has_room;
@@ -194,8 +196,11 @@ static struct decoder *build_struct(struct builder *builder, const struct value 
 		return refuse_value("is of a type that the debug info only declares", error);
 
 	struct decoder *whole = new_whole(HIT_VALUE_STRUCT);
+	/* Several ways may lead to one of these, and it is there only once. */
+	g_autoptr(GHashTable) virtual_bases =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-	add_members(builder, whole, object, &first_error);
+	add_members(builder, whole, object, virtual_bases, &first_error);
 	return finish(whole, first_error, error);
 }
 

@@ -159,7 +159,7 @@ static void collect(struct anchors *anchors, GArray *changes)
 
 static void take_changes(struct anchors *anchors)
 {
-	g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&anchors->lock);
+	g_autoptr(GMutexLocker) lock G_GNUC_UNUSED = g_mutex_locker_new(&anchors->lock);
 	g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(struct change));
 
 	/* Twice, as the birth of a task that forked on one CPU may have just come on another. */
@@ -234,7 +234,7 @@ bool anchors_follow(struct anchors *anchors, const GArray *tids, GError **error)
 	if (!anchors->thread && !start_watching(anchors, error))
 		return false;
 
-	g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&anchors->lock);
+	g_autoptr(GMutexLocker) lock G_GNUC_UNUSED = g_mutex_locker_new(&anchors->lock);
 
 	for (guint i = 0; i < tids->len; i++) {
 		int tid = g_array_index(tids, int, i);
