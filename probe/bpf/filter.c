@@ -19,7 +19,7 @@ struct filter_job {
 	const struct test *tests;
 	bool has_record;
 	unsigned most_matched; /* of each text */
-	unsigned loop_cost;
+	unsigned loops, loop_cost;
 };
 
 /* Where to go when a comparison is true, when it is false, and when only probe can tell. */
@@ -125,6 +125,10 @@ static void match_text(struct filter_job *job, const struct comparison *comparis
 	label next = assembler_label(code), end = assembler_label(code);
 	struct pattern pattern;
 
+	if (job->loops++ >= FILTER_MAX_LOOPS) {
+		emit_jump(code, to.unsure);
+		return;
+	}
 	pattern_compile(comparison, &pattern);
 
 	label matches = pattern.is_partial ? to.unsure : pattern.is_negated ? to.no : to.yes;
@@ -160,7 +164,7 @@ static void match_text(struct filter_job *job, const struct comparison *comparis
 	emit_constant(code, R1, 1ULL << pattern.length);
 	emit_branch(code, BPF_JSET, R0, R1, matches);
 	emit_jump(code, differs);
-	job->loop_cost += most * INSNS_PER_CHARACTER;
+	job->loop_cost += MAX(most * INSNS_PER_CHARACTER, FILTER_LOOP_STEPS);
 }
 
 /* What could not be read is neither true nor false, so it fails with or without a `!`. */
@@ -234,8 +238,12 @@ unsigned filter_emit(const struct emitter *emitter, const struct where *where,
 	for (guint i = 0; i < where_comparisons(where)->len; i++)
 		texts += tests[i].kind == TEST_TEXT;
 
-	struct filter_job job = { emitter, tests, filter_needs_record(emitter->site, where, tests),
-				  MAX_MATCHED_IN_ALL / MAX(texts, 1), 0 };
+	struct filter_job job = { emitter,
+				  tests,
+				  filter_needs_record(emitter->site, where, tests),
+				  MAX_MATCHED_IN_ALL / CLAMP(texts, 1, FILTER_MAX_LOOPS),
+				  0,
+				  0 };
 	label pass = assembler_label(emitter->code);
 
 	emit_node(&job, where_root(where), false, pass, drop);

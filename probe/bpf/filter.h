@@ -4,6 +4,14 @@
 #include "probe/bpf/pattern.h"
 #include "probe/bpf/reads.h"
 
+/*
+ * In one program. The x86 JIT shortens the backward jumps of only some twenty loops in each of its
+ * passes, and with 200 loops fails with "unexpected jump padding". So each counts for at least
+ * FILTER_LOOP_STEPS.
+ */
+#define FILTER_MAX_LOOPS 64
+#define FILTER_LOOP_STEPS 3125
+
 /* How many words of struct globals the patterns take, and those words. */
 size_t filter_table_words(const struct where *where);
 void filter_fill_tables(const struct where *where, uint64_t *words);

@@ -36,7 +36,7 @@ struct program_cost {
 
 /* What a program can hold, less what it needs besides its sites. */
 #define PROGRAM_MAX_INSNS (ASSEMBLER_MAX_INSNS - 1024)
-#define PROGRAM_MAX_STEPS 200000
+#define PROGRAM_MAX_STEPS (FILTER_MAX_LOOPS * FILTER_LOOP_STEPS)
 
 struct program_cost program_cost_of(const struct environment *environment,
 				    const struct where *where, const struct program_site *site);
