@@ -1,0 +1,72 @@
+"""The kernel's verifier takes the programs that the BPF engine makes."""
+import json
+import os
+import random
+import re
+
+import pytest
+
+from harness import BUILD, LIBC, by_build_id, fixture, run
+from harness.recording import refusals
+
+SITES = 300
+SEED = int(os.environ.get("PROBE_SEED", 1))
+
+pytestmark = pytest.mark.guest_files(by_build_id(LIBC))
+
+
+def verified_sites(guest, *arguments):
+    result = guest.probe("-v", "--engine=bpf", *arguments, "--", "true", timeout=600).ok()
+    return sum(map(int, re.findall(r"a program of \d+ instructions for (\d+) sites", result.err)))
+
+
+def listed_sites(addresses):
+    """Leaves out those that -V refuses, as it does the code from libgcc, which has no DWARF."""
+    result = run(BUILD / "probe", "-x", LIBC, "--json", *(word for each in addresses for word in ("-V", each)))
+    assert result.status in (0, 1), str(result)
+    if result.status == 0:
+        return [site for text in result.lines for site in json.loads(text)["sites"]]
+    half = len(addresses) // 2
+    return listed_sites(addresses[:half]) + listed_sites(addresses[half:]) if half else []
+
+
+def sampled_sites():
+    """Instructions of libc that have variables, and can take a probe."""
+    code = run("objdump", "-d", "-j", ".text", "--no-show-raw-insn", LIBC).ok().out
+    addresses = re.findall(r"^ +(\w+):\t(?:mov|lea|call|cmp|test|add|j\w+) ", code, re.M)
+    chosen = [f"0x{address}" for address in random.Random(SEED).sample(addresses, SITES * 3 // 2)]
+    found = {site["address"]: variables for site in listed_sites(chosen)
+             if (variables := [each for each in site["variables"] if each["available"]])}
+    refused = refusals(LIBC, list(found))
+    return [site for site in found.items() if site[0] not in refused][:SITES]
+
+
+def pointers_to_follow(sites):
+    """Those to a struct or a typedef, if it has a size. -D takes no struct whole, so it is asked for a byte."""
+    asked = {f"{address} x={each['name']}[1]:x8": (address, each["name"]) for address, variables in sites
+             for each in variables if re.fullmatch(r"(struct \w+|FILE|\w+_t)\*", each["type"])}
+    refused = refusals(LIBC, list(asked))
+    return {pointer for spec, pointer in asked.items() if spec not in refused}
+
+
+def test_every_variable_at_sampled_sites(guest):
+    sites = sampled_sites()
+    followed = pointers_to_follow(sites)
+    words, strings = [], 0
+    for number, (address, variables) in enumerate(sites):
+        names = [each["name"] for each in variables]
+        texts = [f"{each['name']}:string" for each in variables if each["type"] == "char*"]
+        arguments = names + texts + [f"*{name}" for name in names if (address, name) in followed]
+        strings += len(texts)
+        words += ["--trace", f"site{number}={address} " + " ".join(f"v{n}={each}" for n, each in enumerate(arguments))]
+    assert len(sites) == SITES and min(strings, len(followed)) > SITES / 3
+    assert verified_sites(guest, "-x", LIBC, *words) == SITES
+
+
+@pytest.mark.parametrize("patterns", [12, 200])
+def test_many_patterns(guest, patterns):
+    gauges = fixture("gauges")
+    condition = " || ".join([*(f's ~ "*x{number}*"' for number in range(patterns)), 's ~ "*oil*"'])
+    result = guest.probe("--engine=bpf", "-x", gauges, "--json", "--trace", "inspect s=g->label:string",
+                         "--where", condition, "--", gauges)
+    assert [json.loads(hit)["fields"] for hit in result.lines] == [{"s": "boiler"}]
