@@ -231,7 +231,7 @@ static void check_site(const struct fake_hit *hit, GRand *random, struct tally *
 {
 	g_autoptr(fake_site) site = fake_site_new(hit->machine, pick(random, 2));
 	struct reading by_bpf[READS_PER_SITE], by_tracefs[READS_PER_SITE];
-	int fetched[READS_PER_SITE];
+	int fetched[READS_PER_SITE] = { 0 };
 
 	while (site->by_bpf->reads->len < READS_PER_SITE) {
 		struct read read = random_read(random);
