@@ -9,6 +9,8 @@
 
 #define MAX_FUNCTION_BYTES (16U << 20)
 #define LONGEST_INSN 15
+#define LONGEST_KNOWN 7
+#define MAX_KNOWN 65536
 
 struct job {
 	const struct machine *machine;
@@ -16,6 +18,7 @@ struct job {
 	uint64_t address;
 	struct bytes bytes;
 	GArray *insns;
+	GHashTable *known; /* from the bytes of an instruction to its struct insn; or NULL */
 };
 
 static void add_insn(const struct job *job, uint64_t address, size_t size, const char *text)
@@ -26,6 +29,56 @@ static void add_insn(const struct job *job, uint64_t address, size_t size, const
 	if (job->options->with_text)
 		insn.text = g_strchomp(g_strdelimit(g_strdup(text), "\t", ' '));
 	g_array_append_val(job->insns, insn);
+}
+
+/*
+ * Most of a program's instructions are the same few thousand over again, and capstone takes a
+ * microsecond for each. On x86 no instruction is the start of another, and one that names no
+ * address means the same everywhere.
+ */
+struct known_insn {
+	uint64_t key; /* a 1, and then its bytes */
+	struct insn insn;
+};
+
+static void *new_known(struct binary *binary G_GNUC_UNUSED)
+{
+	return g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+}
+
+static bool recall(const struct job *job, struct bytes *left, uint64_t *address)
+{
+	uint64_t key = 1;
+
+	for (size_t size = 1; job->known && size <= MIN(left->size, LONGEST_KNOWN); size++) {
+		key = key << 8 | left->data[size - 1];
+
+		const struct known_insn *known = g_hash_table_lookup(job->known, &key);
+
+		if (!known)
+			continue;
+		g_array_append_val(job->insns, known->insn);
+		g_array_index(job->insns, struct insn, job->insns->len - 1).address = *address;
+		*left = (struct bytes){ left->data + size, left->size - size };
+		*address += size;
+		return true;
+	}
+	return false;
+}
+
+static void remember(const struct job *job, const uint8_t *bytes)
+{
+	struct known_insn known = { 1, *insn_at(job->insns, job->insns->len - 1) };
+
+	/* capstone takes a stray prefix for an instruction, and that is the start of others. */
+	if (!job->known || known.insn.target || known.insn.reference ||
+	    known.insn.flow != FLOW_NEXT || known.insn.size > LONGEST_KNOWN ||
+	    (known.insn.size == 1 && (bytes[0] & 0xf0) != 0x50) ||
+	    g_hash_table_size(job->known) >= MAX_KNOWN)
+		return;
+	for (size_t i = 0; i < known.insn.size; i++)
+		known.key = known.key << 8 | bytes[i];
+	g_hash_table_add(job->known, g_memdup2(&known, sizeof(known)));
 }
 
 static bool run_capstone(const struct job *job, GError **error)
@@ -45,11 +98,17 @@ static bool run_capstone(const struct job *job, GError **error)
 
 	cs_insn *insn = cs_malloc(handle);
 
-	while (cs_disasm_iter(handle, &left.data, &left.size, &address, insn)) {
+	while (left.size) {
 		char text[sizeof(insn->mnemonic) + sizeof(insn->op_str)];
+
+		if (recall(job, &left, &address))
+			continue;
+		if (!cs_disasm_iter(handle, &left.data, &left.size, &address, insn))
+			break;
 
 		g_stpcpy(g_stpcpy(g_stpcpy(text, insn->mnemonic), " "), insn->op_str);
 		add_insn(job, insn->address, insn->size, text);
+		remember(job, insn->bytes);
 	}
 	cs_free(insn, 1);
 	cs_close(&handle);
@@ -129,13 +188,18 @@ static GArray *decode_with(bool (*run)(const struct job *, GError **), struct bi
 			   GError **error)
 {
 	g_autoptr(GArray) insns = g_array_new(false, false, sizeof(struct insn));
+	GHashTable *known =
+		binary->machine->capstone.is_att && !options->with_text
+			? binary_part(binary, new_known, (GDestroyNotify)g_hash_table_unref)
+			: NULL;
 	uint64_t total = 0;
 
 	g_array_set_clear_func(insns, clear_insn);
 	for (guint i = 0; i < ranges->len; i++) {
 		struct range range = g_array_index(ranges, struct range, i);
-		struct job job = { binary->machine, options, range.start,
-				   binary_bytes_at(binary, range.start), insns };
+		struct job job = { binary->machine, options,
+				   range.start,	    binary_bytes_at(binary, range.start),
+				   insns,	    known };
 
 		total += range.end - range.start;
 		if (job.bytes.size < range.end - range.start || total > MAX_FUNCTION_BYTES) {
@@ -177,8 +241,9 @@ GArray *decode_ranges(struct binary *binary, const GArray *ranges,
 bool decode_one(struct binary *binary, uint64_t address, struct insn *insn)
 {
 	g_autoptr(GArray) insns = g_array_new(false, false, sizeof(struct insn));
-	struct job job = { binary->machine, &(struct decode_options){ 0 }, address,
-			   binary_bytes_at(binary, address), insns };
+	struct job job = { binary->machine, &(struct decode_options){ 0 },
+			   address,	    binary_bytes_at(binary, address),
+			   insns,	    NULL };
 
 	job.bytes.size = MIN(job.bytes.size, binary->machine->insn_size ?: LONGEST_INSN);
 	run_capstone(&job, NULL);

@@ -13,6 +13,7 @@
 
 #define FEW_COPIES 4
 #define FEW_BYTES 1024
+#define PREFETCH_AHEAD 8
 #define FINDING "finding functions"
 
 struct lookup {
@@ -106,6 +107,9 @@ static void search_entries(struct lookup *lookup, const GArray *entries, bool ma
 		const struct index_function *entry =
 			&g_array_index(entries, struct index_function, i);
 
+		/* The linkage names lie all over .debug_str. */
+		__builtin_prefetch(debuginfo_symbol(
+			lookup->info, entry + MIN(PREFETCH_AHEAD, entries->len - 1 - i)));
 		if (ruled_out && entry->symbol == ruled_out)
 			continue;
 		if (pattern_may_match_linkage(lookup->pattern,

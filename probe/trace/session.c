@@ -212,7 +212,7 @@ static int end_workload(struct session *session, int signal)
 	else if (orphan)
 		plan_warn(
 			session->plan,
-			"the command has ended, and with it the trace, but it left process %d running in the background\n"
+			"the command has ended, and with it the trace, but its child %d is still running in the background\n"
 			"`probe -p %d` traces that one",
 			orphan, orphan);
 	/* Being stopped because enough has been seen is not the command's failure. */

@@ -382,7 +382,7 @@ def test_too_high_a_rate_ends_the_trace(guest):
 
 
 def test_a_command_that_goes_into_the_background(guest):
-    guest.run(f"{TICK} -- sh -c 'sleep 100 &'").ok().says(r"left process \d+ running in the background")
+    guest.run(f"{TICK} -- sh -c 'sleep 100 &'").ok().says(r"child \d+ is still running")
     assert guest.run(f"(sleep 100 & exec {TICK} -- true)").ok().err == ""
 
 
