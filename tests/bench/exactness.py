@@ -11,6 +11,7 @@ import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -19,6 +20,7 @@ from harness import ROOT, probe, run, unpacked
 
 Counts = dict[str, int]
 BUILDS = ["gcc -O2", "gcc -O2 -flto", "gcc -Og", "clang -O2"]
+BATCH = 128
 
 
 @dataclass
@@ -93,19 +95,40 @@ def executions(program: Program, folder: Path) -> Counter[int]:
     return counts
 
 
+def probeable_lines(binary: Path, file: str) -> set[str]:
+    result = probe("-x", binary, "--json", "-L", file)
+    return {f"{file}:{line['line']}" for listing in ([] if result.status else result.json["listings"])
+            for line in listing["lines"] if line["probeable"]}
+
+
+def answers(binary: Path, executed: Counter[int], specs: list[str]) -> dict[str, Answer]:
+    """One refused spec fails the whole run, which is then halved until that spec is alone."""
+    named = {f"c{number}x={spec}": spec for number, spec in enumerate(specs)}
+    result = probe("-x", binary, "--json", *(word for text in named for word in ("-D", text)))
+    if result.status:
+        half = len(specs) // 2
+        return answers(binary, executed, specs[:half]) | answers(binary, executed, specs[half:]) if half else {}
+    found = {spec: Answer(0, True) for spec in specs}
+    for event in result.json["events"]:
+        answer = found[named[event["spec"]]]
+        answer.hits += sum(executed[int(site["address"], 16)] for site in event["sites"])
+        answer.is_called_exact &= event["exact"]
+    return found
+
+
 def counts_by_probe(program: Program, folder: Path, specs: Counts) -> dict[str, Answer]:
-    """Refused specs are left out."""
-    executed = executions(program, folder)
+    """Refused specs are left out, as are the lines that -L shows to have no code.
 
-    def answer(spec: str) -> Answer | None:
-        result = probe("-x", folder / "program", "--json", "-D", spec)
-        if result.status:
-            return None
-        return Answer(sum(executed[int(site["address"], 16)] for site in result.sites),
-                      all(event["exact"] for event in result.json["events"]))
-
+    Starting probe costs thirty times as much as one more spec, so they go in batches.
+    """
+    binary, executed = folder / "program", executions(program, folder)
+    files = {spec.partition(":")[0] for spec in specs if "@" not in spec}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return {spec: found for spec, found in zip(specs, pool.map(answer, specs)) if found}
+        lines = set().union(*pool.map(partial(probeable_lines, binary), files))
+        asked = [spec for spec in specs if "@" in spec or spec in lines]
+        batches = [asked[start:start + BATCH] for start in range(0, len(asked), BATCH)]
+        return {spec: answer for found in pool.map(partial(answers, binary, executed), batches)
+                for spec, answer in found.items()}
 
 
 def true_counts(program: Program, work: Path) -> Counts:
@@ -127,17 +150,23 @@ def judge(compiler: str, truth: Counts, probed: dict[str, Answer], log: TextIO) 
             for spec, answer in probed.items()]
 
 
+def judge_build(compiler: str, truths: list[Counts], work: Path, log: TextIO) -> list[Verdict]:
+    return [verdict for program, truth in zip(PROGRAMS, truths) for verdict in judge(
+        compiler, truth, counts_by_probe(program, build(program, compiler, work), truth), log)]
+
+
+def columns(verdicts: list[Verdict]) -> dict[str, list[bool]]:
+    """Those of the table in probe-spec(7), in its order."""
+    return {"functions right": [each.is_right for each in verdicts if each.is_function],
+            "lines right": [each.is_right for each in verdicts if not each.is_function],
+            "called exact": [each.is_called_exact for each in verdicts],
+            "of those, right": [each.is_right for each in verdicts if each.is_called_exact]}
+
+
 def compare_counts(bench: Bench) -> None:
     truths = [true_counts(program, bench.work) for program in PROGRAMS]
-    print_heading("Counts of accepted specs", "build", "functions right", "lines right", "called exact",
-                  "of those, right")
+    print_heading("Counts of accepted specs", "build", *columns([]))
     with open(ROOT / "build/inexact.txt", "w") as log:
         for compiler in BUILDS:
-            verdicts = [verdict for program, truth in zip(PROGRAMS, truths) for verdict in judge(
-                compiler, truth, counts_by_probe(program, build(program, compiler, bench.work), truth), log)]
-            print_row(compiler,
-                      share([each.is_right for each in verdicts if each.is_function]),
-                      share([each.is_right for each in verdicts if not each.is_function]),
-                      share([each.is_called_exact for each in verdicts]),
-                      share([each.is_right for each in verdicts if each.is_called_exact]))
+            print_row(compiler, *map(share, columns(judge_build(compiler, truths, bench.work, log)).values()))
     print(f"\nOf {sum(map(len, truths)):,} specs, the rest are refused. The wrong ones are in build/inexact.txt.")
