@@ -376,8 +376,13 @@ void program_emit(struct assembler *code, const struct environment *environment,
 	label failed = assembler_label(code);
 
 	emit_alu(code, BPF_MOV, CONTEXT, R1);
-	check_scope(&job);
+	/* Whichever drops more comes first. Without a scope, only probe's own hits are out of it.
+	 */
+	if (environment->keeps_to_tasks)
+		check_scope(&job);
 	filter_early(&job, sites);
+	if (!environment->keeps_to_tasks)
+		check_scope(&job);
 	if (!environment->only_counts)
 		claim_scratch(&job);
 

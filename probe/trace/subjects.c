@@ -6,6 +6,7 @@
 #include "probe/resolve/saved.h"
 #include "probe/resolve/target.h"
 #include "tracefs/events.h"
+#include "tracefs/tracefile.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -138,7 +139,9 @@ bool subjects_add(struct subjects *subjects, struct targets *targets, const stru
 {
 	g_auto(GStrv) parts = g_regex_split_simple(EVENT_FORM, request->text, G_REGEX_RAW, 0);
 
-	g_autoptr(GPtrArray) in_group = g_strv_length(parts) > 1 ? events_names_in(parts[1]) : NULL;
+	bool may_be_event = g_strv_length(parts) > 1;
+	g_autoptr(GPtrArray) in_group =
+		may_be_event && tracefile_check(NULL) ? events_names_in(parts[1]) : NULL;
 
 	if (in_group && in_group->len && *parts[3])
 		return fail(error,
@@ -151,7 +154,7 @@ bool subjects_add(struct subjects *subjects, struct targets *targets, const stru
 	struct resolution *resolution = resolve_request(targets, request, &cause);
 	g_autoptr(plan) saved = plan_new();
 
-	if (in_group && !resolution)
+	if (may_be_event && !resolution)
 		failure_hint(
 			&cause,
 			"as GROUP:EVENT it needs root, and a group '%s' among the kernel's events",

@@ -27,10 +27,15 @@ ROWS: list[tuple[str, Callable[[float], str], float]] = [
 
 
 def tracers(program: Path) -> dict[str, Command]:
-    """Both print the same columns."""
+    """
+    All print the same columns. Even with -p, bpftrace 0.17 plants its probe in every process, so its
+    peer is probe without -p. With that, the kernel checks the process at each hit.
+    """
+    trace: Command = [PROBE, "-q", "-x", program, "--engine=bpf", "--trace", "step turn name:string",
+                      "--where", "turn >= 0"]
     return {
-        "probe": [PROBE, "-q", "-x", program, "-p", "PID", "--engine=bpf", "--trace", "step turn name:string",
-                  "--where", "turn >= 0"],
+        "probe": trace,
+        "scoped": [*trace, "-p", "PID"],
         "bpftrace": [BPFTRACE, "-q", "-p", "PID", "-e", f"uprobe:{program}:step /(int64)arg0 >= 0/ "
                      r'{ printf("%llu %s-%d step turn=%ld name=\"%s\"\n", nsecs, comm, tid, arg0, str(arg1)); }'],
     }
@@ -50,9 +55,10 @@ def compare_with_bpftrace(bench: Bench) -> None:
         assert len(runs) == rounds, output
         return [min(map(float, column)) for column in zip(*runs)]
 
-    print_heading(f"Tracing one process, in a guest that runs an instruction a nanosecond; the best of {rounds}:",
-                  "cost", "probe", "bpftrace", "ratio", "target")
-    for (what, show, most), own, peers in zip(ROWS, best("probe"), best("bpftrace")):
+    print_heading(f"Tracing, in a guest that runs an instruction a nanosecond; the best of {rounds}:",
+                  "cost", "probe", "bpftrace", "ratio", "target", "probe -p")
+    for (what, show, most), own, peers, scoped in zip(ROWS, best("probe"), best("bpftrace"), best("scoped")):
         ratio = own / peers
         print_row(what, show(own), show(peers), f"{ratio:.3f}",
-                  f"{most:g}{bench.expect(ratio <= most, f'{what} takes {ratio:.3f} times what bpftrace does')}")
+                  f"{most:g}{bench.expect(ratio <= most, f'{what} takes {ratio:.3f} times what bpftrace does')}",
+                  show(scoped))
