@@ -2,6 +2,7 @@
 
 #include "probe/base/json.h"
 #include "probe/plan/exactness.h"
+#include "probe/view/backtrace.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -17,23 +18,6 @@ static const char *format_time(char *text, uint64_t time)
 	return text;
 }
 
-static void append_frame(GString *out, const struct frame *frame)
-{
-	g_string_append_c(out, '\t');
-	if (frame->function) {
-		hit_value_escape(out, frame->function, strlen(frame->function));
-		g_string_append_printf(out, "+%" PRIu64, frame->offset);
-	} else {
-		g_string_append_printf(out, "<unresolved> at 0x%" PRIx64,
-				       frame->offset ?: frame->address);
-	}
-	if (frame->binary) {
-		g_string_append(out, " in ");
-		hit_value_escape(out, frame->binary, strlen(frame->binary));
-	}
-	g_string_append_c(out, '\n');
-}
-
 void lines_append_text(GString *out, const struct hit *hit)
 {
 	const struct record *record = hit->record;
@@ -47,26 +31,8 @@ void lines_append_text(GString *out, const struct hit *hit)
 	g_string_append(out, hit->capture->event->name);
 	hit_value_print_fields(out, hit->fields);
 	g_string_append_c(out, '\n');
-	for (guint i = 0; hit->stack.frames && i < hit->stack.frames->len; i++)
-		append_frame(out, &g_array_index(hit->stack.frames, struct frame, i));
-	if (hit->stack.is_cut)
-		g_string_append(out, "\t... (cut short)\n");
-}
-
-static void add_stack(json_object *hit, const struct stack *stack)
-{
-	json_object *frames = json_add_array(hit, "stack");
-
-	for (guint i = 0; i < stack->frames->len; i++) {
-		const struct frame *frame = &g_array_index(stack->frames, struct frame, i);
-		json_object *object = json_append_object(frames);
-
-		json_add_hex(object, "address", frame->address);
-		json_add_text(object, "function", frame->function ?: "<unresolved>");
-		json_add_int(object, "offset", (int64_t)frame->offset);
-		json_add_text(object, "binary", frame->binary);
-	}
-	json_add_bool(hit, "stack_cut_short", stack->is_cut);
+	if (hit->stack.frames)
+		backtrace_append_text(out, &hit->stack);
 }
 
 static void add_cut(json_object *hit, const GArray *fields)
@@ -96,8 +62,10 @@ void lines_append_json(GString *out, const struct hit *hit)
 	json_add_int(object, "pid", record->pid);
 	json_add_text(object, "event", hit->capture->event->name);
 	json_object_object_add(object, "fields", hit_value_json_fields(hit->fields));
-	if (hit->stack.frames)
-		add_stack(object, &hit->stack);
+	if (hit->stack.frames) {
+		json_object_object_add(object, "stack", backtrace_json(&hit->stack));
+		json_add_bool(object, "stack_cut_short", hit->stack.is_cut);
+	}
 	json_add_int(object, "tid", record->pid);
 	json_object_object_add(object, "tgid",
 			       record->tgid || !record->pid ? json_object_new_int(record->tgid)
