@@ -74,7 +74,7 @@ _probe_read_words() {
 		-s | --source) sources=$value ;;
 		-[aDdLV] | --add | --definition | --del | --line | --vars | --trace | --disasm) ;;
 		--filter | --max-probes | --where | --duration | --max-hits | --import | --returns) ;;
-		--engine | --max-rate | --trace-plan) ;;
+		--engine | --format | --max-rate | --trace-plan) ;;
 		-*) continue ;;
 		/*) target+=(-x "$word") && continue ;;
 		*) point=${point:-$word} && continue ;;
@@ -96,6 +96,7 @@ _probe() {
 	-p | --pid | --target-ns) _pids ;;
 	-[dl] | --del | --list | --refresh) _probe_events ;;
 	--returns) _probe_offer "$cur" < <(printf '%s\n' auto instructions kernel) ;;
+	--format) _probe_offer "$cur" < <(printf '%s\n' perfetto folded lcov) ;;
 	--engine) _probe_offer "$cur" < <(printf '%s\n' auto bpf tracefs) ;;
 	--filter | --max-probes | --where | --duration | --max-hits | --max-rate) ;;
 	*)

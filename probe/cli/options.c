@@ -119,6 +119,16 @@ static bool read_engine(const char *text, enum engine_choice *engine, GError **e
 	       misuse(error, "--engine takes auto, bpf or tracefs, not '%s'", text);
 }
 
+static bool read_format(const char *text, enum format *format, GError **error)
+{
+	*format = g_str_equal(text, "perfetto") ? FORMAT_PERFETTO
+		  : g_str_equal(text, "folded") ? FORMAT_FOLDED
+		  : g_str_equal(text, "lcov")	? FORMAT_LCOV
+						: FORMAT_OWN;
+	return *format != FORMAT_OWN ||
+	       misuse(error, "--format takes perfetto, folded or lcov, not '%s'", text);
+}
+
 static bool *flag_of(struct options *options, int key)
 {
 	const struct {
@@ -208,6 +218,8 @@ static bool take_option(struct parser *parser, const struct option_entry *entry,
 		return read_count(entry, text, UINT64_MAX, &options->max_rate, error);
 	case OPTION_ENGINE:
 		return read_engine(text, &options->engine, error);
+	case OPTION_FORMAT:
+		return read_format(text, &options->format, error);
 	case OPTION_RETURNS:
 		return return_method_parse(text, &options->query.returns) ||
 		       misuse(error, "--returns takes auto, instructions or kernel, not '%s'",
@@ -253,6 +265,8 @@ static bool read_options(struct parser *parser, int argc, char **argv, GError **
 		{ "tr", required_argument, NULL, OPTION_TRACE },
 		{ "tra", required_argument, NULL, OPTION_TRACE },
 		{ "trac", required_argument, NULL, OPTION_TRACE },
+		{ "fo", no_argument, NULL, 'f' },
+		{ "for", no_argument, NULL, 'f' },
 		{ "re", optional_argument, NULL, OPTION_REFRESH },
 		{ 0 }
 	};
@@ -378,6 +392,10 @@ static bool check_combination(const struct options *options, GError **error)
 		{ options->engine == ENGINE_BPF || options->max_rate,
 		  mode == MODE_TRACE || mode == MODE_COUNT,
 		  "--engine=bpf and --max-rate go with --trace or --count" },
+		{ options->format != FORMAT_OWN, !options->json,
+		  "--format cannot be used together with --json" },
+		{ options->format == FORMAT_LCOV, mode == MODE_COUNT,
+		  "--format lcov goes with -L --count" },
 		{ options->filter != NULL, mode != MODE_TRACE,
 		  "--filter chooses names for -V and -F; --where chooses hits" },
 		{ options->objdump != NULL, mode == MODE_DISASM, "--objdump goes with --disasm" },
@@ -458,7 +476,8 @@ struct trace_request options_trace_request(const struct options *options)
 				       .only_counts = options->count,
 				       .with_stacks = options->stack,
 				       .command = options->command,
-				       .keeps_stdout = options->json,
+				       .keeps_stdout =
+					       options->json || options->format != FORMAT_OWN,
 				       .pid = options->query.pid,
 				       .duration = options->duration,
 				       .max_rate = options->max_rate,

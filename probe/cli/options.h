@@ -25,6 +25,13 @@ enum mode {
 	MODE_VERSION,
 };
 
+enum format {
+	FORMAT_OWN, /* text, or JSON with --json */
+	FORMAT_PERFETTO,
+	FORMAT_FOLDED,
+	FORMAT_LCOV,
+};
+
 struct options {
 	enum mode mode;
 	GArray *requests; /* of struct request; where the mode takes none, one without text */
@@ -38,6 +45,7 @@ struct options {
 	bool externs, range, demangle, demangle_kernel;
 	bool stack, count;
 	enum engine_choice engine;
+	enum format format;
 	uint64_t max_hits, max_rate; /* 0 when not given */
 	double duration; /* 0 when not given */
 

@@ -64,6 +64,7 @@ const struct option_entry optiontable[] = {
 	{ OPTION_DURATION, "duration", "SECONDS", "stop after this time", NULL },
 	{ OPTION_MAX_HITS, "max-hits", "N", "stop after this many hits", NULL },
 	{ OPTION_MAX_RATE, "max-rate", "N", "fail when more than N hits come in a second", NULL },
+	{ OPTION_FORMAT, "format", "NAME", "write for other tools: perfetto, folded, lcov", NULL },
 	{ OPTION_ENGINE, "engine", "NAME", "what runs at each hit: auto, bpf, tracefs", NULL },
 };
 

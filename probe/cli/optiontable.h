@@ -36,6 +36,7 @@ enum option_key {
 	OPTION_ENGINE,
 	OPTION_TRACE_PLAN,
 	OPTION_OBJDUMP,
+	OPTION_FORMAT,
 };
 
 struct option_entry {

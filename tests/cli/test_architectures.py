@@ -110,6 +110,10 @@ def test_entry_from_symbols_alone(architecture, tmp_path):
 def test_arguments_and_members(architecture):
     parcel = symbols(fixture("portable", architecture))["_start.p"]
     spec = "route zone hops p->id p->kind p->prio p->weight p->label:string"
+    if architecture == "i386":  # `p` is on the stack, and a 64-bit kernel would load 8 bytes of it
+        probe("-x", fixture("portable", architecture), "-D", spec).refused("32-bit program.*--trace")
+        assert recorded(architecture, "route zone hops", [parcel, 7, 8]) == {"zone": 7, "hops": 8}
+        return
     assert recorded(architecture, spec, [parcel, 7, 8]) == \
         {"zone": 7, "hops": 8, "id": 42, "kind": 5, "prio": 17, "weight": 900, "label": "fragile"}
 
