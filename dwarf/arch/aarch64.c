@@ -208,6 +208,7 @@ const struct machine aarch64_machine = {
 			      .perf_mask = (1ULL << 33) - 1 },
 	.stack_pointer = STACK_POINTER,
 	.frame_pointer = FRAME_POINTER,
+	.link_register = LINK_REGISTER,
 	.argument_count = 8,
 	.arguments = { 0, 1, 2, 3, 4, 5, 6, 7 },
 	.place_parameter = place_parameter,

@@ -56,6 +56,7 @@ struct machine {
 	unsigned stack_pointer;
 	unsigned frame_pointer; /* heads a chain of saved frame pointers and return addresses; or 0
 				 */
+	unsigned link_register; /* where a call leaves the return address; or 0 */
 	unsigned entry_cfa_offset; /* the CFA less the stack pointer, at a function's entry */
 	bool pushes_return_address; /* a call does, to the word below the CFA */
 	bool has_cfi_in_epilogues; /* so the unwind tables are true at every instruction */

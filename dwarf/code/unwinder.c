@@ -144,8 +144,9 @@ static enum unwound arrive(struct unwinder *state, struct unwinder *caller,
 	/* aarch64 may sign a return address, in the bits above it. */
 	if (!machine->pushes_return_address && machine->word_size == sizeof(uint64_t))
 		caller->pc &= (1ULL << 48) - 1;
+	/* That is also what the copy holds for a page that could not be read. */
 	if (!caller->pc)
-		return UNWOUND_OUTERMOST;
+		return UNWOUND_LOST;
 	if (caller->pc == state->pc &&
 	    caller->registers[machine->stack_pointer] == state->registers[machine->stack_pointer])
 		return UNWOUND_LOST;
@@ -229,7 +230,8 @@ enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64
 	return is_known(&caller, column) ? arrive(state, &caller, machine) : UNWOUND_LOST;
 }
 
-enum unwound unwinder_follow_chain(struct unwinder *state, const struct machine *machine)
+/* The frame pointer points at the caller's, which a return address follows. */
+static enum unwound follow_chain(struct unwinder *state, const struct machine *machine)
 {
 	struct unwinder caller = { .is_return_address = true,
 				   .start = state->start,
@@ -246,5 +248,45 @@ enum unwound unwinder_follow_chain(struct unwinder *state, const struct machine 
 	/* On aarch64 the pair may be anywhere in its frame, so that is only a lower bound. */
 	caller.known = 1ULL << pointer | (uint64_t)machine->pushes_return_address
 						 << machine->stack_pointer;
+	return arrive(state, &caller, machine);
+}
+
+/* Whether the function has yet to make its frame, or is at a return. */
+static bool is_frameless(struct binary *binary, uint64_t address)
+{
+	const struct symbol *symbol = symtab_function_at(binary_symtab(binary), address);
+	uint32_t stack = 1U << binary->machine->stack_pointer;
+	struct insn insn;
+
+	if (decode_one(binary, address, &insn) && insn.flow == FLOW_RETURN)
+		return true;
+	if (!symbol || demangle_role(symbol->name) == ROLE_COLD)
+		return false;
+
+	uint64_t at = symbol->address;
+
+	for (int i = 0; at < address && i < MAX_INSNS_AHEAD; i++, at += insn.size)
+		if (!decode_one(binary, at, &insn) || (insn.written & stack) ||
+		    (insn.flow != FLOW_NEXT && insn.flow != FLOW_BRANCH))
+			return false;
+	return at == address;
+}
+
+/* Without a frame, the frame pointer is still the caller's, and would lead past that. */
+enum unwound unwinder_guess(struct unwinder *state, const struct machine *machine,
+			    struct binary *binary, uint64_t address)
+{
+	if (!binary || state->is_return_address || !is_frameless(binary, address))
+		return follow_chain(state, machine);
+
+	struct unwinder caller = *state;
+	uint64_t *top = &caller.registers[machine->stack_pointer];
+
+	caller.is_return_address = true;
+	if (machine->link_register)
+		caller.pc = state->registers[machine->link_register];
+	else if (!machine->pushes_return_address || !read_word(state, machine, *top, &caller.pc))
+		return UNWOUND_LOST;
+	*top += machine->entry_cfa_offset;
 	return arrive(state, &caller, machine);
 }

@@ -25,6 +25,9 @@ enum unwound {
 
 /* `address` is where in `binary` the frame's instruction is. */
 enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64_t address);
-/* For code without rules: takes the frame pointer to point at the caller's, and a return address.
+/*
+ * For code without rules, which is taken to keep frame pointers once it has a frame. `binary` may
+ * be NULL.
  */
-enum unwound unwinder_follow_chain(struct unwinder *state, const struct machine *machine);
+enum unwound unwinder_guess(struct unwinder *state, const struct machine *machine,
+			    struct binary *binary, uint64_t address);

@@ -314,15 +314,24 @@ static void add_stack(const struct job *job)
 	emit_load(code, 8, R0, R9, STACK(registers) + register_offset(job->environment, "sp"));
 	emit_alu_number(code, BPF_AND, R0, -RECORD_PAGE);
 	emit_store(code, 8, R9, STACK(start), R0);
+	emit_constant(code, R0, 0);
+	emit_store(code, 8, R9, STACK(size), R0);
 	for (int32_t at = 0; at < RECORD_STACK_PAGES * RECORD_PAGE; at += RECORD_PAGE) {
+		label next = assembler_label(code);
+
 		emit_address(code, R1, R9, STACK(pages) + at);
 		emit_constant(code, R2, RECORD_PAGE);
 		emit_load(code, 8, R3, R9, STACK(start));
 		emit_alu_number(code, BPF_ADD, R3, at);
 		emit_call(code, BPF_FUNC_probe_read_user);
-		emit_branch_number(code, BPF_JNE, R0, 0, done);
-		emit_alu_number(code, BPF_ADD, R8, RECORD_PAGE);
+		emit_branch_number(code, BPF_JNE, R0, 0, next);
+		emit_constant(code, R0, (uint64_t)at + RECORD_PAGE);
+		emit_store(code, 8, R9, STACK(size), R0);
+		assembler_place(code, next);
 	}
+	emit_load(code, 8, R0, R9, STACK(size));
+	emit_branch_number(code, BPF_JGT, R0, RECORD_STACK_PAGES * RECORD_PAGE, done);
+	emit_alu(code, BPF_ADD, R8, R0);
 	assembler_place(code, done);
 }
 

@@ -45,10 +45,12 @@ enum {
 	STATUS_CUT = 2,
 };
 
-/* Whole pages are copied, from the one that the stack pointer is in, for as long as they can be
- * read. */
+/*
+ * Whole pages are copied, from the one that the stack pointer is in to the last that can be read.
+ * Any others between them, as of a large buffer that is yet to be written, are zeros.
+ */
 struct record_stack {
-	uint64_t start;
+	uint64_t start, size; /* of the pages */
 	uint64_t registers[RECORD_MAX_REGISTERS];
 	uint64_t kernel[RECORD_KERNEL_FRAMES];
 	uint8_t pages[];

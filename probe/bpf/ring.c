@@ -88,7 +88,8 @@ static struct stack_sample stack_of(const struct ring *ring, const struct record
 		.kernel = stack->kernel,
 		.kernel_count =
 			(size_t)MAX((int32_t)header->kernel_size, 0) / sizeof(*stack->kernel),
-		.registers = pages ? stack->registers : NULL,
+		.registers =
+			pages || ring->environment->has_task_registers ? stack->registers : NULL,
 		.may_have_user = !ring->environment->has_task_registers,
 		.register_order = ring->environment->kernel->kernel_registers.frame_order,
 		.memory = stack->pages,

@@ -97,7 +97,7 @@ int cmd_count(const struct options *options, struct targets *targets, GError **e
 	g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
 	g_auto(subjects) subjects = subjects_new();
 	struct job job = { subjects, lines };
-	struct trace_request request = options_trace_request(options);
+	struct trace_request request = options_trace_request(options, targets);
 	g_autoptr(tracer) tracer =
 		excerpts && add_lines(&job, &located, targets->query, excerpts, error)
 			? tracer_open(&subjects, &request, error)

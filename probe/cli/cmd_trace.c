@@ -19,7 +19,7 @@ int cmd_trace(const struct options *options, struct targets *targets, GError **e
 {
 	g_autoptr(where) condition = options->where ? where_parse(options->where, error) : NULL;
 	g_auto(subjects) subjects = subjects_new();
-	struct trace_request request = options_trace_request(options);
+	struct trace_request request = options_trace_request(options, targets);
 
 	request.where = condition;
 	if ((options->where && !condition) || !gather(options, targets, &subjects, error))

@@ -470,7 +470,7 @@ void options_clear(struct options *options)
 	g_clear_pointer(&options->positional, g_free);
 }
 
-struct trace_request options_trace_request(const struct options *options)
+struct trace_request options_trace_request(const struct options *options, struct targets *targets)
 {
 	return (struct trace_request){ .engine = options->engine,
 				       .only_counts = options->count,
@@ -481,5 +481,5 @@ struct trace_request options_trace_request(const struct options *options)
 				       .pid = options->query.pid,
 				       .duration = options->duration,
 				       .max_rate = options->max_rate,
-				       .symfs = options->query.symfs };
+				       .targets = targets };
 }

@@ -60,4 +60,4 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(options, options_clear)
 const struct request *options_request(const struct options *options, guint position);
 
 /* All but its `where`, which is yet to be parsed. */
-struct trace_request options_trace_request(const struct options *options);
+struct trace_request options_trace_request(const struct options *options, struct targets *targets);

@@ -6,29 +6,38 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
 
 /* Each holds descriptors. Frames in any further files are unresolved. */
 #define MAX_OPEN_FILES 200
 #define MAX_REGIONS 4096
+#define MAX_ENDED 256
+#define VDSO "[vdso]"
 /* The number that the kernel gives its first PID namespace. */
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
 struct region {
 	uint64_t start, size, offset, inode;
 	char *path; /* a GRefString */
+	struct binary *binary; /* may be NULL */
+	bool is_opened; /* or that was tried */
 };
 
 struct process {
 	GArray *regions; /* of struct region; a later one covers the earlier */
 	bool is_whole; /* nothing more is to be learnt from /proc */
+	bool has_ended;
 };
 
 struct codemap {
 	struct sideband *sideband; /* NULL where processes have other numbers than in the trace */
 	GHashTable *processes;
-	GHashTable *files; /* from file_key() to struct binary, or to NULL */
-	unsigned open_files;
-	char *symfs;
+	GQueue ended; /* the pids of the latest processes to end */
+	GHashTable *files; /* from file_key() to struct binary */
+	GPtrArray *opened; /* those of them that are no targets */
+	struct kernelmap *kernel;
+	const char *symfs;
 };
 
 static void clear_region(void *data)
@@ -42,7 +51,7 @@ static void free_process(void *data)
 	g_free(data);
 }
 
-struct codemap *codemap_new(const char *symfs)
+struct codemap *codemap_new(struct targets *targets)
 {
 	struct codemap *map = g_new0(struct codemap, 1);
 	struct stat namespace;
@@ -50,9 +59,10 @@ struct codemap *codemap_new(const char *symfs)
 	if (stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == FIRST_PID_NAMESPACE)
 		map->sideband = sideband_open();
 	map->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
-	map->files =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)binary_free);
-	map->symfs = g_strdup(symfs);
+	map->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	map->opened = g_ptr_array_new_with_free_func((GDestroyNotify)binary_free);
+	map->kernel = kernelmap_new(targets);
+	map->symfs = targets->query->symfs;
 	return map;
 }
 
@@ -63,8 +73,15 @@ void codemap_free(struct codemap *map)
 	sideband_close(map->sideband);
 	g_hash_table_unref(map->processes);
 	g_hash_table_unref(map->files);
-	g_free(map->symfs);
+	g_queue_clear(&map->ended);
+	g_ptr_array_unref(map->opened);
+	kernelmap_free(map->kernel);
 	g_free(map);
+}
+
+struct kernelmap *codemap_kernel(const struct codemap *map)
+{
+	return map->kernel;
 }
 
 /* Without the device, which stat() and the kernel's mappings disagree on under btrfs. */
@@ -80,45 +97,91 @@ static struct binary *open_binary(const struct codemap *map, int fd, const char 
 				  const char *path, uint64_t inode)
 {
 	g_autoptr(elffile) file = fd < 0 ? NULL : elffile_adopt(fd, path, NULL);
-	struct search search = { .root = (char *)root, .symfs = map->symfs };
+	struct search search = { .root = (char *)root, .symfs = (char *)map->symfs };
 
 	if (!file || file->id.inode != inode)
 		return NULL;
 	return binary_new(BINARY_USER, g_steal_pointer(&file), path, &search, NULL);
 }
 
-struct binary *codemap_add_binary(struct codemap *map, const struct plan_binary *binary)
+void codemap_add_target(struct codemap *map, const struct target *target)
 {
-	g_autofree char *key = file_key(binary->id.inode, binary->path);
-
-	if (!g_hash_table_contains(map->files, key)) {
-		int fd = binary->reach ? elffile_open_regular(binary->reach, NULL)
-				       : rooted_open(binary->root, binary->path, NULL);
-
-		g_hash_table_insert(
-			map->files, g_strdup(key),
-			open_binary(map, fd, binary->root, binary->path, binary->id.inode));
-	}
-	return g_hash_table_lookup(map->files, key);
+	if (target->record.kind == TARGET_USER)
+		g_hash_table_insert(map->files,
+				    file_key(target->record.id.inode, target->record.path),
+				    target->binary);
+	else if (target->record.kind == TARGET_MODULE)
+		kernelmap_add_module(map->kernel, target);
 }
 
-static struct binary *binary_of(struct codemap *map, int pid, const struct region *region)
+/* The kernel gives all programs of one word size the same, so this process's own will do. */
+static struct binary *open_vdso(const struct codemap *map)
 {
-	g_autofree char *key = file_key(region->inode, region->path);
-	void *binary = NULL;
+	g_autoptr(GPtrArray) mappings = procs_mappings(getpid());
+	struct search search = { .symfs = (char *)map->symfs };
+	uintptr_t start = getauxval(AT_SYSINFO_EHDR);
 
-	if (g_hash_table_lookup_extended(map->files, key, NULL, &binary) || !region->inode ||
-	    map->open_files >= MAX_OPEN_FILES)
-		return binary;
+	for (guint i = 0; i < mappings->len; i++) {
+		size_t size = ((const struct mapping *)mappings->pdata[i])->end - start;
 
+		if (((const struct mapping *)mappings->pdata[i])->start != start)
+			continue;
+
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr): getauxval() gives it as a number. */
+		void *image = g_memdup2((const void *)start, size);
+		struct elffile *file = elffile_from_memory(image, size, VDSO, NULL);
+
+		return file ? binary_new(BINARY_USER, file, VDSO, &search, NULL) : NULL;
+	}
+	return NULL;
+}
+
+/* A file that was deleted, as by an upgrade, can be reached for as long as the process lives. */
+static struct binary *open_mapped(const struct codemap *map, int pid, const char *root,
+				  const struct region *region)
+{
+	g_autoptr(GPtrArray) mappings = procs_mappings(pid);
+
+	for (guint i = 0; i < mappings->len; i++) {
+		const struct mapping *mapping = mappings->pdata[i];
+
+		if (mapping->start == region->start)
+			return open_binary(map, elffile_open_regular(mapping->reach, NULL), root,
+					   region->path, region->inode);
+	}
+	return NULL;
+}
+
+static struct binary *open_file(const struct codemap *map, int pid, const struct region *region)
+{
 	g_autofree char *root = g_strdup_printf("/proc/%d/root", pid);
 	const char *const roots[] = { NULL, root };
+	struct binary *binary = NULL;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(roots) && !binary; i++)
 		binary = open_binary(map, rooted_open(roots[i], region->path, NULL), roots[i],
 				     region->path, region->inode);
-	map->open_files += binary != NULL;
-	g_hash_table_insert(map->files, g_steal_pointer(&key), binary);
+	return binary ?: open_mapped(map, pid, root, region);
+}
+
+static struct binary *binary_of(struct codemap *map, int pid, const struct region *region)
+{
+	bool is_own_vdso = g_str_equal(region->path, VDSO) &&
+			   (region->start > UINT32_MAX) == (sizeof(void *) > sizeof(uint32_t));
+
+	if (!region->inode && !is_own_vdso)
+		return NULL;
+
+	g_autofree char *key = file_key(region->inode, region->path);
+	struct binary *binary = g_hash_table_lookup(map->files, key);
+
+	if (binary || map->opened->len >= MAX_OPEN_FILES)
+		return binary;
+	binary = is_own_vdso ? open_vdso(map) : open_file(map, pid, region);
+	if (binary) {
+		g_ptr_array_add(map->opened, binary);
+		g_hash_table_insert(map->files, g_steal_pointer(&key), binary);
+	}
 	return binary;
 }
 
@@ -138,7 +201,7 @@ static struct process *process_of(struct codemap *map, int pid)
 static struct region region_new(uint64_t start, uint64_t size, uint64_t offset, uint64_t inode,
 				const char *path)
 {
-	return (struct region){ start, size, offset, inode, g_ref_string_new_intern(path) };
+	return (struct region){ start, size, offset, inode, .path = g_ref_string_new_intern(path) };
 }
 
 void codemap_add_process(struct codemap *map, int pid)
@@ -201,6 +264,25 @@ static void add_region(struct codemap *map, const struct sideband_event *event)
 	g_array_append_val(process->regions, region);
 }
 
+/* The kernel tells of the end of a process's first thread, which its others may outlive. */
+static void note_end(struct codemap *map, int pid)
+{
+	struct process *process = g_hash_table_lookup(map->processes, GINT_TO_POINTER(pid));
+
+	if (!process)
+		return;
+	process->has_ended = true;
+	g_queue_push_tail(&map->ended, GINT_TO_POINTER(pid));
+	if (map->ended.length <= MAX_ENDED)
+		return;
+
+	void *oldest = g_queue_pop_head(&map->ended);
+
+	process = g_hash_table_lookup(map->processes, oldest);
+	if (process && process->has_ended)
+		g_hash_table_remove(map->processes, oldest);
+}
+
 void codemap_advance(struct codemap *map, uint64_t time)
 {
 	for (struct sideband_event *event;
@@ -209,18 +291,22 @@ void codemap_advance(struct codemap *map, uint64_t time)
 			add_region(map, event);
 			continue;
 		}
+		if (event->kind == SIDEBAND_EXIT) {
+			note_end(map, event->pid);
+			continue;
+		}
 		g_hash_table_remove(map->processes, GINT_TO_POINTER(event->pid));
 		if (event->kind == SIDEBAND_FORK)
 			inherit(map, event->pid, event->parent);
-		else if (event->kind == SIDEBAND_EXEC)
+		else
 			process_of(map, event->pid)->is_whole = true;
 	}
 }
 
-static const struct region *find_region(const struct process *process, uint64_t address)
+static struct region *find_region(const struct process *process, uint64_t address)
 {
 	for (guint left = process->regions->len; left--;) {
-		const struct region *region = &g_array_index(process->regions, struct region, left);
+		struct region *region = &g_array_index(process->regions, struct region, left);
 
 		if (address - region->start < region->size)
 			return region;
@@ -234,16 +320,21 @@ struct code_place codemap_find(struct codemap *map, int pid, uint64_t address)
 
 	if (!map->sideband)
 		return place;
-	if (!find_region(process_of(map, pid), address))
+
+	struct region *region = find_region(process_of(map, pid), address);
+
+	if (!region) {
 		codemap_add_process(map, pid);
-
-	const struct region *region = find_region(process_of(map, pid), address);
-
+		region = find_region(process_of(map, pid), address);
+	}
 	if (!region)
 		return place;
+	if (!region->is_opened)
+		region->binary = binary_of(map, pid, region);
+	region->is_opened = true;
 	place.path = region->path;
 	place.offset = address - region->start + region->offset;
-	place.binary = binary_of(map, pid, region);
+	place.binary = region->binary;
 	if (place.binary && !elffile_address_of(place.binary->file, place.offset, &place.address))
 		place.binary = NULL;
 	return place;

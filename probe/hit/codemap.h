@@ -1,8 +1,7 @@
 /* Which file each address of a process was in when it was hit, though it may have ended since. */
 #pragma once
 
-#include "dwarf/binary/binary.h"
-#include "probe/plan/plan.h"
+#include "probe/hit/kernelmap.h"
 
 struct code_place {
 	const char *path; /* NULL when nothing is known to be mapped there */
@@ -13,13 +12,15 @@ struct code_place {
 
 struct codemap;
 
-struct codemap *codemap_new(const char *symfs);
+/* `targets` must outlive it. */
+struct codemap *codemap_new(struct targets *targets);
 void codemap_free(struct codemap *map);
 typedef struct codemap codemap;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(codemap, codemap_free)
 
-/* A probed file, which stays known if it is deleted. NULL if it cannot be read. */
-struct binary *codemap_add_binary(struct codemap *map, const struct plan_binary *binary);
+/* A probed file, which stays known if it is deleted. */
+void codemap_add_target(struct codemap *map, const struct target *target);
+struct kernelmap *codemap_kernel(const struct codemap *map);
 /* Notes what a running process has mapped now. */
 void codemap_add_process(struct codemap *map, int pid);
 /* Call it before each pass over the stream. */

@@ -1,75 +1,94 @@
 #include "probe/hit/stack.h"
 
 #include "dwarf/code/unwinder.h"
-#include "dwarf/names/demangle.h"
+#include "dwarf/lookup/frames.h"
 #include "probe/plan/regs.h"
-#include "tracefs/kallsyms.h"
 
 #define MAX_USER_FRAMES 256
+/* The kernel's PERF_MAX_STACK_DEPTH. It does not say whether there were more. */
+#define MAX_KERNEL_FRAMES 127
+#define USUAL_FRAMES 32
 
 struct walk {
+	struct stack *stack;
 	struct codemap *map;
 	int pid;
+	const struct machine *kernel;
+	const struct site *site; /* of the next frame, if the hit was there */
 	/* The probed file, which is known even where the process's mappings are not. */
 	struct code_place probed;
 	uint64_t bias;
 };
-
-static void clear_frame(void *data)
-{
-	struct frame *frame = data;
-
-	g_free(frame->function);
-	g_free(frame->binary);
-}
 
 void stack_clear(struct stack *stack)
 {
 	g_clear_pointer(&stack->frames, g_array_unref);
 }
 
-/* A return address may be just past the end of the function that made the call. */
-static void add_kernel(struct stack *stack, const uint64_t *addresses, size_t count)
+/* A hit's own frame is of the function and line that were probed, whatever shares their address. */
+static const struct frames *next_frames(struct walk *walk, struct binary *binary, uint64_t address)
 {
-	for (size_t i = 0; i < count; i++) {
-		const struct kallsym *symbol = kallsyms_at(addresses[i] - (i > 0));
-		struct frame frame = {
-			.address = addresses[i],
-			.function = symbol ? g_strdup(symbol->name) : NULL,
-			.offset = symbol ? addresses[i] - symbol->address : 0,
-			.binary = g_strdup_printf("[%s]", symbol && symbol->module ? symbol->module
-										   : "kernel"),
-		};
+	const struct site *site = g_steal_pointer(&walk->site);
 
+	if (!site || !site->scope ||
+	    (site->role != SITE_ENTRY && site->role != SITE_INLINED && site->role != SITE_LINE))
+		return binary ? frames_at(binary, address) : NULL;
+
+	struct site_description where;
+
+	site_describe(site, &where);
+	g_free(where.function);
+	return frames_of_statement(site->function, site->address, site->scope, where.file,
+				   where.line);
+}
+
+/* `frames` may be NULL. */
+static void add_frames(struct stack *stack, struct frame frame, const struct frames *frames)
+{
+	if (!frames)
 		g_array_append_val(stack->frames, frame);
+	for (guint i = 0; frames && i < frames->count; i++) {
+		struct frame call = frame;
+
+		call.is_inlined = i + 1 < frames->count;
+		call.function = call.is_inlined ? frames->items[i].function
+						: frame.function ?: frames->items[i].function;
+		call.file = frames->items[i].file;
+		call.line = frames->items[i].line;
+		g_array_append_val(stack->frames, call);
 	}
 }
 
-static bool is_outermost(const char *function)
+/* The frame after one of these was stopped at an instruction, and has made no call. */
+static bool is_interrupt_entry(const char *function)
 {
-	static const char *const names[] = { "main",	       "start_thread",	      "_start",
-					     "runtime.goexit", "runtime.goexit.abi0", NULL };
-
-	return function && g_strv_contains(names, function);
+	return function &&
+	       insn_is_listed(function, "asm_exc_* asm_sysvec_* asm_common_interrupt "
+					"asm_spurious_interrupt el1h_64_sync el1h_64_irq");
 }
 
-/* `place` is that of `address` less `back`. True if the frames beyond it are of no interest. */
-static bool add_user_frame(struct stack *stack, uint64_t address, const struct code_place *place,
-			   unsigned back)
+/* A return address belongs to the next line, or even to the next function: the call is before it.
+ */
+static void add_kernel(struct walk *walk, const struct stack_sample *sample, bool is_return)
 {
-	const struct symbol *symbol =
-		place->binary ? symtab_function_at(binary_symtab(place->binary), place->address)
-			      : NULL;
-	struct frame frame = {
-		.address = address,
-		.function = symbol ? demangle_name(symbol->name, false) : NULL,
-		.offset = (symbol ? place->address - symbol->address : place->offset) +
-			  (place->path ? back : 0),
-		.binary = g_strdup(place->path),
-	};
+	unsigned back = is_return || !walk->kernel ? 1 : walk->kernel->kprobe_pc_excess;
 
-	g_array_append_val(stack->frames, frame);
-	return is_outermost(frame.function);
+	for (size_t i = 0; i < sample->kernel_count; i++) {
+		uint64_t address = sample->kernel[i];
+		const struct kernel_place *place =
+			kernelmap_find(codemap_kernel(walk->map), address - back);
+		struct frame frame = { .address = address,
+				       .function = place->function,
+				       .binary = place->label };
+
+		if (place->symbol) {
+			frame.symbol = place->symbol->name;
+			frame.offset = address - place->symbol->address;
+		}
+		add_frames(walk->stack, frame, next_frames(walk, place->binary, place->address));
+		back = !is_interrupt_entry(place->function);
+	}
+	walk->site = NULL;
 }
 
 static struct code_place find_place(const struct walk *walk, uint64_t address)
@@ -84,6 +103,47 @@ static struct code_place find_place(const struct walk *walk, uint64_t address)
 						 &probed.offset)
 		       ? probed
 		       : place;
+}
+
+/* `place` is that of `address` less `back`. */
+static void add_user_frame(struct walk *walk, uint64_t address, struct code_place place,
+			   unsigned back)
+{
+	const struct frames *frames = next_frames(walk, place.binary, place.address);
+	struct frame frame = { .address = address,
+			       .offset = place.path ? place.offset + back : 0,
+			       .binary = g_intern_string(place.path) };
+
+	if (frames && frames->symbol) {
+		frame.symbol = frames->symbol;
+		frame.offset = place.address + back - frames->start;
+	}
+	add_frames(walk->stack, frame, frames);
+}
+
+static const char *function_from_end(const struct stack *stack, guint distance)
+{
+	guint count = stack->frames->len;
+
+	return distance < count
+		       ? g_array_index(stack->frames, struct frame, count - 1 - distance).function
+		       : NULL;
+}
+
+/* Where the walk ends, whatever the call-frame information says. */
+static enum unwound end_at(const char *function, enum unwound otherwise)
+{
+	static const char *const outermost[] = { "main",	   "_start",
+						 "runtime.goexit", "runtime.mstart",
+						 "runtime.rt0_go", NULL };
+	/* Go's runtime changes to another stack in these, and its tables do not tell. */
+	static const char *const switches[] = { "runtime.systemstack", "runtime.mcall",
+						"runtime.morestack",   "runtime.asmcgocall",
+						"runtime.cgocallback", NULL };
+
+	if (function && g_strv_contains(outermost, function))
+		return UNWOUND_OUTERMOST;
+	return function && g_strv_contains(switches, function) ? UNWOUND_LOST : otherwise;
 }
 
 /* A 32-bit program's registers have the same names as the kernel's, and other numbers. */
@@ -101,7 +161,7 @@ static void load_registers(struct unwinder *state, const struct machine *machine
 	state->memory = (struct bytes){ sample->memory, sample->size };
 }
 
-/* Without rules the frame pointer is a guess, which holds only if it leads to code. */
+/* Without rules the caller is a guess, which holds only if it leads to code. */
 static enum unwound step(const struct walk *walk, struct unwinder *state,
 			 const struct machine *machine, struct code_place place)
 {
@@ -110,54 +170,86 @@ static enum unwound step(const struct walk *walk, struct unwinder *state,
 
 	if (result != UNWOUND_NO_RULES)
 		return result;
-	result = unwinder_follow_chain(state, machine);
+	result = unwinder_guess(state, machine, place.binary, place.address);
 	return result == UNWOUND_CALLER && find_place(walk, state->pc - 1).path ? result
 										: UNWOUND_LOST;
 }
 
-static void add_user(struct stack *stack, const struct walk *walk,
-		     const struct stack_sample *sample, uint64_t pc)
+/* Adds the frame of `state`, and moves that on to its caller. */
+static enum unwound add_and_step(struct walk *walk, struct unwinder *state,
+				 const struct machine *machine)
 {
-	struct unwinder state = { .pc = pc };
-	struct code_place place = find_place(walk, pc);
-	const struct machine *machine =
-		place.binary ? place.binary->machine : regs_kernel_machine();
+	uint64_t pc = state->pc;
+	unsigned back = state->is_return_address;
+	struct code_place place = find_place(walk, pc - back);
+
+	/* A return probe has put its trampoline here, and the kernel alone has the true address. */
+	if (g_strcmp0(find_place(walk, pc).path, "[uprobes]") == 0)
+		return UNWOUND_LOST;
+
+	enum unwound result = step(walk, state, machine, place);
+
+	/* A signal handler returns to the first instruction of a function that never called it. */
+	if (result == UNWOUND_CALLER && !state->is_return_address) {
+		place = find_place(walk, pc);
+		back = 0;
+	}
+	add_user_frame(walk, pc, place, back);
+	return end_at(function_from_end(walk->stack, 0), result);
+}
+
+static void add_user(struct walk *walk, const struct stack_sample *sample, struct unwinder state)
+{
+	struct stack *stack = walk->stack;
+	struct code_place place = find_place(walk, state.pc);
+	const struct machine *machine = place.binary ? place.binary->machine : walk->kernel;
 	enum unwound result = UNWOUND_CALLER;
 
 	load_registers(&state, machine, sample);
-	for (unsigned count = 0; result == UNWOUND_CALLER && count < MAX_USER_FRAMES; count++) {
-		place = find_place(walk, state.pc - state.is_return_address);
-		result = add_user_frame(stack, state.pc, &place, state.is_return_address)
-				 ? UNWOUND_OUTERMOST
-				 : step(walk, &state, machine, place);
-	}
+	for (unsigned count = 0; result == UNWOUND_CALLER && count < MAX_USER_FRAMES; count++)
+		result = add_and_step(walk, &state, machine);
 	stack->is_cut = result != UNWOUND_OUTERMOST;
+	/* glibc's has only clone() beyond it. A program may have a function of that name, too. */
+	if (!stack->is_cut && g_strcmp0(function_from_end(stack, 1), "start_thread") == 0 &&
+	    g_strcmp0(function_from_end(stack, 0), "main") != 0)
+		g_array_set_size(stack->frames, stack->frames->len - 1);
 }
 
 struct stack stack_of(struct codemap *map, const struct record *record,
-		      const struct resolved_site *site, const struct plan_binary *binary)
+		      const struct resolved_site *site, const struct target *target)
 {
 	const struct stack_sample *sample = &record->stack;
-	struct stack stack = { .frames = g_array_new(FALSE, FALSE, sizeof(struct frame)) };
-	struct walk walk = { .map = map, .pid = record->tgid };
-	bool is_user = site && binary->kind == TARGET_USER;
+	struct stack stack = { .frames = g_array_sized_new(FALSE, FALSE, sizeof(struct frame),
+							   USUAL_FRAMES) };
+	/* The kernel's return probe fires in the caller. */
+	bool is_return = site && site->where.is_return;
+	bool is_user = site && target->record.kind == TARGET_USER;
+	struct walk walk = { &stack, map, record->tgid, regs_kernel_machine(),
+			     .site = site && !is_return ? site->site : NULL };
 
-	g_array_set_clear_func(stack.frames, clear_frame);
 	if (!is_user)
-		add_kernel(&stack, sample->kernel, sample->kernel_count);
-	stack.is_cut = is_user || (!sample->registers && sample->may_have_user);
-	if (!sample->registers)
+		add_kernel(&walk, sample, is_return);
+	/* The program's frames must not follow a gap. */
+	if (site && !is_user && !sample->kernel_count)
+		stack.is_cut = true;
+	stack.is_cut |= sample->kernel_count >= MAX_KERNEL_FRAMES ||
+			(!sample->registers && (is_user || sample->may_have_user));
+	if (stack.is_cut || !sample->registers)
 		return stack;
 
-	uint64_t pc = sample->registers[regs_position(
-		sample->register_order, regs_kernel_machine()->kernel_registers.program_counter)];
+	struct unwinder state = {
+		.pc = sample->registers[regs_position(
+			sample->register_order, walk.kernel->kernel_registers.program_counter)],
+		.is_return_address = is_user && is_return,
+	};
 
-	/* A return probe fires in the caller. */
-	if (is_user && !site->where.is_return) {
-		walk.probed = (struct code_place){ .path = binary->path,
-						   .binary = codemap_add_binary(map, binary) };
-		walk.bias = pc - site->where.address;
+	if (is_user && !is_return) {
+		walk.probed = (struct code_place){ .path = target->record.path,
+						   .binary = target->binary };
+		walk.bias = state.pc - site->where.address;
 	}
-	add_user(&stack, &walk, sample, pc);
+	/* A thread of the kernel's own has zeros for registers. */
+	if (state.pc)
+		add_user(&walk, sample, state);
 	return stack;
 }

@@ -6,11 +6,19 @@
 #include "probe/resolve/resolve.h"
 #include "tracefs/record.h"
 
+/*
+ * Its strings live as long as the process, and are NULL when they are not known. An inlined call
+ * has the address, symbol, offset and binary of the frame that holds its code.
+ */
 struct frame {
 	uint64_t address;
-	char *function; /* NULL when it is not known */
-	uint64_t offset; /* from the function, or without one in the file */
-	char *binary; /* NULL when it is not known */
+	const char *function; /* as the source names it */
+	const char *symbol; /* which may be that of a clone or a part: `f.isra.0`, `f.cold` */
+	uint64_t offset; /* from the symbol, or without one in the file */
+	const char *binary;
+	const char *file;
+	unsigned line; /* 0 without a file */
+	bool is_inlined; /* into the next frame */
 };
 
 struct stack {
@@ -18,7 +26,7 @@ struct stack {
 	bool is_cut;
 };
 
-/* `site` and its `binary` are NULL for an event that the kernel already had. */
+/* `site` and its `target` are NULL for an event that the kernel already had. */
 struct stack stack_of(struct codemap *map, const struct record *record,
-		      const struct resolved_site *site, const struct plan_binary *binary);
+		      const struct resolved_site *site, const struct target *target);
 void stack_clear(struct stack *stack);

@@ -3,6 +3,8 @@
 
 #include "probe/spec/where.h"
 
+struct targets;
+
 enum engine_choice {
 	ENGINE_AUTO,
 	ENGINE_BPF,
@@ -18,7 +20,7 @@ struct trace_request {
 	int pid; /* 0 when not given, as are the next two */
 	double duration;
 	uint64_t max_rate;
-	const char *symfs;
+	struct targets *targets; /* for the files that stacks lead into */
 };
 
 static inline bool request_is_scoped(const struct trace_request *request)

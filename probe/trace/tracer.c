@@ -110,15 +110,14 @@ static bool prepare_stacks(struct tracer *tracer, GError **error)
 	const GPtrArray *all = tracer->choice.captures->all;
 	bool has_kernel_frames = false;
 
-	tracer->map = codemap_new(tracer->request->symfs);
+	tracer->map = codemap_new(tracer->request->targets);
 	for (guint i = 0; i < all->len; i++) {
 		const struct capture *capture = all->pdata[i];
 
-		if (capture->site && capture->site->place->def->kind == EVENT_UPROBE)
-			codemap_add_binary(tracer->map,
-					   &capture->resolution->located.target->record);
-		else
-			has_kernel_frames = true;
+		if (capture->site)
+			codemap_add_target(tracer->map, capture->resolution->located.target);
+		has_kernel_frames |=
+			!capture->site || capture->site->place->def->kind != EVENT_UPROBE;
 	}
 	if (tracer->request->pid)
 		codemap_add_process(tracer->map, tracer->request->pid);
@@ -331,8 +330,7 @@ static bool make_hit(struct tracer *tracer, const struct capture *capture,
 		codemap_advance(tracer->map, record->time);
 		stack_clear(&hit->stack);
 		hit->stack = stack_of(tracer->map, record, capture->site,
-				      capture->site ? &capture->resolution->located.target->record
-						    : NULL);
+				      capture->site ? capture->resolution->located.target : NULL);
 	}
 	return true;
 }

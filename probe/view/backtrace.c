@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct frame *frame_at(const struct stack *stack, guint position)
 {
@@ -16,24 +17,42 @@ static void append_escaped(GString *out, const char *before, const char *text)
 	hit_value_escape(out, text, strlen(text));
 }
 
-static void append_frame(GString *out, const struct frame *frame)
+static void append_symbol(GString *out, const struct frame *frame)
 {
-	if (frame->function) {
-		append_escaped(out, "\t", frame->function);
+	if (frame->symbol) {
+		append_escaped(out, "\t", frame->symbol);
 		g_string_append_printf(out, "+%" PRIu64, frame->offset);
 	} else {
-		g_string_append_printf(out, "\t<unresolved> at 0x%" PRIx64,
-				       frame->offset ?: frame->address);
+		append_escaped(out, "\t", frame->function ?: "<unresolved>");
+		g_string_append_printf(out, " at 0x%" PRIx64, frame->offset ?: frame->address);
 	}
-	if (frame->binary)
+}
+
+static void append_frame(GString *out, const struct frame *frame, bool with_source)
+{
+	if (frame->is_inlined)
+		append_escaped(out, "\t", frame->function ?: "<unresolved>");
+	else
+		append_symbol(out, frame);
+	if (with_source && frame->file) {
+		append_escaped(out, " at ", frame->file);
+		g_string_append_printf(out, ":%u", frame->line);
+	}
+	if (frame->is_inlined)
+		g_string_append(out, " (inlined)");
+	else if (frame->binary)
 		append_escaped(out, " in ", frame->binary);
 	g_string_append_c(out, '\n');
 }
 
+/* Scripts read `SYMBOL+OFFSET in BINARY` from each line, which an inlined call does not have. */
 void backtrace_append_text(GString *out, const struct stack *stack)
 {
+	bool with_source = isatty(STDOUT_FILENO);
+
 	for (guint i = 0; i < stack->frames->len; i++)
-		append_frame(out, frame_at(stack, i));
+		if (with_source || !frame_at(stack, i)->is_inlined)
+			append_frame(out, frame_at(stack, i), with_source);
 	if (stack->is_cut)
 		g_string_append(out, "\t... (cut short)\n");
 }
@@ -50,6 +69,11 @@ json_object *backtrace_json(const struct stack *stack)
 		json_add_text(object, "function", frame->function ?: "<unresolved>");
 		json_add_int(object, "offset", (int64_t)frame->offset);
 		json_add_text(object, "binary", frame->binary);
+		json_add_text(object, "symbol", frame->symbol);
+		json_add_text(object, "file", frame->file);
+		json_object_object_add(object, "line",
+				       frame->line ? json_object_new_uint64(frame->line) : NULL);
+		json_add_bool(object, "inlined", frame->is_inlined);
 	}
 	return frames;
 }

@@ -48,7 +48,7 @@ def fields(*arguments, **options):
 
 def functions(hit):
     assert not hit["stack_cut_short"], hit
-    return [frame["function"] for frame in hit["stack"]]
+    return [frame["function"] for frame in hit["stack"] if not frame["inlined"]]
 
 
 @each_engine

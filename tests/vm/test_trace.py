@@ -178,7 +178,7 @@ def test_a_bad_condition(guest, condition, reason):
 def stacks(guest, binary, spec, *options, program=FRAMED):
     result = guest.probe("-x", binary, "--json", "--stack", "--trace", spec, *options, "--", program)
     [hit] = map(json.loads, result.lines)
-    return [frame["function"] for frame in hit["stack"]], hit["stack_cut_short"]
+    return [frame["function"] for frame in hit["stack"] if not frame["inlined"]], hit["stack_cut_short"]
 
 
 @pytest.mark.parametrize("spec", ["inner", line("gauges.c", "inner")])
@@ -199,7 +199,8 @@ def test_stacks_without_frame_pointers(guest, spec):
 
 
 def test_a_frame_in_a_deleted_file_is_unresolved(guest):
-    command = f"cp {FRAMED} gone; exec 3<gone; rm gone; cp {GAUGES} gone; /proc/self/fd/3"
+    """probe is held up, so that the process has ended before it looks."""
+    command = f"cp {FRAMED} gone; exec 3<gone; rm gone; cp {GAUGES} gone; kill -STOP $PPID; /proc/self/fd/3; kill -CONT $PPID"
     out = guest.probe("-x", LIBC, "--stack", "--trace", "malloc size=%di:u64", "--where", "size == 4242",
                       "--", "sh", "-c", command).ok().out
     assert re.search(r"\n\t<unresolved> .* in /tmp/test/gone", out) and "inner" not in out

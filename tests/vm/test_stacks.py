@@ -1,0 +1,113 @@
+"""--stack on each engine: the frames' functions and lines, and where a stack ends."""
+import json
+import re
+
+import pytest
+
+from harness import fixture, line, marks
+
+CALLERS, AT = fixture("callers", "calling-gcc"), marks("callers.c")
+LANGUAGES = {
+    "couriers.cc": (fixture("couriers"), "post::deliver post::Van::unload post::drive<post::Van> main".split()),
+    "porters.rs": (fixture("porters", "rust-O3"),
+                   ["porters::deliver", "porters::Van::unload", "<[u8; 4] as porters::Route>::drive", "porters::main"]),
+    "runners.go": (fixture("runners", "go"), "main.deliver main.(*van).unload main.drive main.main".split()),
+}
+
+
+def trace(guest, *arguments):
+    return [json.loads(text) for text in guest.probe("--json", "--stack", *arguments).lines]
+
+
+def names(hit):
+    return " ".join([frame["function"] for frame in hit["stack"]] + ["..."] * hit["stack_cut_short"])
+
+
+def places(hit):
+    return [(frame["function"], frame["line"], frame["inlined"]) for frame in hit["stack"]]
+
+
+def by_way(hits):
+    return {hit["fields"]["way"]: hit for hit in hits if hit["event"] == "reached"}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_each_way_to_a_function(guest, engine, compiler):
+    program = fixture("callers", f"calling-{compiler}")
+    hits = trace(guest, "-x", program, "--trace", "reached way=way:string", "--trace", "copy=innermost",
+                 "--trace", f"after={line('callers.c', 'after')}", "--trace", "nested%return", "--", program)
+    ways, events = by_way(hits), {hit["event"]: hit for hit in hits}
+    outer = [("middle", AT["middle"], True), ("nested", AT["nested"], False), ("main", AT["main"], False)]
+    assert places(ways["inlined"]) == [("reached", AT["reached"], False), ("innermost", AT["innermost"], True), *outer]
+    assert all(frame["file"].endswith("/callers.c") and frame["binary"] == str(program)
+               for frame in ways["inlined"]["stack"])
+    assert places(events["copy"]) == [("innermost", AT["declared"], True), *outer]
+    assert places(events["after"]) == [("innermost", AT["after"], True), *outer]
+    assert names(events["nested__return"]) == "nested main"
+
+    assert names(ways["library"]) == "reached called_back <unresolved> relay main"
+    stripped = ways["library"]["stack"][2]
+    assert stripped["binary"].endswith("/libcallers.so") and (stripped["file"], stripped["line"]) == (None, None)
+
+    assert re.fullmatch(r"reached handler \S+ store signals main", names(ways["signal"]))
+    assert places(ways["signal"])[3:5] == [("store", AT["store"], False), ("signals", AT["signals"], False)]
+    assert re.fullmatch(r"reached handler \S+ \S+ \.\.\.", names(ways["other stack"]))
+    assert names(ways["deep"]) == "reached" + " descend" * 255 + " ..."
+    assert names(ways["buffer"]) == "reached roomy " + ("main" if engine == "bpf" else "...")
+    assert names(ways["namesake"]) == "reached start_thread main"
+    # The guest's libc has no symbols for where a thread starts.
+    assert re.fullmatch(r"reached survivor( <unresolved>)+", names(ways["thread"]))
+    assert places(ways["no return"])[2] == ("check", AT["check"], False)
+    assert ways["no return"]["stack"][2]["symbol"] == ("check.cold" if compiler == "gcc" else "check")
+
+
+def test_code_without_unwind_tables(guest, engine):
+    program = fixture("callers", "calling-no-cfi")
+    hits = trace(guest, "-x", program, "--trace", "called_back", "--trace", "nested", "--trace", "nested%return",
+                 "--", program)
+    assert [names(hit) for hit in hits] == ["nested main", "nested main", "called_back <unresolved> relay main"]
+
+
+def test_under_the_kernels_return_probe(guest, engine):
+    """That replaces the return address for as long as the call lasts."""
+    during, after = trace(guest, "-x", CALLERS, "--returns=kernel", "--trace", line("callers.c", "after"),
+                          "--trace", "nested%return", "--", CALLERS)
+    assert names(during) == "innermost middle nested ..."
+    assert places(after) == [("main", AT["main"], False)]
+
+
+def test_from_the_kernel_through_the_vdso(guest, engine):
+    hits = trace(guest, "--trace", "__x64_sys_clock_gettime", "--trace", "syscalls:sys_exit_clock_gettime",
+                 "--", CALLERS)
+    assert len(hits) == 2 and re.match(r"__x64_sys_clock_gettime .*do_syscall_64 entry_SYSCALL_64", names(hits[0]))
+    for hit in hits:
+        assert names(hit).endswith("clock_gettime ask_time main")
+        assert "[vdso]" in [frame["binary"] for frame in hit["stack"]]
+        assert places(hit)[-2] == ("ask_time", AT["clock"], False)
+
+
+def test_languages(guest, engine):
+    specs = [word for program, functions in LANGUAGES.values() for word in ("-x", program, "--trace", functions[0])]
+    hits = trace(guest, *specs, "--", "sh", "-c", ";".join(str(program) for program, _ in LANGUAGES.values()))
+    assert len(hits) == len(LANGUAGES)
+    for hit, (source, (_, functions)) in zip(hits, LANGUAGES.items()):
+        lines = [marks(source)[mark] for mark in ("inlined", "caller", "main")]
+        assert hit["stack"][0]["function"] == functions[0]
+        assert places(hit)[1:4] == list(zip(functions[1:], lines, [True, False, False]))
+        assert hit["stack"][1]["file"].endswith(source)
+        assert re.search(r" (main|runtime\.main runtime\.goexit)$", names(hit))
+
+
+def test_piped_text_has_a_symbol_and_a_binary_on_each_line(guest):
+    out = guest.probe("-x", CALLERS, "--stack", "--trace", "reached way=way:string", "--where", 'way == "inlined"',
+                      "--", CALLERS).ok().out
+    assert re.findall(r"\t(\w+)\+\d+ in (.*)", out) == [(name, str(CALLERS)) for name in ("reached", "nested", "main")]
+    assert out.count("\n") == 4
+
+
+def test_a_deleted_program_that_still_runs(guest):
+    gauges = fixture("gauges")
+    pid = guest.sh(f"cp {gauges} gone; ./gone -1 >ready & await grep -qs ready ready; rm gone; echo $!").strip()
+    [hit] = trace(guest, "-p", pid, "--trace", "syscalls:sys_enter_clock_nanosleep", "--max-hits", 1)
+    own = [frame for frame in hit["stack"] if "/gone" in frame["binary"]]
+    assert own and all(frame["file"].endswith("gauges.c") for frame in own) and not hit["stack_cut_short"]
