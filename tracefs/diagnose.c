@@ -129,7 +129,7 @@ static bool explain(const struct event_def *def, int cause, GError **error)
 			"the kernel does not permit it\n"
 			"it is probably locked down: boot it without lockdown=confidentiality");
 	if (cause == ENOMEM)
-		return refuse(error, "the kernel has no memory for it");
+		return refuse(error, "the kernel has no room for it: %s", g_strerror(cause));
 	if (!errlog_find(line, &entry))
 		return explain_unlogged(def, line, cause, error);
 	if (entry.word_index == PLACE_WORD && def->kind != EVENT_UPROBE)

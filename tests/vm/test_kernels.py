@@ -78,5 +78,6 @@ def test_an_old_kernel_is_told_what_it_lacks(guest, words, arguments, named):
 
 def test_an_old_kernel_cannot_leave_probe_out_of_a_trace(guest):
     hide = f"LD_PRELOAD={fixture('saboteur', 'preload')} SABOTAGE_HIDE=/set_event_notrace_pid"
-    guest.run(f"{hide} probe -x {RING} --trace visit --duration 1").refused("Linux 5.7")
+    spec = "do_sys_openat2 a=filename:ustring b=filename:ustring"  # too large for perf's buffer
+    guest.run(f"{hide} probe --engine=tracefs --trace '{spec}' --duration 1").refused("Linux 5.7")
     assert guest.sh("cat $T/dynamic_events; ls $T/instances") == ""

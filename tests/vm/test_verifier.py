@@ -54,7 +54,7 @@ def test_every_variable_at_sampled_sites(guest):
     followed = pointers_to_follow(sites)
     words, strings = [], 0
     for number, (address, variables) in enumerate(sites):
-        names = [each["name"] for each in variables]
+        names = [each["name"] + "[0]" * each["type"].endswith("[]") for each in variables]
         texts = [f"{each['name']}:string" for each in variables if each["type"] == "char*"]
         arguments = names + texts + [f"*{name}" for name in names if (address, name) in followed]
         strings += len(texts)
