@@ -49,12 +49,19 @@ def pointers_to_follow(sites):
     return {pointer for spec, pointer in asked.items() if spec not in refused}
 
 
+def arrays_of_pointers(sites):
+    """-V lists an array of no known length, since its elements can be recorded, with the type of a pointer."""
+    asked = {f"{address} x={each['name']}": (address, each["name"]) for address, variables in sites
+             for each in variables if each["type"].endswith("**")}
+    return {asked[spec] for spec, reason in refusals(LIBC, list(asked)).items() if "add an index" in reason}
+
+
 def test_every_variable_at_sampled_sites(guest):
     sites = sampled_sites()
-    followed = pointers_to_follow(sites)
+    followed, unsized = pointers_to_follow(sites), arrays_of_pointers(sites)
     words, strings = [], 0
     for number, (address, variables) in enumerate(sites):
-        names = [each["name"] + "[0]" * each["type"].endswith("[]") for each in variables]
+        names = [each["name"] + "[0]" * ((address, each["name"]) in unsized) for each in variables]
         texts = [f"{each['name']}:string" for each in variables if each["type"] == "char*"]
         arguments = names + texts + [f"*{name}" for name in names if (address, name) in followed]
         strings += len(texts)
