@@ -1,6 +1,7 @@
 #include "dwarf/lookup/frames.h"
 
 #include "dwarf/lookup/function_instance.h"
+#include "dwarf/lookup/unit_line.h"
 
 struct position {
 	uint64_t address;
@@ -111,6 +112,8 @@ const struct frames *frames_at(struct binary *binary, uint64_t address)
 	if (row) {
 		at.file = function_row_file(function, row);
 		at.line = row->line;
+	} else if (!at.scope) {
+		at.file = unit_line_at(binary, address, &at.line);
 	}
 	return keep(binary, key, describe(binary, function, at));
 }

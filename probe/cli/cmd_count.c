@@ -2,6 +2,7 @@
 #include "probe/cli/commands.h"
 #include "probe/trace/tracer.h"
 #include "probe/view/excerpt.h"
+#include "probe/view/lcov.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -109,6 +110,9 @@ int cmd_count(const struct options *options, struct targets *targets, GError **e
 
 	int status = tracer_close(tracer);
 
-	excerpt_print(excerpts, options->json);
+	if (options->format == FORMAT_LCOV)
+		lcov_print(excerpts);
+	else
+		excerpt_print(excerpts, options->json);
 	return status;
 }

@@ -176,7 +176,7 @@ void excerpt_judge(const GPtrArray *excerpts, struct target *target, const struc
 	}
 }
 
-static void warn_of_approximate_counts(const GPtrArray *excerpts)
+void excerpt_warn_of_approximate_counts(const GPtrArray *excerpts)
 {
 	struct exactness_notes *notes = exactness_new_notes();
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
@@ -210,5 +210,5 @@ void excerpt_print(const GPtrArray *excerpts, bool as_json)
 	}
 	if (as_json)
 		json_print(document);
-	warn_of_approximate_counts(excerpts);
+	excerpt_warn_of_approximate_counts(excerpts);
 }

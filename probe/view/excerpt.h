@@ -24,6 +24,8 @@ GPtrArray *excerpt_find(struct targets *targets, const struct request *request,
 			struct located *located, GError **error);
 /* If any line has hits, a column of counts and bars comes first. */
 void excerpt_print(const GPtrArray *excerpts, bool as_json);
+/* That ends with this. */
+void excerpt_warn_of_approximate_counts(const GPtrArray *excerpts);
 
 /* Finds out which lines would be counted exactly. That takes choosing their sites. */
 void excerpt_judge(const GPtrArray *excerpts, struct target *target, const struct query *query);

@@ -1,9 +1,10 @@
 """Debian's debug kernel with its source, and its modules."""
+import json
 import re
 
 import pytest
 
-from harness import BUILD, fixture, kernel_file, probe, run, sites, unpacked
+from harness import BUILD, fixture, kernel_file, probe, run, sites, symbols, unpacked
 
 READER = str(fixture("reader"))
 SOURCE = BUILD / "linux-source"
@@ -83,6 +84,64 @@ def test_a_module(guest):
     guest.probe("-m", module_debug(), "-a", "dummy_dev_init dev->name:string", "-a", "dummy_setup:2 dev").ok()
     assert [hit.event for hit in guest.hits("ip link add d7 type dummy")] == ["dummy_setup_L2", "dummy_dev_init"]
     guest.sh("probe -d '*'; rmmod dummy")
+
+
+def traced(guest, *arguments):
+    return [json.loads(text) for text in guest.probe("-k", vmlinux(), "--json", *arguments, timeout=600).lines]
+
+
+def source_line(frame):
+    assert frame["file"].endswith("fs/read_write.c"), frame
+    return (source() / "fs/read_write.c").read_text().splitlines()[frame["line"] - 1]
+
+
+def test_lines_are_counted(guest, engine):
+    """/dev/zero has a read(), and the libraries that the loader reads have a read_iter()."""
+    command = "--", "sh", "-c", f"{READER}; {READER}; exec {READER}"
+    [document] = traced(guest, "-s", source(), "-L", "vfs_read", "--count", *command)
+    hits = {entry["text"].strip(): entry["hits"] for entry in document["listings"][0]["lines"]}
+    calls = len(traced(guest, "--trace", "vfs_read", *command))
+    assert hits["ret = rw_verify_area(READ, file, pos, count);"] == hits["add_rchar(current, ret);"] == calls
+    assert hits["ret = file->f_op->read(file, buf, count, pos);"] == 3
+    assert hits["ret = new_sync_read(file, buf, count, pos);"] == calls - 3 > 0
+
+
+def test_per_cpu_variables_are_those_of_the_cpu_that_hit(guest):
+    cpus = range(int(guest.sh("nproc")))
+    spec = "read_zero count number=cpu_info.cpu_index queue=runqueues.cpu name=runqueues.curr->comm:string"
+    hits = traced(guest, "--trace", spec, "--", "sh", "-c", ";".join(f"taskset -c {cpu} {READER}" for cpu in cpus))
+    assert [hit["fields"] for hit in hits] == \
+        [{"count": 4242, "number": cpu, "queue": cpu, "name": "reader"} for cpu in cpus]
+
+
+def test_kernel_frames_have_lines(guest, engine):
+    returned, inlined = (hit["stack"] for hit in traced(
+        guest, "--stack", "--trace", "add_rchar amt", "--trace", "read_zero%return amt=$retval:s64",
+        "--where", "amt == 4242", "--", READER))
+    assert [(frame["function"], frame["inlined"]) for frame in inlined[:3]] == \
+        [("add_rchar", True), ("vfs_read", False), ("ksys_read", False)]
+    assert "add_rchar(" in source_line(inlined[1]) and "vfs_read(" in source_line(inlined[2])
+    assert "f_op->read(" in source_line(returned[0]) and returned[0]["function"] == "vfs_read"
+    assert [frame["file"] for frame in inlined if frame["function"].startswith("entry_SYSCALL")][0].endswith("entry_64.S")
+    assert inlined[-1]["function"] == returned[-1]["function"] == "main"
+
+
+def test_an_interrupted_frame_is_at_its_own_instruction(guest):
+    """read_zero() is the first to write to the buffer."""
+    hits = traced(guest, "--stack", "--trace", "handle_mm_fault", "--", READER)
+    stack = next(hit["stack"] for hit in hits if "read_zero" in [frame["function"] for frame in hit["stack"]])
+    frame = stack[[frame["function"] for frame in stack].index("asm_exc_page_fault") + 1]
+    place = run("llvm-addr2line", "-e", vmlinux(), hex(symbols(vmlinux())[frame["symbol"]] + frame["offset"])).ok().out
+    assert re.search(rf"{frame['file']}:{frame['line']}\b", place) and stack[-1]["function"] == "main"
+
+
+def test_a_modules_frames_have_lines(guest):
+    guest.sh(f"insmod {module()} numdummies=0")
+    [hit] = traced(guest, "--stack", "--symfs", vmlinux().parents[4], "--trace", "ether_setup",
+                   "--", "ip", "link", "add", "d7", "type", "dummy")
+    guest.sh("rmmod dummy")
+    frame = hit["stack"][1]
+    assert (frame["function"], frame["binary"]) == ("dummy_setup", "[dummy]") and frame["file"].endswith("dummy.c")
 
 
 def test_another_build_is_refused(lender):

@@ -61,6 +61,13 @@ def test_each_way_to_a_function(guest, engine, compiler):
     assert ways["no return"]["stack"][2]["symbol"] == ("check.cold" if compiler == "gcc" else "check")
 
 
+def test_line_tables_alone(guest):
+    """clang then describes only the functions that have others inlined into them."""
+    program = fixture("callers", "calling-lines")
+    [hit] = trace(guest, "-x", program, "--trace", "give_up", "--", program)
+    assert places(hit)[1:3] == [("check", AT["check"], False), ("survivor", AT["survivor"], False)]
+
+
 def test_code_without_unwind_tables(guest, engine):
     program = fixture("callers", "calling-no-cfi")
     hits = trace(guest, "-x", program, "--trace", "called_back", "--trace", "nested", "--trace", "nested%return",
