@@ -32,7 +32,7 @@ _probe_variables() {
 	_probe_offer "$2" "${3-}" < <(
 		_probe_ask -V "$1" --externs | awk -F '\t' '/^\t\t/ && NF > 3 { print $NF }' | sort -u
 		# shellcheck disable=SC2016 # probe's own names
-		printf '%s\n' '$params' '$vars' '$retval'
+		printf '%s\n' '$params' '$vars' '$retval' '$results' '$goid'
 	)
 }
 

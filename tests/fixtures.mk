@@ -80,6 +80,19 @@ variant.go = $(go) $(in)
 variant.go-noopt = $(go) -gcflags='-N -l' $(in)
 variant.go-package = cp $(in) . && echo "module $(out)" >go.mod && $(go) -buildvcs=false .
 variant.go-pie = $(go) -buildmode=pie $(in)
+variant.go-aarch64 = GOARCH=arm64 $(go) $(in)
+# Beside each of these is `full`, the same code with its DWARF.
+go_twins = $(1) $(in) && mv $(out) full && $(1) -ldflags='-s -w' $(in)
+variant.go-stripped = $(call go_twins,$(go))
+variant.go-stripped-pie = $(call go_twins,$(go) -buildmode=pie)
+variant.go-stripped-aarch64 = $(call go_twins,GOARCH=arm64 $(go))
+# Stripped as Debian does it. lld leaves pointers to their relocations.
+variant.go-stripped-cgo = $(subst CGO_ENABLED=0,CGO_ENABLED=1 CC=gcc,$(go)) -buildmode=pie \
+	-ldflags='-linkmode=external -extldflags "-fuse-ld=lld -Wl,--export-dynamic-symbol=x_cgo_init"' \
+	$(in) && cp $(out) full && strip $(out)
+by_hand = gcc -nostdlib -s -fuse-ld=lld -Wl,-z,norelro,--build-id=none $(in) -o $(out)
+variant.go1.18 = $(by_hand) -static
+variant.go1.20 = $(by_hand) -static-pie -Wa,--defsym,NEW=1
 
 variant.gfortran-O0 = gfortran -g -O0 $(in) -o $(out)
 variant.gfortran-O2 = gfortran -g -O2 -fno-inline -fno-ipa-sra -fno-ipa-cp $(in) -o $(out)
@@ -174,6 +187,9 @@ $(call fixture,coroutine,coroutine.cc,$(UNOPTIMISED) gcc-O2 clang-O2 symtab)
 $(call fixture,wrapper,wrapper.go wrapper_amd64.s,go-package)
 $(call fixture,tank,tank.go,go)
 $(call fixture,harbour,harbour.go,go go-noopt go-pie)
+$(call fixture,quay,harbour.go,go-stripped go-stripped-pie go-stripped-cgo go-stripped-aarch64)
+$(call fixture,results,results.go,go go-noopt go-aarch64 go-stripped)
+$(call fixture,pclntab,pclntab.s,go1.18 go1.20)
 
 flags.names := -Wl,--section-start=.far=0x800000
 $(call fixture,names,names.c,gcc-dwarf4)

@@ -62,6 +62,8 @@ static void read_stack_use(const char *mnemonic, const char *operands, struct in
 				     insn_is_listed(mnemonic, "xpaclri") ||
 				     (memory && insn->stored & 1U << LINK_REGISTER &&
 				      !(register_bit(memory) & own_frame));
+	insn->stores_to_stack =
+		memory && insn->writes_memory && register_bit(memory) == 1U << STACK_POINTER;
 	insn->loads_stack_pointer =
 		source && !(source & own_frame) && register_bit(operands) == 1U << STACK_POINTER;
 }
@@ -197,6 +199,8 @@ static const char saved_order[] =
 	"x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x18 "
 	"x19 x20 x21 x22 x23 x24 x25 x26 x27 x28 x29 lr sp pc";
 
+static const uint8_t go_integers[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+
 const struct machine aarch64_machine = {
 	.name = "aarch64",
 	.uts_pattern = "aarch64",
@@ -212,6 +216,11 @@ const struct machine aarch64_machine = {
 	.argument_count = 8,
 	.arguments = { 0, 1, 2, 3, 4, 5, 6, 7 },
 	.place_parameter = place_parameter,
+	.go = { { go_integers, sizeof(go_integers) },
+		16,
+		.goroutine = 28,
+		.arguments_offset = 8,
+		.return_column = LINK_REGISTER },
 	.relative_relocation = R_AARCH64_RELATIVE,
 	.plt_slot = plt_slot,
 	.tls = { "thread.uw.tp_value", false, 16, 0, R_AARCH64_TLS_TPREL, R_AARCH64_TLS_DTPMOD,

@@ -44,6 +44,7 @@ struct insn {
 	bool stores_exclusive : 1; /* a store-conditional */
 	bool names_red_zone : 1; /* has an operand below the stack pointer */
 	bool names_stack_slot : 1;
+	bool stores_to_stack : 1; /* by way of the stack pointer */
 	bool copies_link_register : 1; /* to anywhere but the stack */
 	bool loads_stack_pointer : 1; /* from something other than itself or the frame pointer */
 	bool reads_result : 1; /* names the register that functions return in, as a source */

@@ -72,6 +72,16 @@ struct machine {
 	/* Whether this is where a variadic function's prologue asks which registers to save. */
 	bool (*tests_vector_count)(struct bytes code);
 
+	/* Go's calling convention: see go_abi.h. Left at zero, Go's own table is not read either.
+	 */
+	struct {
+		struct bytes integers; /* the registers for arguments and results, in order */
+		unsigned float_count;
+		unsigned goroutine; /* the register that points to the runtime's `g` */
+		unsigned arguments_offset; /* from the CFA, of those on the stack */
+		unsigned return_column; /* in the call-frame information */
+	} go;
+
 	/* Symbols and linking. */
 	bool has_thumb_bit; /* the low bit of a function's address chooses the instruction set */
 	bool has_function_descriptors; /* a function's symbol may point into .opd */

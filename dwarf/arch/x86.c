@@ -106,6 +106,8 @@ static bool tests_vector_count(struct bytes code)
 	return code.size >= 2 && code.data[0] == 0x84 && code.data[1] == 0xc0;
 }
 
+static const uint8_t go_integers[] = { 0, 3, 2, 5, 4, 8, 9, 10, 11 };
+
 const struct machine x86_64_machine = {
 	X86_SHARED,
 	.name = "x86-64",
@@ -128,6 +130,7 @@ const struct machine x86_64_machine = {
 	.place_parameter = x86_sysv_parameter,
 	.place_object_result = x86_sysv_result,
 	.tests_vector_count = tests_vector_count,
+	.go = { { go_integers, sizeof(go_integers) }, 15, .goroutine = 14, .return_column = 16 },
 	.relative_relocation = R_X86_64_RELATIVE,
 	.plt_slot = plt_slot,
 	.tls = { "thread.fsbase", true, 0, 8, R_X86_64_TPOFF64, R_X86_64_DTPMOD64,

@@ -104,6 +104,7 @@ static void read_stack_use(const struct machine *machine, const char *mnemonic,
 		insn->slot_base = base;
 		insn->slot_offset = (int32_t)g_ascii_strtoll(memory, NULL, 0);
 	}
+	insn->stores_to_stack = insn->writes_memory && base == stack_pointer;
 	insn->loads_stack_pointer =
 		insn_is_listed(mnemonic, "mov movl movq xchg*") && source != frame_pointer &&
 		x86_insn_register(machine, insn_last_operand(operands)) == stack_pointer;

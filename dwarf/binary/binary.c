@@ -2,6 +2,7 @@
 
 #include "dwarf/arch/processors.h"
 #include "dwarf/binary/debuginfo.h"
+#include "dwarf/go/companion.h"
 #include "dwarf/lang/language.h"
 
 #include <string.h>
@@ -85,6 +86,9 @@ void binary_free(struct binary *binary)
 	g_clear_pointer(&binary->debuginfo, debuginfo_free);
 	g_clear_error(&binary->debuginfo_error);
 	symtab_free(binary->symtab);
+	elffile_free(binary->go_companion);
+	g_free(binary->go_module);
+	g_clear_error(&binary->go_error);
 	elffile_free(binary->mini);
 	elffile_free(binary->alt);
 	elffile_free(binary->debug);
@@ -110,6 +114,24 @@ static struct elffile *dwarf_holder(struct binary *binary)
 	return binary->debug;
 }
 
+const struct moduledata *binary_go_module(struct binary *binary)
+{
+	struct moduledata module;
+
+	if (!binary->go_module && !binary->go_error && binary->kind == BINARY_USER &&
+	    moduledata_is_go(binary->file) &&
+	    moduledata_find(binary->file, binary->machine, &module, &binary->go_error))
+		binary->go_module = g_memdup2(&module, sizeof(module));
+	return binary->go_module;
+}
+
+static struct elffile *go_companion(struct binary *binary)
+{
+	if (!binary->go_companion && binary_go_module(binary) && !binary->go_error)
+		binary->go_companion = companion_make(binary->go_module, &binary->go_error);
+	return binary->go_companion;
+}
+
 const struct elffile *binary_layout(struct binary *binary)
 {
 	return binary->kind == BINARY_MODULE ? dwarf_holder(binary) ?: binary->file : binary->file;
@@ -123,7 +145,7 @@ struct symtab *binary_symtab(struct binary *binary)
 	const struct elffile *full = binary_layout(binary);
 
 	if (!elffile_section(full, ".symtab"))
-		full = dwarf_holder(binary) ?: (binary->mini = debugfile_mini(binary->file));
+		full = dwarf_holder(binary) ?: (binary->mini = debugfile_mini(binary->file)) ?: go_companion(binary);
 	binary->symtab = symtab_new();
 	symtab_read(binary->symtab, binary->file, binary->file, SHT_DYNSYM);
 	if (full)
@@ -135,7 +157,7 @@ static const char *debug_advice(const struct elffile *file)
 {
 	struct bytes comment = elffile_contents(elffile_section(file, ".comment"));
 
-	if (elffile_section(file, ".go.buildinfo"))
+	if (moduledata_is_go(file))
 		return go_language.debug_advice;
 	if (comment.size && memmem(comment.data, comment.size, "rustc", strlen("rustc")))
 		return rust_language.debug_advice;
@@ -146,6 +168,9 @@ static void explain_absence(const struct binary *binary, GError **error)
 {
 	g_set_error(error, FAILURE, FAILURE_NOT_FOUND, "%s has no debug info%s%s", binary->path,
 		    binary->tried->len ? "; looked for" : "", binary->tried->str);
+	if (binary->go_error)
+		failure_hint(error, "Go's own table of functions and lines %s",
+			     binary->go_error->message);
 	if (binary->kind == BINARY_USER)
 		failure_hint(error,
 			     "%s, or install its -dbgsym or -dbg package "
@@ -164,6 +189,8 @@ static struct debuginfo *open_debuginfo(struct binary *binary, GError **error)
 	g_autoptr(GString) tried = g_string_new(NULL);
 	bool needs_alt;
 
+	if (!holder && go_companion(binary))
+		return debuginfo_open(binary->go_companion, NULL, error);
 	if (!holder) {
 		explain_absence(binary, error);
 		return NULL;
@@ -185,6 +212,22 @@ struct debuginfo *binary_debuginfo(struct binary *binary, GError **error)
 	if (!binary->debuginfo && error)
 		g_propagate_error(error, g_error_copy(binary->debuginfo_error));
 	return binary->debuginfo;
+}
+
+bool binary_has_only_go_table(struct binary *binary, GError **absence)
+{
+	if (dwarf_holder(binary) || !go_companion(binary))
+		return false;
+	explain_absence(binary, absence);
+	return true;
+}
+
+void binary_hint_go_table(struct binary *binary, GError **error)
+{
+	g_autoptr(GError) absence = NULL;
+
+	if (binary_has_only_go_table(binary, &absence))
+		failure_hint(error, "only Go's own table was searched, since %s", absence->message);
 }
 
 bool binary_check_debuginfo(struct binary *binary, GError **error)

@@ -3,6 +3,7 @@
 
 #include "dwarf/binary/debugfile.h"
 #include "dwarf/elf/symtab.h"
+#include "dwarf/go/moduledata.h"
 
 enum binary_kind {
 	BINARY_USER,
@@ -22,6 +23,9 @@ struct binary {
 	/* Private to this layer. */
 	struct elffile *debug, *alt, *mini;
 	bool searched;
+	struct elffile *go_companion;
+	struct moduledata *go_module;
+	GError *go_error; /* why one of those two is missing */
 	GString *tried;
 	struct symtab *symtab;
 	struct debuginfo *debuginfo;
@@ -40,8 +44,17 @@ typedef struct binary binary;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(binary, binary_free)
 
 struct symtab *binary_symtab(struct binary *binary);
-/* Fails with FAILURE_NOT_FOUND when there is no DWARF, and says where it looked. */
+/*
+ * Its DWARF, or for Go without any, what the runtime's table says: see go/translation.h. Fails with
+ * FAILURE_NOT_FOUND when there is neither, and says where it looked.
+ */
 struct debuginfo *binary_debuginfo(struct binary *binary, GError **error);
+/* Whether it is the second. If so, this sets `absence` as if there were neither. */
+bool binary_has_only_go_table(struct binary *binary, GError **absence);
+/* For a name that was not found: adds to `error` that the table is all there is, if that is so. */
+void binary_hint_go_table(struct binary *binary, GError **error);
+/* NULL unless it is Go, with a table that can be read. */
+const struct moduledata *binary_go_module(struct binary *binary);
 /* Fails if there is DWARF that cannot be read: an answer from symbols alone could be false. */
 bool binary_check_debuginfo(struct binary *binary, GError **error);
 /* Why part of the DWARF is missing, or NULL. */

@@ -58,6 +58,12 @@ struct flowgraph {
 	bool is_unoptimised; /* for certain */
 	bool is_part; /* of a function that gcc has split: see sites/gcc_split.c */
 	bool is_scheduled; /* the compiler may have mixed the instructions of different lines */
+	/*
+	 * Go gives a spill, a reload or a move between registers the line of some use of the value,
+	 * wherever it puts the instruction. Its DWARF flags those as no statements; its own table
+	 * does not.
+	 */
+	bool has_stray_rows;
 	struct function *function; /* NULL when written by hand */
 
 	/* Made by flowgraph_connect(). */

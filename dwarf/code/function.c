@@ -196,7 +196,12 @@ const struct language *function_language(const struct function *function)
 		return die_language(&function->root->die);
 	if (function->symbol && demangle_is_mangled(function->symbol->name))
 		return &cxx_language;
-	return file && elffile_section(file, ".go.buildinfo") ? &go_language : &c_language;
+
+	const struct moduledata *module = binary_go_module(function->binary);
+	bool is_go = module ? pclntab_is_go(&module->table, function->start)
+			    : file && moduledata_is_go(file);
+
+	return is_go ? &go_language : &c_language;
 }
 
 bool function_is_assembly(const struct function *function)
@@ -377,6 +382,12 @@ bool function_is_surely_unoptimised(struct function *function)
 		return level ? level[3] == '0' : strstr(producer, " -") != NULL;
 	/* rustc, which calls itself "clang LLVM", describes no calls even when it optimises. */
 	return strstr(producer, "clang version") || has_only_located_variables(function);
+}
+
+bool function_has_go_statements(struct function *function)
+{
+	return function_language(function)->has_own_compiler &&
+	       !binary_has_only_go_table(function->binary, NULL);
 }
 
 bool function_has_markers(struct function *function)

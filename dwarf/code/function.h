@@ -50,6 +50,11 @@ const struct source_file *function_row_file(const struct function *function,
 bool function_is_unoptimised(struct function *function);
 /* The same, but false where optimised code with little debug info would look no different. */
 bool function_is_surely_unoptimised(struct function *function);
+/*
+ * Whether one row of each statement is flagged as that, by the flow of control, as in Go's DWARF.
+ * Go's own table has the same rows without the flags.
+ */
+bool function_has_go_statements(struct function *function);
 /* Whether gcc has given every statement a row of its own, even those that have no code. */
 bool function_has_markers(struct function *function);
 /* The line that lines relative to this copy of a function count from, or 0. */

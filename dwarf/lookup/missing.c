@@ -143,5 +143,6 @@ bool missing_function(struct binary *binary, const char *name, GError **error)
 		failure_hint(error, "it may be stripped or inlined, and %s", no_dwarf->message);
 	else if (binary_debuginfo_gap(binary))
 		failure_hint(error, "%s", binary_debuginfo_gap(binary));
+	binary_hint_go_table(binary, error);
 	return false;
 }

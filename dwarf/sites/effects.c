@@ -12,13 +12,20 @@ unsigned effects_of_insn(const struct cfg *cfg, guint position)
 	return insn->writes_memory && insn->written != ALL_REGISTERS ? EFFECT_STORE : 0;
 }
 
+static bool may_be_stray(const struct flowgraph *graph, guint position)
+{
+	const struct insn *insn = cfg_insn(graph->cfg, position);
+
+	return graph->has_stray_rows && insn->flow == FLOW_NEXT && insn->stores_to_stack;
+}
+
 unsigned effects_in_block(const struct region *region, guint block)
 {
 	const struct block *own = flowgraph_block(region->graph, block);
 	unsigned effects = 0;
 
 	for (guint i = own->first; i < own->end; i++)
-		if (region_holds(region, i))
+		if (region_holds(region, i) && !may_be_stray(region->graph, i))
 			effects |= effects_of_insn(region->graph->cfg, i);
 	return effects;
 }

@@ -9,6 +9,7 @@
  * really opens the line has lost its marker.
  */
 #define MAX_INDENT 12
+#define NO_EFFECT "it has no call, store or branch that would show where it runs"
 
 struct evidence {
 	const struct region *region;
@@ -269,6 +270,30 @@ static unsigned effects_in_basic_block(const struct region *region, guint leader
 	return effects;
 }
 
+/*
+ * Among stray rows, only the region's own call, store, branch or return shows that it runs where
+ * its site is. This is a spill for a later line, in a loop that the line is not in:
+ *     line 661   1: mov %rsi,0x30(%rsp)
+ *     line 640      cmp $0xa,%r8d
+ */
+static const char *check_stray(const struct region *region, const struct statement *statement)
+{
+	struct flowgraph *graph = region->graph;
+	guint leader = flowgraph_basic_block(graph, statement->block), last = leader;
+
+	if (!graph->has_stray_rows || effects_in_basic_block(region, leader))
+		return NULL;
+	while (flowgraph_runs_on(graph, last + 1))
+		last++;
+
+	guint end = flowgraph_block(graph, last)->end;
+
+	return end && cfg_insn(graph->cfg, end - 1)->flow == FLOW_RETURN &&
+			       region_holds(region, end - 1)
+		       ? NULL
+		       : NO_EFFECT;
+}
+
 static bool is_at_label(const struct evidence *evidence, const struct statement *statement)
 {
 	guint leader = flowgraph_basic_block(evidence->graph, statement->block);
@@ -317,8 +342,9 @@ static const char *check_order(const struct evidence *evidence, const struct nei
 	if (has_columns && around->previous.column &&
 	    around->column > around->previous.column + MAX_INDENT)
 		return "the debug info has only a later statement of the line";
-	if (!effects && leader != evidence->graph->entry && !has(previous, leader))
-		return "it has no call, store or branch that would show where it runs";
+	if (!effects && !evidence->graph->has_stray_rows && leader != evidence->graph->entry &&
+	    !has(previous, leader))
+		return NO_EFFECT;
 	if (is_at_label(evidence, statement) &&
 	    !always_follows(evidence, block, &around->previous_outer))
 		return merged;
@@ -350,7 +376,7 @@ static const char *check_optimised(const struct evidence *evidence)
 	for (guint i = 0; !why && i < evidence->arrivals->len; i++) {
 		const struct statement *statement = arrival_at(evidence->arrivals, i)->statement;
 
-		why = check_label(evidence, statement);
+		why = check_label(evidence, statement) ?: check_stray(region, statement);
 		if (!why && region->place.line)
 			why = check_order(evidence, &around, statement);
 	}

@@ -2,6 +2,7 @@
 
 #include "dwarf/code/loops.h"
 #include "dwarf/sites/effects.h"
+#include "dwarf/sites/go_stack_check.h"
 
 enum weight {
 	WEIGHT_NONE,
@@ -40,14 +41,20 @@ static enum weight weigh(struct function *function, const struct scope *instance
 
 	const struct cfg *cfg = function_cfg(function);
 	enum weight weight = WEIGHT_NONE;
+	struct range regrowth;
 
+	/* An inlined copy lacks the call that grows the stack in Go. */
+	go_stack_check_skip(function, &regrowth);
 	for (guint r = 0; cfg && r < instance->ranges->len; r++) {
 		struct range range = g_array_index(instance->ranges, struct range, r);
 
 		for (int i = cfg_before(cfg, range.end - 1);
 		     weight < WEIGHT_LASTING && i >= 0 && cfg_insn(cfg, i)->address >= range.start;
 		     i--) {
-			enum weight own = weigh_insn(function, cfg, i);
+			uint64_t address = cfg_insn(cfg, i)->address;
+			enum weight own = address >= regrowth.start && address < regrowth.end
+						  ? WEIGHT_NONE
+						  : weigh_insn(function, cfg, i);
 
 			weight = MAX(weight, own);
 		}

@@ -148,6 +148,7 @@ GPtrArray *listing_of_files(struct binary *binary, const char *file, GError **er
 		failure_hint(error, "did you mean '%s'?", namesake->path);
 	if (debuginfo_gap(info))
 		failure_hint(error, "%s", debuginfo_gap(info));
+	binary_hint_go_table(binary, error);
 	return NULL;
 }
 

@@ -214,7 +214,7 @@ static void restate_line(struct reader *reader, guint position)
 static void add_by_instructions(struct reader *reader)
 {
 	const struct flowgraph *graph = reader->graph;
-	bool is_go = function_language(reader->function)->has_own_compiler;
+	bool is_go = function_has_go_statements(reader->function);
 	struct insn_source previous = { .instance = graph->root };
 
 	for (guint i = 0; i < cfg_count(graph->cfg) && reader->added->len < MAX_ADDED; i++) {
@@ -306,9 +306,10 @@ static struct flowgraph *read_graph(struct function *function)
 				     .has_markers = function_has_markers(function),
 				     .is_unoptimised = function_is_surely_unoptimised(function),
 				     .is_part = function->role == ROLE_PART,
-				     .is_scheduled =
-					     !function_language(function)->has_own_compiler &&
-					     !function_is_unoptimised(function),
+				     .is_scheduled = !function_has_go_statements(function) &&
+						     !function_is_unoptimised(function),
+				     .has_stray_rows =
+					     binary_has_only_go_table(function->binary, NULL),
 				     .function = function };
 	read_statements(function, graph);
 	flowgraph_connect(graph);

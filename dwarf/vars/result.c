@@ -5,6 +5,7 @@
 #include "dwarf/types/btf.h"
 #include "dwarf/types/dietype.h"
 #include "dwarf/vars/frame.h"
+#include "dwarf/vars/go_values.h"
 
 #include <string.h>
 
@@ -26,7 +27,7 @@ static struct type *result_type(const struct site *site)
 	struct binary *binary = site->binary;
 	struct scope *root = site->function->root;
 
-	if (!root) {
+	if (!root || binary_has_only_go_table(binary, NULL)) {
 		g_auto(prototype) prototype = { 0 };
 
 		return binary->btf_path &&
@@ -136,8 +137,15 @@ struct value *result_of(const struct site *site)
 	const struct language *language = function_language(function);
 
 	if (language->has_result_parameters &&
-	    (machine->word_size < 8 || function->role == ROLE_STUB))
+	    (machine->word_size < 8 || function->role == ROLE_STUB ||
+	     (function->root && machine->go.integers.size &&
+	      !go_values_follows_convention(function))))
 		return value_typed(value_unavailable("is returned on the stack"), type);
+
+	g_autoptr(GPtrArray) results = go_values_results(site, NULL);
+
+	if (results && results->len)
+		return value_ref(((struct variable *)results->pdata[0])->value);
 	if (result_is_dropped(function))
 		return value_typed(
 			value_unavailable(

@@ -155,6 +155,15 @@ static bool explain_no_scope(const struct site *site, GError **error)
 	return false;
 }
 
+bool variable_check_described(const struct site *site, GError **error)
+{
+	if (!binary_has_only_go_table(site->binary, error))
+		return site->scope || explain_no_scope(site, error);
+	failure_hint(error, "Go's own table names no variables; "
+			    "probe-spec(7) says which registers hold arguments and results");
+	return false;
+}
+
 static GPtrArray *btf_parameters(const struct site *site, GError **error)
 {
 	const struct machine *machine = site->binary->machine;
@@ -187,10 +196,8 @@ static GPtrArray *visible(const struct site *site, bool with_globals, GError **e
 {
 	if (!site->scope && site->binary->btf_path && !binary_debuginfo(site->binary, NULL))
 		return btf_parameters(site, error);
-	if (!site->scope) {
-		explain_no_scope(site, error);
+	if (!variable_check_described(site, error))
 		return NULL;
-	}
 
 	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GArray) globals = with_globals ? global_list(site) : NULL;

@@ -15,6 +15,8 @@ struct variable {
 	bool is_ambiguous;
 };
 
+/* Fails if no DWARF says which variables the site has. */
+bool variable_check_described(const struct site *site, GError **error);
 /* Of struct variable: inner before outer, and without those that an inner one hides. */
 GPtrArray *variable_list(const struct site *site, bool with_globals, GError **error);
 /* Typed, and possibly unavailable. Fails when there is no such variable. */

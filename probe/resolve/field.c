@@ -2,6 +2,7 @@
 
 #include "dwarf/sites/placement.h"
 #include "dwarf/vars/element.h"
+#include "dwarf/vars/go_values.h"
 #include "dwarf/vars/location.h"
 #include "dwarf/vars/member.h"
 #include "dwarf/vars/result.h"
@@ -106,6 +107,8 @@ static char *default_name(const struct argument *argument)
 	for (guint i = argument->steps->len; i-- > 0;)
 		if (g_array_index(argument->steps, struct step, i).member)
 			return g_strdup(g_array_index(argument->steps, struct step, i).member);
+	if (argument->kind == ARGUMENT_GOROUTINE)
+		return g_strdup("goid");
 	if (argument->kind != ARGUMENT_VARIABLE)
 		return NULL;
 	return argument->type && !argument->steps->len
@@ -178,10 +181,13 @@ static struct value *find_root(const struct builder *builder, const struct argum
 
 	if (argument->kind == ARGUMENT_RESULT && site_role_is_return(site->role))
 		return result_of(site);
+	if (argument->kind == ARGUMENT_GOROUTINE)
+		return go_values_goid(site);
 	if (marker_argument(builder, argument->root))
 		return value_ref(marker_argument(builder, argument->root));
 
-	struct value *root = variable_find(site, argument->root, error);
+	struct value *root = go_values_result(site, argument->root)
+				     ?: variable_find(site, argument->root, error);
 
 	if (root || !member || !site->scope || !function_language(site->function)->has_packages)
 		return root;
@@ -398,10 +404,14 @@ static void add_implied(struct builder *builder, const struct spec *spec, enum a
 	g_autoptr(GError) error = NULL;
 	g_autoptr(GPtrArray) variables = builder->marker_arguments && kind == ARGUMENT_PARAMETERS
 						 ? g_ptr_array_ref(builder->marker_arguments)
+					 : kind == ARGUMENT_RESULTS
+						 ? go_values_results(builder->site, &error)
 						 : variable_list(builder->site, false, &error);
 
 	if (error)
-		add_field(builder, g_strdup(kind == ARGUMENT_LOCALS ? "$vars" : "$params"))
+		add_field(builder, g_strdup(kind == ARGUMENT_LOCALS    ? "$vars"
+					    : kind == ARGUMENT_RESULTS ? "$results"
+								       : "$params"))
 			->problem = g_strdup(error->message);
 	for (guint i = 0; variables && i < variables->len; i++) {
 		const struct variable *variable = variables->pdata[i];
@@ -468,7 +478,8 @@ GPtrArray *field_list(const struct spec *spec, const struct site *site, const st
 	for (guint i = 0; i < spec->arguments->len; i++) {
 		const struct argument *argument = spec->arguments->pdata[i];
 
-		if (argument->kind == ARGUMENT_PARAMETERS || argument->kind == ARGUMENT_LOCALS)
+		if (argument->kind == ARGUMENT_PARAMETERS || argument->kind == ARGUMENT_LOCALS ||
+		    argument->kind == ARGUMENT_RESULTS)
 			add_implied(&builder, spec, argument->kind);
 		else
 			add_named(&builder, argument, g_strdup(names->pdata[i]));

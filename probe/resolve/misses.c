@@ -65,12 +65,12 @@ void misses_note(struct misses *misses, const struct resolved_site *site, const 
 
 static void hint_variables(const struct resolution *resolution, GError **error)
 {
-	const struct binary *binary = resolution->located.target->binary;
+	struct binary *binary = resolution->located.target->binary;
 	g_autofree char *point = spec_format_point(resolution->spec);
 	g_autofree char *quoted = naming_shell_word(point);
 
 	if ((((struct site *)resolution->located.sites->pdata[0])->scope || !binary->file) &&
-	    resolution->spec->part != PART_RETURN)
+	    resolution->spec->part != PART_RETURN && !binary_has_only_go_table(binary, NULL))
 		failure_hint(
 			error,
 			"`%s -V %s --range` lists the variables, and where each can be recorded",
@@ -87,10 +87,11 @@ bool misses_judge(const struct misses *misses, bool splits_events, GPtrArray *wa
 
 		/* `$vars` stands for names, each of which has an outcome of its own where it works.
 		 */
-		bool is_found =
-			outcome->is_found ||
-			(g_strv_contains((const char *const[]){ "$vars", "$params", NULL }, text) &&
-			 outcome->missed < misses->resolution->sites->len);
+		bool is_found = outcome->is_found ||
+				(g_strv_contains((const char *const[]){ "$vars", "$params",
+									"$results", NULL },
+						 text) &&
+				 outcome->missed < misses->resolution->sites->len);
 
 		if (!is_found && !outcome->field->is_implied) {
 			g_set_error_literal(error, FAILURE, FAILURE_REFUSED, problem);

@@ -187,7 +187,8 @@ static bool replay(struct targets *targets, const struct request *request, const
 
 	/* With debug info, a spec that was refused is not let in by an old answer. */
 	if (!target || !target->record.id.build_id[0] ||
-	    (spec->kind != SPEC_MARKER && binary_debuginfo(target->binary, NULL)))
+	    (spec->kind != SPEC_MARKER && binary_debuginfo(target->binary, NULL) &&
+	     !binary_has_only_go_table(target->binary, NULL)))
 		return true;
 
 	g_autofree char *path = path_of(target->record.id.build_id);

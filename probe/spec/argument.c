@@ -171,8 +171,16 @@ static bool read_body(const char *body, struct argument *argument, GError **erro
 
 	if (!*body)
 		return fail(error, "it names nothing to record");
-	if (strcmp(body, "$params") == 0 || strcmp(body, "$vars") == 0) {
-		argument->kind = body[1] == 'p' ? ARGUMENT_PARAMETERS : ARGUMENT_LOCALS;
+	if (strcmp(body, "$goid") == 0) {
+		argument->kind = ARGUMENT_GOROUTINE;
+		argument->root = g_strdup(body);
+		return true;
+	}
+	if (strcmp(body, "$params") == 0 || strcmp(body, "$vars") == 0 ||
+	    strcmp(body, "$results") == 0) {
+		argument->kind = body[1] == 'p'	  ? ARGUMENT_PARAMETERS
+				 : body[1] == 'r' ? ARGUMENT_RESULTS
+						  : ARGUMENT_LOCALS;
 		argument->root = g_strdup(body);
 		return !(argument->name || argument->type) ||
 		       fail(error, "%s takes neither a name nor a type", body);

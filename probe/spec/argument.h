@@ -13,6 +13,8 @@ enum argument_kind {
 	ARGUMENT_RESULT, /* $retval */
 	ARGUMENT_PARAMETERS, /* $params */
 	ARGUMENT_LOCALS, /* $vars */
+	ARGUMENT_RESULTS, /* $results */
+	ARGUMENT_GOROUTINE, /* $goid */
 	ARGUMENT_RAW, /* the kernel's own fetch syntax */
 };
 

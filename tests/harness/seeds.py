@@ -99,8 +99,13 @@ def binary():
     return [path.read_bytes() for path in paths] + images("portable")
 
 
+def pclntab():
+    return images("pclntab")
+
+
 TARGETS = {"binary": binary, "definition": definition, "expression": expression, "filter": filters, "index": index,
-           "marker": marker, "plan": plan, "scanner": scanner, "spec": spec, "state": state}
+           "marker": marker, "pclntab": pclntab, "plan": plan, "scanner": scanner,
+           "spec": spec, "state": state}
 
 
 def write(target, folder):
