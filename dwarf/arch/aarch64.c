@@ -105,6 +105,16 @@ static uint32_t word_at(struct bytes code, size_t position)
 	return GUINT32_FROM_LE(word);
 }
 
+/* Go ends most functions with zeros or small constants. Older releases put the other word where
+ * control cannot come.
+ */
+static const char *spell_unknown(struct bytes code)
+{
+	uint32_t word = word_at(code, 0);
+
+	return code.size >= INSN_SIZE && (word <= UINT16_MAX || word == 0xbea71700) ? "udf" : NULL;
+}
+
 static bool is(uint32_t word, uint32_t mask, uint32_t pattern)
 {
 	return (word & mask) == pattern;
@@ -228,6 +238,7 @@ const struct machine aarch64_machine = {
 	.capstone = { true, false, CAPSTONE_ARCH, CS_MODE_LITTLE_ENDIAN },
 	.objdump_name = "aarch64",
 	.insn_size = INSN_SIZE,
+	.spell_unknown = spell_unknown,
 	.mnemonics = { .returns = "ret*",
 		       .calls = "bl blr*",
 		       .jumps = "b br braa* brab*",

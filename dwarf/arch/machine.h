@@ -108,6 +108,9 @@ struct machine {
 	} capstone;
 	const char *objdump_name;
 	unsigned insn_size; /* 0 unless all have one size */
+	/* The text of one that capstone does not know, but is too common to leave to objdump. Or
+	 * NULL. */
+	const char *(*spell_unknown)(struct bytes code);
 	struct mnemonics mnemonics;
 	/* Refines what the mnemonics say, and fills in what the instruction reads and writes. */
 	void (*classify)(const struct machine *machine, const char *mnemonic, const char *operands,

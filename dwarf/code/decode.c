@@ -81,6 +81,19 @@ static void remember(const struct job *job, const uint8_t *bytes)
 	g_hash_table_add(job->known, g_memdup2(&known, sizeof(known)));
 }
 
+static bool take_unknown(const struct job *job, struct bytes *left, uint64_t *address)
+{
+	const struct machine *machine = job->machine;
+	const char *text = machine->spell_unknown ? machine->spell_unknown(*left) : NULL;
+
+	if (!text)
+		return false;
+	add_insn(job, *address, machine->insn_size, text);
+	*left = (struct bytes){ left->data + machine->insn_size, left->size - machine->insn_size };
+	*address += machine->insn_size;
+	return true;
+}
+
 static bool run_capstone(const struct job *job, GError **error)
 {
 	const struct machine *machine = job->machine;
@@ -101,7 +114,7 @@ static bool run_capstone(const struct job *job, GError **error)
 	while (left.size) {
 		char text[sizeof(insn->mnemonic) + sizeof(insn->op_str)];
 
-		if (recall(job, &left, &address))
+		if (recall(job, &left, &address) || take_unknown(job, &left, &address))
 			continue;
 		if (!cs_disasm_iter(handle, &left.data, &left.size, &address, insn))
 			break;

@@ -198,6 +198,8 @@ const char *exactness_calls_of_entry(const struct function_instance *instance)
 		return "without debug info, calls that the compiler has inlined cannot be seen";
 	if (!function_has_all_rows(function))
 		return WHY_DAMAGED_LINES;
+	if (function_language(function)->moves_stacks && !function_cfg(function))
+		return "its code could not be decoded, so a call that grows the stack may count twice";
 	if (function_instance_is_inlined(instance) && is_llvm_coroutine(instance->scope))
 		return "it is an inlined coroutine, whose calls cannot be told from its resumptions";
 	if (is_assembly(function) || function_is_surely_unoptimised(function))

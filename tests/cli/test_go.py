@@ -42,6 +42,16 @@ def test_entries_and_returns_are_where_dwarf_puts_them(variant):
     assert all(line.startswith("p:") for line in probe("-x", stripped, *words(RETURNS)).lines)
 
 
+def test_aarch64_needs_no_objdump_for_the_padding():
+    binary, specs = fixture("quay", "go-stripped-aarch64"), words(["main.*", "main.*%return"])
+    assert probe("-x", binary, *specs, env={"PATH": "/nonexistent"}).lines == probe("-x", binary, *specs).lines
+
+
+def test_an_entry_is_approximate_if_its_stack_check_cannot_be_found(tmp_path):
+    binary = patched(tmp_path, fixture("pclntab", "go1.18"), ".text", 9, b"\x06")
+    probe("-x", binary, "-D", "main.outer").ok().says("approximate.*may count twice")
+
+
 def test_functions_and_lines_are_listed():
     def names(binary):
         return {re.sub(r"\[.*", "", name) for name in probe("-x", binary, "-F", "main.*").lines}
