@@ -20,5 +20,6 @@ arm64_fixture = $(eval $(call arm64_fixture_rule,$(1),$(2),$(3)))
 .PHONY: arm64-fixtures
 
 $(call arm64_fixture,gauges,gauges.c fixture.h,O0 O2 no-cfi)
+$(call arm64_fixture,callers,callers.c callers_lib.c fixture.h,O2)
 $(call arm64_fixture,reader,reader.c,O2)
 $(call arm64_fixture,threadlocal,threadlocal.c threadlocal_lib.c fixture.h,O0 library)

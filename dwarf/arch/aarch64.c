@@ -211,6 +211,9 @@ static const char saved_order[] =
 
 static const uint8_t go_integers[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
 
+/* `mov x8, #139; svc #0`. The stack pointer is then at a struct rt_sigframe. */
+static const uint8_t rt_sigreturn[] = { 0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4 };
+
 const struct machine aarch64_machine = {
 	.name = "aarch64",
 	.uts_pattern = "aarch64",
@@ -223,6 +226,7 @@ const struct machine aarch64_machine = {
 	.stack_pointer = STACK_POINTER,
 	.frame_pointer = FRAME_POINTER,
 	.link_register = LINK_REGISTER,
+	.signal_frame = { { rt_sigreturn, sizeof(rt_sigreturn) }, 312, 33 },
 	.argument_count = 8,
 	.arguments = { 0, 1, 2, 3, 4, 5, 6, 7 },
 	.place_parameter = place_parameter,

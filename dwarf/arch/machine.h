@@ -60,6 +60,14 @@ struct machine {
 	unsigned entry_cfa_offset; /* the CFA less the stack pointer, at a function's entry */
 	bool pushes_return_address; /* a call does, to the word below the CFA */
 	bool has_cfi_in_epilogues; /* so the unwind tables are true at every instruction */
+	/* The code that a signal handler returns to, and the registers that the kernel has saved.
+	 */
+	struct {
+		struct bytes code; /* empty where that is left to the unwind tables */
+		unsigned offset; /* of the first, from the stack pointer */
+		unsigned count; /* the last is the program counter */
+		const uint8_t *order; /* their numbers; NULL if they count up from 0 */
+	} signal_frame;
 
 	/* The C calling convention. Both operations return NULL where it does not tell. */
 	unsigned return_register;

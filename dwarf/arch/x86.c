@@ -108,6 +108,10 @@ static bool tests_vector_count(struct bytes code)
 
 static const uint8_t go_integers[] = { 0, 3, 2, 5, 4, 8, 9, 10, 11 };
 
+/* `mov $15,%rax; syscall`. The stack pointer is then at a struct ucontext. */
+static const uint8_t rt_sigreturn[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };
+static const uint8_t sigcontext[] = { 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16 };
+
 const struct machine x86_64_machine = {
 	X86_SHARED,
 	.name = "x86-64",
@@ -125,6 +129,10 @@ const struct machine x86_64_machine = {
 	.stack_pointer = 7,
 	.frame_pointer = 6,
 	.entry_cfa_offset = 8,
+	.signal_frame = { { rt_sigreturn, sizeof(rt_sigreturn) },
+			  40,
+			  sizeof(sigcontext),
+			  sigcontext },
 	.argument_count = 6,
 	.arguments = { 5, 4, 1, 2, 8, 9 },
 	.place_parameter = x86_sysv_parameter,

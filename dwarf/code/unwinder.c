@@ -5,6 +5,7 @@
 #include "dwarf/names/demangle.h"
 
 #include <dwarf.h>
+#include <string.h>
 
 #define MAX_DEPTH 16
 #define MAX_INSNS_AHEAD 8
@@ -152,6 +153,33 @@ static enum unwound arrive(struct unwinder *state, struct unwinder *caller,
 		return UNWOUND_LOST;
 	*state = *caller;
 	return UNWOUND_CALLER;
+}
+
+bool unwinder_is_signal_return(struct binary *binary, uint64_t address)
+{
+	struct bytes wanted = binary->machine->signal_frame.code;
+	struct bytes code = binary_bytes_at(binary, address);
+
+	return wanted.size && code.size >= wanted.size &&
+	       memcmp(code.data, wanted.data, wanted.size) == 0;
+}
+
+enum unwound unwinder_leave_signal(struct unwinder *state, const struct machine *machine)
+{
+	struct unwinder caller = { .start = state->start, .memory = state->memory };
+	uint64_t at = state->registers[machine->stack_pointer] + machine->signal_frame.offset;
+
+	if (!is_known(state, machine->stack_pointer))
+		return UNWOUND_LOST;
+	for (unsigned i = 0; i < machine->signal_frame.count; i++, at += machine->word_size) {
+		unsigned number = machine->signal_frame.order ? machine->signal_frame.order[i] : i;
+
+		if (!read_word(state, machine, at, &caller.registers[number]))
+			return UNWOUND_LOST;
+		caller.known |= 1ULL << number;
+		caller.pc = caller.registers[number];
+	}
+	return arrive(state, &caller, machine);
 }
 
 /* Code that LLVM has outlined may be the second half of an epilogue. */

@@ -23,6 +23,13 @@ enum unwound {
 	UNWOUND_NO_RULES,
 };
 
+/*
+ * Whether a return to `address` ends a signal handler. The trampolines of musl, of Go and of
+ * aarch64's vdso have no rules that would say so.
+ */
+bool unwinder_is_signal_return(struct binary *binary, uint64_t address);
+/* From such a frame to the one that the signal interrupted. */
+enum unwound unwinder_leave_signal(struct unwinder *state, const struct machine *machine);
 /* `address` is where in `binary` the frame's instruction is. */
 enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64_t address);
 /*

@@ -1,5 +1,6 @@
 #include "probe/hit/kernelmap.h"
 
+#include "dwarf/lookup/unit_line.h"
 #include "dwarf/names/demangle.h"
 #include "probe/resolve/target_kernel.h"
 #include "tracefs/kernel.h"
@@ -47,6 +48,16 @@ static struct binary *file_of(struct kernelmap *map, const char *module)
 	binary = target && target->binary->file ? target->binary : NULL;
 	g_hash_table_insert(map->files, (char *)(module ?: ""), binary);
 	return binary;
+}
+
+/* Each stack starts in assembly, which takes all units to find. */
+void kernelmap_prepare(struct kernelmap *map)
+{
+	struct binary *vmlinux = file_of(map, NULL);
+	unsigned line;
+
+	if (vmlinux)
+		unit_line_at(vmlinux, 0, &line);
 }
 
 /*

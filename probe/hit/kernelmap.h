@@ -20,4 +20,6 @@ struct kernelmap *kernelmap_new(struct targets *targets);
 void kernelmap_free(struct kernelmap *map);
 /* A module that is probed, whose file may be where only the user knows. */
 void kernelmap_add_module(struct kernelmap *map, const struct target *target);
+/* Reads what every stack of the kernel needs, so that no hits pile up while that is done. */
+void kernelmap_prepare(struct kernelmap *map);
 const struct kernel_place *kernelmap_find(struct kernelmap *map, uint64_t address);

@@ -180,22 +180,22 @@ static enum unwound add_and_step(struct walk *walk, struct unwinder *state,
 				 const struct machine *machine)
 {
 	uint64_t pc = state->pc;
-	unsigned back = state->is_return_address;
-	struct code_place place = find_place(walk, pc - back);
+	struct code_place place = find_place(walk, pc);
 
 	/* A return probe has put its trampoline here, and the kernel alone has the true address. */
-	if (g_strcmp0(find_place(walk, pc).path, "[uprobes]") == 0)
+	if (g_strcmp0(place.path, "[uprobes]") == 0)
 		return UNWOUND_LOST;
-
-	enum unwound result = step(walk, state, machine, place);
-
 	/* A signal handler returns to the first instruction of a function that never called it. */
-	if (result == UNWOUND_CALLER && !state->is_return_address) {
-		place = find_place(walk, pc);
-		back = 0;
+	if (place.binary && unwinder_is_signal_return(place.binary, place.address)) {
+		add_user_frame(walk, pc, place, 0);
+		return unwinder_leave_signal(state, place.binary->machine);
 	}
+
+	unsigned back = state->is_return_address;
+
+	place = find_place(walk, pc - back);
 	add_user_frame(walk, pc, place, back);
-	return end_at(function_from_end(walk->stack, 0), result);
+	return end_at(function_from_end(walk->stack, 0), step(walk, state, machine, place));
 }
 
 static void add_user(struct walk *walk, const struct stack_sample *sample, struct unwinder state)

@@ -105,6 +105,14 @@ static void warn_of_approximate_events(const struct tracer *tracer)
 	exactness_finish_notes(notes, tracer->plan->warnings);
 }
 
+/* The tracepoints of system calls give the program's registers, and none of the kernel's frames. */
+static bool is_in_kernel(const struct capture *capture)
+{
+	return capture->site ? capture->site->place->def->kind != EVENT_UPROBE
+			     : !capture->existing->is_uprobe &&
+				       !g_str_equal(capture->existing->group, "syscalls");
+}
+
 static bool prepare_stacks(struct tracer *tracer, GError **error)
 {
 	const GPtrArray *all = tracer->choice.captures->all;
@@ -116,12 +124,15 @@ static bool prepare_stacks(struct tracer *tracer, GError **error)
 
 		if (capture->site)
 			codemap_add_target(tracer->map, capture->resolution->located.target);
-		has_kernel_frames |=
-			!capture->site || capture->site->place->def->kind != EVENT_UPROBE;
+		has_kernel_frames |= is_in_kernel(capture);
 	}
 	if (tracer->request->pid)
 		codemap_add_process(tracer->map, tracer->request->pid);
-	return !has_kernel_frames || kallsyms_all(error);
+	if (has_kernel_frames && !kallsyms_all(error))
+		return false;
+	if (has_kernel_frames)
+		kernelmap_prepare(codemap_kernel(tracer->map));
+	return true;
 }
 
 static void read_meter(struct tracer *tracer)

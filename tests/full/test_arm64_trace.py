@@ -116,6 +116,13 @@ def test_stacks_by_frame_pointers(arm64, engine):
 
 
 @each_engine
+def test_stacks_through_a_signal_handler(arm64, engine):
+    [hit] = trace(arm64, engine, fixture("callers"), ["reached way=way:string"], "--stack", "--where", 'way == "signal"',
+                  command=["sh", "-c", f"{fixture('callers')}; true"])  # it aborts later, for want of libgcc_s
+    assert functions(hit) == ["reached", "handler", "__kernel_rt_sigreturn", "store", "signals", "main"]
+
+
+@each_engine
 def test_stacks_from_the_kernel_into_the_program(arm64, engine):
     [hit] = trace(arm64, engine, None, ["vfs_read count"], "--stack", "--where", "count == 4242", command=[READER])
     assert re.fullmatch(r"vfs_read .*__arm64_sys_read .*el0t_64_sync \w*read main", " ".join(map(str, functions(hit))))

@@ -105,6 +105,20 @@ def test_languages(guest, engine):
         assert re.search(r" (main|runtime\.main runtime\.goexit)$", names(hit))
 
 
+def test_the_other_stacks_of_gos_runtime(guest):
+    program = fixture("runners", "go")
+    hits = trace(guest, "-x", program, "--trace", "signal=runtime.sighandler", "--trace", "system=runtime.newproc1",
+                 "--", "env", "GODEBUG=asyncpreemptoff=1", program)
+    events = {hit["event"]: names(hit) for hit in hits}
+    assert re.match(r"runtime.sighandler runtime.sigtrampgo runtime.sigtramp runtime.sigreturn\w* \S+ ", events["signal"])
+    assert events["system"] == "runtime.newproc1 runtime.newproc.func1 runtime.systemstack ..."
+
+
+def test_a_thread_of_the_kernel_is_not_cut(guest, engine):
+    hit = trace(guest, "--trace", "process_one_work", "--where", 'comm ~ "kworker*"', "--max-hits", 1)[0]
+    assert re.fullmatch(r"process_one_work worker_thread kthread ret_from_fork( ret_from_fork_asm)?", names(hit))
+
+
 def test_piped_text_has_a_symbol_and_a_binary_on_each_line(guest):
     out = guest.probe("-x", CALLERS, "--stack", "--trace", "reached way=way:string", "--where", 'way == "inlined"',
                       "--", CALLERS).ok().out
