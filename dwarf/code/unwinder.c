@@ -5,10 +5,17 @@
 #include "dwarf/names/demangle.h"
 
 #include <dwarf.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_DEPTH 16
 #define MAX_INSNS_AHEAD 8
+
+struct rules {
+	uint64_t address;
+	Dwarf_Frame *frame; /* NULL where there are none */
+	uint64_t changed; /* a bit for each register that has one */
+};
 
 struct evaluation {
 	const struct unwinder *state;
@@ -111,32 +118,54 @@ static bool evaluate(struct evaluation *run, const Dwarf_Op *ops, size_t count, 
 	return run->depth;
 }
 
+static void free_rules(void *data)
+{
+	free(((struct rules *)data)->frame);
+	g_free(data);
+}
+
+static void *new_rules_cache(struct binary *binary G_GNUC_UNUSED)
+{
+	return g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_rules);
+}
+
+/* libdw runs the function's program of rules from its start each time that it is asked. */
+static const struct rules *rules_at(struct binary *binary, uint64_t address)
+{
+	GHashTable *cache =
+		binary_part(binary, new_rules_cache, (GDestroyNotify)g_hash_table_unref);
+	struct rules *rules = g_hash_table_lookup(cache, &address);
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	if (rules)
+		return rules;
+	rules = g_new(struct rules, 1);
+	*rules = (struct rules){ address, .frame = unwind_frame_at(binary, address) };
+	for (int number = 0; rules->frame && number < UNWINDER_REGISTERS; number++)
+		if (dwarf_frame_register(rules->frame, number, room, &ops, &count) || count)
+			rules->changed |= 1ULL << number;
+	g_hash_table_insert(cache, &rules->address, rules);
+	return rules;
+}
+
 /*
  * A register without a rule keeps its value. libdw's defaults say so only of those that it takes to
  * be callee-saved, but no rule builds on any other.
  */
-static bool recover(struct evaluation *run, Dwarf_Frame *frame, int number, uint64_t *result)
+static bool recover(struct evaluation *run, const struct rules *rules, int number, uint64_t *result)
 {
 	Dwarf_Op room[3], *ops;
 	size_t count;
 
-	if (dwarf_frame_register(frame, number, room, &ops, &count))
-		return false;
-	if (!count) {
+	if (!(rules->changed >> number & 1)) {
 		*result = run->state->registers[number];
 		return is_known(run->state, number);
 	}
-	return evaluate(run, ops, count, result) &&
+	return !dwarf_frame_register(rules->frame, number, room, &ops, &count) &&
+	       evaluate(run, ops, count, result) &&
 	       (ops[count - 1].atom == DW_OP_stack_value || ops[count - 1].atom == DW_OP_regx ||
 		read_word(run->state, run->machine, *result, result));
-}
-
-static bool has_rule(Dwarf_Frame *frame, int number)
-{
-	Dwarf_Op room[3], *ops;
-	size_t count;
-
-	return !dwarf_frame_register(frame, number, room, &ops, &count) && count;
 }
 
 static enum unwound arrive(struct unwinder *state, struct unwinder *caller,
@@ -219,7 +248,8 @@ static bool is_frame_gone(struct binary *binary, uint64_t address, int link_regi
 enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64_t address)
 {
 	const struct machine *machine = binary->machine;
-	g_autofree Dwarf_Frame *frame = unwind_frame_at(binary, address);
+	const struct rules *rules = rules_at(binary, address);
+	Dwarf_Frame *frame = rules->frame;
 	struct evaluation run = { .state = state, .machine = machine };
 	struct unwinder caller = { .start = state->start, .memory = state->memory };
 	Dwarf_Op *ops;
@@ -243,11 +273,11 @@ enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64
 		return is_known(state, machine->stack_pointer) ? UNWOUND_LOST : UNWOUND_NO_RULES;
 	/* Only a function that has yet to call another can have its return address in the link
 	 * register. */
-	if (!has_rule(frame, column) &&
+	if (!(rules->changed >> column & 1) &&
 	    (machine->pushes_return_address || state->is_return_address))
 		return UNWOUND_OUTERMOST;
 	for (int number = 0; number < UNWINDER_REGISTERS; number++)
-		caller.known |= (uint64_t)recover(&run, frame, number, &caller.registers[number])
+		caller.known |= (uint64_t)recover(&run, rules, number, &caller.registers[number])
 				<< number;
 	if (!is_signal_frame) {
 		caller.registers[machine->stack_pointer] = run.cfa;

@@ -146,13 +146,36 @@ static enum unwound end_at(const char *function, enum unwound otherwise)
 	return function && g_strv_contains(switches, function) ? UNWOUND_LOST : otherwise;
 }
 
-/* A 32-bit program's registers have the same names as the kernel's, and other numbers. */
+/*
+ * Where in the sample each of DWARF's registers is, or -1. A 32-bit program's have the same names
+ * as the kernel's, and other numbers. Going by names is slow, and the last answer nearly always
+ * holds.
+ */
+static const int *register_positions(const struct machine *machine, const char *order)
+{
+	static const struct machine *last_machine;
+	static const char *last_order;
+	static int positions[UNWINDER_REGISTERS];
+
+	if (machine == last_machine && order == last_order)
+		return positions;
+	last_machine = machine;
+	last_order = order;
+	for (unsigned number = 0; number < UNWINDER_REGISTERS; number++) {
+		g_autofree char *name = regs_name(machine, number);
+
+		positions[number] = name ? regs_position(order, name + 1) : -1;
+	}
+	return positions;
+}
+
 static void load_registers(struct unwinder *state, const struct machine *machine,
 			   const struct stack_sample *sample)
 {
+	const int *positions = register_positions(machine, sample->register_order);
+
 	for (unsigned number = 0; number < UNWINDER_REGISTERS; number++) {
-		g_autofree char *name = regs_name(machine, number);
-		int position = name ? regs_position(sample->register_order, name + 1) : -1;
+		int position = positions[number];
 
 		state->registers[number] = position < 0 ? 0 : sample->registers[position];
 		state->known |= (uint64_t)(position >= 0) << number;

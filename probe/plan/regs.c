@@ -71,7 +71,10 @@ int regs_position(const char *order, const char *name)
 
 const struct machine *regs_kernel_machine(void)
 {
+	static const struct machine *machine;
 	struct utsname system;
 
-	return uname(&system) ? NULL : processors_of_kernel(system.machine, NULL);
+	if (!machine && uname(&system) == 0)
+		machine = processors_of_kernel(system.machine, NULL);
+	return machine;
 }
