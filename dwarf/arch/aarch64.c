@@ -226,7 +226,7 @@ const struct machine aarch64_machine = {
 	.stack_pointer = STACK_POINTER,
 	.frame_pointer = FRAME_POINTER,
 	.link_register = LINK_REGISTER,
-	.signal_frame = { { rt_sigreturn, sizeof(rt_sigreturn) }, 312, 33 },
+	.signal_frame = { { rt_sigreturn, sizeof(rt_sigreturn) }, .offset = 312, .count = 33 },
 	.argument_count = 8,
 	.arguments = { 0, 1, 2, 3, 4, 5, 6, 7 },
 	.place_parameter = place_parameter,

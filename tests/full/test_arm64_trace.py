@@ -117,7 +117,7 @@ def test_stacks_by_frame_pointers(arm64, engine):
 
 @each_engine
 def test_stacks_through_a_signal_handler(arm64, engine):
-    [hit] = trace(arm64, engine, fixture("callers"), ["reached way=way:string"], "--stack", "--where", 'way == "signal"',
+    [hit] = trace(arm64, engine, fixture("callers"), ["reached way=+0(%x0):string"], "--stack", "--where", 'way == "signal"',
                   command=["sh", "-c", f"{fixture('callers')}; true"])  # it aborts later, for want of libgcc_s
     assert functions(hit) == ["reached", "handler", "__kernel_rt_sigreturn", "store", "signals", "main"]
 

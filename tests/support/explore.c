@@ -1,5 +1,8 @@
 #include "tests/support/explore.h"
 
+#include "dwarf/code/unwinder.h"
+#include "dwarf/lookup/frames.h"
+#include "dwarf/lookup/unit_line.h"
 #include "dwarf/sites/listing.h"
 #include "dwarf/sites/point.h"
 #include "dwarf/vars/sdt.h"
@@ -67,6 +70,20 @@ void explore_markers(struct binary *binary)
 	}
 }
 
+/* A stack may lead into any file that any user runs. The code stands in for the stack's bytes. */
+static void explore_frame(struct binary *binary, uint64_t address)
+{
+	struct unwinder state = { .known = UINT64_MAX, .memory = binary_bytes_at(binary, address) };
+	unsigned line;
+
+	g_assert_cmpuint(frames_at(binary, address)->count, >, 0);
+	unit_line_at(binary, address, &line);
+	if (unwinder_is_signal_return(binary, address))
+		unwinder_leave_signal(&state, binary->machine);
+	unwinder_guess(&state, binary->machine, binary, address);
+	unwinder_step(&state, binary, address);
+}
+
 static void explore_sites(const GPtrArray *sites)
 {
 	for (guint i = 0; sites && i < MIN(sites->len, MAX_EACH); i++) {
@@ -76,6 +93,8 @@ static void explore_sites(const GPtrArray *sites)
 		g_free(description.function);
 		g_free(site_label(sites->pdata[i]));
 		explore_variables(sites->pdata[i]);
+		explore_frame(((struct site *)sites->pdata[i])->binary,
+			      ((struct site *)sites->pdata[i])->address);
 	}
 }
 
