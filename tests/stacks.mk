@@ -9,4 +9,4 @@ $(call fixture,callers,callers.c callers_lib.c fixture.h,calling-gcc calling-cla
 	calling-no-cfi)
 $(call fixture,couriers,couriers.cc fixture.h,gcc-O2)
 $(call fixture,porters,porters.rs,rust-O3)
-$(call fixture,runners,runners.go,go)
+$(call fixture,runners,runners.go,go go-stripped)

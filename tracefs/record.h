@@ -7,6 +7,7 @@
 
 /* What it takes to unwind the stack of a hit afterwards. */
 struct stack_sample {
+	int process; /* by its number in probe's PID namespace; 0 if that is not known */
 	const uint64_t *kernel; /* return addresses, the innermost first */
 	size_t kernel_count;
 	const uint64_t *registers; /* of user space; NULL for a kernel thread */

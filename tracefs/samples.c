@@ -219,6 +219,7 @@ static void read_sample(struct samples *samples, const struct cpu *cpu, struct r
 	memcpy(&size, at, sizeof(size));
 	record->data = (const uint8_t *)at + sizeof(size);
 	record->size = size;
+	record->stack.process = (int)sample->pid;
 	record->stack.may_have_user = !samples->options.register_mask;
 	if (samples->options.with_stacks && samples->options.register_mask)
 		read_user_state(&samples->options, at + (sizeof(size) + size) / sizeof(*at),

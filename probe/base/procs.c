@@ -3,7 +3,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* The number that the kernel gives its first PID namespace. */
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
 #define MAX_NAMED 3
 
@@ -43,6 +47,23 @@ static int parent_of(int pid)
 int procs_tgid(int tid)
 {
 	return status_number(tid, "\nTgid:");
+}
+
+void procs_pid_namespace(uint64_t *device, uint64_t *inode)
+{
+	struct stat namespace;
+
+	if (stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == FIRST_PID_NAMESPACE)
+		return;
+	*device = namespace.st_dev;
+	*inode = namespace.st_ino;
+}
+
+bool procs_are_own(void)
+{
+	g_autofree char *self = g_file_read_link("/proc/self", NULL);
+
+	return self && g_ascii_strtoll(self, NULL, 10) == getpid();
 }
 
 GArray *procs_children(int pid)

@@ -21,6 +21,10 @@ int procs_live_thread(int pid);
 GArray *procs_children(int pid);
 /* The process of a thread, or 0 once that has ended. */
 int procs_tgid(int tid);
+/* Gives those of this process's PID namespace, unless that is the first. */
+void procs_pid_namespace(uint64_t *device, uint64_t *inode);
+/* False where /proc was mounted in another PID namespace, so that its numbers mean others. */
+bool procs_are_own(void);
 
 #define PROCS_DELETED " (deleted)"
 

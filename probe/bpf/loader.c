@@ -1,6 +1,7 @@
 #include "probe/bpf/loader.h"
 
 #include "probe/base/limits.h"
+#include "probe/base/procs.h"
 #include "probe/base/report.h"
 #include "probe/plan/regs.h"
 
@@ -110,6 +111,7 @@ static int thread_pointer_offset(const struct machine *kernel)
 
 bool loader_inspect(struct environment *environment, GError **error)
 {
+	procs_pid_namespace(&environment->pid_namespace.device, &environment->pid_namespace.inode);
 	environment->kernel = regs_kernel_machine();
 	environment->thread_pointer_offset = thread_pointer_offset;
 	if (!environment->kernel || !environment->kernel->kernel_registers.frame_order)

@@ -287,6 +287,16 @@ static void copy_registers(const struct job *job)
 	emit_call(job->code, BPF_FUNC_probe_read_kernel);
 }
 
+/* It gives zeros for a task of any other namespace, even of one within. */
+static void add_local_numbers(const struct job *job)
+{
+	emit_constant(job->code, R1, job->environment->pid_namespace.device);
+	emit_constant(job->code, R2, job->environment->pid_namespace.inode);
+	emit_address(job->code, R3, R9, STACK(thread));
+	emit_constant(job->code, R4, sizeof(struct bpf_pidns_info));
+	emit_call(job->code, BPF_FUNC_get_ns_current_pid_tgid);
+}
+
 /* Appends a struct record_stack, at R9, and adds its size to R8. */
 static void add_stack(const struct job *job)
 {
@@ -299,6 +309,8 @@ static void add_stack(const struct job *job)
 	emit_alu(code, BPF_MOV, R9, RECORD);
 	emit_alu(code, BPF_ADD, R9, R8);
 	emit_alu_number(code, BPF_ADD, R8, sizeof(struct record_stack));
+	if (job->environment->pid_namespace.inode)
+		add_local_numbers(job);
 	emit_constant(code, R0, 0);
 	if (!job->is_user) {
 		emit_alu(code, BPF_MOV, R1, CONTEXT);

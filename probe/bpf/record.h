@@ -51,6 +51,7 @@ enum {
  */
 struct record_stack {
 	uint64_t start, size; /* of the pages */
+	uint32_t thread, process; /* as a struct bpf_pidns_info; only with `pid_namespace` */
 	uint64_t registers[RECORD_MAX_REGISTERS];
 	uint64_t kernel[RECORD_KERNEL_FRAMES];
 	uint8_t pages[];
@@ -74,6 +75,9 @@ struct environment {
 	bool can_sleep; /* a uprobe's program may, so that it can page memory in */
 	bool has_task_registers; /* bpf_task_pt_regs() and bpf_get_func_ip() */
 	bool only_counts, with_stacks;
+	struct {
+		uint64_t device, inode;
+	} pid_namespace; /* probe's own; zeros in the first */
 	bool keeps_to_tasks; /* else it leaves out only probe itself */
 	int globals, scratch, ring,
 		tasks; /* maps; the last has a byte for each pid, set for those in scope */

@@ -85,6 +85,8 @@ static struct stack_sample stack_of(const struct ring *ring, const struct record
 	size_t pages = size - header->size - sizeof(*stack);
 
 	return (struct stack_sample){
+		.process = (int)(ring->environment->pid_namespace.inode ? stack->process
+									: header->task >> 32),
 		.kernel = stack->kernel,
 		.kernel_count =
 			(size_t)MAX((int32_t)header->kernel_size, 0) / sizeof(*stack->kernel),

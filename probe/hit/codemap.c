@@ -14,8 +14,6 @@
 #define MAX_REGIONS 4096
 #define MAX_ENDED 256
 #define VDSO "[vdso]"
-/* The number that the kernel gives its first PID namespace. */
-#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
 struct region {
 	uint64_t start, size, offset, inode;
@@ -31,7 +29,8 @@ struct process {
 };
 
 struct codemap {
-	struct sideband *sideband; /* NULL where processes have other numbers than in the trace */
+	struct sideband *sideband;
+	bool can_ask_proc;
 	GHashTable *processes;
 	GQueue ended; /* the pids of the latest processes to end */
 	GHashTable *files; /* from file_key() to struct binary */
@@ -54,10 +53,9 @@ static void free_process(void *data)
 struct codemap *codemap_new(struct targets *targets)
 {
 	struct codemap *map = g_new0(struct codemap, 1);
-	struct stat namespace;
 
-	if (stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == FIRST_PID_NAMESPACE)
-		map->sideband = sideband_open();
+	map->sideband = sideband_open();
+	map->can_ask_proc = procs_are_own();
 	map->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
 	map->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	map->opened = g_ptr_array_new_with_free_func((GDestroyNotify)binary_free);
@@ -122,9 +120,10 @@ static struct binary *open_vdso(const struct codemap *map)
 	uintptr_t start = getauxval(AT_SYSINFO_EHDR);
 
 	for (guint i = 0; i < mappings->len; i++) {
-		size_t size = ((const struct mapping *)mappings->pdata[i])->end - start;
+		const struct mapping *mapping = mappings->pdata[i];
+		size_t size = mapping->end - start;
 
-		if (((const struct mapping *)mappings->pdata[i])->start != start)
+		if (mapping->start != start || !g_str_equal(mapping->path, VDSO))
 			continue;
 
 		/* NOLINTNEXTLINE(performance-no-int-to-ptr): getauxval() gives it as a number. */
@@ -206,7 +205,7 @@ static struct region region_new(uint64_t start, uint64_t size, uint64_t offset, 
 
 void codemap_add_process(struct codemap *map, int pid)
 {
-	if (!map->sideband || process_of(map, pid)->is_whole)
+	if (!map->can_ask_proc || process_of(map, pid)->is_whole)
 		return;
 
 	struct process *process = process_of(map, pid);
@@ -228,8 +227,6 @@ void codemap_add_process(struct codemap *map, int pid)
 
 void codemap_collect(struct codemap *map)
 {
-	if (!map->sideband)
-		return;
 	sideband_collect(map->sideband);
 	if (sideband_take_loss(map->sideband))
 		g_hash_table_remove_all(map->processes);
@@ -285,8 +282,11 @@ static void note_end(struct codemap *map, int pid)
 
 void codemap_advance(struct codemap *map, uint64_t time)
 {
-	for (struct sideband_event *event;
-	     map->sideband && (event = sideband_next(map->sideband, time)); g_free(event)) {
+	for (struct sideband_event *event; (event = sideband_next(map->sideband, time));
+	     g_free(event)) {
+		/* That is the number of all who are outside this PID namespace. */
+		if (!event->pid)
+			continue;
 		if (event->kind == SIDEBAND_MAP) {
 			add_region(map, event);
 			continue;
@@ -318,7 +318,7 @@ struct code_place codemap_find(struct codemap *map, int pid, uint64_t address)
 {
 	struct code_place place = { 0 };
 
-	if (!map->sideband)
+	if (!pid)
 		return place;
 
 	struct region *region = find_region(process_of(map, pid), address);

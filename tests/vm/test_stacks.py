@@ -105,6 +105,12 @@ def test_languages(guest, engine):
         assert re.search(r" (main|runtime\.main runtime\.goexit)$", names(hit))
 
 
+def test_stripped_go(guest):
+    whole, stripped = (trace(guest, "-x", program, "--trace", "main.deliver", "--", program)[0]
+                       for program in (fixture("runners", "go"), fixture("runners", "go-stripped")))
+    assert places(stripped)[1:] == places(whole)[1:] and names(stripped) == names(whole)
+
+
 def test_the_other_stacks_of_gos_runtime(guest):
     program = fixture("runners", "go")
     hits = trace(guest, "-x", program, "--trace", "signal=runtime.sighandler", "--trace", "system=runtime.newproc1",
@@ -115,8 +121,15 @@ def test_the_other_stacks_of_gos_runtime(guest):
 
 
 def test_a_thread_of_the_kernel_is_not_cut(guest, engine):
-    hit = trace(guest, "--trace", "process_one_work", "--where", 'comm ~ "kworker*"', "--max-hits", 1)[0]
-    assert re.fullmatch(r"process_one_work worker_thread kthread ret_from_fork( ret_from_fork_asm)?", names(hit))
+    hit = trace(guest, "--trace", "schedule", "--where", 'comm ~ "kworker*"', "--max-hits", 1)[0]
+    assert re.fullmatch(r"schedule .*_thread kthread ret_from_fork( ret_from_fork_asm)?", names(hit))
+
+
+@pytest.mark.parametrize("proc", ["--mount-proc", ""])
+def test_inside_a_pid_namespace(guest, engine, proc):
+    """Without a /proc of its own, the numbers there are those of other processes."""
+    [hit] = guest.run(f"unshare -pf {proc} probe -x {CALLERS} --json --stack --trace called_back -- {CALLERS}").lines
+    assert names(json.loads(hit)) == "called_back <unresolved> relay main"
 
 
 def test_piped_text_has_a_symbol_and_a_binary_on_each_line(guest):
