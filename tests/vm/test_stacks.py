@@ -31,6 +31,11 @@ def by_way(hits):
     return {hit["fields"]["way"]: hit for hit in hits if hit["event"] == "reached"}
 
 
+def stays_in_the_kernel(guest, engine):
+    """Before Linux 5.15 BPF has no way to a program's registers, and cannot tell if there are any."""
+    return (engine, guest.kernel) == ("bpf", "5.10")
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_each_way_to_a_function(guest, engine, compiler):
     program = fixture("callers", f"calling-{compiler}")
@@ -87,6 +92,8 @@ def test_from_the_kernel_through_the_vdso(guest, engine):
     hits = trace(guest, "--trace", "__x64_sys_clock_gettime", "--trace", "syscalls:sys_exit_clock_gettime",
                  "--", CALLERS)
     assert len(hits) == 2 and re.match(r"__x64_sys_clock_gettime .*do_syscall_64 entry_SYSCALL_64", names(hits[0]))
+    if stays_in_the_kernel(guest, engine):
+        assert names(hits.pop(0)).endswith("entry_SYSCALL_64_after_hwframe ...")
     for hit in hits:
         assert names(hit).endswith("clock_gettime ask_time main")
         assert "[vdso]" in [frame["binary"] for frame in hit["stack"]]
@@ -122,7 +129,8 @@ def test_the_other_stacks_of_gos_runtime(guest):
 
 def test_a_thread_of_the_kernel_is_not_cut(guest, engine):
     hit = trace(guest, "--trace", "schedule", "--where", 'comm ~ "kworker*"', "--max-hits", 1)[0]
-    assert re.fullmatch(r"schedule .*_thread kthread ret_from_fork( ret_from_fork_asm)?", names(hit))
+    assert re.match(r"schedule .*_thread kthread ret_from_fork", names(hit))
+    assert hit["stack"][-1]["binary"] == "[kernel]" and hit["stack_cut_short"] == stays_in_the_kernel(guest, engine)
 
 
 @pytest.mark.parametrize("proc", ["--mount-proc", ""])

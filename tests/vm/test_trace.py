@@ -206,9 +206,10 @@ def test_a_frame_in_a_deleted_file_is_unresolved(guest):
     assert re.search(r"\n\t<unresolved> .* in /tmp/test/gone", out) and "inner" not in out
 
 
-def test_kernel_stacks(guest):
+def test_kernel_stacks(guest, engine):
+    end = "cut short" if (engine, guest.kernel) == ("bpf", "5.10") else r"libc\.so"
     out = guest.probe("--stack", "--trace", "vfs_read count", "--where", "count == 4242", "--", fixture("reader")).ok().out
-    assert re.search(r"\tvfs_read\+\d+ in \[kernel\]\n\tksys_read\+.*do_syscall_64.*libc\.so", out, re.S)
+    assert re.search(rf"\tvfs_read\+\d+ in \[kernel\]\n\tksys_read\+.*do_syscall_64.*{end}", out, re.S)
 
 
 @pytest.mark.parametrize("signal", ["INT", "TERM", "HUP", "USR1"])
