@@ -22,5 +22,5 @@ lint-tidy: $(patsubst %,$(BUILD)/lint/%.ok,$(LINT_C) $(LINT_FIXTURES))
 $(BUILD)/lint/%.ok: % .clang-tidy $(LINT_HEADERS)
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(if $(filter $<,$(LINT_FIXTURES)),,$(PROBE_CPPFLAGS)) \
-		-fno-caret-diagnostics
+		$(filter -std=c++%,$(flags.$(basename $(<F)))) -fno-caret-diagnostics
 	@touch $@

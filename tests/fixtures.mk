@@ -202,3 +202,12 @@ $(call fixture,traps,traps.c fixture.h,gcc-O2 clang-O2)
 flags.lookups := -std=gnu++17
 $(call fixture,lookups,lookups.cc fixture.h,$(UNOPTIMISED) gcc-O2)
 $(call fixture,checked,checked.rs,rust-O0)
+
+variant.libcxx-O0 = $(variant.clang-O0) -stdlib=libc++
+variant.libcxx-O2 = $(variant.clang-O2) -stdlib=libc++
+flags.pantry := -std=c++20
+$(call fixture,pantry,pantry.cc,gcc-O0 gcc-O2 libcxx-O0 libcxx-O2)
+variant.rust-2021-O0 = $(variant.rust-O0) --edition=2021
+variant.rust-2021-O2 = $(rustc) -g -C opt-level=2 --edition=2021 $(in) -o $(out)
+$(call fixture,larder,larder.rs,rust-2021-O0 rust-2021-O2)
+$(call fixture,cellar,cellar.go,go go-noopt go-pie)

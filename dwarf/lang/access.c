@@ -198,6 +198,54 @@ struct value *access_member(const struct machine *machine, const struct value *o
 		       : part;
 }
 
+struct value *access_discriminant(const struct machine *machine, const struct value *object)
+{
+	size_t count;
+	const struct member *first = type_members(object->type, &count);
+
+	if (!count || first->kind != MEMBER_DISCRIMINANT)
+		return NULL;
+
+	/* The 128 bits in front of a u128 count from 0, like any others. */
+	unsigned size = MIN(first->type->size, sizeof(uint64_t));
+	struct member low = { .type = type_integer(MAX(size, 1), false),
+			      .bit_offset =
+				      first->bit_offset +
+				      (machine->big_endian ? 8 * (first->type->size - size) : 0) };
+	g_autoptr(value) stored = access_member(machine, object, &low);
+
+	return value_typed(value_extended(stored), low.type);
+}
+
+static struct value *has_discriminant(const struct value *discriminant,
+				      const struct member *variant)
+{
+	return value_operate(
+		OP_EQUAL, value_ref(discriminant),
+		value_bits(value_constant(variant->discriminant), 0, 8 * discriminant->type->size));
+}
+
+struct value *access_variant(const struct machine *machine, const struct value *object,
+			     const struct member *variant)
+{
+	size_t count;
+	const struct member *all = type_members(object->type, &count);
+	g_autoptr(value) discriminant = access_discriminant(machine, object);
+	g_autoptr(value) payload = access_member(machine, object, variant);
+
+	if (!discriminant)
+		return g_steal_pointer(&payload);
+
+	g_autoptr(value) is_there =
+		variant->is_default ? value_constant(1) : has_discriminant(discriminant, variant);
+
+	for (size_t i = 0; variant->is_default && i < count; i++)
+		if (all[i].kind == MEMBER_VARIANT && !all[i].is_default)
+			is_there = value_operate(OP_XOR, is_there,
+						 has_discriminant(discriminant, &all[i]));
+	return value_only_if(payload, is_there);
+}
+
 struct value *access_element(const struct machine *machine, const struct value *object,
 			     int64_t index)
 {
@@ -228,4 +276,14 @@ struct value *access_whole(const struct machine *machine, struct value *location
 		return as_object(g_steal_pointer(&found), type);
 	return cut_object(machine, found, (struct slice){ 0, 8 * type->size, 8 * type->size, 0 },
 			  type);
+}
+
+struct value *access_address(const struct machine *machine, const struct value *object,
+			     struct type *target)
+{
+	return value_typed(object->kind == VALUE_LOAD ? value_ref(object->left)
+			   : object->kind == VALUE_UNAVAILABLE
+				   ? value_ref(object)
+				   : value_unavailable("is not in memory"),
+			   type_pointer_to(target, machine->word_size));
 }

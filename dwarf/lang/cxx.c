@@ -1,5 +1,5 @@
 /* The table of C++. */
-#include "dwarf/lang/language.h"
+#include "dwarf/lang/cxx_library.h"
 
 #include <dwarf.h>
 
@@ -9,6 +9,21 @@ enum {
 	LANG_CXX_20 = 0x2b,
 	LANG_CXX_23 = 0x3a,
 };
+
+/* Leaves out the libraries' inline namespaces, and template arguments that are the defaults. */
+static char *shorten(const char *name)
+{
+	/* clang-format off */
+	return language_rewrite(name, (const char *const[]){
+		"std::__(cxx11|1|ndk1)::", "std::",
+		" >", ">",
+		", std::(?:allocator|char_traits|less|hash|equal_to|default_delete)(<(?:[^<>]++|(?1))*>)>", ">",
+		"std::basic_(string|string_view)<char>", "std::\\1",
+		"std::basic_(string|string_view)<wchar_t>", "std::w\\1",
+		", (18446744073709551615|4294967295)U?L?>", ">",
+		NULL });
+	/* clang-format on */
+}
 
 const struct language cxx_language = {
 	.name = "C++",
@@ -25,4 +40,9 @@ const struct language cxx_language = {
 	.has_coroutines = true,
 	.has_type_keywords = true,
 	.has_nontrivial_classes = true,
+	.read_sequence = cxx_library_sequence,
+	.dereference = cxx_library_dereference,
+	.prettify = cxx_library_prettify,
+	.array_notation = &(const struct notation){ "{", ", ", .close = "}" },
+	.shorten = shorten,
 };

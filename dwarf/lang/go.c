@@ -1,4 +1,6 @@
 /* The table of Go. */
+#include "dwarf/lang/go_interface.h"
+#include "dwarf/lang/go_map.h"
 #include "dwarf/lang/language.h"
 
 #include <dwarf.h>
@@ -9,6 +11,20 @@ static bool read_sequence(const struct machine *machine, const struct value *obj
 	sequence->is_text = g_strcmp0(object->type->name, "string") == 0;
 	return language_read_pair(machine, object, "str", "len", sequence) ||
 	       language_read_pair(machine, object, "array", "len", sequence);
+}
+
+static struct pretty *prettify(const struct machine *machine, const struct value *object,
+			       unsigned depth)
+{
+	static const struct notation fields = { "{", " ", "}", .binder = ":" };
+
+	if (object->type->kind == TYPE_POINTER)
+		return go_map_prettify(machine, object, depth);
+	if (object->type->kind != TYPE_STRUCT)
+		return NULL;
+	return language_prettify_sequence(machine, object)
+		       ?: go_interface_prettify(machine, object)
+		       ?: pretty_members(machine, object, PRETTY_RECORD, &fields);
 }
 
 /* The Go specification, "Index expressions": for a pointer to an array, a[x] is (*a)[x]. */
@@ -32,7 +48,8 @@ const struct language go_language = {
 	.has_result_parameters = true,
 	.has_own_compiler = true,
 	.has_function_values = true,
-	.has_counted_text = true,
 	.indexing = indexing,
 	.read_sequence = read_sequence,
+	.prettify = prettify,
+	.array_notation = &(const struct notation){ "[", " ", .close = "]" },
 };

@@ -5,11 +5,14 @@
 #pragma once
 
 #include "dwarf/lang/access.h"
+#include "dwarf/lang/pretty.h"
 
 /* An object that is a pointer to elements and their number, such as a slice. */
 struct sequence {
 	struct value *data, *length; /* both typed */
 	bool is_text;
+	bool ends_in_nul; /* after its last element */
+	bool is_class; /* without --pretty it is a struct like any other */
 };
 
 enum indexing {
@@ -46,7 +49,6 @@ struct language {
 	bool has_type_keywords; /* `struct item` */
 	bool has_nontrivial_classes; /* which are passed by their address */
 	bool has_function_values; /* a subroutine type is a pointer */
-	bool has_counted_text; /* which ends in no NUL */
 	int64_t first_index; /* of an array that does not give its lower bound */
 	bool is_column_major; /* the elements along an array's first index are neighbours */
 	/* What an index on this pointer counts. May be NULL, for C's rule. */
@@ -54,6 +56,14 @@ struct language {
 	/* `object` is a struct. False if it is no sequence. May be NULL. */
 	bool (*read_sequence)(const struct machine *machine, const struct value *object,
 			      struct sequence *sequence);
+	/* What a smart pointer or the like holds, typed. NULL for any other struct. May be NULL. */
+	struct value *(*dereference)(const struct machine *machine, const struct value *object);
+	/* NULL for what is shown as it is in C. `depth` is for iterator_new(). May be NULL. */
+	struct pretty *(*prettify)(const struct machine *machine, const struct value *object,
+				   unsigned depth);
+	const struct notation *array_notation; /* NULL for C's */
+	/* A type's full name, as people write it. May be NULL. */
+	char *(*shorten)(const char *name);
 };
 
 extern const struct language c_language, cxx_language, rust_language, go_language, fortran_language;
@@ -61,10 +71,33 @@ extern const struct language c_language, cxx_language, rust_language, go_languag
 /* By the language of the object's type. The sequence is to be cleared either way. */
 bool language_sequence(const struct machine *machine, const struct value *object,
 		       struct sequence *sequence);
+/* The same, also behind references and pointers of any kind. */
+bool language_find_sequence(const struct machine *machine, const struct value *object,
+			    struct sequence *sequence);
+/* Its elements, as a VALUE_SLICE of this type. A length that none can have is a failed read. */
+struct value *language_slice(const struct sequence *sequence, struct type *type);
 void language_clear_sequence(struct sequence *sequence);
 typedef struct sequence sequence;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sequence, language_clear_sequence)
 
+/* These go by the language of the object's type too. See its table. */
+struct value *language_dereference(const struct machine *machine, const struct value *object);
+struct pretty *language_prettify(const struct machine *machine, const struct value *object,
+				 unsigned depth);
+/* Whether it is a C++ reference, or a Rust one that is only a pointer. */
+bool language_is_reference(const struct type *type);
+/* A string, also behind references, as one slice of text. NULL for anything else. */
+struct value *language_text(const struct machine *machine, const struct value *object);
+/* The number of elements, typed, also behind pointers. NULL for what has none. */
+struct value *language_length(const struct machine *machine, const struct value *object);
+/* `std::vector<std::string>`, `&Option<String>`. */
+char *language_type_name(const struct language *language, struct type *type);
+
+/* For a table's `prettify`: its text or its elements. NULL if it is no sequence. */
+struct pretty *language_prettify_sequence(const struct machine *machine,
+					  const struct value *object);
+/* For a table's `shorten`: replaces each regular expression by the text after it, up to a NULL. */
+char *language_rewrite(const char *name, const char *const *rules);
 /* For a table's `read_sequence`: a struct whose first two members have these names. */
 bool language_read_pair(const struct machine *machine, const struct value *object, const char *data,
 			const char *length, struct sequence *sequence);

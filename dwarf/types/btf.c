@@ -232,6 +232,29 @@ bool btf_prototype(const struct function *function, const char *alias, struct pr
 	return true;
 }
 
+struct type *btf_type_named(struct binary *binary, const char *keyword, const char *name)
+{
+	static const struct {
+		const char *keyword;
+		uint32_t kind;
+	} kinds[] = { { "", BTF_KIND_TYPEDEF },
+		      { "struct", BTF_KIND_STRUCT },
+		      { "union", BTF_KIND_UNION },
+		      { "enum", BTF_KIND_ENUM },
+		      { "enum", BTF_KIND_ENUM64 } };
+	struct reader *reader = binary_part(binary, reader_new, reader_free);
+
+	for (size_t i = 0; reader->btf && i < G_N_ELEMENTS(kinds); i++) {
+		int id = keyword && !g_str_equal(keyword, kinds[i].keyword)
+				 ? -1
+				 : btf__find_by_name_kind(reader->btf, name, kinds[i].kind);
+
+		if (id > 0)
+			return type_of(reader, id, 0);
+	}
+	return NULL;
+}
+
 void btf_clear_prototype(struct prototype *prototype)
 {
 	g_clear_pointer(&prototype->names, g_ptr_array_unref);

@@ -12,6 +12,8 @@ struct prototype {
 /* Fails unless BTF certainly describes the function. `alias`, another name for it, may be NULL. */
 bool btf_prototype(const struct function *function, const char *alias, struct prototype *prototype,
 		   GError **error);
+/* `keyword` is `struct`, `union`, `enum` or NULL. NULL when there is no such type. */
+struct type *btf_type_named(struct binary *binary, const char *keyword, const char *name);
 void btf_clear_prototype(struct prototype *prototype);
 typedef struct prototype prototype;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(prototype, btf_clear_prototype)

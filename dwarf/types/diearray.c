@@ -86,8 +86,10 @@ struct type *diearray_read(GPtrArray *owner, Dwarf_Die *die, struct type *elemen
 	}
 	rank = MAX(rank, 1);
 	is_fixed &= fill_strides(dimensions, rank, stride, ordering == DW_ORD_col_major);
-	while (rank--)
+	while (rank--) {
 		type = array_of(owner, type, dimensions[rank]);
+		type->language = language;
+	}
 	type->passing = die_flag(die, DW_AT_GNU_vector) ? PASSING_UNKNOWN : PASSING_PLAIN;
 	/* Fortran's allocatable, pointer and assumed-shape arrays: the variable is not the data. */
 	if (dwarf_hasattr(die, DW_AT_data_location))

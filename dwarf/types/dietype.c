@@ -2,6 +2,7 @@
 
 #include "dwarf/names/indexkey.h"
 #include "dwarf/types/diearray.h"
+#include "dwarf/types/godescriptor.h"
 
 #include <string.h>
 
@@ -15,6 +16,7 @@ struct types {
 struct source {
 	struct binary *binary;
 	Dwarf_Die die;
+	Dwarf_Die alias; /* the typedef that a struct goes by, if any */
 };
 
 static struct type *type_at(struct binary *binary, Dwarf_Die *die, unsigned depth);
@@ -54,7 +56,8 @@ static void expand_later(struct type *type, struct binary *binary, Dwarf_Die *di
 			 void (*expand)(struct type *))
 {
 	type->expand = expand;
-	type->source = g_memdup2(&(struct source){ binary, *die }, sizeof(struct source));
+	type->source =
+		g_memdup2(&(struct source){ .binary = binary, .die = *die }, sizeof(struct source));
 }
 
 static struct type *type_below(struct binary *binary, Dwarf_Die *die, unsigned depth)
@@ -216,6 +219,59 @@ static void mark_element_pointer(struct binary *binary, struct type *type)
 	}
 }
 
+static void add_variant_member(struct type *type, Dwarf_Die *die, struct member member)
+{
+	uint64_t offset;
+
+	if (!read_byte_offset(die, &offset))
+		return;
+	member.name = member.kind == MEMBER_VARIANT ? die_name(die) : NULL;
+	member.type = dietype_of(((struct source *)type->source)->binary, die);
+	member.bit_offset = 8 * offset;
+	g_array_append_val(type->members, member);
+}
+
+/* Only a number that fits in 64 bits has a form of its own. */
+static bool has_plain_discriminants(Dwarf_Die *part)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	die_for_each_child(child, part)
+		if (dwarf_hasattr(&child, DW_AT_discr_list) ||
+		    (dwarf_attr(&child, DW_AT_discr_value, &attribute) &&
+		     dwarf_formudata(&attribute, &number)))
+			return false;
+	return true;
+}
+
+/*
+ * rustc describes an enum as a variant part, in which each variant is a struct as large as the
+ * whole. Where the discriminant is kept in values that a field cannot have, such as a null
+ * pointer, the variant with that field has none of its own.
+ */
+static void add_variants(struct type *type, Dwarf_Die *part)
+{
+	Dwarf_Die discriminant;
+
+	if (!has_plain_discriminants(part))
+		return;
+	if (die_follow(part, DW_AT_discr, &discriminant))
+		add_variant_member(type, &discriminant,
+				   (struct member){ .kind = MEMBER_DISCRIMINANT });
+	die_for_each_child(variant, part) {
+		struct member member = { .kind = MEMBER_VARIANT,
+					 .discriminant = die_number(&variant, DW_AT_discr_value),
+					 .is_default =
+						 !dwarf_hasattr(&variant, DW_AT_discr_value) };
+		Dwarf_Die payload;
+
+		if (dwarf_tag(&variant) == DW_TAG_variant && dwarf_child(&variant, &payload) == 0 &&
+		    die_name(&payload))
+			add_variant_member(type, &payload, member);
+	}
+}
+
 static void expand_struct(struct type *type)
 {
 	struct source *source = type->source;
@@ -225,6 +281,8 @@ static void expand_struct(struct type *type)
 		int tag = dwarf_tag(&child);
 		uint64_t byte_offset;
 
+		if (tag == DW_TAG_variant_part && type->kind == TYPE_OTHER)
+			add_variants(type, &child);
 		if (tag != DW_TAG_member && tag != DW_TAG_inheritance && tag != DW_TAG_variable)
 			continue;
 
@@ -295,18 +353,28 @@ static bool find_definition(struct binary *binary, Dwarf_Die *declaration, Dwarf
 	return found == 1;
 }
 
-static bool may_copy(Dwarf_Die *constructor)
+static bool may_refer_to(Dwarf_Die *parameter, const char *class_name)
 {
-	Dwarf_Die type;
+	Dwarf_Die type, referent;
 
-	if (dwarf_hasattr(constructor, DW_AT_defaulted))
+	if (!die_follow(parameter, DW_AT_type, &type) || dwarf_peel_type(&type, &type) ||
+	    (dwarf_tag(&type) != DW_TAG_reference_type &&
+	     dwarf_tag(&type) != DW_TAG_rvalue_reference_type))
+		return false;
+	return !die_follow(&type, DW_AT_type, &referent) || dwarf_peel_type(&referent, &referent) ||
+	       dwarf_hasattr(&referent, DW_AT_signature) ||
+	       g_strcmp0(die_name(&referent), class_name) == 0;
+}
+
+/* An instance of a template is never a copy constructor. */
+static bool may_copy(Dwarf_Die *constructor, const char *class_name)
+{
+	if (dwarf_hasattr(constructor, DW_AT_defaulted) || strchr(die_name(constructor), '<'))
 		return false;
 	die_for_each_child(child, constructor)
 		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
 		    !die_flag(&child, DW_AT_artificial))
-			return die_follow(&child, DW_AT_type, &type) &&
-			       (dwarf_tag(&type) == DW_TAG_reference_type ||
-				dwarf_tag(&type) == DW_TAG_rvalue_reference_type);
+			return may_refer_to(&child, class_name);
 	return false;
 }
 
@@ -336,14 +404,50 @@ static enum type_passing passing_of(Dwarf_Die *die)
 		    (part[0] == '~' && !dwarf_hasattr(&child, DW_AT_defaulted)))
 			return PASSING_BY_ADDRESS;
 		if (dwarf_tag(&child) == DW_TAG_subprogram && *part && name &&
-		    g_str_has_prefix(name, part) && may_copy(&child))
+		    g_str_has_prefix(name, part) && may_copy(&child, name))
 			passing = PASSING_UNKNOWN;
 	}
 	return passing;
 }
 
+static char *full_name(const struct type *type, bool of_definition)
+{
+	struct source *source = type->source;
+
+	return die_everyday_name(source->binary, of_definition || !source->alias.addr
+							 ? &source->die
+							 : &source->alias);
+}
+
+static struct type *template_parameter(const struct type *type, unsigned position)
+{
+	struct source *source = type->source;
+
+	die_for_each_child(child, &source->die)
+		if (dwarf_tag(&child) == DW_TAG_template_type_parameter && !position--)
+			return dietype_of(source->binary, &child);
+	return NULL;
+}
+
+static struct type *find_descriptor(const struct type *type, const char *name, uint64_t *address)
+{
+	struct source *source = type->source;
+	Dwarf_Die die;
+
+	return godescriptor_find(source->binary, &source->die, name, &die, address)
+		       ? type_at(source->binary, &die, 0)
+		       : NULL;
+}
+
+static char *descriptor_name(struct type *type, uint64_t address)
+{
+	return godescriptor_name(((struct source *)type->source)->binary, type, address);
+}
+
 static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
 {
+	static const struct type_details details = { full_name, template_parameter, find_descriptor,
+						     descriptor_name };
 	const struct language *language = die_language(die);
 	Dwarf_Die definition = *die;
 	bool is_opaque =
@@ -359,6 +463,8 @@ static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
 		type->kind = TYPE_OTHER;
 	type->is_opaque = is_opaque;
 	type->language = language;
+	type->tag = die_name(die);
+	type->details = &details;
 	type->name = g_strconcat(language->has_type_keywords ? keyword : "", die_name(die), NULL);
 	type->passing = is_opaque			   ? PASSING_UNKNOWN
 			: language->has_nontrivial_classes ? passing_of(&definition)
@@ -376,6 +482,8 @@ static struct type *read_base(struct binary *binary, Dwarf_Die *die)
 	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 	type->is_char = encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char;
 	type->is_swapped = has_other_byte_order(binary, die);
+	/* Rust's `()`, which only its language can show. */
+	type->language = type->size ? NULL : die_language(die);
 	if (encoding == DW_ATE_boolean)
 		type->kind = TYPE_BOOL;
 	else if (encoding == DW_ATE_float)
@@ -413,6 +521,8 @@ static struct type *read_typedef(struct binary *binary, Dwarf_Die *die, unsigned
 
 	g_free(type->name);
 	type->name = g_strdup(die_name(die) ?: "?");
+	if (type->details && type->source)
+		((struct source *)type->source)->alias = *die;
 	return type;
 }
 

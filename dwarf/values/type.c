@@ -1,5 +1,7 @@
 #include "dwarf/values/type.h"
 
+#include <string.h>
+
 #define MAX_INDIRECTIONS 16
 #define MAX_SIZE (1ULL << 48)
 
@@ -74,6 +76,11 @@ struct type *type_array_of(struct type *element, uint64_t count, enum type_displ
 					  .display = display });
 }
 
+struct type *type_pointer_to(struct type *target, unsigned size)
+{
+	return type_intern((struct type){ .kind = TYPE_POINTER, .size = size, .target = target });
+}
+
 static void expand(struct type *type)
 {
 	void (*fill_in)(struct type *) = type->expand;
@@ -113,20 +120,50 @@ const char *type_enumerator(struct type *type, uint64_t number)
 	return NULL;
 }
 
+bool type_is(const struct type *type, const char *scope, const char *name)
+{
+	size_t length = strlen(name);
+
+	if (!type->tag || strncmp(type->tag, name, length) != 0 ||
+	    (type->tag[length] && type->tag[length] != '<'))
+		return false;
+
+	g_autofree char *full = type->details->full_name(type, true);
+
+	return full && g_str_has_prefix(full, scope);
+}
+
+struct type *type_parameter(const struct type *type, unsigned position)
+{
+	return type->details ? type->details->parameter(type, position) : NULL;
+}
+
 bool type_is_scalar(const struct type *type)
 {
 	return type->kind == TYPE_INTEGER || type->kind == TYPE_BOOL || type->kind == TYPE_ENUM ||
 	       type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE;
 }
 
-char *type_name(struct type *type)
+static char *spell(struct type *type, bool is_full)
 {
 	GString *name = g_string_new(NULL);
 
 	/* Like perf, this shows an array as a pointer. */
 	for (; !type->name && name->len < MAX_INDIRECTIONS; type = type_target(type))
 		g_string_prepend_c(name, type->kind == TYPE_REFERENCE ? '&' : '*');
-	g_string_prepend(name, type->name ?: "?");
 
-	return g_string_free(name, false);
+	g_autofree char *full =
+		is_full && type->details ? type->details->full_name(type, false) : NULL;
+
+	return g_string_free(g_string_prepend(name, full ?: type->name ?: "?"), false);
+}
+
+char *type_name(struct type *type)
+{
+	return spell(type, false);
+}
+
+char *type_full_name(struct type *type)
+{
+	return spell(type, true);
 }

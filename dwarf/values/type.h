@@ -41,6 +41,8 @@ enum member_kind {
 	MEMBER_BASE,
 	MEMBER_VIRTUAL_BASE, /* has no fixed offset: see `vtable_slot` */
 	MEMBER_STATIC,
+	MEMBER_DISCRIMINANT, /* of a Rust enum: says which of the variants after it is there */
+	MEMBER_VARIANT,
 };
 
 struct member {
@@ -52,11 +54,24 @@ struct member {
 	/* How far from the object's vtable a virtual base's offset is kept; 0 when unknown. */
 	int64_t vtable_slot;
 	const void *origin; /* of a static member: see dietype_member_die() */
+	uint64_t discriminant; /* of a variant */
+	bool is_default; /* the variant for every discriminant that no other has */
 };
 
 struct enumerator {
 	const char *name;
 	uint64_t number;
+};
+
+/* What is seldom asked about a type from DWARF, and so is looked up only then. */
+struct type_details {
+	/* With its namespaces. Of a typedef that is its own, unless `of_definition`. */
+	char *(*full_name)(const struct type *type, bool of_definition);
+	struct type *(*parameter)(const struct type *type, unsigned position);
+	/* Go's run-time types, in the binary of `type`. See godescriptor.h. */
+	struct type *(*find_descriptor)(const struct type *type, const char *name,
+					uint64_t *address);
+	char *(*descriptor_name)(struct type *type, uint64_t address);
 };
 
 struct type {
@@ -71,7 +86,9 @@ struct type {
 	bool is_signed;
 	bool is_char;
 	bool is_opaque; /* declared, with no definition that is certain to be the right one */
-	const struct language *language; /* of a struct or pointer from DWARF; else NULL */
+	const struct language *language; /* of a struct, array or pointer from DWARF; else NULL */
+	const char *tag; /* a struct's own name, whichever typedef it goes by; may be NULL */
+	const struct type_details *details; /* of a struct from DWARF; else NULL */
 	enum type_passing passing;
 	enum type_display display;
 	bool in_user_memory; /* of a string that a kernel probe reads */
@@ -94,6 +111,7 @@ struct type *type_integer(unsigned size, bool is_signed);
 struct type *type_intern(struct type wanted);
 /* With a `count` of 0, that of a slice. */
 struct type *type_array_of(struct type *element, uint64_t count, enum type_display display);
+struct type *type_pointer_to(struct type *target, unsigned size);
 
 /* What a pointer, reference or array is of. Never NULL. */
 struct type *type_target(struct type *type);
@@ -101,6 +119,13 @@ const struct member *type_members(struct type *type, size_t *count);
 /* NULL when no enumerator has this value. */
 const char *type_enumerator(struct type *type, uint64_t number);
 
+/* Whether it is the struct or template `name`, somewhere within `scope`, such as `std::`. */
+bool type_is(const struct type *type, const char *scope, const char *name);
+/* Of a template, counting only those that are types. NULL if there is none. */
+struct type *type_parameter(const struct type *type, unsigned position);
+
 bool type_is_scalar(const struct type *type);
 /* As -V shows it: `struct item*`. */
 char *type_name(struct type *type);
+/* The same with namespaces, and without keywords. */
+char *type_full_name(struct type *type);

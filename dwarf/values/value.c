@@ -125,6 +125,12 @@ bool value_compute(enum value_operation operation, uint64_t left, uint64_t right
 	case OP_WITHIN:
 		*result = left;
 		return left < right;
+	case OP_IF:
+		*result = left ? right : 0;
+		break;
+	case OP_CHECKED:
+		*result = left;
+		break;
 	case OP_LESS:
 		*result = (int64_t)left < (int64_t)right;
 		break;
@@ -158,7 +164,7 @@ static struct value *fold_constant(enum value_operation operation, const struct 
 	if (operation == OP_ADD || operation == OP_SUBTRACT)
 		return value_add(value_ref(left),
 				 (int64_t)(operation == OP_ADD ? number : -number));
-	if (operation == OP_MULTIPLY && number == 1)
+	if ((operation == OP_MULTIPLY && number == 1) || operation == OP_CHECKED)
 		return value_ref(left);
 	if (operation == OP_AND && number && (number & (number + 1)) == 0)
 		return value_bits(value_ref(left), 0, __builtin_popcountll(number));
@@ -231,6 +237,50 @@ struct value *value_slice(struct value *address, struct value *count)
 		return value_ref(left->kind == VALUE_UNAVAILABLE ? left : right);
 	return make((struct value){
 		.kind = VALUE_SLICE, .left = value_ref(left), .right = value_ref(right) });
+}
+
+struct value *value_choose(const struct value *condition, struct value *yes, struct value *no)
+{
+	struct value *opposite = value_operate(OP_EQUAL, value_ref(condition), value_constant(0));
+
+	return value_operate(OP_OR, value_operate(OP_IF, value_ref(condition), yes),
+			     value_operate(OP_IF, opposite, no));
+}
+
+/* `check` is 0 where it can be read. */
+static struct value *add_check(const struct value *object, const struct value *check)
+{
+	if (object->kind == VALUE_LOAD)
+		return value_load(add_check(object->left, check), object->size);
+	if (object->kind != VALUE_PIECES)
+		return value_explained(
+			value_operate(OP_ADD, value_ref(object), value_ref(check)),
+			"is not always there, and the kernel's fetches cannot test for that");
+
+	GArray *pieces = value_piece_array();
+
+	for (guint i = 0; i < object->pieces->len; i++) {
+		const struct piece *piece = &g_array_index(object->pieces, struct piece, i);
+
+		value_add_piece(pieces, add_check(piece->value, check), piece->bit_size);
+	}
+	return value_pieces(pieces);
+}
+
+struct value *value_only_if(const struct value *object, const struct value *condition)
+{
+	g_autoptr(value) check = value_operate(
+		OP_WITHIN, value_operate(OP_EQUAL, value_ref(condition), value_constant(0)),
+		value_constant(1));
+
+	if (condition->kind == VALUE_CONSTANT && !condition->number)
+		return value_typed(value_unavailable("is never there at this place"), object->type);
+	return value_typed(add_check(object, check), object->type);
+}
+
+struct value *value_cursor(unsigned number)
+{
+	return make((struct value){ .kind = VALUE_CURSOR, .number = number });
 }
 
 struct value *value_context(enum value_context context)

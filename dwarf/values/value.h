@@ -22,6 +22,7 @@ enum value_kind {
 	VALUE_IMPLICIT_POINTER, /* points `number` bytes into `left`, which has no address */
 	VALUE_SLICE, /* an array of `right` elements at `left`; empty if that is negative */
 	VALUE_CONTEXT, /* `number`, an enum value_context */
+	VALUE_CURSOR, /* variable `number` of the walks through containers: see iterator.h */
 	VALUE_KERNEL_NAME, /* what only the kernel can find, by the name in `reason`: `%flags` */
 };
 
@@ -47,6 +48,8 @@ enum value_operation {
 	OP_EQUAL,
 	OP_LESS, /* signed */
 	OP_WITHIN, /* `left` if it is below `right`, unsigned; else a failed read */
+	OP_IF, /* `right` unless `left` is 0; else 0, whether or not `right` can be read */
+	OP_CHECKED, /* `left`, if `right` can be read. A probe that is added does not check */
 };
 
 struct piece {
@@ -85,6 +88,11 @@ struct value *value_bits(struct value *whole, uint64_t shift, uint64_t width);
 struct value *value_implicit_pointer(struct value *object, uint64_t offset);
 
 struct value *value_slice(struct value *address, struct value *count);
+/* Borrows `condition`. Only the one that is chosen has to be readable. */
+struct value *value_choose(const struct value *condition, struct value *yes, struct value *no);
+/* Borrows both. The typed object, all of which is a failed read while `condition` is 0. */
+struct value *value_only_if(const struct value *object, const struct value *condition);
+struct value *value_cursor(unsigned number);
 struct value *value_context(enum value_context context);
 struct value *value_kernel_name(const char *name);
 /* A typed integer on all 64 bits, as its type extends it, for use in a tree. */

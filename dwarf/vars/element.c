@@ -111,3 +111,15 @@ struct value *element_slice(const struct machine *machine, const struct value *o
 	return value_typed(value_slice(address_of(&elements, value_ref(from)), count),
 			   type_array_of(element_type(&elements), 0, DISPLAY_NATURAL));
 }
+
+struct value *element_count(const struct machine *machine, const struct value *object,
+			    GError **error)
+{
+	struct value *count = language_length(machine, object);
+	g_autofree char *name = count ? NULL : type_name(object->type);
+
+	if (!count)
+		g_set_error(error, FAILURE, FAILURE_REFUSED,
+			    "%s is no string, array or container of a known length", name);
+	return count;
+}

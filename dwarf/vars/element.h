@@ -12,3 +12,6 @@ struct value *element_at(const struct machine *machine, const struct value *obje
 			 const struct value *index, GError **error);
 struct value *element_slice(const struct machine *machine, const struct value *object,
 			    const struct value *first, const struct value *last, GError **error);
+/* `$len(object)`: how many there are, also of a map and behind pointers. */
+struct value *element_count(const struct machine *machine, const struct value *object,
+			    GError **error);

@@ -33,6 +33,8 @@ static struct value *take(const struct site *site, const struct value *object,
 {
 	Dwarf_Die declaration;
 
+	if (member->kind == MEMBER_VARIANT)
+		return access_variant(site->binary->machine, object, member);
 	if (member->kind != MEMBER_STATIC)
 		return access_member(site->binary->machine, object, member);
 	if (dietype_member_die(object->type, member, &declaration))
@@ -155,8 +157,8 @@ static void hint_members(struct type *type, GError **error)
 			     names->len == MAX_LISTED ? " ..." : "");
 }
 
-struct value *member_find(const struct site *site, const struct value *object, const char *name,
-			  GError **error)
+static struct value *find_behind(const struct site *site, const struct value *object,
+				 const char *name, unsigned owners, GError **error)
 {
 	g_autoptr(value) whole = value_ref(object);
 
@@ -172,6 +174,15 @@ struct value *member_find(const struct site *site, const struct value *object, c
 
 	found = found ?: in_captured_object(&hunt, whole);
 
+	/* A smart pointer's own members come first, so that they can still be named. */
+	g_autoptr(value) owned = found || owners == MAX_POINTERS
+					 ? NULL
+					 : language_dereference(site->binary->machine, whole);
+
+	if (owned) {
+		closest_hint(hunt.closest, NULL);
+		return find_behind(site, owned, name, owners + 1, error);
+	}
 	if (hunt.is_ambiguous)
 		g_set_error(error, FAILURE, FAILURE_REFUSED,
 			    "'%s' is a member of several bases of %s", name, type);
@@ -188,12 +199,33 @@ struct value *member_find(const struct site *site, const struct value *object, c
 	return hunt.is_ambiguous ? NULL : g_steal_pointer(&found);
 }
 
+struct value *member_find(const struct site *site, const struct value *object, const char *name,
+			  GError **error)
+{
+	return find_behind(site, object, name, 0, error);
+}
+
+/* The pointer to a sequence's elements, which can be read only while it has one at `position`. */
+static struct value *checked_data(const struct sequence *sequence, uint64_t position)
+{
+	if (sequence->length->kind == VALUE_UNAVAILABLE ||
+	    sequence->data->kind == VALUE_IMPLICIT_POINTER)
+		return value_ref(sequence->data);
+
+	struct value *check = value_operate(OP_WITHIN, value_constant(position),
+					    value_extended(sequence->length));
+
+	return value_typed(value_operate(OP_CHECKED, value_ref(sequence->data), check),
+			   sequence->data->type);
+}
+
 static struct value *element_of(const struct machine *machine, const struct value *object,
 				int64_t index, GError **error)
 {
 	g_auto(sequence) slice = { 0 };
-	const struct value *sequence =
-		language_sequence(machine, object, &slice) ? slice.data : object;
+	g_autoptr(value) sequence = language_sequence(machine, object, &slice)
+					    ? checked_data(&slice, (uint64_t)index)
+					    : value_ref(object);
 	g_autofree char *type = type_name(sequence->type);
 	uint64_t count = sequence->type->count;
 	int64_t first = sequence->type->first_index;
@@ -243,10 +275,15 @@ struct value *member_indexed(const struct machine *machine, const struct value *
 {
 	struct value *whole = member_referent(machine, object);
 
-	for (unsigned i = 0; i < MAX_POINTERS && indexes_target(whole->type); i++) {
-		g_autoptr(value) pointer = whole;
+	for (unsigned i = 0; i < MAX_POINTERS; i++) {
+		struct value *target = indexes_target(whole->type)
+					       ? access_element(machine, whole, 0)
+					       : language_dereference(machine, whole);
 
-		whole = access_element(machine, pointer, 0);
+		if (!target)
+			break;
+		value_unref(whole);
+		whole = target;
 	}
 	return whole;
 }
@@ -255,15 +292,17 @@ struct value *member_element(const struct site *site, const struct value *object
 			     GError **error)
 {
 	const struct machine *machine = site->binary->machine;
-	g_autoptr(value) referent = member_referent(machine, object);
 	g_autoptr(value) whole = member_indexed(machine, object);
-	return element_of(machine, index || may_have_elements(machine, whole) ? whole : referent,
-			  index, error);
+
+	return index || may_have_elements(machine, whole) ? element_of(machine, whole, index, error)
+							  : member_target(site, object, error);
 }
 
 struct value *member_target(const struct site *site, const struct value *object, GError **error)
 {
 	g_autoptr(value) referent = member_referent(site->binary->machine, object);
 
-	return element_of(site->binary->machine, referent, referent->type->first_index, error);
+	return language_dereference(site->binary->machine, referent)
+		       ?: element_of(site->binary->machine, referent, referent->type->first_index,
+				     error);
 }

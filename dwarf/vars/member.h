@@ -6,7 +6,7 @@
 
 /* These borrow `object`, and return a typed value that may be unavailable. */
 
-/* Follows pointers and references, and looks into bases and anonymous members. */
+/* Follows pointers, also smart ones, and references, and looks into bases and anonymous members. */
 struct value *member_find(const struct site *site, const struct value *object, const char *name,
 			  GError **error);
 /* `object[index]`: of an array, a pointer or a slice, by the rules and bounds of its language. */
@@ -17,5 +17,5 @@ struct value *member_target(const struct site *site, const struct value *object,
 /* What a reference refers to; any other value as it is. */
 struct value *member_referent(const struct machine *machine, const struct value *object);
 
-/* What `object[i]` is an element of: in Go and Rust that may be behind pointers. */
+/* What `object[i]` is an element of: that may be behind pointers, unless they are C's. */
 struct value *member_indexed(const struct machine *machine, const struct value *object);

@@ -1,5 +1,11 @@
 #include "probe/bpf/assembler.h"
 
+/*
+ * The verifier comes back to each branch, and gives up when 8192 are waiting for that. With this
+ * weight, a bound on its steps is one on those too.
+ */
+#define STEPS_PER_BRANCH 24
+
 struct fixup {
 	guint position;
 	label target;
@@ -7,9 +13,9 @@ struct fixup {
 
 struct assembler assembler_new(void)
 {
-	return (struct assembler){ g_array_new(false, false, sizeof(struct bpf_insn)),
-				   g_array_new(false, true, sizeof(guint)),
-				   g_array_new(false, false, sizeof(struct fixup)) };
+	return (struct assembler){ .insns = g_array_new(false, false, sizeof(struct bpf_insn)),
+				   .labels = g_array_new(false, true, sizeof(guint)),
+				   .jumps = g_array_new(false, false, sizeof(struct fixup)) };
 }
 
 void assembler_clear(struct assembler *code)
@@ -86,6 +92,7 @@ static void emit(struct assembler *code, unsigned opcode, unsigned destination, 
 	struct bpf_insn insn = { opcode, destination, source, (int16_t)offset, immediate };
 
 	g_array_append_val(code->insns, insn);
+	code->loop_steps += code->turns;
 }
 
 void emit_alu(struct assembler *code, unsigned operation, enum bpf_register to,
@@ -166,6 +173,7 @@ static void note_jump(struct assembler *code, label target)
 	struct fixup jump = { code->insns->len, target };
 
 	g_array_append_val(code->jumps, jump);
+	code->loop_steps += (uint64_t)code->turns * STEPS_PER_BRANCH;
 }
 
 void emit_jump(struct assembler *code, label target)

@@ -8,6 +8,8 @@
 
 /* A jump reaches this far, so no program is longer. */
 #define ASSEMBLER_MAX_INSNS INT16_MAX
+/* What a loop counts for at least, among the verifier's steps. See FILTER_MAX_LOOPS. */
+#define ASSEMBLER_LOOP_STEPS 3125
 
 enum bpf_register {
 	R0,
@@ -27,6 +29,8 @@ struct assembler {
 	GArray *insns; /* of struct bpf_insn */
 	GArray *labels; /* of guint: the position of each */
 	GArray *jumps; /* of struct fixup */
+	unsigned turns; /* how often the verifier will pass what is emitted now, if in a loop */
+	uint64_t loop_steps; /* what all of that costs it */
 };
 
 typedef guint label;

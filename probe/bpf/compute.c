@@ -140,6 +140,8 @@ static void operate(struct assembler *code, enum value_operation operation)
 		emit_alu_number(code, BPF_XOR, R2, 1);
 		emit_alu(code, BPF_OR, FAULT, R2);
 		break;
+	case OP_CHECKED:
+		break;
 	default:
 		emit_alu(code, plain[operation], R0, R1);
 	}
@@ -238,13 +240,38 @@ static bool address_at(const struct emitter *emitter, const struct value *value,
 	return true;
 }
 
+/* The right side is always computed, but it and its faults are masked out. */
+static bool only_if(const struct emitter *emitter, const struct value *value, unsigned depth,
+		    GError **error)
+{
+	struct assembler *code = emitter->code;
+
+	if (!compute(emitter, value->left, 8, depth, error))
+		return false;
+	compute_truth(code, R0, R1);
+	emit_store(code, 8, FP, COMPUTE_SAVED((int)depth), R0);
+	emit_store(code, 8, FP, COMPUTE_SAVED((int)depth + 1), FAULT);
+	if (!compute(emitter, value->right, 8, depth + 2, error))
+		return false;
+	emit_load(code, 8, R1, FP, COMPUTE_SAVED((int)depth));
+	emit_alu(code, BPF_MUL, R0, R1);
+	emit_alu(code, BPF_MUL, FAULT, R1);
+	emit_load(code, 8, R1, FP, COMPUTE_SAVED((int)depth + 1));
+	emit_alu(code, BPF_OR, FAULT, R1);
+	return true;
+}
+
 static bool operation(const struct emitter *emitter, const struct value *value, unsigned depth,
 		      GError **error)
 {
+	if (value->operation == OP_IF)
+		return only_if(emitter, value, depth, error);
 	if (!compute(emitter, value->left, 8, depth, error))
 		return false;
 	if (value->right->kind == VALUE_CONSTANT) {
 		emit_constant(emitter->code, R1, value->right->number);
+	} else if (value->right->kind == VALUE_CURSOR) {
+		emit_load(emitter->code, 8, R1, RECORD, record_cursor(value->right->number));
 	} else {
 		emit_store(emitter->code, 8, FP, COMPUTE_SAVED((int)depth), R0);
 		if (!compute(emitter, value->right, 8, depth + 1, error))
@@ -299,6 +326,9 @@ static bool compute(const struct emitter *emitter, const struct value *value, un
 		return static_address(emitter, value->number, error);
 	case VALUE_CONTEXT:
 		return context(emitter, value->number, error);
+	case VALUE_CURSOR:
+		emit_load(emitter->code, 8, R0, RECORD, record_cursor(value->number));
+		return true;
 	case VALUE_LOAD:
 		if (!address_at(emitter, value->left, depth, error))
 			return false;

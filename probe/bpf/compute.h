@@ -12,6 +12,8 @@
 
 /* The stack slots that are its caller's to use. */
 #define COMPUTE_SAVED(number) (-16 - 8 * (number))
+/* Those that count the turns of loops, from the outermost. */
+#define COMPUTE_TURN(depth) (-512 + 8 * (int)(depth))
 
 struct emitter {
 	struct assembler *code;

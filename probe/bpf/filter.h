@@ -10,7 +10,7 @@
  * FILTER_LOOP_STEPS.
  */
 #define FILTER_MAX_LOOPS 64
-#define FILTER_LOOP_STEPS 3125
+#define FILTER_LOOP_STEPS ASSEMBLER_LOOP_STEPS
 
 /* How many words of struct globals the patterns take, and those words. */
 size_t filter_table_words(const struct where *where);

@@ -258,7 +258,7 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 	if (is_filtered)
 		loop_cost = filter_emit(&emitter, job->where, site->tests, job->release);
 	for (guint i = 0; i < count; i++)
-		if (!is_done[i])
+		if (!is_done[i] && !read_at(site->reader, (int)i)->depth)
 			reads_emit(&emitter, read_at(site->reader, (int)i), i, NULL);
 	emit_store_number(job->code, 4, RECORD, HEADER(tag), (int32_t)site->tag);
 	emit_jump(job->code, job->submit);
@@ -386,7 +386,8 @@ struct program_cost program_cost_of(const struct environment *environment,
 
 	filter_site_early(&job, site, job.leave);
 	return (struct program_cost){ code.insns->len + DISPATCH_INSNS,
-				      2 * code.insns->len + DISPATCH_INSNS + loop_cost };
+				      2 * code.insns->len + DISPATCH_INSNS + loop_cost +
+					      code.loop_steps };
 }
 
 void program_emit(struct assembler *code, const struct environment *environment,

@@ -1,5 +1,7 @@
 #include "probe/bpf/reads.h"
 
+#include "probe/bpf/each.h"
+
 #include <string.h>
 
 #define SIZE_FIELD ((int)offsetof(struct record_header, size))
@@ -15,6 +17,8 @@ bool reads_is_comm(const struct read *read)
 /* One more character than is shown tells a string that goes on, and then comes its NUL. */
 unsigned reads_room(const struct read *read)
 {
+	if (read->kind == READ_EACH)
+		return each_room(read);
 	return read->kind == READ_NUMBER || reads_is_comm(read)
 		       ? 0
 		       : read->size + 2 * (read->kind == READ_STRING);
@@ -172,6 +176,37 @@ static void emit_string(const struct emitter *emitter, const struct read *read, 
 	take_room(code, number);
 }
 
+static void emit_guard(const struct emitter *emitter, struct read_guard guard, unsigned number,
+		       label skip)
+{
+	struct assembler *code = emitter->code;
+
+	emit_store_number(code, 8, RECORD, record_slot(number), 0);
+	emit_store_number(code, 1, RECORD, record_status(emitter->site, number), STATUS_FAULT);
+	emit_load(code, 1, R0, RECORD, record_status(emitter->site, guard.read));
+	emit_branch_number(code, BPF_JNE, R0, 0, skip);
+	emit_load(code, 8, R0, RECORD, record_slot(guard.read));
+	emit_constant(code, R1, guard.first);
+	emit_alu(code, BPF_SUB, R0, R1);
+	emit_constant(code, R1, guard.last - guard.first);
+	emit_branch(code, guard.is_outside ? BPF_JLE : BPF_JGT, R0, R1, skip);
+}
+
+static bool emit_any(const struct emitter *emitter, const struct read *read, unsigned number,
+		     label done, GError **error)
+{
+	if (read->kind == READ_NUMBER)
+		return emit_number(emitter, read, number, error);
+	if (read->kind == READ_BYTES)
+		return emit_bytes(emitter, read, number, done, error);
+	if (read->kind == READ_EACH)
+		return each_emit(emitter, read, number, done, reads_emit, error);
+	if (!find_address(emitter, read, error))
+		return false;
+	emit_string(emitter, read, number, done);
+	return true;
+}
+
 bool reads_emit(const struct emitter *emitter, const struct read *read, unsigned number,
 		GError **error)
 {
@@ -183,15 +218,30 @@ bool reads_emit(const struct emitter *emitter, const struct read *read, unsigned
 			       read->kernel_type);
 	if (reads_is_comm(read))
 		return true;
+	if (read->guard.is_set)
+		emit_guard(emitter, read->guard, number, done);
 	emit_constant(emitter->code, FAULT, 0);
-	if (read->kind == READ_NUMBER)
-		return emit_number(emitter, read, number, error);
-	if (read->kind == READ_BYTES ? !emit_bytes(emitter, read, number, done, error)
-				     : !find_address(emitter, read, error))
+	if (!emit_any(emitter, read, number, done, error))
 		return false;
-	if (read->kind == READ_STRING)
-		emit_string(emitter, read, number, done);
 	assembler_place(emitter->code, done);
+	return true;
+}
+
+/* False if it points outside the record. */
+static bool unpack_one(const struct read *read, struct bytes record, union slot slot,
+		       uint8_t status, struct reading *reading)
+{
+	*reading = (struct reading){ .is_read = status != STATUS_FAULT,
+				     .is_cut = status == STATUS_CUT,
+				     .number = slot.number };
+	if (read->kind == READ_NUMBER)
+		return true;
+	if ((uint64_t)slot.bytes.offset + slot.bytes.size > record.size)
+		return false;
+	if (read->kind == READ_EACH)
+		each_unpack(read, record, slot, reading);
+	else
+		reading->bytes = (struct bytes){ record.data + slot.bytes.offset, slot.bytes.size };
 	return true;
 }
 
@@ -206,20 +256,33 @@ bool reads_unpack(const struct reader *site, const struct record *record, struct
 		const union slot *slot = (const void *)(record->data + record_slot(i));
 		uint8_t status = record->data[record_status(site, i)];
 
-		readings[i] = (struct reading){ .is_read = status != STATUS_FAULT,
-						.is_cut = status == STATUS_CUT,
-						.number = slot->number };
 		if (reads_is_comm(read))
 			readings[i] = (struct reading){
 				true, .bytes = { (const uint8_t *)header->comm,
 						 strnlen(header->comm, sizeof(header->comm)) }
 			};
-		else if (read->kind != READ_NUMBER &&
-			 (uint64_t)slot->bytes.offset + slot->bytes.size > record->size)
+		else if (read->depth)
+			readings[i] = (struct reading){ 0 };
+		else if (!unpack_one(read, (struct bytes){ record->data, record->size }, *slot,
+				     status, &readings[i]))
 			return false;
-		else if (read->kind != READ_NUMBER)
-			readings[i].bytes = (struct bytes){ record->data + slot->bytes.offset,
-							    slot->bytes.size };
 	}
 	return true;
+}
+
+void reads_unpack_element(const struct reader *site, int number, unsigned element,
+			  struct reading *readings)
+{
+	const struct read *read = read_at(site, number);
+
+	for (unsigned i = 0; i < read->body_size; i++) {
+		const struct read *part = read_at(site, (int)(read->body_start + i));
+		struct reading *reading = &readings[read->body_start + i];
+		union slot slot;
+		uint8_t status = each_result(read, &readings[number], element, i, &slot);
+
+		if (part->depth != read->depth + 1 ||
+		    !unpack_one(part, readings[number].bytes, slot, status, reading))
+			*reading = (struct reading){ 0 };
+	}
 }

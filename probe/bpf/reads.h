@@ -10,5 +10,7 @@ bool reads_emit(const struct emitter *emitter, const struct read *read, unsigned
 unsigned reads_room(const struct read *read);
 /* False for a record that is too short for the site. */
 bool reads_unpack(const struct reader *site, const struct record *record, struct reading *readings);
+void reads_unpack_element(const struct reader *site, int number, unsigned element,
+			  struct reading *readings);
 /* Whether it is the thread's name, which is in the header already. */
 bool reads_is_comm(const struct read *read);

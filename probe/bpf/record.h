@@ -59,6 +59,8 @@ struct record_stack {
 
 struct scratch {
 	uint64_t is_busy;
+	/* Not on the stack, where the verifier would follow their values through every turn. */
+	uint64_t cursors[ITERATOR_MAX_DEPTH * ITERATOR_VARIABLES];
 	struct record_header record;
 };
 
@@ -90,6 +92,12 @@ struct environment {
 static inline int record_slot(unsigned read)
 {
 	return (int)(sizeof(struct record_header) + read * sizeof(union slot));
+}
+
+static inline int record_cursor(uint64_t number)
+{
+	return (int)(offsetof(struct scratch, cursors) + number * sizeof(uint64_t)) -
+	       (int)offsetof(struct scratch, record);
 }
 
 static inline int record_status(const struct reader *site, unsigned read)

@@ -15,6 +15,7 @@
 
 struct row {
 	char *type, *name;
+	char *short_type; /* as people write it */
 	char *reason; /* NULL when it can be recorded */
 	GArray *ranges; /* where it can; NULL unless asked for */
 };
@@ -30,6 +31,7 @@ static void clear_row(void *data)
 	struct row *row = data;
 
 	g_free(row->type);
+	g_free(row->short_type);
 	g_free(row->name);
 	g_free(row->reason);
 	g_clear_pointer(&row->ranges, g_array_unref);
@@ -67,7 +69,12 @@ static void add_row(const struct options *options, const struct site *site,
 	if (!is_available && !shows_all)
 		return;
 
-	struct row row = { type_name(variable->value->type), g_strdup(variable->name),
+	struct type *type = variable->value->type;
+	char *short_type = site->scope && (options->json || options->query.is_pretty)
+				   ? language_type_name(function_language(site->function), type)
+				   : type_name(type);
+	struct row row = { options->query.is_pretty ? g_strdup(short_type) : type_name(type),
+			   g_strdup(variable->name), short_type,
 			   is_available ? NULL : g_strconcat("it ", why->message, NULL),
 			   shows_all && site->function
 				   ? variable_ranges(site, variable, can_record, NULL)
@@ -147,6 +154,7 @@ static void add_json_row(const struct row *row, json_object *variables)
 
 	json_add_text(object, "name", row->name);
 	json_add_text(object, "type", row->type);
+	json_add_text(object, "short_type", row->short_type);
 	json_add_bool(object, "available", !row->reason);
 	json_add_text(object, "reason", row->reason);
 

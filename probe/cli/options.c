@@ -5,6 +5,7 @@
 
 #include <getopt.h>
 #include <string.h>
+#include <unistd.h>
 
 #define POSITIONAL 1
 #define MAX_SECONDS 1e9
@@ -15,7 +16,7 @@
 struct parser {
 	struct options *options;
 	struct request target; /* the last -x or -m */
-	bool target_is_used;
+	bool target_is_used, has_chosen_pretty;
 	const char *mode_name;
 	GPtrArray *words;
 };
@@ -216,6 +217,11 @@ static bool take_option(struct parser *parser, const struct option_entry *entry,
 		return read_count(entry, text, UINT64_MAX, &options->max_hits, error);
 	case OPTION_MAX_RATE:
 		return read_count(entry, text, UINT64_MAX, &options->max_rate, error);
+	case OPTION_PRETTY:
+	case OPTION_NO_PRETTY:
+		parser->has_chosen_pretty = true;
+		options->query.is_pretty = entry->key == OPTION_PRETTY;
+		return true;
 	case OPTION_ENGINE:
 		return read_engine(text, &options->engine, error);
 	case OPTION_FORMAT:
@@ -267,6 +273,7 @@ static bool read_options(struct parser *parser, int argc, char **argv, GError **
 		{ "trac", required_argument, NULL, OPTION_TRACE },
 		{ "fo", no_argument, NULL, 'f' },
 		{ "for", no_argument, NULL, 'f' },
+		{ "p", required_argument, NULL, 'p' },
 		{ "re", optional_argument, NULL, OPTION_REFRESH },
 		{ 0 }
 	};
@@ -459,6 +466,8 @@ bool options_parse(int argc, char **argv, struct options *options, GError **erro
 		options->mode = MODE_COUNT;
 	if (!take_words(&parser, error) || !settle_targets(&parser, error))
 		return false;
+	if (!parser.has_chosen_pretty)
+		options->query.is_pretty = !options->json && isatty(STDOUT_FILENO);
 	complete_query(options);
 	return check_combination(options, error);
 }

@@ -21,6 +21,10 @@ enum decoder_form {
 	DECODE_TEXT, /* the bytes of `read` */
 	DECODE_TEXT_TO_NUL,
 	DECODE_HEX_DIGITS,
+	DECODE_EACH, /* `parts[0]`, for each element that `read` has come to */
+	DECODE_CHOICE, /* that of `parts` whose `number` is what `key` gives, or else the default */
+	DECODE_JOINED, /* one text, of `title` and the texts of `parts` */
+	DECODE_NAME, /* the text that `describe` has for what `key` gives */
 };
 
 struct decoder {
@@ -35,6 +39,17 @@ struct decoder {
 	bool is_kernel_symbol;
 	bool is_bare_word; /* nothing says what it is, or how many of its bits count */
 	bool is_cut; /* there is more than it reads */
+
+	/* Mostly as in struct pretty. */
+	const char *title;
+	const struct notation *notation;
+	const struct reader *reader; /* of DECODE_EACH */
+	struct decoder *key;
+	uint64_t number;
+	bool is_default, is_optional;
+	bool is_chosen; /* it is within a DECODE_CHOICE, so its readings may mean nothing */
+	char *(*describe)(struct type *context, uint64_t number);
+	struct type *context;
 };
 
 GPtrArray *decoder_array(void);
@@ -44,10 +59,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(decoder, decoder_free)
 
 /* Shows a typed value as its type says. A struct or an array is cut where the room ends. */
 struct decoder *decoder_of(struct reader *reader, const struct value *value, GError **error);
+/* The same for --pretty: as the language of each part shows that. A brief one has fewer elements.
+ */
+struct decoder *decoder_pretty(struct reader *reader, const struct value *value, bool is_brief,
+			       GError **error);
 /* Whether the value is one text, whose length shows only at the hit. */
 bool decoder_is_text(const struct machine *machine, const struct value *value);
 /* `path` is a field's name, and then `.member` any number of times. NULL if there is none. */
 const struct decoder *decoder_find(const GPtrArray *fields, const char *path);
 
-void decoder_read(const struct decoder *decoder, const struct reading *readings,
-		  struct hit_value *value);
+/* Changes the readings of the bodies of loops. */
+void decoder_read(const struct decoder *decoder, struct reading *readings, struct hit_value *value);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 struct source {
-	const struct reading *readings;
+	struct reading *readings;
 	struct bytes element; /* of the run that is being read */
 };
 
@@ -24,8 +24,10 @@ static bool compute(const struct value *tree, struct bytes element, uint64_t *nu
 {
 	uint64_t left = 0, right = 0;
 
-	if ((tree->left && !compute(tree->left, element, &left)) ||
-	    (tree->right && !compute(tree->right, element, &right)))
+	if (tree->left && !compute(tree->left, element, &left))
+		return false;
+	if (tree->right && (left || tree->operation != OP_IF) &&
+	    !compute(tree->right, element, &right))
 		return false;
 	if (tree->kind == VALUE_LOAD)
 		return load(element, left, tree->size, number);
@@ -136,6 +138,78 @@ static bool read_bytes(const struct decoder *decoder, const struct source *sourc
 	return true;
 }
 
+/* Elements of which none could be read are one fault, as a run of them would be. */
+static bool read_each(const struct decoder *decoder, const struct source *source,
+		      struct hit_value *value)
+{
+	const struct reading *reading = &source->readings[decoder->read];
+	bool any_read = !reading->elements;
+
+	value->is_cut |= reading->is_cut;
+	value->parts = hit_value_array();
+	for (unsigned i = 0; reading->is_read && i < reading->elements; i++) {
+		struct hit_value *element = hit_value_add(value->parts, NULL);
+
+		decoder->reader->unpack_element(decoder->reader, decoder->read, i,
+						source->readings);
+		read_value(decoder->parts->pdata[0], source, element);
+		any_read |= element->kind != HIT_VALUE_FAULT;
+	}
+	return reading->is_read && any_read;
+}
+
+/* A discriminant that no variant has is garbage, and so a fault. */
+static bool read_choice(const struct decoder *decoder, const struct source *source,
+			struct hit_value *value)
+{
+	const struct decoder *chosen = NULL;
+	uint64_t number;
+
+	if (!read_bits(decoder->key, source, &number))
+		return false;
+	for (guint i = 0; i < decoder->parts->len; i++) {
+		const struct decoder *each = decoder->parts->pdata[i];
+
+		if (each->is_default ? !chosen : each->number == number)
+			chosen = each;
+	}
+	if (!chosen)
+		return false;
+	read_value(chosen, source, value);
+	value->name = decoder->name;
+	return true;
+}
+
+static void read_joined(const struct decoder *decoder, const struct source *source,
+			struct hit_value *value)
+{
+	g_autoptr(GArray) parts = hit_value_array();
+
+	value->text = g_string_new(decoder->title);
+	for (guint i = 0;
+	     i < decoder->parts->len && value->kind == HIT_VALUE_TEXT && !value->is_cut; i++) {
+		struct hit_value *part = hit_value_add(parts, NULL);
+
+		read_value(decoder->parts->pdata[i], source, part);
+		value->kind = part->kind;
+		value->is_cut = part->is_cut;
+		if (part->kind == HIT_VALUE_TEXT)
+			g_string_append_len(value->text, part->text->str, (gssize)part->text->len);
+	}
+}
+
+static bool read_name(const struct decoder *decoder, const struct source *source,
+		      struct hit_value *value)
+{
+	uint64_t number;
+	g_autofree char *name = read_bits(decoder->key, source, &number)
+					? decoder->describe(decoder->context, number)
+					: NULL;
+
+	value->text = g_string_new(name);
+	return name;
+}
+
 /* An object of which nothing could be read is one fault, not one for each member. */
 static bool read_parts(const struct decoder *decoder, const struct source *source,
 		       struct hit_value *value)
@@ -149,8 +223,11 @@ static bool read_parts(const struct decoder *decoder, const struct source *sourc
 		read_value(decoder->parts->pdata[i], source, part);
 		any_fault |= part->kind == HIT_VALUE_FAULT;
 		any_read |= part->kind != HIT_VALUE_FAULT && part->kind != HIT_VALUE_UNAVAILABLE;
+		if (part->kind == HIT_VALUE_UNAVAILABLE &&
+		    ((const struct decoder *)decoder->parts->pdata[i])->is_optional)
+			g_array_set_size(value->parts, value->parts->len - 1);
 	}
-	return any_read || !any_fault;
+	return any_read || !any_fault || decoder->kind == HIT_VALUE_WORD;
 }
 
 static bool read_any(const struct decoder *decoder, const struct source *source,
@@ -166,6 +243,15 @@ static bool read_any(const struct decoder *decoder, const struct source *source,
 		return read_parts(decoder, source, value);
 	case DECODE_CHARACTERS:
 		return read_characters(decoder, source, value);
+	case DECODE_EACH:
+		return read_each(decoder, source, value);
+	case DECODE_CHOICE:
+		return read_choice(decoder, source, value);
+	case DECODE_JOINED:
+		read_joined(decoder, source, value);
+		return true;
+	case DECODE_NAME:
+		return read_name(decoder, source, value);
 	default:
 		return read_bytes(decoder, source, value);
 	}
@@ -176,13 +262,14 @@ static void read_value(const struct decoder *decoder, const struct source *sourc
 {
 	*value = (struct hit_value){ .kind = decoder->kind,
 				     .name = decoder->name,
-				     .is_cut = decoder->is_cut };
+				     .is_cut = decoder->is_cut,
+				     .title = decoder->title,
+				     .notation = decoder->notation };
 	if (!read_any(decoder, source, value))
 		value->kind = HIT_VALUE_FAULT;
 }
 
-void decoder_read(const struct decoder *decoder, const struct reading *readings,
-		  struct hit_value *value)
+void decoder_read(const struct decoder *decoder, struct reading *readings, struct hit_value *value)
 {
 	read_value(decoder, &(struct source){ .readings = readings }, value);
 }

@@ -72,24 +72,51 @@ static void format_real(const struct hit_value *value, char text[G_ASCII_DTOSTR_
 
 static void print_value(GString *out, const struct hit_value *value);
 
-static void print_named(GString *out, const struct hit_value *value)
+/* Without a `binder` it leaves the name out. */
+static void print_named(GString *out, const struct hit_value *value, const char *binder)
 {
-	if (value->name) {
+	if (value->name && binder) {
 		hit_value_escape(out, value->name, strlen(value->name));
-		g_string_append_c(out, '=');
+		g_string_append(out, binder);
 	}
 	print_value(out, value);
 }
 
+static void print_title(GString *out, const struct hit_value *value)
+{
+	if (value->kind == HIT_VALUE_TEXT)
+		hit_value_escape(out, value->text->str, value->text->len);
+	else
+		print_value(out, value);
+}
+
 static void print_parts(GString *out, const struct hit_value *value)
 {
-	g_string_append_c(out, '{');
-	for (guint i = 0; i < value->parts->len; i++) {
-		if (i)
-			g_string_append(out, value->kind == HIT_VALUE_ARRAY ? "," : ", ");
-		print_named(out, &g_array_index(value->parts, struct hit_value, i));
+	const struct notation plain = { "{", value->kind == HIT_VALUE_ARRAY ? "," : ", ", "}",
+					.binder = "=" };
+	const struct notation *notation = value->notation ?: &plain;
+	guint first = notation->first_is_title && value->parts->len;
+
+	if (value->title)
+		hit_value_escape(out, value->title, strlen(value->title));
+	if (value->title && !value->parts->len && !value->is_cut)
+		return;
+	if (first)
+		print_title(out, &g_array_index(value->parts, struct hit_value, 0));
+	g_string_append(out, notation->open);
+	for (guint i = first; i < value->parts->len; i++) {
+		if (i > first)
+			g_string_append(out, notation->separator);
+		print_named(out, &g_array_index(value->parts, struct hit_value, i),
+			    notation->binder);
 	}
-	g_string_append(out, value->is_cut ? ",...}" : "}");
+	if (value->is_cut) {
+		g_string_append(out, !value->notation	 ? ","
+				     : value->parts->len ? notation->separator
+							 : "");
+		g_string_append(out, "...");
+	}
+	g_string_append(out, notation->close);
 }
 
 static void print_value(GString *out, const struct hit_value *value)
@@ -131,6 +158,7 @@ static void print_value(GString *out, const struct hit_value *value)
 		break;
 	case HIT_VALUE_ARRAY:
 	case HIT_VALUE_STRUCT:
+	case HIT_VALUE_WORD:
 		print_parts(out, value);
 		break;
 	}
@@ -140,7 +168,7 @@ void hit_value_print_fields(GString *out, const GArray *fields)
 {
 	for (guint i = 0; i < fields->len; i++) {
 		g_string_append_c(out, ' ');
-		print_named(out, &g_array_index(fields, struct hit_value, i));
+		print_named(out, &g_array_index(fields, struct hit_value, i), "=");
 	}
 }
 
@@ -207,6 +235,9 @@ static json_object *hit_value_json(const struct hit_value *value)
 		return array_json(value);
 	case HIT_VALUE_STRUCT:
 		return hit_value_json_fields(value->parts);
+	case HIT_VALUE_WORD:
+		return value->parts->len ? hit_value_json_fields(value->parts)
+					 : json_text(value->title);
 	}
 	return NULL;
 }

@@ -1,6 +1,8 @@
 /* The value of one field in one hit, and how it is shown. */
 #pragma once
 
+#include "dwarf/lang/pretty.h"
+
 #include <glib.h>
 #include <json.h>
 #include <stdbool.h>
@@ -18,6 +20,7 @@ enum hit_value_kind {
 	HIT_VALUE_TEXT,
 	HIT_VALUE_ARRAY,
 	HIT_VALUE_STRUCT,
+	HIT_VALUE_WORD, /* `title`, such as `nil` or `Some`, with at most one part */
 };
 
 struct hit_value {
@@ -31,6 +34,8 @@ struct hit_value {
 	GString *text; /* any bytes */
 	GArray *parts; /* of struct hit_value */
 	bool is_cut; /* the text or array goes on */
+	const char *title; /* in text, before the parts; may be NULL */
+	const struct notation *notation; /* of the parts in text; NULL for that of C */
 };
 
 /* An array of struct hit_value that frees what they hold. */

@@ -99,6 +99,14 @@ static enum truth compare_integer(const struct comparison *comparison,
 	return judge_order(comparison->relation, (number > operand) - (number < operand));
 }
 
+/* What is one of several things at each hit, such as an optional, is simply not the others. */
+static enum truth compare_unlike(const struct comparison *comparison)
+{
+	return comparison->relation == RELATION_EQUAL || comparison->relation == RELATION_UNEQUAL
+		       ? judge_order(comparison->relation, 1)
+		       : TRUTH_UNKNOWN;
+}
+
 static enum truth compare(const struct comparison *comparison, const struct hit_value *value)
 {
 	switch (value ? value->kind : HIT_VALUE_UNAVAILABLE) {
@@ -110,9 +118,16 @@ static enum truth compare(const struct comparison *comparison, const struct hit_
 		return compare_integer(comparison, value);
 	case HIT_VALUE_FLOAT:
 		return comparison->is_real ? compare_real(comparison, value, value->real)
-					   : TRUTH_UNKNOWN;
+					   : compare_unlike(comparison);
 	case HIT_VALUE_TEXT:
 		return compare_text(comparison, value->text->str);
+	case HIT_VALUE_WORD:
+		return comparison->relation == RELATION_MATCHES || !comparison->is_real
+			       ? compare_text(comparison, value->title)
+			       : compare_unlike(comparison);
+	case HIT_VALUE_ARRAY:
+	case HIT_VALUE_STRUCT:
+		return compare_unlike(comparison);
 	default:
 		return TRUTH_UNKNOWN;
 	}

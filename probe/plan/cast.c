@@ -100,7 +100,8 @@ struct value *cast_fetch(const struct machine *machine, const struct value *fetc
 static bool has_bytes(struct type *type)
 {
 	return (type->kind == TYPE_POINTER || type->kind == TYPE_ARRAY) &&
-	       type_target(type)->kind == TYPE_INTEGER && type_target(type)->size == 1;
+	       (type_target(type)->kind == TYPE_INTEGER || type_target(type)->kind == TYPE_ENUM) &&
+	       type_target(type)->size == 1;
 }
 
 bool cast_check_string(const struct machine *machine, struct type *type, GError **error)
@@ -121,9 +122,9 @@ static struct value *as_one_text(const struct machine *machine, const struct val
 	struct type *type = variable->type;
 	g_autoptr(value) slice = NULL;
 
-	if (language_sequence(machine, variable, &elements)) {
+	if (language_find_sequence(machine, variable, &elements)) {
 		type = elements.data->type;
-		slice = value_slice(value_ref(elements.data), value_extended(elements.length));
+		slice = language_slice(&elements, type);
 	} else if (variable->kind == VALUE_SLICE) {
 		slice = value_ref(variable);
 	} else if (display == DISPLAY_HEX && type->kind == TYPE_ARRAY && type->count &&

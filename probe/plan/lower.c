@@ -93,9 +93,24 @@ static char *load_static(const struct lowering *where, uint64_t address, GError 
 static char *fetch_word(const struct lowering *where, const struct value *value, unsigned loads,
 			GError **error);
 
-static char *load_from(const struct lowering *where, const struct value *address,
+static bool is_checked(const struct value *node, const void *unused G_GNUC_UNUSED)
+{
+	return node->kind == VALUE_OPERATION && node->operation == OP_CHECKED;
+}
+
+/* The kernel fetches an element whatever the length. A trace sees to the check afterwards. */
+static struct value *unchecked(const struct value *address)
+{
+	if (address->kind == VALUE_OPERATION && address->operation == OP_ADD &&
+	    is_checked(address->left, NULL))
+		return value_operate(OP_ADD, unchecked(address->left), value_ref(address->right));
+	return is_checked(address, NULL) ? unchecked(address->left) : value_ref(address);
+}
+
+static char *load_from(const struct lowering *where, const struct value *checked,
 		       bool in_user_memory, unsigned loads, GError **error)
 {
+	g_autoptr(value) address = unchecked(checked);
 	bool has_offset = address->kind == VALUE_OPERATION && address->operation == OP_ADD &&
 			  address->right->kind == VALUE_CONSTANT;
 
@@ -224,12 +239,16 @@ static bool lower_string(const struct lowering *where, const struct value *value
 {
 	struct type *type = value->type;
 	g_autofree char *name = type_name(type);
+	g_auto(sequence) text = { 0 };
 
-	if (type->kind == TYPE_STRUCT && type->language && type->language->has_counted_text)
+	if (language_find_sequence(where->binary->machine, value, &text)) {
+		if (text.is_text && text.ends_in_nul)
+			return lower_string(where, text.data, lowered, error);
 		return fail(
 			error,
 			"is a %s, whose text has no final NUL for the kernel to stop at; --trace shows it",
 			name);
+	}
 	if (!cast_check_string(where->binary->machine, type, error))
 		return false;
 	if (type->kind == TYPE_ARRAY && value->kind != VALUE_LOAD)
@@ -404,6 +423,9 @@ bool lower_value(const struct lowering *where, const struct value *value, const 
 			fail(error,
 			     "takes more than the %d characters that the kernel allows to reach it",
 			     DEFINITION_MAX_ARG_TEXT);
+	if (is_done && !lowered->caveat && value_any(value, is_checked, NULL))
+		lowered->caveat =
+			"is recorded even where the index is out of bounds, which only --trace checks";
 	if (!is_done) {
 		g_clear_pointer(&lowered->fetch, g_free);
 		g_clear_pointer(&lowered->type, g_free);

@@ -9,6 +9,8 @@ static void clear_read(void *data)
 	value_unref((struct value *)read->value);
 	if (read->count)
 		value_unref((struct value *)read->count);
+	if (read->walk)
+		iterator_unref((struct iterator *)read->walk);
 }
 
 void *read_new_reader(size_t size, const struct lowering *where, const struct plan_site *place)
@@ -36,6 +38,7 @@ int read_add(struct reader *reader, struct read read, GError **error)
 		return -1;
 	read.value = value_ref(read.value);
 	read.count = read.count ? value_ref(read.count) : NULL;
+	read.walk = read.walk ? iterator_ref(read.walk) : NULL;
 	g_array_append_val(reader->reads, read);
 	return (int)reader->reads->len - 1;
 }

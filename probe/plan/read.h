@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "dwarf/lang/iterator.h"
 #include "probe/plan/lower.h"
 #include "probe/plan/plan.h"
 #include "tracefs/record.h"
@@ -16,6 +17,15 @@ enum read_kind {
 	READ_BYTES, /* `size` bytes at the address `value`; with `count`, at most that many */
 	READ_STRING, /* the bytes at the address `value`, up to a NUL */
 	READ_BY_KERNEL, /* the text that the kernel makes of `value` for `kernel_type` */
+	READ_EACH, /* its body, for up to `size` of the elements that `walk` comes to */
+};
+
+/* When a read is of use, such as that of one variant. An engine may skip it at other times. */
+struct read_guard {
+	bool is_set;
+	int read; /* an earlier number */
+	uint64_t first, last;
+	bool is_outside; /* of that range, rather than within it */
 };
 
 struct read {
@@ -25,6 +35,10 @@ struct read {
 	unsigned size, element_size;
 	bool is_signed, in_user_memory;
 	const char *kernel_type;
+	struct read_guard guard;
+	unsigned depth; /* the number of READ_EACH in whose bodies it is */
+	const struct iterator *walk;
+	unsigned body_start, body_size; /* the reads that were added for it, just before it */
 };
 
 struct reading {
@@ -32,6 +46,7 @@ struct reading {
 	bool is_cut; /* there is more than `bytes` */
 	uint64_t number; /* extended to 64 bits */
 	struct bytes bytes;
+	unsigned elements; /* of a READ_EACH, whose number and bytes are the engine's own */
 };
 
 /* The reads of one site. Each engine puts one at the start of a struct of its own. */
@@ -46,6 +61,9 @@ struct reader {
 	/* Fills in a reading for each read. False for a record that cannot be of this site. */
 	bool (*unpack)(const struct reader *reader, const struct record *record,
 		       struct reading *readings);
+	/* Fills in those of the body of a READ_EACH. NULL in an engine that has no loops. */
+	void (*unpack_element)(const struct reader *reader, int read, unsigned element,
+			       struct reading *readings);
 	void (*clear)(struct reader *reader); /* may be NULL */
 };
 

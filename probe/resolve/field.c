@@ -1,6 +1,7 @@
 #include "probe/resolve/field.h"
 
 #include "dwarf/sites/placement.h"
+#include "dwarf/vars/conversion.h"
 #include "dwarf/vars/element.h"
 #include "dwarf/vars/go_values.h"
 #include "dwarf/vars/location.h"
@@ -23,7 +24,7 @@ struct builder {
 	GPtrArray *marker_arguments; /* NULL unless the site is a marker */
 	GPtrArray *fields;
 	GHashTable *names;
-	bool is_for_trace;
+	bool is_for_trace, is_pretty;
 };
 
 static void free_field(void *data)
@@ -46,14 +47,21 @@ GPtrArray *field_array(void)
 
 struct value *field_shown(const struct field *field, const struct machine *machine)
 {
-	return field->type && !field->fetch ? cast_variable(machine, field->value, field->type)
-					    : value_ref(field->value);
+	if (field->type && !field->fetch)
+		return cast_variable(machine, field->value, field->type);
+	return (field->is_pretty ? language_text(machine, field->value) : NULL)
+		       ?: value_ref(field->value);
+}
+
+static const struct argument *innermost(const struct argument *argument)
+{
+	return argument->operand ? innermost(argument->operand) : argument;
 }
 
 bool field_needs_frame(const struct spec *spec)
 {
 	for (guint i = 0; i < spec->arguments->len; i++)
-		if (((struct argument *)spec->arguments->pdata[i])->kind != ARGUMENT_RAW)
+		if (innermost(spec->arguments->pdata[i])->kind != ARGUMENT_RAW)
 			return true;
 	return false;
 }
@@ -109,6 +117,10 @@ static char *default_name(const struct argument *argument)
 			return g_strdup(g_array_index(argument->steps, struct step, i).member);
 	if (argument->kind == ARGUMENT_GOROUTINE)
 		return g_strdup("goid");
+	if (argument->kind == ARGUMENT_LENGTH)
+		return g_strdup("len");
+	if (argument->operand)
+		return default_name(argument->operand);
 	if (argument->kind != ARGUMENT_VARIABLE)
 		return NULL;
 	return argument->type && !argument->steps->len
@@ -121,6 +133,7 @@ static struct field *add_field(struct builder *builder, char *text)
 	struct field *field = g_new0(struct field, 1);
 
 	field->text = text;
+	field->is_pretty = builder->is_pretty;
 	g_ptr_array_add(builder->fields, field);
 	return field;
 }
@@ -243,11 +256,53 @@ static struct value *take_elements(const struct builder *builder, const struct v
 	return index ? element_at(machine, object, index, error) : NULL;
 }
 
+static char *translate_raw(const struct site *site, const char *raw, GError **error);
+
+static struct value *evaluate_register(const struct site *site, const char *name, GError **error)
+{
+	struct lowering where = field_lowering(site);
+	g_autofree char *fetch = translate_raw(site, name, error);
+
+	return fetch ? raw_value(&where, &(struct event_arg){ .fetch = fetch }) : NULL;
+}
+
+/* A cast, $len() or parentheses. */
+static struct value *apply_to_operand(const struct builder *builder,
+				      const struct argument *argument, GError **error)
+{
+	const struct site *site = builder->site;
+	g_autoptr(value) operand = argument->operand->kind == ARGUMENT_RAW
+					   ? evaluate_register(site, argument->operand->root, error)
+					   : evaluate(builder, argument->operand, error);
+
+	if (!operand || argument->kind == ARGUMENT_GROUP)
+		return g_steal_pointer(&operand);
+	if (argument->kind == ARGUMENT_CAST)
+		return conversion_apply(site, operand, argument->cast, error);
+	return element_count(site->binary->machine, operand, error);
+}
+
+/* `*r` of a reference to a struct is that struct, except that --pretty sees a smart pointer. */
+static struct value *take_target(const struct builder *builder, const struct value *object,
+				 GError **error)
+{
+	const struct machine *machine = builder->site->binary->machine;
+
+	if (object->type->kind != TYPE_REFERENCE || type_target(object->type)->kind != TYPE_STRUCT)
+		return member_target(builder->site, object, error);
+
+	g_autoptr(value) referent = member_referent(machine, object);
+
+	return (builder->is_pretty ? language_dereference(machine, referent) : NULL)
+		       ?: g_steal_pointer(&referent);
+}
+
 static struct value *evaluate(const struct builder *builder, const struct argument *argument,
 			      GError **error)
 {
 	guint first = 0;
-	struct value *at = find_root(builder, argument, &first, error);
+	struct value *at = argument->operand ? apply_to_operand(builder, argument, error)
+					     : find_root(builder, argument, &first, error);
 	bool is_user = argument->in_user_memory;
 
 	for (guint i = first; at && i < argument->steps->len + argument->dereferences; i++) {
@@ -258,11 +313,8 @@ static struct value *evaluate(const struct builder *builder, const struct argume
 
 		if (step.member)
 			at = member_find(builder->site, object, step.member, error);
-		else if (i >= argument->steps->len && object->type->kind == TYPE_REFERENCE &&
-			 type_target(object->type)->kind == TYPE_STRUCT)
-			at = member_referent(builder->site->binary->machine, object);
 		else if (i >= argument->steps->len)
-			at = member_target(builder->site, object, error);
+			at = take_target(builder, object, error);
 		else
 			at = take_elements(builder, object, &step, error);
 		if (at && is_user && object->type->kind == TYPE_POINTER)
@@ -379,7 +431,7 @@ static void add_named(struct builder *builder, const struct argument *argument, 
 	if (found)
 		set_value(builder->site, field, found, marker_argument(builder, argument->root),
 			  builder->is_for_trace);
-	else if (argument->steps->len || argument->dereferences)
+	else if (argument->steps->len || argument->dereferences || argument->operand)
 		field->problem =
 			g_strdup_printf("cannot record '%s': %s", field->text, error->message);
 	else
@@ -462,13 +514,16 @@ static bool name_arguments(struct builder *builder, const struct spec *spec, cha
 }
 
 GPtrArray *field_list(const struct spec *spec, const struct site *site, const struct marker *marker,
-		      bool is_for_trace, GError **error)
+		      const struct query *query, GError **error)
 {
 	g_autoptr(GPtrArray) fields = field_array();
 	g_autoptr(GPtrArray) marker_arguments = marker ? sdt_arguments(site, marker) : NULL;
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) taken = naming_set();
-	struct builder builder = { site, marker_arguments, fields, taken, is_for_trace };
+	struct builder builder = { site, marker_arguments, fields, taken,
+				   .is_for_trace = query->purpose == PURPOSE_TRACE };
+
+	builder.is_pretty = builder.is_for_trace && query->is_pretty;
 
 	g_ptr_array_set_size(names, (int)spec->arguments->len);
 	if (!name_arguments(&builder, spec, (char **)names->pdata, error))

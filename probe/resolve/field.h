@@ -3,6 +3,7 @@
 
 #include "dwarf/vars/sdt.h"
 #include "probe/plan/lower.h"
+#include "probe/resolve/query.h"
 #include "probe/spec/spec.h"
 
 struct field {
@@ -14,12 +15,13 @@ struct field {
 	char *fetch; /* of raw syntax, which adding hands on as it is and needs no `value` for */
 	char *problem; /* a whole message */
 	bool is_bare_result; /* just `$retval`, which perf leaves without a type */
+	bool is_pretty; /* it is shown as its language does */
 };
 
 GPtrArray *field_array(void);
 /* Of struct field. `marker` is NULL unless the site is one. Only a trace shows structs. */
 GPtrArray *field_list(const struct spec *spec, const struct site *site, const struct marker *marker,
-		      bool is_for_trace, GError **error);
+		      const struct query *query, GError **error);
 /* The value with its cast applied. It may be unavailable. */
 struct value *field_shown(const struct field *field, const struct machine *machine);
 

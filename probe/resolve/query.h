@@ -18,6 +18,7 @@ struct query {
 	const char *vmlinux, *symfs, *source;
 	int pid, target_ns; /* 0 when not given */
 	bool kernel, force, no_inlines;
+	bool is_pretty; /* values and types are shown as their language does */
 	enum return_method returns;
 	bool describes_sites; /* with their files and lines, which takes the line table */
 	uint64_t max_sites;

@@ -122,10 +122,9 @@ static bool add_site(struct resolution *resolution, const struct query *query, s
 		report_verbose("site %s, at 0x%" PRIx64, resolved->place->point, site->address);
 	}
 	/* A jump to another function only notes that the return will come from there. */
-	resolved->fields =
-		!spec || site->role == SITE_TAIL_CALL
-			? field_array()
-			: field_list(spec, site, marker, query->purpose == PURPOSE_TRACE, error);
+	resolved->fields = !spec || site->role == SITE_TAIL_CALL
+				   ? field_array()
+				   : field_list(spec, site, marker, query, error);
 	return resolved->fields;
 }
 

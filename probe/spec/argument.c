@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define USER_SUFFIX "@user"
+#define LENGTH_OF "$len("
 
 static void clear_step(void *data)
 {
@@ -32,6 +33,8 @@ void argument_free(struct argument *argument)
 {
 	g_free(argument->name);
 	g_free(argument->root);
+	g_clear_pointer(&argument->operand, argument_free);
+	g_free(argument->cast);
 	g_array_unref(argument->steps);
 	g_free(argument->type);
 	g_free(argument);
@@ -45,6 +48,27 @@ static size_t identifier_length(const char *text)
 	       (unsigned char)text[length] >= 0x80)
 		length++;
 	return length;
+}
+
+/* `text` starts with a '('. Returns the ')' that closes it, or NULL. */
+static const char *closing(const char *text)
+{
+	for (unsigned depth = 0; *text && *text != '"'; text++) {
+		depth += (*text == '(') - (*text == ')');
+		if (!depth)
+			return text;
+	}
+	return NULL;
+}
+
+size_t argument_length(const char *text, const char *spaces)
+{
+	const char *at = text;
+
+	for (; *at && !strchr(spaces, *at); at++)
+		if (*at == '(' && !memchr(text, '"', at - text))
+			at = closing(at) ?: at;
+	return at - text;
 }
 
 static bool cut_user_suffix(char *text)
@@ -96,7 +120,7 @@ static const char *read_bound(const char *at, struct bound *bound, unsigned dept
 {
 	char *end;
 
-	if (*at == '*' || (identifier_length(at) && !g_ascii_isdigit(*at))) {
+	if (*at == '*' || *at == '(' || (identifier_length(at) && !g_ascii_isdigit(*at))) {
 		bound->variable = argument_new();
 		at = read_path(at, bound->variable, depth + 1, error);
 		if (!at || (*at != '+' && *at != '-'))
@@ -129,35 +153,91 @@ static const char *read_step(const char *at, struct step *step, unsigned depth, 
 		      : refuse_text(error, "'.member', '->member' or '[index]'", at);
 }
 
-/* Returns where the path ends. */
-static const char *read_path(const char *text, struct argument *argument, unsigned depth,
-			     GError **error)
+static const char *read_name(const char *start, struct argument *argument, GError **error)
 {
-	const char *start = text + strspn(text, "*");
 	const char *at = start;
 
 	do
 		at += g_str_has_prefix(at, "::") ? 2 : 0;
 	while (identifier_length(at) && g_str_has_prefix(at += identifier_length(at), "::"));
-	if (at == start || at[-1] == ':' || g_ascii_isdigit(*start) ||
-	    depth > ARGUMENT_MAX_NESTING) {
+	if (at == start || at[-1] == ':' || g_ascii_isdigit(*start)) {
 		g_set_error(error, FAILURE, FAILURE_USAGE,
-			    depth > ARGUMENT_MAX_NESTING
-				    ? "its indexes are nested too deeply"
-				    : "it does not start with a variable's name");
+			    "it does not start with a variable's name");
 		return NULL;
 	}
+	argument->kind = at - start == strlen("$retval") && g_str_has_prefix(start, "$retval")
+				 ? ARGUMENT_RESULT
+				 : ARGUMENT_VARIABLE;
+	return at;
+}
+
+/* It may also be a register. */
+static const char *read_cast_operand(const char *at, struct argument *operand, unsigned depth,
+				     GError **error)
+{
+	if (*at != '%')
+		return read_path(at, operand, depth, error);
+	operand->kind = ARGUMENT_RAW;
+	operand->root = g_strndup(at, 1 + identifier_length(at + 1));
+	return at + strlen(operand->root);
+}
+
+/* Parentheses are a cast if a value follows them. */
+static const char *read_parentheses(const char *start, struct argument *argument, unsigned depth,
+				    GError **error)
+{
+	const char *open = strchr(start, '('), *close = closing(open);
+
+	if (!close)
+		return refuse_text(error, "a ')'", start + strlen(start));
+	argument->operand = argument_new();
+	if (open == start && close[1] &&
+	    (identifier_length(close + 1) || strchr("*(%", close[1]))) {
+		argument->kind = ARGUMENT_CAST;
+		argument->cast = g_strndup(open + 1, close - open - 1);
+		return read_cast_operand(close + 1, argument->operand, depth + 1, error);
+	}
+	argument->kind = open == start ? ARGUMENT_GROUP : ARGUMENT_LENGTH;
+
+	const char *end = read_path(open + 1, argument->operand, depth + 1, error);
+
+	return !end ? NULL : end == close ? end + 1 : refuse_text(error, "a ')'", end);
+}
+
+static bool ends_in_slice(const struct argument *argument)
+{
+	const GArray *steps = argument->steps;
+
+	return steps->len ? g_array_index(steps, struct step, steps->len - 1).is_slice
+			  : argument->operand && ends_in_slice(argument->operand);
+}
+
+/* Returns where the path ends. */
+static const char *read_path(const char *text, struct argument *argument, unsigned depth,
+			     GError **error)
+{
+	const char *start = text + strspn(text, "*");
+
+	if (depth > ARGUMENT_MAX_NESTING) {
+		g_set_error(error, FAILURE, FAILURE_USAGE,
+			    "its indexes and parentheses are nested too deeply");
+		return NULL;
+	}
+
+	const char *at = *start == '(' || g_str_has_prefix(start, LENGTH_OF)
+				 ? read_parentheses(start, argument, depth, error)
+				 : read_name(start, argument, error);
+
+	if (!at)
+		return NULL;
 	argument->dereferences = start - text;
 	argument->root = g_strndup(start, at - start);
-	argument->kind =
-		g_str_equal(argument->root, "$retval") ? ARGUMENT_RESULT : ARGUMENT_VARIABLE;
-	for (bool is_slice = false;
-	     at && !is_slice && (*at == '.' || *at == '[' || g_str_has_prefix(at, "->"));) {
+	while (at && argument->kind != ARGUMENT_CAST && !ends_in_slice(argument) &&
+	       (*at == '.' || *at == '[' || g_str_has_prefix(at, "->"))) {
 		struct step step = { 0 };
 
 		at = read_step(at, &step, depth, error);
 		g_array_append_val(argument->steps, step);
-		is_slice = step.is_slice;
 	}
 	if (!at || argument->steps->len + argument->dereferences <= ARGUMENT_MAX_STEPS)
 		return at;
@@ -185,7 +265,7 @@ static bool read_body(const char *body, struct argument *argument, GError **erro
 		return !(argument->name || argument->type) ||
 		       fail(error, "%s takes neither a name nor a type", body);
 	}
-	if (!strchr("%@+-\\$", *body) ||
+	if (!strchr("%@+-\\$", *body) || g_str_has_prefix(body, LENGTH_OF) ||
 	    (g_str_has_prefix(start, "$retval") && identifier_length(start) == strlen("$retval"))) {
 		const char *end = read_path(body, argument, 0, error);
 

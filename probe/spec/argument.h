@@ -16,6 +16,9 @@ enum argument_kind {
 	ARGUMENT_RESULTS, /* $results */
 	ARGUMENT_GOROUTINE, /* $goid */
 	ARGUMENT_RAW, /* the kernel's own fetch syntax */
+	ARGUMENT_LENGTH, /* $len(`operand`) */
+	ARGUMENT_CAST, /* (`cast`)`operand` */
+	ARGUMENT_GROUP, /* (`operand`) */
 };
 
 /* An index, or an end of a slice: `2`, `n`, `p->len-1`. */
@@ -33,13 +36,17 @@ struct step {
 struct argument {
 	enum argument_kind kind;
 	char *name; /* NULL when none was given */
-	char *root; /* the variable, or the raw fetch */
+	char *root; /* the variable or the raw fetch; with an operand, all up to the steps */
+	struct argument *operand; /* may be NULL */
+	char *cast; /* a type as the program's language writes it, or NULL */
 	GArray *steps; /* of struct step */
 	unsigned dereferences; /* the `*`s in front */
 	char *type; /* NULL when none was given */
 	bool in_user_memory;
 };
 
+/* Of the argument that `text` starts with: up to a space, unless that is within a cast. */
+size_t argument_length(const char *text, const char *spaces);
 struct argument *argument_parse(const char *text, GError **error);
 void argument_free(struct argument *argument);
 typedef struct argument argument;

@@ -248,7 +248,7 @@ static bool read_event_name(const char **at, struct spec *spec, GError **error)
 static bool read_arguments(const char *at, struct spec *spec, GError **error)
 {
 	while (*(at += strspn(at, SPACES))) {
-		g_autofree char *word = g_strndup(at, strcspn(at, SPACES));
+		g_autofree char *word = g_strndup(at, argument_length(at, SPACES));
 		struct argument *argument = argument_parse(word, error);
 
 		if (!argument)

@@ -108,7 +108,10 @@ static struct decoder *decode_field(struct captures *captures, struct capture *c
 {
 	const struct field *field = capture->site->fields->pdata[position];
 	g_autoptr(GError) reason = NULL;
-	struct decoder *decoder = shown ? decoder_of(capture->reader, shown, &reason) : NULL;
+	struct decoder *decoder = !shown	     ? NULL
+				  : field->is_pretty ? decoder_pretty(capture->reader, shown,
+								      field->is_implied, &reason)
+						     : decoder_of(capture->reader, shown, &reason);
 
 	misses_note(misses, capture->site, field, reason ? reason->message : NULL);
 	captures->unsupported += g_error_matches(reason, FAILURE, FAILURE_UNSUPPORTED);

@@ -84,8 +84,40 @@ static bool check_number(const struct comparison *comparison, const struct decod
 			    : "");
 }
 
+static bool check(const struct comparison *comparison, const struct decoder *field, GError **error);
+
+/* It has to suit one of the things that the field may be. */
+static bool check_choice(const struct comparison *comparison, const struct decoder *field,
+			 GError **error)
+{
+	g_autoptr(GString) words = g_string_new(NULL);
+
+	for (guint i = 0; i < field->parts->len; i++) {
+		const struct decoder *each = field->parts->pdata[i];
+
+		if (each->kind != HIT_VALUE_UNAVAILABLE && check(comparison, each, NULL))
+			return true;
+		if (each->kind == HIT_VALUE_WORD)
+			g_string_append_printf(words, "%s%s", words->len ? ", " : "", each->title);
+	}
+	g_set_error(error, FAILURE, FAILURE_REFUSED, "--where cannot use '%s' between %s and %s",
+		    where_relation_text(comparison->relation), comparison->field, comparison->text);
+	if (words->len)
+		failure_hint(error, "name a member, as %s.MEMBER, or test whether it is one of: %s",
+			     comparison->field, words->str);
+	return false;
+}
+
 static bool check(const struct comparison *comparison, const struct decoder *field, GError **error)
 {
+	if (field->form == DECODE_CHOICE)
+		return check_choice(comparison, field, error);
+	if (field->kind == HIT_VALUE_WORD)
+		return comparison->relation == RELATION_MATCHES ||
+		       (is_equality(comparison->relation) &&
+			g_str_equal(comparison->text, field->title)) ||
+		       fail(error, "--where compares %s, which is always %s, with '%s'",
+			    comparison->field, field->title, comparison->text);
 	if (field->kind == HIT_VALUE_ARRAY || field->kind == HIT_VALUE_STRUCT)
 		return fail(
 			error,
@@ -194,6 +226,8 @@ static struct test test_of(const struct comparison *comparison, const struct cap
 					      ?: builtin.read ? &builtin
 							      : NULL;
 
+	if (field && field->is_chosen)
+		return (struct test){ .kind = TEST_UNKNOWN };
 	if (!field || field->form == DECODE_NONE)
 		return (struct test){ .kind = TEST_MISSING };
 	if (field->form == DECODE_TEXT || field->form == DECODE_TEXT_TO_NUL)

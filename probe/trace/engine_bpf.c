@@ -1,6 +1,7 @@
 /* The BPF engine: an event and a program for each set of sites that one program can tell apart. */
 #include "dwarf/base/failure.h"
 #include "probe/base/report.h"
+#include "probe/bpf/each.h"
 #include "probe/bpf/filter.h"
 #include "probe/bpf/loader.h"
 #include "probe/bpf/program.h"
@@ -24,6 +25,7 @@ struct bpf_reader {
 	struct reader reader;
 	const struct environment *environment;
 	unsigned insns, room;
+	uint64_t loop_steps;
 };
 
 struct program {
@@ -54,12 +56,17 @@ static bool accept(struct reader *reader, const struct read *read, GError **erro
 
 	if (!reads_emit(&(struct emitter){ &code, own->environment, reader }, read, 0, error))
 		return false;
+	/* Each loop leaves half to those after it. */
+	if (code.loop_steps > (EACH_MAX_STEPS - own->loop_steps) / 2)
+		return fail(error,
+			    "does not fit, as the kernel checks only so many loops in one program");
 	reader->is_full |= reader->reads->len >= RECORD_MAX_READS ||
 			   own->insns + code.insns->len > MAX_READ_INSNS;
 	if (reader->is_full)
 		return fail(error, "does not fit, as the kernel takes only so much in one program");
 	own->insns += code.insns->len;
-	own->room += reads_room(read);
+	own->loop_steps += read->depth ? 0 : code.loop_steps;
+	own->room = read->kind == READ_EACH ? RECORD_MAX_RECORD : own->room + reads_room(read);
 	return true;
 }
 
@@ -70,6 +77,7 @@ struct reader *engine_new_bpf_reader(const struct resolved_site *site, unsigned 
 
 	own->reader.accept = accept;
 	own->reader.unpack = reads_unpack;
+	own->reader.unpack_element = reads_unpack_element;
 	own->environment = environment;
 	return &own->reader;
 }

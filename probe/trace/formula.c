@@ -315,8 +315,10 @@ bool formula_evaluate(const struct formula *formula, const struct record_form *f
 {
 	uint64_t left = 0, right = 0;
 
-	if ((formula->left && !formula_evaluate(formula->left, form, record, &left)) ||
-	    (formula->right && !formula_evaluate(formula->right, form, record, &right)))
+	if (formula->left && !formula_evaluate(formula->left, form, record, &left))
+		return false;
+	if (formula->right && (left || formula->operation != OP_IF) &&
+	    !formula_evaluate(formula->right, form, record, &right))
 		return false;
 	switch (formula->kind) {
 	case FORMULA_CONSTANT:

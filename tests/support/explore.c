@@ -23,6 +23,34 @@ struct binary *explore_open(GBytes *image)
 	return file ? binary_new(BINARY_USER, file, file->path, &(struct search){ 0 }, NULL) : NULL;
 }
 
+static void prettify(const struct machine *machine, const struct value *value, unsigned *budget);
+
+static void prettify_leaves(const struct machine *machine, const struct pretty *shown,
+			    unsigned *budget)
+{
+	if (shown->kind == PRETTY_VALUE)
+		prettify(machine, shown->value, budget);
+	for (guint i = 0; i < shown->parts->len; i++)
+		prettify_leaves(machine, shown->parts->pdata[i], budget);
+}
+
+static void prettify(const struct machine *machine, const struct value *value, unsigned *budget)
+{
+	if (!*budget)
+		return;
+	(*budget)--;
+
+	g_autoptr(value) object = language_is_reference(value->type)
+					  ? access_element(machine, value, 0)
+					  : value_ref(value);
+	g_autoptr(value) length = language_length(machine, object);
+	g_autoptr(pretty) shown = language_prettify(machine, object, 0);
+
+	g_assert_true(!length || length->type);
+	if (shown)
+		prettify_leaves(machine, shown, budget);
+}
+
 static void lower_all(const struct site *site, const GPtrArray *variables)
 {
 	const struct lowering where = { site->binary, site->address, site->role == SITE_RETURN };
@@ -33,6 +61,7 @@ static void lower_all(const struct site *site, const GPtrArray *variables)
 		struct lowered lowered;
 
 		g_free(type_name(variable->value->type));
+		prettify(site->binary->machine, variable->value, &(unsigned){ MAX_EACH });
 		lower_any_part(&where, variable->value, NULL);
 		if (!lower_value(&where, variable->value, NULL, &lowered, &refusal)) {
 			g_assert_nonnull(refusal);

@@ -75,7 +75,7 @@ static struct value *random_tree(GRand *random, int depth)
 	default:
 		left = random_tree(random, depth - 1);
 		right = random_tree(random, depth - 1);
-		return value_operate(pick(random, OP_WITHIN + 1), left, right);
+		return value_operate(pick(random, OP_CHECKED + 1), left, right);
 	}
 }
 
@@ -137,6 +137,8 @@ static uint64_t evaluate(struct meaning *meaning, const struct value *tree, unsi
 		copy(meaning, left, &result, MIN(tree->size, size));
 		return result;
 	case VALUE_OPERATION:
+		if (tree->operation == OP_IF && !left)
+			return 0;
 		meaning->has_fault |= !value_compute(tree->operation, left,
 						     evaluate(meaning, tree->right, 8), &result);
 		return result;

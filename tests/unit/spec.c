@@ -101,11 +101,23 @@ static char *random_spec(GRand *random)
 					     "t<u<int> >" };
 	static const char *const parts[] = { "",       "",	 ":12",	 "+7",	      "%return",
 					     ";*a=b*", ";x\\ y", "@a.c", "@a\\:b.c:3" };
-	static const char *const arguments[] = {
-		" v",	    " n=a->b.c[2]:u8", " *p",	  " $vars", " $params",
-		" %di:s32", " +8(%si):string", " @sym+4", " ns::g", " p->s:string@user",
-		" a[-1]",   " b=x:b3@2/32",    " \\7"
-	};
+	static const char *const arguments[] = { " v",
+						 " n=a->b.c[2]:u8",
+						 " *p",
+						 " $vars",
+						 " $params",
+						 " %di:s32",
+						 " +8(%si):string",
+						 " @sym+4",
+						 " ns::g",
+						 " p->s:string@user",
+						 " a[-1]",
+						 " ((struct a *)p)->b",
+						 " n=$len(*v)",
+						 " *(ns::T<int, 2> *)%di:u8",
+						 " v[(int)i]",
+						 " b=x:b3@2/32",
+						 " \\7" };
 	GString *text = g_string_new(PICK(random, events));
 
 	g_string_append(text, PICK(random, names));

@@ -1,0 +1,394 @@
+#include "probe/hit/decoder_builder.h"
+
+#include "dwarf/base/failure.h"
+#include "dwarf/lang/language.h"
+#include "probe/plan/regs.h"
+
+struct decoder *decoder_new(struct decoder decoder)
+{
+	return g_memdup2(&decoder, sizeof(decoder));
+}
+
+static struct decoder *new_whole(enum hit_value_kind kind)
+{
+	return decoder_new(
+		(struct decoder){ .form = DECODE_PARTS, .kind = kind, .parts = decoder_array() });
+}
+
+struct decoder *decoder_refuse(const char *reason, GError **error)
+{
+	g_set_error_literal(error, FAILURE, FAILURE_REFUSED, reason);
+	return NULL;
+}
+
+struct decoder *decoder_with_read(struct builder *builder, struct decoder decoder, struct read read,
+				  GError **error)
+{
+	if (builder->run) {
+		builder->run->needs_reads = true;
+		return decoder_refuse("lies outside the elements of the slice", error);
+	}
+	read.guard = builder->guard;
+	read.depth = builder->walks;
+	decoder.read = read_add(builder->reader, read, error);
+	return decoder.read < 0 ? NULL : decoder_new(decoder);
+}
+
+/* HIT_VALUE_UNAVAILABLE for a type that is not one number. */
+static enum hit_value_kind number_kind(const struct type *type)
+{
+	if (!type->size || type->size > sizeof(uint64_t) || (type->size & (type->size - 1)))
+		return HIT_VALUE_UNAVAILABLE;
+	if (type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE ||
+	    type->display == DISPLAY_SYMBOL)
+		return HIT_VALUE_POINTER;
+	if (type->kind == TYPE_BOOL)
+		return HIT_VALUE_BOOL;
+	if (type->kind == TYPE_FLOAT && type->size >= sizeof(float))
+		return HIT_VALUE_FLOAT;
+	if (!type_is_scalar(type))
+		return HIT_VALUE_UNAVAILABLE;
+	return type->display == DISPLAY_HEX ? HIT_VALUE_HEX
+	       : type->is_signed	    ? HIT_VALUE_SIGNED
+					    : HIT_VALUE_UNSIGNED;
+}
+
+static bool is_outside_element(const struct value *node, const void *unused G_GNUC_UNUSED)
+{
+	return node->kind == VALUE_LOAD
+		       ? node->left->kind != VALUE_CONSTANT
+		       : node->kind != VALUE_CONSTANT && node->kind != VALUE_BITS &&
+				 node->kind != VALUE_OPERATION;
+}
+
+static struct decoder *build_number(struct builder *builder, const struct value *value,
+				    GError **error)
+{
+	struct type *type = value->type;
+	struct decoder number = { .form = DECODE_NUMBER,
+				  .kind = number_kind(type),
+				  .size = type->size,
+				  .enumeration = type->kind == TYPE_ENUM ? type : NULL,
+				  .is_kernel_symbol = type->display == DISPLAY_SYMBOL };
+
+	if (number.kind == HIT_VALUE_UNAVAILABLE)
+		return decoder_refuse("has a type that cannot be shown", error);
+	if (!builder->run || value_any(value, is_outside_element, NULL))
+		return decoder_with_read(
+			builder, number,
+			(struct read){ READ_NUMBER, value, .size = number.size,
+				       .is_signed = number.kind == HIT_VALUE_SIGNED },
+			error);
+	number.form = DECODE_COMPUTED;
+	number.tree = value_ref(value);
+	return decoder_new(number);
+}
+
+static struct decoder *build_character(struct builder *builder, const struct value *value,
+				       GError **error)
+{
+	struct decoder *byte = build_number(builder, value, error);
+	struct decoder *text = byte ? new_whole(HIT_VALUE_TEXT) : NULL;
+
+	if (text) {
+		text->form = DECODE_CHARACTERS;
+		g_ptr_array_add(text->parts, byte);
+	}
+	return text;
+}
+
+bool decoder_add_part(struct builder *builder, struct decoder *whole, const struct pretty *shown,
+		      GError **first_error)
+{
+	if (++builder->parts > DECODER_MAX_PARTS) {
+		whole->is_cut = true;
+		return false;
+	}
+
+	struct decoder *part =
+		decoder_build_pretty(builder, shown, *first_error ? NULL : first_error);
+
+	whole->is_cut = builder->reader->is_full;
+	if (whole->is_cut && (!part || !part->parts)) {
+		decoder_free(part);
+		return false;
+	}
+	part = part ?: decoder_new((struct decoder){ .kind = HIT_VALUE_UNAVAILABLE });
+	part->name = g_strdup(shown->name);
+	part->is_optional = shown->is_optional;
+	g_ptr_array_add(whole->parts, part);
+	return !whole->is_cut;
+}
+
+static bool add_value(struct builder *builder, struct decoder *whole, const char *name,
+		      struct value *value, GError **first_error)
+{
+	return decoder_add_part(
+		builder, whole,
+		&(struct pretty){ .kind = PRETTY_VALUE, .name = name, .value = value },
+		first_error);
+}
+
+static bool has_any_part(const struct decoder *whole)
+{
+	for (guint i = 0; i < whole->parts->len; i++)
+		if (((const struct decoder *)whole->parts->pdata[i])->kind != HIT_VALUE_UNAVAILABLE)
+			return true;
+	return false;
+}
+
+struct decoder *decoder_finish(struct decoder *whole, GError *first_error, GError **error)
+{
+	if (!first_error || has_any_part(whole)) {
+		g_clear_error(&first_error);
+		return whole;
+	}
+	decoder_free(whole);
+	g_propagate_error(error, first_error);
+	return NULL;
+}
+
+/* The members of bases, and of anonymous structs and unions, count as the object's own. */
+static bool add_members(struct builder *builder, struct decoder *whole, const struct value *object,
+			GHashTable *virtual_bases, GError **first_error)
+{
+	size_t count;
+	const struct member *members = type_members(object->type, &count);
+	bool has_room = ++builder->depth <= DECODER_MAX_DEPTH;
+
+	whole->is_cut |= !has_room;
+	for (size_t i = 0; has_room && i < count; i++) {
+		if (members[i].kind == MEMBER_STATIC ||
+		    (builder->is_pretty && g_str_has_prefix(members[i].name ?: "", "_vptr")) ||
+		    (members[i].kind == MEMBER_VIRTUAL_BASE &&
+		     !g_hash_table_add(virtual_bases, type_name(members[i].type))))
+			continue;
+
+		g_autoptr(value) part = access_member(builder->machine, object, &members[i]);
+
+		if (members[i].name && members[i].kind == MEMBER_FIELD)
+			has_room = add_value(builder, whole, members[i].name, part, first_error);
+		else if (part->type->kind == TYPE_STRUCT)
+			has_room = ++builder->parts <= DECODER_MAX_PARTS &&
+				   add_members(builder, whole, part, virtual_bases, first_error);
+	}
+	builder->depth--;
+	return has_room;
+}
+
+static struct decoder *build_struct(struct builder *builder, const struct value *object,
+				    GError **error)
+{
+	GError *first_error = NULL;
+
+	if (object->type->is_opaque)
+		return decoder_refuse("is of a type that the debug info only declares", error);
+
+	struct decoder *whole = new_whole(HIT_VALUE_STRUCT);
+	/* Several ways may lead to one of these, and it is there only once. */
+	g_autoptr(GHashTable) virtual_bases =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	add_members(builder, whole, object, virtual_bases, &first_error);
+	return decoder_finish(whole, first_error, error);
+}
+
+/* `unsigned char` and `uint8_t` are mostly bytes. */
+static bool is_character(const struct type *type)
+{
+	return type->is_char && type->size == 1 &&
+	       (type->is_signed || g_strcmp0(type->name, "char") == 0);
+}
+
+/* Elements that lie one after another are read at once, and told apart here. */
+static struct decoder *build_run(struct builder *builder, const struct value *array,
+				 enum decoder_form form, struct read read, GError **error)
+{
+	struct type *type = type_target(array->type);
+	g_autoptr(value) first = value_typed(value_load(value_constant(0), type->size), type);
+	struct builder inner = decoder_inner(builder);
+	struct run trial = { 0 };
+	g_autoptr(GError) cause = NULL;
+
+	inner.run = &trial;
+	inner.parts = 0;
+
+	g_autoptr(decoder) element =
+		form == DECODE_RUN ? decoder_build(&inner, first, &cause) : NULL;
+
+	if (trial.needs_reads && read.count &&
+	    (builder->is_pretty || builder->reader->unpack_element))
+		return decoder_build_each(builder, array, error);
+	if (cause) {
+		g_propagate_error(error, g_steal_pointer(&cause));
+		return NULL;
+	}
+	read.kind = READ_BYTES;
+	read.value = array->left;
+	read.element_size = type->size;
+	read.in_user_memory = array->in_user_memory;
+
+	struct decoder *run = decoder_with_read(
+		builder,
+		(struct decoder){ .form = form,
+				  .kind = element ? HIT_VALUE_ARRAY : HIT_VALUE_TEXT,
+				  .size = type->size },
+		read, error);
+
+	if (run && element) {
+		run->parts = decoder_array();
+		g_ptr_array_add(run->parts, g_steal_pointer(&element));
+	}
+	return run;
+}
+
+static struct decoder *build_slice(struct builder *builder, const struct value *slice,
+				   GError **error)
+{
+	enum type_display display = slice->type->display;
+	uint64_t size = type_target(slice->type)->size;
+
+	if (builder->run) {
+		builder->run->needs_reads = true;
+		return decoder_refuse("lies outside the elements of the slice", error);
+	}
+	if (!size)
+		return decoder_refuse("has elements of no known size", error);
+	if (size > READ_MAX_BYTES)
+		return decoder_refuse(
+			"has elements that are too large for a slice; name one, and its members",
+			error);
+	return build_run(
+		builder, slice,
+		display == DISPLAY_TEXT	 ? DECODE_TEXT
+		: display == DISPLAY_HEX ? DECODE_HEX_DIGITS
+					 : DECODE_RUN,
+		(struct read){ .count = slice->right, .size = READ_MAX_BYTES / size * size },
+		error);
+}
+
+static struct decoder *build_elements(struct builder *builder, const struct value *array,
+				      unsigned count, GError **error)
+{
+	struct decoder *whole = new_whole(HIT_VALUE_ARRAY);
+	GError *first_error = NULL;
+
+	builder->depth++;
+	for (unsigned i = 0; i < count && builder->depth <= DECODER_MAX_DEPTH; i++) {
+		g_autoptr(value) part = access_element(builder->machine, array, i);
+
+		if (!add_value(builder, whole, NULL, part, &first_error))
+			break;
+	}
+	builder->depth--;
+	whole->is_cut |= whole->parts->len < count;
+	if (is_character(type_target(array->type)) && !first_error) {
+		whole->kind = HIT_VALUE_TEXT;
+		whole->form = DECODE_CHARACTERS;
+	}
+	return decoder_finish(whole, first_error, error);
+}
+
+static struct decoder *build_array(struct builder *builder, const struct value *array,
+				   GError **error)
+{
+	struct type *type = type_target(array->type);
+	unsigned count = MIN(array->type->count,
+			     is_character(type) ? DECODER_MAX_CHARACTERS : DECODER_MAX_ELEMENTS);
+	struct decoder *whole = NULL;
+
+	if (!count)
+		return decoder_refuse(
+			"is an array of no known length; name an element, or give a :TYPE[N]",
+			error);
+	if (number_kind(type) != HIT_VALUE_UNAVAILABLE && array->kind == VALUE_LOAD &&
+	    array->size >= array->type->size)
+		whole = build_run(builder, array,
+				  is_character(type) ? DECODE_TEXT_TO_NUL : DECODE_RUN,
+				  (struct read){ .size = count * type->size }, NULL);
+	whole = whole ?: build_elements(builder, array, count, error);
+	if (whole)
+		whole->is_cut |= count < array->type->count;
+	if (whole && builder->is_pretty && array->type->language)
+		whole->notation = array->type->language->array_notation;
+	return whole;
+}
+
+/* Go's and Rust's strings. NULL for any other value. */
+static struct value *counted_text(const struct machine *machine, const struct value *value)
+{
+	g_auto(sequence) text = { 0 };
+
+	if (!language_sequence(machine, value, &text) || !text.is_text || text.is_class)
+		return NULL;
+	return language_slice(&text, type_array_of(type_integer(1, false), 0, DISPLAY_TEXT));
+}
+
+bool decoder_is_text(const struct machine *machine, const struct value *value)
+{
+	g_autoptr(value) counted = counted_text(machine, value);
+
+	return counted || value->kind == VALUE_SLICE || value->type->kind == TYPE_STRING;
+}
+
+struct decoder *decoder_build_plain(struct builder *builder, const struct value *given,
+				    GError **error)
+{
+	g_autoptr(value) counted = counted_text(builder->machine, given);
+	const struct value *value = counted ?: given;
+	const struct type *type = value->type;
+	struct decoder text = { .form = DECODE_TEXT, .kind = HIT_VALUE_TEXT };
+
+	if (value->kind == VALUE_UNAVAILABLE)
+		return decoder_refuse(value->reason, error);
+	if (value->kind == VALUE_SLICE)
+		return build_slice(builder, value, error);
+	if (type->kind == TYPE_STRING)
+		return decoder_with_read(builder, text,
+					 (struct read){ READ_STRING, value, .size = READ_MAX_BYTES,
+							.in_user_memory = type->in_user_memory },
+					 error);
+	if (type->display == DISPLAY_BY_KERNEL)
+		return decoder_with_read(
+			builder, text,
+			(struct read){ READ_BY_KERNEL, value, .kernel_type = type->name }, error);
+	if (type->kind == TYPE_STRUCT)
+		return build_struct(builder, value, error);
+	if (type->kind == TYPE_ARRAY)
+		return build_array(builder, value, error);
+	return (type->display == DISPLAY_TEXT ? build_character : build_number)(builder, value,
+										error);
+}
+
+struct builder decoder_inner(const struct builder *builder)
+{
+	struct builder inner = *builder;
+
+	inner.depth++;
+	return inner;
+}
+
+static struct builder builder_for(struct reader *reader)
+{
+	const struct binary *binary = reader->where.binary;
+
+	return (struct builder){ .reader = reader,
+				 .machine = binary ? binary->machine : regs_kernel_machine() };
+}
+
+struct decoder *decoder_of(struct reader *reader, const struct value *value, GError **error)
+{
+	struct builder builder = builder_for(reader);
+
+	return decoder_build(&builder, value, error);
+}
+
+struct decoder *decoder_pretty(struct reader *reader, const struct value *value, bool is_brief,
+			       GError **error)
+{
+	struct builder builder = builder_for(reader);
+
+	builder.is_pretty = true;
+	builder.is_brief = is_brief;
+	return decoder_build(&builder, value, error);
+}
