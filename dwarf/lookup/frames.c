@@ -3,6 +3,8 @@
 #include "dwarf/lookup/function_instance.h"
 #include "dwarf/lookup/unit_line.h"
 
+#include <string.h>
+
 struct position {
 	uint64_t address;
 	struct scope *scope;
@@ -40,6 +42,32 @@ static const char *intern(char *text)
 
 	g_free(text);
 	return interned;
+}
+
+/*
+ * Equal functions may share one body, whose lines are those of the one that has the DIE. A name
+ * that is better known than that one is an alias.
+ */
+static const struct symbol *described_symbol(struct function *function, const struct symbol *best)
+{
+	Dwarf_Die *die = function && function->root ? &function->root->die : NULL;
+	const char *name = die ? die_linkage_name(die) ?: die_name(die) : NULL;
+
+	if (!best || !name)
+		return best;
+
+	g_autoptr(GPtrArray) all =
+		symtab_starting_at(binary_symtab(function->binary), best->address);
+
+	for (guint i = 0; i < all->len; i++) {
+		const struct symbol *other = all->pdata[i];
+		g_autofree char *stem = demangle_stem(other->name, NULL);
+
+		if (g_str_equal(stem, name) && other->is_global == best->is_global &&
+		    strspn(name, "_") == strspn(best->name, "_"))
+			return other;
+	}
+	return best;
 }
 
 /*
@@ -82,7 +110,7 @@ static struct frames *describe(struct binary *binary, struct function *function,
 		at.file = die_file(binary, &at.scope->die, DW_AT_call_file);
 		at.line = at.scope->call_line;
 	}
-	add_item(frames, outermost_name(function, symbol), &at);
+	add_item(frames, outermost_name(function, described_symbol(function, symbol)), &at);
 	if (symbol) {
 		frames->symbol = intern(demangle_name(symbol->name, false));
 		frames->start = symbol->address;

@@ -4,7 +4,8 @@ gdb runs the program here, and probe in the guest. It does the same in both.
 
 Where several rows of the line table share an address, gdb takes one that starts a statement, though
 that has no code: for a call at methodobject.c:514 it says methodobject.h:52, of a function that has
-returned. There the line has to be llvm-addr2line's.
+returned. It also keeps only 16 bits of the line of an inlined call. So a line that is not gdb's has
+to be llvm-addr2line's.
 """
 import json
 import os
@@ -63,10 +64,11 @@ def gdbs_stacks():
     return dict(random.Random(15).sample(usable, PLACES))
 
 
-def lines_by_llvm(addresses):
-    places = run("llvm-addr2line", "-e", debug_file(), input="\n".join(map(hex, addresses)).encode()).lines
-    found = [re.match(r"(?:.*/)?(.*):(\d+)", place) for place in places]
-    return {address: (match[1], int(match[2])) for address, match in zip(addresses, found)}
+def places_by_llvm(addresses):
+    """For each address, the places of its frames from the innermost."""
+    out = run("llvm-addr2line", "-ai", "-e", debug_file(), input="\n".join(map(hex, addresses)).encode()).ok().out
+    return {int(address, 16): [(file, int(line)) for file, line in re.findall(r"([^/\n]+):(\d+)", places)]
+            for address, places in re.findall(r"^(0x\w+)\n((?:(?!0x).*\n)+)", out, re.M)}
 
 
 def instruction(frame, stack):
@@ -83,7 +85,7 @@ def is_same_call(ours, theirs):
     if ours["binary"] != str(python()):
         return ours["function"] in theirs["function"] and ours["inlined"] == theirs["inlined"]
     return (ours["address"], ours["inlined"]) == (theirs["address"], theirs["inlined"]) and \
-        theirs["function"] in (ours["function"], ours["symbol"])
+        re.fullmatch(rf"{ours['function']}(\.\w+)*", theirs["function"])  # gdb keeps some `.isra.0`
 
 
 def test_stacks_equal_gdbs(guest, engine, gdbs_stacks):
@@ -91,18 +93,20 @@ def test_stacks_equal_gdbs(guest, engine, gdbs_stacks):
     result = guest.probe("--symfs", root(), "-x", python(), "--json", "--stack", *specs,
                          "--", *ENVIRONMENT, python(), *ARGUMENTS, timeout=900)
     hits = [json.loads(text) for text in result.lines]
-    assert not any(hit["stack_cut_short"] for hit in hits)
     pairs = [pair for spec, stacks in gdbs_stacks.items()
-             for pair in zip([hit["stack"] for hit in hits if hit["event"] == f"at_{spec}"], stacks, strict=True)]
-    second_opinion = lines_by_llvm(list({instruction(frame, stack) for stack, _ in pairs for frame in stack}))
-    tally = Counter(places=len(gdbs_stacks), stacks=len(pairs))
-    for stack, gdbs in pairs:
-        assert len(stack) == len(gdbs), (stack, gdbs)
-        for inner, ours, theirs in zip([None, *stack], stack, gdbs):
+             for pair in zip([hit for hit in hits if hit["event"] == f"at_{spec}"], stacks, strict=True)]
+    second_opinion = places_by_llvm({instruction(frame, hit["stack"]) for hit in hits for frame in hit["stack"]})
+    tally = Counter(places=len(gdbs_stacks), stacks=len(pairs), cut=sum(hit["stack_cut_short"] for hit in hits))
+    for hit, gdbs in pairs:
+        stack = hit["stack"]
+        assert len(stack) < len(gdbs) if hit["stack_cut_short"] else len(stack) == len(gdbs), (stack, gdbs)
+        depth = 0
+        for ours, theirs in zip(stack, gdbs):
             assert is_same_call(ours, theirs), (ours, theirs)
             if place(ours) != place(theirs):
-                assert not (inner and inner["inlined"]), (ours, theirs)
-                assert place(ours) == second_opinion[instruction(ours, stack)], (ours, theirs)
+                assert place(ours) == second_opinion[instruction(ours, stack)][depth], (ours, theirs)
+            depth = depth + 1 if ours["inlined"] else 0
             tally.update({"frames": 1, "inlined": ours["inlined"], "lines that are llvm's": place(ours) != place(theirs)})
     print(f"\n{dict(tally)}")
-    assert tally["inlined"] > PLACES
+    # perf copies less of a stack than BPF, which a larger sample comes up against.
+    assert tally["inlined"] > PLACES and tally["cut"] <= (PLACES // 25 if engine == "tracefs" else 0)

@@ -66,6 +66,12 @@ def test_each_way_to_a_function(guest, engine, compiler):
     assert ways["no return"]["stack"][2]["symbol"] == ("check.cold" if compiler == "gcc" else "check")
 
 
+def test_folded_functions_keep_their_names(guest):
+    program = fixture("twins", "clang-icf")
+    hits = trace(guest, "-x", program, "--force", "--trace", "castor", "--trace", "pollux", "--", program)
+    assert {(hit["event"], names(hit)) for hit in hits} == {("castor", "castor main"), ("pollux", "pollux main")}
+
+
 def test_line_tables_alone(guest):
     """clang then describes only the functions that have others inlined into them."""
     program = fixture("callers", "calling-lines")
