@@ -4,7 +4,13 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
+
+static bool with_source;
+
+void backtrace_show_source(bool is_shown)
+{
+	with_source = is_shown;
+}
 
 static const struct frame *frame_at(const struct stack *stack, guint position)
 {
@@ -28,7 +34,7 @@ static void append_symbol(GString *out, const struct frame *frame)
 	}
 }
 
-static void append_frame(GString *out, const struct frame *frame, bool with_source)
+static void append_frame(GString *out, const struct frame *frame)
 {
 	if (frame->is_inlined)
 		append_escaped(out, "\t", frame->function ?: "<unresolved>");
@@ -48,11 +54,9 @@ static void append_frame(GString *out, const struct frame *frame, bool with_sour
 /* Scripts read `SYMBOL+OFFSET in BINARY` from each line, which an inlined call does not have. */
 void backtrace_append_text(GString *out, const struct stack *stack)
 {
-	bool with_source = isatty(STDOUT_FILENO);
-
 	for (guint i = 0; i < stack->frames->len; i++)
 		if (with_source || !frame_at(stack, i)->is_inlined)
-			append_frame(out, frame_at(stack, i), with_source);
+			append_frame(out, frame_at(stack, i));
 	if (stack->is_cut)
 		g_string_append(out, "\t... (cut short)\n");
 }

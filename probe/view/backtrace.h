@@ -4,6 +4,8 @@
 #include "probe/base/json.h"
 #include "probe/hit/stack.h"
 
+/* Whether the text has files, lines and inlined calls, as with --pretty. At first it has not. */
+void backtrace_show_source(bool is_shown);
 /* A line for each frame, the innermost first, and a last one if the stack is cut. */
 void backtrace_append_text(GString *out, const struct stack *stack);
 /* A new array of the frames. It does not say whether the stack is cut. */

@@ -1,9 +1,6 @@
 /* The printed forms of a stack. */
 #include "probe/view/backtrace.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 static char *folded(const struct frame *frames, guint count, bool is_cut)
 {
 	g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof(struct frame));
@@ -41,7 +38,7 @@ static void test_folded_cut(void)
 	g_assert_cmpstr(empty, ==, "[cut short]");
 }
 
-static void test_on_a_terminal(void)
+static void test_with_source(void)
 {
 	const struct frame frames[] = {
 		{ 0x1023, "cached", "handle.cold", 35, "/bin/server", "cache.h", 22, true },
@@ -50,13 +47,9 @@ static void test_on_a_terminal(void)
 	};
 	g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof(struct frame));
 	g_autoptr(GString) out = g_string_new(NULL);
-	int usual = dup(STDOUT_FILENO), terminal = posix_openpt(O_RDWR | O_NOCTTY);
 
-	g_assert_cmpint(dup2(terminal, STDOUT_FILENO), ==, STDOUT_FILENO);
+	backtrace_show_source(true);
 	backtrace_append_text(out, &(struct stack){ g_array_append_vals(array, frames, 3), true });
-	dup2(usual, STDOUT_FILENO);
-	close(usual);
-	close(terminal);
 	g_assert_cmpstr(out->str, ==,
 			"\tcached at cache.h:22 (inlined)\n"
 			"\thandle.cold+35 at \\x1b.c:34 in /bin/server\n"
@@ -69,6 +62,6 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/backtrace/folded-names", test_folded_names);
 	g_test_add_func("/backtrace/folded-cut", test_folded_cut);
-	g_test_add_func("/backtrace/on-a-terminal", test_on_a_terminal);
+	g_test_add_func("/backtrace/with-source", test_with_source);
 	return g_test_run();
 }

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import fixture, line, marks
+from harness import SOURCES, fixture, line, marks
 
 CALLERS, AT = fixture("callers", "calling-gcc"), marks("callers.c")
 LANGUAGES = {
@@ -60,16 +60,17 @@ def test_each_way_to_a_function(guest, engine, compiler):
     assert names(ways["deep"]) == "reached" + " descend" * 255 + " ..."
     assert names(ways["buffer"]) == "reached roomy " + ("main" if engine == "bpf" else "...")
     assert names(ways["namesake"]) == "reached start_thread main"
-    # The guest's libc has no symbols for where a thread starts.
-    assert re.fullmatch(r"reached survivor( <unresolved>)+", names(ways["thread"]))
+    # libc has a symbol for where a thread starts only if another test has brought its debug file.
+    assert re.fullmatch(r"reached survivor( start_thread|( <unresolved>)+)", names(ways["thread"]))
     assert places(ways["no return"])[2] == ("check", AT["check"], False)
     assert ways["no return"]["stack"][2]["symbol"] == ("check.cold" if compiler == "gcc" else "check")
 
 
-def test_folded_functions_keep_their_names(guest):
-    program = fixture("twins", "clang-icf")
-    hits = trace(guest, "-x", program, "--force", "--trace", "castor", "--trace", "pollux", "--", program)
-    assert {(hit["event"], names(hit)) for hit in hits} == {("castor", "castor main"), ("pollux", "pollux main")}
+@pytest.mark.parametrize("variant", ["gcc-O2", "clang-icf"])
+def test_a_folded_function_is_named_after_its_lines(guest, variant):
+    program, source = fixture("twins", variant), (SOURCES / "twins.c").read_text().splitlines()
+    frame = trace(guest, "-x", program, "--force", "--trace", "pollux", "--", program)[0]["stack"][0]
+    assert frame["function"] == re.findall(r"(\w+)\(int n\)", "".join(source[:frame["line"]]))[-1]
 
 
 def test_line_tables_alone(guest):
@@ -151,6 +152,12 @@ def test_piped_text_has_a_symbol_and_a_binary_on_each_line(guest):
                       "--", CALLERS).ok().out
     assert re.findall(r"\t(\w+)\+\d+ in (.*)", out) == [(name, str(CALLERS)) for name in ("reached", "nested", "main")]
     assert out.count("\n") == 4
+
+
+def test_pretty_text_has_lines_and_inlined_calls(guest):
+    out = guest.probe("-x", CALLERS, "--stack", "--pretty", "--trace", "innermost", "--", CALLERS).ok().out
+    assert re.search(rf"\tmiddle at \S*callers.c:{AT['middle']} \(inlined\)\n"
+                     rf"\tnested\+\d+ at \S*callers.c:{AT['nested']} in {CALLERS}\n", out)
 
 
 def test_a_deleted_program_that_still_runs(guest):
