@@ -32,7 +32,7 @@ _probe_variables() {
 	_probe_offer "$2" "${3-}" < <(
 		_probe_ask -V "$1" --externs | awk -F '\t' '/^\t\t/ && NF > 3 { print $NF }' | sort -u
 		# shellcheck disable=SC2016 # probe's own names
-		printf '%s\n' '$params' '$vars' '$retval' '$results' '$goid'
+		printf '%s\n' '$params' '$vars' '$retval' '$duration' '$results' '$goid'
 	)
 }
 
@@ -72,9 +72,10 @@ _probe_read_words() {
 			target+=("${word%%=*}" "$value")
 			;;
 		-s | --source) sources=$value ;;
-		-[aDdLV] | --add | --definition | --del | --line | --vars | --trace | --disasm) ;;
+		-[aDdLV] | --add | --definition | --del | --line | --vars | --trace | --calls | --disasm) ;;
 		--filter | --max-probes | --where | --duration | --max-hits | --import | --returns) ;;
 		--engine | --format | --max-rate | --trace-plan) ;;
+		--hist | --by | --top | --interval | --depth | --also) ;;
 		-*) continue ;;
 		/*) target+=(-x "$word") && continue ;;
 		*) point=${point:-$word} && continue ;;
@@ -99,6 +100,7 @@ _probe() {
 	--format) _probe_offer "$cur" < <(printf '%s\n' perfetto folded lcov) ;;
 	--engine) _probe_offer "$cur" < <(printf '%s\n' auto bpf tracefs) ;;
 	--filter | --max-probes | --where | --duration | --max-hits | --max-rate) ;;
+	--hist | --by | --top | --interval | --depth) ;;
 	*)
 		if [[ $cur == -* ]]; then
 			_probe_offer "$cur" < <(_probe_options)

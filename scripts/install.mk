@@ -9,12 +9,13 @@ INSTALL ?= install
 install: $(BUILD)/probe
 	$(INSTALL) -D -m 755 $(BUILD)/probe '$(DESTDIR)$(BINDIR)/probe'
 	$(INSTALL) -D -m 644 man/probe.1 '$(DESTDIR)$(MANDIR)/man1/probe.1'
-	$(INSTALL) -D -m 644 man/probe-spec.7 '$(DESTDIR)$(MANDIR)/man7/probe-spec.7'
+	$(INSTALL) -D -m 644 -t '$(DESTDIR)$(MANDIR)/man7' man/probe-spec.7 man/probe-cookbook.7
 	$(INSTALL) -D -m 644 scripts/completion.bash '$(DESTDIR)$(COMPLETIONDIR)/probe'
 
 uninstall:
 	rm -f '$(DESTDIR)$(BINDIR)/probe' '$(DESTDIR)$(MANDIR)/man1/probe.1' \
-		'$(DESTDIR)$(MANDIR)/man7/probe-spec.7' '$(DESTDIR)$(COMPLETIONDIR)/probe'
+		'$(DESTDIR)$(MANDIR)/man7/probe-spec.7' '$(DESTDIR)$(MANDIR)/man7/probe-cookbook.7' \
+		'$(DESTDIR)$(COMPLETIONDIR)/probe'
 
 debian_flag = $(1)='$(shell DEB_BUILD_MAINT_OPTIONS=hardening=+all dpkg-buildflags --get $(1))'
 

@@ -24,3 +24,9 @@ $(call fixture,brood,brood.c fixture.h,gcc-O2)
 flags.pinned := -nostdlib -static -Wl,-Ttext=0x401000,--build-id=0x0123456789abcdef0123456789abcdef01234567
 variant.pinned = $(gcc) $(in) -o $(out)
 $(call fixture,pinned,pinned.s,pinned)
+
+$(call fixture,journeys,journeys.c fixture.h,gcc-O0 gcc-O2 clang-O2)
+$(call fixture,journeys_cxx,journeys_cxx.cc fixture.h,gcc-O2 clang-O0)
+$(call fixture,journeys_rs,journeys_rs.rs,rust-O0 rust-O3)
+$(call fixture,journeys_go,journeys_go.go,go go-noopt)
+$(call fixture,tills,tills.c fixture.h,gcc-O0 gcc-O2)

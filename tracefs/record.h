@@ -23,6 +23,8 @@ struct record {
 	int cpu;
 	int type; /* the id of its event */
 	int pid, tgid; /* of the thread and its process, in the first PID namespace; 0 if unknown */
+	bool counts_losses;
+	uint32_t losses; /* then, how many records had been lost before it */
 	const char *comm; /* NULL if the buffer does not say */
 	const uint8_t *data;
 	size_t size;

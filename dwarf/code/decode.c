@@ -251,6 +251,15 @@ GArray *decode_ranges(struct binary *binary, const GArray *ranges,
 	return insns;
 }
 
+GArray *decode_bytes(const struct machine *machine, struct bytes code, uint64_t address,
+		     GError **error)
+{
+	g_autoptr(GArray) insns = g_array_new(false, false, sizeof(struct insn));
+	struct job job = { machine, &(struct decode_options){ 0 }, address, code, insns, NULL };
+
+	return run_capstone(&job, error) ? g_steal_pointer(&insns) : NULL;
+}
+
 bool decode_one(struct binary *binary, uint64_t address, struct insn *insn)
 {
 	g_autoptr(GArray) insns = g_array_new(false, false, sizeof(struct insn));

@@ -14,5 +14,9 @@ struct decode_options {
 GArray *decode_ranges(struct binary *binary, const GArray *ranges,
 		      const struct decode_options *options, bool *by_objdump, GError **error);
 
+/* The same for code that is in no file. By capstone alone. */
+GArray *decode_bytes(const struct machine *machine, struct bytes code, uint64_t address,
+		     GError **error);
+
 /* By capstone alone, and without its text. */
 bool decode_one(struct binary *binary, uint64_t address, struct insn *insn);

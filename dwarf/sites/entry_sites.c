@@ -116,3 +116,17 @@ bool entry_sites_add(const struct function_instance *copy, GPtrArray *sites, GEr
 	site_doubt(sites, before, exactness_calls_of_entry(copy));
 	return true;
 }
+
+struct site *entry_sites_of_code(struct function *function, GError **error)
+{
+	g_autoptr(GPtrArray) sites = site_array();
+	g_autofree char *name = function_name(function) ?: g_strdup("the function");
+	struct function_instance copy = { function, function->root, name, .continues = false };
+
+	if (function->role == ROLE_COLD) {
+		g_set_error(error, FAILURE, FAILURE_REFUSED,
+			    "this is the cold part of '%s', which no call enters", name);
+		return NULL;
+	}
+	return add_out_of_line(&copy, sites, error) ? g_ptr_array_steal_index(sites, 0) : NULL;
+}

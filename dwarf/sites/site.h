@@ -46,6 +46,10 @@ struct site {
 	bool may_clobber_red_zone; /* on the kernels that placement.c names */
 	/* Why it may not fire once for each call or arrival, as a clause; NULL when it is exact. */
 	const char *why_approximate;
+	/* Where its call began, which a trace may look back to; or why it cannot. Not owned. */
+	const struct site *entry;
+	const char *why_no_entry;
+	bool looks_back; /* DW_OP_entry_value is to be taken from there */
 	struct site *twin; /* a copy whose code the compiler merged with this one's, or NULL */
 };
 

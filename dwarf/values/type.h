@@ -32,6 +32,7 @@ enum type_display {
 	DISPLAY_NATURAL,
 	DISPLAY_HEX, /* a number in hex; an array of bytes as one text of hex digits */
 	DISPLAY_TEXT, /* a byte, or all the bytes of an array, as characters */
+	DISPLAY_DURATION, /* nanoseconds, in the unit that suits them */
 	DISPLAY_SYMBOL, /* an address in the kernel, by its name */
 	DISPLAY_BY_KERNEL, /* text that only the kernel can make, by the fetch type in `name` */
 };

@@ -14,6 +14,7 @@ static void clear_value(void *data)
 
 	g_clear_pointer(&value->left, value_unref);
 	g_clear_pointer(&value->right, value_unref);
+	g_clear_pointer(&value->earlier, value_unref);
 	g_clear_pointer(&value->pieces, g_array_unref);
 	g_free(value->reason);
 }
@@ -41,6 +42,7 @@ static struct value *private_copy(struct value *old)
 
 	copy->left = old->left ? value_ref(old->left) : NULL;
 	copy->right = old->right ? value_ref(old->right) : NULL;
+	copy->earlier = old->earlier ? value_ref(old->earlier) : NULL;
 	copy->pieces = old->pieces ? g_array_ref(old->pieces) : NULL;
 	copy->reason = g_strdup(old->reason);
 	value_unref(old);
@@ -293,6 +295,13 @@ struct value *value_kernel_name(const char *name)
 	return make((struct value){ .kind = VALUE_KERNEL_NAME, .reason = g_strdup(name) });
 }
 
+struct value *value_at_entry(struct value *earlier, uint64_t size)
+{
+	if (earlier->kind == VALUE_UNAVAILABLE || earlier->kind == VALUE_CONSTANT)
+		return earlier;
+	return make((struct value){ .kind = VALUE_AT_ENTRY, .earlier = earlier, .size = size });
+}
+
 struct value *value_extended(const struct value *number)
 {
 	uint64_t spare = 64 - 8 * MIN(number->type->size, 8);
@@ -389,7 +398,8 @@ bool value_equal(const struct value *a, const struct value *b)
 		    !value_equal(first->value, second->value))
 			return false;
 	}
-	return value_equal(a->left, b->left) && value_equal(a->right, b->right);
+	return value_equal(a->left, b->left) && value_equal(a->right, b->right) &&
+	       value_equal(a->earlier, b->earlier);
 }
 
 bool value_any(const struct value *value, bool (*test)(const struct value *node, const void *data),

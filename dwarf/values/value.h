@@ -24,6 +24,7 @@ enum value_kind {
 	VALUE_CONTEXT, /* `number`, an enum value_context */
 	VALUE_CURSOR, /* variable `number` of the walks through containers: see iterator.h */
 	VALUE_KERNEL_NAME, /* what only the kernel can find, by the name in `reason`: `%flags` */
+	VALUE_AT_ENTRY, /* the low `size` bytes that `earlier` had when the call began */
 };
 
 /* What the thread that hits a probe brings with it, besides registers and memory. */
@@ -31,6 +32,7 @@ enum value_context {
 	CONTEXT_THREAD_POINTER,
 	CONTEXT_CPU,
 	CONTEXT_COMM, /* the address of its name */
+	CONTEXT_TIME, /* in nanoseconds, on the monotonic clock */
 };
 
 enum value_operation {
@@ -64,6 +66,8 @@ struct value {
 	uint64_t number;
 	uint64_t size;
 	struct value *left, *right;
+	struct value
+		*earlier; /* a tree of the function's entry, so no walk of this one enters it */
 	GArray *pieces; /* of struct piece, in memory order */
 	char *reason; /* completes "it ...": "is optimised out". Also see value_explained() */
 	bool is_signed; /* bits that are a signed bit-field, whose top bit is the sign */
@@ -95,6 +99,7 @@ struct value *value_only_if(const struct value *object, const struct value *cond
 struct value *value_cursor(unsigned number);
 struct value *value_context(enum value_context context);
 struct value *value_kernel_name(const char *name);
+struct value *value_at_entry(struct value *earlier, uint64_t size);
 /* A typed integer on all 64 bits, as its type extends it, for use in a tree. */
 struct value *value_extended(const struct value *number);
 

@@ -133,20 +133,22 @@ static struct value *entry_value(const struct run *run, const Dwarf_Op *op)
 	Dwarf_Attribute inner;
 	Dwarf_Op *ops;
 	size_t count;
+	const struct site *site = run->site->looks_back ? run->site->entry : run->site;
 
-	if (run->site->pc != run->site->function->entry)
+	if (site->pc != site->function->entry)
 		return value_unavailable(
 			"is gone by here: only its value at the function's entry is described");
 	if (dwarf_getlocation_attr(run->attribute, op, &inner) ||
 	    dwarf_getlocation(&inner, &ops, &count))
 		return malformed();
 
-	g_autoptr(value) object =
-		expression_evaluate(run->site, &inner, ops, count, 0, run->depth + 1);
+	g_autoptr(value) object = expression_evaluate(site, &inner, ops, count, 0, run->depth + 1);
 	bool is_register = count == 1 && register_of(ops) >= 0;
+	struct value *then =
+		value_ref(!is_register && object->kind == VALUE_LOAD ? object->left : object);
 
-	return !is_register && object->kind == VALUE_LOAD ? value_ref(object->left)
-							  : g_steal_pointer(&object);
+	return site == run->site ? then
+				 : frame_keep(run->site, then, site->binary->machine->word_size);
 }
 
 static struct value *implicit_pointer(const struct run *run, const Dwarf_Op *op)

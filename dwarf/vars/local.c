@@ -168,7 +168,7 @@ struct value *local_value(const struct site *site, Dwarf_Die *variable)
 			value_unavailable(
 				die_flag(variable, DW_AT_variable_parameter)
 					? "is a result: the first is $retval, and on x86-64 the next are in %%bx and %%cx"
-					: "is gone when the function returns; probe its entry too"),
+					: "is gone when the function returns; --trace keeps a parameter that you name"),
 			type);
 	}
 	if (!location_is_fixed(variable) || function_language(site->function)->has_own_compiler)

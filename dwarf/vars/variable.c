@@ -180,7 +180,7 @@ static GPtrArray *btf_parameters(const struct site *site, GError **error)
 		struct value *place =
 			site->role == SITE_RETURN
 				? value_unavailable(
-					  "is gone when the function returns; probe its entry too")
+					  "is gone when the function returns; --trace keeps a parameter that you name")
 			: site->pc != site->function->entry
 				? value_unavailable(
 					  "is known only at the function's entry, without the kernel's debug info")
@@ -343,6 +343,17 @@ struct value *variable_find(const struct site *site, const char *name, GError **
 	if (!outer && !local && error)
 		explain_unknown(site, locals, name, error);
 	return agreed_with_twin(site, name, outer ?: local ? evaluate(site, local) : NULL);
+}
+
+bool variable_is_constant_text(struct variable *variable)
+{
+	struct type *type = variable->value->type;
+	Dwarf_Die declared, pointer, target;
+
+	return type->kind == TYPE_POINTER && g_strcmp0(type_target(type)->name, "char") == 0 &&
+	       variable->die.addr && die_follow(&variable->die, DW_AT_type, &declared) &&
+	       dwarf_peel_type(&declared, &pointer) == 0 &&
+	       die_follow(&pointer, DW_AT_type, &target) && dwarf_tag(&target) == DW_TAG_const_type;
 }
 
 GArray *variable_ranges(const struct site *site, const struct variable *variable,

@@ -66,7 +66,8 @@ void emit_store(struct assembler *code, unsigned size, enum bpf_register base, i
 		enum bpf_register from);
 void emit_store_number(struct assembler *code, unsigned size, enum bpf_register base, int offset,
 		       int32_t number);
-/* On 8 bytes. `operation` is BPF_ADD, or from Linux 5.12 BPF_XCHG. */
+/* On 8 bytes. `operation` is BPF_ADD; or from Linux 5.12 that with BPF_FETCH, BPF_XCHG or
+ * BPF_CMPXCHG. */
 void emit_atomic(struct assembler *code, unsigned operation, enum bpf_register base, int offset,
 		 enum bpf_register with);
 

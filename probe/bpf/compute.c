@@ -207,6 +207,10 @@ static bool context(const struct emitter *emitter, enum value_context which, GEr
 {
 	const struct environment *environment = emitter->environment;
 
+	if (which == CONTEXT_TIME) {
+		emit_load(emitter->code, 8, R0, FP, COMPUTE_NOW);
+		return true;
+	}
 	if (which == CONTEXT_CPU) {
 		emit_call(emitter->code, BPF_FUNC_get_smp_processor_id);
 		return true;
@@ -223,6 +227,19 @@ static bool context(const struct emitter *emitter, enum value_context which, GEr
 	emit_call(emitter->code, BPF_FUNC_get_current_task);
 	emit_alu_number(emitter->code, BPF_ADD, R0, offset);
 	load(emitter->code, 8, BPF_FUNC_probe_read_kernel);
+	return true;
+}
+
+static bool kept_number(const struct emitter *emitter, const struct value *value, GError **error)
+{
+	int position = read_kept_position(emitter->site->kept, value);
+
+	if (position < 0)
+		return fail(error, "needs more of the function's entry than that keeps");
+	emit_load(emitter->code, 8, R0, FP, COMPUTE_NOTE_FAULTS);
+	emit_alu_number(emitter->code, BPF_AND, R0, 1 << position);
+	emit_alu(emitter->code, BPF_OR, FAULT, R0);
+	emit_load(emitter->code, 8, R0, FP, COMPUTE_KEPT(position));
 	return true;
 }
 
@@ -311,7 +328,8 @@ static bool join_pieces(const struct emitter *emitter, const GArray *pieces, uns
 static bool compute(const struct emitter *emitter, const struct value *value, unsigned size,
 		    unsigned depth, GError **error)
 {
-	if (depth > MAX_DEPTH)
+	if (depth > MAX_DEPTH ||
+	    (emitter->site->kept && COMPUTE_SAVED((int)depth + 1) < COMPUTE_KEPT(READ_MAX_KEPT)))
 		return unsupported(error, "is computed in more steps than BPF has room for");
 	switch (value->kind) {
 	case VALUE_CONSTANT:
@@ -329,6 +347,8 @@ static bool compute(const struct emitter *emitter, const struct value *value, un
 	case VALUE_CURSOR:
 		emit_load(emitter->code, 8, R0, RECORD, record_cursor(value->number));
 		return true;
+	case VALUE_AT_ENTRY:
+		return kept_number(emitter, value, error);
 	case VALUE_LOAD:
 		if (!address_at(emitter, value->left, depth, error))
 			return false;

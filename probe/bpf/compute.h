@@ -15,6 +15,13 @@
 /* Those that count the turns of loops, from the outermost. */
 #define COMPUTE_TURN(depth) (-512 + 8 * (int)(depth))
 
+/* Those below are for notes.h, at a site that is paired. */
+#define COMPUTE_NOTE_KEY (-512)
+#define COMPUTE_NOW (COMPUTE_NOTE_KEY + 24)
+#define COMPUTE_NOTE (COMPUTE_NOW + 8) /* starts with a copy of some of its key */
+#define COMPUTE_NOTE_FAULTS (COMPUTE_NOTE + 8) /* a bit for each number */
+#define COMPUTE_KEPT(number) (COMPUTE_NOTE + 16 + 8 * (number))
+
 struct emitter {
 	struct assembler *code;
 	const struct environment *environment;

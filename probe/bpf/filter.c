@@ -20,6 +20,7 @@ struct filter_job {
 	bool has_record;
 	unsigned most_matched; /* of each text */
 	unsigned loops, loop_cost;
+	const label *unsure; /* NULL to go on as if the comparison held */
 };
 
 /* Where to go when a comparison is true, when it is false, and when only probe can tell. */
@@ -173,10 +174,11 @@ static void emit_comparison(struct filter_job *job, const struct comparison *com
 {
 	const struct emitter *emitter = job->emitter;
 	const struct test *test = &job->tests[comparison->position];
-	struct outcomes to = { is_negated ? drop : pass, is_negated ? pass : drop, pass };
+	struct outcomes to = { is_negated ? drop : pass, is_negated ? pass : drop,
+			       job->unsure ? *job->unsure : pass };
 
 	if (test->kind == TEST_UNKNOWN || test->kind == TEST_MISSING) {
-		emit_jump(emitter->code, test->kind == TEST_UNKNOWN ? pass : drop);
+		emit_jump(emitter->code, test->kind == TEST_UNKNOWN ? to.unsure : drop);
 		return;
 	}
 	if (job->has_record && test->read >= 0 &&
@@ -231,19 +233,16 @@ bool filter_needs_record(const struct reader *site, const struct where *where,
 }
 
 unsigned filter_emit(const struct emitter *emitter, const struct where *where,
-		     const struct test *tests, label drop)
+		     const struct test *tests, label drop, const label *unsure)
 {
 	unsigned texts = 0;
 
 	for (guint i = 0; i < where_comparisons(where)->len; i++)
 		texts += tests[i].kind == TEST_TEXT;
 
-	struct filter_job job = { emitter,
-				  tests,
-				  filter_needs_record(emitter->site, where, tests),
+	struct filter_job job = { emitter, tests, filter_needs_record(emitter->site, where, tests),
 				  MAX_MATCHED_IN_ALL / CLAMP(texts, 1, FILTER_MAX_LOOPS),
-				  0,
-				  0 };
+				  .unsure = unsure };
 	label pass = assembler_label(emitter->code);
 
 	emit_node(&job, where_root(where), false, pass, drop);

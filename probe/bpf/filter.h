@@ -23,8 +23,8 @@ void filter_fill_tables(const struct where *where, uint64_t *words);
 bool filter_needs_record(const struct reader *site, const struct where *where,
 			 const struct test *tests);
 /*
- * Goes to `drop` unless the hit may pass. Returns how many instructions the verifier will walk in
- * its loops.
+ * Goes to `drop` unless the hit may pass. If `unsure` is given, it goes there unless the hit is
+ * sure to. Returns how many instructions the verifier will walk in its loops.
  */
 unsigned filter_emit(const struct emitter *emitter, const struct where *where,
-		     const struct test *tests, label drop);
+		     const struct test *tests, label drop, const label *unsure);

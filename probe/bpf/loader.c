@@ -147,6 +147,12 @@ int loader_array(size_t value_size, unsigned count, GError **error)
 	return create(BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), value_size, count, 0, error);
 }
 
+int loader_hash(enum bpf_map_type type, unsigned key_size, size_t value_size, unsigned count,
+		GError **error)
+{
+	return create(type, key_size, value_size, count, 0, error);
+}
+
 int loader_ring(size_t size, GError **error)
 {
 	return create(BPF_MAP_TYPE_RINGBUF, 0, 0, size, 0, error);

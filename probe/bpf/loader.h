@@ -10,6 +10,9 @@ bool loader_inspect(struct environment *environment, GError **error);
 int loader_load(const struct assembler *code, enum bpf_prog_type type, bool may_sleep,
 		GError **error);
 int loader_array(size_t value_size, unsigned count, GError **error);
+/* `type` is BPF_MAP_TYPE_HASH or BPF_MAP_TYPE_LRU_HASH. */
+int loader_hash(enum bpf_map_type type, unsigned key_size, size_t value_size, unsigned count,
+		GError **error);
 int loader_ring(size_t size, GError **error);
 /* An array of one value, which is also mapped at `*value`. */
 int loader_shared(size_t size, void **value, GError **error);

@@ -14,7 +14,7 @@ struct job {
 	const struct environment *environment;
 	const struct where *where;
 	bool is_user, is_return;
-	label submit, release, lost, leave;
+	label sum, submit, release, lost, leave;
 };
 
 struct branch {
@@ -30,10 +30,7 @@ static struct job job_new(struct assembler *code, const struct environment *envi
 			   where,
 			   site->reader->where.binary->kind == BINARY_USER,
 			   site->reader->where.is_return,
-			   0,
-			   0,
-			   0,
-			   0 };
+			   .sum = assembler_label(code) };
 
 	job.submit = assembler_label(code);
 	job.release = assembler_label(code);
@@ -175,28 +172,44 @@ static label *dispatch(const struct job *job, const GArray *sites, label unknown
 	return starts;
 }
 
+static bool has_unknown_test(const struct job *job, const struct program_site *site)
+{
+	for (guint i = 0; i < where_comparisons(job->where)->len; i++)
+		if (site->tests[i].kind == TEST_UNKNOWN)
+			return true;
+	return false;
+}
+
 static bool is_filtered_early(const struct job *job, const struct program_site *site)
 {
 	return site->tests && !job->environment->only_counts &&
-	       !filter_needs_record(site->reader, job->where, site->tests);
+	       !filter_needs_record(site->reader, job->where, site->tests) &&
+	       !(site->tally && has_unknown_test(job, site));
 }
 
-static void filter_site_early(const struct job *job, const struct program_site *site, label passed)
+/* What needs no record. */
+static void begin_site(const struct job *job, const struct program_site *site, label passed)
 {
+	struct emitter emitter = { job->code, job->environment, site->reader };
+
+	notes_emit(&emitter, &site->notes, job->leave, job->lost);
 	if (is_filtered_early(job, site))
-		filter_emit(&(struct emitter){ job->code, job->environment, site->reader },
-			    job->where, site->tests, job->leave);
+		filter_emit(&emitter, job->where, site->tests, job->leave, NULL);
 	emit_jump(job->code, passed);
 }
 
-static void filter_early(const struct job *job, const GArray *sites)
+static void begin(const struct job *job, const GArray *sites)
 {
 	const struct program_site *all = (const void *)sites->data;
-	bool is_of_use = false;
+	bool has_filter = false, has_notes = false;
 
-	for (guint i = 0; i < sites->len; i++)
-		is_of_use |= is_filtered_early(job, &all[i]);
-	if (!is_of_use)
+	for (guint i = 0; i < sites->len; i++) {
+		has_filter |= is_filtered_early(job, &all[i]);
+		has_notes |= notes_are_used(&all[i].notes);
+	}
+	if (has_notes)
+		notes_prepare(job->code, job->environment);
+	if (!has_filter && !has_notes)
 		return;
 
 	label passed = assembler_label(job->code);
@@ -204,18 +217,9 @@ static void filter_early(const struct job *job, const GArray *sites)
 
 	for (guint i = 0; i < sites->len; i++) {
 		assembler_place(job->code, starts[i]);
-		filter_site_early(job, &all[i], passed);
+		begin_site(job, &all[i], passed);
 	}
 	assembler_place(job->code, passed);
-}
-
-static void identify_task(struct assembler *code)
-{
-	emit_call(code, BPF_FUNC_get_current_pid_tgid);
-	emit_store(code, 8, RECORD, HEADER(task), R0);
-	emit_address(code, R1, RECORD, HEADER(comm));
-	emit_constant(code, R2, G_SIZEOF_MEMBER(struct record_header, comm));
-	emit_call(code, BPF_FUNC_get_current_comm);
 }
 
 /* The read that a comparison looks at, or with a negative result the header; or else G_MAXINT. */
@@ -227,6 +231,23 @@ static int tested_read(const struct program_site *site, guint comparison)
 		return G_MAXINT;
 	return test->read >= 0 && reads_is_comm(read_at(site->reader, test->read)) ? BUILTIN_COMM
 										   : test->read;
+}
+
+/* A hit that is counted here gets no second look from probe, unless it is marked. */
+static unsigned filter_site(const struct job *job, const struct program_site *site)
+{
+	struct emitter emitter = { job->code, job->environment, site->reader };
+	label unsure = assembler_label(job->code), sure = assembler_label(job->code);
+	unsigned loop_cost = filter_emit(&emitter, job->where, site->tests, job->release,
+					 site->tally ? &unsure : NULL);
+
+	if (!site->tally)
+		return loop_cost;
+	emit_jump(job->code, sure);
+	assembler_place(job->code, unsure);
+	emit_store_number(job->code, 4, RECORD, HEADER(is_unsure), 1);
+	assembler_place(job->code, sure);
+	return loop_cost;
 }
 
 /* Returns what its loops cost the verifier. */
@@ -243,25 +264,34 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 		emit_jump(job->code, job->leave);
 		return 0;
 	}
+	if (site->notes.is_silent) {
+		emit_jump(job->code, job->release);
+		return 0;
+	}
+	if (site->tally)
+		emit_store_number(job->code, 4, RECORD, HEADER(is_unsure), 0);
 	emit_store_number(job->code, 4, RECORD, HEADER(size),
 			  (int32_t)record_fixed_size(site->reader));
 	for (guint i = 0; is_filtered && i < where_comparisons(job->where)->len; i++) {
 		int read = tested_read(site, i);
 
 		if (read < 0 && !has_task)
-			identify_task(job->code);
+			record_identify_task(job->code);
 		has_task |= read < 0;
 		if (read >= 0 && read < (int)count && !is_done[read])
 			is_done[read] =
 				reads_emit(&emitter, read_at(site->reader, read), read, NULL);
 	}
 	if (is_filtered)
-		loop_cost = filter_emit(&emitter, job->where, site->tests, job->release);
+		loop_cost = filter_site(job, site);
 	for (guint i = 0; i < count; i++)
 		if (!is_done[i] && !read_at(site->reader, (int)i)->depth)
 			reads_emit(&emitter, read_at(site->reader, (int)i), i, NULL);
 	emit_store_number(job->code, 4, RECORD, HEADER(tag), (int32_t)site->tag);
-	emit_jump(job->code, job->submit);
+	if (site->tally)
+		summing_emit_key(&emitter, site->tally, job->sum, job->submit);
+	else
+		emit_jump(job->code, job->submit);
 	return loop_cost;
 }
 
@@ -352,11 +382,14 @@ static void submit(const struct job *job, label failed)
 	struct assembler *code = job->code;
 
 	assembler_place(code, job->submit);
-	identify_task(code);
+	record_identify_task(code);
 	emit_load(code, 4, R8, RECORD, HEADER(size));
 	emit_branch_number(code, BPF_JGT, R8, (int32_t)job->environment->capacity, failed);
 	if (job->environment->with_stacks)
 		add_stack(job);
+	emit_map_value(code, R0, job->environment->globals, offsetof(struct globals, lost));
+	emit_load(code, 8, R0, R0, 0);
+	emit_store(code, 4, RECORD, HEADER(losses), R0);
 	emit_call(code, BPF_FUNC_ktime_get_ns);
 	emit_store(code, 8, RECORD, HEADER(time), R0);
 	emit_map(code, R1, job->environment->ring);
@@ -384,7 +417,7 @@ struct program_cost program_cost_of(const struct environment *environment,
 	struct job job = job_new(&code, environment, where, site);
 	unsigned loop_cost = emit_site(&job, site);
 
-	filter_site_early(&job, site, job.leave);
+	begin_site(&job, site, job.leave);
 	return (struct program_cost){ code.insns->len + DISPATCH_INSNS,
 				      2 * code.insns->len + DISPATCH_INSNS + loop_cost +
 					      code.loop_steps };
@@ -402,7 +435,7 @@ void program_emit(struct assembler *code, const struct environment *environment,
 	 */
 	if (environment->keeps_to_tasks)
 		check_scope(&job);
-	filter_early(&job, sites);
+	begin(&job, sites);
 	if (!environment->keeps_to_tasks)
 		check_scope(&job);
 	if (!environment->only_counts)
@@ -415,6 +448,9 @@ void program_emit(struct assembler *code, const struct environment *environment,
 		assembler_place(code, starts[i]);
 		emit_site(&job, &all[i]);
 	}
+	assembler_place(code, job.sum);
+	if (environment->key_size)
+		summing_emit_add(code, environment, job.release, job.submit);
 	if (!environment->only_counts)
 		submit(&job, failed);
 	assembler_place(code, job.lost);
@@ -447,5 +483,6 @@ size_t program_scratch_size(const struct environment *environment)
 {
 	size_t stack = 16 + sizeof(struct record_stack) + (size_t)RECORD_STACK_PAGES * RECORD_PAGE;
 
-	return RECORD_IN_SCRATCH + environment->capacity + (environment->with_stacks ? stack : 0);
+	return RECORD_IN_SCRATCH + summing_key_offset(environment) + environment->key_size +
+	       (environment->with_stacks ? stack : 0);
 }

@@ -4,11 +4,13 @@
  * apart by where in its page the program counter is, which loading a file does not change:
  *
  *     if this task is not in scope: return
- *     if --where is of a few numbers, switch as below: if it fails, return
+ *     switch as below: make or find the notes of the call; if --where is of a few numbers and
+ *         fails, return
  *     claim a scratch buffer
  *     switch (pc & 0xfff)
  *     case 0x260: the reads that any other --where needs; if it fails, drop; the other reads
  *     ...
+ *     if there is a summary, add the hit to that; or else
  *     add the header and the stack, and copy the record to the ring buffer, or count it as lost
  *
  * Emitting is a pure function of the sites and the environment.
@@ -16,6 +18,8 @@
 #pragma once
 
 #include "probe/bpf/filter.h"
+#include "probe/bpf/notes.h"
+#include "probe/bpf/summing.h"
 
 #define PROGRAM_KEY_MASK (RECORD_PAGE - 1)
 #define PROGRAM_MAX_KEYS 2
@@ -24,6 +28,8 @@ struct program_site {
 	const struct reader *reader;
 	uint32_t tag;
 	const struct test *tests; /* NULL unless --where speaks of it */
+	struct site_notes notes;
+	const struct tally_key *tally; /* NULL unless its hits are counted here */
 	/* What the hit may show of its address, under the mask. With none it must be alone. */
 	uint16_t keys[PROGRAM_MAX_KEYS];
 	unsigned key_count;

@@ -31,6 +31,8 @@ struct record_header {
 	char comm[16];
 	uint32_t size; /* up to the stack */
 	uint32_t kernel_size; /* the bytes of its kernel frames */
+	uint32_t losses; /* so far */
+	uint32_t is_unsure; /* whether it passes --where, so it cannot be counted here */
 };
 
 union slot {
@@ -68,6 +70,7 @@ struct scratch {
 struct globals {
 	uint64_t lost;
 	uint64_t own_tgid;
+	uint64_t generation, counting[2]; /* see summing.h */
 	uint64_t words[]; /* the counts, by tag; or the tables of patterns */
 };
 
@@ -83,6 +86,11 @@ struct environment {
 	bool keeps_to_tasks; /* else it leaves out only probe itself */
 	int globals, scratch, ring,
 		tasks; /* maps; the last has a byte for each pid, set for those in scope */
+	int notes[2]; /* maps, for the kernel's programs and for the others */
+	unsigned most_kept; /* numbers in a note */
+	int tallies; /* a map */
+	unsigned key_size; /* of that; 0 without a summary */
+	unsigned key_builtins; /* a bit for each that it counts by: 1 << -BUILTIN_TID */
 	uint32_t capacity; /* of a record, without its stack */
 	/* Of the thread pointer in struct task_struct, or -1. Reading the kernel's BTF takes a
 	 * while. */
@@ -109,4 +117,13 @@ static inline int record_status(const struct reader *site, unsigned read)
 static inline unsigned record_fixed_size(const struct reader *site)
 {
 	return (record_status(site, site->reads->len) + 7) & ~7U;
+}
+
+static inline void record_identify_task(struct assembler *code)
+{
+	emit_call(code, BPF_FUNC_get_current_pid_tgid);
+	emit_store(code, 8, RECORD, offsetof(struct record_header, task), R0);
+	emit_address(code, R1, RECORD, offsetof(struct record_header, comm));
+	emit_constant(code, R2, G_SIZEOF_MEMBER(struct record_header, comm));
+	emit_call(code, BPF_FUNC_get_current_comm);
 }

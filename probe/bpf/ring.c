@@ -124,6 +124,8 @@ const struct record *ring_next(struct ring *ring)
 		.type = (int)header->tag,
 		.pid = (int)(uint32_t)header->task,
 		.tgid = (int)(header->task >> 32),
+		.counts_losses = true,
+		.losses = header->losses,
 		.comm = header->comm,
 		.data = (const uint8_t *)header,
 		.size = header->size,

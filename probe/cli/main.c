@@ -28,6 +28,7 @@ static int (*const commands[])(const struct options *, struct targets *, GError 
 	[MODE_DISASM] = cmd_disasm,	  [MODE_BUILD_IDS] = cmd_build_ids,
 	[MODE_REFRESH] = cmd_refresh,	  [MODE_IMPORT] = cmd_import,
 	[MODE_HELP] = show_help,	  [MODE_VERSION] = show_version,
+	[MODE_CALLS] = cmd_calls,
 };
 
 int main(int argc, char **argv)

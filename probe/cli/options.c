@@ -2,6 +2,7 @@
 
 #include "dwarf/base/failure.h"
 #include "probe/cli/optiontable.h"
+#include "probe/trace/keys.h"
 
 #include <getopt.h>
 #include <string.h>
@@ -9,7 +10,10 @@
 
 #define POSITIONAL 1
 #define MAX_SECONDS 1e9
+#define MIN_INTERVAL 0.1
+#define MAX_DEPTH 64
 #define DEFAULT_MAX_PROBES 1000
+#define DEFAULT_MAX_PROBES_OF_CALLS 5000
 
 #define misuse(error, ...) fail_as(FAILURE_USAGE, error, __VA_ARGS__)
 
@@ -49,6 +53,7 @@ static enum mode mode_of(int key)
 		{ 'F', MODE_FUNCTIONS },
 		{ OPTION_TRACE, MODE_TRACE },
 		{ OPTION_TRACE_PLAN, MODE_TRACE },
+		{ OPTION_CALLS, MODE_CALLS },
 		{ OPTION_DISASM, MODE_DISASM },
 		{ OPTION_BUILDID_LIST, MODE_BUILD_IDS },
 		{ OPTION_REFRESH, MODE_REFRESH },
@@ -64,6 +69,11 @@ static enum mode mode_of(int key)
 static bool takes_specs(enum mode mode)
 {
 	return mode == MODE_CHANGE || mode == MODE_DEFINE || mode == MODE_TRACE;
+}
+
+static bool watches_hits(const struct options *options)
+{
+	return options->mode == MODE_TRACE || options->mode == MODE_CALLS || options->count;
 }
 
 static bool choose_mode(struct parser *parser, const struct option_entry *entry, const char *text,
@@ -102,13 +112,29 @@ static bool read_pid(const struct option_entry *entry, const char *text, int *pi
 	return is_good;
 }
 
-static bool read_duration(const char *text, double *seconds, GError **error)
+static bool read_seconds(const struct option_entry *entry, const char *text, double *seconds,
+			 GError **error)
 {
 	char *end;
 
 	*seconds = g_ascii_strtod(text, &end);
 	return (!*end && *seconds > 0 && *seconds < MAX_SECONDS) ||
-	       misuse(error, "--duration takes a number of seconds above 0, not '%s'", text);
+	       misuse(error, "--%s takes a number of seconds above 0, not '%s'", entry->name, text);
+}
+
+/* It can be repeated. */
+static bool read_keys(const char *text, char ***keys, GError **error)
+{
+	g_autofree char *earlier = *keys ? g_strjoinv(",", *keys) : NULL;
+	g_autofree char *all =
+		g_strconcat(earlier ?: "", earlier ? "," : "", *text ? text : " ", NULL);
+
+	g_strfreev(*keys);
+	*keys = g_strsplit(all, ",", -1);
+	for (char **key = *keys; *key; key++)
+		if (!*g_strstrip(*key))
+			return misuse(error, "--by takes names between commas, not '%s'", text);
+	return true;
 }
 
 static bool read_engine(const char *text, enum engine_choice *engine, GError **error)
@@ -147,6 +173,7 @@ static bool *flag_of(struct options *options, int key)
 		{ OPTION_RANGE, &options->range },
 		{ OPTION_NO_INLINES, &options->query.no_inlines },
 		{ OPTION_STACK, &options->stack },
+		{ OPTION_ERRORS, &options->errors },
 		{ OPTION_DEMANGLE, &options->demangle },
 		{ OPTION_NO_DEMANGLE, &options->demangle },
 		{ OPTION_DEMANGLE_KERNEL, &options->demangle_kernel },
@@ -168,6 +195,7 @@ static const char **text_of(struct options *options, int key)
 		{ 'k', &options->query.vmlinux },	 { 's', &options->query.source },
 		{ OPTION_SYMFS, &options->query.symfs }, { OPTION_FILTER, &options->filter },
 		{ OPTION_OBJDUMP, &options->objdump },	 { OPTION_WHERE, &options->where },
+		{ OPTION_HIST, &options->hist },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
@@ -231,7 +259,22 @@ static bool take_option(struct parser *parser, const struct option_entry *entry,
 		       misuse(error, "--returns takes auto, instructions or kernel, not '%s'",
 			      text);
 	case OPTION_DURATION:
-		return read_duration(text, &options->duration, error);
+		return read_seconds(entry, text, &options->duration, error);
+	case OPTION_INTERVAL:
+		return read_seconds(entry, text, &options->interval, error) &&
+		       (options->interval >= MIN_INTERVAL ||
+			misuse(error, "--interval takes at least %g seconds", MIN_INTERVAL));
+	case OPTION_BY:
+		return read_keys(text, &options->by, error);
+	case OPTION_TOP:
+		return read_count(entry, text, INT_MAX, &options->top, error);
+	case OPTION_DEPTH:
+		return read_count(entry, text, UINT64_MAX, &options->depth, error) &&
+		       (options->depth <= MAX_DEPTH ||
+			misuse(error, "--depth is at most %d", MAX_DEPTH));
+	case OPTION_ALSO:
+		g_ptr_array_add(options->also, (char *)text);
+		return true;
 	default:
 		return true;
 	}
@@ -271,6 +314,10 @@ static bool read_options(struct parser *parser, int argc, char **argv, GError **
 		{ "tr", required_argument, NULL, OPTION_TRACE },
 		{ "tra", required_argument, NULL, OPTION_TRACE },
 		{ "trac", required_argument, NULL, OPTION_TRACE },
+		{ "a", required_argument, NULL, 'a' },
+		{ "ca", no_argument, NULL, OPTION_CACHE },
+		{ "h", no_argument, NULL, 'h' },
+		{ "i", required_argument, NULL, OPTION_IMPORT },
 		{ "fo", no_argument, NULL, 'f' },
 		{ "for", no_argument, NULL, 'f' },
 		{ "p", required_argument, NULL, 'p' },
@@ -327,10 +374,10 @@ static bool take_words(struct parser *parser, GError **error)
 {
 	struct options *options = parser->options;
 
-	if (options->mode != MODE_TRACE && !options->count && options->command &&
+	if (!watches_hits(options) && options->command &&
 	    (parser->words->len || options->requests->len))
-		return misuse(error, "a command after `--` goes with --trace or --count");
-	if (options->mode != MODE_TRACE && !options->count)
+		return misuse(error, "a command after `--` goes with --trace, --calls or --count");
+	if (!watches_hits(options))
 		for (char **word = g_steal_pointer(&options->command); word && *word; word++)
 			g_ptr_array_add(parser->words, *word);
 	if (is_path_first(parser)) {
@@ -352,7 +399,7 @@ static bool take_words(struct parser *parser, GError **error)
 		return misuse(
 			error, "'%s' was not expected with --%s\n%s",
 			(char *)parser->words->pdata[0], parser->mode_name,
-			options->mode == MODE_TRACE || options->count
+			watches_hits(options)
 				? "quote a spec that has spaces, and put `--` before a command"
 				: "quote a spec that has spaces, and name a binary with -x");
 	g_ptr_array_add(parser->words, NULL);
@@ -382,6 +429,17 @@ static bool settle_targets(struct parser *parser, GError **error)
 	return true;
 }
 
+bool options_summarises(const struct options *options)
+{
+	return options->mode == MODE_TRACE && (options->count || options->hist || options->by ||
+					       options->top || options->interval > 0);
+}
+
+static bool is_by_stack(const struct options *options)
+{
+	return options->by && g_strv_contains((const char *const *)options->by, KEYS_STACK);
+}
+
 static bool check_combination(const struct options *options, GError **error)
 {
 	enum mode mode = options->mode;
@@ -390,15 +448,27 @@ static bool check_combination(const struct options *options, GError **error)
 		const char *complaint;
 	} rules[] = {
 		{ true, mode != MODE_NONE, "there is nothing to do: give a spec or a mode" },
-		{ options->count, mode == MODE_COUNT,
-		  "--count goes with -L, as in `probe -x PROG -L FUNC --count -- CMD`" },
-		{ options->where || options->stack || options->max_hits, mode == MODE_TRACE,
-		  "--where, --stack and --max-hits go with --trace" },
-		{ options->duration > 0, mode == MODE_TRACE || mode == MODE_COUNT,
-		  "--duration goes with --trace or --count" },
-		{ options->engine == ENGINE_BPF || options->max_rate,
-		  mode == MODE_TRACE || mode == MODE_COUNT,
-		  "--engine=bpf and --max-rate go with --trace or --count" },
+		{ options->count, mode == MODE_COUNT || mode == MODE_TRACE,
+		  "--count goes with --trace, or with -L as in `probe -x PROG -L FUNC --count -- CMD`" },
+		{ options->where || options->max_hits, mode == MODE_TRACE || mode == MODE_CALLS,
+		  "--where and --max-hits go with --trace or --calls" },
+		{ options->stack || options->hist || options->by || options->top ||
+			  options->interval > 0,
+		  mode == MODE_TRACE,
+		  "--stack, --hist, --by, --top and --interval go with --trace" },
+		{ options->stack, !options_summarises(options),
+		  "a summary has no hits to show the stacks of: --by stack counts by them" },
+		{ options->depth || options->also->len || options->errors, mode == MODE_CALLS,
+		  "--depth, --also and --errors go with --calls" },
+		{ options->duration > 0, watches_hits(options),
+		  "--duration goes with --trace, --calls or --count" },
+		{ options->engine == ENGINE_BPF || options->max_rate, watches_hits(options),
+		  "--engine=bpf and --max-rate go with --trace, --calls or --count" },
+		{ options->format == FORMAT_PERFETTO,
+		  mode == MODE_CALLS || (mode == MODE_TRACE && !options_summarises(options)),
+		  "--format perfetto goes with --calls, or with --trace without a summary" },
+		{ options->format == FORMAT_FOLDED, is_by_stack(options),
+		  "--format folded goes with --by stack" },
 		{ options->format != FORMAT_OWN, !options->json,
 		  "--format cannot be used together with --json" },
 		{ options->format == FORMAT_LCOV, mode == MODE_COUNT,
@@ -408,8 +478,8 @@ static bool check_combination(const struct options *options, GError **error)
 		{ options->objdump != NULL, mode == MODE_DISASM, "--objdump goes with --disasm" },
 		{ options->bootconfig, mode == MODE_DEFINE && !options->json,
 		  "--bootconfig goes with -D, without --json" },
-		{ options->dry_run, mode != MODE_TRACE && mode != MODE_COUNT,
-		  "--trace and --count have no dry run: -D shows what a spec becomes" },
+		{ options->dry_run, !watches_hits(options),
+		  "--trace, --calls and --count have no dry run: -D shows what a spec becomes" },
 		{ options->query.pid != 0, !options->query.target_ns,
 		  "-p cannot be used together with --target-ns" },
 	};
@@ -424,6 +494,7 @@ static enum purpose purpose_of(const struct options *options)
 {
 	switch (options->mode) {
 	case MODE_TRACE:
+	case MODE_CALLS:
 	case MODE_COUNT:
 		return PURPOSE_TRACE;
 	case MODE_CHANGE:
@@ -445,6 +516,8 @@ static void complete_query(struct options *options)
 		!only_defines || options->json || options->verbosity == VERBOSITY_VERBOSE;
 	if (options->mode == MODE_VARIABLES)
 		query->max_sites = UINT64_MAX;
+	if (!query->max_sites && options->mode == MODE_CALLS)
+		query->max_sites = DEFAULT_MAX_PROBES_OF_CALLS;
 	if (!query->max_sites)
 		query->max_sites = only_defines ? UINT64_MAX : DEFAULT_MAX_PROBES;
 }
@@ -456,6 +529,7 @@ bool options_parse(int argc, char **argv, struct options *options, GError **erro
 
 	*options = (struct options){ .requests = g_array_new(false, false, sizeof(struct request)),
 				     .deletions = g_ptr_array_new(),
+				     .also = g_ptr_array_new(),
 				     .verbosity = VERBOSITY_NORMAL,
 				     .demangle = true };
 	if (!read_options(&parser, argc, argv, error))
@@ -476,14 +550,25 @@ void options_clear(struct options *options)
 {
 	g_clear_pointer(&options->requests, g_array_unref);
 	g_clear_pointer(&options->deletions, g_ptr_array_unref);
+	g_clear_pointer(&options->also, g_ptr_array_unref);
+	g_clear_pointer(&options->by, g_strfreev);
 	g_clear_pointer(&options->positional, g_free);
+}
+
+enum syntax options_syntax(const struct options *options)
+{
+	return options->json			    ? SYNTAX_JSON
+	       : options->format == FORMAT_PERFETTO ? SYNTAX_PERFETTO
+	       : options->format == FORMAT_FOLDED   ? SYNTAX_FOLDED
+						    : SYNTAX_TEXT;
 }
 
 struct trace_request options_trace_request(const struct options *options, struct targets *targets)
 {
 	return (struct trace_request){ .engine = options->engine,
-				       .only_counts = options->count,
-				       .with_stacks = options->stack,
+				       .only_counts = options->mode == MODE_COUNT,
+				       .is_of_calls = options->mode == MODE_CALLS,
+				       .with_stacks = options->stack || is_by_stack(options),
 				       .command = options->command,
 				       .keeps_stdout =
 					       options->json || options->format != FORMAT_OWN,

@@ -3,7 +3,7 @@
 
 #include "probe/base/report.h"
 #include "probe/resolve/query.h"
-#include "probe/trace/request.h"
+#include "probe/view/view.h"
 
 #include <stdint.h>
 
@@ -16,6 +16,7 @@ enum mode {
 	MODE_VARIABLES,
 	MODE_FUNCTIONS,
 	MODE_TRACE,
+	MODE_CALLS,
 	MODE_COUNT,
 	MODE_DISASM,
 	MODE_BUILD_IDS,
@@ -49,6 +50,13 @@ struct options {
 	uint64_t max_hits, max_rate; /* 0 when not given */
 	double duration; /* 0 when not given */
 
+	char **by; /* owned; NULL when not given */
+	const char *hist;
+	uint64_t top, depth; /* 0 when not given */
+	double interval; /* likewise */
+	GPtrArray *also; /* of globs */
+	bool errors;
+
 	char *positional; /* owns the words that were joined to one spec */
 };
 
@@ -59,5 +67,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(options, options_clear)
 
 const struct request *options_request(const struct options *options, guint position);
 
-/* All but its `where`, which is yet to be parsed. */
+/* Whether counts take the place of the hits. */
+bool options_summarises(const struct options *options);
+enum syntax options_syntax(const struct options *options);
+/* All but its `where`, which is yet to be parsed, and its `summary`. */
 struct trace_request options_trace_request(const struct options *options, struct targets *targets);

@@ -14,7 +14,8 @@ const struct option_entry optiontable[] = {
 	{ OPTION_TRACE, "trace", "SPEC", "print each hit of a SPEC, or of GROUP:EVENT", NULL },
 	{ OPTION_TRACE_PLAN, "trace-plan", "FILE", "the same for a plan that -D --json wrote",
 	  NULL },
-	{ OPTION_COUNT, "count", NULL, "with -L: show how often each line ran", NULL },
+	{ OPTION_CALLS, "calls", "FUNC", "print each call as a tree of the calls below it", NULL },
+	{ OPTION_COUNT, "count", NULL, "how often each line of -L ran, or each --trace hit", NULL },
 	{ OPTION_DISASM, "disasm", "FUNC", "show instructions between their source lines", NULL },
 	{ OPTION_BUILDID_LIST, "buildid-list", NULL,
 	  "print the build-ids of the target or of probed files", NULL },
@@ -64,6 +65,14 @@ const struct option_entry optiontable[] = {
 
 	{ OPTION_WHERE, "where", "EXPR", "only the hits whose fields pass this filter", "Tracing" },
 	{ OPTION_STACK, "stack", NULL, "print the stack of each hit", NULL },
+	{ OPTION_HIST, "hist", "FIELD", "a histogram of this field, in place of the hits", NULL },
+	{ OPTION_BY, "by", "KEY,...", "count by fields, comm, tid, tgid, cpu or stack", NULL },
+	{ OPTION_TOP, "top", "N", "only the N largest counts", NULL },
+	{ OPTION_INTERVAL, "interval", "SECONDS", "print the counts, and start afresh, this often",
+	  NULL },
+	{ OPTION_DEPTH, "depth", "N", "with --calls: how many levels (3)", NULL },
+	{ OPTION_ALSO, "also", "GLOB", "with --calls: functions that are called indirectly", NULL },
+	{ OPTION_ERRORS, "errors", NULL, "with --calls: only the calls that fail", NULL },
 	{ OPTION_DURATION, "duration", "SECONDS", "stop after this time", NULL },
 	{ OPTION_MAX_HITS, "max-hits", "N", "stop after this many hits", NULL },
 	{ OPTION_MAX_RATE, "max-rate", "N", "fail when more than N hits come in a second", NULL },
@@ -81,7 +90,8 @@ void optiontable_print_help(void)
 	     "  SPEC   [[GROUP:]EVENT=]POINT [ARG...]\n"
 	     "  POINT  FUNC[@SRC][:REL|+OFF|%return|;PATTERN] | SRC:LINE | SRC;PATTERN\n"
 	     "         | 0xADDRESS | %sdt_PROVIDER:NAME\n"
-	     "  ARG    [NAME=]{var | a->b.c[2] | $vars | $params | $retval | %reg | @symbol}[:TYPE]\n"
+	     "  ARG    [NAME=]{var | a->b.c[2] | $vars | $params | $retval | $duration\n"
+	     "         | @entry(ARG) | %reg | @symbol}[:TYPE]\n"
 	     "  LINES  FUNC[@SRC][:REL[+N|-REL2]] | SRC[:LINE[+N|-LINE2]]");
 	for (size_t i = 0; i < optiontable_count; i++) {
 		const struct option_entry *entry = &optiontable[i];

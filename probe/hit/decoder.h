@@ -36,7 +36,7 @@ struct decoder {
 	struct value *tree;
 	GPtrArray *parts; /* of struct decoder */
 	struct type *enumeration;
-	bool is_kernel_symbol;
+	bool is_kernel_symbol, is_duration;
 	bool is_bare_word; /* nothing says what it is, or how many of its bits count */
 	bool is_cut; /* there is more than it reads */
 

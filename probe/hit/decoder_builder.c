@@ -69,6 +69,7 @@ static struct decoder *build_number(struct builder *builder, const struct value 
 				  .kind = number_kind(type),
 				  .size = type->size,
 				  .enumeration = type->kind == TYPE_ENUM ? type : NULL,
+				  .is_duration = type->display == DISPLAY_DURATION,
 				  .is_kernel_symbol = type->display == DISPLAY_SYMBOL };
 
 	if (number.kind == HIT_VALUE_UNAVAILABLE)

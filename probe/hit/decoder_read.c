@@ -71,6 +71,7 @@ static bool read_number(const struct decoder *decoder, const struct source *sour
 	if (!read_bits(decoder, source, &value->number))
 		return false;
 	value->size = decoder->size;
+	value->is_duration = decoder->is_duration;
 	if (decoder->kind == HIT_VALUE_FLOAT)
 		read_real(value, decoder->size);
 	if (decoder->enumeration)

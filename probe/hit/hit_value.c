@@ -31,6 +31,29 @@ struct hit_value *hit_value_add(GArray *data, const char *name)
 	return &g_array_index(data, struct hit_value, data->len - 1);
 }
 
+void hit_value_copy(const struct hit_value *value, struct hit_value *copy)
+{
+	*copy = *value;
+	copy->text =
+		value->text ? g_string_new_len(value->text->str, (gssize)value->text->len) : NULL;
+	copy->parts = value->parts ? g_array_ref(value->parts) : NULL;
+}
+
+void hit_value_print_duration(GString *out, uint64_t nanoseconds)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	double amount = (double)nanoseconds;
+	size_t unit = 0;
+
+	for (; amount >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
+		amount /= 1000;
+	g_string_append_printf(out, "%.*f%s",
+			       !unit || amount >= 99.95 ? 0
+			       : amount >= 9.995	? 1
+							: 2,
+			       amount, units[unit]);
+}
+
 static void escape_byte(GString *out, char byte)
 {
 	static const char special[] = "\n\t\r\"\\", letters[] = "ntr\"\\";
@@ -125,6 +148,10 @@ static void print_value(GString *out, const struct hit_value *value)
 
 	if (value->label) {
 		hit_value_escape(out, value->label, strlen(value->label));
+		return;
+	}
+	if (value->is_duration) {
+		hit_value_print_duration(out, value->number);
 		return;
 	}
 	switch (value->kind) {
@@ -263,4 +290,14 @@ bool hit_value_has_cut(const struct hit_value *value)
 		if (hit_value_has_cut(&g_array_index(value->parts, struct hit_value, i)))
 			return true;
 	return value->is_cut;
+}
+
+void hit_value_print(GString *out, const struct hit_value *value)
+{
+	print_value(out, value);
+}
+
+json_object *hit_value_to_json(const struct hit_value *value)
+{
+	return hit_value_json(value);
 }

@@ -34,6 +34,7 @@ struct hit_value {
 	GString *text; /* any bytes */
 	GArray *parts; /* of struct hit_value */
 	bool is_cut; /* the text or array goes on */
+	bool is_duration; /* in nanoseconds */
 	const char *title; /* in text, before the parts; may be NULL */
 	const struct notation *notation; /* of the parts in text; NULL for that of C */
 };
@@ -43,10 +44,18 @@ GArray *hit_value_array(void);
 /* Appends one, which is valid until the next is appended. */
 struct hit_value *hit_value_add(GArray *data, const char *name);
 
+/* The copy shares its parts. */
+void hit_value_copy(const struct hit_value *value, struct hit_value *copy);
+
+/* `1.25ms`: three digits, in the unit that suits them. */
+void hit_value_print_duration(GString *out, uint64_t nanoseconds);
 /* Appends `text` with C's escapes for all that a terminal would act on or could not show. */
 void hit_value_escape(GString *out, const char *text, size_t size);
 /* `depth=9 name="anvil"`, each after a space. */
 void hit_value_print_fields(GString *out, const GArray *fields);
+/* Without its name. */
+void hit_value_print(GString *out, const struct hit_value *value);
+json_object *hit_value_to_json(const struct hit_value *value);
 json_object *hit_value_json_fields(const GArray *fields);
 
 /* Whether it, or any part of it, goes on beyond what is shown. */

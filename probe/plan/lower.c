@@ -182,6 +182,10 @@ static char *fetch(const struct lowering *where, const struct value *value, unsi
 				?: "is only computed from other values, and the kernel does no arithmetic; --trace shows it");
 	case VALUE_CONTEXT:
 		return refuse_for_bpf(error, context_of(value));
+	case VALUE_AT_ENTRY:
+		return refuse_for_bpf(
+			error,
+			"is behind a pointer from the function's entry, which the kernel's fetches cannot keep (@entry() reads it there)");
 	case VALUE_SLICE:
 		return refuse(error,
 			      "is a slice, which the kernel has no type for; --trace shows it");

@@ -32,8 +32,67 @@ void read_free_reader(struct reader *reader)
 	g_free(reader);
 }
 
+struct keeping {
+	struct kept *kept;
+	GError **error;
+};
+
+int read_kept_position(const struct kept *kept, const struct value *node)
+{
+	for (unsigned i = 0; kept && i < kept->count; i++) {
+		const struct read *read = read_at(kept->entry, kept->reads[i]);
+
+		if (read->size == node->size && value_equal(read->value, node->earlier))
+			return (int)i;
+	}
+	return -1;
+}
+
+static bool cannot_be_kept(const struct value *node, const void *data)
+{
+	const struct keeping *job = data;
+	struct kept *kept = job->kept;
+
+	if (node->kind != VALUE_AT_ENTRY || read_kept_position(kept, node) >= 0)
+		return false;
+	if (kept->count == READ_MAX_KEPT)
+		return !fail(job->error, "does not fit, as an entry keeps only %d numbers",
+			     READ_MAX_KEPT);
+	kept->reads[kept->count] = read_add(
+		kept->entry, (struct read){ READ_NUMBER, node->earlier, .size = node->size },
+		job->error);
+	if (kept->reads[kept->count] < 0)
+		return true;
+	kept->count++;
+	return false;
+}
+
+/* Has the entry read all that `tree` needs of it. */
+static bool keep_all(struct kept *kept, const struct value *tree, GError **error)
+{
+	return !value_any(tree, cannot_be_kept, &(struct keeping){ kept, error });
+}
+
+static bool keep_assigned(struct kept *kept, const GArray *assignments, GError **error)
+{
+	for (guint i = 0; i < assignments->len; i++)
+		if (!keep_all(kept, g_array_index(assignments, struct assignment, i).value, error))
+			return false;
+	return true;
+}
+
+static bool keep_for(struct kept *kept, const struct read *read, GError **error)
+{
+	return keep_all(kept, read->value, error) && keep_all(kept, read->count, error) &&
+	       (!read->walk || (keep_all(kept, read->walk->count, error) &&
+				keep_assigned(kept, read->walk->start, error) &&
+				keep_assigned(kept, read->walk->step, error)));
+}
+
 int read_add(struct reader *reader, struct read read, GError **error)
 {
+	if (reader->kept && !keep_for(reader->kept, &read, error))
+		return -1;
 	if (!reader->accept(reader, &read, error))
 		return -1;
 	read.value = value_ref(read.value);

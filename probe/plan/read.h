@@ -54,6 +54,7 @@ struct reader {
 	struct lowering where;
 	const struct plan_site *place;
 	GArray *reads;
+	struct kept *kept; /* NULL unless the site is paired with another */
 	unsigned texts_left; /* how many fields of text are yet to come, to share the room out */
 	bool is_full; /* something was refused only for lack of room */
 	/* Takes the read on. The error completes "it ...". */
@@ -67,12 +68,27 @@ struct reader {
 	void (*clear)(struct reader *reader); /* may be NULL */
 };
 
+#define READ_MAX_KEPT 24
+
+/* The numbers that an entry reads for later sites of its call, whose readers all point to this. */
+struct kept {
+	struct reader *entry;
+	unsigned count;
+	int reads[READ_MAX_KEPT]; /* of `entry` */
+	/* Where probe itself pairs them: one for each, of the call in hand. NULL if that is
+	 * unknown. */
+	const struct reading *readings;
+};
+
 /* Zeroed, and of `size` bytes in all. */
 void *read_new_reader(size_t size, const struct lowering *where, const struct plan_site *place);
 void read_free_reader(struct reader *reader);
 /* The number of the read, which is that of its reading; or -1. */
 int read_add(struct reader *reader, struct read read, GError **error);
 const struct read *read_at(const struct reader *reader, int number);
+
+/* Of a VALUE_AT_ENTRY, among the kept numbers; or -1. `kept` may be NULL. */
+int read_kept_position(const struct kept *kept, const struct value *node);
 
 uint64_t read_extend(uint64_t number, unsigned size, bool is_signed);
 /* Where a static variable of the kernel or a module is now. The error completes "it ...". */

@@ -3,9 +3,11 @@
 #include "dwarf/sites/placement.h"
 #include "dwarf/vars/conversion.h"
 #include "dwarf/vars/element.h"
+#include "dwarf/vars/frame.h"
 #include "dwarf/vars/go_values.h"
 #include "dwarf/vars/location.h"
 #include "dwarf/vars/member.h"
+#include "dwarf/vars/passed.h"
 #include "dwarf/vars/result.h"
 #include "dwarf/vars/variable.h"
 #include "probe/base/naming.h"
@@ -56,6 +58,16 @@ struct value *field_shown(const struct field *field, const struct machine *machi
 static const struct argument *innermost(const struct argument *argument)
 {
 	return argument->operand ? innermost(argument->operand) : argument;
+}
+
+static bool is_at_entry(const struct value *node, const void *unused G_GNUC_UNUSED)
+{
+	return node->kind == VALUE_AT_ENTRY;
+}
+
+bool field_looks_back(const struct field *field)
+{
+	return field->value && (field->is_at_entry || value_any(field->value, is_at_entry, NULL));
 }
 
 bool field_needs_frame(const struct spec *spec)
@@ -121,6 +133,8 @@ static char *default_name(const struct argument *argument)
 		return g_strdup("len");
 	if (argument->operand)
 		return default_name(argument->operand);
+	if (argument->kind == ARGUMENT_DURATION)
+		return g_strdup("duration");
 	if (argument->kind != ARGUMENT_VARIABLE)
 		return NULL;
 	return argument->type && !argument->steps->len
@@ -196,11 +210,14 @@ static struct value *find_root(const struct builder *builder, const struct argum
 		return result_of(site);
 	if (argument->kind == ARGUMENT_GOROUTINE)
 		return go_values_goid(site);
+	if (argument->kind == ARGUMENT_DURATION)
+		return passed_duration(site);
 	if (marker_argument(builder, argument->root))
 		return value_ref(marker_argument(builder, argument->root));
 
 	struct value *root = go_values_result(site, argument->root)
-				     ?: variable_find(site, argument->root, error);
+				     ?: passed_instead(site, argument->root,
+						       variable_find(site, argument->root, error));
 
 	if (root || !member || !site->scope || !function_language(site->function)->has_packages)
 		return root;
@@ -438,6 +455,40 @@ static void add_named(struct builder *builder, const struct argument *argument, 
 		field->problem = g_strdup(error->message);
 }
 
+/* A number is kept until it is needed, and anything larger recorded at the entry. */
+static void add_at_entry(struct builder *builder, const struct argument *argument, char *name)
+{
+	const struct site *site = builder->site;
+	g_autoptr(value) obstacle = passed_obstacle(site);
+	struct builder earlier = *builder;
+
+	earlier.site = site->entry ?: site;
+	add_named(&earlier, argument, name);
+
+	struct field *field = builder->fields->pdata[builder->fields->len - 1];
+
+	if (obstacle) {
+		g_free(field->problem);
+		give_up(field, site, obstacle->reason);
+	}
+	if (field->problem || frame_is_at_entry(site))
+		return;
+
+	struct value *shown = field_shown(field, site->binary->machine);
+	struct type *type = shown->type;
+
+	field->is_at_entry = !type_is_scalar(type) || type->size > sizeof(uint64_t) ||
+			     type->display == DISPLAY_BY_KERNEL || shown->kind == VALUE_UNAVAILABLE;
+	if (field->is_at_entry) {
+		value_unref(shown);
+		return;
+	}
+	value_unref(field->value);
+	field->value = value_typed(value_at_entry(shown, type->size), type);
+	if (!field->fetch)
+		g_clear_pointer(&field->type, g_free);
+}
+
 static bool is_named_too(const struct spec *spec, const char *name)
 {
 	for (guint i = 0; i < spec->arguments->len; i++) {
@@ -536,6 +587,8 @@ GPtrArray *field_list(const struct spec *spec, const struct site *site, const st
 		if (argument->kind == ARGUMENT_PARAMETERS || argument->kind == ARGUMENT_LOCALS ||
 		    argument->kind == ARGUMENT_RESULTS)
 			add_implied(&builder, spec, argument->kind);
+		else if (argument->is_at_entry)
+			add_at_entry(&builder, argument, g_strdup(names->pdata[i]));
 		else
 			add_named(&builder, argument, g_strdup(names->pdata[i]));
 	}

@@ -14,6 +14,7 @@ struct field {
 	struct value *value; /* typed; NULL with a problem */
 	char *fetch; /* of raw syntax, which adding hands on as it is and needs no `value` for */
 	char *problem; /* a whole message */
+	bool is_at_entry; /* `value` is a tree of the site's entry, and too large to keep there */
 	bool is_bare_result; /* just `$retval`, which perf leaves without a type */
 	bool is_pretty; /* it is shown as its language does */
 };
@@ -22,6 +23,8 @@ GPtrArray *field_array(void);
 /* Of struct field. `marker` is NULL unless the site is one. Only a trace shows structs. */
 GPtrArray *field_list(const struct spec *spec, const struct site *site, const struct marker *marker,
 		      const struct query *query, GError **error);
+/* Whether it needs the entry of the same call. */
+bool field_looks_back(const struct field *field);
 /* The value with its cast applied. It may be unavailable. */
 struct value *field_shown(const struct field *field, const struct machine *machine);
 

@@ -1,12 +1,17 @@
 #include "probe/resolve/resolve.h"
 
 #include "dwarf/base/progress.h"
+#include "dwarf/sites/entry_sites.h"
+#include "dwarf/sites/point.h"
 #include "dwarf/vars/frame.h"
+#include "dwarf/vars/variable.h"
 #include "probe/base/naming.h"
 #include "probe/plan/raw.h"
+#include "probe/resolve/pages.h"
 #include "probe/resolve/place.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void free_site(void *data)
 {
@@ -23,26 +28,39 @@ static struct resolution *resolution_new(struct spec *spec)
 {
 	struct resolution resolution = { .spec = spec,
 					 .text = spec ? spec_format(spec) : NULL,
-					 .sites = g_ptr_array_new_with_free_func(free_site) };
+					 .sites = g_ptr_array_new_with_free_func(free_site),
+					 .entries = g_ptr_array_new_with_free_func(free_site),
+					 .entry_sites = g_hash_table_new_full(
+						 NULL, NULL, NULL, (GDestroyNotify)site_free) };
 
 	return g_memdup2(&resolution, sizeof(resolution));
+}
+
+static void free_call(struct callgraph_function *function)
+{
+	g_hash_table_unref(function->callees);
+	g_free(function->name);
+	g_free(function);
 }
 
 void resolve_free(struct resolution *resolution)
 {
 	g_ptr_array_unref(resolution->sites);
+	g_ptr_array_unref(resolution->entries);
+	g_hash_table_unref(resolution->entry_sites);
+	g_clear_pointer(&resolution->call, free_call);
 	locate_clear(&resolution->located);
 	g_clear_pointer(&resolution->spec, spec_free);
 	g_free(resolution->text);
 	g_free(resolution);
 }
 
-static struct resolved_site *append_site(struct resolution *resolution, struct plan_site *place)
+static struct resolved_site *append_site(GPtrArray *sites, struct plan_site *place)
 {
 	struct resolved_site *site = g_new0(struct resolved_site, 1);
 
 	site->place = place;
-	g_ptr_array_add(resolution->sites, site);
+	g_ptr_array_add(sites, site);
 	return site;
 }
 
@@ -88,15 +106,14 @@ static char *group_of(const struct resolution *resolution, const struct marker *
 	return naming_fit(group, "", DEFINITION_MAX_NAME);
 }
 
-static bool add_site(struct resolution *resolution, const struct query *query, struct site *site,
-		     const struct marker *marker, GError **error)
+/* Appends it to `sites`, as yet without fields. */
+static struct resolved_site *place_site(const struct resolution *resolution,
+					const struct query *query, const struct site *site,
+					const struct marker *marker, GPtrArray *sites,
+					GError **error)
 {
 	const struct located *located = &resolution->located;
 	const struct spec *spec = resolution->spec;
-
-	if (spec && field_needs_frame(spec))
-		frame_skip_prologue(site);
-
 	struct event_def *def =
 		place_check_red_zone(site, query->purpose == PURPOSE_SHOW ? located->notes : NULL,
 				     error)
@@ -104,9 +121,9 @@ static bool add_site(struct resolution *resolution, const struct query *query, s
 			: NULL;
 
 	if (!def)
-		return false;
+		return NULL;
 
-	struct resolved_site *resolved = append_site(resolution, plan_site_new(def));
+	struct resolved_site *resolved = append_site(sites, plan_site_new(def));
 
 	resolved->site = site;
 	resolved->where = field_lowering(site);
@@ -121,10 +138,82 @@ static bool add_site(struct resolution *resolution, const struct query *query, s
 		place_describe(site, resolved->place);
 		report_verbose("site %s, at 0x%" PRIx64, resolved->place->point, site->address);
 	}
+	return resolved;
+}
+
+static bool check_position(const struct site *site, GError **error)
+{
+	g_autoptr(value) position = frame_position(site);
+
+	return position->kind != VALUE_UNAVAILABLE || fail(error, "the call %s", position->reason);
+}
+
+/* Tells the site where its call begins. That gets a probe only if some field looks back to it. */
+static void find_entry(struct resolution *resolution, struct site *site)
+{
+	g_autoptr(GError) reason = NULL;
+	struct site *entry = g_hash_table_lookup(resolution->entry_sites, site->function);
+
+	if (!entry && (entry = entry_sites_of_code(site->function, &reason))) {
+		frame_skip_prologue(entry);
+		g_hash_table_insert(resolution->entry_sites, site->function, entry);
+	}
+	if (entry && site->role != SITE_RETURN && site->address >= site->function->entry &&
+	    site->address < entry->address && site->role != SITE_TAIL_EXIT) {
+		site->why_no_entry = "this place is in the prologue, and comes before that";
+		return;
+	}
+	if (entry && check_position(entry, &reason) && check_position(site, &reason)) {
+		site->entry = entry;
+		return;
+	}
+	reason->message[strcspn(reason->message, "\n")] = '\0';
+	site->why_no_entry = g_intern_string(reason->message);
+}
+
+static bool pair_with_entry(struct resolution *resolution, const struct query *query,
+			    struct resolved_site *resolved, GError **error)
+{
+	GPtrArray *entries = resolution->entries;
+
+	/* The sites of a function mostly come together. */
+	for (guint left = entries->len; !resolved->entry && left--;)
+		if (((struct resolved_site *)entries->pdata[left])->site == resolved->site->entry)
+			resolved->entry = entries->pdata[left];
+	if (resolved->entry)
+		return true;
+
+	struct resolved_site *entry =
+		place_site(resolution, query, resolved->site->entry, NULL, entries, error);
+
+	if (entry)
+		entry->fields = field_array();
+	return (resolved->entry = entry);
+}
+
+static bool add_site(struct resolution *resolution, const struct query *query, struct site *site,
+		     const struct marker *marker, GError **error)
+{
+	const struct spec *spec = resolution->spec;
+
+	if (spec && field_needs_frame(spec))
+		frame_skip_prologue(site);
+	if (spec && spec->arguments->len && query->purpose == PURPOSE_TRACE && site->function &&
+	    site->role != SITE_TAIL_CALL)
+		find_entry(resolution, site);
+
+	struct resolved_site *resolved =
+		place_site(resolution, query, site, marker, resolution->sites, error);
+
+	if (!resolved)
+		return false;
 	/* A jump to another function only notes that the return will come from there. */
 	resolved->fields = !spec || site->role == SITE_TAIL_CALL
 				   ? field_array()
 				   : field_list(spec, site, marker, query, error);
+	for (guint i = 0; resolved->fields && i < resolved->fields->len; i++)
+		if (field_looks_back(resolved->fields->pdata[i]))
+			return pair_with_entry(resolution, query, resolved, error);
 	return resolved->fields;
 }
 
@@ -235,6 +324,80 @@ struct resolution *resolve_line(struct target *target, const struct query *query
 		       : NULL;
 }
 
+/* A `const char *` is nearly always text, and any other pointer to characters may be a buffer. */
+static GPtrArray *parameters_of(const struct site *entry, const struct query *query)
+{
+	g_autoptr(spec) spec = spec_parse("f $params", NULL);
+	GPtrArray *fields = field_list(spec, entry, NULL, query, NULL);
+	g_autoptr(GPtrArray) variables = variable_list(entry, false, NULL);
+
+	for (guint i = 0; i < fields->len; i++) {
+		struct field *field = fields->pdata[i];
+
+		for (guint j = 0; variables && j < variables->len; j++)
+			if (g_str_equal(((struct variable *)variables->pdata[j])->name,
+					field->text) &&
+			    variable_is_constant_text(variables->pdata[j]))
+				field->type = g_strdup("string");
+	}
+	return fields;
+}
+
+static bool pair_all(struct resolution *resolution, const struct query *query, bool is_optional,
+		     GError **error)
+{
+	for (guint i = 0; i < resolution->sites->len; i++) {
+		struct resolved_site *resolved = resolution->sites->pdata[i];
+
+		resolved->place->optional &= is_optional;
+		if (resolved->site->role == SITE_TAIL_CALL)
+			continue;
+		if (!resolved->site->entry)
+			return fail(error, "%s", resolved->site->why_no_entry);
+		if (frame_is_at_entry(resolved->site))
+			return fail(error, "'%s' is nothing but a return instruction",
+				    resolved->site->name);
+		if (!pair_with_entry(resolution, query, resolved, error))
+			return false;
+	}
+	for (guint i = 0; i < resolution->entries->len; i++) {
+		struct resolved_site *entry = resolution->entries->pdata[i];
+
+		entry->place->optional &= is_optional;
+		g_ptr_array_unref(entry->fields);
+		entry->fields = parameters_of(entry->site, query);
+	}
+	return true;
+}
+
+struct resolution *resolve_call(struct target *target, const struct query *query,
+				const struct function_instance *instance, bool is_optional,
+				GError **error)
+{
+	struct spec *spec = spec_parse("f%return result=$retval", NULL);
+
+	g_free(spec->name);
+	spec->name = g_strdup(instance->name);
+
+	g_autoptr(resolution) resolution = resolution_new(spec);
+	g_autoptr(GPtrArray) all = g_ptr_array_new();
+	struct located *located = &resolution->located;
+
+	g_ptr_array_add(all, (void *)instance);
+	/* As after a glob, a site that the kernel refuses is then no failure. */
+	*located = (struct located){ .target = target,
+				     .copies.by_glob = true,
+				     .notes = g_ptr_array_new_with_free_func(g_free) };
+	located->sites = point_in_functions(&(struct instances){ .all = all }, POINT_RETURN, 0,
+					    (struct return_options){ query->returns, true },
+					    query->force, located->notes, error);
+	return located->sites && pages_check(target, query, located->sites, error) &&
+			       resolve_sites(resolution, query, error) &&
+			       pair_all(resolution, query, is_optional, error)
+		       ? g_steal_pointer(&resolution)
+		       : NULL;
+}
+
 static GPtrArray *stored_fields(const struct lowering *where, const struct event_def *def)
 {
 	GPtrArray *fields = field_array();
@@ -260,7 +423,7 @@ struct resolution *resolve_stored(struct target *target, const struct plan_event
 	for (guint i = 0; i < event->sites->len; i++) {
 		const struct plan_site *stored = event->sites->pdata[i];
 		struct resolved_site *site = append_site(
-			resolution, plan_site_copy(stored, definition_copy(stored->def)));
+			resolution->sites, plan_site_copy(stored, definition_copy(stored->def)));
 
 		site->where = (struct lowering){ target->binary, stored->address,
 						 stored->def->is_return };

@@ -16,6 +16,18 @@ struct resolved_site {
 	const char *function; /* what a glob matched; else NULL */
 	struct exactness exactness;
 	GPtrArray *fields; /* of struct field */
+	const struct resolved_site *entry; /* of its call, if it is to be paired with that */
+};
+
+/* A function's place among those of --calls: see callgraph.h. */
+struct callgraph_function {
+	struct function *function;
+	char *name;
+	unsigned depth; /* by the shortest way; 1 for the top */
+	bool is_extra; /* --also names it, so no direct call need lead to it */
+	/* Some of its calls are made by its cold or split-off parts, or go through a wrapper. */
+	bool has_go_betweens;
+	GHashTable *callees; /* the struct function that it calls directly */
 };
 
 struct resolution {
@@ -23,6 +35,9 @@ struct resolution {
 	char *text; /* of the spec */
 	struct located located; /* its `notes` are the warnings */
 	GPtrArray *sites; /* of struct resolved_site */
+	GPtrArray *entries; /* likewise, those that `sites` are paired with */
+	struct callgraph_function *call; /* under --calls */
+	GHashTable *entry_sites; /* private: the struct site of each function */
 };
 
 struct resolution *resolve_request(struct targets *targets, const struct request *request,
@@ -33,6 +48,10 @@ struct resolution *resolve_in(struct target *target, const struct query *query, 
 /* One line of a listing, without arguments. It may have no sites. */
 struct resolution *resolve_line(struct target *target, const struct query *query,
 				const struct listing *listing, unsigned line, GError **error);
+/* For --calls: the returns of one function with its result, and its entry with its parameters. */
+struct resolution *resolve_call(struct target *target, const struct query *query,
+				const struct function_instance *instance, bool is_optional,
+				GError **error);
 /* An event of a stored plan, or an installed one, which has been checked against `target`. */
 struct resolution *resolve_stored(struct target *target, const struct plan_event *event);
 

@@ -10,6 +10,7 @@
 
 #define USER_SUFFIX "@user"
 #define LENGTH_OF "$len("
+#define ENTRY_PREFIX "@entry("
 
 static void clear_step(void *data)
 {
@@ -265,6 +266,11 @@ static bool read_body(const char *body, struct argument *argument, GError **erro
 		return !(argument->name || argument->type) ||
 		       fail(error, "%s takes neither a name nor a type", body);
 	}
+	if (g_str_equal(body, "$duration")) {
+		argument->kind = ARGUMENT_DURATION;
+		argument->root = g_strdup(body);
+		return true;
+	}
 	if (!strchr("%@+-\\$", *body) || g_str_has_prefix(body, LENGTH_OF) ||
 	    (g_str_has_prefix(start, "$retval") && identifier_length(start) == strlen("$retval"))) {
 		const char *end = read_path(body, argument, 0, error);
@@ -280,6 +286,23 @@ static bool read_body(const char *body, struct argument *argument, GError **erro
 	argument->root = g_strdup(body);
 	return !argument->in_user_memory ||
 	       fail(error, "raw fetch syntax reads user memory with '+u0(...)', not '@user'");
+}
+
+/* The type may stand inside the brackets or after them. */
+static bool read_at_entry(char *text, struct argument *argument, GError **error)
+{
+	if (!g_str_has_suffix(text, ")"))
+		return fail(error, "@entry() takes the whole argument, as in '@entry(p->len)'");
+	text[strlen(text) - 1] = '\0';
+	argument->is_at_entry = true;
+	argument->in_user_memory |= cut_user_suffix(text);
+	if ((!argument->type && !cut_type(text, argument, error)) ||
+	    !read_body(text, argument, error))
+		return false;
+	return ((argument->kind == ARGUMENT_VARIABLE || argument->kind == ARGUMENT_RAW ||
+		 argument->operand) &&
+		!strstr(text, ENTRY_PREFIX) && !strstr(text, "$retval")) ||
+	       fail(error, "@entry() takes one variable or register, not '%s'", text);
 }
 
 static bool read_argument(char *text, struct argument *argument, GError **error)
@@ -298,6 +321,8 @@ static bool read_argument(char *text, struct argument *argument, GError **error)
 	if (!cut_type(text, argument, error))
 		return false;
 	argument->in_user_memory |= cut_user_suffix(text);
+	if (g_str_has_prefix(text, ENTRY_PREFIX))
+		return read_at_entry(text + strlen(ENTRY_PREFIX), argument, error);
 	return read_body(text, argument, error);
 }
 
@@ -326,6 +351,8 @@ char *argument_path(const struct argument *argument)
 {
 	GString *path = g_string_new(NULL);
 
+	if (argument->is_at_entry)
+		g_string_append(path, ENTRY_PREFIX);
 	for (unsigned i = 0; i < argument->dereferences; i++)
 		g_string_append_c(path, '*');
 	g_string_append(path, argument->root);
@@ -342,6 +369,8 @@ char *argument_path(const struct argument *argument)
 			append_bound(path, ':', &step->end);
 		g_string_append_c(path, ']');
 	}
+	if (argument->is_at_entry)
+		g_string_append_c(path, ')');
 	return g_string_free(path, false);
 }
 

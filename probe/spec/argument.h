@@ -11,6 +11,7 @@
 enum argument_kind {
 	ARGUMENT_VARIABLE,
 	ARGUMENT_RESULT, /* $retval */
+	ARGUMENT_DURATION, /* $duration */
 	ARGUMENT_PARAMETERS, /* $params */
 	ARGUMENT_LOCALS, /* $vars */
 	ARGUMENT_RESULTS, /* $results */
@@ -43,6 +44,7 @@ struct argument {
 	unsigned dereferences; /* the `*`s in front */
 	char *type; /* NULL when none was given */
 	bool in_user_memory;
+	bool is_at_entry; /* it is in `@entry()` */
 };
 
 /* Of the argument that `text` starts with: up to a space, unless that is within a cast. */

@@ -60,6 +60,23 @@ static char *take(struct parser *parser, size_t length)
 	return g_strndup(parser->at - length, length);
 }
 
+/* `10ms` is that many nanoseconds. */
+static void read_unit(struct comparison *comparison, const char *unit)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	double scale = 1;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(units); i++, scale *= 1000) {
+		double rounded = comparison->real * scale + 0.5;
+
+		if (!g_str_equal(unit, units[i]) || comparison->real < 0 || rounded >= 0x1p63)
+			continue;
+		comparison->number = (uint64_t)rounded;
+		comparison->real = (double)comparison->number;
+		comparison->is_integer = comparison->is_real = true;
+	}
+}
+
 static void read_number(struct comparison *comparison)
 {
 	const char *text = comparison->text;
@@ -74,6 +91,7 @@ static void read_number(struct comparison *comparison)
 	comparison->is_negative = *text == '-' && comparison->number;
 	comparison->real = g_ascii_strtod(text, &end);
 	comparison->is_real = !*end;
+	read_unit(comparison, end);
 }
 
 static bool parse_operand(struct parser *parser, struct comparison *comparison)

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "probe/hit/decoder.h"
+#include "probe/plan/note.h"
+#include "probe/plan/tally.h"
 #include "probe/spec/where.h"
 #include "probe/trace/subjects.h"
 
@@ -10,6 +12,12 @@ struct shown_event {
 	char *name;
 	struct exactness exactness;
 	bool is_incomplete; /* the kernel refused some of its sites */
+};
+
+/* Where a field's readings come from. */
+struct field_source {
+	int at_entry; /* which of the entry's fields it is, or -1 */
+	int first_read, end_read;
 };
 
 struct capture {
@@ -22,9 +30,17 @@ struct capture {
 
 	struct reader *reader;
 	GPtrArray *fields; /* of struct decoder */
+	GArray *sources; /* one for each field; empty for an event that the kernel already had */
 	bool is_filtered; /* --where speaks of its spec */
 	struct test *tests; /* for the kernel, one for each comparison; or NULL */
-	int stack_pointer, return_address; /* the reads that follow a tail call, or -1 */
+	struct tally_key tally; /* without `reads` unless an engine may count its hits */
+
+	struct site_notes notes;
+	bool is_entry; /* that others are paired with */
+	struct capture *entry; /* the one that it is paired with, or NULL */
+	struct kept kept; /* of an entry */
+	int caller; /* of an entry under --calls: the read of its return address, as linked; or -1
+		     */
 
 	/* When only counting, the sites at one address need one probe. */
 	struct capture *stand_in;
@@ -34,20 +50,14 @@ struct capture {
 struct captures {
 	GPtrArray *all; /* by tag */
 	GPtrArray *events;
+	GPtrArray *decoders; /* owns those of all the captures */
 	GPtrArray *warnings;
+	bool are_noted_in_kernel; /* their engine keeps the notes of numbers and of tail calls */
 	unsigned unsupported; /* fields that this kind of reader cannot read, and another might */
 	GError *failure; /* why it is of no use, or NULL */
 };
 
-typedef struct reader *(*reader_maker)(const struct resolved_site *site, unsigned tag,
-				       const void *context);
-
-struct captures *captures_new(const struct subjects *subjects, reader_maker make_reader,
-			      const void *context);
-void captures_free(struct captures *captures);
-typedef struct captures captures;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(captures, captures_free)
-
-void captures_share_addresses(struct captures *captures);
+/* Of the field that `path` names, or names a member of. NULL if that is not known. */
+const struct field_source *capture_source(const struct capture *capture, const char *path);
 /* What a site is for. A stored one is just an address. */
 enum site_role capture_role(const struct capture *capture);

@@ -3,8 +3,10 @@
 #include "dwarf/base/failure.h"
 #include "probe/base/report.h"
 #include "probe/bpf/loader.h"
+#include "probe/trace/captures.h"
 #include "probe/trace/condition.h"
 #include "probe/trace/fetcher.h"
+#include "probe/trace/keys.h"
 
 static struct reader *new_fetcher(const struct resolved_site *site, unsigned tag,
 				  const void *request)
@@ -144,7 +146,13 @@ bool choice_make(struct choice *choice, const struct subjects *subjects,
 			failure_hint(error, "%s", no_bpf->message);
 		return false;
 	}
-	if (request->where && !condition_bind(request->where, choice->captures, error))
+	choice->captures->are_noted_in_kernel = bpf;
+	if (request->where &&
+	    !(request->is_of_calls ? condition_check_calls(request->where, choice->captures, error)
+				   : condition_bind(request->where, choice->captures, error)))
+		return false;
+	if (request->summary && !keys_bind(request->summary, choice->captures,
+					   &choice->environment.key_builtins, error))
 		return false;
 	if (request->only_counts)
 		captures_share_addresses(choice->captures);

@@ -2,40 +2,9 @@
 
 #include "dwarf/base/failure.h"
 #include "probe/hit/verdict.h"
+#include "probe/trace/named.h"
 
 #include <string.h>
-
-struct hit_fields {
-	const GArray *fields;
-	const struct record *record;
-	struct hit_value builtin;
-};
-
-/* An enum builtin, or 0. */
-static int builtin_named(const char *field)
-{
-	if (g_str_equal(field, "common_pid") || g_str_equal(field, "pid") ||
-	    g_str_equal(field, "tid"))
-		return BUILTIN_TID;
-	if (g_str_equal(field, "tgid"))
-		return BUILTIN_TGID;
-	if (g_ascii_strcasecmp(field, "comm") == 0)
-		return BUILTIN_COMM;
-	if (g_ascii_strcasecmp(field, "cpu") == 0 || g_str_equal(field, "common_cpu"))
-		return BUILTIN_CPU;
-	return 0;
-}
-
-static struct decoder builtin_decoder(int builtin)
-{
-	return builtin == BUILTIN_COMM ? (struct decoder){ .form = DECODE_TEXT,
-							   .kind = HIT_VALUE_TEXT,
-							   .read = builtin }
-				       : (struct decoder){ .form = DECODE_NUMBER,
-							   .kind = HIT_VALUE_SIGNED,
-							   .size = sizeof(int),
-							   .read = builtin };
-}
 
 static const struct enumerator *find_enumerator(struct type *type, const char *name)
 {
@@ -131,45 +100,21 @@ static bool check(const struct comparison *comparison, const struct decoder *fie
 		    comparison->field, where_relation_text(comparison->relation));
 }
 
-static bool refuse_unknown_field(const struct captures *captures, const char *name, GError **error)
-{
-	g_autoptr(GPtrArray) names = g_ptr_array_new();
-
-	for (guint i = 0; i < captures->all->len; i++) {
-		const GPtrArray *fields = ((const struct capture *)captures->all->pdata[i])->fields;
-
-		for (guint j = 0; j < fields->len; j++) {
-			char *each = ((const struct decoder *)fields->pdata[j])->name;
-
-			if (!g_ptr_array_find_with_equal_func(names, each, g_str_equal, NULL))
-				g_ptr_array_add(names, each);
-		}
-	}
-	g_ptr_array_add(names, "common_pid, comm, cpu, tid, tgid");
-	g_ptr_array_add(names, NULL);
-
-	g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
-
-	return fail(
-		error,
-		"--where names '%s', which is not recorded\nadd it to the spec, or use one of: %s",
-		name, list);
-}
-
 static const void *subject_of(const struct capture *capture)
 {
 	return capture->resolution ?: (const void *)capture->existing;
 }
 
 /* Adds to `subjects` those that have the field. */
-static bool check_everywhere(const struct captures *captures, const struct comparison *comparison,
-			     GHashTable *subjects, GError **error)
+static bool check_everywhere(const GPtrArray *all, bool has_several_events,
+			     const struct comparison *comparison, GHashTable *subjects,
+			     GError **error)
 {
-	struct decoder builtin = builtin_decoder(builtin_named(comparison->field));
+	struct decoder builtin = named_builtin_decoder(named_builtin(comparison->field));
 	const struct capture *first = NULL;
 
-	for (guint i = 0; i < captures->all->len; i++) {
-		const struct capture *capture = captures->all->pdata[i];
+	for (guint i = 0; i < all->len; i++) {
+		const struct capture *capture = all->pdata[i];
 		const struct decoder *field = decoder_find(capture->fields, comparison->field);
 
 		if (!field)
@@ -178,14 +123,14 @@ static bool check_everywhere(const struct captures *captures, const struct compa
 		g_hash_table_add(subjects, (void *)subject_of(capture));
 		if (check(comparison, field, error))
 			continue;
-		if (captures->events->len > 1)
+		if (has_several_events)
 			failure_hint(error,
 				     "that is in the event %s; a narrower spec leaves it out",
 				     capture->event->name);
 		return false;
 	}
 	return first || (builtin.read ? check(comparison, &builtin, error)
-				      : refuse_unknown_field(captures, comparison->field, error));
+				      : named_refuse(all, "--where", comparison->field, error));
 }
 
 /* The kernel must come to verdict.c's result, or else be left out of it. */
@@ -221,20 +166,53 @@ static struct test test_number(const struct comparison *comparison, const struct
 
 static struct test test_of(const struct comparison *comparison, const struct capture *capture)
 {
-	struct decoder builtin = builtin_decoder(builtin_named(comparison->field));
+	struct decoder builtin = named_builtin_decoder(named_builtin(comparison->field));
 	const struct decoder *field = decoder_find(capture->fields, comparison->field)
 					      ?: builtin.read ? &builtin
 							      : NULL;
+	const struct field_source *source = capture_source(capture, comparison->field);
 
 	if (field && field->is_chosen)
 		return (struct test){ .kind = TEST_UNKNOWN };
 	if (!field || field->form == DECODE_NONE)
 		return (struct test){ .kind = TEST_MISSING };
+	if (source && source->at_entry >= 0)
+		return (struct test){ .kind = TEST_UNKNOWN };
 	if (field->form == DECODE_TEXT || field->form == DECODE_TEXT_TO_NUL)
 		return (struct test){ .kind = TEST_TEXT, .read = field->read };
 	return field->form == DECODE_NUMBER && field->kind != HIT_VALUE_FLOAT
 		       ? test_number(comparison, field)
 		       : (struct test){ .kind = TEST_UNKNOWN };
+}
+
+/* Then each hit must come, whatever its values, or the note would stay behind. */
+static bool takes_note_in_probe(const struct captures *captures, const struct capture *capture)
+{
+	if (captures->are_noted_in_kernel)
+		return capture->entry && capture->entry->fields->len;
+	return capture->notes.tail.action || capture->notes.call.action == NOTE_TAKE;
+}
+
+bool condition_check_calls(const struct where *where, const struct captures *captures,
+			   GError **error)
+{
+	g_autoptr(GHashTable) subjects = g_hash_table_new(NULL, NULL);
+	g_autoptr(GPtrArray) tops = g_ptr_array_new();
+	const GPtrArray *comparisons = where_comparisons(where);
+	struct decoder duration = { "duration", DECODE_NUMBER, HIT_VALUE_UNSIGNED,
+				    .size = sizeof(uint64_t) };
+	g_autoptr(GPtrArray) timing = g_ptr_array_new();
+	struct capture timer = { .fields = timing };
+
+	g_ptr_array_add(timing, &duration);
+	g_ptr_array_add(tops, &timer);
+	for (guint i = 0; i < captures->all->len; i++)
+		if (((const struct capture *)captures->all->pdata[i])->resolution->call->depth == 1)
+			g_ptr_array_add(tops, captures->all->pdata[i]);
+	for (guint i = 0; i < comparisons->len; i++)
+		if (!check_everywhere(tops, false, comparisons->pdata[i], subjects, error))
+			return false;
+	return true;
 }
 
 bool condition_bind(const struct where *where, struct captures *captures, GError **error)
@@ -243,7 +221,8 @@ bool condition_bind(const struct where *where, struct captures *captures, GError
 	const GPtrArray *comparisons = where_comparisons(where);
 
 	for (guint i = 0; i < comparisons->len; i++)
-		if (!check_everywhere(captures, comparisons->pdata[i], subjects, error))
+		if (!check_everywhere(captures->all, captures->events->len > 1,
+				      comparisons->pdata[i], subjects, error))
 			return false;
 	for (guint i = 0; i < captures->all->len; i++) {
 		struct capture *capture = captures->all->pdata[i];
@@ -252,8 +231,8 @@ bool condition_bind(const struct where *where, struct captures *captures, GError
 		 * left alone. */
 		capture->is_filtered = !g_hash_table_size(subjects) ||
 				       g_hash_table_contains(subjects, subject_of(capture));
-		/* Following a tail call takes both of its hits, whatever their values. */
-		if (!capture->is_filtered || capture->stack_pointer >= 0)
+		if (!capture->is_filtered || capture->is_entry || capture->notes.is_silent ||
+		    takes_note_in_probe(captures, capture))
 			continue;
 		capture->tests = g_new(struct test, comparisons->len);
 		for (guint j = 0; j < comparisons->len; j++)
@@ -262,43 +241,9 @@ bool condition_bind(const struct where *where, struct captures *captures, GError
 	return true;
 }
 
-static const struct hit_value *find_in(const GArray *data, const char *path)
-{
-	size_t length = strcspn(path, ".");
-
-	for (guint i = 0; data && i < data->len; i++) {
-		const struct hit_value *field = &g_array_index(data, struct hit_value, i);
-
-		if (field->name && strncmp(field->name, path, length) == 0 && !field->name[length])
-			return path[length] ? find_in(field->parts, path + length + 1) : field;
-	}
-	return NULL;
-}
-
-static const struct hit_value *find(const char *path, void *context)
-{
-	struct hit_fields *hit = context;
-	const struct hit_value *field = find_in(hit->fields, path);
-	const struct record *record = hit->record;
-	int builtin = field ? 0 : builtin_named(path);
-
-	if (!builtin || (builtin == BUILTIN_TGID && record->pid && !record->tgid))
-		return field;
-	hit->builtin.kind = builtin_decoder(builtin).kind;
-	hit->builtin.number = builtin == BUILTIN_TID	? record->pid
-			      : builtin == BUILTIN_TGID ? record->tgid
-							: record->cpu;
-	if (builtin == BUILTIN_COMM && !hit->builtin.text)
-		hit->builtin.text = g_string_new(record->comm);
-	return &hit->builtin;
-}
-
 bool condition_holds(const struct where *where, const GArray *fields, const struct record *record)
 {
-	struct hit_fields hit = { .fields = fields, .record = record };
-	bool holds = verdict_holds(where, find, &hit);
+	g_auto(named_hit) hit = { .fields = fields, .record = record };
 
-	if (hit.builtin.text)
-		g_string_free(hit.builtin.text, TRUE);
-	return holds;
+	return verdict_holds(where, named_find, &hit);
 }

@@ -5,5 +5,8 @@
 
 /* Refuses what could never be true. Else says which captures are filtered, and by which tests. */
 bool condition_bind(const struct where *where, struct captures *captures, GError **error);
+/* Only refuses, and goes by the top function alone. */
+bool condition_check_calls(const struct where *where, const struct captures *captures,
+			   GError **error);
 /* `fields` is of struct hit_value. */
 bool condition_holds(const struct where *where, const GArray *fields, const struct record *record);

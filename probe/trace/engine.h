@@ -14,6 +14,15 @@ struct losses {
 	uint64_t skipped; /* of any process, that the kernel did not run the program for */
 };
 
+/* Is given hits that were counted in the kernel. Of `record`, only what they were counted by is
+ * set. */
+struct tally_taker {
+	void (*take)(const struct capture *capture, const struct record *record, unsigned bucket,
+		     const struct tally *tally, void *context);
+	struct reading *readings; /* which are filled in first */
+	void *context;
+};
+
 struct engine {
 	const struct engine_operations *operations;
 	const struct trace_request *request;
@@ -38,6 +47,8 @@ struct engine_operations {
 	/* So far. They are complete once it has stopped, and all has been read. */
 	struct losses (*losses)(struct engine *engine, bool is_drained);
 	void (*free)(struct engine *engine);
+	/* Hands over what it has counted since the last time. NULL if it counts nothing. */
+	void (*collect)(struct engine *engine, const struct tally_taker *taker);
 };
 
 /* Programs, which write to a BPF ring buffer or only count. */

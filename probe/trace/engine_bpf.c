@@ -98,12 +98,21 @@ static bool find_address(const struct plan_site *place, uint64_t *address)
 	return count == 1 && symbol->address;
 }
 
+static unsigned key_size_of(const struct bpf_engine *own, const struct capture *capture)
+{
+	return capture->tally.reads
+		       ? summing_key_size(&own->environment, capture->reader, &capture->tally)
+		       : 0;
+}
+
 static struct program_site site_of(const struct bpf_engine *own, const struct capture *capture)
 {
 	const struct event_def *def = capture->site->place->def;
 	struct program_site site = { .reader = capture->reader,
 				     .tag = capture->tag,
-				     .tests = capture->tests };
+				     .tests = capture->tests,
+				     .notes = capture->notes,
+				     .tally = key_size_of(own, capture) ? &capture->tally : NULL };
 	unsigned pad = def->kind == EVENT_UPROBE ? 0 : own->environment.kernel->landing_pad_size;
 	uint64_t address;
 
@@ -173,6 +182,9 @@ static void define(struct engine *engine, struct plan *plan)
 		own->environment.capacity = MAX(
 			own->environment.capacity,
 			MIN(record_fixed_size(capture->reader) + reader->room, RECORD_MAX_RECORD));
+		own->environment.most_kept = MAX(own->environment.most_kept, capture->kept.count);
+		own->environment.key_size =
+			MAX(own->environment.key_size, key_size_of(own, capture));
 	}
 	for (guint i = 0; i < engine->captures->len; i++) {
 		const struct capture *capture = engine->captures->pdata[i];
@@ -196,6 +208,27 @@ static bool make_buffers(struct bpf_engine *own, GError **error)
 			loader_array(program_scratch_size(environment), scratches, error)) >= 0 &&
 	       (environment->ring = loader_ring(size, error)) >= 0 &&
 	       (own->ring = ring_open(environment, error));
+}
+
+/* A CPU takes notes from the common store 128 at a time, and no other can then have them. */
+static bool make_tables(struct bpf_engine *own, GError **error)
+{
+	struct environment *environment = &own->environment;
+	unsigned notes = NOTE_MAX_PENDING + 128 * (unsigned)sysconf(_SC_NPROCESSORS_CONF);
+
+	for (guint i = 0; i < own->engine.captures->len; i++) {
+		const struct capture *capture = own->engine.captures->pdata[i];
+		int *map = &environment->notes[capture->site->where.binary->kind == BINARY_USER];
+
+		if (*map < 0 && notes_are_used(&capture->notes) &&
+		    (*map = loader_hash(BPF_MAP_TYPE_LRU_HASH, sizeof(struct note_key),
+					notes_value_size(environment), notes, error)) < 0)
+			return false;
+	}
+	return !environment->key_size ||
+	       (environment->tallies =
+			loader_hash(BPF_MAP_TYPE_HASH, environment->key_size, sizeof(struct tally),
+				    SUMMING_MAX_KEYS, error)) >= 0;
 }
 
 static bool make_globals(struct bpf_engine *own, const struct session *session, GError **error)
@@ -263,7 +296,7 @@ static bool open_engine(struct engine *engine, const struct session *session, GE
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
-	if (!make_globals(own, session, error) ||
+	if (!make_globals(own, session, error) || !make_tables(own, error) ||
 	    (!own->environment.only_counts && !make_buffers(own, error)))
 		return false;
 	for (guint left = own->programs->len; left--;)
@@ -318,6 +351,8 @@ static bool start(struct engine *engine, GError **error)
 	}
 	own->lost_before = own->globals->lost;
 	take_counts(own);
+	if (own->environment.key_size)
+		summing_collect(&own->environment, own->globals, NULL, NULL);
 	return true;
 }
 
@@ -346,6 +381,31 @@ static void stop(struct engine *engine)
 	for (guint i = 0; i < own->programs->len; i++)
 		g_clear_pointer(&((struct program *)own->programs->pdata[i])->perf,
 				perfevent_close);
+}
+
+struct collection {
+	const struct bpf_engine *own;
+	const struct tally_taker *taker;
+};
+
+static void take_summed(const struct summed *summed, void *context)
+{
+	const struct collection *job = context;
+	const struct capture *capture = job->own->engine.by_tag->pdata[summed->tag];
+
+	summing_unpack(&job->own->environment, capture->reader, &capture->tally, summed,
+		       job->taker->readings);
+	job->taker->take(capture, &summed->record, summed->bucket, &summed->tally,
+			 job->taker->context);
+}
+
+static void collect(struct engine *engine, const struct tally_taker *taker)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+
+	if (own->environment.key_size)
+		summing_collect(&own->environment, own->globals, take_summed,
+				&(struct collection){ own, taker });
 }
 
 static struct losses losses(struct engine *engine, bool is_drained)
@@ -395,19 +455,25 @@ static void free_engine(struct engine *engine)
 	close_descriptor(own->environment.scratch);
 	close_descriptor(own->environment.ring);
 	close_descriptor(own->environment.tasks);
+	close_descriptor(own->environment.notes[false]);
+	close_descriptor(own->environment.notes[true]);
+	close_descriptor(own->environment.tallies);
 }
 
 struct engine *engine_new_bpf(const struct environment *environment)
 {
 	static const struct engine_operations operations = { define, open_engine, follow,
 							     start,  begin_pass,  next,
-							     stop,   losses,	  free_engine };
+							     stop,   losses,	  free_engine,
+							     collect };
 	struct bpf_engine *own = g_new0(struct bpf_engine, 1);
 
 	own->engine.operations = &operations;
 	own->environment = *environment;
 	own->environment.globals = own->environment.scratch = own->environment.ring =
 		own->environment.tasks = own->forks.fd = -1;
+	own->environment.notes[false] = own->environment.notes[true] = own->environment.tallies =
+		-1;
 	own->programs = g_ptr_array_new_with_free_func(free_program);
 	return &own->engine;
 }

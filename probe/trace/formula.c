@@ -17,6 +17,8 @@ enum formula_kind {
 	FORMULA_ARG, /* valid where `left`, if any, is */
 	FORMULA_FROM_PROBE, /* `number` bytes from the probe's address */
 	FORMULA_OPERATION,
+	FORMULA_TIME,
+	FORMULA_KEPT, /* number `arg` of `kept` */
 	FORMULA_WITHIN, /* `left`, if it is from `number` to `last` */
 };
 
@@ -24,6 +26,7 @@ struct formula {
 	enum formula_kind kind;
 	enum value_operation operation;
 	const struct formula *left, *right;
+	const struct kept *kept;
 	uint64_t number, last;
 	int arg;
 	unsigned size;
@@ -289,8 +292,16 @@ const struct formula *formula_of(struct leaves *leaves, const struct value *valu
 		if (value->size && value->size < size)
 			return leaf(leaves, value, value->size, false, error);
 		return leaf(leaves, value, size, is_signed, error);
-	case VALUE_REGISTER:
+	case VALUE_AT_ENTRY:
+		return keep(leaves, (struct formula){ .kind = FORMULA_KEPT,
+						      .kept = leaves->reader->kept,
+						      .arg = read_kept_position(
+							      leaves->reader->kept, value) });
 	case VALUE_CONTEXT:
+		return value->number == CONTEXT_TIME
+			       ? keep(leaves, (struct formula){ .kind = FORMULA_TIME })
+			       : leaf(leaves, value, size, is_signed, error);
+	case VALUE_REGISTER:
 	case VALUE_KERNEL_NAME:
 		return leaf(leaves, value, size, is_signed, error);
 	case VALUE_OPERATION:
@@ -331,6 +342,14 @@ bool formula_evaluate(const struct formula *formula, const struct record_form *f
 		*result = layout_number(record, form->address, form->address.size, 0) +
 			  formula->number;
 		return true;
+	case FORMULA_TIME:
+		*result = record->time;
+		return true;
+	case FORMULA_KEPT:
+		if (formula->arg < 0 || !formula->kept->readings)
+			return false;
+		*result = formula->kept->readings[formula->arg].number;
+		return formula->kept->readings[formula->arg].is_read;
 	case FORMULA_WITHIN:
 		*result = left;
 		return left >= formula->number && left <= formula->last;

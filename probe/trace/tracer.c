@@ -6,8 +6,8 @@
 #include "probe/trace/choice.h"
 #include "probe/trace/condition.h"
 #include "probe/trace/meter.h"
+#include "probe/trace/notes.h"
 #include "probe/trace/shared_event.h"
-#include "probe/trace/tailcall.h"
 #include "tracefs/kallsyms.h"
 
 #include <inttypes.h>
@@ -31,7 +31,7 @@ struct tracer {
 	bool has_gaps; /* in which some process may have been without its probes */
 	struct codemap *map; /* NULL without --stack */
 	struct meter meter;
-	GHashTable *notes;
+	struct notes *notes;
 	struct reading *readings;
 
 	uint64_t start, end; /* the times between which hits count */
@@ -41,6 +41,7 @@ struct tracer {
 	guint taken; /* whose head was handed on last */
 	struct hit hit;
 	uint64_t lost, existing_hits;
+	uint64_t stretch, doubt_until; /* see stretch_of() */
 };
 
 static struct engine *engine_at(const struct tracer *tracer, guint position)
@@ -94,13 +95,19 @@ static void mark_refused_sites(const struct tracer *tracer)
 
 static void warn_of_approximate_events(const struct tracer *tracer)
 {
-	const GPtrArray *events = tracer->choice.captures->events;
+	const GPtrArray *all = tracer->choice.captures->all;
+	g_autoptr(GHashTable) noted = g_hash_table_new(NULL, NULL);
 	struct exactness_notes *notes = exactness_new_notes();
 
-	for (guint i = 0; i < events->len; i++) {
-		const struct shown_event *event = events->pdata[i];
+	for (guint i = 0; i < all->len; i++) {
+		const struct capture *capture = all->pdata[i];
+		const struct callgraph_function *call =
+			capture->resolution ? capture->resolution->call : NULL;
 
-		exactness_note(notes, event->name, event->exactness);
+		/* --calls leaves inlined callees out anyway. */
+		if ((!call || call->depth == 1) && g_hash_table_add(noted, capture->event))
+			exactness_note(notes, call ? call->name : capture->event->name,
+				       capture->event->exactness);
 	}
 	exactness_finish_notes(notes, tracer->plan->warnings);
 }
@@ -226,7 +233,7 @@ struct tracer *tracer_open(const struct subjects *subjects, const struct trace_r
 	made->request = request;
 	made->plan = plan_new();
 	made->meter.max_rate = request->max_rate;
-	made->notes = tailcall_new_notes();
+	made->notes = notes_new();
 	made->hit.fields = hit_value_array();
 	made->end = UINT64_MAX;
 	return set_up(made, subjects, error) ? g_steal_pointer(&made) : NULL;
@@ -248,7 +255,7 @@ void tracer_free(struct tracer *tracer)
 	g_array_unref(tracer->hit.fields);
 	choice_clear(&tracer->choice);
 	codemap_free(tracer->map);
-	g_hash_table_unref(tracer->notes);
+	notes_free(tracer->notes);
 	plan_free(tracer->plan);
 	g_free(tracer->readings);
 	g_free(tracer);
@@ -295,8 +302,6 @@ static void begin_pass(struct tracer *tracer)
 				  : session_now(tracer->session) - ORDERING_DELAY_NS;
 	if (tracer->map)
 		codemap_collect(tracer->map);
-	if (g_hash_table_size(tracer->notes))
-		tracer_lost(tracer);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++) {
 		engine->operations->begin_pass(engine, tracer->horizon);
 		advance(tracer, i);
@@ -321,22 +326,93 @@ static const struct head *take_earliest(struct tracer *tracer)
 	return earliest;
 }
 
+/*
+ * A BPF record says how many were lost before it. Of the other buffers, probe learns only that some
+ * were lost before now, so no hit that is older than that is joined to any other.
+ */
+static uint64_t stretch_of(struct tracer *tracer, const struct record *record)
+{
+	if (record->counts_losses)
+		return record->losses;
+
+	uint64_t known = tracer->lost;
+
+	tracer->lost = tracer_lost(tracer);
+	if (tracer->lost != known)
+		tracer->doubt_until = session_now(tracer->session);
+	if (record->time <= tracer->doubt_until)
+		tracer->stretch += 2;
+	return tracer->stretch - (record->time <= tracer->doubt_until);
+}
+
+static void decode(struct tracer *tracer, const struct capture *capture,
+		   const struct entry_note *entry)
+{
+	g_array_unref(tracer->hit.fields);
+	tracer->hit.fields = hit_value_array();
+	for (guint i = 0; i < capture->fields->len; i++) {
+		const struct decoder *field = capture->fields->pdata[i];
+		struct hit_value *value = hit_value_add(tracer->hit.fields, field->name);
+		int at_entry =
+			i < capture->sources->len
+				? g_array_index(capture->sources, struct field_source, i).at_entry
+				: -1;
+
+		if (at_entry < 0)
+			decoder_read(field, tracer->readings, value);
+		else if (entry && entry->fields)
+			hit_value_copy(&g_array_index(entry->fields, struct hit_value, at_entry),
+				       value);
+	}
+}
+
+/* Fills in the fields. False if the hit is not to be shown. */
+static bool read_hit(struct tracer *tracer, const struct capture *capture,
+		     const struct record *record)
+{
+	const struct site_notes *notes = &capture->notes;
+	bool is_in_kernel = tracer->choice.captures->are_noted_in_kernel;
+	struct noted_hit noted = { record, tracer->readings, 0 };
+
+	if (notes->tail.action || notes->call.action || notes->gate)
+		tracer->hit.stretch = noted.stretch = stretch_of(tracer, record);
+	if (notes->tail.action == NOTE_MAKE) {
+		notes_make(tracer->notes, &notes->tail, &noted, NULL, NULL);
+		return false;
+	}
+	if (notes->tail.action && !is_in_kernel && !notes_find(tracer->notes, &notes->tail, &noted))
+		return false;
+
+	const struct entry_note *entry =
+		notes->call.action && capture->entry &&
+				(!is_in_kernel || capture->entry->fields->len)
+			? notes_find(tracer->notes, &notes->call, &noted)
+			: NULL;
+
+	/* The first look was only for the position. */
+	if (entry && !is_in_kernel) {
+		capture->entry->kept.readings = entry->kept;
+		capture->reader->unpack(capture->reader, record, tracer->readings);
+		capture->entry->kept.readings = NULL;
+	}
+	decode(tracer, capture, entry);
+	if (notes->call.action == NOTE_MAKE)
+		notes_make(tracer->notes, &notes->call, &noted, capture, tracer->hit.fields);
+	return notes->call.action != NOTE_MAKE;
+}
+
 static bool make_hit(struct tracer *tracer, const struct capture *capture,
 		     const struct record *record)
 {
 	struct hit *hit = &tracer->hit;
 
 	if (!capture->reader->unpack(capture->reader, record, tracer->readings) ||
-	    !tailcall_take(tracer->notes, capture, record->pid, tracer->readings))
-		return false;
-	g_array_set_size(hit->fields, 0);
-	for (guint i = 0; i < capture->fields->len; i++)
-		decoder_read(capture->fields->pdata[i], tracer->readings,
-			     hit_value_add(hit->fields, NULL));
-	if (capture->is_filtered && !condition_holds(tracer->request->where, hit->fields, record))
+	    !read_hit(tracer, capture, record) ||
+	    (capture->is_filtered && !condition_holds(tracer->request->where, hit->fields, record)))
 		return false;
 	hit->capture = capture;
 	hit->record = record;
+	hit->readings = tracer->readings;
 	if (tracer->map) {
 		codemap_advance(tracer->map, record->time);
 		stack_clear(&hit->stack);
@@ -385,12 +461,42 @@ static struct losses all_losses(const struct tracer *tracer)
 
 uint64_t tracer_lost(struct tracer *tracer)
 {
-	uint64_t lost = all_losses(tracer).lost;
+	return all_losses(tracer).lost;
+}
 
-	/* A return whose record was lost has left its note, which a later one could take. */
-	if (lost != tracer->lost)
-		g_hash_table_remove_all(tracer->notes);
-	return tracer->lost = lost;
+uint64_t tracer_now(const struct tracer *tracer)
+{
+	return session_now(tracer->session);
+}
+
+struct collector {
+	struct tracer *tracer;
+	void (*take)(const struct hit *hit, void *context);
+	void *context;
+};
+
+static void take_tally(const struct capture *capture, const struct record *record, unsigned bucket,
+		       const struct tally *tally, void *context)
+{
+	const struct collector *collector = context;
+
+	decode(collector->tracer, capture, NULL);
+	collector->take(&(struct hit){ capture, record, .fields = collector->tracer->hit.fields,
+				       .tally = tally, .bucket = bucket },
+			collector->context);
+}
+
+void tracer_collect(struct tracer *tracer, void (*take)(const struct hit *hit, void *context),
+		    void *context)
+{
+	struct collector collector = { tracer, take, context };
+	struct engine *engine;
+
+	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
+		if (engine->operations->collect)
+			engine->operations->collect(
+				engine,
+				&(struct tally_taker){ take_tally, tracer->readings, &collector });
 }
 
 bool tracer_report_missed(struct tracer *tracer)

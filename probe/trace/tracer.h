@@ -8,7 +8,12 @@
 struct hit {
 	const struct capture *capture;
 	const struct record *record;
-	GArray *fields; /* of struct hit_value */
+	const struct reading *readings;
+	GArray *fields; /* of struct hit_value; whoever wants to keep them takes a reference */
+	uint64_t stretch; /* see struct noted_hit; only for a site that has notes */
+	/* Where it stands for hits that were counted in the kernel: only their keys are known. */
+	const struct tally *tally;
+	unsigned bucket;
 	struct stack stack; /* without frames unless they were asked for */
 };
 
@@ -38,6 +43,12 @@ enum tracer_step {
 
 /* Reads one record. The hit is valid until the next call. */
 enum tracer_step tracer_next(struct tracer *tracer, const struct hit **hit);
+/* Hands over what the kernel has counted since the last time. The last time is just before it
+ * stops. */
+void tracer_collect(struct tracer *tracer, void (*take)(const struct hit *hit, void *context),
+		    void *context);
+/* On the clock of the hits. */
+uint64_t tracer_now(const struct tracer *tracer);
 /* How many hits have been lost so far. It is complete once it has stopped, and caught up. */
 uint64_t tracer_lost(struct tracer *tracer);
 /* Then: warns of the hits that the kernel may have run no probe for, and says if there are any. */

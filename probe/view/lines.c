@@ -18,16 +18,28 @@ static const char *format_time(char *text, uint64_t time)
 	return text;
 }
 
-void lines_append_text(GString *out, const struct hit *hit)
+void lines_append_time(GString *out, uint64_t time)
 {
-	const struct record *record = hit->record;
 	char text[TIME_SIZE];
 
-	g_string_append(out, format_time(text, record->time));
+	g_string_append(out, format_time(text, time));
+}
+
+void lines_append_origin(GString *out, const struct record *record)
+{
+	char text[TIME_SIZE];
+
+	lines_append_time(out, record->time);
 	g_string_append_c(out, ' ');
 	hit_value_escape(out, record->comm, strlen(record->comm));
-	g_snprintf(text, sizeof(text), "-%d ", record->pid);
+	g_snprintf(text, sizeof(text), "-%d", record->pid);
 	g_string_append(out, text);
+}
+
+static void append_text(GString *out, const struct hit *hit)
+{
+	lines_append_origin(out, hit->record);
+	g_string_append_c(out, ' ');
 	g_string_append(out, hit->capture->event->name);
 	hit_value_print_fields(out, hit->fields);
 	g_string_append_c(out, '\n');
@@ -35,7 +47,7 @@ void lines_append_text(GString *out, const struct hit *hit)
 		backtrace_append_text(out, &hit->stack);
 }
 
-static void add_cut(json_object *hit, const GArray *fields)
+void lines_add_cut(json_object *object, const GArray *fields)
 {
 	json_object *names = NULL;
 
@@ -44,33 +56,59 @@ static void add_cut(json_object *hit, const GArray *fields)
 
 		if (!hit_value_has_cut(field))
 			continue;
-		names = names ?: json_add_array(hit, "cut");
+		names = names ?: json_add_array(object, "cut");
 		json_object_array_add(names, json_text(field->name));
 	}
 }
 
-void lines_append_json(GString *out, const struct hit *hit)
+void lines_add_time(json_object *object, uint64_t time)
 {
-	const struct record *record = hit->record;
-	json_object *object = json_object_new_object();
-	char time[TIME_SIZE];
+	char text[TIME_SIZE];
 
-	json_object_object_add(object, "time",
-			       json_object_new_double_s((double)record->time / NS_PER_SECOND,
-							format_time(time, record->time)));
+	json_object_object_add(
+		object, "time",
+		json_object_new_double_s((double)time / NS_PER_SECOND, format_time(text, time)));
+}
+
+void lines_add_origin(json_object *object, const struct record *record)
+{
+	lines_add_time(object, record->time);
 	json_add_text(object, "comm", record->comm);
 	json_add_int(object, "pid", record->pid);
+}
+
+void lines_add_thread(json_object *object, const struct record *record)
+{
+	json_add_int(object, "tid", record->pid);
+	json_object_object_add(object, "tgid",
+			       record->tgid || !record->pid ? json_object_new_int(record->tgid)
+							    : NULL);
+}
+
+static void append_json(GString *out, const struct hit *hit)
+{
+	json_object *object = json_object_new_object();
+
+	lines_add_origin(object, hit->record);
 	json_add_text(object, "event", hit->capture->event->name);
 	json_object_object_add(object, "fields", hit_value_json_fields(hit->fields));
 	if (hit->stack.frames) {
 		json_object_object_add(object, "stack", backtrace_json(&hit->stack));
 		json_add_bool(object, "stack_cut_short", hit->stack.is_cut);
 	}
-	json_add_int(object, "tid", record->pid);
-	json_object_object_add(object, "tgid",
-			       record->tgid || !record->pid ? json_object_new_int(record->tgid)
-							    : NULL);
-	add_cut(object, hit->fields);
+	lines_add_thread(object, hit->record);
+	lines_add_cut(object, hit->fields);
 	exactness_write(object, hit->capture->event->exactness);
 	json_append_line(out, object);
+}
+
+static bool take(struct view *view, const struct hit *hit)
+{
+	(view->syntax == SYNTAX_JSON ? append_json : append_text)(view->out, hit);
+	return true;
+}
+
+struct view *lines_new(enum syntax syntax)
+{
+	return g_memdup2(&(struct view){ syntax, .take = take }, sizeof(struct view));
 }

@@ -4,36 +4,40 @@
 #include "probe/base/json.h"
 #include "probe/base/output.h"
 #include "probe/base/report.h"
-#include "probe/view/lines.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
 #define RECORDS_PER_TURN 4096
 #define FLUSH_WAIT_MS 20
+/* The kernel's tallies are taken out this often, so that none overflows. */
+#define COLLECT_EVERY_US (10 * (gint64)G_USEC_PER_SEC)
 /* How long a stalled reader may hold up the end that a signal has asked for. */
 #define LAST_FLUSH_WAIT_MS 1000
 
 struct loop {
 	struct tracer *tracer;
 	struct output *output;
-	bool as_json;
+	struct view *view;
 	uint64_t hits_left, reported_lost;
-	gint64 next_loss_report;
+	gint64 next_loss_report, next_collection;
+	gint64 interval, interval_end; /* the first is 0 without any */
 };
 
-static void report_losses(struct loop *loop, bool last)
+static void report_losses(struct loop *loop, bool at_once)
 {
 	gint64 now = g_get_monotonic_time();
 
-	if ((!last && now < loop->next_loss_report) || !loop->hits_left)
+	if ((!at_once && now < loop->next_loss_report) || (!loop->hits_left && !loop->view->lose))
 		return;
 
 	uint64_t lost = tracer_lost(loop->tracer) - loop->reported_lost;
 
 	loop->reported_lost += lost;
 	loop->next_loss_report = now + G_USEC_PER_SEC;
-	if (lost && loop->as_json) {
+	if (loop->view->lose) {
+		loop->view->lose(loop->view, lost);
+	} else if (lost && loop->view->syntax == SYNTAX_JSON) {
 		json_object *object = json_object_new_object();
 
 		json_add_int(object, "lost", (int64_t)lost);
@@ -55,13 +59,31 @@ static bool take_turn(struct loop *loop)
 
 		if (step == TRACER_CAUGHT_UP)
 			return true;
-		if (step == TRACER_HIT) {
-			(loop->as_json ? lines_append_json : lines_append_text)(loop->output->text,
-										hit);
-			loop->hits_left--;
-		}
+		if (step == TRACER_HIT)
+			loop->hits_left -= loop->view->take(loop->view, hit);
 	}
 	return false;
+}
+
+static void take_tally(const struct hit *hit, void *view)
+{
+	((struct view *)view)->take(view, hit);
+}
+
+static void keep_time(struct loop *loop)
+{
+	gint64 now = g_get_monotonic_time();
+	bool ends_interval = loop->interval && now >= loop->interval_end;
+
+	if (ends_interval || now >= loop->next_collection) {
+		tracer_collect(loop->tracer, take_tally, loop->view);
+		loop->next_collection = now + COLLECT_EVERY_US;
+	}
+	report_losses(loop, ends_interval);
+	if (!ends_interval)
+		return;
+	loop->view->end_interval(loop->view, tracer_now(loop->tracer));
+	loop->interval_end += ((now - loop->interval_end) / loop->interval + 1) * loop->interval;
 }
 
 /* A pass that took long ends with much left, so only a short one is followed by a pause. */
@@ -77,7 +99,7 @@ static void follow(struct loop *loop)
 
 		bool has_caught_up = take_turn(loop);
 
-		report_losses(loop, false);
+		keep_time(loop);
 		if (has_caught_up && output_flush(loop->output, 0) && !was_behind &&
 		    loop->hits_left)
 			session_pause();
@@ -94,25 +116,36 @@ static bool flush_all(struct loop *loop)
 	return !loop->output->failure;
 }
 
-static void drain(struct loop *loop)
+static void drain(struct loop *loop, uint64_t end)
 {
 	do {
 		if (!flush_all(loop))
 			return;
 	} while (!take_turn(loop));
 	report_losses(loop, true);
+	if (loop->view->end_interval)
+		loop->view->end_interval(loop->view, loop->interval ? end : 0);
+	if (loop->view->finish)
+		loop->view->finish(loop->view, loop->hits_left);
 	flush_all(loop);
 }
 
-bool loop_run(struct tracer *tracer, bool as_json, uint64_t max_hits, GError **error)
+bool loop_run(struct tracer *tracer, struct view *view, struct loop_limits limits, GError **error)
 {
 	g_auto(output) out;
-	struct loop loop = { tracer, &out, as_json, .hits_left = max_hits ?: UINT64_MAX };
+	struct loop loop = { tracer, &out, view, .hits_left = limits.max_hits ?: UINT64_MAX,
+			     .interval = (gint64)(limits.interval * G_USEC_PER_SEC) };
 
+	loop.interval_end = g_get_monotonic_time() + loop.interval;
 	output_init(&out);
+	view->out = out.text;
 	follow(&loop);
+	tracer_collect(tracer, take_tally, view);
+
+	uint64_t end = tracer_now(tracer);
+
 	tracer_stop(tracer);
-	drain(&loop);
+	drain(&loop, end);
 	tracer_report_missed(tracer);
 	return !out.failure || out.failure == EPIPE ||
 	       fail(error, "cannot write the hits: %s", g_strerror(out.failure));

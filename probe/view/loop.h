@@ -1,7 +1,12 @@
-/* Prints the hits of a trace as they come, and accounts for those that were lost. */
+/* Hands the hits of a trace to a view as they come, and accounts for those that were lost. */
 #pragma once
 
-#include "probe/trace/tracer.h"
+#include "probe/view/view.h"
 
-/* Returns once the tracer has stopped. `max_hits` is 0 for no limit. */
-bool loop_run(struct tracer *tracer, bool as_json, uint64_t max_hits, GError **error);
+struct loop_limits {
+	uint64_t max_hits; /* 0 for none */
+	double interval; /* in seconds; likewise */
+};
+
+/* Returns once the tracer has stopped. */
+bool loop_run(struct tracer *tracer, struct view *view, struct loop_limits limits, GError **error);

@@ -7,7 +7,7 @@ import pytest
 from harness import ROOT, fixture, run
 
 INSTALLED = ["bin/probe", "share/bash-completion/completions/probe", "share/man/man1/probe.1",
-             "share/man/man7/probe-spec.7"]
+             "share/man/man7/probe-cookbook.7", "share/man/man7/probe-spec.7"]
 
 
 @pytest.fixture

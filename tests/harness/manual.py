@@ -3,7 +3,7 @@ import re
 
 from harness import ROOT
 
-PAGES = [ROOT / "man/probe.1", ROOT / "man/probe-spec.7"]
+PAGES = [ROOT / "man/probe.1", ROOT / "man/probe-spec.7", ROOT / "man/probe-cookbook.7"]
 ESCAPES = {"-": "-", "e": "\\", "&": "", "(aq": "'", "(dq": '"', "(ti": "~", "(ha": "^", "(rs": "\\",
            "(ga": "`", " ": " ", "%": "", "c": "", "fB": "", "fI": "", "fR": "", "fP": ""}
 

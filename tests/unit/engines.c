@@ -208,12 +208,12 @@ static void assert_same(const struct read *read, struct reading got, struct read
 	g_assert_true(expected.is_cut || expected.bytes.size >= got.bytes.size);
 }
 
-struct tally {
+struct outcomes {
 	unsigned reads, same_values, same_faults;
 };
 
 static void check_read(const struct fake_hit *hit, const struct read *read, struct reading by_bpf,
-		       const struct reading *by_tracefs, struct tally *tally)
+		       const struct reading *by_tracefs, struct outcomes *outcomes)
 {
 	struct meaning meaning = { .hit = hit };
 	struct reading expected = meaning_of(&meaning, read);
@@ -221,15 +221,15 @@ static void check_read(const struct fake_hit *hit, const struct read *read, stru
 	assert_same(read, by_bpf, expected);
 	if (by_bpf.is_read)
 		g_assert_cmpint(by_bpf.is_cut, ==, expected.is_cut);
-	tally->reads++;
+	outcomes->reads++;
 	if (!by_tracefs || meaning.is_wild || (meaning.is_at_end && !by_tracefs->is_read))
 		return;
 	assert_same(read, *by_tracefs, by_bpf);
-	tally->same_values += by_bpf.is_read;
-	tally->same_faults += !by_bpf.is_read;
+	outcomes->same_values += by_bpf.is_read;
+	outcomes->same_faults += !by_bpf.is_read;
 }
 
-static void check_site(const struct fake_hit *hit, GRand *random, struct tally *tally)
+static void check_site(const struct fake_hit *hit, GRand *random, struct outcomes *outcomes)
 {
 	g_autoptr(fake_site) site = fake_site_new(hit->machine, pick(random, 2));
 	struct reading by_bpf[READS_PER_SITE], by_tracefs[READS_PER_SITE];
@@ -254,25 +254,25 @@ static void check_site(const struct fake_hit *hit, GRand *random, struct tally *
 	g_assert_true(site->by_tracefs->unpack(site->by_tracefs, &record, by_tracefs));
 	for (int i = 0; i < READS_PER_SITE; i++)
 		check_read(hit, read_at(site->by_bpf, i), by_bpf[i],
-			   fetched[i] < 0 ? NULL : &by_tracefs[fetched[i]], tally);
+			   fetched[i] < 0 ? NULL : &by_tracefs[fetched[i]], outcomes);
 }
 
 static void test_random_trees(const void *processor)
 {
 	g_autoptr(GRand) random =
 		g_rand_new_with_seed(g_ascii_strtoull(g_getenv("PROBE_SEED") ?: "1", NULL, 10));
-	struct tally tally = { 0 };
+	struct outcomes outcomes = { 0 };
 	struct fake_hit hit;
 
 	for (int i = 0; i < HITS; i++) {
 		fake_hit_fill(&hit, processors_of_kernel(processor, NULL), random);
 		for (int j = 0; j < SITES_PER_HIT; j++)
-			check_site(&hit, random, &tally);
+			check_site(&hit, random, &outcomes);
 	}
-	g_test_message("of %u reads, both engines gave %u values and %u faults", tally.reads,
-		       tally.same_values, tally.same_faults);
-	g_assert_cmpuint(tally.same_values, >, tally.reads / 2);
-	g_assert_cmpuint(tally.same_faults, >, tally.reads / 50);
+	g_test_message("of %u reads, both engines gave %u values and %u faults", outcomes.reads,
+		       outcomes.same_values, outcomes.same_faults);
+	g_assert_cmpuint(outcomes.same_values, >, outcomes.reads / 2);
+	g_assert_cmpuint(outcomes.same_faults, >, outcomes.reads / 50);
 }
 
 int main(int argc, char **argv)

@@ -120,19 +120,20 @@ static void append_condition(GString *out, const struct trial *trial, int depth)
 	g_string_append_c(out, ')');
 }
 
-struct tally {
+struct outcomes {
 	unsigned passing, failing, dropped;
 };
 
-static void check_condition(struct trial *trial, struct tally *tally)
+static void check_condition(struct trial *trial, struct outcomes *outcomes)
 {
 	g_autoptr(fake_site) site = fake_site_new(trial->hit.machine, pick(trial->random, 2));
 	g_autoptr(GPtrArray) fields = decoder_array();
+	g_autoptr(GArray) sources = g_array_new(false, false, sizeof(struct field_source));
 	g_autoptr(GArray) values = trial->values = hit_value_array();
 	struct reading readings[FIELDS];
 
 	trial->capture =
-		(struct capture){ .reader = site->by_bpf, .fields = fields, .stack_pointer = -1 };
+		(struct capture){ .reader = site->by_bpf, .fields = fields, .sources = sources };
 	for (int i = 0; i < NUMBERS; i++)
 		add_number(trial, (char[]){ (char)('i' + i), '\0' });
 	add_text(trial, "string", READ_STRING, 0);
@@ -165,9 +166,9 @@ static void check_condition(struct trial *trial, struct tally *tally)
 		hit_value_print_fields(text, values);
 		g_error("%s", text->str);
 	}
-	tally->passing += passes;
-	tally->failing += !passes;
-	tally->dropped += is_dropped;
+	outcomes->passing += passes;
+	outcomes->failing += !passes;
+	outcomes->dropped += is_dropped;
 }
 
 static void test_random_conditions(void)
@@ -175,17 +176,17 @@ static void test_random_conditions(void)
 	g_autoptr(GRand) random =
 		g_rand_new_with_seed(g_ascii_strtoull(g_getenv("PROBE_SEED") ?: "1", NULL, 10));
 	struct trial trial = { .random = random };
-	struct tally tally = { 0 };
+	struct outcomes outcomes = { 0 };
 
 	for (int i = 0; i < CONDITIONS; i++) {
 		if (i % 10 == 0)
 			fake_hit_fill(&trial.hit, processors_of_kernel("x86_64", NULL), random);
-		check_condition(&trial, &tally);
+		check_condition(&trial, &outcomes);
 	}
-	g_test_message("%u hits pass, and of %u that fail, %u are dropped", tally.passing,
-		       tally.failing, tally.dropped);
-	g_assert_cmpuint(MIN(tally.passing, tally.failing), >, CONDITIONS / 4);
-	g_assert_cmpuint(tally.dropped, >, tally.failing * 9 / 10);
+	g_test_message("%u hits pass, and of %u that fail, %u are dropped", outcomes.passing,
+		       outcomes.failing, outcomes.dropped);
+	g_assert_cmpuint(MIN(outcomes.passing, outcomes.failing), >, CONDITIONS / 4);
+	g_assert_cmpuint(outcomes.dropped, >, outcomes.failing * 9 / 10);
 }
 
 int main(int argc, char **argv)

@@ -7,7 +7,8 @@ from harness import BUILD, LIBC, ROOT, SOURCES, by_build_id, fixture
 from harness.manual import PAGES, examples
 
 SAMPLES = [fixture("orders"), fixture("shop", "gcc-O1"), fixture("ledger", "rust-O1"), fixture("tank", "go"),
-           fixture("markers"), fixture("values"), fixture("loops", "gcc-O0"), fixture("service")]
+           fixture("markers"), fixture("values"), fixture("loops", "gcc-O0"), fixture("service"),
+           fixture("tills"), fixture("journeys")]
 
 
 @pytest.mark.guest_files(by_build_id(LIBC))
@@ -15,7 +16,9 @@ SAMPLES = [fixture("orders"), fixture("shop", "gcc-O1"), fixture("ledger", "rust
                                       for page in PAGES for number, commands in examples(page)])
 def test_example(guest, commands):
     sources = " ".join(f"{SOURCES}/{sample.name}.*" for sample in SAMPLES)
-    guest.sh(f"cp {' '.join(map(str, SAMPLES))} {sources} .\n{commands}")
+    written = "".join(f"\ncat {name}" for name in re.findall(r" >(\w+\.\w+)", commands))
+    out = guest.sh(f"cp {' '.join(map(str, SAMPLES))} {sources} .\n{commands}{written}")
+    assert out or not re.search("--trace|--calls", commands)
 
 
 @pytest.mark.guest_files("scripts/demo-tour", "build/demo")

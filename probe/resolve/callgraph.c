@@ -1,0 +1,178 @@
+#include "probe/resolve/callgraph.h"
+
+#include "dwarf/base/progress.h"
+#include "probe/base/report.h"
+#include "probe/resolve/callees.h"
+
+#include <string.h>
+
+struct walk {
+	struct targets *targets;
+	const struct callgraph_request *request;
+	struct callees *callees;
+	GPtrArray *resolutions;
+	GTree *left_out;
+	GHashTable *seen; /* of struct function */
+	uint64_t sites;
+	bool has_told_of_code;
+};
+
+static char *name_of(struct function *function)
+{
+	return function_instance_name(function, function->root)
+		       ?: g_strdup_printf("0x%" G_GINT64_MODIFIER "x", function->entry);
+}
+
+/* `instance` is borrowed. Only a function that cannot be probed at the top is a failure. */
+static bool add_function(struct walk *walk, struct target *target,
+			 const struct function_instance *instance, unsigned depth, bool is_extra,
+			 GError **error)
+{
+	if (!g_hash_table_add(walk->seen, instance->function))
+		return true;
+
+	g_autoptr(GError) reason = NULL;
+	struct resolution *resolution = resolve_call(target, walk->targets->query, instance,
+						     depth > 1, depth > 1 ? &reason : error);
+
+	if (reason)
+		g_tree_replace(walk->left_out, g_strdup(instance->name),
+			       g_strndup(reason->message, strcspn(reason->message, "\n")));
+	if (!resolution)
+		return depth > 1;
+
+	struct callgraph_function call = {
+		instance->function,	     g_strdup(instance->name), depth, is_extra, false,
+		g_hash_table_new(NULL, NULL)
+	};
+
+	resolution->call = g_memdup2(&call, sizeof(call));
+	g_ptr_array_add(walk->resolutions, resolution);
+	walk->sites += resolution->sites->len + resolution->entries->len;
+	return walk->sites <= walk->targets->query->max_sites ||
+	       fail(error,
+		    "the functions down to depth %u have more than %" G_GUINT64_FORMAT " sites\n"
+		    "give a smaller --depth, or raise the limit with --max-probes",
+		    depth, walk->targets->query->max_sites);
+}
+
+static bool add_named(struct walk *walk, const char *text, unsigned depth, GError **error)
+{
+	struct request request = *walk->request->top;
+	g_autoptr(spec) spec = spec_parse(text, error);
+	g_auto(located) located = { 0 };
+	guint inlined = 0, whole = 0;
+
+	if (spec && (spec->kind != SPEC_NAME || spec->part != PART_WHOLE || spec->arguments->len ||
+		     spec->event))
+		return fail_as(FAILURE_USAGE, error,
+			       "%s takes only the name of a function, not '%s'",
+			       depth > 1 ? "--also" : "--calls", text);
+	if (!spec || !locate_instances(walk->targets, &request, spec, &located, error))
+		return false;
+	report_warnings(located.notes);
+	for (guint i = 0; i < located.copies.all->len; i++) {
+		const struct function_instance *copy = located.copies.all->pdata[i];
+
+		inlined += !copy->continues && function_instance_is_inlined(copy);
+	}
+	for (guint i = 0; i < located.copies.all->len; i++) {
+		struct function_instance copy =
+			*(struct function_instance *)located.copies.all->pdata[i];
+
+		if (copy.continues || function_instance_is_inlined(&copy))
+			continue;
+		whole++;
+		copy.lacks_inlined_copies |= inlined;
+		if (!add_function(walk, located.target, &copy, depth, depth > 1, error))
+			return false;
+	}
+	return whole || fail(error,
+			     "'%s' exists only inlined, so it has no calls of its own\n"
+			     "name a function that it is inlined into",
+			     text);
+}
+
+static bool is_go_between(struct function *function)
+{
+	return function->role == ROLE_COLD || function->role == ROLE_STUB ||
+	       function_instance_continues(function, function->root);
+}
+
+static void tell_of_code(struct walk *walk, const struct callgraph_function *caller,
+			 const GError *reason)
+{
+	if (caller->depth >= walk->request->depth || walk->has_told_of_code)
+		return;
+	walk->has_told_of_code = reason->domain != FAILURE;
+	report_warning("cannot find the callees of %s: %s\n--also names them by hand", caller->name,
+		       reason->message);
+}
+
+static bool add_callees(struct walk *walk, struct callgraph_function *caller, struct code code,
+			GError **error)
+{
+	g_autoptr(GError) reason = NULL;
+	g_autoptr(GArray) found = callees_of(walk->callees, code, &reason);
+
+	if (!found)
+		tell_of_code(walk, caller, reason);
+	for (guint i = 0; found && i < found->len; i++) {
+		struct code callee = g_array_index(found, struct code, i);
+
+		if (!g_hash_table_add(caller->callees, callee.function) ||
+		    (callee.function == caller->function && code.function != caller->function))
+			continue;
+		if (is_go_between(callee.function)) {
+			caller->has_go_betweens = true;
+			if (!add_callees(walk, caller, callee, error))
+				return false;
+			continue;
+		}
+		if (caller->depth >= walk->request->depth)
+			continue;
+
+		g_autofree char *name = name_of(callee.function);
+		struct function_instance instance = { callee.function, callee.function->root, name,
+						      .continues = false };
+
+		if (!add_function(walk, callee.target, &instance, caller->depth + 1, false, error))
+			return false;
+	}
+	return true;
+}
+
+static bool add_all(struct walk *walk, GError **error)
+{
+	const struct callgraph_request *request = walk->request;
+
+	if (!add_named(walk, request->top->text, 1, error))
+		return false;
+	for (guint i = 0; i < request->also->len; i++)
+		if (!add_named(walk, request->also->pdata[i], 2, error))
+			return false;
+	/* The list grows meanwhile, so this goes down level by level. */
+	for (guint i = 0; i < walk->resolutions->len; i++) {
+		const struct resolution *each = walk->resolutions->pdata[i];
+
+		progress_update("finding callees", (double)i / walk->resolutions->len);
+		if (!add_callees(walk, each->call,
+				 (struct code){ each->located.target, each->call->function },
+				 error))
+			return false;
+	}
+	return true;
+}
+
+bool callgraph_resolve(struct targets *targets, const struct callgraph_request *request,
+		       GPtrArray *resolutions, GTree *left_out, GError **error)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	struct walk walk = { targets, request,	 callees_new(targets), resolutions, left_out,
+			     seen,    .sites = 0 };
+	bool is_done = add_all(&walk, error);
+
+	progress_end();
+	callees_free(walk.callees);
+	return is_done;
+}

@@ -1,0 +1,232 @@
+#include "probe/view/calls.h"
+
+#include "probe/base/json.h"
+#include "probe/hit/verdict.h"
+#include "probe/plan/exactness.h"
+#include "probe/trace/condition.h"
+#include "probe/view/calltree.h"
+#include "probe/view/lines.h"
+#include "probe/view/perfetto.h"
+
+#include <string.h>
+
+#define FIRST_KERNEL_ERRNO 512
+
+struct calls {
+	struct view view;
+	struct calls_options options;
+	struct calltrees *trees;
+	struct perfetto writer;
+	uint64_t shown, room;
+};
+
+static const struct hit_value *result_of(const struct call *call)
+{
+	return call->results && call->results->len
+		       ? &g_array_index(call->results, struct hit_value, 0)
+		       : NULL;
+}
+
+/* The errno that the result would be the negative of; or 0. A word of no type may hold an int. */
+static int code_of(const struct call *call)
+{
+	const struct hit_value *result = result_of(call);
+
+	if (!result || (result->kind != HIT_VALUE_SIGNED && result->kind != HIT_VALUE_POINTER &&
+			!(result->kind == HIT_VALUE_UNSIGNED && call->is_result_bare)))
+		return 0;
+
+	unsigned size =
+		call->is_result_bare && result->number <= UINT32_MAX ? sizeof(int) : result->size;
+	int64_t number = (int64_t)read_extend(result->number, size, true);
+
+	return number < 0 && number >= -VERDICT_MAX_ERRNO ? (int)-number : 0;
+}
+
+static bool has_failed(const struct call *call)
+{
+	const struct hit_value *result = result_of(call);
+
+	return code_of(call) || (result && result->kind == HIT_VALUE_POINTER && !result->number) ||
+	       (result && result->kind == HIT_VALUE_SIGNED && (int64_t)result->number < 0);
+}
+
+/* A program's -1 says nothing of why, and its other numbers are errnos only if the user thinks so.
+ */
+static const char *errno_of(const struct calls *own, const struct call *call)
+{
+	/* These never reach a program: see include/linux/errno.h. */
+	static const char *const kernels[] = {
+		"ERESTARTSYS",		 "ERESTARTNOINTR",     "ERESTARTNOHAND", "ENOIOCTLCMD",
+		"ERESTART_RESTARTBLOCK", "EPROBE_DEFER",       "EOPENSTALE",	 "ENOPARAM",
+		[12] = "ENOTSUPP",	 [17] = "EIOCBQUEUED",
+	};
+	int code = code_of(call);
+	bool is_user = call->function->function->binary->kind == BINARY_USER;
+
+	if (!code || (is_user && (code == 1 || !own->options.only_errors)))
+		return NULL;
+	return !is_user && (size_t)code - FIRST_KERNEL_ERRNO < G_N_ELEMENTS(kernels)
+		       ? kernels[code - FIRST_KERNEL_ERRNO]
+		       : strerrorname_np(code);
+}
+
+/* Whether it stays. One that has no result to judge stays for the sake of what failed below it. */
+static bool keep_failures(struct call *call)
+{
+	if (result_of(call) && !has_failed(call))
+		return false;
+	for (guint left = call->calls ? call->calls->len : 0; left--;)
+		if (!keep_failures(call->calls->pdata[left]))
+			g_ptr_array_remove_index(call->calls, left);
+	return result_of(call) || (call->calls && call->calls->len);
+}
+
+static bool passes(const struct where *where, const struct calltree *tree)
+{
+	const struct call *top = tree->top;
+	g_autoptr(GArray) fields = g_array_new(false, false, sizeof(struct hit_value));
+	struct hit_value duration = { top->results ? HIT_VALUE_UNSIGNED : HIT_VALUE_FAULT,
+				      "duration", top->end - top->start, .size = sizeof(uint64_t) };
+
+	g_array_append_val(fields, duration);
+	if (result_of(top))
+		g_array_append_vals(fields, result_of(top), 1);
+	g_array_append_vals(fields, top->fields->data, top->fields->len);
+	return condition_holds(where, fields, &tree->start);
+}
+
+static void append_text(const struct calls *own, const struct call *call, int depth)
+{
+	GString *out = own->view.out;
+	g_autoptr(GString) duration = g_string_new(NULL);
+
+	if (call->results)
+		hit_value_print_duration(duration, call->end - call->start);
+	g_string_append_printf(out, "%8s  %*s", duration->str, 2 * depth, "");
+	hit_value_escape(out, call->function->name, strlen(call->function->name));
+	g_string_append_c(out, '(');
+	for (guint i = 0; i < call->fields->len; i++) {
+		const struct hit_value *field = &g_array_index(call->fields, struct hit_value, i);
+
+		g_string_append_printf(out, "%s%s=", i ? ", " : "", field->name);
+		hit_value_print(out, field);
+	}
+	g_string_append(out, call->results ? ")" : ") (no return)");
+	if (result_of(call))
+		hit_value_print(g_string_append(out, " = "), result_of(call));
+	if (errno_of(own, call))
+		g_string_append_printf(out, " (%s)", errno_of(own, call));
+	g_string_append_c(out, '\n');
+	for (guint i = 0; call->calls && i < call->calls->len; i++)
+		append_text(own, call->calls->pdata[i], depth + 1);
+	if (call->is_cut)
+		g_string_append_printf(out, "%8s  %*s... (cut short)\n", "", 2 * depth + 2, "");
+}
+
+static void add_result(const struct calls *own, const struct call *call, json_object *object)
+{
+	json_object_object_add(object, "result",
+			       result_of(call) ? hit_value_to_json(result_of(call)) : NULL);
+	if (errno_of(own, call))
+		json_add_text(object, "errno", errno_of(own, call));
+}
+
+static json_object *call_json(const struct calls *own, const struct call *call)
+{
+	json_object *object = json_object_new_object();
+
+	json_add_text(object, "function", call->function->name);
+	json_object_object_add(object, "fields", hit_value_json_fields(call->fields));
+	add_result(own, call, object);
+	json_object_object_add(object, "duration",
+			       call->results ? json_object_new_uint64(call->end - call->start)
+					     : NULL);
+
+	json_object *calls = json_add_array(object, "calls");
+
+	for (guint i = 0; call->calls && i < call->calls->len; i++)
+		json_object_array_add(calls, call_json(own, call->calls->pdata[i]));
+	if (call->is_cut)
+		json_add_bool(object, "calls_cut_short", true);
+	lines_add_cut(object, call->fields);
+	exactness_write(object, call->event->exactness);
+	return object;
+}
+
+static void append_slices(struct calls *own, const struct call *call, struct record start)
+{
+	json_object *arguments = hit_value_json_fields(call->fields);
+	uint64_t duration = call->end - call->start;
+
+	start.time = call->start;
+	if (result_of(call))
+		add_result(own, call, arguments);
+	perfetto_append(&own->writer, own->view.out, call->function->name, &start,
+			call->results ? &duration : NULL, arguments);
+	for (guint i = 0; call->calls && i < call->calls->len; i++)
+		append_slices(own, call->calls->pdata[i], start);
+}
+
+static void show(struct calltree *tree, void *context)
+{
+	struct calls *own = context;
+
+	if (own->shown >= own->room || (own->options.only_errors && !keep_failures(tree->top)) ||
+	    (own->options.where && !passes(own->options.where, tree)))
+		return;
+	own->shown++;
+	if (own->view.syntax == SYNTAX_PERFETTO) {
+		append_slices(own, tree->top, tree->start);
+	} else if (own->view.syntax == SYNTAX_JSON) {
+		json_object *object = json_object_new_object();
+
+		lines_add_origin(object, &tree->start);
+		lines_add_thread(object, &tree->start);
+		json_object_object_add(object, "call", call_json(own, tree->top));
+		exactness_write(object, tree->top->event->exactness);
+		json_append_line(own->view.out, object);
+	} else {
+		lines_append_origin(own->view.out, &tree->start);
+		g_string_append_c(own->view.out, '\n');
+		append_text(own, tree->top, 0);
+	}
+}
+
+static bool take(struct view *view, const struct hit *hit)
+{
+	struct calls *own = (struct calls *)view;
+
+	own->shown = 0;
+	own->room = UINT64_MAX;
+	calltree_take(own->trees, hit);
+	return own->shown;
+}
+
+static void finish(struct view *view, uint64_t room)
+{
+	struct calls *own = (struct calls *)view;
+
+	own->shown = 0;
+	own->room = room;
+	calltree_flush(own->trees);
+	if (view->syntax == SYNTAX_PERFETTO)
+		perfetto_finish(&own->writer, view->out);
+}
+
+static void clear(struct view *view)
+{
+	calltree_free(((struct calls *)view)->trees);
+	perfetto_clear(&((struct calls *)view)->writer);
+}
+
+struct view *calls_new(const struct calls_options *options)
+{
+	struct calls *own = g_new0(struct calls, 1);
+
+	own->view =
+		(struct view){ options->syntax, .take = take, .finish = finish, .clear = clear };
+	own->options = *options;
+	own->trees = calltree_new(options->depth, show, own);
+	return &own->view;
+}

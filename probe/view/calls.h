@@ -1,0 +1,13 @@
+/* --calls: which trees are shown, and how. */
+#pragma once
+
+#include "probe/view/view.h"
+
+struct calls_options {
+	enum syntax syntax;
+	unsigned depth;
+	bool only_errors;
+	const struct where *where; /* may be NULL */
+};
+
+struct view *calls_new(const struct calls_options *options);

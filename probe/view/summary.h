@@ -1,0 +1,11 @@
+/* --count, --hist and --by: the hits of each event and key, counted, and printed at the end. */
+#pragma once
+
+#include "probe/view/view.h"
+
+/* Hits with any further key are lost. */
+#define SUMMARY_MAX_ROWS 100000
+
+/* `top` is 0 for all. Both pointers must outlive it. */
+struct view *summary_new(enum syntax syntax, const struct summary_request *request,
+			 const struct captures *captures, uint64_t top);

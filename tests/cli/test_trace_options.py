@@ -1,0 +1,46 @@
+"""What --trace and --calls refuse before they need a kernel, and what only they can record."""
+import pytest
+
+from harness import fixture, probe
+
+JOURNEYS = fixture("journeys")
+
+
+@pytest.mark.parametrize("words, message", [
+    ("-D stamp --hist n", "go with --trace"),
+    ("--calls stamp --by comm", "go with --trace"),
+    ("--calls stamp --count", "--count goes with"),
+    ("--calls stamp --trace pay", "together with"),
+    ("--calls stamp%return", "only the name of a function"),
+    ("--calls stamp --depth 65", "at most 64"),
+    ("--trace stamp --errors", "go with --calls"),
+    ("--trace stamp --by a,,b", "names between commas"),
+    ("--trace stamp --count --stack", "--by stack"),
+    ("--trace stamp --interval 0.01", "at least 0.1"),
+    ("--trace stamp --format folded", "--by stack"),
+    ("--trace stamp --count --format perfetto", "without a summary"),
+    ("--calls stamp --json --format perfetto", "together with --json"),
+])
+def test_misuse(words, message):
+    probe("-x", JOURNEYS, *words.split()).refused(message, status=2)
+
+
+@pytest.mark.parametrize("argument", ["@entry(times", "@entry(ticket)->stamps", "@entry($retval)", "@entry($params)",
+                                      "@entry(@entry(times))", "@entry()"])
+def test_bad_entry(argument):
+    probe("-x", JOURNEYS, "-D", f"stamp%return {argument}").refused("bad argument", status=2)
+
+
+@pytest.mark.parametrize("spec, message", [
+    ("stamp%return $duration", "takes --trace"), ("stamp%return @entry(times)", "takes --trace"),
+    ("stamp%return times", "--trace"), ("stamp $duration", "only at a %return")])
+def test_adding_cannot_look_back(spec, message):
+    probe("-x", JOURNEYS, "-D", spec).refused(message)
+
+
+@pytest.mark.parametrize("short, whole", [("--a", "--add"), ("--ca", "--cache"), ("--for", "--force"), ("--h", "--help"),
+                                          ("--i", "--import"), ("--tra", "--trace")])
+def test_abbreviations_that_were_unambiguous_stay(short, whole):
+    """Two modes at once are refused by their names, so nothing is done."""
+    results = [probe("-F", word, "x", "-l") for word in (short, whole)]
+    assert len({(result.status, result.out, result.err) for result in results}) == 1

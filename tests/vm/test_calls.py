@@ -1,0 +1,148 @@
+"""--calls, and the Trace Event format."""
+import json
+import re
+
+import pytest
+
+from harness import fixture
+
+TILLS, JOURNEYS = fixture("tills"), fixture("journeys")
+NOISE = ("consume", "unknown")
+
+
+def outline(call):
+    """`f(1, 2)=3 {g(1)=2}`, without the calls that only keep the optimiser at bay."""
+    def short(value):
+        return "ptr" if str(value).startswith("0x") and value != "0x0" else str(value)
+
+    below = " ".join(outline(each) for each in call["calls"] if each["function"] not in NOISE)
+    return (f"{call['function']}({', '.join(map(short, call['fields'].values()))})"
+            + ("!" if call["duration"] is None else f"={short(call['result'])}") + (f" {{{below}}}" if below else ""))
+
+
+def assert_nested(call):
+    assert call["duration"] is None or sum(each["duration"] or 0 for each in call["calls"]) <= call["duration"]
+    for each in call["calls"]:
+        assert_nested(each)
+
+
+def trees(guest, binary, *options, run=()):
+    calls = [json.loads(text)["call"] for text in guest.probe("-x", binary, "--json", *options, "--", binary, *run).lines]
+    for call in calls:
+        assert_nested(call)
+    return [outline(call) for call in calls]
+
+
+def check_outs(guest, *options, binary=TILLS):
+    return trees(guest, binary, "--calls", "check_out", *options, run=["check_out"])
+
+
+@pytest.mark.parametrize("variant", ["gcc-O0", "gcc-O2"])
+def test_trees(guest, engine, variant):
+    assert check_outs(guest, binary=fixture("tills", variant)) == [
+        "check_out(north, 1)=11 {find_price(1)=ptr {scan(1)=1} total(1)=11 {round_up(1)=11}}",
+        "check_out(north, 2)=-22 {find_price(2)=0x0 {scan(2)=-2}}",
+        "check_out(north, 3)=13 {find_price(3)=ptr {scan(3)=3} total(3)=13 {round_up(3)=13}}"]
+
+
+def test_depth_also_and_where(guest):
+    assert check_outs(guest, "--depth", 2, "--also", "bee*", "--where", "duration >= 400ms && code > 2 && result == 13") == \
+        ["check_out(north, 3)=13 {find_price(3)=ptr beep(3)=0 total(3)=13}"]
+    assert check_outs(guest, "--depth", 1, "--max-hits", 1) == ["check_out(north, 1)=11"]
+
+
+def test_errors_in_text(guest):
+    lines = guest.probe("-x", TILLS, "--calls", "check_out", "--errors", "--also", "beep", "--", TILLS, "check_out").lines
+    assert re.fullmatch(r"[\d.]+ tills-\d+", lines[0])
+    assert [re.sub(r"^ *[\d.]+[num]?s  ", "", text) for text in lines[1:]] == [
+        'check_out(till="north", code=2) = -22 (EINVAL)',
+        "  find_price(code=2) = 0x0",
+        "    scan(code=2) = -2 (ENOENT)",
+        "  beep(code=2) = -5 (EIO)"]
+
+
+def test_calls_outside_are_dropped_in_the_kernel(guest):
+    """probe is stopped meanwhile, and the buffer could not hold them."""
+    out = guest.sh(f"""probe -x {TILLS} --json --calls check_out --also tick -- \\
+        sh -c 'kill -STOP $PPID; {TILLS} ticks 8000; {TILLS} check_out; kill -CONT $PPID'""")
+    assert [json.loads(text)["call"]["result"] for text in out.splitlines()] == [11, -22, 13]
+
+
+@pytest.mark.parametrize("function, expected", [
+    ("climb", ["climb(200)=1400 {climb(199)=1393 {climb(198)=1386}}"]),
+    ("leap", ["leap(1)!", "leap(2)=14", "leap(3)!", "leap(4)=28", "leap(5)!", "leap(6)=42"]),
+    ("rest", [f"rest({n})={7 * n}" for n in range(1, 5)]),
+    ("interrupted", ["interrupted(2)=14", "interrupted(1)=7"]),
+    ("transfer", [f"transfer({n})={7 * n} {{arrive({7 * n + 1})={7 * n}}}" for n in range(1, 4)])])
+def test_awkward_calls(guest, engine, function, expected):
+    assert trees(guest, JOURNEYS, "--calls", function, run=[function]) == expected
+
+
+@pytest.mark.parametrize("variant", ["gcc-O2", "clang-O0"])
+def test_cxx(guest, variant):
+    assert trees(guest, fixture("journeys_cxx", variant), "--calls", "Tram::load", "--depth", 2) == [
+        f"depot::Tram::load(ptr, {n}, 3){end} {{depot::inspect({n}){end}}}"
+        for n in range(1, 5) for end in ["!" if n % 2 else f"={7 * n}"]]
+
+
+def test_rust(guest):
+    found = trees(guest, fixture("journeys_rs", "rust-O3"), "--calls", "journeys_rs::ride", "--depth", 2, "--where", "number == 4")
+    assert found == ["journeys_rs::ride(line 4, 4)=28 {journeys_rs::weigh(4)=28}"]
+
+
+def test_go(guest):
+    found = trees(guest, fixture("journeys_go", "go"), "--calls", "main.travel", "--depth", 2)
+    assert sorted(re.sub(r"runtime\.\S+ ", "", each) for each in found) == [
+        f"main.travel({n}, ptr)={7 * n} {{main.grow(100)=0 main.punch(ptr, {n})=None}}" for n in range(1, 9)]
+
+
+def test_where_a_kernel_error_began(guest, engine):
+    result = guest.run(f"probe --calls vfs_read --depth 2 --also generic_read_dir --errors -- {TILLS} misread </")
+    assert len(result.lines) == 3
+    assert re.search(r"  vfs_read\(.*count=5.*\) = -21 \(EISDIR\)\n.*    generic_read_dir\(.*\) = -21 \(EISDIR\)", result.out)
+
+
+def test_direct_calls_in_the_kernel(guest):
+    result = guest.run(f"probe --json --calls ksys_read --depth 2 --where 'count == 5' -- {TILLS} misread </")
+    (call,) = [json.loads(text)["call"] for text in result.lines]
+    assert [(each["result"], each["errno"]) for each in call["calls"] if each["function"] == "vfs_read"] == [(-21, "EISDIR")]
+
+
+def test_a_kernel_whose_code_cannot_be_read(guest):
+    result = guest.run(f"""unshare -m sh -c 'mount --bind /dev/null /proc/kcore
+        probe --calls ksys_read --also vfs_read --errors -- {TILLS} misread </'""")
+    assert result.ok().err.count("/proc/kcore") == 1 and re.search(r"(?s)ksys_read.*vfs_read.*EISDIR", result.out)
+
+
+def test_callees_that_take_no_probe_are_named_once(guest):
+    loops = fixture("loops")
+    result = guest.probe("-x", loops, "--calls", "main", "--", loops).ok()
+    assert len(re.findall(r"cannot be probed.*\bspin\b", result.err)) == 1 and "spin(" not in result.out
+
+
+@pytest.mark.parametrize("options, message", [
+    (["--calls", "look_up"], "only inlined"), (["--calls", "check_out", "--where", "size > 1"], "duration.*code.*result"),
+    (["--calls", "check_out", "--also", "nothing*"], "nothing"), (["--calls", "check_out", "--max-probes", 5], "--depth")])
+def test_refusals(guest, options, message):
+    guest.probe("-x", TILLS, *options, "--", TILLS).refused(message)
+
+
+def trace_events(guest, *options, run):
+    events = json.loads(guest.probe("-x", TILLS, *options, "--format", "perfetto", "--", TILLS, *run).ok().out)["traceEvents"]
+    for event in events:
+        assert all(isinstance(event[key], kind) for key, kind in [("name", str), ("ts", float), ("pid", int), ("tid", int), ("args", dict)])
+        assert {"X": event.get("dur", -1) >= 0, "i": event.get("s") == "t", "M": event["args"] == {"name": "tills"}}[event["ph"]]
+    return [event for event in events if event["ph"] != "M"]
+
+
+def test_perfetto_slices_nest(guest):
+    top, *below = trace_events(guest, "--calls", "check_out", "--where", "code == 3", run=["check_out"])
+    assert (top["name"], top["args"], top["dur"] >= 4e5) == ("check_out", {"till": "north", "code": 3, "result": 13}, True)
+    assert [each["name"] for each in below if each["name"] not in NOISE] == ["find_price", "scan", "total", "round_up"]
+    assert all(top["ts"] <= each["ts"] and each["ts"] + each["dur"] <= top["ts"] + top["dur"] + 1e-3 for each in below)
+
+
+def test_perfetto_hits(guest):
+    events = trace_events(guest, "--trace", "sell s=item:string", "--trace", "measure%return $duration", run=[])
+    assert [each["ph"] for each in events] == ["i"] * 10 + ["X"] * 3 and events[5]["args"] == {"s": "a;b\n"}
+    assert trace_events(guest, "--trace", "tick", run=[]) == []
