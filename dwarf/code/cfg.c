@@ -46,9 +46,13 @@ static void add_edge(GArray *edges, guint from, int to)
 /* An indirect jump is a switch if the frame still stands: a tail call comes after it is gone. */
 static bool has_frame(struct binary *binary, const struct insn *insn)
 {
+	const struct moduledata *go = binary_go_module(binary);
 	struct frame_rule rule;
 
-	return binary->kind == BINARY_USER && binary->machine->has_cfi_in_epilogues &&
+	/* Go's rules are true at every instruction, on any processor. */
+	return binary->kind == BINARY_USER &&
+	       (binary->machine->has_cfi_in_epilogues ||
+		(go && pclntab_is_go(&go->table, insn->address))) &&
 	       unwind_frame_rule(binary, insn->address, &rule) &&
 	       (rule.reg != binary->machine->stack_pointer ||
 		rule.offset != binary->machine->entry_cfa_offset);

@@ -52,6 +52,14 @@ def test_an_entry_is_approximate_if_its_stack_check_cannot_be_found(tmp_path):
     probe("-x", binary, "-D", "main.outer").ok().says("approximate.*may count twice")
 
 
+@pytest.mark.parametrize("name", ["quay", "full"])
+def test_a_switch_is_no_tail_call_on_aarch64(name):
+    binary, function = fixture("quay", "go-stripped-aarch64").parent / name, "runtime.printanycustomtype"
+    code = probe("-x", binary, "--disasm", function).ok().out
+    assert re.search(r"\bbr x", code)
+    assert len(sites("-x", binary, "-D", f"{function}%return")) == len(re.findall(r"\d  ret\b", code)) > 0
+
+
 def test_functions_and_lines_are_listed():
     def names(binary):
         return {re.sub(r"\[.*", "", name) for name in probe("-x", binary, "-F", "main.*").lines}
@@ -65,7 +73,7 @@ def test_every_site_is_an_instruction():
     """objdump finds the boundaries by the symbols of the other build."""
     listing = run("objdump", "-d", "--no-show-raw-insn", QUAY.parent / "full").ok().out
     boundaries = {int(address, 16) for address in re.findall(r"^ +([\da-f]+):\t", listing, re.M)}
-    found = sites("-x", QUAY, "--max-probes", 100000, *words(["main.*", "main.*%return", "runtime.gc*", "strconv.*"]))
+    found = sites("-x", QUAY, "--max-probes", 100000, *words(["main.*", "main.*%return", "runtime.gc*", "encoding/hex.*"]))
     assert len(found) > 100 and {int(site["address"], 16) for site in found} <= boundaries
 
 
