@@ -85,3 +85,9 @@ def test_stacks_are_those_of_the_build_with_dwarf(guest, engine):
     assert ["main.consume", "main.log", "main.main"] in [each[:3] for each in names]
     assert ["main.risky", "main.rescue", "main.main"] in [each[:3] for each in names]
     assert ["main.sound", "main.main.func1"] in [each[:2] for each in names]
+
+
+def test_a_return_finds_its_entry_after_the_stack_has_moved(guest):
+    spec = "main.sound%return depth=@entry(%ax):s64 sum=%ax:s64"
+    found = fields(guest, fixture("quay", "go-stripped"), [spec])[spec]
+    assert [(hit["depth"], hit["sum"]) for hit in found] == [(0, 0), (1, 1), (2, 3), (3, 6), (4, 10), (5, 15)]
