@@ -64,10 +64,10 @@ static char *take(struct parser *parser, size_t length)
 static void read_unit(struct comparison *comparison, const char *unit)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s" };
-	double scale = 1;
+	static const double scales[] = { 1, 1e3, 1e6, 1e9 };
 
-	for (size_t i = 0; i < G_N_ELEMENTS(units); i++, scale *= 1000) {
-		double rounded = comparison->real * scale + 0.5;
+	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+		double rounded = comparison->real * scales[i] + 0.5;
 
 		if (!g_str_equal(unit, units[i]) || comparison->real < 0 || rounded >= 0x1p63)
 			continue;

@@ -4,7 +4,7 @@
 #include "probe/trace/capture.h"
 
 /* An enum builtin, or 0. */
-int named_builtin(const char *name);
+int named_builtin(const char *field);
 struct decoder named_builtin_decoder(int builtin);
 
 struct named_hit {
