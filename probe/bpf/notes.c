@@ -8,15 +8,42 @@
 
 G_STATIC_ASSERT(COMPUTE_NOTE_KEY + (int)sizeof(struct note_key) == COMPUTE_NOW);
 
+#define SLOT_BITS 10
+#define SLOT(field) ((int)offsetof(struct slot_head, field))
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+
+/* The faults and the numbers follow, as they do on the stack. */
+struct slot_head {
+	uint64_t is_held;
+	struct note_key key;
+};
+
 size_t notes_value_size(const struct environment *environment)
 {
 	return COMPUTE_KEPT(environment->most_kept) - COMPUTE_NOTE;
 }
 
-void notes_prepare(struct assembler *code, const struct environment *environment)
+static size_t slot_size(const struct environment *environment)
 {
-	for (int at = COMPUTE_NOTE_KEY; at < COMPUTE_KEPT((int)environment->most_kept); at += 8)
-		emit_store_number(code, 8, FP, at, 0);
+	return sizeof(struct slot_head) + COMPUTE_KEPT(environment->most_kept) -
+	       COMPUTE_NOTE_FAULTS;
+}
+
+size_t notes_slots_size(const struct environment *environment)
+{
+	return slot_size(environment) << SLOT_BITS;
+}
+
+/* The verifier cannot tell that a site reads only what has been written for it. */
+void notes_begin(struct notes_job *job)
+{
+	job->make = assembler_label(job->code);
+	job->find = assembler_label(job->code);
+	for (size_t i = 0; i < G_N_ELEMENTS(job->gates); i++)
+		job->gates[i] = assembler_label(job->code);
+	for (int at = COMPUTE_NOTE_KEY; at < COMPUTE_KEPT((int)job->environment->most_kept);
+	     at += 8)
+		emit_store_number(job->code, 8, FP, at, 0);
 }
 
 static void compute_read(const struct emitter *emitter, int number)
@@ -51,16 +78,132 @@ static void build_key(const struct emitter *emitter, const struct note *note, la
  * A kprobe may fire on the map's own lock, while a uprobe's program holds that. So the two kinds
  * have a map each.
  */
-static void call_map(const struct emitter *emitter, enum bpf_func_id helper)
+static void call_map(const struct notes_job *job, enum bpf_func_id helper)
 {
-	emit_map(emitter->code, R1,
-		 emitter->environment->notes[emitter->site->where.binary->kind == BINARY_USER]);
-	emit_address(emitter->code, R2, FP, COMPUTE_NOTE_KEY);
+	emit_map(job->code, R1, job->environment->notes[job->is_user]);
+	emit_address(job->code, R2, FP, COMPUTE_NOTE_KEY);
 	if (helper == BPF_FUNC_map_update_elem) {
-		emit_address(emitter->code, R3, FP, COMPUTE_NOTE);
-		emit_constant(emitter->code, R4, BPF_ANY);
+		emit_address(job->code, R3, FP, COMPUTE_NOTE);
+		emit_constant(job->code, R4, BPF_ANY);
 	}
-	emit_call(emitter->code, helper);
+	emit_call(job->code, helper);
+}
+
+static void read_clock(struct assembler *code)
+{
+	emit_call(code, BPF_FUNC_ktime_get_ns);
+	emit_store(code, 8, FP, COMPUTE_NOW, R0);
+}
+
+static bool is_time(const struct value *value)
+{
+	return value->kind == VALUE_CONTEXT && value->number == CONTEXT_TIME;
+}
+
+static bool keeps_time(const struct kept *kept)
+{
+	for (unsigned i = 0; i < kept->count; i++)
+		if (is_time(read_at(kept->entry, kept->reads[i])->value))
+			return true;
+	return false;
+}
+
+static void compute_kept(const struct emitter *emitter)
+{
+	struct assembler *code = emitter->code;
+	const struct kept *kept = emitter->site->kept;
+
+	emit_constant(code, R8, 0);
+	for (unsigned i = 0; i < kept->count; i++) {
+		emit_constant(code, FAULT, 0);
+		compute_read(emitter, kept->reads[i]);
+		emit_store(code, 8, FP, COMPUTE_KEPT((int)i), R0);
+		compute_truth(code, FAULT, R1);
+		emit_alu_number(code, BPF_LSH, FAULT, (int32_t)i);
+		emit_alu(code, BPF_OR, R8, FAULT);
+	}
+	emit_store(code, 8, FP, COMPUTE_NOTE_FAULTS, R8);
+}
+
+/* The shared code has in R8 whether an entry is silent, or whether a later site takes the note. */
+static void pair(const struct notes_job *job, const struct emitter *emitter,
+		 const struct site_notes *notes)
+{
+	struct assembler *code = job->code;
+	bool makes = notes->call.action == NOTE_MAKE;
+
+	if (keeps_time(emitter->site->kept))
+		read_clock(code);
+	emit_store_number(code, 8, FP, COMPUTE_NOTE_FAULTS, -1);
+	build_key(emitter, &notes->call, notes->is_silent ? job->leave : job->passed);
+	if (makes)
+		compute_kept(emitter);
+	emit_constant(code, R8, makes ? notes->is_silent : notes->call.action == NOTE_TAKE);
+	emit_jump(code, makes ? job->make : job->find);
+}
+
+void notes_emit_site(const struct notes_job *job, const struct reader *site,
+		     const struct site_notes *notes)
+{
+	struct emitter emitter = { job->code, job->environment, site };
+
+	if (notes->tail.action) {
+		bool makes = notes->tail.action == NOTE_MAKE;
+
+		build_key(&emitter, &notes->tail, makes ? job->lost : job->leave);
+		call_map(job, makes ? BPF_FUNC_map_update_elem : BPF_FUNC_map_delete_elem);
+		emit_branch_number(job->code, BPF_JNE, R0, 0, makes ? job->lost : job->leave);
+	}
+	if (notes->gate) {
+		build_key(&emitter,
+			  &(struct note){ NOTE_READ, 0, notes->call.position, notes->call.owner,
+					  notes->call.owner < 0 },
+			  job->leave);
+		emit_jump(job->code, job->gates[notes->gate]);
+	} else if (notes->call.action && site->kept->count) {
+		pair(job, &emitter, notes);
+	} else {
+		emit_jump(job->code, notes->is_silent ? job->leave : job->passed);
+	}
+}
+
+/* Points R0 at the key's slot, and goes to `other` unless that has this very key. */
+static void find_slot(const struct notes_job *job, label other)
+{
+	struct assembler *code = job->code;
+
+	emit_constant(code, R3, GOLDEN_RATIO);
+	emit_constant(code, R1, 0);
+	for (int at = 0; at < (int)sizeof(struct note_key); at += 8) {
+		emit_load(code, 8, R2, FP, COMPUTE_NOTE_KEY + at);
+		emit_alu(code, BPF_ADD, R1, R2);
+		emit_alu(code, BPF_MUL, R1, R3);
+	}
+	emit_alu_number(code, BPF_RSH, R1, 64 - SLOT_BITS);
+	emit_alu_number(code, BPF_MUL, R1, (int32_t)slot_size(job->environment));
+	emit_map_value(code, R0, job->environment->slots, 0);
+	emit_alu(code, BPF_ADD, R0, R1);
+	for (int at = 0; at < (int)sizeof(struct note_key); at += 8) {
+		emit_load(code, 8, R1, FP, COMPUTE_NOTE_KEY + at);
+		emit_load(code, 8, R2, R0, SLOT(key) + at);
+		emit_branch(code, BPF_JNE, R1, R2, other);
+	}
+}
+
+static void copy_words(struct assembler *code, enum bpf_register to, int to_offset,
+		       enum bpf_register from, int from_offset, int size)
+{
+	for (int at = 0; at < size; at += 8) {
+		emit_load(code, 8, R1, from, from_offset + at);
+		emit_store(code, 8, to, to_offset + at, R1);
+	}
+}
+
+/* Leaves in R1 what was there. An exchange is a barrier too, and came with Linux 5.12. */
+static void hold_slot(struct assembler *code, bool is_held)
+{
+	emit_constant(code, R1, is_held);
+	emit_atomic(code, BPF_XCHG, R0, SLOT(is_held), R1);
 }
 
 /* Into R1. The map reuses a dropped note at once, even while it is being read, which this shows. */
@@ -74,70 +217,70 @@ static void digest_key(struct assembler *code)
 	emit_alu(code, BPF_XOR, R1, R2);
 }
 
-static void keep_numbers(const struct emitter *emitter, const struct note *note)
+static void make(const struct notes_job *job, int numbers_size)
 {
-	struct assembler *code = emitter->code;
-	const struct kept *kept = emitter->site->kept;
-	label done = assembler_label(code);
+	struct assembler *code = job->code;
+	label other = assembler_label(code), own = assembler_label(code);
+	label in_map = assembler_label(code), done = assembler_label(code);
 
-	build_key(emitter, note, done);
+	if (job->environment->can_sleep) {
+		find_slot(job, other);
+		emit_jump(code, own);
+		assembler_place(code, other);
+		hold_slot(code, true);
+		emit_branch_number(code, BPF_JNE, R1, 0, in_map);
+		copy_words(code, R0, SLOT(key), FP, COMPUTE_NOTE_KEY, sizeof(struct note_key));
+		assembler_place(code, own);
+		copy_words(code, R0, sizeof(struct slot_head), FP, COMPUTE_NOTE_FAULTS,
+			   8 + numbers_size);
+		emit_jump(code, done);
+	}
+	assembler_place(code, in_map);
 	digest_key(code);
 	emit_store(code, 8, FP, COMPUTE_NOTE, R1);
-	emit_constant(code, R8, 0);
-	for (unsigned i = 0; i < kept->count; i++) {
-		emit_constant(code, FAULT, 0);
-		compute_read(emitter, kept->reads[i]);
-		emit_store(code, 8, FP, COMPUTE_KEPT((int)i), R0);
-		compute_truth(code, FAULT, R1);
-		emit_alu_number(code, BPF_LSH, FAULT, (int32_t)i);
-		emit_alu(code, BPF_OR, R8, FAULT);
-	}
-	emit_store(code, 8, FP, COMPUTE_NOTE_FAULTS, R8);
-	call_map(emitter, BPF_FUNC_map_update_elem);
+	call_map(job, BPF_FUNC_map_update_elem);
 	emit_branch_number(code, BPF_JEQ, R0, 0, done);
 	/* An older note must not be taken for this one. */
-	call_map(emitter, BPF_FUNC_map_delete_elem);
+	call_map(job, BPF_FUNC_map_delete_elem);
 	assembler_place(code, done);
+	emit_branch_number(code, BPF_JNE, R8, 0, job->leave);
+	emit_jump(code, job->passed);
 }
 
-static void find_numbers(const struct emitter *emitter, const struct note *note)
+static void find(const struct notes_job *job, int numbers_size)
 {
-	struct assembler *code = emitter->code;
-	label done = assembler_label(code);
+	struct assembler *code = job->code;
+	label in_map = assembler_label(code);
 
-	emit_store_number(code, 8, FP, COMPUTE_NOTE_FAULTS, -1);
-	build_key(emitter, note, done);
-	call_map(emitter, BPF_FUNC_map_lookup_elem);
-	emit_branch_number(code, BPF_JEQ, R0, 0, done);
-	for (int i = 0; i < (int)emitter->site->kept->count; i++) {
-		emit_load(code, 8, R1, R0, COMPUTE_KEPT(i) - COMPUTE_NOTE);
-		emit_store(code, 8, FP, COMPUTE_KEPT(i), R1);
+	if (job->environment->can_sleep) {
+		find_slot(job, in_map);
+		copy_words(code, FP, COMPUTE_NOTE_FAULTS, R0, sizeof(struct slot_head),
+			   8 + numbers_size);
+		emit_branch_number(code, BPF_JEQ, R8, 0, job->passed);
+		for (int at = 0; at < (int)sizeof(struct note_key); at += 8)
+			emit_store_number(code, 8, R0, SLOT(key) + at, 0);
+		hold_slot(code, false);
+		emit_jump(code, job->passed);
 	}
+	assembler_place(code, in_map);
+	call_map(job, BPF_FUNC_map_lookup_elem);
+	emit_branch_number(code, BPF_JEQ, R0, 0, job->passed);
+	copy_words(code, FP, COMPUTE_KEPT(0), R0, COMPUTE_KEPT(0) - COMPUTE_NOTE, numbers_size);
 	emit_load(code, 8, R3, R0, COMPUTE_NOTE_FAULTS - COMPUTE_NOTE);
 	digest_key(code);
 	emit_load(code, 8, R2, R0, 0);
-	emit_branch(code, BPF_JNE, R1, R2, done);
+	emit_branch(code, BPF_JNE, R1, R2, job->passed);
 	emit_store(code, 8, FP, COMPUTE_NOTE_FAULTS, R3);
-	if (note->action == NOTE_TAKE)
-		call_map(emitter, BPF_FUNC_map_delete_elem);
-	assembler_place(code, done);
-}
-
-static void follow_tail_call(const struct emitter *emitter, const struct note *note, label leave,
-			     label lost)
-{
-	bool makes = note->action == NOTE_MAKE;
-
-	build_key(emitter, note, makes ? lost : leave);
-	call_map(emitter, makes ? BPF_FUNC_map_update_elem : BPF_FUNC_map_delete_elem);
-	emit_branch_number(emitter->code, BPF_JNE, R0, 0, makes ? lost : leave);
+	emit_branch_number(code, BPF_JEQ, R8, 0, job->passed);
+	call_map(job, BPF_FUNC_map_delete_elem);
+	emit_jump(code, job->passed);
 }
 
 /* R0 is the gate or NULL, and R8 the position. A call at that of the outermost shows that it is
  * over. */
-static void open_gate(const struct emitter *emitter, label pass)
+static void open_gate(const struct notes_job *job)
 {
-	struct assembler *code = emitter->code;
+	struct assembler *code = job->code;
 	label afresh = assembler_label(code);
 
 	emit_branch_number(code, BPF_JEQ, R0, 0, afresh);
@@ -147,59 +290,54 @@ static void open_gate(const struct emitter *emitter, label pass)
 	emit_branch_number(code, BPF_JEQ, R1, 0, afresh);
 	emit_alu_number(code, BPF_ADD, R1, 1);
 	emit_store(code, 8, R0, GATE_COUNT, R1);
-	emit_jump(code, pass);
+	emit_jump(code, job->passed);
 	assembler_place(code, afresh);
 	emit_store(code, 8, FP, COMPUTE_NOTE + GATE_POSITION, R8);
 	emit_store_number(code, 8, FP, COMPUTE_NOTE + GATE_COUNT, 1);
-	call_map(emitter, BPF_FUNC_map_update_elem);
+	call_map(job, BPF_FUNC_map_update_elem);
+	emit_jump(code, job->passed);
 }
 
 /* It lets too much through after a top call that never returned, and probe sorts that out. */
-static void pass_gate(const struct emitter *emitter, const struct site_notes *notes, label leave)
+static void pass_gate(const struct notes_job *job, enum gate gate)
 {
-	struct assembler *code = emitter->code;
-	struct note gate = { NOTE_READ, 0, notes->call.position, notes->call.owner,
-			     notes->call.owner < 0 };
-	label pass = assembler_label(code), shut = notes->gate == GATE_CLOSES ? pass : leave;
+	struct assembler *code = job->code;
+	label shut = gate == GATE_CLOSES ? job->passed : job->leave;
 
-	build_key(emitter, &gate, leave);
 	emit_load(code, 8, R8, FP, KEY(position));
 	emit_store_number(code, 8, FP, KEY(position), 0);
-	call_map(emitter, BPF_FUNC_map_lookup_elem);
-	if (notes->gate == GATE_OPENS) {
-		open_gate(emitter, pass);
-		assembler_place(code, pass);
+	call_map(job, BPF_FUNC_map_lookup_elem);
+	if (gate == GATE_OPENS) {
+		open_gate(job);
 		return;
 	}
 	emit_branch_number(code, BPF_JEQ, R0, 0, shut);
 	/* The callee of a tail call ends at the same instruction as the top call, in either order.
 	 */
-	if (notes->gate == GATE_RETURN) {
+	if (gate == GATE_RETURN) {
 		emit_load(code, 8, R1, R0, GATE_POSITION);
-		emit_branch(code, BPF_JEQ, R1, R8, pass);
+		emit_branch(code, BPF_JEQ, R1, R8, job->passed);
 	}
 	emit_load(code, 8, R1, R0, GATE_COUNT);
 	emit_branch_number(code, BPF_JEQ, R1, 0, shut);
-	if (notes->gate == GATE_CLOSES) {
+	if (gate == GATE_CLOSES) {
 		emit_alu_number(code, BPF_SUB, R1, 1);
 		emit_store(code, 8, R0, GATE_COUNT, R1);
 	}
-	assembler_place(code, pass);
+	emit_jump(code, job->passed);
 }
 
-void notes_emit(const struct emitter *emitter, const struct site_notes *notes, label leave,
-		label lost)
+/* The assembler drops the parts that no site jumps to. */
+void notes_end(const struct notes_job *job)
 {
-	if (notes->tail.action)
-		follow_tail_call(emitter, &notes->tail, leave, lost);
-	if (notes->gate)
-		pass_gate(emitter, notes, leave);
-	if (notes->call.action && emitter->site->kept->count) {
-		emit_call(emitter->code, BPF_FUNC_ktime_get_ns);
-		emit_store(emitter->code, 8, FP, COMPUTE_NOW, R0);
-		(notes->call.action == NOTE_MAKE ? keep_numbers : find_numbers)(emitter,
-										&notes->call);
+	int numbers_size = 8 * (int)job->environment->most_kept;
+
+	assembler_place(job->code, job->make);
+	make(job, numbers_size);
+	assembler_place(job->code, job->find);
+	find(job, numbers_size);
+	for (enum gate gate = GATE_OPENS; gate <= GATE_RETURN; gate++) {
+		assembler_place(job->code, job->gates[gate]);
+		pass_gate(job, gate);
 	}
-	if (notes->is_silent)
-		emit_jump(emitter->code, leave);
 }

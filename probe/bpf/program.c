@@ -6,8 +6,8 @@
 #define HEADER(field) ((int)offsetof(struct record_header, field))
 #define STACK(field) ((int)offsetof(struct record_stack, field))
 #define RECORD_IN_SCRATCH ((int)offsetof(struct scratch, record))
-/* For each site: two searches, for two keys, of three instructions. */
-#define DISPATCH_INSNS 12
+/* For each site: three searches, for two keys, of three instructions. */
+#define DISPATCH_INSNS 18
 
 struct job {
 	struct assembler *code;
@@ -187,29 +187,22 @@ static bool is_filtered_early(const struct job *job, const struct program_site *
 	       !(site->tally && has_unknown_test(job, site));
 }
 
-/* What needs no record. */
-static void begin_site(const struct job *job, const struct program_site *site, label passed)
+static void filter_site_early(const struct job *job, const struct program_site *site, label passed)
 {
-	struct emitter emitter = { job->code, job->environment, site->reader };
-
-	notes_emit(&emitter, &site->notes, job->leave, job->lost);
 	if (is_filtered_early(job, site))
-		filter_emit(&emitter, job->where, site->tests, job->leave, NULL);
+		filter_emit(&(struct emitter){ job->code, job->environment, site->reader },
+			    job->where, site->tests, job->leave, NULL);
 	emit_jump(job->code, passed);
 }
 
-static void begin(const struct job *job, const GArray *sites)
+static void filter_early(const struct job *job, const GArray *sites)
 {
 	const struct program_site *all = (const void *)sites->data;
-	bool has_filter = false, has_notes = false;
+	bool is_of_use = false;
 
-	for (guint i = 0; i < sites->len; i++) {
-		has_filter |= is_filtered_early(job, &all[i]);
-		has_notes |= notes_are_used(&all[i].notes);
-	}
-	if (has_notes)
-		notes_prepare(job->code, job->environment);
-	if (!has_filter && !has_notes)
+	for (guint i = 0; i < sites->len; i++)
+		is_of_use |= is_filtered_early(job, &all[i]);
+	if (!is_of_use)
 		return;
 
 	label passed = assembler_label(job->code);
@@ -217,9 +210,38 @@ static void begin(const struct job *job, const GArray *sites)
 
 	for (guint i = 0; i < sites->len; i++) {
 		assembler_place(job->code, starts[i]);
-		begin_site(job, &all[i], passed);
+		filter_site_early(job, &all[i], passed);
 	}
 	assembler_place(job->code, passed);
+}
+
+static struct notes_job notes_job_of(const struct job *job)
+{
+	return (struct notes_job){ job->code,		job->environment,
+				   job->is_user,	.passed = assembler_label(job->code),
+				   .leave = job->leave, .lost = job->lost };
+}
+
+static void take_notes(const struct job *job, const GArray *sites)
+{
+	const struct program_site *all = (const void *)sites->data;
+	struct notes_job notes = notes_job_of(job);
+	bool is_of_use = false;
+
+	for (guint i = 0; i < sites->len; i++)
+		is_of_use |= notes_are_used(&all[i].notes);
+	if (!is_of_use)
+		return;
+	notes_begin(&notes);
+
+	g_autofree label *starts = dispatch(job, sites, notes.passed);
+
+	for (guint i = 0; i < sites->len; i++) {
+		assembler_place(job->code, starts[i]);
+		notes_emit_site(&notes, all[i].reader, &all[i].notes);
+	}
+	notes_end(&notes);
+	assembler_place(job->code, notes.passed);
 }
 
 /* The read that a comparison looks at, or with a negative result the header; or else G_MAXINT. */
@@ -416,8 +438,10 @@ struct program_cost program_cost_of(const struct environment *environment,
 	g_auto(assembler) code = assembler_new();
 	struct job job = job_new(&code, environment, where, site);
 	unsigned loop_cost = emit_site(&job, site);
+	struct notes_job notes = notes_job_of(&job);
 
-	begin_site(&job, site, job.leave);
+	notes_emit_site(&notes, site->reader, &site->notes);
+	filter_site_early(&job, site, job.leave);
 	return (struct program_cost){ code.insns->len + DISPATCH_INSNS,
 				      2 * code.insns->len + DISPATCH_INSNS + loop_cost +
 					      code.loop_steps };
@@ -435,7 +459,8 @@ void program_emit(struct assembler *code, const struct environment *environment,
 	 */
 	if (environment->keeps_to_tasks)
 		check_scope(&job);
-	begin(&job, sites);
+	take_notes(&job, sites);
+	filter_early(&job, sites);
 	if (!environment->keeps_to_tasks)
 		check_scope(&job);
 	if (!environment->only_counts)

@@ -4,8 +4,8 @@
  * apart by where in its page the program counter is, which loading a file does not change:
  *
  *     if this task is not in scope: return
- *     switch as below: make or find the notes of the call; if --where is of a few numbers and
- *         fails, return
+ *     if sites are paired, switch as below: make or find the note of the call
+ *     if --where is of a few numbers, switch as below: if it fails, return
  *     claim a scratch buffer
  *     switch (pc & 0xfff)
  *     case 0x260: the reads that any other --where needs; if it fails, drop; the other reads
@@ -41,7 +41,7 @@ struct program_cost {
 };
 
 /* What a program can hold, less what it needs besides its sites. */
-#define PROGRAM_MAX_INSNS (ASSEMBLER_MAX_INSNS - 1024)
+#define PROGRAM_MAX_INSNS (ASSEMBLER_MAX_INSNS - 2048)
 #define PROGRAM_MAX_STEPS (FILTER_MAX_LOOPS * FILTER_LOOP_STEPS)
 
 struct program_cost program_cost_of(const struct environment *environment,

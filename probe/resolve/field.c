@@ -448,10 +448,10 @@ static void add_named(struct builder *builder, const struct argument *argument, 
 	if (found)
 		set_value(builder->site, field, found, marker_argument(builder, argument->root),
 			  builder->is_for_trace);
-	else if (argument->steps->len || argument->dereferences || argument->operand)
+	else if (error && (argument->steps->len || argument->dereferences || argument->operand))
 		field->problem =
 			g_strdup_printf("cannot record '%s': %s", field->text, error->message);
-	else
+	else if (error)
 		field->problem = g_strdup(error->message);
 }
 

@@ -4,6 +4,7 @@
 #include "dwarf/sites/entry_sites.h"
 #include "dwarf/sites/point.h"
 #include "dwarf/vars/frame.h"
+#include "dwarf/vars/go_values.h"
 #include "dwarf/vars/variable.h"
 #include "probe/base/naming.h"
 #include "probe/plan/raw.h"
@@ -145,6 +146,11 @@ static bool check_position(const struct site *site, GError **error)
 {
 	g_autoptr(value) position = frame_position(site);
 
+	if (function_language(site->function)->moves_stacks &&
+	    !go_values_follows_convention(site->function))
+		return fail(
+			error,
+			"the code does not keep its goroutine in a register, as assembly need not");
 	return position->kind != VALUE_UNAVAILABLE || fail(error, "the call %s", position->reason);
 }
 

@@ -225,6 +225,9 @@ static bool make_tables(struct bpf_engine *own, GError **error)
 					notes_value_size(environment), notes, error)) < 0)
 			return false;
 	}
+	if (environment->most_kept &&
+	    (environment->slots = loader_array(notes_slots_size(environment), 1, error)) < 0)
+		return false;
 	return !environment->key_size ||
 	       (environment->tallies =
 			loader_hash(BPF_MAP_TYPE_HASH, environment->key_size, sizeof(struct tally),
@@ -457,6 +460,7 @@ static void free_engine(struct engine *engine)
 	close_descriptor(own->environment.tasks);
 	close_descriptor(own->environment.notes[false]);
 	close_descriptor(own->environment.notes[true]);
+	close_descriptor(own->environment.slots);
 	close_descriptor(own->environment.tallies);
 }
 
@@ -474,6 +478,7 @@ struct engine *engine_new_bpf(const struct environment *environment)
 		own->environment.tasks = own->forks.fd = -1;
 	own->environment.notes[false] = own->environment.notes[true] = own->environment.tallies =
 		-1;
+	own->environment.slots = -1;
 	own->programs = g_ptr_array_new_with_free_func(free_program);
 	return &own->engine;
 }
