@@ -322,7 +322,26 @@ const struct source_file *function_row_file(const struct function *function,
 	return linetab_file(line_table(function), row->file);
 }
 
-static bool shows_optimisation(Dwarf_Die *die, bool is_from_gcc)
+/*
+ * Even without optimising, LLVM has a list for a parameter that is passed by its address. That
+ * starts only once the address is on the stack, where an optimised one would start at the entry:
+ *     [+23, +42) DW_OP_breg4 0;  [+42, end) DW_OP_breg7 1280, DW_OP_deref
+ */
+static bool is_spilled_address(struct function *function, Dwarf_Die *die, Dwarf_Attribute *list)
+{
+	Dwarf_Addr base, start, end;
+	Dwarf_Op *ops;
+	size_t count;
+
+	debuginfo_locations(function->binary->debuginfo, list->cu);
+	return dwarf_tag(die) == DW_TAG_formal_parameter &&
+	       dwarf_getlocations(list, 0, &base, &start, &end, &ops, &count) > 0 &&
+	       start > function->entry && count && ops->atom >= DW_OP_breg0 &&
+	       ops->atom <= DW_OP_breg31 &&
+	       (count == 1 ? !ops->number : count == 2 && ops[1].atom == DW_OP_deref);
+}
+
+static bool shows_optimisation(struct function *function, Dwarf_Die *die, bool is_from_gcc)
 {
 	Dwarf_Attribute location;
 	Dwarf_Block block;
@@ -330,7 +349,7 @@ static bool shows_optimisation(Dwarf_Die *die, bool is_from_gcc)
 	if (!dwarf_attr(die, DW_AT_location, &location))
 		return false;
 	if (dwarf_formblock(&location, &block))
-		return true;
+		return is_from_gcc || !is_spilled_address(function, die, &location);
 	/* Without optimising, only gcc keeps a variable in a register: one declared `register`. */
 	return !is_from_gcc && block.length && block.data[0] >= DW_OP_reg0 &&
 	       block.data[0] <= DW_OP_reg31;
@@ -347,7 +366,8 @@ bool function_is_unoptimised(struct function *function)
 	GArray *variables = scope_variables(function->root);
 
 	for (guint i = 0; i < variables->len; i++)
-		if (shows_optimisation(&g_array_index(variables, Dwarf_Die, i), is_from_gcc))
+		if (shows_optimisation(function, &g_array_index(variables, Dwarf_Die, i),
+				       is_from_gcc))
 			return false;
 	function_rows(function);
 	/* Rows share an address only in optimised code, unless BOLT has written them anew. */

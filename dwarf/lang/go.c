@@ -1,6 +1,7 @@
 /* The table of Go. */
 #include "dwarf/lang/go_interface.h"
 #include "dwarf/lang/go_map.h"
+#include "dwarf/lang/go_pieces.h"
 #include "dwarf/lang/language.h"
 
 #include <dwarf.h>
@@ -48,6 +49,7 @@ const struct language go_language = {
 	.has_result_parameters = true,
 	.has_own_compiler = true,
 	.has_function_values = true,
+	.mend_location = go_pieces_mend,
 	.indexing = indexing,
 	.read_sequence = read_sequence,
 	.prettify = prettify,

@@ -51,6 +51,8 @@ struct language {
 	bool has_function_values; /* a subroutine type is a pointer */
 	int64_t first_index; /* of an array that does not give its lower bound */
 	bool is_column_major; /* the elements along an array's first index are neighbours */
+	/* Takes over a variable's location, and corrects it for its compiler. May be NULL. */
+	struct value *(*mend_location)(struct value *location, struct type *type);
 	/* What an index on this pointer counts. May be NULL, for C's rule. */
 	enum indexing (*indexing)(struct type *pointer);
 	/* `object` is a struct. False if it is no sequence. May be NULL. */

@@ -447,7 +447,9 @@ static struct type *type_of(struct binary *binary, Dwarf_Die *variable)
 struct value *expression_locate(const struct site *site, Dwarf_Die *variable, unsigned depth)
 {
 	struct type *type = type_of(site->binary, variable);
+	struct value *location = untyped_location(site, variable, type->size, depth);
 
-	return access_whole(site->binary->machine,
-			    untyped_location(site, variable, type->size, depth), type);
+	if (type->language && type->language->mend_location)
+		location = type->language->mend_location(location, type);
+	return access_whole(site->binary->machine, location, type);
 }

@@ -72,6 +72,7 @@ PANTRY = {
     "order v": [{"customer": "ada", "jars": [JAR], "at": {"x": 1, "y": -2},
                  "note": {"first": 3, "second": "soon"}, "gift": "0x0"}],
     "lookalike v": [{"begin": "0x0", "end": "0x0"}],
+    "by_value s v": [("sage", [5])],
     "derived v": [{"serial": 77, "right": 2}],
 }
 
@@ -104,6 +105,8 @@ LARDER = {
     "unit v": [{"Ok": []}, None],
     "optional_text v": [{"Some": "dill"}, "None"],
     "bytes v": [[104, 105]],
+    "owned v": ["sage"],
+    "matched v times": [({"Say": "hi"}, 2)],
 }
 
 
@@ -132,6 +135,8 @@ CELLAR = {
         held("*fs.PathError"), "nil", Cut(held("*errors.errorString", LONG_TEXT.value)),
         {"type": None, "data": "0x12000", "message": None}],
     "main.failures v": [[held("*errors.errorString", "first"), "nil"]],
+    "main.padded v": [{"Fresh": True, "Grams": 500, "Shelf": -3}],
+    "main.repeated v:string": ["hi"],
     "main.anything v": [held("main.Jar"), "nil", {"type": None, "data": "0x12000"}],
 }
 
