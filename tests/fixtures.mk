@@ -206,8 +206,10 @@ $(call fixture,checked,checked.rs,rust-O0)
 variant.libcxx-O0 = $(variant.clang-O0) -stdlib=libc++
 variant.libcxx-O2 = $(variant.clang-O2) -stdlib=libc++
 flags.pantry := -std=c++20
-$(call fixture,pantry,pantry.cc,gcc-O0 gcc-O2 libcxx-O0 libcxx-O2)
+$(call fixture,pantry,pantry.cc,gcc-O0 gcc-O2 dwz libcxx-O0 libcxx-O2)
 variant.rust-2021-O0 = $(variant.rust-O0) --edition=2021
 variant.rust-2021-O2 = $(rustc) -g -C opt-level=2 --edition=2021 $(in) -o $(out)
 $(call fixture,larder,larder.rs,rust-2021-O0 rust-2021-O2)
 $(call fixture,cellar,cellar.go,go go-noopt go-pie)
+flags.labels := -std=c++14
+$(call fixture,labels,labels.cc,clang-O0)

@@ -45,6 +45,23 @@ static bool read_short_or_long(const struct machine *machine, const struct value
 	return true;
 }
 
+/*
+ * clang only declares the struct that libstdc++ keeps a string's pointer in. Where that takes just
+ * the first word, there is room for nothing else.
+ */
+static struct value *declared_pointer(const struct machine *machine, const struct value *object)
+{
+	struct type *holder = NULL, *character = type_parameter(object->type, 0);
+
+	if (!character || nested_offset(machine, object->type, "_M_dataplus", &holder) != 0 ||
+	    !holder || !holder->is_opaque ||
+	    nested_offset(machine, object->type, "_M_string_length", NULL) != machine->word_size)
+		return NULL;
+	return access_member(
+		machine, object,
+		&(struct member){ .type = type_pointer_to(character, machine->word_size) });
+}
+
 static bool read_vector(const struct machine *machine, const struct value *object,
 			struct sequence *sequence)
 {
@@ -114,7 +131,8 @@ static bool read_any(const struct machine *machine, const struct value *object,
 		return false;
 	if (read_short_or_long(machine, object, sequence))
 		return true;
-	sequence->data = nested_pointer(machine, object, "_M_dataplus._M_p _M_str __data_ __data");
+	sequence->data = nested_pointer(machine, object, "_M_dataplus._M_p _M_str __data_ __data")
+				 ?: declared_pointer(machine, object);
 	sequence->length = nested_number(machine, object, "_M_string_length _M_len __size_ __size");
 	return sequence->data && sequence->length;
 }

@@ -66,9 +66,9 @@ static struct type *array_of(GPtrArray *owner, struct type *element, struct dime
 	return type;
 }
 
-struct type *diearray_read(GPtrArray *owner, Dwarf_Die *die, struct type *element)
+struct type *diearray_read(GPtrArray *owner, Dwarf_Die *die, const struct language *language,
+			   struct type *element)
 {
-	const struct language *language = die_language(die);
 	struct dimension dimensions[MAX_RANK] = { 0 };
 	uint64_t stride = element->size;
 	uint64_t ordering = language->is_column_major ? DW_ORD_col_major : DW_ORD_row_major;

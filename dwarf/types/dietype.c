@@ -11,6 +11,7 @@
 struct types {
 	GPtrArray *all;
 	GHashTable *by_die;
+	GHashTable *languages; /* of the units that do not say, by their Dwarf_CU */
 };
 
 struct source {
@@ -25,7 +26,8 @@ static void *types_new(struct binary *binary G_GNUC_UNUSED)
 {
 	struct types *types = g_new(struct types, 1);
 
-	*types = (struct types){ type_array(), g_hash_table_new(NULL, NULL) };
+	*types = (struct types){ type_array(), g_hash_table_new(NULL, NULL),
+				 g_hash_table_new(NULL, NULL) };
 	return types;
 }
 
@@ -34,6 +36,7 @@ static void types_free(void *data)
 	struct types *types = data;
 
 	g_hash_table_unref(types->by_die);
+	g_hash_table_unref(types->languages);
 	g_ptr_array_unref(types->all);
 	g_free(types);
 }
@@ -41,6 +44,26 @@ static void types_free(void *data)
 static struct types *types_of(struct binary *binary)
 {
 	return binary_part(binary, types_new, types_free);
+}
+
+static const struct language *language_of(struct binary *binary, Dwarf_Die *die)
+{
+	return g_hash_table_lookup(types_of(binary)->languages, die->cu) ?: die_language(die);
+}
+
+/* dwz moves types to partial units, which have no language but that of whoever refers to them. */
+static void pass_language(struct binary *binary, Dwarf_Die *referrer, Dwarf_Die *die)
+{
+	Dwarf_Die unit;
+
+	if (referrer->cu == die->cu || !dwarf_diecu(die, &unit, NULL, NULL) ||
+	    dwarf_hasattr(&unit, DW_AT_language))
+		return;
+
+	const struct language *language = language_of(binary, referrer);
+
+	if (language != &c_language)
+		g_hash_table_insert(types_of(binary)->languages, die->cu, (void *)language);
 }
 
 static struct type *new_type(struct binary *binary, enum type_kind kind, uint64_t size,
@@ -65,7 +88,10 @@ static struct type *type_below(struct binary *binary, Dwarf_Die *die, unsigned d
 	static struct type nothing = { .kind = TYPE_VOID, .name = "void" };
 	Dwarf_Die type;
 
-	return die_follow(die, DW_AT_type, &type) ? type_at(binary, &type, depth + 1) : &nothing;
+	if (!die_follow(die, DW_AT_type, &type))
+		return &nothing;
+	pass_language(binary, die, &type);
+	return type_at(binary, &type, depth + 1);
 }
 
 static struct type *copy_type(struct binary *binary, const struct type *original)
@@ -323,7 +349,7 @@ bool dietype_member_die(struct type *type, const struct member *member, Dwarf_Di
 static bool find_definition(struct binary *binary, Dwarf_Die *declaration, Dwarf_Die *definition)
 {
 	const char *name = die_name(declaration);
-	bool may_differ = !die_language(declaration)->has_one_definition;
+	bool may_differ = !language_of(binary, declaration)->has_one_definition;
 	size_t length;
 	unsigned found = 0;
 
@@ -346,6 +372,7 @@ static bool find_definition(struct binary *binary, Dwarf_Die *declaration, Dwarf
 
 		/* In C, two files may each have their own struct of one name. */
 		if (g_strcmp0(other, qualified) == 0 && (may_differ || !found)) {
+			pass_language(binary, declaration, &die);
 			*definition = die;
 			found++;
 		}
@@ -448,7 +475,7 @@ static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
 {
 	static const struct type_details details = { full_name, template_parameter, find_descriptor,
 						     descriptor_name };
-	const struct language *language = die_language(die);
+	const struct language *language = language_of(binary, die);
 	Dwarf_Die definition = *die;
 	bool is_opaque =
 		dwarf_hasattr(die, DW_AT_declaration) && !find_definition(binary, die, &definition);
@@ -483,7 +510,7 @@ static struct type *read_base(struct binary *binary, Dwarf_Die *die)
 	type->is_char = encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char;
 	type->is_swapped = has_other_byte_order(binary, die);
 	/* Rust's `()`, which only its language can show. */
-	type->language = type->size ? NULL : die_language(die);
+	type->language = type->size ? NULL : language_of(binary, die);
 	if (encoding == DW_ATE_boolean)
 		type->kind = TYPE_BOOL;
 	else if (encoding == DW_ATE_float)
@@ -510,7 +537,7 @@ static struct type *read_pointer(struct binary *binary, Dwarf_Die *die, enum typ
 {
 	struct type *type = new_type(binary, kind, binary->machine->word_size, die_name(die));
 
-	type->language = die_language(die);
+	type->language = language_of(binary, die);
 	expand_later(type, binary, die, expand_pointer);
 	return type;
 }
@@ -545,7 +572,8 @@ static struct type *read_type(struct binary *binary, Dwarf_Die *die, unsigned de
 	case DW_TAG_rvalue_reference_type:
 		return read_pointer(binary, die, TYPE_REFERENCE);
 	case DW_TAG_array_type:
-		return diearray_read(types_of(binary)->all, die, type_below(binary, die, depth));
+		return diearray_read(types_of(binary)->all, die, language_of(binary, die),
+				     type_below(binary, die, depth));
 	case DW_TAG_structure_type:
 	case DW_TAG_class_type:
 	case DW_TAG_union_type:
@@ -559,10 +587,11 @@ static struct type *read_type(struct binary *binary, Dwarf_Die *die, unsigned de
 		return type_below(binary, die, depth);
 	case DW_TAG_subroutine_type:
 		/* Go's function values are pointers, and say so by having a size. */
-		return new_type(
-			binary,
-			die_language(die)->has_function_values ? TYPE_POINTER : TYPE_FUNCTION,
-			die_number(die, DW_AT_byte_size), die_name(die) ?: "(function_type)");
+		return new_type(binary,
+				language_of(binary, die)->has_function_values ? TYPE_POINTER
+									      : TYPE_FUNCTION,
+				die_number(die, DW_AT_byte_size),
+				die_name(die) ?: "(function_type)");
 	default:
 		return new_type(binary, TYPE_OTHER, die_number(die, DW_AT_byte_size),
 				die_name(die) ?: "(unknown_type)");
@@ -581,7 +610,9 @@ static struct type *type_at(struct binary *binary, Dwarf_Die *die, unsigned dept
 	return type;
 }
 
-struct type *dietype_at(struct binary *binary, Dwarf_Die *die)
+struct type *dietype_at(struct binary *binary, Dwarf_Die *die, Dwarf_Die *user)
 {
+	if (user)
+		pass_language(binary, user, die);
 	return type_at(binary, die, 0);
 }

@@ -8,5 +8,5 @@
 struct type *dietype_of(struct binary *binary, Dwarf_Die *die);
 /* The declaration of a static member of `type`. */
 bool dietype_member_die(struct type *type, const struct member *member, Dwarf_Die *die);
-/* The type that `die` itself is. */
-struct type *dietype_at(struct binary *binary, Dwarf_Die *die);
+/* The type that `die` itself is. `user` is a function that may name it, or NULL. */
+struct type *dietype_at(struct binary *binary, Dwarf_Die *die, Dwarf_Die *user);

@@ -10,6 +10,7 @@
 
 struct hunt {
 	struct binary *binary;
+	const struct language *language; /* for partial units, which have none */
 	const char *keyword;
 	char *wanted; /* without spaces */
 	char *stem; /* its last component, without template arguments */
@@ -19,6 +20,11 @@ struct hunt {
 	unsigned rank; /* 0 until something is found */
 	char *best_name, *rival_name;
 };
+
+static const struct language *language_of(const struct hunt *hunt, Dwarf_Die *die)
+{
+	return die_language(die) == &c_language ? hunt->language : die_language(die);
+}
 
 static char *without_spaces(const char *text)
 {
@@ -62,7 +68,7 @@ static bool has_keyword(int tag, const char *keyword)
 static bool is_same(struct hunt *hunt, Dwarf_Die *die, const char *name)
 {
 	return g_str_equal(name, hunt->best_name) &&
-	       (die_language(die)->has_one_definition ||
+	       (language_of(hunt, die)->has_one_definition ||
 		(die_number(die, DW_AT_decl_line) == die_number(&hunt->best, DW_AT_decl_line) &&
 		 die_number(die, DW_AT_byte_size) == die_number(&hunt->best, DW_AT_byte_size)));
 }
@@ -74,7 +80,7 @@ static void consider(struct hunt *hunt, Dwarf_Die *die)
 	if (!own || !strstr(own, hunt->stem) || dwarf_hasattr(die, DW_AT_declaration))
 		return;
 
-	const struct language *language = die_language(die);
+	const struct language *language = language_of(hunt, die);
 	g_autofree char *name =
 		language->has_namespaces ? die_everyday_name(hunt->binary, die) : g_strdup(own);
 	g_autofree char *brief =
@@ -96,7 +102,7 @@ static void consider(struct hunt *hunt, Dwarf_Die *die)
 
 static void search_below(struct hunt *hunt, Dwarf_Die *parent, unsigned depth)
 {
-	bool has_classes = die_language(parent)->has_class_scopes;
+	bool has_classes = language_of(hunt, parent)->has_class_scopes;
 	Dwarf_Die unit;
 
 	die_for_each_child(child, parent) {
@@ -203,7 +209,7 @@ static struct type *described_type(struct hunt *hunt, Dwarf_Die *function, const
 
 	g_autofree char *best = hunt->best_name;
 	g_autofree char *rival = hunt->rival_name;
-	struct type *type = best && !rival ? dietype_at(hunt->binary, &hunt->best) : NULL;
+	struct type *type = best && !rival ? dietype_at(hunt->binary, &hunt->best, function) : NULL;
 
 	if (g_strcmp0(best, rival ?: "") == 0)
 		g_set_error(error, FAILURE, FAILURE_REFUSED,
@@ -224,8 +230,10 @@ struct type *typesearch_find(struct binary *binary, Dwarf_Die *function, const c
 	g_autofree char *stem = stem_of(wanted);
 	g_autoptr(GHashTable) imported = g_hash_table_new(NULL, NULL);
 	g_autoptr(GError) ambiguity = NULL;
-	struct hunt hunt = { binary, keyword, wanted, stem, .imported = imported };
-	bool is_c = !function || die_language(function)->has_type_keywords;
+	struct hunt hunt = { binary,  function ? die_language(function) : &c_language,
+			     keyword, wanted,
+			     stem,    .imported = imported };
+	bool is_c = hunt.language->has_type_keywords;
 	struct type *type = keyword ? NULL : sized_type(name);
 
 	if (!type && !keyword && is_c && *name)

@@ -162,7 +162,7 @@ static bool described_goid_offset(struct binary *binary, uint64_t *offset)
 		    g_strcmp0(die_name(&die), "runtime.g") != 0)
 			continue;
 
-		const struct member *members = type_members(dietype_at(binary, &die), &count);
+		const struct member *members = type_members(dietype_at(binary, &die, NULL), &count);
 
 		for (size_t m = 0; m < count; m++) {
 			*offset = members[m].bit_offset / 8;

@@ -254,7 +254,7 @@ static struct value *static_of(const struct site *site, Dwarf_Die *parent, const
 	if (dwarf_tag(parent) == DW_TAG_class_type || dwarf_tag(parent) == DW_TAG_structure_type) {
 		g_autoptr(value) nothing =
 			value_typed(value_unavailable("is a member, and there is no object here"),
-				    dietype_at(site->binary, parent));
+				    dietype_at(site->binary, parent, &site->scope->die));
 
 		return member_find(site, nothing, name, NULL);
 	}

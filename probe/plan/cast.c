@@ -108,6 +108,11 @@ bool cast_check_string(const struct machine *machine, struct type *type, GError 
 {
 	g_autofree char *name = type_name(type);
 
+	if (type->is_opaque || (type->kind == TYPE_REFERENCE && type_target(type)->is_opaque))
+		return fail(
+			error,
+			"is of type %s, which the debug info only declares\nwith clang, build it with -fstandalone-debug",
+			name);
 	return type == type_integer(machine->word_size, type->is_signed) || has_bytes(type) ||
 	       (type->kind == TYPE_POINTER && type_target(type)->kind == TYPE_VOID) ||
 	       fail(error, "is of type %s, and a string needs a pointer to or an array of char",

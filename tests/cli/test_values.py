@@ -20,6 +20,8 @@ def fetches(binary, spec):
     (GCC, "fixed e=v[2] $len(v)", "e=+8(%di):s32 len=\\3:s64"),
     (GCC, "unique v->id", "id=+0(+0(%di)):s32"),
     (GCC, "shared v->label:string p=v._M_ptr", "label=+0(+8(+0(%di))):string p=+0(%di):x64"),
+    (fixture("pantry", "dwz"), "shared v->label:string (Shelf)v->id", "label=+0(+8(+0(%di))):string id=+0(+0(%di)):s32"),
+    (fixture("lookups", "clang-O0"), "main s=(*(std::string *)%di):string", "s=+0(+0(%di)):string"),
     (LIBCXX, "unique v->id", "id=+0(+0(%di)):s32"),
     (GCC, "opaque ((struct Jar *)context)->id (short)n *(Point **)context", "id=+0(%di):s32 n=%si:s16 context=+0(%di):x64"),
     (GCC, "opaque $len(*(std::string *)context) (u8)n", "len=+8(%di):s64 n=%si:x8"),
@@ -45,6 +47,7 @@ def test_definitions(binary, spec, expected):
     (GCC, "opaque (union Jar *)context", "no type 'union Jar'"),
     (GCC, "opaque (Jar)context", "cast to a pointer"),
     (GCC, "opaque (iterator)context", "may be .* or "),
+    (fixture("labels", "clang-O0"), "measure label:string", "only declares.*-fstandalone-debug"),
     (RUST, "step v.Move.x", "not always there"),
     (RUST, "lookalike v[1]", "neither an array nor a pointer"),
 ])

@@ -38,7 +38,7 @@ def start_of(elements, least=32):
     return Such(f"the start of {elements[:3]}", lambda found: len(found) >= least and found == elements[:len(found)])
 
 
-POINTER = Such("a pointer", lambda found: re.fullmatch("0x[1-9a-f][0-9a-f]{4,}", found))
+POINTER = Such("a pointer", lambda found: re.fullmatch("0x[1-9a-f][0-9a-f]{4,}", str(found)))
 LONG_TEXT = Cut("x" * 4095 + "…")
 LABELS = [str(10000 + n) for n in range(5000)]
 JAR = {"id": 42, "label": "honey"}
@@ -148,7 +148,7 @@ def trace(guest, binary, specs, *options):
     words = [word for n, spec in enumerate(specs) for word in ("--trace", f"c{n}={spec}")]
     found = defaultdict(list)
     for hit in map(json.loads, guest.probe("-x", binary, "--json", *options, *words, "--", binary).lines):
-        found[list(specs)[int(hit["event"][1:])]].append(hit)
+        found[list(specs)[int(re.match(r"c(\d+)", hit["event"])[1])]].append(hit)
     return found
 
 

@@ -8,7 +8,8 @@ from harness.manual import PAGES, examples
 
 SAMPLES = [fixture("orders"), fixture("shop", "gcc-O1"), fixture("ledger", "rust-O1"), fixture("tank", "go"),
            fixture("markers"), fixture("values"), fixture("loops", "gcc-O0"), fixture("service"),
-           fixture("tills"), fixture("journeys"), fixture("results", "go-stripped")]
+           fixture("tills"), fixture("journeys"), fixture("results", "go-stripped"),
+           fixture("pantry"), fixture("larder", "rust-2021-O0"), fixture("cellar", "go")]
 
 
 @pytest.mark.guest_files(by_build_id(LIBC))

@@ -148,3 +148,15 @@ def test_the_most_loops_and_patterns_at_one_site(guest):
     where = " || ".join(f'first ~ "*{letter}*t"' for letter in "wxyzs")
     hits = trace(guest, GCC, [f"words first=v[0] {fields}"], "--pretty", "--where", where).popitem()[1]
     assert [hit["fields"]["v7"][0] for hit in hits] == ["salt"]
+
+
+def test_at_a_return_and_in_summaries(guest):
+    small = [["a", 1], ["b", 2], ["c", 3]]
+    found = trace(guest, GCC, ["tree%return v was=@entry(v) $duration"], "--pretty", "--max-hits=1").popitem()[1]
+    assert found[0]["fields"] == {"v": small, "was": small, "duration": ANY}
+    for binary, spec, key, expected in [
+            (RUST, "nested v", "v", TABLES["larder"]["nested v"]),
+            (GCC, "rows v", "v", TABLES["pantry"]["rows v"]),
+            (GO, "main.anything v", "v.type", ["main.Jar", None])]:
+        summaries = guest.probe("-x", binary, "--json", "--pretty", "--trace", spec, "--by", key, "--", binary).json["summaries"]
+        assert {repr(each["by"][key]) for each in summaries} == set(map(repr, expected))
