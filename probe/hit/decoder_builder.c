@@ -218,7 +218,7 @@ static struct decoder *build_run(struct builder *builder, const struct value *ar
 		form == DECODE_RUN ? decoder_build(&inner, first, &cause) : NULL;
 
 	if (trial.needs_reads && read.count &&
-	    (builder->is_pretty || builder->reader->unpack_element))
+	    (builder->is_pretty || builder->reader->unpack_element || !element))
 		return decoder_build_each(builder, array, error);
 	if (cause) {
 		g_propagate_error(error, g_steal_pointer(&cause));

@@ -105,6 +105,7 @@ LARDER = {
     "unit v": [{"Ok": []}, None],
     "optional_text v": [{"Some": "dill"}, "None"],
     "bytes v": [[104, 105]],
+    "in_registers number text outcome": [({"Some": 5}, {"Some": "dill"}, {"Ok": 3}), ("None", "None", {"Err": -4})],
     "owned v": ["sage"],
     "matched v times": [({"Say": "hi"}, 2)],
 }

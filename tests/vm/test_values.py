@@ -104,7 +104,7 @@ def test_notation(guest, binary, lines):
 
 @pytest.mark.parametrize("binary,specs,where,kept", [
     (LIBCXX, ["text t=v", "maybe o=v"], 't == "salt" || t ~ "t*" || o > 3', ["salt", "two", 9]),
-    (RUST, ["step s=v", "outcome r=v"], 's == "Stop" || s.Move.y < 0 || s.Pair.1 == 2 || r.Err ~ "no*"', None),
+    (RUST, ["step s=v", "outcome r=v"], 's == Stop || s.Move.y < 0 || s.Pair.1 == 2 || r.Err ~ "no*"', None),
     (GO, ["main.failure e=v"], 'e != "nil" && (e.message ~ "*pipe" || e.type == "*main.Spoilt")', CELLAR["main.failure v"][3:6:2]),
 ], ids=["C++", "Rust", "Go"])
 def test_where(guest, binary, specs, where, kept):
