@@ -6,6 +6,15 @@
 
 #include <string.h>
 
+/*
+ * The kernel calls these on its way to a probe's handler and within it, and millions of times a
+ * second besides. Probes on them would slow the whole machine, and miss most of their hits.
+ */
+#define USED_BY_PROBES                                                                             \
+	"__rcu_read_lock __rcu_read_unlock rcu_is_watching preempt_count_add preempt_count_sub "   \
+	"migrate_disable migrate_enable _raw_spin_* ktime_get_mono_fast_ns is_vmalloc_addr "       \
+	"copy_from_kernel_nofault* call_rcu"
+
 struct walk {
 	struct targets *targets;
 	const struct callgraph_request *request;
@@ -136,7 +145,14 @@ static bool add_callees(struct walk *walk, struct callgraph_function *caller, st
 		struct function_instance instance = { callee.function, callee.function->root, name,
 						      .continues = false };
 
-		if (!add_function(walk, callee.target, &instance, caller->depth + 1, false, error))
+		if (callee.target->binary->kind == BINARY_KERNEL &&
+		    insn_is_listed(name, USED_BY_PROBES) &&
+		    !g_hash_table_contains(walk->seen, callee.function))
+			g_tree_replace(
+				walk->left_out, g_strdup(name),
+				g_strdup("the kernel's probes call it themselves; --also adds it"));
+		else if (!add_function(walk, callee.target, &instance, caller->depth + 1, false,
+				       error))
 			return false;
 	}
 	return true;

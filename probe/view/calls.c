@@ -71,15 +71,20 @@ static const char *errno_of(const struct calls *own, const struct call *call)
 		       : strerrorname_np(code);
 }
 
-/* Whether it stays. One that has no result to judge stays for the sake of what failed below it. */
-static bool keep_failures(struct call *call)
+/*
+ * Whether it stays. One that has no result to judge stays for the sake of what failed below it; but
+ * not for a null pointer, which there mostly means that nothing was to be done.
+ */
+static bool keep_failures(struct call *call, bool counts_null)
 {
-	if (result_of(call) && !has_failed(call))
+	const struct hit_value *result = result_of(call);
+
+	if (result && (!has_failed(call) || (!counts_null && !result->number)))
 		return false;
 	for (guint left = call->calls ? call->calls->len : 0; left--;)
-		if (!keep_failures(call->calls->pdata[left]))
+		if (!keep_failures(call->calls->pdata[left], result))
 			g_ptr_array_remove_index(call->calls, left);
-	return result_of(call) || (call->calls && call->calls->len);
+	return result || (call->calls && call->calls->len);
 }
 
 static bool passes(const struct where *where, const struct calltree *tree)
@@ -172,7 +177,8 @@ static void show(struct calltree *tree, void *context)
 {
 	struct calls *own = context;
 
-	if (own->shown >= own->room || (own->options.only_errors && !keep_failures(tree->top)) ||
+	if (own->shown >= own->room ||
+	    (own->options.only_errors && !keep_failures(tree->top, true)) ||
 	    (own->options.where && !passes(own->options.where, tree)))
 		return;
 	own->shown++;
