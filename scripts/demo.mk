@@ -1,8 +1,8 @@
 # The programs that scripts/demo probes.
 .PHONY: demo-sample
-demo-sample: build/demo/orders build/demo/flow
+demo-sample: build/demo/orders build/demo/flow build/demo/tills
 
-build/demo/orders: OPTIMISE := -O2
+build/demo/orders build/demo/tills: OPTIMISE := -O2
 build/demo/%: tests/fixtures/%.c tests/fixtures/fixture.h
 	@mkdir -p $(@D)
 	cp $^ $(@D)

@@ -105,7 +105,7 @@ def test_where_a_kernel_error_began(guest, engine):
 def test_direct_calls_in_the_kernel(guest):
     result = guest.run(f"probe --json --calls ksys_read --where 'count == 5' -- {TILLS} misread </")
     (call,) = [json.loads(text)["call"] for text in result.lines]
-    assert "lost" not in result.err
+    result.says("left out:.* __rcu_read_(un)?lock")
     assert [(each["result"], each["errno"]) for each in call["calls"] if each["function"] == "vfs_read"] == [(-21, "EISDIR")]
 
 

@@ -26,7 +26,7 @@ def test_example(guest, commands):
 def test_demo(guest):
     out = guest.sh(f"{ROOT}/scripts/demo-tour {BUILD}")
     assert 'depth=9 name="anvil" prio=17 total=77' in out and 'name="bolt" depth=-4' in out
-    assert re.search(r"\b7\b.*int score = 0", out)
+    assert re.search(r"\b7\b.*int score = 0", out) and 'check_out(till="north", code=3) = 13' in out
     assert guest.definitions() == [] and guest.sh("ls $T/instances") == ""
 
 
