@@ -58,7 +58,9 @@ static struct pretty *enum_of(const struct machine *machine, const struct value 
 	struct value *discriminant = access_discriminant(machine, object);
 
 	if (!discriminant)
-		return count == 1 ? variant_of(machine, object, members) : NULL;
+		return count == 1 && members->kind == MEMBER_VARIANT
+			       ? variant_of(machine, object, members)
+			       : NULL;
 
 	struct pretty *choice = pretty_choice(discriminant);
 
