@@ -5,7 +5,8 @@
  *     src []byte    reg5; piece 8; reg5; piece 8; reg4; piece 8; reg8; piece 8
  *
  * Read as DWARF means it, that has the pointer for a length. Here the pieces are matched with the
- * type's parts, and a part is withheld where that can be done in more than one way.
+ * type's parts, and a part is withheld where that can be done in more than one way. Two pieces of a
+ * slice are mostly its pointer and length, but after `t[:cap(t)]` its pointer and capacity.
  */
 #include "dwarf/lang/go_pieces.h"
 
@@ -110,8 +111,6 @@ static struct value *rearrange(const GArray *given, const struct parts *parts, s
 		return value_unavailable(UNCLEAR);
 
 	GArray *mended = value_piece_array();
-	/* Of a slice it is the capacity that goes unused. */
-	bool is_early = is_slice(type) && pieces->len == 2;
 	uint64_t end = 0;
 
 	for (unsigned i = 0; i < parts->count && parts->all[i].offset >= end; i++) {
@@ -120,9 +119,8 @@ static struct value *rearrange(const GArray *given, const struct parts *parts, s
 		if (part.offset > end)
 			value_add_piece(mended, value_constant(0), part.offset - end);
 		value_add_piece(mended,
-				early[i] && (is_early || early[i] == late[i])
-					? value_ref(early[i]->value)
-					: value_unavailable(UNCLEAR),
+				early[i] && early[i] == late[i] ? value_ref(early[i]->value)
+								: value_unavailable(UNCLEAR),
 				part.size);
 		end = part.offset + part.size;
 	}

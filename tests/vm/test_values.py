@@ -1,9 +1,10 @@
 """The values of C++, Rust and Go, as their languages show them."""
+import json
 import re
 
 import pytest
 
-from harness import fixture, variants
+from harness import fixture, line, variants
 from harness.values import CELLAR, JAR, POINTER, TABLES, Such, faults, trace
 
 GCC, LIBCXX = fixture("pantry"), fixture("pantry", "libcxx-O0")
@@ -160,3 +161,13 @@ def test_at_a_return_and_in_summaries(guest):
             (GO, "main.anything v", "v.type", ["main.Jar", None])]:
         summaries = guest.probe("-x", binary, "--json", "--pretty", "--trace", spec, "--by", key, "--", binary).json["summaries"]
         assert {repr(each["by"][key]) for each in summaries} == set(map(repr, expected))
+
+
+@pytest.mark.parametrize("place", ["widen", "sizes", "whole"])
+def test_a_go_slice_with_a_part_missing_is_not_guessed_at(guest, place):
+    program = fixture("reslices", "go")
+    result = guest.probe("-x", program, "--json", "--trace", f"{line('reslices.go', place)} t.len", "--", program)
+    if result.status and place != "whole":
+        result.refused("which piece is which|optimised out")
+    else:
+        assert [json.loads(text)["fields"] for text in result.lines] == [{"len": 3}]
