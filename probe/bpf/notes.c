@@ -1,9 +1,12 @@
 #include "probe/bpf/notes.h"
 
 #define KEY(field) (COMPUTE_NOTE_KEY + (int)offsetof(struct note_key, field))
-/* A gate is a note with the id 0. It has the position of the outermost top call, and their number.
+/*
+ * A gate is a note with the id 0. It has the position of the first top call, and the number of
+ * those under way. With fibers the first may end before the others, so its position is then marked.
  */
 #define GATE_POSITION 0
+#define GATE_FIRST_IS_OVER 1
 #define GATE_COUNT 8
 
 G_STATIC_ASSERT(COMPUTE_NOTE_KEY + (int)sizeof(struct note_key) == COMPUTE_NOW);
@@ -276,18 +279,17 @@ static void find(const struct notes_job *job, int numbers_size)
 	emit_jump(code, job->passed);
 }
 
-/* R0 is the gate or NULL, and R8 the position. A call at that of the outermost shows that it is
- * over. */
+/* R0 is the gate or NULL, and R8 the position. A call at that of the first takes its place. */
 static void open_gate(const struct notes_job *job)
 {
 	struct assembler *code = job->code;
 	label afresh = assembler_label(code);
 
 	emit_branch_number(code, BPF_JEQ, R0, 0, afresh);
-	emit_load(code, 8, R1, R0, GATE_POSITION);
-	emit_branch(code, BPF_JEQ, R1, R8, afresh);
 	emit_load(code, 8, R1, R0, GATE_COUNT);
 	emit_branch_number(code, BPF_JEQ, R1, 0, afresh);
+	emit_load(code, 8, R2, R0, GATE_POSITION);
+	emit_branch(code, BPF_JEQ, R2, R8, job->passed);
 	emit_alu_number(code, BPF_ADD, R1, 1);
 	emit_store(code, 8, R0, GATE_COUNT, R1);
 	emit_jump(code, job->passed);
@@ -298,6 +300,34 @@ static void open_gate(const struct notes_job *job)
 	emit_jump(code, job->passed);
 }
 
+/* Likewise, with the number of calls in R1. The last to end leaves its position too. */
+static void close_gate(const struct notes_job *job)
+{
+	struct assembler *code = job->code;
+	label mark = assembler_label(code);
+
+	emit_alu_number(code, BPF_SUB, R1, 1);
+	emit_store(code, 8, R0, GATE_COUNT, R1);
+	emit_branch_number(code, BPF_JEQ, R1, 0, mark);
+	emit_load(code, 8, R1, R0, GATE_POSITION);
+	emit_branch(code, BPF_JNE, R1, R8, job->passed);
+	assembler_place(code, mark);
+	emit_alu_number(code, BPF_OR, R8, GATE_FIRST_IS_OVER);
+	emit_store(code, 8, R0, GATE_POSITION, R8);
+}
+
+/* The idle tasks, in which many interrupts run, all have the id 0. */
+static void tell_idle_tasks_apart(struct assembler *code)
+{
+	label done = assembler_label(code);
+
+	emit_load(code, 4, R0, FP, KEY(task));
+	emit_branch_number(code, BPF_JNE, R0, 0, done);
+	emit_call(code, BPF_FUNC_get_smp_processor_id);
+	emit_store(code, 8, FP, KEY(owner), R0);
+	assembler_place(code, done);
+}
+
 /* It lets too much through after a top call that never returned, and probe sorts that out. */
 static void pass_gate(const struct notes_job *job, enum gate gate)
 {
@@ -306,6 +336,8 @@ static void pass_gate(const struct notes_job *job, enum gate gate)
 
 	emit_load(code, 8, R8, FP, KEY(position));
 	emit_store_number(code, 8, FP, KEY(position), 0);
+	if (!job->is_user)
+		tell_idle_tasks_apart(code);
 	call_map(job, BPF_FUNC_map_lookup_elem);
 	if (gate == GATE_OPENS) {
 		open_gate(job);
@@ -316,14 +348,13 @@ static void pass_gate(const struct notes_job *job, enum gate gate)
 	 */
 	if (gate == GATE_RETURN) {
 		emit_load(code, 8, R1, R0, GATE_POSITION);
+		emit_alu_number(code, BPF_AND, R1, ~GATE_FIRST_IS_OVER);
 		emit_branch(code, BPF_JEQ, R1, R8, job->passed);
 	}
 	emit_load(code, 8, R1, R0, GATE_COUNT);
 	emit_branch_number(code, BPF_JEQ, R1, 0, shut);
-	if (gate == GATE_CLOSES) {
-		emit_alu_number(code, BPF_SUB, R1, 1);
-		emit_store(code, 8, R0, GATE_COUNT, R1);
-	}
+	if (gate == GATE_CLOSES)
+		close_gate(job);
 	emit_jump(code, job->passed);
 }
 

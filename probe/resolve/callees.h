@@ -15,5 +15,6 @@ struct callees;
 
 struct callees *callees_new(struct targets *targets);
 void callees_free(struct callees *callees);
-/* Of struct code, with repeats. Calls into libraries and of the compiler's helpers are left out. */
+/* Of struct code, with repeats. Calls into other files and of the compiler's helpers are left out.
+ */
 GArray *callees_of(struct callees *callees, struct code caller, GError **error);

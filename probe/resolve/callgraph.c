@@ -50,11 +50,19 @@ static bool add_function(struct walk *walk, struct target *target,
 	if (!resolution)
 		return depth > 1;
 
-	struct callgraph_function call = {
-		instance->function,	     g_strdup(instance->name), depth, is_extra, false,
-		g_hash_table_new(NULL, NULL)
-	};
+	struct callgraph_function call = { instance->function,
+					   g_strdup(instance->name),
+					   depth,
+					   is_extra,
+					   .callees = g_hash_table_new(NULL, NULL),
+					   .go_betweens = g_ptr_array_new() };
 
+	for (guint i = 0; i < resolution->sites->len; i++) {
+		const struct resolved_site *site = resolution->sites->pdata[i];
+
+		call.has_kernel_return |= site->site->role == SITE_RETURN;
+		call.makes_tail_calls |= site->site->role != SITE_EXIT || site->is_jump;
+	}
 	resolution->call = g_memdup2(&call, sizeof(call));
 	g_ptr_array_add(walk->resolutions, resolution);
 	walk->sites += resolution->sites->len + resolution->entries->len;
@@ -133,7 +141,7 @@ static bool add_callees(struct walk *walk, struct callgraph_function *caller, st
 		    (callee.function == caller->function && code.function != caller->function))
 			continue;
 		if (is_go_between(callee.function)) {
-			caller->has_go_betweens = true;
+			g_ptr_array_add(caller->go_betweens, callee.function);
 			if (!add_callees(walk, caller, callee, error))
 				return false;
 			continue;

@@ -8,6 +8,7 @@
 #include "dwarf/vars/variable.h"
 #include "probe/base/naming.h"
 #include "probe/plan/raw.h"
+#include "probe/resolve/departures.h"
 #include "probe/resolve/pages.h"
 #include "probe/resolve/place.h"
 
@@ -40,6 +41,7 @@ static struct resolution *resolution_new(struct spec *spec)
 static void free_call(struct callgraph_function *function)
 {
 	g_hash_table_unref(function->callees);
+	g_ptr_array_unref(function->go_betweens);
 	g_free(function->name);
 	g_free(function);
 }
@@ -376,6 +378,39 @@ static bool pair_all(struct resolution *resolution, const struct query *query, b
 	return true;
 }
 
+static bool add_lone_entry(struct resolution *resolution, const struct query *query,
+			   const struct function_instance *instance, GError **error)
+{
+	struct located *located = &resolution->located;
+	struct site *entry = entry_sites_of_code(instance->function, error);
+
+	if (!entry)
+		return false;
+	frame_skip_prologue(entry);
+	g_ptr_array_add(located->sites, entry);
+
+	struct resolved_site *resolved =
+		check_position(entry, error) && judge_target(located, query, error) &&
+				pages_check(located->target, query, located->sites, error)
+			? place_site(resolution, query, entry, NULL, resolution->entries, error)
+			: NULL;
+
+	if (resolved)
+		resolved->fields = parameters_of(entry, query);
+	return resolved;
+}
+
+static void mark_jumps(const struct resolution *resolution)
+{
+	for (guint i = 0; i < resolution->sites->len; i++) {
+		struct resolved_site *resolved = resolution->sites->pdata[i];
+
+		resolved->is_jump = departures_is_jump(resolved->site);
+		if (resolved->is_jump)
+			g_ptr_array_set_size(resolved->fields, 0);
+	}
+}
+
 struct resolution *resolve_call(struct target *target, const struct query *query,
 				const struct function_instance *instance, bool is_optional,
 				GError **error)
@@ -387,6 +422,7 @@ struct resolution *resolve_call(struct target *target, const struct query *query
 
 	g_autoptr(resolution) resolution = resolution_new(spec);
 	g_autoptr(GPtrArray) all = g_ptr_array_new();
+	g_autoptr(GError) refusal = NULL;
 	struct located *located = &resolution->located;
 
 	g_ptr_array_add(all, (void *)instance);
@@ -396,12 +432,25 @@ struct resolution *resolve_call(struct target *target, const struct query *query
 				     .notes = g_ptr_array_new_with_free_func(g_free) };
 	located->sites = point_in_functions(&(struct instances){ .all = all }, POINT_RETURN, 0,
 					    (struct return_options){ query->returns, true },
-					    query->force, located->notes, error);
-	return located->sites && pages_check(target, query, located->sites, error) &&
-			       resolve_sites(resolution, query, error) &&
-			       pair_all(resolution, query, is_optional, error)
-		       ? g_steal_pointer(&resolution)
-		       : NULL;
+					    query->force, located->notes, &refusal);
+	if (refusal)
+		located->sites = departures_of(instance, query->force, located->notes);
+	if (located->sites && !located->sites->len)
+		return add_lone_entry(resolution, query, instance, error)
+			       ? g_steal_pointer(&resolution)
+			       : NULL;
+	/* The tree of a top call that went on elsewhere would lack calls. */
+	if (!located->sites || (refusal && !is_optional)) {
+		g_propagate_error(error, g_steal_pointer(&refusal));
+		return NULL;
+	}
+	if (!pages_check(target, query, located->sites, error) ||
+	    !resolve_sites(resolution, query, error) ||
+	    !pair_all(resolution, query, is_optional, error))
+		return NULL;
+	if (refusal)
+		mark_jumps(resolution);
+	return g_steal_pointer(&resolution);
 }
 
 static GPtrArray *stored_fields(const struct lowering *where, const struct event_def *def)

@@ -17,6 +17,7 @@ struct resolved_site {
 	struct exactness exactness;
 	GPtrArray *fields; /* of struct field */
 	const struct resolved_site *entry; /* of its call, if it is to be paired with that */
+	bool is_jump; /* under --calls: a tail call whose return is not probed */
 };
 
 /* A function's place among those of --calls: see callgraph.h. */
@@ -25,9 +26,11 @@ struct callgraph_function {
 	char *name;
 	unsigned depth; /* by the shortest way; 1 for the top */
 	bool is_extra; /* --also names it, so no direct call need lead to it */
-	/* Some of its calls are made by its cold or split-off parts, or go through a wrapper. */
-	bool has_go_betweens;
+	bool makes_tail_calls; /* or may */
+	bool has_kernel_return; /* which replaces its return address */
 	GHashTable *callees; /* the struct function that it calls directly */
+	/* Those of them that make calls for it: its cold or split-off parts, and wrappers. */
+	GPtrArray *go_betweens;
 };
 
 struct resolution {
@@ -48,7 +51,10 @@ struct resolution *resolve_in(struct target *target, const struct query *query, 
 /* One line of a listing, without arguments. It may have no sites. */
 struct resolution *resolve_line(struct target *target, const struct query *query,
 				const struct listing *listing, unsigned line, GError **error);
-/* For --calls: the returns of one function with its result, and its entry with its parameters. */
+/*
+ * For --calls: the returns of one function with its result, and its entry with its parameters. One
+ * that never returns has only the entry.
+ */
 struct resolution *resolve_call(struct target *target, const struct query *query,
 				const struct function_instance *instance, bool is_optional,
 				GError **error);

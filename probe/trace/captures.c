@@ -197,6 +197,17 @@ static struct capture *add_site(struct builder *builder, const struct resolution
 	return capture;
 }
 
+static struct capture *add_entry(struct builder *builder, const struct resolution *resolution,
+				 const struct resolved_site *site, struct shown_event *event,
+				 struct misses *misses)
+{
+	struct capture *entry = add_site(builder, resolution, site, event);
+
+	pairing_begin(entry);
+	decode_fields(builder->captures, entry, misses);
+	return entry;
+}
+
 static void add_resolution(struct builder *builder, const struct resolution *resolution)
 {
 	struct captures *captures = builder->captures;
@@ -217,16 +228,20 @@ static void add_resolution(struct builder *builder, const struct resolution *res
 		g_hash_table_insert(events, site->stem, event);
 		event->exactness = resolve_join_exactness(event->exactness, site->exactness);
 		if (site->entry && !entry) {
-			entry = add_site(builder, resolution, site->entry, event);
+			entry = add_entry(builder, resolution, site->entry, event, misses);
 			g_hash_table_insert(entries, (void *)site->entry, entry);
-			pairing_begin(entry);
-			decode_fields(captures, entry, misses);
 		}
 
 		struct capture *capture = add_site(builder, resolution, site, event);
 
 		pairing_join(capture, entry);
 		decode_fields(captures, capture, misses);
+	}
+	if (!resolution->sites->len && resolution->entries->len) {
+		const struct resolved_site *lone = resolution->entries->pdata[0];
+
+		add_entry(builder, resolution, lone,
+			  add_event(builder, lone->group, lone->stem, lone->exactness), misses);
 	}
 	pairing_finish(captures->all, first, captures->failure ? NULL : &captures->failure);
 	/* --calls shows of each function what there is. */

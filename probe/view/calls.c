@@ -117,7 +117,9 @@ static void append_text(const struct calls *own, const struct call *call, int de
 		g_string_append_printf(out, "%s%s=", i ? ", " : "", field->name);
 		hit_value_print(out, field);
 	}
-	g_string_append(out, call->results ? ")" : ") (no return)");
+	g_string_append(out, call->results	? ")"
+			     : call->has_jumped ? ") (tail call)"
+						: ") (no return)");
 	if (result_of(call))
 		hit_value_print(g_string_append(out, " = "), result_of(call));
 	if (errno_of(own, call))
@@ -131,8 +133,10 @@ static void append_text(const struct calls *own, const struct call *call, int de
 
 static void add_result(const struct calls *own, const struct call *call, json_object *object)
 {
-	json_object_object_add(object, "result",
-			       result_of(call) ? hit_value_to_json(result_of(call)) : NULL);
+	/* Among Perfetto's arguments, a parameter may have that name. */
+	json_object_object_add(
+		object, json_object_object_get_ex(object, "result", NULL) ? "$retval" : "result",
+		result_of(call) ? hit_value_to_json(result_of(call)) : NULL);
 	if (errno_of(own, call))
 		json_add_text(object, "errno", errno_of(own, call));
 }
@@ -152,6 +156,8 @@ static json_object *call_json(const struct calls *own, const struct call *call)
 
 	for (guint i = 0; call->calls && i < call->calls->len; i++)
 		json_object_array_add(calls, call_json(own, call->calls->pdata[i]));
+	if (call->has_jumped)
+		json_add_bool(object, "tail_call", true);
 	if (call->is_cut)
 		json_add_bool(object, "calls_cut_short", true);
 	lines_add_cut(object, call->fields);

@@ -82,13 +82,18 @@ static struct call *innermost(const struct open_tree *open)
 	return open->chain->pdata[open->chain->len - 1];
 }
 
+static bool is_over(const struct call *call)
+{
+	return call->results || call->has_jumped;
+}
+
 /* Nothing says when a call without a return was over, so only its direct calls are sure to be its.
  */
 static void pop(struct open_tree *open)
 {
 	struct call *call = g_ptr_array_steal_index(open->chain, open->chain->len - 1);
 
-	for (guint left = call->calls && !call->results ? call->calls->len : 0; left--;)
+	for (guint left = call->calls && !is_over(call) ? call->calls->len : 0; left--;)
 		if (!((struct call *)call->calls->pdata[left])->is_direct)
 			g_ptr_array_remove_index(call->calls, left);
 	if (!call->is_shown)
@@ -171,10 +176,26 @@ static struct open_tree *tree_around(const struct calltrees *trees, const struct
 	return nearest;
 }
 
+/*
+ * It has the position and the return address of `from`, also after several jumps. So has the next
+ * call through one pointer, which is all that follows for sure if `from` may have returned unseen.
+ */
 static bool is_tail_call(const struct call *from, const struct call *call)
 {
-	return !from->results && from->function != call->function && from->caller == call->caller &&
-	       g_hash_table_contains(from->function->callees, call->function->function);
+	const struct callgraph_function *function = from->function;
+
+	return from->position == call->position && !from->results && function->makes_tail_calls &&
+	       function != call->function &&
+	       (from->caller == call->caller || function->has_kernel_return) &&
+	       (!from->has_jumped || from->is_direct);
+}
+
+static bool is_in_go_between(const struct callgraph_function *function, uint64_t address)
+{
+	for (guint i = 0; i < function->go_betweens->len; i++)
+		if (function_holds(function->go_betweens->pdata[i], address))
+			return true;
+	return false;
 }
 
 /* The unwind tables give the caller's position from the callee's, unless it has a frame pointer. */
@@ -188,10 +209,26 @@ static bool is_made_by(const struct call *from, const struct call *call)
 	if (!call->caller || from->position == call->position)
 		return true;
 	if (!function_holds(function, call->caller - 1))
-		return from->function->has_go_betweens;
+		return is_in_go_between(from->function, call->caller - 1);
 	return !unwind_frame_rule(function->binary, call->caller - 1, &rule) || rule.is_indirect ||
 	       rule.reg != function->binary->machine->stack_pointer ||
 	       call->position + rule.offset == from->position;
+}
+
+/* Even a call that is not of the tree has a return, which an earlier one must not take. */
+static void end_forerunners(struct open_tree *open, const struct call *call)
+{
+	for (guint at = open->chain->len - 1; at; at--) {
+		const struct call *each = open->chain->pdata[at];
+
+		if (each->position > call->position)
+			break;
+		if (each->position == call->position && each->function == call->function)
+			while (open->chain->len > at)
+				pop(open);
+	}
+	while (innermost(open)->has_jumped && !is_tail_call(innermost(open), call))
+		pop(open);
 }
 
 /* Ends the calls that cannot be under way any more. False if this one is not of this tree. */
@@ -269,6 +306,8 @@ static void enter(struct calltrees *trees, struct open_tree *open, const struct 
 			     .position = where->position,    .caller = where->caller };
 	struct call *call = g_memdup2(&made, sizeof(made));
 
+	if (open)
+		end_forerunners(open, call);
 	if (open && attach(trees, open, call))
 		return;
 	if (call->function->depth == 1)
@@ -288,12 +327,18 @@ static void leave(struct calltrees *trees, struct open_tree *open, const struct 
 	for (guint left = open->chain->len; !call && left--;) {
 		struct call *each = open->chain->pdata[left];
 
-		if (each->position == position && !each->results &&
+		if (each->position == position && !is_over(each) &&
 		    each->function == hit->capture->resolution->call)
 			call = each;
 	}
 	if (!call)
 		return;
+	if (hit->capture->site->is_jump) {
+		call->has_jumped = true;
+		while (innermost(open) != call)
+			pop(open);
+		return;
+	}
 	for (guint i = 0; i < open->chain->len; i++) {
 		const struct call *each = open->chain->pdata[i];
 
@@ -304,7 +349,7 @@ static void leave(struct calltrees *trees, struct open_tree *open, const struct 
 		decoders->len && ((const struct decoder *)decoders->pdata[0])->is_bare_word;
 	call->end = end;
 	while (open->chain->len &&
-	       (innermost(open)->position < position || innermost(open)->results))
+	       (innermost(open)->position < position || is_over(innermost(open))))
 		pop(open);
 	if (!open->chain->len)
 		close_tree(trees, open, true);

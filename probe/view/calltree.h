@@ -16,6 +16,7 @@ struct call {
 	const struct shown_event *event;
 	GArray *fields, *results; /* of struct hit_value; the second is NULL until it returns */
 	bool is_result_bare; /* nothing says what type it has */
+	bool has_jumped; /* it made a tail call, whose return is not probed */
 	uint64_t start, end;
 	GPtrArray *calls; /* may be NULL */
 	bool is_cut; /* it made more */

@@ -6,7 +6,7 @@ import pytest
 
 from harness import fixture
 
-TILLS, JOURNEYS = fixture("tills"), fixture("journeys")
+TILLS, JOURNEYS, DETOURS = fixture("tills"), fixture("journeys"), fixture("detours")
 NOISE = ("consume", "unknown")
 
 
@@ -17,7 +17,8 @@ def outline(call):
 
     below = " ".join(outline(each) for each in call["calls"] if each["function"] not in NOISE)
     return (f"{call['function']}({', '.join(map(short, call['fields'].values()))})"
-            + ("!" if call["duration"] is None else f"={short(call['result'])}") + (f" {{{below}}}" if below else ""))
+            + (">" if call.get("tail_call") else "!" if call["duration"] is None else f"={short(call['result'])}")
+            + (f" {{{below}}}" if below else ""))
 
 
 def assert_nested(call):
@@ -76,6 +77,23 @@ def test_calls_outside_are_dropped_in_the_kernel(guest):
     ("transfer", [f"transfer({n})={7 * n} {{arrive({7 * n + 1})={7 * n}}}" for n in range(1, 4)])])
 def test_awkward_calls(guest, engine, function, expected):
     assert trees(guest, JOURNEYS, "--calls", function, run=[function]) == expected
+
+
+@pytest.mark.parametrize("options, expected", [
+    ("drive --depth 2", ["drive(1)=114 {bypass(1)=112 toll(1)=2}"]),
+    ("drive --depth 4 --returns=kernel", ["drive(1)=114 {bypass(1)=112 {bridge(101)=112 {toll(111)=112}} toll(1)=2}"]),
+    ("tour --also ferry", ["tour(2)=0 {cross(1)=-1 cross(2)> {ferry(2)=4} toll(2)=3 break_down(2)!}"]),
+    ("break_down", ["break_down(2)!"]),
+    ("hike", ["hike(1)=16 {complain(1)=None toll(0)=1 toll(1)=2}"]),
+    ("camp", ["camp(1)=4 {toll(1)=2}", "camp(3)=8 {toll(3)=4}", "camp(2)=6 {toll(2)=3}"])])
+def test_each_call_has_its_own_caller(guest, options, expected):
+    assert trees(guest, DETOURS, "--calls", *options.split()) == expected
+
+
+def test_calls_within_a_library(guest):
+    program = fixture("detours", "library-whole")
+    result = guest.probe("-x", program.with_name("libdetours.so"), "--json", "--calls", "hike", "--", program)
+    assert outline(result.json["call"]) == "hike(1)=16 {complain(1)=None toll(0)=1 toll(1)=2}"
 
 
 @pytest.mark.parametrize("variant", ["gcc-O2", "clang-O0"])
