@@ -1,6 +1,7 @@
 #include "probe/resolve/callgraph.h"
 
 #include "dwarf/base/progress.h"
+#include "dwarf/code/exits.h"
 #include "probe/base/report.h"
 #include "probe/resolve/callees.h"
 
@@ -32,6 +33,25 @@ static char *name_of(struct function *function)
 		       ?: g_strdup_printf("0x%" G_GINT64_MODIFIER "x", function->entry);
 }
 
+static void note_ways_out(struct callgraph_function *call, const GPtrArray *sites)
+{
+	for (guint i = 0; i < sites->len; i++)
+		call->has_kernel_return |=
+			((const struct resolved_site *)sites->pdata[i])->site->role == SITE_RETURN;
+
+	g_autoptr(GArray) exits = call->has_kernel_return ? NULL : exits_of(call->function);
+
+	for (guint i = 0; exits && i < exits->len; i++) {
+		const struct exit *exit = &g_array_index(exits, struct exit, i);
+		g_auto(continuation) continuation = { 0 };
+
+		if (exit->kind == EXIT_RETURN)
+			continue;
+		exits_follow(exit, &continuation);
+		g_ptr_array_extend(call->successors, continuation.functions, NULL, NULL);
+	}
+}
+
 /* `instance` is borrowed. Only a function that cannot be probed at the top is a failure. */
 static bool add_function(struct walk *walk, struct target *target,
 			 const struct function_instance *instance, unsigned depth, bool is_extra,
@@ -55,14 +75,10 @@ static bool add_function(struct walk *walk, struct target *target,
 					   depth,
 					   is_extra,
 					   .callees = g_hash_table_new(NULL, NULL),
-					   .go_betweens = g_ptr_array_new() };
+					   .go_betweens = g_ptr_array_new(),
+					   .successors = g_ptr_array_new() };
 
-	for (guint i = 0; i < resolution->sites->len; i++) {
-		const struct resolved_site *site = resolution->sites->pdata[i];
-
-		call.has_kernel_return |= site->site->role == SITE_RETURN;
-		call.makes_tail_calls |= site->site->role != SITE_EXIT || site->is_jump;
-	}
+	note_ways_out(&call, resolution->sites);
 	resolution->call = g_memdup2(&call, sizeof(call));
 	g_ptr_array_add(walk->resolutions, resolution);
 	walk->sites += resolution->sites->len + resolution->entries->len;

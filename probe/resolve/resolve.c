@@ -42,6 +42,7 @@ static void free_call(struct callgraph_function *function)
 {
 	g_hash_table_unref(function->callees);
 	g_ptr_array_unref(function->go_betweens);
+	g_ptr_array_unref(function->successors);
 	g_free(function->name);
 	g_free(function);
 }
@@ -332,6 +333,17 @@ struct resolution *resolve_line(struct target *target, const struct query *query
 		       : NULL;
 }
 
+/* As in write(), whose bytes need not end in a zero. */
+static bool is_counted_buffer(const GPtrArray *variables, guint position)
+{
+	const struct variable *own = variables->pdata[position];
+	const struct variable *next =
+		position + 1 < variables->len ? variables->pdata[position + 1] : NULL;
+
+	return strstr(own->name, "buf") && next && next->is_parameter &&
+	       next->value->type->kind == TYPE_INTEGER;
+}
+
 /* A `const char *` is nearly always text, and any other pointer to characters may be a buffer. */
 static GPtrArray *parameters_of(const struct site *entry, const struct query *query)
 {
@@ -345,7 +357,8 @@ static GPtrArray *parameters_of(const struct site *entry, const struct query *qu
 		for (guint j = 0; variables && j < variables->len; j++)
 			if (g_str_equal(((struct variable *)variables->pdata[j])->name,
 					field->text) &&
-			    variable_is_constant_text(variables->pdata[j]))
+			    variable_is_constant_text(variables->pdata[j]) &&
+			    !is_counted_buffer(variables, j))
 				field->type = g_strdup("string");
 	}
 	return fields;

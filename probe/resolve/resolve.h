@@ -26,11 +26,11 @@ struct callgraph_function {
 	char *name;
 	unsigned depth; /* by the shortest way; 1 for the top */
 	bool is_extra; /* --also names it, so no direct call need lead to it */
-	bool makes_tail_calls; /* or may */
 	bool has_kernel_return; /* which replaces its return address */
 	GHashTable *callees; /* the struct function that it calls directly */
 	/* Those of them that make calls for it: its cold or split-off parts, and wrappers. */
 	GPtrArray *go_betweens;
+	GPtrArray *successors; /* those that it is known to reach by one or more tail calls */
 };
 
 struct resolution {

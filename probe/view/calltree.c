@@ -177,17 +177,21 @@ static struct open_tree *tree_around(const struct calltrees *trees, const struct
 }
 
 /*
- * It has the position and the return address of `from`, also after several jumps. So has the next
- * call through one pointer, which is all that follows for sure if `from` may have returned unseen.
+ * It has the position of `from`, and its return address unless the kernel has replaced that. But so
+ * has the next call through the same pointer, once `from` has ended unseen.
  */
 static bool is_tail_call(const struct call *from, const struct call *call)
 {
 	const struct callgraph_function *function = from->function;
+	struct function *callee = call->function->function;
 
-	return from->position == call->position && !from->results && function->makes_tail_calls &&
-	       function != call->function &&
-	       (from->caller == call->caller || function->has_kernel_return) &&
-	       (!from->has_jumped || from->is_direct);
+	if (from->position != call->position || from->results || function == call->function)
+		return false;
+	return function->has_kernel_return ||
+	       (from->caller == call->caller &&
+		(g_ptr_array_find(function->successors, callee, NULL) ||
+		 (from->has_jumped &&
+		  (from->is_direct || g_hash_table_contains(function->callees, callee)))));
 }
 
 static bool is_in_go_between(const struct callgraph_function *function, uint64_t address)

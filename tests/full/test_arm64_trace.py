@@ -137,6 +137,43 @@ def test_counts(arm64, engine):
     assert [hits[marks("gauges.c")[name]] for name in ("test", "rare", "never")] == [200, 50, 0]
 
 
+@each_engine
+@pytest.mark.parametrize("variant, options", [("O0", []), ("O2", []), ("O2", ["--returns=kernel"])])
+def test_pairs(arm64, engine, variant, options):
+    specs = ["stamp%return times was=@entry(ticket->stamps) now=ticket->stamps", "wait_for%return milliseconds $duration"]
+    first, second, short, long = fields(arm64, engine, fixture("journeys", variant), specs, *options)
+    assert [first, second] == [{"times": 2, "was": 10, "now": 12}, {"times": 3, "was": 12, "now": 15}]
+    assert (short["milliseconds"], long["milliseconds"]) == (0, 400) and short["duration"] > 0 and long["duration"] >= 4e8
+
+
+@each_engine
+def test_a_histogram(arm64, engine):
+    journeys = fixture("journeys")
+    [document] = trace(arm64, engine, journeys, ["climb%return floor"], "--hist", "floor", command=[journeys, "climb"])
+    [summary] = document["summaries"]
+    assert [summary[key] for key in ("count", "min", "max", "sum")] == [200, 1, 200, 20100]
+    assert [bucket["count"] for bucket in summary["buckets"]] == [1, 2, 4, 8, 16, 32, 64, 73]
+
+
+def outline(call):
+    return [call["function"], call["result"], *map(outline, call["calls"])]
+
+
+@each_engine
+@pytest.mark.parametrize("options, expected", [
+    ("drive --depth 2", ["drive", 114, ["bypass", 112], ["toll", 2]]),
+    ("drive --depth 4", ["drive", 114, ["bypass", 112, ["bridge", 112, ["toll", 112]]], ["toll", 2]]),
+    ("tour --also ferry", ["tour", 0, ["cross", -1], ["cross", None, ["ferry", 4]], ["toll", 3], ["break_down", None]])])
+def test_call_trees(arm64, engine, options, expected):
+    [tree] = trace(arm64, engine, fixture("detours"), [], "--calls", *options.split())
+    assert outline(tree["call"]) == expected
+
+
+def test_a_call_tree_in_the_kernel(arm64):
+    [tree] = trace(arm64, "bpf", None, [], "--calls", "ksys_read", "--depth", 2, "--where", "count == 4242", command=[READER])
+    assert tree["call"]["result"] == 4242 and ["vfs_read", 4242] in outline(tree["call"])
+
+
 def test_failed_reads(arm64):
     assert fields(arm64, "bpf", GAUGES, ["inspect g->next->id g->next->unit:string"])[1] == {"id": None, "unit": None}
 

@@ -127,6 +127,11 @@ def test_direct_calls_in_the_kernel(guest):
     assert [(each["result"], each["errno"]) for each in call["calls"] if each["function"] == "vfs_read"] == [(-21, "EISDIR")]
 
 
+def test_a_buffer_with_a_length_is_not_taken_for_text(guest):
+    result = guest.run("probe --json --calls ksys_write --where 'count == 6' -- sh -c 'echo anvil >/dev/null'").ok()
+    assert re.fullmatch(r"ksys_write\(1, ptr, 6\)=6 \{.*vfs_write\(ptr, ptr, 6, \w+\)=6 \{rw_verify_area.*", outline(result.json["call"]))
+
+
 def test_a_kernel_whose_code_cannot_be_read(guest):
     result = guest.run(f"""unshare -m sh -c 'mount --bind /dev/null /proc/kcore
         probe --calls ksys_read --also vfs_read --errors -- {TILLS} misread </'""")
@@ -159,6 +164,11 @@ def test_perfetto_slices_nest(guest):
     assert (top["name"], top["args"], top["dur"] >= 4e5) == ("check_out", {"till": "north", "code": 3, "result": 13}, True)
     assert [each["name"] for each in below if each["name"] not in NOISE] == ["find_price", "scan", "total", "round_up"]
     assert all(top["ts"] <= each["ts"] and each["ts"] + each["dur"] <= top["ts"] + top["dur"] + 1e-3 for each in below)
+
+
+def test_a_parameter_named_result_keeps_its_value(guest):
+    out = guest.probe("-x", DETOURS, "--calls", "guide", "--depth", 1, "--format", "perfetto", "--", DETOURS).ok().out
+    assert json.loads(out)["traceEvents"][-1]["args"] == {"result": 1, "$retval": 13}
 
 
 def test_perfetto_hits(guest):
