@@ -129,8 +129,9 @@ static bool check_everywhere(const GPtrArray *all, bool has_several_events,
 				     capture->event->name);
 		return false;
 	}
-	return first || (builtin.read ? check(comparison, &builtin, error)
-				      : named_refuse(all, "--where", comparison->field, error));
+	return first ||
+	       (builtin.read ? check(comparison, &builtin, error)
+			     : named_refuse(all, "--where", comparison->field, true, error));
 }
 
 /* The kernel must come to verdict.c's result, or else be left out of it. */

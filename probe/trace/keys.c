@@ -27,7 +27,7 @@ static bool check(const struct captures *captures, const char *name, bool is_val
 	}
 	if (is_found)
 		return true;
-	named_refuse(captures->all, is_value ? "--hist" : "--by", name, error);
+	named_refuse(captures->all, is_value ? "--hist" : "--by", name, !is_value, error);
 	if (g_str_equal(name, "duration"))
 		failure_hint(error, "'FUNC%%return $duration' records the duration");
 	return false;

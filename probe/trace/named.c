@@ -66,7 +66,8 @@ void named_clear(struct named_hit *hit)
 		g_string_free(hit->builtin.text, TRUE);
 }
 
-bool named_refuse(const GPtrArray *captures, const char *option, const char *name, GError **error)
+bool named_refuse(const GPtrArray *captures, const char *option, const char *name,
+		  bool takes_builtins, GError **error)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 
@@ -80,12 +81,12 @@ bool named_refuse(const GPtrArray *captures, const char *option, const char *nam
 				g_ptr_array_add(names, each);
 		}
 	}
-	g_ptr_array_add(names, "common_pid, comm, cpu, tid, tgid");
+	if (takes_builtins)
+		g_ptr_array_add(names, "common_pid, comm, cpu, tid, tgid");
 	g_ptr_array_add(names, NULL);
 
 	g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
 
-	return fail(error,
-		    "%s names '%s', which is not recorded\nadd it to the spec, or use one of: %s",
-		    option, name, list);
+	return fail(error, "%s names '%s', which is not recorded\nadd it to the spec%s%s", option,
+		    name, *list ? ", or use one of: " : "", list);
 }

@@ -21,4 +21,5 @@ typedef struct named_hit named_hit;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(named_hit, named_clear)
 
 /* Says what there is instead. `captures` is of struct capture. Returns false. */
-bool named_refuse(const GPtrArray *captures, const char *option, const char *name, GError **error);
+bool named_refuse(const GPtrArray *captures, const char *option, const char *name,
+		  bool takes_builtins, GError **error);

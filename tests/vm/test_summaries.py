@@ -142,7 +142,7 @@ def test_a_tracepoint_and_a_kernel_function(guest):
 
 @pytest.mark.parametrize("options, message", [
     (["--by", "colour"], "--by names 'colour'.*\n.*price"), (["--hist", "s"], "takes an integer"),
-    (["--hist", "duration"], r"\$duration")])
+    (["--hist", "duration"], r"\$duration"), (["--hist", "cpu"], r"one of: s, price\n")])
 def test_refusals(guest, options, message):
     guest.probe("-x", TILLS, "--trace", "sell s=item:string price", *options, "--", TILLS).refused(message)
     assert guest.definitions() == []
