@@ -140,7 +140,8 @@ def test_counts(arm64, engine):
 @each_engine
 @pytest.mark.parametrize("variant, options", [("O0", []), ("O2", []), ("O2", ["--returns=kernel"])])
 def test_pairs(arm64, engine, variant, options):
-    specs = ["stamp%return times was=@entry(ticket->stamps) now=ticket->stamps", "wait_for%return milliseconds $duration"]
+    specs = ["stamp%return times was=@entry(ticket->stamps) now=" + ("ticket->stamps" if engine == "bpf" else "$retval"),
+             "wait_for%return milliseconds $duration"]
     first, second, short, long = fields(arm64, engine, fixture("journeys", variant), specs, *options)
     assert [first, second] == [{"times": 2, "was": 10, "now": 12}, {"times": 3, "was": 12, "now": 15}]
     assert (short["milliseconds"], long["milliseconds"]) == (0, 400) and short["duration"] > 0 and long["duration"] >= 4e8
