@@ -345,21 +345,31 @@ static bool is_counted_buffer(const GPtrArray *variables, guint position)
 }
 
 /* A `const char *` is nearly always text, and any other pointer to characters may be a buffer. */
+static bool is_text(const GPtrArray *variables, const char *name)
+{
+	for (guint i = 0; variables && i < variables->len; i++)
+		if (g_str_equal(((struct variable *)variables->pdata[i])->name, name))
+			return variable_is_constant_text(variables->pdata[i]) &&
+			       !is_counted_buffer(variables, i);
+	return false;
+}
+
+/* Text is followed by its pointer, under the same name, which tells a null one from a failed read.
+ */
 static GPtrArray *parameters_of(const struct site *entry, const struct query *query)
 {
 	g_autoptr(spec) spec = spec_parse("f $params", NULL);
 	GPtrArray *fields = field_list(spec, entry, NULL, query, NULL);
-	g_autoptr(GPtrArray) variables = variable_list(entry, false, NULL);
+	g_autoptr(GPtrArray) pointers = NULL, variables = variable_list(entry, false, NULL);
 
-	for (guint i = 0; i < fields->len; i++) {
-		struct field *field = fields->pdata[i];
+	for (guint left = fields->len; left--;) {
+		struct field *field = fields->pdata[left];
 
-		for (guint j = 0; variables && j < variables->len; j++)
-			if (g_str_equal(((struct variable *)variables->pdata[j])->name,
-					field->text) &&
-			    variable_is_constant_text(variables->pdata[j]) &&
-			    !is_counted_buffer(variables, j))
-				field->type = g_strdup("string");
+		if (!is_text(variables, field->text))
+			continue;
+		pointers = pointers ?: field_list(spec, entry, NULL, query, NULL);
+		field->type = g_strdup("string");
+		g_ptr_array_insert(fields, (int)left + 1, g_ptr_array_steal_index(pointers, left));
 	}
 	return fields;
 }

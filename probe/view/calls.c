@@ -115,7 +115,10 @@ static void append_text(const struct calls *own, const struct call *call, int de
 		const struct hit_value *field = &g_array_index(call->fields, struct hit_value, i);
 
 		g_string_append_printf(out, "%s%s=", i ? ", " : "", field->name);
-		hit_value_print(out, field);
+		if (field->kind == HIT_VALUE_FAULT && field->title)
+			g_string_append(out, field->title);
+		else
+			hit_value_print(out, field);
 	}
 	g_string_append(out, call->results	? ")"
 			     : call->has_jumped ? ") (tail call)"

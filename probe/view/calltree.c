@@ -302,11 +302,31 @@ static void open_tree(struct calltrees *trees, const struct hit *hit,
 	g_queue_push_tail_link(&trees->by_age, &open->age);
 }
 
+/* Of a text and its pointer, which come under one name, the text stays. A null one gets a title. */
+static GArray *parameters_in(const GArray *fields)
+{
+	GArray *parameters = hit_value_array();
+	struct hit_value *last = NULL;
+
+	for (guint i = 0; i < fields->len; i++) {
+		const struct hit_value *field = &g_array_index(fields, struct hit_value, i);
+
+		if (!last || !g_str_equal(last->name, field->name)) {
+			last = hit_value_add(parameters, field->name);
+			hit_value_copy(field, last);
+		} else if (last->kind == HIT_VALUE_FAULT && field->kind == HIT_VALUE_POINTER &&
+			   !field->number) {
+			last->title = "0x0";
+		}
+	}
+	return parameters;
+}
+
 static void enter(struct calltrees *trees, struct open_tree *open, const struct hit *hit,
 		  const struct whereabouts *where)
 {
 	struct call made = { hit->capture->resolution->call, hit->capture->event,
-			     g_array_ref(hit->fields),	     .start = hit->record->time,
+			     parameters_in(hit->fields),     .start = hit->record->time,
 			     .position = where->position,    .caller = where->caller };
 	struct call *call = g_memdup2(&made, sizeof(made));
 

@@ -90,6 +90,13 @@ def test_each_call_has_its_own_caller(guest, options, expected):
     assert trees(guest, DETOURS, "--calls", *options.split()) == expected
 
 
+def test_a_null_pointer_to_text_is_no_fault(guest, engine):
+    options = "-x", DETOURS, "--calls", "sign", "--where", 'here == "ford"'
+    assert guest.probe(*options, "--", DETOURS).lines[1].endswith(' sign(here="ford", there=0x0, miles=5, beyond=(fault)) = 7')
+    assert guest.probe(*options, "--json", "--", DETOURS).json["call"]["fields"] == \
+        {"here": "ford", "there": None, "miles": 5, "beyond": None}
+
+
 def test_calls_within_a_library(guest):
     program = fixture("detours", "library-whole")
     result = guest.probe("-x", program.with_name("libdetours.so"), "--json", "--calls", "hike", "--", program)
@@ -123,8 +130,12 @@ def test_where_a_kernel_error_began(guest, engine):
 def test_direct_calls_in_the_kernel(guest):
     result = guest.run(f"probe --json --calls ksys_read --where 'count == 5' -- {TILLS} misread </")
     (call,) = [json.loads(text)["call"] for text in result.lines]
-    result.says("left out:.* __rcu_read_(un)?lock")
     assert [(each["result"], each["errno"]) for each in call["calls"] if each["function"] == "vfs_read"] == [(-21, "EISDIR")]
+
+
+def test_what_probes_call_themselves_is_left_out(guest):
+    """Whether RCU's read locks are calls depends on the kernel's configuration."""
+    guest.run("probe -v --calls get_task_mm --depth 2 -- true").ok().says("_raw_spin_lock is left out: the kernel's probes call it")
 
 
 def test_a_buffer_with_a_length_is_not_taken_for_text(guest):
