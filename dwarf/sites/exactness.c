@@ -345,7 +345,9 @@ static const char *check_order(const struct evidence *evidence, const struct nei
 	if (!effects && !evidence->graph->has_stray_rows && leader != evidence->graph->entry &&
 	    !has(previous, leader))
 		return NO_EFFECT;
-	if (is_at_label(evidence, statement) &&
+	/* gcc merges equal ends of paths, and seldom a test, whose two ways on would have to be
+	 * equal. */
+	if (is_at_label(evidence, statement) && !(effects & EFFECT_BRANCH) &&
 	    !always_follows(evidence, block, &around->previous_outer))
 		return merged;
 	/* A line that only calls an inlined function may have lost the first part of that. */
