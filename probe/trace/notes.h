@@ -14,7 +14,7 @@ struct entry_note {
 /* One hit, as far as notes go. Two hits have one `stretch` only if none was lost between them. */
 struct noted_hit {
 	const struct record *record;
-	const struct reading *readings;
+	struct reading *readings;
 	uint64_t stretch;
 };
 

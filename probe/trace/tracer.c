@@ -5,8 +5,8 @@
 #include "probe/trace/anchor.h"
 #include "probe/trace/choice.h"
 #include "probe/trace/condition.h"
+#include "probe/trace/join.h"
 #include "probe/trace/meter.h"
-#include "probe/trace/notes.h"
 #include "probe/trace/shared_event.h"
 #include "tracefs/kallsyms.h"
 
@@ -234,7 +234,6 @@ struct tracer *tracer_open(const struct subjects *subjects, const struct trace_r
 	made->plan = plan_new();
 	made->meter.max_rate = request->max_rate;
 	made->notes = notes_new();
-	made->hit.fields = hit_value_array();
 	made->end = UINT64_MAX;
 	return set_up(made, subjects, error) ? g_steal_pointer(&made) : NULL;
 }
@@ -252,7 +251,7 @@ void tracer_free(struct tracer *tracer)
 	if (tracer->session)
 		tracer_close(tracer);
 	stack_clear(&tracer->hit.stack);
-	g_array_unref(tracer->hit.fields);
+	g_clear_pointer(&tracer->hit.fields, g_array_unref);
 	choice_clear(&tracer->choice);
 	codemap_free(tracer->map);
 	notes_free(tracer->notes);
@@ -345,60 +344,27 @@ static uint64_t stretch_of(struct tracer *tracer, const struct record *record)
 	return tracer->stretch - (record->time <= tracer->doubt_until);
 }
 
-static void decode(struct tracer *tracer, const struct capture *capture,
-		   const struct entry_note *entry)
+/* Takes over `fields`, and returns whether there are any. */
+static bool set_fields(struct tracer *tracer, GArray *fields)
 {
-	g_array_unref(tracer->hit.fields);
-	tracer->hit.fields = hit_value_array();
-	for (guint i = 0; i < capture->fields->len; i++) {
-		const struct decoder *field = capture->fields->pdata[i];
-		struct hit_value *value = hit_value_add(tracer->hit.fields, field->name);
-		int at_entry =
-			i < capture->sources->len
-				? g_array_index(capture->sources, struct field_source, i).at_entry
-				: -1;
-
-		if (at_entry < 0)
-			decoder_read(field, tracer->readings, value);
-		else if (entry && entry->fields)
-			hit_value_copy(&g_array_index(entry->fields, struct hit_value, at_entry),
-				       value);
-	}
+	g_clear_pointer(&tracer->hit.fields, g_array_unref);
+	return (tracer->hit.fields = fields);
 }
 
-/* Fills in the fields. False if the hit is not to be shown. */
+/* False if the hit is not to be shown. */
 static bool read_hit(struct tracer *tracer, const struct capture *capture,
 		     const struct record *record)
 {
 	const struct site_notes *notes = &capture->notes;
-	bool is_in_kernel = tracer->choice.captures->are_noted_in_kernel;
-	struct noted_hit noted = { record, tracer->readings, 0 };
 
+	if (!capture->reader->unpack(capture->reader, record, tracer->readings))
+		return false;
 	if (notes->tail.action || notes->call.action || notes->gate)
-		tracer->hit.stretch = noted.stretch = stretch_of(tracer, record);
-	if (notes->tail.action == NOTE_MAKE) {
-		notes_make(tracer->notes, &notes->tail, &noted, NULL, NULL);
-		return false;
-	}
-	if (notes->tail.action && !is_in_kernel && !notes_find(tracer->notes, &notes->tail, &noted))
-		return false;
-
-	const struct entry_note *entry =
-		notes->call.action && capture->entry &&
-				(!is_in_kernel || capture->entry->fields->len)
-			? notes_find(tracer->notes, &notes->call, &noted)
-			: NULL;
-
-	/* The first look was only for the position. */
-	if (entry && !is_in_kernel) {
-		capture->entry->kept.readings = entry->kept;
-		capture->reader->unpack(capture->reader, record, tracer->readings);
-		capture->entry->kept.readings = NULL;
-	}
-	decode(tracer, capture, entry);
-	if (notes->call.action == NOTE_MAKE)
-		notes_make(tracer->notes, &notes->call, &noted, capture, tracer->hit.fields);
-	return notes->call.action != NOTE_MAKE;
+		tracer->hit.stretch = stretch_of(tracer, record);
+	return set_fields(tracer, join_hit(tracer->notes, capture,
+					   &(struct noted_hit){ record, tracer->readings,
+								tracer->hit.stretch },
+					   tracer->choice.captures->are_noted_in_kernel));
 }
 
 static bool make_hit(struct tracer *tracer, const struct capture *capture,
@@ -406,8 +372,7 @@ static bool make_hit(struct tracer *tracer, const struct capture *capture,
 {
 	struct hit *hit = &tracer->hit;
 
-	if (!capture->reader->unpack(capture->reader, record, tracer->readings) ||
-	    !read_hit(tracer, capture, record) ||
+	if (!read_hit(tracer, capture, record) ||
 	    (capture->is_filtered && !condition_holds(tracer->request->where, hit->fields, record)))
 		return false;
 	hit->capture = capture;
@@ -480,7 +445,7 @@ static void take_tally(const struct capture *capture, const struct record *recor
 {
 	const struct collector *collector = context;
 
-	decode(collector->tracer, capture, NULL);
+	set_fields(collector->tracer, join_fields(capture, collector->tracer->readings, NULL));
 	collector->take(&(struct hit){ capture, record, .fields = collector->tracer->hit.fields,
 				       .tally = tally, .bucket = bucket },
 			collector->context);

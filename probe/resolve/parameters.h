@@ -1,0 +1,10 @@
+/* What --calls shows of a function's parameters, when nobody has said how. */
+#pragma once
+
+#include "probe/resolve/field.h"
+
+/*
+ * Of struct field. Text is followed by its pointer, under the same name, which tells a null one
+ * from a failed read.
+ */
+GPtrArray *parameters_of(const struct site *entry, const struct query *query);
