@@ -17,8 +17,26 @@ struct relocation {
 	bool is_defined;
 };
 
+/* A large program has 100,000 relocations, and runs of them are in one section. */
+struct holder {
+	const struct section *section; /* may be NULL */
+	bool is_got;
+};
+
+static bool is_in_got(const struct elffile *file, uint64_t address, struct holder *last)
+{
+	if (!last->section ||
+	    address - last->section->header.sh_addr >= last->section->header.sh_size) {
+		last->section =
+			file->header.e_type == ET_REL ? NULL : elffile_section_at(file, address);
+		last->is_got = last->section && g_str_has_prefix(last->section->name, ".got");
+	}
+	return last->is_got;
+}
+
 static bool read_relocation(const struct machine *machine, const struct elffile *file,
-			    const struct section *section, int number, GArray *relocations)
+			    const struct section *section, int number, struct holder *holder,
+			    GArray *relocations)
 {
 	const struct section *symbols = &file->sections[section->header.sh_link];
 	Elf_Data *data = elf_getdata(section->scn, NULL);
@@ -30,9 +48,8 @@ static bool read_relocation(const struct machine *machine, const struct elffile 
 		raw = (GElf_Rel){ with_addend.r_offset, with_addend.r_info };
 	else if (section->header.sh_type == SHT_RELA || !gelf_getrel(data, number, &raw))
 		return false;
-	const struct section *holder =
-		file->header.e_type == ET_REL ? NULL : elffile_section_at(file, raw.r_offset);
-	bool is_slot = holder && g_str_has_prefix(holder->name, ".got");
+
+	bool is_slot = is_in_got(file, raw.r_offset, holder);
 	unsigned type = GELF_R_TYPE(raw.r_info);
 	bool is_tls =
 		is_slot && type && section->header.sh_type == SHT_RELA &&
@@ -76,6 +93,7 @@ static void *read_relocations(struct binary *binary)
 {
 	const struct elffile *file = binary_layout(binary);
 	GArray *relocations = g_array_new(false, false, sizeof(struct relocation));
+	struct holder holder = { 0 };
 
 	for (size_t i = 0; file && binary->kind != BINARY_KERNEL && i < file->section_count; i++) {
 		const struct section *section = &file->sections[i];
@@ -89,7 +107,8 @@ static void *read_relocations(struct binary *binary)
 			      : header->sh_flags & SHF_ALLOC))
 			continue;
 		for (int number = 0;
-		     read_relocation(binary->machine, file, section, number, relocations); number++)
+		     read_relocation(binary->machine, file, section, number, &holder, relocations);
+		     number++)
 			continue;
 	}
 	g_array_sort(relocations, bisect_compare);

@@ -258,9 +258,10 @@ static bool shows_markers(const struct function *function, const struct line_row
 	return row->view && before->is_statement && row->address != function->start;
 }
 
-static void copy_rows(struct function *function, const struct line_row *rows, size_t count,
-		      struct range range)
+static void copy_rows(struct function *function, struct linetab *table, struct range range)
 {
+	size_t count;
+	const struct line_row *rows = linetab_rows_around(table, range.start, range.end, &count);
 	size_t first = bisect(rows, count, sizeof(*rows), range.start);
 
 	/* Rows that trail the function before have this address too, until the view starts anew. */
@@ -283,12 +284,10 @@ const GArray *function_rows(struct function *function)
 		return function->rows;
 
 	struct linetab *table = line_table(function);
-	size_t count = 0;
-	const struct line_row *rows = table ? linetab_rows(table, &count) : NULL;
 
 	function->rows = g_array_new(false, false, sizeof(struct line_row));
-	for (guint i = 0; count && i < function->ranges->len; i++)
-		copy_rows(function, rows, count, g_array_index(function->ranges, struct range, i));
+	for (guint i = 0; table && i < function->ranges->len; i++)
+		copy_rows(function, table, g_array_index(function->ranges, struct range, i));
 	function->has_markers = function->has_markers && function->has_views &&
 				die_is_from_gcc(&function->root->die);
 	return function->rows;

@@ -1,5 +1,7 @@
 #include "dwarf/read/lineprogram.h"
 
+#include "dwarf/base/bisect.h"
+
 #define MAX_OPCODE 255
 
 struct machine {
@@ -11,7 +13,16 @@ struct machine {
 struct sequence {
 	uint64_t address;
 	const uint8_t *program;
-	size_t rows;
+	size_t rows, first_row;
+	bool is_run;
+};
+
+struct lineprogram {
+	const struct lineheader *header;
+	GArray *sequences; /* by address */
+	struct line_row *rows; /* has room for all, in that order */
+	bool is_complete;
+	bool has_twins; /* of one address, which the linker has folded */
 };
 
 static void advance(struct machine *machine, uint64_t instructions)
@@ -110,9 +121,10 @@ static size_t run_sequence(struct machine *machine, struct line_row *rows, size_
 				  .is_statement = header->starts_as_statement };
 	while (cursor_left(&machine->cursor)) {
 		unsigned opcode = cursor_byte(&machine->cursor);
-		bool adds_row = opcode >= header->opcode_base ? run_special(machine, opcode)
-				: opcode		      ? run_standard(machine, opcode)
-							      : run_extended(machine);
+		bool adds_row = opcode >= header->opcode_base
+					? count >= room || run_special(machine, opcode)
+				: opcode ? run_standard(machine, opcode)
+					 : run_extended(machine);
 
 		if (!adds_row)
 			continue;
@@ -159,23 +171,65 @@ static size_t find_sequences(struct machine *machine, const struct elffile *file
 	return total;
 }
 
-struct line_row *lineprogram_run(const struct lineheader *header, const struct elffile *file,
-				 size_t *count, bool *complete)
+static struct sequence *sequence_at(const struct lineprogram *program, size_t position)
 {
-	g_autoptr(GArray) live = g_array_new(false, false, sizeof(struct sequence));
-	struct machine machine = { .header = header, .cursor = header->program };
-	size_t total = find_sequences(&machine, file, live);
-	struct line_row *rows = g_try_new(struct line_row, total);
+	return &g_array_index(program->sequences, struct sequence, position);
+}
 
-	*complete = !machine.cursor.failed && (rows || !total);
+struct lineprogram *lineprogram_scan(const struct lineheader *header, const struct elffile *file)
+{
+	struct lineprogram program = { header, g_array_new(false, false, sizeof(struct sequence)),
+				       .rows = NULL };
+	struct machine machine = { .header = header, .cursor = header->program };
+	size_t total = find_sequences(&machine, file, program.sequences);
+
+	program.rows = g_try_new(struct line_row, total);
+	program.is_complete = !machine.cursor.failed && (program.rows || !total);
+	if (!program.rows)
+		g_array_set_size(program.sequences, 0);
+	g_array_sort(program.sequences, compare_sequences);
+	for (guint i = 1; i < program.sequences->len; i++) {
+		const struct sequence *before = sequence_at(&program, i - 1);
+
+		sequence_at(&program, i)->first_row = before->first_row + before->rows;
+		program.has_twins |= sequence_at(&program, i)->address == before->address;
+	}
+	return g_memdup2(&program, sizeof(program));
+}
+
+void lineprogram_free(struct lineprogram *program)
+{
+	g_array_unref(program->sequences);
+	g_free(program->rows);
+	g_free(program);
+}
+
+bool lineprogram_is_complete(const struct lineprogram *program)
+{
+	return program->is_complete;
+}
+
+const struct line_row *lineprogram_rows(struct lineprogram *program, uint64_t start, uint64_t end,
+					size_t *count)
+{
+	const GArray *all = program->sequences;
+	size_t first = program->has_twins
+			       ? 0
+			       : bisect(all->data, all->len, sizeof(struct sequence), start);
+
+	first -= first > 0;
 	*count = 0;
-	g_array_sort(live, compare_sequences);
-	for (guint i = 0; rows && i < live->len; i++) {
-		const struct sequence *sequence = &g_array_index(live, struct sequence, i);
+	for (size_t i = first;
+	     i < all->len && (program->has_twins || sequence_at(program, i)->address < end); i++) {
+		struct sequence *sequence = sequence_at(program, i);
+		struct machine machine = { .header = program->header,
+					   .cursor = program->header->program };
 
 		machine.cursor.at = sequence->program;
-		run_sequence(&machine, rows + *count, sequence->rows);
+		if (!sequence->is_run)
+			run_sequence(&machine, program->rows + sequence->first_row, sequence->rows);
+		sequence->is_run = true;
 		*count += sequence->rows;
 	}
-	return rows;
+	return *count ? program->rows + sequence_at(program, first)->first_row : NULL;
 }

@@ -6,9 +6,16 @@
 
 #define LINEPROGRAM_MAX_ROWS (1U << 24)
 
+struct lineprogram;
+
+/* Finds the sequences that start in code of `file`. `header` must outlive it. */
+struct lineprogram *lineprogram_scan(const struct lineheader *header, const struct elffile *file);
+void lineprogram_free(struct lineprogram *program);
+/* False when damage or a limit has left some out. */
+bool lineprogram_is_complete(const struct lineprogram *program);
 /*
- * The rows of the sequences that start in code of `file`, as linetab_rows() gives them. Sets
- * `complete` to false when damage or a limit left some out. Free the result with g_free().
+ * The rows of at least those sequences that reach from `start` up to `end`, as linetab_rows() gives
+ * them. A C++ unit has a sequence for each function, and most are never run a second time.
  */
-struct line_row *lineprogram_run(const struct lineheader *header, const struct elffile *file,
-				 size_t *count, bool *complete);
+const struct line_row *lineprogram_rows(struct lineprogram *program, uint64_t start, uint64_t end,
+					size_t *count);

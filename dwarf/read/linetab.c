@@ -10,9 +10,7 @@ struct linetab {
 	char *clean_directory;
 	struct lineheader header;
 	struct source_file *files; /* by number, each filled in on first use */
-	struct line_row *rows;
-	size_t row_count;
-	bool decoded, complete;
+	struct lineprogram *program; /* once it is needed */
 };
 
 static const struct lineheader_path *path_at(const GArray *paths, uint64_t number)
@@ -77,7 +75,6 @@ struct linetab *linetab_open(const struct linetab_source *source)
 	table->directory = source->directory ?: first ? first->name : "";
 	table->clean_directory = linetab_clean_path(table->directory);
 	table->files = g_new0(struct source_file, table->header.files->len);
-	table->complete = true;
 	return table;
 }
 
@@ -90,7 +87,7 @@ void linetab_free(struct linetab *table)
 	lineheader_clear(&table->header);
 	g_free(table->clean_directory);
 	g_free(table->files);
-	g_free(table->rows);
+	g_clear_pointer(&table->program, lineprogram_free);
 	g_free(table);
 }
 
@@ -141,17 +138,19 @@ size_t linetab_file_count(const struct linetab *table)
 	return table->header.files->len;
 }
 
+const struct line_row *linetab_rows_around(struct linetab *table, uint64_t start, uint64_t end,
+					   size_t *count)
+{
+	table->program = table->program ?: lineprogram_scan(&table->header, table->file);
+	return lineprogram_rows(table->program, start, end, count);
+}
+
 const struct line_row *linetab_rows(struct linetab *table, size_t *count)
 {
-	if (!table->decoded)
-		table->rows = lineprogram_run(&table->header, table->file, &table->row_count,
-					      &table->complete);
-	table->decoded = true;
-	*count = table->row_count;
-	return table->rows;
+	return linetab_rows_around(table, 0, UINT64_MAX, count);
 }
 
 bool linetab_is_complete(const struct linetab *table)
 {
-	return table->complete;
+	return !table->program || lineprogram_is_complete(table->program);
 }

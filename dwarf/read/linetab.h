@@ -31,6 +31,9 @@ size_t linetab_file_count(const struct linetab *table);
 /* The live sequences, each in program order, sorted by their first address. Decoded on first use.
  */
 const struct line_row *linetab_rows(struct linetab *table, size_t *count);
+/* A part of those, which has all from `start` up to `end`. */
+const struct line_row *linetab_rows_around(struct linetab *table, uint64_t start, uint64_t end,
+					   size_t *count);
 /* False when damage has left rows out of what linetab_rows() gave. */
 bool linetab_is_complete(const struct linetab *table);
 
