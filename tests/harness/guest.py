@@ -88,6 +88,15 @@ class Guest:
         assert result.status in (0, 1, 2), f"probe crashed:\n{result}"
         return result
 
+    def while_stopped(self, trace, program):
+        """
+        The output of a probe command that is stopped for as long as its program runs. That is the
+        command's own process, since before Linux 6.12 a stopped probe cannot look after new ones.
+        """
+        return self.sh(f"""{trace} -- sh -c 'echo $$ >pid; kill -STOP $PPID; exec {program}' &
+            until [ -s pid ] && grep -q '^State:.Z' /proc/$(cat pid)/status; do kill -0 $!; sleep 0.1; done
+            kill -CONT $!; wait $!""")
+
     def write(self, path, text):
         self.sh(f"printf %s {shlex.quote(text)} >>{shlex.quote(str(path))}")
 

@@ -79,8 +79,8 @@ def test_text(guest):
 
 def test_durations_of_many_threads_stay_in_the_kernel(guest):
     """probe is stopped meanwhile, so no buffer could hold these hits."""
-    out = guest.sh(f"""probe -x {TILLS} --json --trace 'tick%return r=$retval $duration' --hist duration --by r -- \\
-        sh -c 'kill -STOP $PPID; {TILLS} threads 8000; kill -CONT $PPID'""")
+    out = guest.while_stopped(f"probe -x {TILLS} --json --trace 'tick%return r=$retval $duration' --hist duration --by r",
+                              f"{TILLS} threads 8000")
     rows = json.loads(out)["summaries"]
     assert "lost" not in out and sorted(counts(rows)) == [(r, 3200) for r in range(10)]
     assert all(0 < row["min"] <= row["sum"] / row["count"] <= row["max"] for row in rows)

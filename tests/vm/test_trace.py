@@ -165,8 +165,8 @@ def test_where(guest, condition, ids):
 @pytest.mark.parametrize("condition, hits", [("turn > 2997", 4), ('text ~ "x*" || text == "y" || turn == 5', 2)])
 def test_where_runs_in_the_kernel(guest, condition, hits):
     """Or else these would overflow the buffers, which nobody empties meanwhile."""
-    out = guest.sh(f"""probe -x {GAUGES} --json --trace 'tick turn text=ballast:string more=ballast:string' \\
-        --where '{condition}' -- sh -c 'kill -STOP $PPID; {GAUGES} 3000; kill -CONT $PPID'""")
+    spec = "tick turn text=ballast:string more=ballast:string"
+    out = guest.while_stopped(f"probe -x {GAUGES} --json --trace '{spec}' --where '{condition}'", f"{GAUGES} 3000")
     assert out.count('"time"') == hits and "lost" not in out
 
 
