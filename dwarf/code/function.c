@@ -295,7 +295,7 @@ const GArray *function_rows(struct function *function)
 
 bool function_has_all_rows(struct function *function)
 {
-	const struct linetab *table = line_table(function);
+	struct linetab *table = line_table(function);
 
 	function_rows(function);
 	return table && linetab_is_complete(table);

@@ -197,15 +197,49 @@ static bool search_all(struct lookup *lookup)
 	return false;
 }
 
+static char *key_of_name(const char *text)
+{
+	g_autofree char *readable = demangle_name(text, false);
+	g_autoptr(name) parsed = name_parse(readable);
+
+	return g_strdup(name_key(parsed));
+}
+
+/*
+ * Every site needs its unit's line table. In a large C++ program, scanning that takes as long as
+ * searching the symbols, so the two go side by side.
+ */
+static void scan_lines_ahead(struct lookup *lookup)
+{
+	g_autofree char *key = key_of_name(lookup->pattern->text);
+	g_autoptr(GArray) entries = index_functions(debuginfo_index(lookup->info), key);
+
+	for (guint i = 0; i < MIN(entries->len, FEW_COPIES); i++) {
+		const struct index_function *entry =
+			&g_array_index(entries, struct index_function, i);
+		Dwarf_Die die;
+
+		if (!pattern_may_match_linkage(lookup->pattern,
+					       debuginfo_symbol(lookup->info, entry)) ||
+		    !debuginfo_die(lookup->info, entry->die, &die) || !verdict_on(lookup, &die))
+			continue;
+
+		struct linetab *table = debuginfo_lines(lookup->info, die.cu);
+
+		if (table)
+			linetab_scan_ahead(table);
+		return;
+	}
+}
+
 static void search_index(struct lookup *lookup)
 {
 	const char *text = lookup->pattern->text;
 
 	if (lookup->pattern->name) {
-		g_autofree char *readable = demangle_name(text, false);
-		g_autoptr(name) parsed = name_parse(readable);
+		g_autofree char *key = key_of_name(text);
 
-		search_key(lookup, name_key(parsed));
+		search_key(lookup, key);
 	} else if (strcmp(name_glob_last(text), "*") != 0 || !search_all(lookup)) {
 		search_keys(lookup, name_glob_last(text));
 	}
@@ -365,6 +399,9 @@ static GPtrArray *candidate_symbols(const struct lookup *lookup)
 
 static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 {
+	if (lookup->info && lookup->pattern->name)
+		scan_lines_ahead(lookup);
+
 	g_autoptr(GPtrArray) candidates = candidate_symbols(lookup);
 	g_autoptr(GHashTable) superseded = bar_impostors(lookup, candidates);
 

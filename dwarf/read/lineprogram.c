@@ -3,6 +3,8 @@
 #include "dwarf/base/bisect.h"
 
 #define MAX_OPCODE 255
+/* A C++ unit's main sequence may have 200,000 rows, of which a function needs a few hundred. */
+#define STRETCH_ROWS 256
 
 struct machine {
 	const struct lineheader *header;
@@ -10,19 +12,22 @@ struct machine {
 	struct line_row row;
 };
 
-struct sequence {
-	uint64_t address;
+/* Some rows of one sequence, and the state from which the machine gives them again. */
+struct stretch {
+	uint64_t address; /* of its first row, or of the row before that in the sequence */
+	uint64_t sequence; /* the address at which that starts */
 	const uint8_t *program;
-	size_t rows, first_row;
+	struct line_row state;
+	uint32_t rows, first_row;
 	bool is_run;
 };
 
 struct lineprogram {
 	const struct lineheader *header;
-	GArray *sequences; /* by address */
+	GArray *stretches; /* by sequence */
 	struct line_row *rows; /* has room for all, in that order */
 	bool is_complete;
-	bool has_twins; /* of one address, which the linker has folded */
+	bool has_overlaps; /* as of functions that the linker has folded */
 };
 
 static void advance(struct machine *machine, uint64_t instructions)
@@ -109,97 +114,122 @@ static bool run_standard(struct machine *machine, unsigned opcode)
 	return false;
 }
 
-/* Runs the sequence at the cursor, storing up to `room` rows. Returns 0 if it has no end. */
-static size_t run_sequence(struct machine *machine, struct line_row *rows, size_t room)
+/*
+ * Runs on until it has given `limit` rows or the last of a sequence, and returns how many. `rows`
+ * may be NULL. Nearly all the time goes here, so the machine is a local that can live in registers.
+ */
+__attribute__((flatten)) static inline uint32_t run(struct machine *saved, struct line_row *rows,
+						    uint32_t limit)
 {
-	const struct lineheader *header = machine->header;
-	struct line_row *row = &machine->row;
-	size_t count = 0;
+	const struct lineheader header = *saved->header;
+	struct machine machine = { &header, saved->cursor, saved->row };
+	uint32_t count = 0;
 
-	*row = (struct line_row){ .line = 1,
-				  .file = 1,
-				  .is_statement = header->starts_as_statement };
-	while (cursor_left(&machine->cursor)) {
-		unsigned opcode = cursor_byte(&machine->cursor);
-		bool adds_row = opcode >= header->opcode_base
-					? count >= room || run_special(machine, opcode)
-				: opcode ? run_standard(machine, opcode)
-					 : run_extended(machine);
+	while (cursor_left(&machine.cursor)) {
+		unsigned opcode = cursor_byte(&machine.cursor);
+		bool adds_row = opcode >= header.opcode_base ? run_special(&machine, opcode)
+				: opcode		     ? run_standard(&machine, opcode)
+							     : run_extended(&machine);
 
 		if (!adds_row)
 			continue;
-		if (count < room)
-			rows[count] = *row;
-		count++;
-		if (row->end_sequence)
+		if (rows)
+			rows[count] = machine.row;
+		machine.row.prologue_end = false;
+		machine.row.view += machine.row.view < UINT16_MAX;
+		if (++count == limit || machine.row.end_sequence)
+			break;
+	}
+	saved->cursor = machine.cursor;
+	saved->row = machine.row;
+	return count;
+}
+
+/* Appends the stretches of the sequence at the cursor. Returns its rows, or 0 if it has no end. */
+static size_t scan_sequence(struct machine *machine, GArray *stretches)
+{
+	struct stretch stretch = { 0 };
+	size_t count = 0;
+
+	machine->row = (struct line_row){ .line = 1,
+					  .file = 1,
+					  .is_statement = machine->header->starts_as_statement };
+	while (cursor_left(&machine->cursor) && count <= LINEPROGRAM_MAX_ROWS) {
+		stretch.program = machine->cursor.at;
+		stretch.state = machine->row;
+		/* The first row tells where the sequence is. */
+		stretch.rows = count ? 0 : run(machine, NULL, 1);
+		stretch.address = machine->row.address;
+		stretch.sequence = count ? stretch.sequence : stretch.address;
+		if (!machine->row.end_sequence)
+			stretch.rows += run(machine, NULL, STRETCH_ROWS);
+		g_array_append_val(stretches, stretch);
+		count += stretch.rows;
+		if (machine->row.end_sequence)
 			return count;
-		row->prologue_end = false;
-		row->view += row->view < UINT16_MAX;
 	}
 	if (count)
 		cursor_fail(&machine->cursor);
 	return 0;
 }
 
-static int compare_sequences(const void *left, const void *right)
+static struct stretch *stretch_at(const GArray *stretches, size_t position)
 {
-	const struct sequence *a = left, *b = right;
-
-	return (a->address > b->address) - (a->address < b->address);
+	return &g_array_index(stretches, struct stretch, position);
 }
 
 /* Returns the number of rows in the live sequences. */
-static size_t find_sequences(struct machine *machine, const struct elffile *file, GArray *live)
+static size_t scan_program(struct machine *machine, const struct elffile *file, GArray *live)
 {
 	size_t total = 0;
 
 	while (cursor_left(&machine->cursor)) {
-		struct sequence sequence = { .program = machine->cursor.at };
-		struct line_row first;
+		guint first = live->len;
+		size_t rows = scan_sequence(machine, live);
+		bool is_live = rows >= 2 && elffile_is_code(file, stretch_at(live, first)->address);
 
-		sequence.rows = run_sequence(machine, &first, 1);
-		if (sequence.rows < 2 || !elffile_is_code(file, first.address))
+		if (is_live && rows <= LINEPROGRAM_MAX_ROWS - total) {
+			total += rows;
 			continue;
-		if (sequence.rows > LINEPROGRAM_MAX_ROWS - total) {
-			cursor_fail(&machine->cursor);
-			break;
 		}
-		sequence.address = first.address;
-		g_array_append_val(live, sequence);
-		total += sequence.rows;
+		g_array_set_size(live, first);
+		if (is_live)
+			cursor_fail(&machine->cursor);
 	}
 	return total;
 }
 
-static struct sequence *sequence_at(const struct lineprogram *program, size_t position)
+static int compare_sequences(const void *a, const void *b)
 {
-	return &g_array_index(program->sequences, struct sequence, position);
+	return bisect_compare(&((const struct stretch *)a)->sequence,
+			      &((const struct stretch *)b)->sequence);
 }
 
 struct lineprogram *lineprogram_scan(const struct lineheader *header, const struct elffile *file)
 {
-	struct lineprogram program = { header, g_array_new(false, false, sizeof(struct sequence)),
+	struct lineprogram program = { header, g_array_new(false, false, sizeof(struct stretch)),
 				       .rows = NULL };
 	struct machine machine = { .header = header, .cursor = header->program };
-	size_t total = find_sequences(&machine, file, program.sequences);
+	size_t total = scan_program(&machine, file, program.stretches);
 
 	program.rows = g_try_new(struct line_row, total);
 	program.is_complete = !machine.cursor.failed && (program.rows || !total);
 	if (!program.rows)
-		g_array_set_size(program.sequences, 0);
-	g_array_sort(program.sequences, compare_sequences);
-	for (guint i = 1; i < program.sequences->len; i++) {
-		const struct sequence *before = sequence_at(&program, i - 1);
+		g_array_set_size(program.stretches, 0);
+	/* This sort is stable, so a sequence stays together and in order. */
+	g_array_sort(program.stretches, compare_sequences);
+	for (guint i = 1; i < program.stretches->len; i++) {
+		struct stretch *stretch = stretch_at(program.stretches, i), *before = stretch - 1;
 
-		sequence_at(&program, i)->first_row = before->first_row + before->rows;
-		program.has_twins |= sequence_at(&program, i)->address == before->address;
+		stretch->first_row = before->first_row + before->rows;
+		program.has_overlaps |= stretch->address <= before->address;
 	}
 	return g_memdup2(&program, sizeof(program));
 }
 
 void lineprogram_free(struct lineprogram *program)
 {
-	g_array_unref(program->sequences);
+	g_array_unref(program->stretches);
 	g_free(program->rows);
 	g_free(program);
 }
@@ -212,24 +242,22 @@ bool lineprogram_is_complete(const struct lineprogram *program)
 const struct line_row *lineprogram_rows(struct lineprogram *program, uint64_t start, uint64_t end,
 					size_t *count)
 {
-	const GArray *all = program->sequences;
-	size_t first = program->has_twins
-			       ? 0
-			       : bisect(all->data, all->len, sizeof(struct sequence), start);
+	const GArray *all = program->stretches;
+	size_t first = program->has_overlaps ? 0 : bisect_array(all, struct stretch, start);
 
 	first -= first > 0;
 	*count = 0;
 	for (size_t i = first;
-	     i < all->len && (program->has_twins || sequence_at(program, i)->address < end); i++) {
-		struct sequence *sequence = sequence_at(program, i);
-		struct machine machine = { .header = program->header,
-					   .cursor = program->header->program };
+	     i < all->len && (program->has_overlaps || stretch_at(all, i)->address < end); i++) {
+		struct stretch *stretch = stretch_at(all, i);
+		struct machine machine = { program->header, program->header->program,
+					   stretch->state };
 
-		machine.cursor.at = sequence->program;
-		if (!sequence->is_run)
-			run_sequence(&machine, program->rows + sequence->first_row, sequence->rows);
-		sequence->is_run = true;
-		*count += sequence->rows;
+		machine.cursor.at = stretch->program;
+		if (!stretch->is_run)
+			run(&machine, program->rows + stretch->first_row, stretch->rows);
+		stretch->is_run = true;
+		*count += stretch->rows;
 	}
-	return *count ? program->rows + sequence_at(program, first)->first_row : NULL;
+	return *count ? program->rows + stretch_at(all, first)->first_row : NULL;
 }

@@ -14,8 +14,8 @@ void lineprogram_free(struct lineprogram *program);
 /* False when damage or a limit has left some out. */
 bool lineprogram_is_complete(const struct lineprogram *program);
 /*
- * The rows of at least those sequences that reach from `start` up to `end`, as linetab_rows() gives
- * them. A C++ unit has a sequence for each function, and most are never run a second time.
+ * At least the rows from `start` up to `end`, as linetab_rows() gives them. The scan stores no
+ * rows, and only the part of the program that has these is run a second time.
  */
 const struct line_row *lineprogram_rows(struct lineprogram *program, uint64_t start, uint64_t end,
 					size_t *count);

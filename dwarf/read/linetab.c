@@ -1,8 +1,12 @@
 #include "dwarf/read/linetab.h"
 
+#include "dwarf/base/parallel.h"
 #include "dwarf/read/lineprogram.h"
 
 #include <limits.h>
+
+/* A program of so many bytes takes longer to scan than a thread takes to start. */
+#define LONG_PROGRAM (64 << 10)
 
 struct linetab {
 	const struct elffile *file;
@@ -11,6 +15,7 @@ struct linetab {
 	struct lineheader header;
 	struct source_file *files; /* by number, each filled in on first use */
 	struct lineprogram *program; /* once it is needed */
+	struct parallel_task scanning; /* has `program` to itself until it is awaited */
 };
 
 static const struct lineheader_path *path_at(const GArray *paths, uint64_t number)
@@ -82,6 +87,7 @@ void linetab_free(struct linetab *table)
 {
 	if (!table)
 		return;
+	parallel_await(&table->scanning);
 	for (size_t i = 0; table->files && i < linetab_file_count(table); i++)
 		g_free((char *)table->files[i].path);
 	lineheader_clear(&table->header);
@@ -138,10 +144,26 @@ size_t linetab_file_count(const struct linetab *table)
 	return table->header.files->len;
 }
 
+static void scan(void *data)
+{
+	struct linetab *table = data;
+
+	table->program = lineprogram_scan(&table->header, table->file);
+}
+
+void linetab_scan_ahead(struct linetab *table)
+{
+	if (!table->scanning.run && !table->program &&
+	    cursor_left(&table->header.program) >= LONG_PROGRAM)
+		parallel_start(&table->scanning, scan, table);
+}
+
 const struct line_row *linetab_rows_around(struct linetab *table, uint64_t start, uint64_t end,
 					   size_t *count)
 {
-	table->program = table->program ?: lineprogram_scan(&table->header, table->file);
+	parallel_await(&table->scanning);
+	if (!table->program)
+		scan(table);
 	return lineprogram_rows(table->program, start, end, count);
 }
 
@@ -150,7 +172,8 @@ const struct line_row *linetab_rows(struct linetab *table, size_t *count)
 	return linetab_rows_around(table, 0, UINT64_MAX, count);
 }
 
-bool linetab_is_complete(const struct linetab *table)
+bool linetab_is_complete(struct linetab *table)
 {
+	parallel_await(&table->scanning);
 	return !table->program || lineprogram_is_complete(table->program);
 }

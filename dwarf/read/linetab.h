@@ -34,8 +34,10 @@ const struct line_row *linetab_rows(struct linetab *table, size_t *count);
 /* A part of those, which has all from `start` up to `end`. */
 const struct line_row *linetab_rows_around(struct linetab *table, uint64_t start, uint64_t end,
 					   size_t *count);
+/* For a table whose rows will be needed: if it is long, another thread begins on it. */
+void linetab_scan_ahead(struct linetab *table);
 /* False when damage has left rows out of what linetab_rows() gave. */
-bool linetab_is_complete(const struct linetab *table);
+bool linetab_is_complete(struct linetab *table);
 
 /* Where a table is. All of it is borrowed. */
 struct linetab_source {

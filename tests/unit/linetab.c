@@ -1,4 +1,5 @@
 /* What libdw cannot vouch for in a line table: views, dropped sequences, and clean paths. */
+#include "dwarf/base/bisect.h"
 #include "tests/support/sample.h"
 
 #define LINE_BASE 0
@@ -112,6 +113,71 @@ static void test_unfinished_sequence(void)
 	g_assert_false(linetab_is_complete(table));
 }
 
+/* Appends a sequence of random steps to the program, and the rows that it means to `expected`. */
+static void put_long_sequence(GRand *random, GByteArray *lines, uint64_t start, GArray *expected)
+{
+	struct line_row row = { .address = start, .line = 1, .is_statement = true };
+
+	set_address(lines, start);
+	for (unsigned i = 0; i < 1500; i++) {
+		unsigned bytes = g_rand_int_range(random, 0, 4) == 0;
+		unsigned down = g_rand_int_range(random, 0, LINE_RANGE);
+
+		if (g_rand_int_range(random, 0, 50) == 0) {
+			row.column = g_rand_int_range(random, 0, 100);
+			row.is_statement = !row.is_statement;
+			SAMPLE_PUT(lines, DW_LNS_set_column, row.column, DW_LNS_negate_stmt);
+		}
+		SAMPLE_PUT(lines, SPECIAL(bytes, down));
+		row.address += bytes;
+		row.line += down;
+		row.view = bytes || !i ? 0 : row.view + 1;
+		g_array_append_val(expected, row);
+	}
+	SAMPLE_PUT(lines, END_SEQUENCE);
+}
+
+static char *rows_within(const struct line_row *rows, size_t count, uint64_t start, uint64_t end)
+{
+	GString *text = g_string_new(NULL);
+
+	for (const struct line_row *row = rows; row < rows + count; row++)
+		if (row->address >= start && row->address < end && !row->end_sequence)
+			g_string_append_printf(
+				text, "%d.%u:%u:%u%s ", (int)(row->address - SAMPLE_CODE),
+				row->view, row->line, row->column, row->is_statement ? "s" : "");
+	return g_string_free(text, false);
+}
+
+static void test_part_of_long_sequences(void)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	g_autoptr(GArray) expected = g_array_new(false, false, sizeof(struct line_row));
+	g_auto(sample) dwarf;
+	g_auto(view) opened;
+	GByteArray *lines = begin_table(&dwarf);
+
+	put_long_sequence(random, lines, SAMPLE_CODE + 500, expected);
+	put_long_sequence(random, lines, SAMPLE_CODE, expected);
+	g_array_sort(expected, bisect_compare);
+
+	struct linetab *table = open_table(&dwarf, &opened);
+
+	for (uint64_t i = 0; i < 1000; i++) {
+		/* Every start comes once, out of order. */
+		uint64_t start = SAMPLE_CODE + i * 377 % 1000;
+		uint64_t end = start + g_rand_int_range(random, 1, 20);
+		size_t count;
+		const struct line_row *rows = linetab_rows_around(table, start, end, &count);
+		g_autofree char *found = rows_within(rows, count, start, end);
+		g_autofree char *meant =
+			rows_within((void *)expected->data, expected->len, start, end);
+
+		g_assert_cmpstr(found, ==, meant);
+		g_assert_cmpuint(count, <, expected->len / 4);
+	}
+}
+
 static void test_paths(void)
 {
 	g_auto(sample) dwarf;
@@ -138,6 +204,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/linetab/views", test_views);
 	g_test_add_func("/linetab/sequences", test_sequences);
 	g_test_add_func("/linetab/unfinished-sequence", test_unfinished_sequence);
+	g_test_add_func("/linetab/part-of-long-sequences", test_part_of_long_sequences);
 	g_test_add_func("/linetab/paths", test_paths);
 	return g_test_run();
 }
