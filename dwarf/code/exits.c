@@ -155,6 +155,12 @@ void exits_follow(const struct exit *exit, struct continuation *continuation)
 	follow(exit->function, exit, continuation);
 }
 
+bool exits_ends_no_call(const struct continuation *continuation)
+{
+	return !continuation->lost_at.insn && !continuation->returns->len &&
+	       !continuation->reenters;
+}
+
 void exits_clear_continuation(struct continuation *continuation)
 {
 	g_clear_pointer(&continuation->returns, g_array_unref);

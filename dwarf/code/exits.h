@@ -38,6 +38,8 @@ struct continuation {
 };
 
 void exits_follow(const struct exit *exit, struct continuation *continuation);
+/* Whether it leads to no other function's return, as a jump to abort() or to a cold part does. */
+bool exits_ends_no_call(const struct continuation *continuation);
 void exits_clear_continuation(struct continuation *continuation);
 typedef struct continuation continuation;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(continuation, exits_clear_continuation)

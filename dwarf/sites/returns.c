@@ -213,13 +213,6 @@ static bool add_tail_exits(struct job *job, const struct exit *jump,
 	return true;
 }
 
-/* Whether the jump leads to no other function's return, as one to abort() or to a cold part. */
-static bool ends_nothing(const struct continuation *continuation)
-{
-	return !continuation->lost_at.insn && !continuation->returns->len &&
-	       !continuation->reenters;
-}
-
 static bool add_tail_call(struct job *job, const struct exit *jump,
 			  const struct continuation *continuation)
 {
@@ -256,7 +249,7 @@ static bool add_each_exit(struct job *job, const GArray *exits)
 			continue;
 		}
 		exits_follow(exit, &continuation);
-		if (ends_nothing(&continuation))
+		if (exits_ends_no_call(&continuation))
 			continue;
 		if (exit->kind == EXIT_OTHER || continuation.rejoins)
 			return give_up_at(job, exit, "");

@@ -2,9 +2,9 @@
 
 #include "dwarf/names/indexkey.h"
 #include "dwarf/types/diearray.h"
+#include "dwarf/types/diemembers.h"
+#include "dwarf/types/diepassing.h"
 #include "dwarf/types/godescriptor.h"
-
-#include <string.h>
 
 #define MAX_DEPTH 64
 
@@ -152,62 +152,6 @@ static void expand_enum(struct type *type)
 	}
 }
 
-static bool read_byte_offset(Dwarf_Die *die, uint64_t *offset)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Op *ops;
-	size_t count;
-
-	*offset = 0;
-	if (!dwarf_attr(die, DW_AT_data_member_location, &attribute))
-		return true;
-	/* libdw gives a plain number as this operation, too. */
-	if (dwarf_getlocation(&attribute, &ops, &count) || count != 1 ||
-	    ops[0].atom != DW_OP_plus_uconst)
-		return dwarf_whatform(&attribute) == DW_FORM_implicit_const &&
-		       dwarf_formudata(&attribute, offset) == 0;
-	*offset = ops[0].number;
-	return true;
-}
-
-/*
- * gcc and clang both find a virtual base, from the object's address, with
- *     DW_OP_dup; DW_OP_deref; N; DW_OP_minus; DW_OP_deref; DW_OP_plus
- * This gives -N, or 0 for any other expression.
- */
-static int64_t read_vtable_slot(Dwarf_Die *die)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Op *ops;
-	size_t count;
-
-	if (dwarf_getlocation(dwarf_attr(die, DW_AT_data_member_location, &attribute), &ops,
-			      &count) ||
-	    count != 6 || ops[0].atom != DW_OP_dup || ops[1].atom != DW_OP_deref ||
-	    ops[3].atom != DW_OP_minus || ops[4].atom != DW_OP_deref || ops[5].atom != DW_OP_plus)
-		return 0;
-	if (ops[2].atom >= DW_OP_lit0 && ops[2].atom <= DW_OP_lit31)
-		return DW_OP_lit0 - ops[2].atom;
-	return ops[2].atom >= DW_OP_const1u && ops[2].atom <= DW_OP_consts ? (int64_t)-ops[2].number
-									   : 0;
-}
-
-static uint64_t bit_offset_of(struct binary *binary, Dwarf_Die *die, const struct member *member,
-			      uint64_t byte_offset)
-{
-	if (dwarf_hasattr(die, DW_AT_data_bit_offset))
-		return die_number(die, DW_AT_data_bit_offset);
-	if (!dwarf_hasattr(die, DW_AT_bit_offset))
-		return 8 * byte_offset;
-
-	/* The older form counts from the top of a storage unit, and is negative when packed. */
-	uint64_t from_top = die_number(die, DW_AT_bit_offset);
-	uint64_t unit = 8 * (die_number(die, DW_AT_byte_size) ?: member->type->size);
-
-	return 8 * byte_offset +
-	       (binary->machine->big_endian ? from_top : unit - from_top - member->bit_size);
-}
-
 static const struct type *innermost_element(const struct type *type)
 {
 	while (type->kind == TYPE_ARRAY)
@@ -245,91 +189,11 @@ static void mark_element_pointer(struct binary *binary, struct type *type)
 	}
 }
 
-static void add_variant_member(struct type *type, Dwarf_Die *die, struct member member)
-{
-	uint64_t offset;
-
-	if (!read_byte_offset(die, &offset))
-		return;
-	member.name = member.kind == MEMBER_VARIANT ? die_name(die) : NULL;
-	member.type = dietype_of(((struct source *)type->source)->binary, die);
-	member.bit_offset = 8 * offset;
-	g_array_append_val(type->members, member);
-}
-
-/* Only a number that fits in 64 bits has a form of its own. */
-static bool has_plain_discriminants(Dwarf_Die *part)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word number;
-
-	die_for_each_child(child, part)
-		if (dwarf_hasattr(&child, DW_AT_discr_list) ||
-		    (dwarf_attr(&child, DW_AT_discr_value, &attribute) &&
-		     dwarf_formudata(&attribute, &number)))
-			return false;
-	return true;
-}
-
-/*
- * rustc describes an enum as a variant part, in which each variant is a struct as large as the
- * whole. Where the discriminant is kept in values that a field cannot have, such as a null
- * pointer, the variant with that field has none of its own.
- */
-static void add_variants(struct type *type, Dwarf_Die *part)
-{
-	Dwarf_Die discriminant;
-
-	if (!has_plain_discriminants(part))
-		return;
-	if (die_follow(part, DW_AT_discr, &discriminant))
-		add_variant_member(type, &discriminant,
-				   (struct member){ .kind = MEMBER_DISCRIMINANT });
-	die_for_each_child(variant, part) {
-		struct member member = { .kind = MEMBER_VARIANT,
-					 .discriminant = die_number(&variant, DW_AT_discr_value),
-					 .is_default =
-						 !dwarf_hasattr(&variant, DW_AT_discr_value) };
-		Dwarf_Die payload;
-
-		if (dwarf_tag(&variant) == DW_TAG_variant && dwarf_child(&variant, &payload) == 0 &&
-		    die_name(&payload))
-			add_variant_member(type, &payload, member);
-	}
-}
-
 static void expand_struct(struct type *type)
 {
 	struct source *source = type->source;
 
-	type->members = g_array_new(false, false, sizeof(struct member));
-	die_for_each_child(child, &source->die) {
-		int tag = dwarf_tag(&child);
-		uint64_t byte_offset;
-
-		if (tag == DW_TAG_variant_part && type->kind == TYPE_OTHER)
-			add_variants(type, &child);
-		if (tag != DW_TAG_member && tag != DW_TAG_inheritance && tag != DW_TAG_variable)
-			continue;
-
-		struct member member = { .kind = tag == DW_TAG_inheritance ? MEMBER_BASE
-									   : MEMBER_FIELD,
-					 .name = die_name(&child),
-					 .type = dietype_of(source->binary, &child),
-					 .bit_size = MIN(die_number(&child, DW_AT_bit_size), 128),
-					 .origin = child.addr };
-
-		if (tag == DW_TAG_variable || die_flag(&child, DW_AT_declaration))
-			member.kind = MEMBER_STATIC;
-		else if (!read_byte_offset(&child, &byte_offset))
-			member.kind = MEMBER_VIRTUAL_BASE;
-		else
-			member.bit_offset =
-				bit_offset_of(source->binary, &child, &member, byte_offset);
-		if (member.kind == MEMBER_VIRTUAL_BASE)
-			member.vtable_slot = read_vtable_slot(&child);
-		g_array_append_val(type->members, member);
-	}
+	type->members = diemembers_read(source->binary, &source->die, type->kind == TYPE_OTHER);
 	swap_enums(source->binary, type->members);
 	mark_element_pointer(source->binary, type);
 }
@@ -378,63 +242,6 @@ static bool find_definition(struct binary *binary, Dwarf_Die *declaration, Dwarf
 		}
 	}
 	return found == 1;
-}
-
-static bool may_refer_to(Dwarf_Die *parameter, const char *class_name)
-{
-	Dwarf_Die type, referent;
-
-	if (!die_follow(parameter, DW_AT_type, &type) || dwarf_peel_type(&type, &type) ||
-	    (dwarf_tag(&type) != DW_TAG_reference_type &&
-	     dwarf_tag(&type) != DW_TAG_rvalue_reference_type))
-		return false;
-	return !die_follow(&type, DW_AT_type, &referent) || dwarf_peel_type(&referent, &referent) ||
-	       dwarf_hasattr(&referent, DW_AT_signature) ||
-	       g_strcmp0(die_name(&referent), class_name) == 0;
-}
-
-/* An instance of a template is never a copy constructor. */
-static bool may_copy(Dwarf_Die *constructor, const char *class_name)
-{
-	if (dwarf_hasattr(constructor, DW_AT_defaulted) || strchr(die_name(constructor), '<'))
-		return false;
-	die_for_each_child(child, constructor)
-		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
-		    !die_flag(&child, DW_AT_artificial))
-			return may_refer_to(&child, class_name);
-	return false;
-}
-
-/* A Rust enum has no members of its own, and must not pass for an empty struct. */
-static bool has_variants(Dwarf_Die *die)
-{
-	die_for_each_child(child, die)
-		if (dwarf_tag(&child) == DW_TAG_variant_part)
-			return true;
-	return false;
-}
-
-static enum type_passing passing_of(Dwarf_Die *die)
-{
-	const char *name = die_name(die);
-	enum type_passing passing = PASSING_PLAIN;
-
-	if (dwarf_hasattr(die, DW_AT_calling_convention))
-		return die_number(die, DW_AT_calling_convention) == DW_CC_pass_by_reference
-			       ? PASSING_BY_ADDRESS
-			       : PASSING_PLAIN;
-	/* gcc does not say. A destructor or a vtable decides it, and a copy constructor might. */
-	die_for_each_child(child, die) {
-		const char *part = die_name(&child) ?: "";
-
-		if (g_str_has_prefix(part, "_vptr") ||
-		    (part[0] == '~' && !dwarf_hasattr(&child, DW_AT_defaulted)))
-			return PASSING_BY_ADDRESS;
-		if (dwarf_tag(&child) == DW_TAG_subprogram && *part && name &&
-		    g_str_has_prefix(name, part) && may_copy(&child, name))
-			passing = PASSING_UNKNOWN;
-	}
-	return passing;
 }
 
 static char *full_name(const struct type *type, bool of_definition)
@@ -486,7 +293,7 @@ static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
 			      : dwarf_tag(die) == DW_TAG_class_type ? ""
 								    : "struct ";
 
-	if (!language->has_type_keywords && has_variants(&definition))
+	if (!language->has_type_keywords && diemembers_has_variants(&definition))
 		type->kind = TYPE_OTHER;
 	type->is_opaque = is_opaque;
 	type->language = language;
@@ -494,7 +301,7 @@ static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
 	type->details = &details;
 	type->name = g_strconcat(language->has_type_keywords ? keyword : "", die_name(die), NULL);
 	type->passing = is_opaque			   ? PASSING_UNKNOWN
-			: language->has_nontrivial_classes ? passing_of(&definition)
+			: language->has_nontrivial_classes ? diepassing_of(&definition)
 							   : PASSING_PLAIN;
 	expand_later(type, binary, &definition, is_opaque ? NULL : expand_struct);
 	return type;

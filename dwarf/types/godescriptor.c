@@ -1,12 +1,13 @@
 #include "dwarf/types/godescriptor.h"
 
+#include "dwarf/base/cursor.h"
 #include "dwarf/lang/nested.h"
-
-#include <string.h>
 
 /* From cmd/internal/dwarf and internal/abi. */
 #define AT_GO_RUNTIME_TYPE 0x2904
 #define FLAG_EXTRA_STAR 2
+
+#define MAX_NAME 0x3fff
 
 struct descriptors {
 	struct range range; /* empty without the symbols */
@@ -79,26 +80,19 @@ char *godescriptor_name(struct binary *binary, struct type *layout, uint64_t add
 	struct bytes descriptor = bytes_at(binary, all, address);
 	int64_t flags_at = nested_offset(machine, layout, "tflag TFlag", NULL);
 	int64_t name_at = nested_offset(machine, layout, "str Str", NULL);
-	uint32_t offset;
 
 	if (flags_at < 0 || name_at < 0 ||
-	    descriptor.size < MAX(flags_at, name_at) + sizeof(offset))
-		return NULL;
-	memcpy(&offset, descriptor.data + name_at, sizeof(offset));
-	offset = machine->big_endian ? GUINT32_FROM_BE(offset) : GUINT32_FROM_LE(offset);
-
-	/* A byte of flags, the length in seven bits to a byte, and the text. */
-	struct bytes name = bytes_at(binary, all, all->range.start + offset);
-	size_t start = name.size > 2 && name.data[1] & 0x80 ? 3 : 2;
-
-	if (name.size <= start)
+	    descriptor.size < MAX(flags_at, name_at) + sizeof(uint32_t))
 		return NULL;
 
-	size_t length = (name.data[1] & 0x7f) | (start == 3 ? name.data[2] << 7 : 0);
+	uint64_t offset = machine_read(machine, descriptor.data + name_at, sizeof(uint32_t));
+	/* A byte of flags, the length as a LEB128, and the text. */
+	struct cursor name = cursor_at(bytes_at(binary, all, all->range.start + offset), 1, false);
+	uint64_t length = cursor_uleb(&name);
 	/* T shares the name of *T. */
 	bool has_star = descriptor.data[flags_at] & FLAG_EXTRA_STAR;
 
-	if (length <= has_star || length > name.size - start)
+	if (length <= has_star || length > MIN(cursor_left(&name), MAX_NAME))
 		return NULL;
-	return g_strndup((const char *)name.data + start + has_star, length - has_star);
+	return g_strndup((const char *)name.at + has_star, length - has_star);
 }

@@ -22,10 +22,13 @@ static struct view *new_view(const struct options *options, const struct trace_r
 			     const struct tracer *tracer)
 {
 	enum syntax syntax = options_syntax(options);
+	struct view *view = request->summary		? summary_new(syntax, request->summary,
+								      tracer_captures(tracer), options->top)
+			    : syntax == SYNTAX_PERFETTO ? perfetto_new()
+							: lines_new(syntax);
 
-	if (request->summary)
-		return summary_new(syntax, request->summary, tracer_captures(tracer), options->top);
-	return syntax == SYNTAX_PERFETTO ? perfetto_new() : lines_new(syntax);
+	view->is_pretty = options->query.is_pretty;
+	return view;
 }
 
 int cmd_trace(const struct options *options, struct targets *targets, GError **error)

@@ -1,7 +1,6 @@
 #include "dwarf/base/progress.h"
 #include "probe/cli/commands.h"
 #include "probe/cli/optiontable.h"
-#include "probe/view/backtrace.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -41,7 +40,6 @@ int main(int argc, char **argv)
 		g_autoptr(targets) targets = targets_new(&options.query);
 
 		report_init(options.verbosity);
-		backtrace_show_source(options.query.is_pretty);
 		status = commands[options.mode](&options, targets, &error);
 		progress_end();
 	} else {

@@ -93,8 +93,6 @@ static void format_real(const struct hit_value *value, char text[G_ASCII_DTOSTR_
 	}
 }
 
-static void print_value(GString *out, const struct hit_value *value);
-
 /* Without a `binder` it leaves the name out. */
 static void print_named(GString *out, const struct hit_value *value, const char *binder)
 {
@@ -102,7 +100,7 @@ static void print_named(GString *out, const struct hit_value *value, const char 
 		hit_value_escape(out, value->name, strlen(value->name));
 		g_string_append(out, binder);
 	}
-	print_value(out, value);
+	hit_value_print(out, value);
 }
 
 static void print_title(GString *out, const struct hit_value *value)
@@ -110,7 +108,7 @@ static void print_title(GString *out, const struct hit_value *value)
 	if (value->kind == HIT_VALUE_TEXT)
 		hit_value_escape(out, value->text->str, value->text->len);
 	else
-		print_value(out, value);
+		hit_value_print(out, value);
 }
 
 static void print_parts(GString *out, const struct hit_value *value)
@@ -142,7 +140,7 @@ static void print_parts(GString *out, const struct hit_value *value)
 	g_string_append(out, notation->close);
 }
 
-static void print_value(GString *out, const struct hit_value *value)
+void hit_value_print(GString *out, const struct hit_value *value)
 {
 	char real[G_ASCII_DTOSTR_BUF_SIZE];
 
@@ -225,8 +223,6 @@ static json_object *text_json(const struct hit_value *value)
 	return json_object_new_string_len(text->str, (int)text->len);
 }
 
-static json_object *hit_value_json(const struct hit_value *value);
-
 static json_object *array_json(const struct hit_value *value)
 {
 	json_object *array = json_object_new_array_ext((int)value->parts->len + 1);
@@ -237,7 +233,7 @@ static json_object *array_json(const struct hit_value *value)
 	return array;
 }
 
-static json_object *hit_value_json(const struct hit_value *value)
+json_object *hit_value_json(const struct hit_value *value)
 {
 	if (value->label)
 		return json_text(value->label);
@@ -290,14 +286,4 @@ bool hit_value_has_cut(const struct hit_value *value)
 		if (hit_value_has_cut(&g_array_index(value->parts, struct hit_value, i)))
 			return true;
 	return value->is_cut;
-}
-
-void hit_value_print(GString *out, const struct hit_value *value)
-{
-	print_value(out, value);
-}
-
-json_object *hit_value_to_json(const struct hit_value *value)
-{
-	return hit_value_json(value);
 }

@@ -55,7 +55,7 @@ void hit_value_escape(GString *out, const char *text, size_t size);
 void hit_value_print_fields(GString *out, const GArray *fields);
 /* Without its name. */
 void hit_value_print(GString *out, const struct hit_value *value);
-json_object *hit_value_to_json(const struct hit_value *value);
+json_object *hit_value_json(const struct hit_value *value);
 json_object *hit_value_json_fields(const GArray *fields);
 
 /* Whether it, or any part of it, goes on beyond what is shown. */

@@ -12,8 +12,7 @@ static bool never_comes_back(const struct exit *exit)
 	g_auto(continuation) continuation = { 0 };
 
 	exits_follow(exit, &continuation);
-	return !continuation.lost_at.insn && !continuation.returns->len && !continuation.reenters &&
-	       !continuation.rejoins;
+	return exits_ends_no_call(&continuation) && !continuation.rejoins;
 }
 
 static bool add_exit(GPtrArray *sites, const struct exit *exit, const char *name)

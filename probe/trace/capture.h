@@ -59,5 +59,7 @@ struct captures {
 
 /* Of the field that `path` names, or names a member of. NULL if that is not known. */
 const struct field_source *capture_source(const struct capture *capture, const char *path);
+/* Whether its entry records fields for it, such as text, which only probe's own notes can keep. */
+bool capture_has_entry_fields(const struct capture *capture);
 /* What a site is for. A stored one is just an address. */
 enum site_role capture_role(const struct capture *capture);

@@ -190,7 +190,7 @@ static struct test test_of(const struct comparison *comparison, const struct cap
 static bool takes_note_in_probe(const struct captures *captures, const struct capture *capture)
 {
 	if (captures->are_noted_in_kernel)
-		return capture->entry && capture->entry->fields->len;
+		return capture_has_entry_fields(capture);
 	return capture->notes.tail.action || capture->notes.call.action == NOTE_TAKE;
 }
 

@@ -34,11 +34,10 @@ GArray *join_hit(struct notes *notes, const struct capture *capture, const struc
 	if (tail->action && !are_noted_in_kernel && !notes_find(notes, tail, hit))
 		return NULL;
 
+	bool is_noted_here =
+		are_noted_in_kernel ? capture_has_entry_fields(capture) : capture->entry != NULL;
 	const struct entry_note *entry =
-		call->action && capture->entry &&
-				(!are_noted_in_kernel || capture->entry->fields->len)
-			? notes_find(notes, call, hit)
-			: NULL;
+		call->action && is_noted_here ? notes_find(notes, call, hit) : NULL;
 
 	/* The first look was only for the position. */
 	if (entry && !are_noted_in_kernel) {

@@ -48,8 +48,7 @@ static void bind_capture(const struct summary_request *summary, struct capture *
 		summary->value ? decoder_find(capture->fields, summary->value) : NULL;
 
 	if (!capture->site || capture->is_entry || capture->notes.is_silent ||
-	    (capture->entry && capture->entry->fields->len) ||
-	    (capture->is_filtered && !capture->tests) ||
+	    capture_has_entry_fields(capture) || (capture->is_filtered && !capture->tests) ||
 	    (value && (value->form != DECODE_NUMBER || value->is_chosen)))
 		return;
 	for (char **name = summary->by; *name; name++)

@@ -36,17 +36,27 @@ void notes_free(struct notes *notes)
 	g_free(notes);
 }
 
-static GBytes *key_of(const struct note *note, const struct noted_hit *hit)
+bool notes_place(const struct note *note, const struct record *record,
+		 const struct reading *readings, struct note_place *place)
 {
 	struct reading owner =
-		note->owner < 0 ? (struct reading){ .is_read = true } : hit->readings[note->owner];
+		note->owner < 0 ? (struct reading){ .is_read = true } : readings[note->owner];
 	/* In a PID namespace perf does not tell a thread's process. */
-	int task = note->is_by_thread || !hit->record->tgid ? hit->record->pid : hit->record->tgid;
-	const uint64_t key[] = { note->id, task, hit->readings[note->position].number,
-				 owner.number };
+	int task = note->is_by_thread || !record->tgid ? record->pid : record->tgid;
 
-	return hit->readings[note->position].is_read && owner.is_read
-		       ? g_bytes_new(key, sizeof(key))
+	*place = (struct note_place){ task, owner.number, readings[note->position].number };
+	return readings[note->position].is_read && owner.is_read;
+}
+
+static GBytes *key_of(const struct note *note, const struct noted_hit *hit)
+{
+	struct {
+		uint64_t id;
+		struct note_place place;
+	} key = { .id = note->id };
+
+	return notes_place(note, hit->record, hit->readings, &key.place)
+		       ? g_bytes_new(&key, sizeof(key))
 		       : NULL;
 }
 

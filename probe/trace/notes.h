@@ -18,6 +18,15 @@ struct noted_hit {
 	uint64_t stretch;
 };
 
+/* Where a call is, as no other is at the same time. */
+struct note_place {
+	uint64_t task, goroutine, position;
+};
+
+/* False if the hit has failed to read that. */
+bool notes_place(const struct note *note, const struct record *record,
+		 const struct reading *readings, struct note_place *place);
+
 struct notes;
 
 struct notes *notes_new(void);

@@ -5,13 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool with_source;
-
-void backtrace_show_source(bool is_shown)
-{
-	with_source = is_shown;
-}
-
 static const struct frame *frame_at(const struct stack *stack, guint position)
 {
 	return &g_array_index(stack->frames, struct frame, position);
@@ -34,7 +27,7 @@ static void append_symbol(GString *out, const struct frame *frame)
 	}
 }
 
-static void append_frame(GString *out, const struct frame *frame)
+static void append_frame(GString *out, const struct frame *frame, bool with_source)
 {
 	if (frame->is_inlined)
 		append_escaped(out, "\t", frame->function ?: "<unresolved>");
@@ -52,11 +45,11 @@ static void append_frame(GString *out, const struct frame *frame)
 }
 
 /* Scripts read `SYMBOL+OFFSET in BINARY` from each line, which an inlined call does not have. */
-void backtrace_append_text(GString *out, const struct stack *stack)
+void backtrace_append_text(GString *out, const struct stack *stack, bool with_source)
 {
 	for (guint i = 0; i < stack->frames->len; i++)
 		if (with_source || !frame_at(stack, i)->is_inlined)
-			append_frame(out, frame_at(stack, i));
+			append_frame(out, frame_at(stack, i), with_source);
 	if (stack->is_cut)
 		g_string_append(out, "\t... (cut short)\n");
 }

@@ -139,7 +139,7 @@ static void add_result(const struct calls *own, const struct call *call, json_ob
 	/* Among Perfetto's arguments, a parameter may have that name. */
 	json_object_object_add(
 		object, json_object_object_get_ex(object, "result", NULL) ? "$retval" : "result",
-		result_of(call) ? hit_value_to_json(result_of(call)) : NULL);
+		result_of(call) ? hit_value_json(result_of(call)) : NULL);
 	if (errno_of(own, call))
 		json_add_text(object, "errno", errno_of(own, call));
 }

@@ -1,6 +1,7 @@
 #include "probe/view/calltree.h"
 
 #include "dwarf/code/unwind.h"
+#include "probe/trace/notes.h"
 
 #include <string.h>
 
@@ -19,7 +20,7 @@ struct runner {
 struct open_tree {
 	struct calltree tree;
 	struct runner *runner;
-	uint64_t place[3]; /* the process, goroutine and position of its top call */
+	struct note_place place; /* of its top call */
 	uint64_t stretch;
 	GPtrArray *chain; /* the calls that are under way, outermost first */
 	unsigned size;
@@ -106,7 +107,7 @@ static void close_tree(struct calltrees *trees, struct open_tree *open, bool is_
 		pop(open);
 	if (is_wanted)
 		trees->finish(&open->tree, trees->context);
-	g_hash_table_remove(trees->by_place, open->place);
+	g_hash_table_remove(trees->by_place, &open->place);
 	g_queue_unlink(&trees->by_age, &open->age);
 	g_ptr_array_remove(open->runner->open, open);
 	if (!open->runner->open->len) {
@@ -137,27 +138,23 @@ void calltree_free(struct calltrees *trees)
 /* Where one hit is. */
 struct whereabouts {
 	struct runner runner;
-	uint64_t place[3];
-	uint64_t position, caller; /* the second is 0 when it is not known */
+	struct note_place place;
+	uint64_t caller; /* 0 when it is not known */
 };
 
 static bool locate(const struct hit *hit, struct whereabouts *where)
 {
 	const struct note *note = &hit->capture->notes.call;
-	struct reading goroutine =
-		note->owner < 0 ? (struct reading){ .is_read = true } : hit->readings[note->owner];
-	int thread = hit->record->pid, process = hit->record->tgid ?: thread;
-	uint64_t position = hit->readings[note->position].number;
+	const struct record *record = hit->record;
 	const struct reading *caller =
 		hit->capture->caller < 0 ? NULL : &hit->readings[hit->capture->caller];
 
-	*where = (struct whereabouts){
-		{ note->owner < 0 ? thread : process, goroutine.number, NULL },
-		{ note->is_by_thread ? thread : process, goroutine.number, position },
-		position,
-		caller && caller->is_read ? caller->number : 0,
-	};
-	return goroutine.is_read && hit->readings[note->position].is_read;
+	if (!notes_place(note, record, hit->readings, &where->place))
+		return false;
+	where->runner = (struct runner){ note->owner < 0 ? record->pid : record->tgid ?: record->pid,
+					 where->place.goroutine, NULL };
+	where->caller = caller && caller->is_read ? caller->number : 0;
+	return true;
 }
 
 /* Of the runner's trees, the one whose top call is nearest above. */
@@ -169,7 +166,7 @@ static struct open_tree *tree_around(const struct calltrees *trees, const struct
 	for (guint i = 0; runner && i < runner->open->len; i++) {
 		struct open_tree *open = runner->open->pdata[i];
 
-		if (open->tree.top->position >= where->position &&
+		if (open->tree.top->position >= where->place.position &&
 		    (!nearest || open->tree.top->position < nearest->tree.top->position))
 			nearest = open;
 	}
@@ -272,7 +269,7 @@ static bool attach(const struct calltrees *trees, struct open_tree *open, struct
 static void open_tree(struct calltrees *trees, const struct hit *hit,
 		      const struct whereabouts *where, struct call *call)
 {
-	struct open_tree *earlier = g_hash_table_lookup(trees->by_place, where->place);
+	struct open_tree *earlier = g_hash_table_lookup(trees->by_place, &where->place);
 	const struct record *record = hit->record;
 
 	if (earlier)
@@ -292,13 +289,13 @@ static void open_tree(struct calltrees *trees, const struct hit *hit,
 	open->tree = (struct calltree){ { record->time, record->cpu, .pid = record->pid,
 					  .tgid = record->tgid, .comm = g_strdup(record->comm) },
 					call };
-	memcpy(open->place, where->place, sizeof(open->place));
+	open->place = where->place;
 	open->stretch = hit->stretch;
 	open->chain = g_ptr_array_new();
 	open->age.data = open;
 	g_ptr_array_add(open->chain, call);
 	g_ptr_array_add(open->runner->open, open);
-	g_hash_table_insert(trees->by_place, open->place, open);
+	g_hash_table_insert(trees->by_place, &open->place, open);
 	g_queue_push_tail_link(&trees->by_age, &open->age);
 }
 
@@ -325,9 +322,9 @@ static GArray *parameters_in(const GArray *fields)
 static void enter(struct calltrees *trees, struct open_tree *open, const struct hit *hit,
 		  const struct whereabouts *where)
 {
-	struct call made = { hit->capture->resolution->call, hit->capture->event,
-			     parameters_in(hit->fields),     .start = hit->record->time,
-			     .position = where->position,    .caller = where->caller };
+	struct call made = { hit->capture->resolution->call,	hit->capture->event,
+			     parameters_in(hit->fields),	.start = hit->record->time,
+			     .position = where->place.position, .caller = where->caller };
 	struct call *call = g_memdup2(&made, sizeof(made));
 
 	if (open)
@@ -388,7 +385,7 @@ void calltree_take(struct calltrees *trees, const struct hit *hit)
 
 	/* A fiber may end its call in another thread. */
 	struct open_tree *open =
-		(hit->capture->is_entry ? NULL : g_hash_table_lookup(trees->by_place, where.place))
+		(hit->capture->is_entry ? NULL : g_hash_table_lookup(trees->by_place, &where.place))
 			?: tree_around(trees, &where);
 
 	/* With hits missing, the rest of it could be another call's. The loss is reported. */
@@ -399,5 +396,5 @@ void calltree_take(struct calltrees *trees, const struct hit *hit)
 	if (hit->capture->is_entry)
 		enter(trees, open, hit, &where);
 	else if (open)
-		leave(trees, open, hit, where.position);
+		leave(trees, open, hit, where.place.position);
 }

@@ -3,6 +3,7 @@
 #include "probe/base/json.h"
 #include "probe/plan/exactness.h"
 #include "probe/resolve/resolve.h"
+#include "probe/view/histogram.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -90,10 +91,7 @@ static struct excerpt_line *line_at(const struct excerpt *excerpt, guint positio
 
 static char *format_hits(const struct excerpt_line *line, uint64_t most)
 {
-	/* A line that ran at all gets a mark. */
-	int length = line->has_hits && line->hits
-			     ? 1 + (int)((BAR_WIDTH - 1) * (double)line->hits / (double)most)
-			     : 0;
+	g_autoptr(GString) bar = g_string_new(NULL);
 	g_autofree char *count =
 		line->has_hits
 			? g_strdup_printf("%s%" PRIu64,
@@ -102,7 +100,8 @@ static char *format_hits(const struct excerpt_line *line, uint64_t most)
 					  line->hits)
 			: g_strdup("");
 
-	return g_strdup_printf("%10s %-*.*s", count, BAR_WIDTH, length, "##########");
+	histogram_append_bar(bar, line->has_hits ? line->hits : 0, most, BAR_WIDTH);
+	return g_strdup_printf("%10s %-*s", count, BAR_WIDTH, bar->str);
 }
 
 static void print_text(const struct excerpt *excerpt)

@@ -36,7 +36,7 @@ void lines_append_origin(GString *out, const struct record *record)
 	g_string_append(out, text);
 }
 
-static void append_text(GString *out, const struct hit *hit)
+static void append_text(GString *out, const struct hit *hit, bool is_pretty)
 {
 	lines_append_origin(out, hit->record);
 	g_string_append_c(out, ' ');
@@ -44,7 +44,7 @@ static void append_text(GString *out, const struct hit *hit)
 	hit_value_print_fields(out, hit->fields);
 	g_string_append_c(out, '\n');
 	if (hit->stack.frames)
-		backtrace_append_text(out, &hit->stack);
+		backtrace_append_text(out, &hit->stack, is_pretty);
 }
 
 void lines_add_cut(json_object *object, const GArray *fields)
@@ -104,7 +104,10 @@ static void append_json(GString *out, const struct hit *hit)
 
 static bool take(struct view *view, const struct hit *hit)
 {
-	(view->syntax == SYNTAX_JSON ? append_json : append_text)(view->out, hit);
+	if (view->syntax == SYNTAX_JSON)
+		append_json(view->out, hit);
+	else
+		append_text(view->out, hit, view->is_pretty);
 	return true;
 }
 

@@ -91,9 +91,10 @@ static size_t append_keys(const struct summary *own, const struct hit *hit, stru
 
 	size_t stack = own->key->len;
 
-	if (hit->stack.frames)
-		(is_folded ? backtrace_append_folded : backtrace_append_text)(own->key,
-									      &hit->stack);
+	if (hit->stack.frames && is_folded)
+		backtrace_append_folded(own->key, &hit->stack);
+	else if (hit->stack.frames)
+		backtrace_append_text(own->key, &hit->stack, own->view.is_pretty);
 	return stack;
 }
 
@@ -107,7 +108,7 @@ static json_object *keys_json(const struct summary *own, const struct hit *hit,
 
 		json_object_object_add(by, *name,
 				       is_stack(hit, *name) ? backtrace_json(&hit->stack)
-				       : value		    ? hit_value_to_json(value)
+				       : value		    ? hit_value_json(value)
 							    : NULL);
 	}
 	return by;

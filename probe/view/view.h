@@ -13,6 +13,7 @@ enum syntax {
 /* Each view puts one of these at the start of a struct of its own. */
 struct view {
 	enum syntax syntax;
+	bool is_pretty; /* its text has the source lines of stacks */
 	GString *out; /* for whole lines. It is set before any operation is called */
 	/* Returns whether that has shown something, which counts against --max-hits. */
 	bool (*take)(struct view *view, const struct hit *hit);

@@ -48,8 +48,8 @@ static void test_with_source(void)
 	g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof(struct frame));
 	g_autoptr(GString) out = g_string_new(NULL);
 
-	backtrace_show_source(true);
-	backtrace_append_text(out, &(struct stack){ g_array_append_vals(array, frames, 3), true });
+	backtrace_append_text(out, &(struct stack){ g_array_append_vals(array, frames, 3), true },
+			      true);
 	g_assert_cmpstr(out->str, ==,
 			"\tcached at cache.h:22 (inlined)\n"
 			"\thandle.cold+35 at \\x1b.c:34 in /bin/server\n"
