@@ -178,18 +178,24 @@ static bool borders_moved_code(const GPtrArray *all, guint position)
 	return false;
 }
 
-static GPtrArray *read_mappings(int pid, bool with_displaced)
+/* The array does not free them. */
+static GPtrArray *read_maps(int pid)
 {
-	g_autoptr(GPtrArray) all = g_ptr_array_new();
-	g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
-	GPtrArray *chosen = g_ptr_array_new_with_free_func(free_mapping);
+	GPtrArray *all = g_ptr_array_new();
 	int thread = procs_live_thread(pid);
 	g_autofree char *text = read_of(thread, "maps");
 	char *rest;
 
 	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
 		add_mapping(all, thread, line);
+	return all;
+}
 
+static GPtrArray *read_mappings(int pid, bool with_displaced)
+{
+	g_autoptr(GPtrArray) all = read_maps(pid);
+	g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
+	GPtrArray *chosen = g_ptr_array_new_with_free_func(free_mapping);
 	g_autofree bool *is_chosen = g_new0(bool, all->len + 1);
 
 	for (guint i = 0; i < all->len; i++) {
@@ -222,6 +228,26 @@ GPtrArray *procs_mappings(int pid)
 GPtrArray *procs_mappings_with_displaced(int pid)
 {
 	return read_mappings(pid, true);
+}
+
+GPtrArray *procs_mappings_around(int pid, const struct mapping *mapping)
+{
+	GPtrArray *all = read_maps(pid);
+	guint first = 0, end = 0;
+
+	g_ptr_array_set_free_func(all, free_mapping);
+	while (end < all->len) {
+		const struct mapping *each = all->pdata[end];
+		bool is_of_file =
+			each->inode == mapping->inode && strcmp(each->path, mapping->path) == 0;
+
+		if (!is_of_file && each->start > mapping->start)
+			break;
+		end++;
+		first = is_of_file ? first : end;
+	}
+	g_ptr_array_set_size(all, (int)end);
+	return first ? g_ptr_array_remove_range(all, 0, first) : all;
 }
 
 GPtrArray *procs_all_mappings(void)

@@ -41,6 +41,8 @@ GPtrArray *procs_mappings(int pid);
 /* The same, and a data mapping of each file whose code seems to have been replaced by other memory.
  */
 GPtrArray *procs_mappings_with_displaced(int pid);
+/* `mapping` and its neighbours from the same file: the segments, with data, of one load of that. */
+GPtrArray *procs_mappings_around(int pid, const struct mapping *mapping);
 /* As procs_mappings(), of all processes, with each file once. */
 GPtrArray *procs_all_mappings(void);
 

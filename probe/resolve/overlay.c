@@ -14,7 +14,7 @@
 #define PAGE_IS_OF_FILE (1ULL << 61)
 #define PAGE_FRAME_MASK ((1ULL << 55) - 1)
 
-/* A page with a breakpoint in it is a private copy, so the first may not do. */
+/* Of each segment. */
 #define MAX_PAGES_TRIED 16
 
 enum verdict {
@@ -47,7 +47,7 @@ static uint64_t page_frame(int pid, uint64_t address)
 	return entry & PAGE_IS_PRESENT && entry & PAGE_IS_OF_FILE ? entry & PAGE_FRAME_MASK : 0;
 }
 
-static enum verdict compare_pages(int pid, const struct mapping *mapping, int fd)
+static enum verdict compare_segment(int pid, const struct mapping *mapping, int fd)
 {
 	size_t size = MIN(mapping->end - mapping->start, (size_t)MAX_PAGES_TRIED * getpagesize());
 	char *own = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, (off_t)mapping->offset);
@@ -64,6 +64,21 @@ static enum verdict compare_pages(int pid, const struct mapping *mapping, int fd
 			verdict = theirs == ours ? PAGES_SAME : PAGES_DIFFERENT;
 	}
 	munmap(own, size);
+	return verdict;
+}
+
+/*
+ * A page with a breakpoint in it is a private copy, and on Linux 6.18 stays one when the breakpoint
+ * has gone. That may be all the code there is, so the file's other segments are asked too.
+ */
+static enum verdict compare_pages(int pid, const struct mapping *mapping, int fd)
+{
+	enum verdict verdict = compare_segment(pid, mapping, fd);
+	g_autoptr(GPtrArray) segments =
+		verdict == PAGES_UNKNOWN ? procs_mappings_around(pid, mapping) : NULL;
+
+	for (guint i = 0; verdict == PAGES_UNKNOWN && i < segments->len; i++)
+		verdict = compare_segment(pid, segments->pdata[i], fd);
 	return verdict;
 }
 

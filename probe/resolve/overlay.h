@@ -2,7 +2,7 @@
  * When a file on overlayfs is first changed, by as little as chmod, it is copied to the upper
  * layer. Its path then leads a uprobe to the copy, while a running process keeps the pages of the
  * lower file. /proc/PID/exe and map_files lead to the copy as well, and stat() gives both the same
- * numbers (seen on Linux 6.1 and 6.12). What tells them apart is the page frames in
+ * numbers (seen on Linux 6.1 to 6.18). What tells them apart is the page frames in
  * /proc/PID/pagemap, which only root is shown.
  */
 #pragma once

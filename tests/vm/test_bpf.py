@@ -15,11 +15,18 @@ def fields(guest, binary, *specs, program=None, options=()):
 
 
 def test_indexes_and_failed_reads(guest):
-    spec = "lookup grid->width y=grid->cells[at].y cell=grid->cells[grid->weights[at]] past=grid->cells[grid->width].x"
+    spec = "lookup grid->width y=grid->cells[at].y cell=grid->cells[grid->cells[0].x] past=grid->cells[grid->width].x"
     assert fields(guest, PARCELS, spec) == [
-        {"width": 4, "y": -1, "cell": {"x": 4, "y": -4}, "past": None},
+        {"width": 4, "y": -1, "cell": {"x": 2, "y": -2}, "past": None},
         {"width": 4, "y": -4, "cell": {"x": 2, "y": -2}, "past": None},
         {"width": None, "y": None, "cell": None, "past": None}]
+
+
+def test_an_index_from_a_page_that_is_not_resident(guest, kernel):
+    """Only from Linux 6.0 may BPF wait for the page."""
+    cells = [None, None] if kernel == "5.10" else [{"x": 4, "y": -4}, {"x": 2, "y": -2}]
+    assert fields(guest, PARCELS, "lookup cell=grid->cells[grid->weights[at]]") == \
+        [{"cell": cell} for cell in [*cells, None]]
 
 
 @pytest.mark.parametrize("variant", ["library", "library-initial-exec", "library-descriptors", "library-split", "library-merged"])

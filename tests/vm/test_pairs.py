@@ -70,8 +70,9 @@ def test_more_calls_that_never_return_than_there_is_room_for(guest):
 
 
 def test_a_call_that_began_before_the_trace(guest, engine):
+    # 230 is clock_nanosleep(). Before Linux 5.16, wchan is always 0 without frame pointers.
     out = guest.sh(f"""{JOURNEYS} late & pid=$!
-        until grep -q nanosleep /proc/$pid/wchan; do sleep 0.1; done
+        await grep -q '^230 ' /proc/$pid/syscall
         probe -p $pid --json --trace 'wait_for%return milliseconds $duration' 2>err & tracer=$!
         until grep -q Tracing err; do sleep 0.1; done
         kill -USR2 $pid; wait $tracer""")

@@ -68,6 +68,13 @@ def test_a_copy_up_is_seen_through(guest, unmounted):
 
 
 @pytest.mark.guest_files.with_args(overlay_module)
+def test_a_copy_up_while_the_only_page_of_code_has_a_breakpoint(guest, unmounted):
+    pid = start_on_overlay(guest, "$PWD/")
+    guest.sh("probe -x lower/remap tick; switch_probes 1; chmod 700 merged/remap")
+    assert fields(trace(guest, pid).says("overlayfs.*lower/remap")) == [{"n": 7}] * 2
+
+
+@pytest.mark.guest_files.with_args(overlay_module)
 def test_a_copy_up_whose_lower_layer_is_out_of_reach(guest, unmounted):
     pid = start_on_overlay(guest, "")
     guest.sh("chmod 700 merged/remap")
