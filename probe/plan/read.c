@@ -37,6 +37,22 @@ struct keeping {
 	GError **error;
 };
 
+static bool is_load(const struct value *node, const void *data G_GNUC_UNUSED)
+{
+	return node->kind == VALUE_LOAD;
+}
+
+bool read_touches_memory(const struct reader *reader)
+{
+	for (guint i = 0; i < reader->reads->len; i++) {
+		const struct read *read = read_at(reader, (int)i);
+
+		if (read->kind != READ_NUMBER || value_any(read->value, is_load, NULL))
+			return true;
+	}
+	return false;
+}
+
 int read_kept_position(const struct kept *kept, const struct value *node)
 {
 	for (unsigned i = 0; kept && i < kept->count; i++) {

@@ -86,6 +86,8 @@ void read_free_reader(struct reader *reader);
 /* The number of the read, which is that of its reading; or -1. */
 int read_add(struct reader *reader, struct read read, GError **error);
 const struct read *read_at(const struct reader *reader, int number);
+/* False if it needs nothing but registers, and what the thread brings with it. */
+bool read_touches_memory(const struct reader *reader);
 
 /* Of a VALUE_AT_ENTRY, among the kept numbers; or -1. `kept` may be NULL. */
 int read_kept_position(const struct kept *kept, const struct value *node);

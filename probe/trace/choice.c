@@ -41,12 +41,23 @@ static bool inspect(struct environment *environment, const struct subjects *subj
 		       : loader_inspect(environment, error);
 }
 
+static bool reads_programs_memory(const struct captures *captures)
+{
+	for (guint i = 0; i < captures->all->len; i++) {
+		const struct capture *capture = captures->all->pdata[i];
+
+		if (capture->site && capture->reader->where.binary->kind == BINARY_USER &&
+		    read_touches_memory(capture->reader))
+			return true;
+	}
+	return false;
+}
+
 /* Why tracefs is the better of two engines that can both read everything, or NULL. */
 static const char *doubt_about_bpf(const struct environment *environment,
-				   const struct subjects *subjects)
+				   const struct captures *by_bpf)
 {
-	if (!environment->can_sleep && !environment->only_counts &&
-	    has_kind(subjects, EVENT_UPROBE))
+	if (!environment->can_sleep && !environment->only_counts && reads_programs_memory(by_bpf))
 		return "before Linux 6.0 BPF cannot read a page that is not resident";
 	if (!environment->has_task_registers && environment->with_stacks)
 		return "before Linux 5.15 BPF cannot go on from the kernel's stack to the program's";
@@ -65,21 +76,29 @@ static bool choose(struct choice *choice, const struct subjects *subjects,
 		   const struct trace_request *request, const GError *no_bpf)
 {
 	bool is_free = request->engine == ENGINE_AUTO && !no_bpf;
-	const char *doubt = is_free ? doubt_about_bpf(&choice->environment, subjects) : NULL;
-	bool bpf = request->engine != ENGINE_TRACEFS && !no_bpf && !doubt;
-	const char *why = no_bpf ? no_bpf->message : !is_free ? "--engine says so" : doubt ?: "this kernel allows it";
+	bool bpf = request->engine != ENGINE_TRACEFS && !no_bpf;
+	const char *why = no_bpf    ? no_bpf->message
+			  : is_free ? "this kernel allows it"
+				    : "--engine says so";
 
 	choice->captures = capture_with(choice, subjects, request, bpf);
 
-	struct captures *other = is_free && choice->captures->unsupported
-					 ? capture_with(choice, subjects, request, !bpf)
+	const char *doubt =
+		is_free ? doubt_about_bpf(&choice->environment, choice->captures) : NULL;
+	unsigned unsupported = choice->captures->unsupported;
+	struct captures *other = is_free && (doubt || unsupported)
+					 ? capture_with(choice, subjects, request, false)
 					 : NULL;
 
-	if (other && other->unsupported < choice->captures->unsupported) {
+	if (other && other->unsupported != unsupported)
+		why = "the other cannot read all of the arguments";
+	else if (doubt)
+		why = doubt;
+	if (other &&
+	    (other->unsupported < unsupported || (doubt && other->unsupported == unsupported))) {
 		captures_free(choice->captures);
 		choice->captures = g_steal_pointer(&other);
-		bpf = !bpf;
-		why = "the other cannot read all of the arguments";
+		bpf = false;
 	}
 	g_clear_pointer(&other, captures_free);
 	report_verbose("the engine is %s, since %s", bpf ? "bpf" : "tracefs", why);

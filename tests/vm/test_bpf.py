@@ -40,6 +40,14 @@ def test_thread_local_variables(guest, variant):
         {"shared": 4980, "hidden": 27, "errno": 11}, {"budget": 7, "high": 2, "shared": 4980, "errno": 9}]
 
 
+@pytest.mark.parametrize("spec, on_old_kernels", [
+    ("lookup at", "bpf"), ("main%return $retval $duration", "bpf"), ("lookup grid->width", "tracefs"),
+    ("announce text:string", "tracefs"), ("lookup grid->cells[at].y", "bpf")])
+def test_the_choice_of_engine(guest, kernel, spec, on_old_kernels):
+    guest.probe("-v", "-x", PARCELS, "--trace", spec, "--", PARCELS).ok() \
+        .says(f"the engine is {on_old_kernels if kernel == '5.10' else 'bpf'}")
+
+
 def test_what_needs_it_is_refused_without_it(guest):
     spec = "lookup grid->cells[at].y"
     guest.probe("-x", PARCELS, "--engine=tracefs", "--trace", spec, "--", PARCELS).refused("BPF")

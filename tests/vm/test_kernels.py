@@ -30,16 +30,17 @@ def assert_untouched(guest):
 
 
 @pytest.mark.parametrize("loads", [8, 9])
-@pytest.mark.parametrize("way", ["add", "import", "trace"])
+@pytest.mark.parametrize("way", ["add", "import", "tracefs", "bpf"])
 def test_a_long_chain_of_loads(guest, way, loads):
-    allowed = kernel_takes(guest, "+0(" * loads + "%di" + ")" * loads)
+    """The limit is on fetch arguments, which a BPF program does without."""
+    allowed = way == "bpf" or kernel_takes(guest, "+0(" * loads + "%di" + ")" * loads)
     guest.write("plan", probe("--json", "-x", RING, "-D", chain(loads)).ok().out)
-    result = guest.probe(*{"add": ["-x", RING, chain(loads)], "import": ["--import", "plan"],
-                           "trace": ["-x", RING, "--json", "--trace", chain(loads), "--", RING]}[way])
+    traced = ["-x", RING, "--json", f"--engine={way}", "--trace", chain(loads), "--", RING]
+    result = guest.probe(*{"add": ["-x", RING, chain(loads)], "import": ["--import", "plan"]}.get(way, traced))
     if not allowed:
         result.refused("chain of 9 loads", "only 8")
         assert_untouched(guest)
-    elif way == "trace":
+    elif way in ("tracefs", "bpf"):
         assert json.loads(result.lines[0])["fields"] == {"id": id_after(loads)}
     else:
         assert guest.values(str(RING), "id") == [id_after(loads)]

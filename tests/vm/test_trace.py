@@ -292,12 +292,17 @@ def test_a_flood_is_accounted_for(guest, options):
     assert outcome.hits and outcome.lost
 
 
-def test_slices(guest):
+def test_slices(guest, engine, kernel):
     spec = "transmit bytes=frame[1:length] text=frame[0:length]:string digits=frame[0:length]:hex"
     short, empty, long = trace(guest, fixture("parcels"), spec)
-    assert short["fields"] == {"bytes": [98, 0, 99], "text": "ab\0c", "digits": "61620063"} and "cut" not in short
+    expected = {"bytes": [98, 0, 99], "text": "ab\0c", "digits": "61620063"}
+    # On 5.10 BPF cannot wait for the constant's page, and perf's records are a third smaller.
+    if (engine, kernel) == ("bpf", "5.10"):
+        expected = dict.fromkeys(expected)
+    least = 570 if (engine, kernel) == ("tracefs", "5.10") else 900
+    assert short["fields"] == expected and "cut" not in short
     assert empty["fields"] == {"bytes": [], "text": "", "digits": ""}
-    assert long["cut"] == ["bytes", "text", "digits"] and re.fullmatch("x{900,4095}…", long["fields"]["text"])
+    assert long["cut"] == ["bytes", "text", "digits"] and re.fullmatch(f"x{{{least},4095}}…", long["fields"]["text"])
 
 
 def test_strings_at_the_edges_of_memory(guest, engine, kernel):
