@@ -30,6 +30,7 @@ $(call fixture,journeys_cxx,journeys_cxx.cc fixture.h,gcc-O2 clang-O0)
 $(call fixture,journeys_rs,journeys_rs.rs,rust-O0 rust-O3)
 $(call fixture,journeys_go,journeys_go.go,go go-noopt)
 $(call fixture,tills,tills.c fixture.h,gcc-O0 gcc-O2)
+$(call fixture,overtake,overtake.c fixture.h,gcc-O2)
 # It is all in the library, whose functions call each other through the PLT.
 variant.library-whole = gcc -g -O2 -shared -fPIC $(in) -o lib$(out).so && \
 	gcc -L. -l$(out) -Wl,-rpath,"$$PWD" -o $(out)

@@ -432,6 +432,23 @@ static void submit(const struct job *job, label failed)
 	emit_jump(code, job->leave);
 }
 
+/*
+ * From Linux 6.13 a program with 64 bytes of stack or more has those in one place for each CPU
+ * ("bpf: Find eligible subprogs for private stack support"; still so in 7.3). But a uprobe's
+ * program can be preempted, or wait for a page, and the next thread's hit then writes over its
+ * stack. A program with a tail call keeps the thread's own stack, even if that call is never
+ * reached. Distributions backport BPF, so this does not go by version.
+ */
+static void keep_own_stack(struct assembler *code)
+{
+	label past = assembler_label(code);
+
+	emit_constant(code, R0, 0);
+	emit_branch_number(code, BPF_JEQ, R0, 0, past);
+	emit_call(code, BPF_FUNC_tail_call);
+	assembler_place(code, past);
+}
+
 struct program_cost program_cost_of(const struct environment *environment,
 				    const struct where *where, const struct program_site *site)
 {
@@ -455,6 +472,8 @@ void program_emit(struct assembler *code, const struct environment *environment,
 	label failed = assembler_label(code);
 
 	emit_alu(code, BPF_MOV, CONTEXT, R1);
+	if (job.is_user)
+		keep_own_stack(code);
 	/* Whichever drops more comes first. Without a scope, only probe's own hits are out of it.
 	 */
 	if (environment->keeps_to_tasks)

@@ -69,6 +69,14 @@ def test_more_calls_that_never_return_than_there_is_room_for(guest):
     assert fields(guest, JOURNEYS, ["leap%return number"], "abandon") == [{"number": 2}]
 
 
+def test_a_hit_that_another_overtakes_on_its_cpu(guest, kernel):
+    """From Linux 6.13 the two would share one BPF stack. On 5.10 no hit waits for a page."""
+    hits = fields(guest, fixture("overtake"), ["weigh%return weight=*load number r=$retval"])
+    assert {"weight": None if kernel == "5.10" else 11, "number": 1, "r": 7} in hits
+    if kernel not in ("5.10", "6.1"):
+        assert hits[0] == {"weight": 22, "number": 2, "r": 14} and len(hits) == 2
+
+
 def test_a_call_that_began_before_the_trace(guest, engine):
     # 230 is clock_nanosleep(). Before Linux 5.16, wchan is always 0 without frame pointers.
     out = guest.sh(f"""{JOURNEYS} late & pid=$!
