@@ -1,6 +1,10 @@
 #include "dwarf/types/diemembers.h"
 
-#include "dwarf/types/dietype.h"
+struct job {
+	struct binary *binary;
+	diemembers_typer type_of;
+	GArray *members;
+};
 
 static bool read_byte_offset(Dwarf_Die *die, uint64_t *offset)
 {
@@ -58,17 +62,16 @@ static uint64_t bit_offset_of(struct binary *binary, Dwarf_Die *die, const struc
 	       (binary->machine->big_endian ? from_top : unit - from_top - member->bit_size);
 }
 
-static void add_variant_member(struct binary *binary, GArray *members, Dwarf_Die *die,
-			       struct member member)
+static void add_variant_member(const struct job *job, Dwarf_Die *die, struct member member)
 {
 	uint64_t offset;
 
 	if (!read_byte_offset(die, &offset))
 		return;
 	member.name = member.kind == MEMBER_VARIANT ? die_name(die) : NULL;
-	member.type = dietype_of(binary, die);
+	member.type = job->type_of(job->binary, die);
 	member.bit_offset = 8 * offset;
-	g_array_append_val(members, member);
+	g_array_append_val(job->members, member);
 }
 
 /* Only a number that fits in 64 bits has a form of its own. */
@@ -90,14 +93,14 @@ static bool has_plain_discriminants(Dwarf_Die *part)
  * whole. Where the discriminant is kept in values that a field cannot have, such as a null
  * pointer, the variant with that field has none of its own.
  */
-static void add_variants(struct binary *binary, GArray *members, Dwarf_Die *part)
+static void add_variants(const struct job *job, Dwarf_Die *part)
 {
 	Dwarf_Die discriminant;
 
 	if (!has_plain_discriminants(part))
 		return;
 	if (die_follow(part, DW_AT_discr, &discriminant))
-		add_variant_member(binary, members, &discriminant,
+		add_variant_member(job, &discriminant,
 				   (struct member){ .kind = MEMBER_DISCRIMINANT });
 	die_for_each_child(variant, part) {
 		struct member member = { .kind = MEMBER_VARIANT,
@@ -108,7 +111,7 @@ static void add_variants(struct binary *binary, GArray *members, Dwarf_Die *part
 
 		if (dwarf_tag(&variant) == DW_TAG_variant && dwarf_child(&variant, &payload) == 0 &&
 		    die_name(&payload))
-			add_variant_member(binary, members, &payload, member);
+			add_variant_member(job, &payload, member);
 	}
 }
 
@@ -120,7 +123,8 @@ bool diemembers_has_variants(Dwarf_Die *die)
 	return false;
 }
 
-GArray *diemembers_read(struct binary *binary, Dwarf_Die *die, bool with_variants)
+GArray *diemembers_read(struct binary *binary, Dwarf_Die *die, bool with_variants,
+			diemembers_typer type_of)
 {
 	GArray *members = g_array_new(false, false, sizeof(struct member));
 
@@ -129,14 +133,14 @@ GArray *diemembers_read(struct binary *binary, Dwarf_Die *die, bool with_variant
 		uint64_t byte_offset;
 
 		if (tag == DW_TAG_variant_part && with_variants)
-			add_variants(binary, members, &child);
+			add_variants(&(struct job){ binary, type_of, members }, &child);
 		if (tag != DW_TAG_member && tag != DW_TAG_inheritance && tag != DW_TAG_variable)
 			continue;
 
 		struct member member = { .kind = tag == DW_TAG_inheritance ? MEMBER_BASE
 									   : MEMBER_FIELD,
 					 .name = die_name(&child),
-					 .type = dietype_of(binary, &child),
+					 .type = type_of(binary, &child),
 					 .bit_size = MIN(die_number(&child, DW_AT_bit_size), 128),
 					 .origin = child.addr };
 

@@ -193,7 +193,8 @@ static void expand_struct(struct type *type)
 {
 	struct source *source = type->source;
 
-	type->members = diemembers_read(source->binary, &source->die, type->kind == TYPE_OTHER);
+	type->members =
+		diemembers_read(source->binary, &source->die, type->kind == TYPE_OTHER, dietype_of);
 	swap_enums(source->binary, type->members);
 	mark_element_pointer(source->binary, type);
 }
