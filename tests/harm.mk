@@ -45,6 +45,7 @@ $(call fixture,vfork,vfork.c,gcc-O2)
 $(call fixture,redzone,redzone.c,gcc-O2)
 $(call fixture,exclusive,exclusive.c,aarch64)
 $(call fixture,leaderless,leaderless.c,gcc-O2)
+$(call fixture,confined,confined.c fixture.h,gcc-O2)
 $(call fixture,remap,remap.c,gcc-O2)
 
 variant.with-plugin = gcc -g -O2 -shared -fPIC $(second) -o lib$(out).so && \

@@ -3,6 +3,7 @@
 #include "tracefs/kernel.h"
 #include "tracefs/refusal.h"
 #include "tracefs/tracefile.h"
+#include "tracefs/uretprobe.h"
 
 #include <string.h>
 #include <sys/utsname.h>
@@ -70,6 +71,15 @@ static const struct {
 	 * up to "tracing: Increase PERF_MAX_TRACE_SIZE to handle Sentinel1 and docker together".
 	 */
 	[QUIRK_SMALL_PERF_RECORDS] = { 0, VERSION(5, 16, 0), { 0 } },
+	/*
+	 * On x86-64 a program's return probe ends in a system call, from "uprobe: Add uretprobe
+	 * syscall to speed up return probe". Up to "seccomp: passthrough uretprobe systemcall
+	 * without filtering", that kills a container or a service whose filter does not know the
+	 * call.
+	 */
+	[QUIRK_RETURN_MEETS_SECCOMP] = { VERSION(6, 11, 0),
+					 VERSION(6, 14, 0),
+					 { VERSION(6, 12, 14) } },
 };
 
 static unsigned parse_version(const char *text)
@@ -113,7 +123,11 @@ bool features_has_quirk(enum quirk quirk)
 {
 	struct utsname names;
 
-	return !uname(&names) && features_version_has_quirk(names.release, names.version, quirk);
+	if (uname(&names) || !features_version_has_quirk(names.release, names.version, quirk))
+		return false;
+	/* Where the version shows that the call exists, the kernel can say if it has the fix. */
+	return quirk != QUIRK_RETURN_MEETS_SECCOMP ||
+	       (g_str_equal(names.machine, "x86_64") && uretprobe_is_filtered());
 }
 
 static bool has_feature(enum feature feature)

@@ -33,6 +33,7 @@ enum quirk {
 	QUIRK_FILE_OFFSET_TWICE,
 	QUIRK_NOP_BECOMES_CALL,
 	QUIRK_SMALL_PERF_RECORDS,
+	QUIRK_RETURN_MEETS_SECCOMP,
 };
 
 /* Needs tracefs. The error names what is missing, and the kernel that has it. */

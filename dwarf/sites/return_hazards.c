@@ -424,6 +424,7 @@ const char *return_hazards_describe(unsigned hazards)
 		"its thread may be cancelled, which unwinds it",
 		"it may call back into code that throws or switches stacks",
 		"the program has a stack for signal handlers",
+		"on this kernel it makes a system call that seccomp may forbid",
 		"a thread that is cancelled in it is unwound",
 		"it is recursive",
 		"longjmp() may leave it",

@@ -21,12 +21,13 @@ enum hazard {
 	HAZARD_CANCELS = 1 << 5,
 	HAZARD_CALLS_BACK = 1 << 6,
 	HAZARD_SIGNAL_STACK = 1 << 7,
+	HAZARD_SECCOMP = 1 << 8, /* of the running kernel, so no search here finds it */
 	/* Code that is ready to be cancelled, where nothing shows that any program does so. */
-	HAZARD_CANCELLATION_POINT = 1 << 8,
+	HAZARD_CANCELLATION_POINT = 1 << 9,
 	/* The kernel's probe does no harm with these. */
-	HAZARD_RECURSES = 1 << 9,
-	HAZARD_LONG_JUMPS = 1 << 10,
-	HAZARD_FORKS = 1 << 11,
+	HAZARD_RECURSES = 1 << 10,
+	HAZARD_LONG_JUMPS = 1 << 11,
+	HAZARD_FORKS = 1 << 12,
 };
 
 #define HAZARDS_HARMFUL (HAZARD_CANCELLATION_POINT - 1U)

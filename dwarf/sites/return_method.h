@@ -12,6 +12,7 @@ enum return_method {
 struct return_options {
 	enum return_method method;
 	bool is_traced; /* probe reads the hits itself, so it can follow tail calls */
+	bool meets_seccomp; /* the kernel's probe would, in a process that has a filter */
 };
 
 /* As --returns spells it. */

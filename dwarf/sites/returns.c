@@ -106,6 +106,16 @@ static struct site *try_site(struct job *job, enum site_role role, struct functi
 	return site;
 }
 
+static unsigned kernel_hazards(const struct job *job)
+{
+	return job->options.meets_seccomp ? HAZARD_SECCOMP : 0;
+}
+
+static unsigned hazards_of(const struct job *job, struct function *function)
+{
+	return return_hazards_of_call(function, HAZARDS_HARMFUL) | kernel_hazards(job);
+}
+
 static const char *kernel_probe_doubt(unsigned hazards)
 {
 	return hazards & HAZARD_RECURSES
@@ -227,7 +237,7 @@ static bool add_tail_call(struct job *job, const struct exit *jump,
 	if (job->options.method == RETURNS_INSTRUCTIONS)
 		return false;
 
-	unsigned hazards = return_hazards_after(jump, HAZARDS_HARMFUL);
+	unsigned hazards = return_hazards_after(jump, HAZARDS_HARMFUL) | kernel_hazards(job);
 
 	if (hazards & HAZARDS_POSSIBLY_HARMFUL ||
 	    !try_site(job, SITE_RETURN, jump->function, jump->insn->address))
@@ -386,7 +396,7 @@ static bool add_instance(struct job *job, GError **error)
 	if (is_done && job->sites->len > before)
 		return true;
 
-	unsigned hazards = return_hazards_of_call(function, HAZARDS_HARMFUL);
+	unsigned hazards = hazards_of(job, function);
 
 	/* This also gives an event, which never fires, to a function that never returns. */
 	if (job->options.method == RETURNS_AUTO && !(hazards & HAZARDS_POSSIBLY_HARMFUL) &&
@@ -401,8 +411,7 @@ static bool add_kernel_probes(struct job *job, unsigned warned_of, GPtrArray *no
 		job->instance = job->instances->pdata[i];
 
 		struct function *function = job->instance->function;
-		unsigned hazards =
-			warned_of ? return_hazards_of_call(function, HAZARDS_HARMFUL) : 0;
+		unsigned hazards = warned_of ? hazards_of(job, function) : 0;
 
 		if (hazards & warned_of)
 			g_ptr_array_add(
@@ -434,7 +443,7 @@ static bool add_lasting(struct job *job, GPtrArray *notes, GError **error)
 	for (guint i = 0; i < job->instances->len; i++) {
 		const struct function_instance *instance = job->instances->pdata[i];
 
-		hazards |= return_hazards_of_call(instance->function, HAZARDS_HARMFUL);
+		hazards |= hazards_of(job, instance->function);
 		if (hazards & HAZARDS_HARMFUL || entry_sites_is_loop_head(instance->function))
 			return add_instances(job, error);
 	}

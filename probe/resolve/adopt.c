@@ -6,6 +6,7 @@
 #include "dwarf/vars/sdt.h"
 #include "probe/plan/raw.h"
 #include "probe/resolve/place.h"
+#include "tracefs/features.h"
 #include "tracefs/kallsyms.h"
 #include "tracefs/kernel.h"
 
@@ -72,6 +73,11 @@ static bool settle_site(struct site *site, struct plan_site *record, GError **er
 	if (record->def->is_return &&
 	    !returns_has_return_address(site->binary, site->function, record->address))
 		return fail(error, "a return probe there would overwrite the program's stack");
+	if (record->def->is_return && features_has_quirk(QUIRK_RETURN_MEETS_SECCOMP))
+		return fail(
+			error,
+			"on this kernel a return probe makes a system call, which kills a program whose seccomp filter forbids it\n"
+			"make the plan with --returns=instructions, or use Linux 6.12.14 or later");
 	/* Stripped code without unwind tables leaves only the instruction's own bytes to go by. */
 	if (!site->function)
 		return placement_check_bytes(site, error);

@@ -214,11 +214,6 @@ bool locate_address(const struct target *target, uint64_t number, uint64_t *addr
 	return true;
 }
 
-static struct return_options returns_of(const struct job *job)
-{
-	return (struct return_options){ job->query->returns, job->query->purpose == PURPOSE_TRACE };
-}
-
 static bool find_address(const struct job *job, GError **error)
 {
 	struct located *located = job->located;
@@ -245,9 +240,9 @@ static bool find_address(const struct job *job, GError **error)
 
 	g_ptr_array_add(all, &copy);
 	g_ptr_array_unref(located->sites);
-	return (located->sites =
-			point_in_functions(&(struct instances){ .all = all }, POINT_RETURN, 0,
-					   returns_of(job), false, located->notes, error));
+	return (located->sites = point_in_functions(&(struct instances){ .all = all }, POINT_RETURN,
+						    0, place_return_options(job->query), false,
+						    located->notes, error));
 }
 
 static bool marker_matches(const struct spec *spec, const struct marker *marker)
@@ -311,9 +306,9 @@ static bool find_in_functions(const struct job *job, GError **error)
 		return false;
 	}
 	g_ptr_array_unref(located->sites);
-	return (located->sites =
-			point_in_functions(&located->copies, kind, spec->number, returns_of(job),
-					   job->query->force, located->notes, error));
+	return (located->sites = point_in_functions(&located->copies, kind, spec->number,
+						    place_return_options(job->query),
+						    job->query->force, located->notes, error));
 }
 
 static bool find_sites(const struct job *job, GError **error)

@@ -91,6 +91,13 @@ bool place_check_red_zone(const struct site *site, GPtrArray *notes, GError **er
 	return true;
 }
 
+struct return_options place_return_options(const struct query *query)
+{
+	return (struct return_options){ query->returns, query->purpose == PURPOSE_TRACE,
+					query->purpose != PURPOSE_SHOW &&
+						features_has_quirk(QUIRK_RETURN_MEETS_SECCOMP) };
+}
+
 struct event_def *place_define(const struct target *target, const struct site *site,
 			       const struct marker *marker, GError **error)
 {

@@ -6,6 +6,8 @@
 
 /* Fails where a probe would overwrite the program's locals on this kernel. `notes` may be NULL. */
 bool place_check_red_zone(const struct site *site, GPtrArray *notes, GError **error);
+/* As the user has asked, and as this kernel allows. -D asks no kernel. */
+struct return_options place_return_options(const struct query *query);
 /* A definition at the site, without a name or arguments. `marker` may be NULL. */
 struct event_def *place_define(const struct target *target, const struct site *site,
 			       const struct marker *marker, GError **error);

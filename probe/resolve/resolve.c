@@ -413,8 +413,8 @@ struct resolution *resolve_call(struct target *target, const struct query *query
 				     .copies.by_glob = true,
 				     .notes = g_ptr_array_new_with_free_func(g_free) };
 	located->sites = point_in_functions(&(struct instances){ .all = all }, POINT_RETURN, 0,
-					    (struct return_options){ query->returns, true },
-					    query->force, located->notes, &refusal);
+					    place_return_options(query), query->force,
+					    located->notes, &refusal);
 	if (refusal)
 		located->sites = departures_of(instance, query->force, located->notes);
 	if (located->sites && !located->sites->len)

@@ -31,9 +31,24 @@ static void test_quirks(void)
 	}
 }
 
+static void test_a_quirk_with_a_backport(void)
+{
+	static const char *const with[] = { "6.11.0-29-generic", "6.12.0-55.el10", "6.12.13",
+					    "6.13.1" };
+	static const char *const without[] = { "6.10.14", "6.12.14", "6.12.38+deb13-amd64",
+					       "6.14.0" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(with); i++) {
+		g_assert_true(features_version_has_quirk(with[i], "", QUIRK_RETURN_MEETS_SECCOMP));
+		g_assert_false(
+			features_version_has_quirk(without[i], "", QUIRK_RETURN_MEETS_SECCOMP));
+	}
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/features/quirks", test_quirks);
+	g_test_add_func("/features/a-quirk-with-a-backport", test_a_quirk_with_a_backport);
 	return g_test_run();
 }

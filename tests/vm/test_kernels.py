@@ -6,7 +6,7 @@ import pytest
 
 from harness import fixture, probe
 
-RING = fixture("ring")
+RING, CONFINED = fixture("ring"), fixture("confined")
 
 
 def chain(loads):
@@ -82,3 +82,24 @@ def test_an_old_kernel_cannot_leave_probe_out_of_a_trace(guest):
     spec = "do_sys_openat2 a=filename:ustring b=filename:ustring"  # too large for perf's buffer
     guest.run(f"{hide} probe --engine=tracefs --trace '{spec}' --duration 1").refused("Linux 5.7")
     assert guest.sh("cat $T/dynamic_events; ls $T/instances") == ""
+
+
+def test_no_return_probe_where_seccomp_would_see_its_system_call(guest, kernel):
+    """
+    Linux 6.11 to 6.12.13 have that fault. Under such a name, a kernel from before the call existed
+    gives the same answer when it is asked, and a later one shows that it has the fix.
+    """
+    as_faulty = f"LD_PRELOAD={fixture('saboteur', 'preload')} SABOTAGE_RELEASE=6.12.0 probe"
+    guest.write("plan", probe("--json", "-x", CONFINED, "-D", "consume%return").ok().out)
+    guest.sh(f"{as_faulty} -x {CONFINED} 'measure%return r=$retval'")
+    kinds = {text[0] for text in guest.definitions()}
+    assert guest.values(str(CONFINED), "r") == [7]
+    tail_call, plan, forced = (guest.run(f"{as_faulty} {words}") for words in (
+        f"-x {CONFINED} relay%return", "--import plan", f"-x {CONFINED} --returns=kernel unknown%return"))
+    if kernel in ("5.10", "6.1"):
+        assert kinds == {"p"}
+        tail_call.refused("tail call.*seccomp.*--returns=kernel")
+        plan.refused("seccomp.*--returns=instructions")
+        forced.ok().says("warning.*seccomp")
+    else:
+        assert kinds == {"r"} and "seccomp" not in tail_call.ok().err + plan.ok().err + forced.ok().err
