@@ -238,7 +238,7 @@ const struct machine aarch64_machine = {
 	.relative_relocation = R_AARCH64_RELATIVE,
 	.plt_slot = plt_slot,
 	.tls = { "thread.uw.tp_value", false, 16, 0, R_AARCH64_TLS_TPREL, R_AARCH64_TLS_DTPMOD,
-		 R_AARCH64_TLSDESC },
+		 R_AARCH64_TLSDESC, .is_saved_late = true },
 	.capstone = { true, false, CAPSTONE_ARCH, CS_MODE_LITTLE_ENDIAN },
 	.objdump_name = "aarch64",
 	.insn_size = INSN_SIZE,

@@ -107,6 +107,8 @@ struct machine {
 		unsigned reserved; /* bytes between the two, where it follows */
 		unsigned dtv_offset; /* from it, of the pointer to glibc's table of blocks */
 		unsigned offset_relocation, module_relocation, descriptor_relocation;
+		bool is_saved_late; /* a program sets the pointer by itself, and Linux sees that at
+				       the next context switch */
 	} tls;
 
 	/* Instructions. */

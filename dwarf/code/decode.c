@@ -81,6 +81,15 @@ static void remember(const struct job *job, const uint8_t *bytes)
 	g_hash_table_add(job->known, g_memdup2(&known, sizeof(known)));
 }
 
+static bool skip_word(const struct machine *machine, struct bytes *left, uint64_t *address)
+{
+	if (!machine->insn_size || left->size < machine->insn_size)
+		return false;
+	*left = (struct bytes){ left->data + machine->insn_size, left->size - machine->insn_size };
+	*address += machine->insn_size;
+	return true;
+}
+
 static bool take_unknown(const struct job *job, struct bytes *left, uint64_t *address)
 {
 	const struct machine *machine = job->machine;
@@ -89,9 +98,7 @@ static bool take_unknown(const struct job *job, struct bytes *left, uint64_t *ad
 	if (!text)
 		return false;
 	add_insn(job, *address, machine->insn_size, text);
-	*left = (struct bytes){ left->data + machine->insn_size, left->size - machine->insn_size };
-	*address += machine->insn_size;
-	return true;
+	return skip_word(machine, left, address);
 }
 
 static bool run_capstone(const struct job *job, GError **error)
@@ -116,9 +123,11 @@ static bool run_capstone(const struct job *job, GError **error)
 
 		if (recall(job, &left, &address) || take_unknown(job, &left, &address))
 			continue;
-		if (!cs_disasm_iter(handle, &left.data, &left.size, &address, insn))
+		if (!cs_disasm_iter(handle, &left.data, &left.size, &address, insn)) {
+			if (job->options->skips_unknown && skip_word(machine, &left, &address))
+				continue;
 			break;
-
+		}
 		g_stpcpy(g_stpcpy(g_stpcpy(text, insn->mnemonic), " "), insn->op_str);
 		add_insn(job, insn->address, insn->size, text);
 		remember(job, insn->bytes);
@@ -255,7 +264,9 @@ GArray *decode_bytes(const struct machine *machine, struct bytes code, uint64_t 
 		     GError **error)
 {
 	g_autoptr(GArray) insns = g_array_new(false, false, sizeof(struct insn));
-	struct job job = { machine, &(struct decode_options){ 0 }, address, code, insns, NULL };
+	struct job job = { machine, &(struct decode_options){ .skips_unknown = true },
+			   address, code,
+			   insns,   NULL };
 
 	return run_capstone(&job, error) ? g_steal_pointer(&insns) : NULL;
 }

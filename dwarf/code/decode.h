@@ -7,6 +7,7 @@
 struct decode_options {
 	bool is_thumb;
 	bool with_text;
+	bool skips_unknown; /* where all instructions have one size */
 	const char *objdump; /* use this program, and not capstone */
 };
 
@@ -14,7 +15,11 @@ struct decode_options {
 GArray *decode_ranges(struct binary *binary, const GArray *ranges,
 		      const struct decode_options *options, bool *by_objdump, GError **error);
 
-/* The same for code that is in no file. By capstone alone. */
+/*
+ * For code that is in no file, by capstone alone. Where all instructions have one size, it leaves
+ * out the words that are none: from Linux 6.3 on aarch64, ftrace keeps a pointer between any two
+ * functions.
+ */
 GArray *decode_bytes(const struct machine *machine, struct bytes code, uint64_t address,
 		     GError **error);
 

@@ -71,7 +71,7 @@ GArray *disasm_function(struct function *function, const char *objdump, bool *by
 			GError **error)
 {
 	struct decode_options options = { function->symbol && function->symbol->is_thumb, true,
-					  objdump };
+					  .objdump = objdump };
 	g_autoptr(GArray) insns =
 		decode_ranges(function->binary, function->ranges, &options, by_objdump, error);
 

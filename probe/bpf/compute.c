@@ -5,6 +5,8 @@
 #define LOADED (-8)
 #define FIRST_TEMPORARY 3
 #define MAX_DEPTH 56
+/* A C library's record of a thread is smaller than two to the power of this. */
+#define THREAD_RECORD_BITS 12
 
 #define unsupported(error, ...) fail_as(FAILURE_UNSUPPORTED, error, __VA_ARGS__)
 
@@ -203,7 +205,34 @@ static void load(struct assembler *code, unsigned size, enum bpf_func_id copier)
 	emit_load(code, 8, R0, FP, LOADED);
 }
 
-static bool context(const struct emitter *emitter, enum value_context which, GError **error)
+static void load_from_task(struct assembler *code, int offset)
+{
+	emit_call(code, BPF_FUNC_get_current_task);
+	emit_alu_number(code, BPF_ADD, R0, offset);
+	load(code, 8, BPF_FUNC_probe_read_kernel);
+}
+
+/*
+ * On aarch64, until a new program is first switched out, its task has the thread pointer of the one
+ * before exec(). But exec() does clear the list of robust futexes, whose head glibc then keeps just
+ * below the true pointer. A pointer that is not near it is a failed read.
+ */
+static void check_thread_pointer(struct assembler *code, struct task_offsets offsets,
+				 unsigned depth)
+{
+	load_from_task(code, offsets.robust_list);
+	emit_store(code, 8, FP, COMPUTE_SAVED((int)depth), R0);
+	load_from_task(code, offsets.thread_pointer);
+	emit_load(code, 8, R1, FP, COMPUTE_SAVED((int)depth));
+	emit_alu(code, BPF_SUB, R0, R1);
+	emit_alu_number(code, BPF_RSH, R0, THREAD_RECORD_BITS);
+	compute_truth(code, R1, R2);
+	emit_alu(code, BPF_MUL, R0, R1);
+	emit_alu(code, BPF_OR, FAULT, R0);
+}
+
+static bool context(const struct emitter *emitter, enum value_context which, unsigned depth,
+		    GError **error)
 {
 	const struct environment *environment = emitter->environment;
 
@@ -216,17 +245,17 @@ static bool context(const struct emitter *emitter, enum value_context which, GEr
 		return true;
 	}
 
-	int offset = which == CONTEXT_THREAD_POINTER
-			     ? environment->thread_pointer_offset(environment->kernel)
-			     : -1;
+	struct task_offsets offsets = which == CONTEXT_THREAD_POINTER
+					      ? environment->task_offsets(environment->kernel)
+					      : (struct task_offsets){ -1, -1 };
 
-	if (offset < 0)
+	if (offsets.thread_pointer < 0)
 		return fail(
 			error,
 			"is thread-local, and this kernel has no BTF to say where it keeps a thread's pointer");
-	emit_call(emitter->code, BPF_FUNC_get_current_task);
-	emit_alu_number(emitter->code, BPF_ADD, R0, offset);
-	load(emitter->code, 8, BPF_FUNC_probe_read_kernel);
+	if (environment->kernel->tls.is_saved_late && offsets.robust_list >= 0)
+		check_thread_pointer(emitter->code, offsets, depth);
+	load_from_task(emitter->code, offsets.thread_pointer);
 	return true;
 }
 
@@ -343,7 +372,7 @@ static bool compute(const struct emitter *emitter, const struct value *value, un
 	case VALUE_ADDRESS:
 		return static_address(emitter, value->number, error);
 	case VALUE_CONTEXT:
-		return context(emitter, value->number, error);
+		return context(emitter, value->number, depth, error);
 	case VALUE_CURSOR:
 		emit_load(emitter->code, 8, R0, RECORD, record_cursor(value->number));
 		return true;

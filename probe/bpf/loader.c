@@ -92,28 +92,29 @@ static int member_offset(const struct btf *btf, uint32_t id, const char *path)
 	return -1;
 }
 
-static int thread_pointer_offset(const struct machine *kernel)
+static struct task_offsets task_offsets(const struct machine *kernel)
 {
-	static int offset;
+	static struct task_offsets offsets;
 
-	if (offset)
-		return offset;
+	if (offsets.thread_pointer)
+		return offsets;
 
 	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
 	int task = btf && kernel->tls.task_member
 			   ? btf__find_by_name_kind(btf, "task_struct", BTF_KIND_STRUCT)
 			   : -1;
 
-	offset = task > 0 ? member_offset(btf, task, kernel->tls.task_member) : -1;
+	offsets.thread_pointer = task > 0 ? member_offset(btf, task, kernel->tls.task_member) : -1;
+	offsets.robust_list = task > 0 ? member_offset(btf, task, "robust_list") : -1;
 	btf__free(btf);
-	return offset;
+	return offsets;
 }
 
 bool loader_inspect(struct environment *environment, GError **error)
 {
 	procs_pid_namespace(&environment->pid_namespace.device, &environment->pid_namespace.inode);
 	environment->kernel = regs_kernel_machine();
-	environment->thread_pointer_offset = thread_pointer_offset;
+	environment->task_offsets = task_offsets;
 	if (!environment->kernel || !environment->kernel->kernel_registers.frame_order)
 		return fail(error, "probe makes no BPF programs for this processor");
 	libbpf_set_print(NULL);

@@ -74,6 +74,11 @@ struct globals {
 	uint64_t words[]; /* the counts, by tag; or the tables of patterns */
 };
 
+/* In struct task_struct, or -1. */
+struct task_offsets {
+	int thread_pointer, robust_list;
+};
+
 /* What the programs of one trace have in common, and what the running kernel lets them do. */
 struct environment {
 	const struct machine *kernel;
@@ -93,9 +98,8 @@ struct environment {
 	unsigned key_size; /* of that; 0 without a summary */
 	unsigned key_builtins; /* a bit for each that it counts by: 1 << -BUILTIN_TID */
 	uint32_t capacity; /* of a record, without its stack */
-	/* Of the thread pointer in struct task_struct, or -1. Reading the kernel's BTF takes a
-	 * while. */
-	int (*thread_pointer_offset)(const struct machine *kernel);
+	/* Reading the kernel's BTF takes a while, so it waits for the first call. */
+	struct task_offsets (*task_offsets)(const struct machine *kernel);
 };
 
 static inline int record_slot(unsigned read)

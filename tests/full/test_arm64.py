@@ -1,4 +1,4 @@
-"""Definitions made on this host record true values on Debian's arm64 kernel."""
+"""Definitions made on this host record true values on Debian's arm64 kernels."""
 import pytest
 
 from harness import file_offset, fixture, line, probe, symbols
@@ -8,9 +8,9 @@ VARIANTS = ["aarch64", "aarch64-O0"]
 EXCLUSIVE = fixture("exclusive", "aarch64")
 
 
-@pytest.fixture(scope="module")
-def arm64():
-    guest = Guest("arm64", [EXCLUSIVE, *(fixture("portable", variant) for variant in VARIANTS)], cpus=1)
+@pytest.fixture(scope="module", params=["arm64", "arm64-newest"])
+def arm64(request):
+    guest = Guest(request.param, [EXCLUSIVE, *(fixture("portable", variant) for variant in VARIANTS)], cpus=1)
     yield guest
     guest.close()
 

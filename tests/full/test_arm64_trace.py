@@ -1,4 +1,4 @@
-"""An aarch64 build of probe traces programs, and Debian's arm64 kernel, on each engine."""
+"""An aarch64 build of probe traces programs, and Debian's arm64 kernels, on each engine."""
 import json
 import re
 
@@ -8,7 +8,7 @@ from harness import BUILD, SOURCES, line, marks, run, symbols
 from harness.guest import Guest
 
 ARM64 = BUILD / "arm64"
-LIBRARIES = [ARM64 / "sysroot/lib/aarch64-linux-gnu" / name for name in ("libc.so.6", "ld-linux-aarch64.so.1")]
+LIBRARIES = [ARM64 / "sysroot/lib/aarch64-linux-gnu" / name for name in ("libc.so.6", "ld-linux-aarch64.so.1", "libm.so.6")]
 LIBC = "/lib/aarch64-linux-gnu/libc.so.6"
 
 
@@ -20,11 +20,11 @@ GAUGES, READER = fixture("gauges"), fixture("reader")
 each_engine = pytest.mark.parametrize("engine", ["bpf", "tracefs"])
 
 
-@pytest.fixture(scope="module")
-def booted():
-    guest = Guest("arm64", [ARM64 / "probe-static", ARM64 / "fixtures", SOURCES, *LIBRARIES], cpus=1)
+@pytest.fixture(scope="module", params=["arm64", "arm64-newest"])
+def booted(request):
+    guest = Guest(request.param, [ARM64 / "probe-static", ARM64 / "fixtures", SOURCES, *LIBRARIES], cpus=1)
     guest.sh(f"""ln -s {ARM64}/probe-static /bin/probe; mkdir -p /lib/aarch64-linux-gnu
-        cp {LIBRARIES[0]} {LIBC}; cp {LIBRARIES[1]} /lib""")
+        cp {LIBRARIES[0]} {LIBRARIES[2]} /lib/aarch64-linux-gnu; cp {LIBRARIES[1]} /lib""")
     yield guest
     guest.close()
 
@@ -194,6 +194,14 @@ def test_thread_local_variables_and_errno(arm64, variant):
     assert [json.loads(text)["fields"] for text in result.lines] == [
         {"shared": 4990, "hidden": 17, "errno": 11}, {"budget": 100, "high": 1, "errno": 2},
         {"shared": 4980, "hidden": 27, "errno": 11}, {"budget": 7, "high": 2, "errno": 9}]
+
+
+def test_a_thread_pointer_from_before_exec_gives_no_false_value(arm64):
+    """Without random addresses, that pointer leads to memory of the new program."""
+    program = fixture("threadlocal", "library")
+    hits = fields(arm64, "bpf", program, ["spend budget errno"], command=[program, program, "-"])
+    assert hits[0] in ({"budget": 100, "errno": 2}, {"budget": None, "errno": None})
+    assert hits[1:] == [{"budget": 7, "errno": 9}]
 
 
 def test_a_local_is_not_taken_for_its_thread_local_namesake(arm64):
