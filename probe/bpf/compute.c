@@ -248,12 +248,13 @@ static bool context(const struct emitter *emitter, enum value_context which, uns
 	struct task_offsets offsets = which == CONTEXT_THREAD_POINTER
 					      ? environment->task_offsets(environment->kernel)
 					      : (struct task_offsets){ -1, -1 };
+	bool may_be_stale = environment->kernel->tls.is_saved_late;
 
-	if (offsets.thread_pointer < 0)
+	if (offsets.thread_pointer < 0 || (may_be_stale && offsets.robust_list < 0))
 		return fail(
 			error,
 			"is thread-local, and this kernel has no BTF to say where it keeps a thread's pointer");
-	if (environment->kernel->tls.is_saved_late && offsets.robust_list >= 0)
+	if (may_be_stale)
 		check_thread_pointer(emitter->code, offsets, depth);
 	load_from_task(emitter->code, offsets.thread_pointer);
 	return true;

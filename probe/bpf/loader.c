@@ -105,7 +105,10 @@ static struct task_offsets task_offsets(const struct machine *kernel)
 			   : -1;
 
 	offsets.thread_pointer = task > 0 ? member_offset(btf, task, kernel->tls.task_member) : -1;
-	offsets.robust_list = task > 0 ? member_offset(btf, task, "robust_list") : -1;
+	/* Linux 7.3 has the second. */
+	offsets.robust_list = task > 0 ? MAX(member_offset(btf, task, "robust_list"),
+					     member_offset(btf, task, "futex.robust_list"))
+				       : -1;
 	btf__free(btf);
 	return offsets;
 }

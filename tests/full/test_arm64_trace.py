@@ -8,7 +8,7 @@ from harness import BUILD, SOURCES, line, marks, run, symbols
 from harness.guest import Guest
 
 ARM64 = BUILD / "arm64"
-LIBRARIES = [ARM64 / "sysroot/lib/aarch64-linux-gnu" / name for name in ("libc.so.6", "ld-linux-aarch64.so.1", "libm.so.6")]
+LIBRARIES = [ARM64 / "sysroot/lib/aarch64-linux-gnu" / name for name in ("libc.so.6", "ld-linux-aarch64.so.1")]
 LIBC = "/lib/aarch64-linux-gnu/libc.so.6"
 
 
@@ -24,7 +24,7 @@ each_engine = pytest.mark.parametrize("engine", ["bpf", "tracefs"])
 def booted(request):
     guest = Guest(request.param, [ARM64 / "probe-static", ARM64 / "fixtures", SOURCES, *LIBRARIES], cpus=1)
     guest.sh(f"""ln -s {ARM64}/probe-static /bin/probe; mkdir -p /lib/aarch64-linux-gnu
-        cp {LIBRARIES[0]} {LIBRARIES[2]} /lib/aarch64-linux-gnu; cp {LIBRARIES[1]} /lib""")
+        cp {LIBRARIES[0]} {LIBC}; cp {LIBRARIES[1]} /lib""")
     yield guest
     guest.close()
 
@@ -198,10 +198,11 @@ def test_thread_local_variables_and_errno(arm64, variant):
 
 def test_a_thread_pointer_from_before_exec_gives_no_false_value(arm64):
     """Without random addresses, that pointer leads to memory of the new program."""
-    program = fixture("threadlocal", "library")
-    hits = fields(arm64, "bpf", program, ["spend budget errno"], command=[program, program, "-"])
-    assert hits[0] in ({"budget": 100, "errno": 2}, {"budget": None, "errno": None})
-    assert hits[1:] == [{"budget": 7, "errno": 9}]
+    program = fixture("threadlocal", "O0")
+    hits = fields(arm64, "bpf", program, ["spend turn budget errno"],
+                  command=["sh", "-c", f"for run in $(seq 20); do {program} afresh; done"])
+    assert hits[1::2] == [{"turn": 1, "budget": 7, "errno": 9}] * 20
+    assert all(hit["budget"] in (100, None) and hit["errno"] in (2, None) for hit in hits[::2]), hits
 
 
 def test_a_local_is_not_taken_for_its_thread_local_namesake(arm64):
