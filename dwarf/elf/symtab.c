@@ -6,6 +6,7 @@
 #include "dwarf/base/parallel.h"
 #include "dwarf/base/region.h"
 
+#include <stdatomic.h>
 #include <wchar.h>
 
 /* A few lookups are cheaper by a scan than by sorting 100,000 symbols first. */
@@ -13,8 +14,15 @@
 #define NAME_SCANS 200
 /* So many names take longer to hash than a thread takes to start. */
 #define MANY_NAMES 20000
-/* A scan for an address keeps the symbols this near, as the next lookup is seldom far. */
-#define NEAR_BYTES (32 << 10)
+#define NAMES_AT_ONCE 8192
+/*
+ * A scan for an address keeps the symbols near it, as the next lookup is seldom far. With a byte on
+ * each side for so many symbols in the table, sorting those takes less than the scan.
+ */
+#define SYMBOLS_PER_NEAR_BYTE 4
+#define LEAST_NEAR_BYTES 4096U
+/* Each further scan reaches twice as far as the last, up to this many times. */
+#define MAX_DOUBLINGS 4U
 #define MAX_NAME_HASHED 256
 
 struct neighbours {
@@ -37,6 +45,8 @@ struct symtab {
 	size_t first_unread;
 	bool *is_read;
 	wchar_t *hashes; /* of each symbol's name, in the type that wmemchr() searches */
+	atomic_size_t next_to_hash;
+	struct parallel_task hashing;
 	GArray *by_hash; /* of struct keyed, whose item is a position */
 	GArray *by_address; /* of struct keyed: all functions */
 	GArray *near[ADDRESS_SCANS]; /* likewise: those that each scan found */
@@ -62,6 +72,8 @@ void symtab_free(struct symtab *symtab)
 {
 	if (!symtab)
 		return;
+	symtab->next_to_hash = symtab->symbols->len;
+	parallel_await(&symtab->hashing);
 	g_array_unref(symtab->symbols);
 	g_array_unref(symtab->stretches);
 	g_string_chunk_free(symtab->names);
@@ -94,6 +106,8 @@ const struct symbol *symtab_all(struct symtab *symtab, size_t *count)
 	*count = symtab->symbols->len;
 	if (symtab->first_unread == *count)
 		return all;
+	/* That thread reads the names from the table which is about to be closed. */
+	parallel_await(&symtab->hashing);
 	region_populate(all + symtab->first_unread, symtab->unread.count * sizeof(*all));
 	for (size_t i = symtab->first_unread; i < *count; i++)
 		symbol_at(symtab, i);
@@ -222,41 +236,44 @@ static wchar_t hash_name(const char *name, bool may_have_version)
 	return (wchar_t)(hash & INT32_MAX) | 1;
 }
 
-struct hashing {
-	struct symtab *symtab;
-	size_t first, end;
-};
-
+/* Two threads may share the work. */
 static void hash_names(void *data)
 {
-	const struct hashing job = *(const struct hashing *)data;
-	struct symtab *symtab = job.symtab;
+	struct symtab *symtab = data;
+	const size_t count = symtab->symbols->len;
 	const bool has_versions = symtab->unread.version_names && !symtab->unread.versions;
 
-	region_populate(symtab->hashes + job.first, (job.end - job.first) * sizeof(wchar_t));
-	for (size_t i = job.first; i < job.end; i++) {
-		__builtin_prefetch(name_at(symtab, MIN(i + 16, job.end - 1)));
-		symtab->hashes[i] =
-			hash_name(name_at(symtab, i), i >= symtab->first_unread && has_versions);
+	for (size_t first;
+	     (first = atomic_fetch_add(&symtab->next_to_hash, NAMES_AT_ONCE)) < count;) {
+		const size_t end = MIN(first + NAMES_AT_ONCE, count);
+
+		for (size_t i = first; i < end; i++) {
+			__builtin_prefetch(name_at(symtab, MIN(i + 16, end - 1)));
+			symtab->hashes[i] = hash_name(name_at(symtab, i),
+						      i >= symtab->first_unread && has_versions);
+		}
 	}
+}
+
+void symtab_hash_ahead(struct symtab *symtab)
+{
+	if (symtab->hashes)
+		return;
+	symtab->hashes = g_new(wchar_t, symtab->symbols->len + 1);
+	if (symtab->symbols->len > MANY_NAMES)
+		parallel_start(&symtab->hashing, hash_names, symtab);
 }
 
 static void prepare_names(struct symtab *symtab)
 {
 	const size_t count = symtab->symbols->len;
-	if (!symtab->hashes) {
-		symtab->hashes = g_new(wchar_t, count + 1);
 
-		struct hashing own = { symtab, 0, count > MANY_NAMES ? count / 2 : count },
-			       other = { symtab, own.end, count };
-		struct parallel_task task;
-
-		if (own.end < count)
-			parallel_start(&task, hash_names, &other);
-		hash_names(&own);
-		if (own.end < count)
-			parallel_await(&task);
-	} else if (!symtab->by_hash && symtab->name_scans++ == NAME_SCANS) {
+	if (!symtab->name_scans) {
+		symtab_hash_ahead(symtab);
+		hash_names(symtab);
+		parallel_await(&symtab->hashing);
+	}
+	if (!symtab->by_hash && symtab->name_scans++ > NAME_SCANS) {
 		symtab->by_hash = keyed_array(count);
 		for (size_t i = 0; i < count; i++)
 			g_array_index(symtab->by_hash, struct keyed, i) =
@@ -372,10 +389,14 @@ static const GArray *functions_around(struct symtab *symtab, uint64_t address)
 	for (unsigned i = 0; i < symtab->address_scans; i++)
 		if (surrounds(symtab->near[i], address))
 			return symtab->near[i];
-	if (symtab->address_scans < ADDRESS_SCANS) {
-		GArray *near = sort_functions(symtab, address - MIN(address, NEAR_BYTES),
-					      address + MIN(~address, NEAR_BYTES));
+	for (bool may_widen = true; may_widen && symtab->address_scans < ADDRESS_SCANS;) {
+		const uint64_t reach = (uint64_t)MAX(symtab->symbols->len / SYMBOLS_PER_NEAR_BYTE,
+						     LEAST_NEAR_BYTES)
+				       << MIN(symtab->address_scans, MAX_DOUBLINGS);
+		GArray *near = sort_functions(symtab, address - MIN(address, reach),
+					      address + MIN(~address, reach));
 
+		may_widen = symtab->address_scans < MAX_DOUBLINGS;
 		symtab->near[symtab->address_scans++] = near;
 		if (surrounds(near, address))
 			return near;

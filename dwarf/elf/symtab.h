@@ -30,6 +30,8 @@ GPtrArray *symtab_containing(struct symtab *symtab, const char *text);
 GPtrArray *symtab_starting_at(struct symtab *symtab, uint64_t address);
 /* A defined symbol of this name, or NULL. `count`, if not NULL, gets how many places have it. */
 const struct symbol *symtab_named(struct symtab *symtab, const char *name, unsigned *count);
+/* For a table that is complete, and will be asked for names: another thread gets it ready. */
+void symtab_hash_ahead(struct symtab *symtab);
 /* The function that holds `address`, or NULL. Without a size, one reaches to the next. */
 const struct symbol *symtab_function_at(struct symtab *symtab, uint64_t address);
 const struct symbol *symtab_data_at(struct symtab *symtab, uint64_t address);

@@ -401,6 +401,9 @@ static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 {
 	if (lookup->info && lookup->pattern->name)
 		scan_lines_ahead(lookup);
+	/* The kernel's sites are checked against its tables, and named, by way of symbols. */
+	if (lookup->binary->kind == BINARY_KERNEL)
+		symtab_hash_ahead(binary_symtab(lookup->binary));
 
 	g_autoptr(GPtrArray) candidates = candidate_symbols(lookup);
 	g_autoptr(GHashTable) superseded = bar_impostors(lookup, candidates);
@@ -481,6 +484,11 @@ static bool search_literally(struct lookup *lookup, GPtrArray *notes, GError **e
 bool search_functions(struct binary *binary, const struct instances_query *query,
 		      struct instances *found, GPtrArray *notes, GError **error)
 {
+	/* `fs/open.c` is tried as a function too, but only in Go and C++ may a name have a slash.
+	 */
+	if (binary->kind != BINARY_USER && !found->by_glob && strchr(query->name, '/'))
+		return true;
+
 	g_auto(pattern) pattern = pattern_of(binary, query->name, found->by_glob);
 	g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) verdicts = g_hash_table_new_full(NULL, NULL, NULL, g_free);

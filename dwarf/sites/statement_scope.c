@@ -70,6 +70,14 @@ static void consider(struct function *function, const struct statement *statemen
 		*best = (struct candidate){ scope, line, closeness };
 }
 
+/* Most copies that lie a little way back are ruled out by their line. */
+static bool may_win_from_afar(const struct statement *statement, const struct scope *scope,
+			      const struct candidate *best)
+{
+	return !scope->declared.line || scope->entry == statement->address ||
+	       (scope->declared.line > best->line && scope->declared.line <= statement->place.line);
+}
+
 /*
  * gcc puts the markers of several copies at one address, which the ranges of only one copy hold:
  *     line 30 (main), line 3 (get), line 4 (get), line 31 (main)      mov %eax,%edi
@@ -93,7 +101,8 @@ static struct scope *owner_of_marker(struct function *function, const GArray *st
 	for (guint i = first; i > 0 && first - i < RECENT_STATEMENTS; i--)
 		for (const GSList *each = borders[i - 1] == borders[i] ? NULL : borders[i - 1];
 		     each; each = each->next)
-			consider(function, statement, each->data, FAR, &best);
+			if (may_win_from_afar(statement, each->data, &best))
+				consider(function, statement, each->data, FAR, &best);
 	return best.scope ?: scope_instance(innermost);
 }
 
