@@ -205,11 +205,8 @@ static char *key_of_name(const char *text)
 	return g_strdup(name_key(parsed));
 }
 
-/*
- * Every site needs its unit's line table. In a large C++ program, scanning that takes as long as
- * searching the symbols, so the two go side by side.
- */
-static void scan_lines_ahead(struct lookup *lookup)
+/* A guess at the unit that has the function, or NULL. */
+static Dwarf_CU *likely_unit(struct lookup *lookup)
 {
 	g_autofree char *key = key_of_name(lookup->pattern->text);
 	g_autoptr(GArray) entries = index_functions(debuginfo_index(lookup->info), key);
@@ -219,17 +216,27 @@ static void scan_lines_ahead(struct lookup *lookup)
 			&g_array_index(entries, struct index_function, i);
 		Dwarf_Die die;
 
-		if (!pattern_may_match_linkage(lookup->pattern,
-					       debuginfo_symbol(lookup->info, entry)) ||
-		    !debuginfo_die(lookup->info, entry->die, &die) || !verdict_on(lookup, &die))
-			continue;
-
-		struct linetab *table = debuginfo_lines(lookup->info, die.cu);
-
-		if (table)
-			linetab_scan_ahead(table);
-		return;
+		if (pattern_may_match_linkage(lookup->pattern,
+					      debuginfo_symbol(lookup->info, entry)) &&
+		    debuginfo_die(lookup->info, entry->die, &die) && verdict_on(lookup, &die))
+			return die.cu;
 	}
+	return NULL;
+}
+
+/*
+ * Every site will need its unit's line table, and in the kernel a lookup of symbols by name. In a
+ * large binary each takes as long as the search itself, so other threads begin on them now.
+ */
+static void work_ahead(struct lookup *lookup)
+{
+	Dwarf_CU *unit = lookup->info && lookup->pattern->name ? likely_unit(lookup) : NULL;
+	struct linetab *table = unit ? debuginfo_lines(lookup->info, unit) : NULL;
+
+	if (table)
+		linetab_scan_ahead(table);
+	if (lookup->binary->kind == BINARY_KERNEL && (unit || !lookup->pattern->name))
+		symtab_hash_ahead(binary_symtab(lookup->binary));
 }
 
 static void search_index(struct lookup *lookup)
@@ -399,11 +406,7 @@ static GPtrArray *candidate_symbols(const struct lookup *lookup)
 
 static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 {
-	if (lookup->info && lookup->pattern->name)
-		scan_lines_ahead(lookup);
-	/* The kernel's sites are checked against its tables, and named, by way of symbols. */
-	if (lookup->binary->kind == BINARY_KERNEL)
-		symtab_hash_ahead(binary_symtab(lookup->binary));
+	work_ahead(lookup);
 
 	g_autoptr(GPtrArray) candidates = candidate_symbols(lookup);
 	g_autoptr(GHashTable) superseded = bar_impostors(lookup, candidates);
