@@ -235,7 +235,8 @@ static void work_ahead(struct lookup *lookup)
 
 	if (table)
 		linetab_scan_ahead(table);
-	if (lookup->binary->kind == BINARY_KERNEL && (unit || !lookup->pattern->name))
+	if (lookup->query->is_for_sites && lookup->binary->kind == BINARY_KERNEL &&
+	    (unit || !lookup->pattern->name))
 		symtab_hash_ahead(binary_symtab(lookup->binary));
 }
 

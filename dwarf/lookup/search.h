@@ -8,6 +8,7 @@ struct instances_query {
 	const char *file; /* where it is declared; may be NULL */
 	bool no_inlines;
 	guint enough; /* the search may stop once it has so many; 0 for no limit */
+	bool is_for_sites; /* what it takes to place those may be got ready meanwhile */
 };
 
 struct instances {

@@ -38,10 +38,12 @@ void locate_clear(struct located *located)
 	g_clear_pointer(&located->notes, g_ptr_array_unref);
 }
 
+static bool find_sites(const struct job *job, GError **error);
+
 static bool find_copies(const struct job *job, GError **error)
 {
 	struct instances_query wanted = { job->spec->name, job->spec->file, job->query->no_inlines,
-					  job->enough };
+					  job->enough, job->find == find_sites };
 
 	return instances_find(job->located->target->binary, &wanted, &job->located->copies,
 			      job->located->notes, error);
