@@ -7,14 +7,19 @@
 #include <signal.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define URETPROBE 335
 
+/* Not the child's status, which is lost if whoever started probe ignores SIGCHLD. */
+static volatile sig_atomic_t *has_passed;
+
 static void note_passage(int number G_GNUC_UNUSED)
 {
+	*has_passed = true;
 	_exit(EXIT_SUCCESS);
 }
 
@@ -38,12 +43,21 @@ static G_NORETURN void call_under_filter(void)
 
 bool uretprobe_is_filtered(void)
 {
-	static int status = -1;
-	pid_t child = status < 0 ? fork() : -1;
+	if (has_passed)
+		return !*has_passed;
+
+	void *shared = mmap(NULL, sizeof(*has_passed), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (shared == MAP_FAILED)
+		return true;
+	has_passed = shared;
+
+	pid_t child = fork();
 
 	if (child == 0)
 		call_under_filter();
 	if (child > 0)
-		TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-	return status != 0;
+		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+	return !*has_passed;
 }

@@ -14,12 +14,12 @@ struct machine {
 
 /* Some rows of one sequence, and the state from which the machine gives them again. */
 struct stretch {
-	uint64_t address; /* of its first row, or of the row before that in the sequence */
 	uint64_t sequence; /* the address at which that starts */
+	uint64_t address; /* of its first row, or of the row before that in the sequence */
 	const uint8_t *program;
 	struct line_row state;
 	uint32_t rows, first_row;
-	bool is_run;
+	bool is_first, is_run;
 };
 
 struct lineprogram {
@@ -27,7 +27,7 @@ struct lineprogram {
 	GArray *stretches; /* by sequence */
 	struct line_row *rows; /* has room for all, in that order */
 	bool is_complete;
-	bool has_overlaps; /* as of functions that the linker has folded */
+	bool has_twins; /* sequences of one address, which the linker has folded */
 };
 
 static void advance(struct machine *machine, uint64_t instructions)
@@ -157,6 +157,7 @@ static size_t scan_sequence(struct machine *machine, GArray *stretches)
 	while (cursor_left(&machine->cursor) && count <= LINEPROGRAM_MAX_ROWS) {
 		stretch.program = machine->cursor.at;
 		stretch.state = machine->row;
+		stretch.is_first = !count;
 		/* The first row tells where the sequence is. */
 		stretch.rows = count ? 0 : run(machine, NULL, 1);
 		stretch.address = machine->row.address;
@@ -199,12 +200,6 @@ static size_t scan_program(struct machine *machine, const struct elffile *file, 
 	return total;
 }
 
-static int compare_sequences(const void *a, const void *b)
-{
-	return bisect_compare(&((const struct stretch *)a)->sequence,
-			      &((const struct stretch *)b)->sequence);
-}
-
 struct lineprogram *lineprogram_scan(const struct lineheader *header, const struct elffile *file)
 {
 	struct lineprogram program = { header, g_array_new(false, false, sizeof(struct stretch)),
@@ -217,12 +212,12 @@ struct lineprogram *lineprogram_scan(const struct lineheader *header, const stru
 	if (!program.rows)
 		g_array_set_size(program.stretches, 0);
 	/* This sort is stable, so a sequence stays together and in order. */
-	g_array_sort(program.stretches, compare_sequences);
+	g_array_sort(program.stretches, bisect_compare);
 	for (guint i = 1; i < program.stretches->len; i++) {
 		struct stretch *stretch = stretch_at(program.stretches, i), *before = stretch - 1;
 
 		stretch->first_row = before->first_row + before->rows;
-		program.has_overlaps |= stretch->address <= before->address;
+		program.has_twins |= stretch->is_first && stretch->sequence == before->sequence;
 	}
 	return g_memdup2(&program, sizeof(program));
 }
@@ -239,16 +234,30 @@ bool lineprogram_is_complete(const struct lineprogram *program)
 	return program->is_complete;
 }
 
+/* By sequence first, so that one whose addresses are damaged misleads no search in the others. */
+static size_t last_stretch_before(const GArray *all, uint64_t address)
+{
+	size_t end = bisect_array(all, struct stretch, address);
+
+	if (!end)
+		return 0;
+
+	size_t first = bisect_array(all, struct stretch, stretch_at(all, end - 1)->sequence);
+	size_t before = bisect(&stretch_at(all, first)->address, end - first,
+			       sizeof(struct stretch), address);
+
+	return first + before - (before > 0);
+}
+
 const struct line_row *lineprogram_rows(struct lineprogram *program, uint64_t start, uint64_t end,
 					size_t *count)
 {
 	const GArray *all = program->stretches;
-	size_t first = program->has_overlaps ? 0 : bisect_array(all, struct stretch, start);
+	size_t first = program->has_twins ? 0 : last_stretch_before(all, start);
 
-	first -= first > 0;
 	*count = 0;
 	for (size_t i = first;
-	     i < all->len && (program->has_overlaps || stretch_at(all, i)->address < end); i++) {
+	     i < all->len && (program->has_twins || stretch_at(all, i)->address < end); i++) {
 		struct stretch *stretch = stretch_at(all, i);
 		struct machine machine = { program->header, program->header->program,
 					   stretch->state };

@@ -215,7 +215,8 @@ static void load_from_task(struct assembler *code, int offset)
 /*
  * On aarch64, until a new program is first switched out, its task has the thread pointer of the one
  * before exec(). But exec() does clear the list of robust futexes, whose head glibc then keeps just
- * below the true pointer. A pointer that is not near it is a failed read.
+ * below the true pointer. A pointer that is not near it is a failed read. A thread without a list,
+ * as under musl, cannot be checked.
  */
 static void check_thread_pointer(struct assembler *code, struct task_offsets offsets,
 				 unsigned depth)

@@ -500,6 +500,7 @@ static enum purpose purpose_of(const struct options *options)
 	case MODE_CHANGE:
 	case MODE_LIST:
 	case MODE_REFRESH:
+	case MODE_IMPORT:
 		return PURPOSE_INSTALL;
 	default:
 		return options->bootconfig ? PURPOSE_BOOT : PURPOSE_SHOW;

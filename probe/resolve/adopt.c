@@ -6,7 +6,6 @@
 #include "dwarf/vars/sdt.h"
 #include "probe/plan/raw.h"
 #include "probe/resolve/place.h"
-#include "tracefs/features.h"
 #include "tracefs/kallsyms.h"
 #include "tracefs/kernel.h"
 
@@ -73,11 +72,6 @@ static bool settle_site(struct site *site, struct plan_site *record, GError **er
 	if (record->def->is_return &&
 	    !returns_has_return_address(site->binary, site->function, record->address))
 		return fail(error, "a return probe there would overwrite the program's stack");
-	if (record->def->is_return && features_has_quirk(QUIRK_RETURN_MEETS_SECCOMP))
-		return fail(
-			error,
-			"on this kernel a return probe makes a system call, which kills a program whose seccomp filter forbids it\n"
-			"make the plan with --returns=instructions, or use Linux 6.12.14 or later");
 	/* Stripped code without unwind tables leaves only the instruction's own bytes to go by. */
 	if (!site->function)
 		return placement_check_bytes(site, error);
@@ -112,6 +106,23 @@ static bool check_site(struct binary *binary, struct plan_site *record, GError *
 	if (record->def->semaphore && !is_semaphore_of(binary, record))
 		return fail(error, "no marker has the definition's semaphore");
 	return check_instruction(binary, record, error);
+}
+
+bool adopt_check_seccomp(const struct plan_event *event, const struct query *query, GError **error)
+{
+	for (guint i = 0; !query->force && i < event->sites->len; i++) {
+		const struct event_def *def =
+			((const struct plan_site *)event->sites->pdata[i])->def;
+
+		if (def->kind == EVENT_UPROBE && def->is_return &&
+		    place_return_options(query).meets_seccomp)
+			return fail(
+				error,
+				"%s:%s is a return probe, which on this kernel kills a program whose seccomp filter forbids its system call\n"
+				"make it again with --returns=instructions, or take it all the same with -f",
+				event->group, event->name);
+	}
+	return true;
 }
 
 bool adopt_for_binary(struct target *target, struct plan_event *event, GError **error)

@@ -8,5 +8,7 @@
 bool adopt_for_binary(struct target *target, struct plan_event *event, GError **error);
 /* For an event that is to be added: whether this kernel fetches its arguments truly. */
 bool adopt_check_loads(struct binary *binary, const struct plan_event *event, GError **error);
+/* For an event that was not resolved here and now: see QUIRK_RETURN_MEETS_SECCOMP. */
+bool adopt_check_seccomp(const struct plan_event *event, const struct query *query, GError **error);
 /* As adopt_for_binary(), for the running kernel or a module, which need no file. */
 bool adopt_for_kernel(struct plan_event *event, GError **error);

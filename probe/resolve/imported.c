@@ -50,6 +50,7 @@ static bool adopt(struct targets *targets, const struct request *request, struct
 	struct target *target = imported_target(targets, request, event, error);
 
 	return target && adopt_for_binary(target, event, error) &&
+	       adopt_check_seccomp(event, targets->query, error) &&
 	       (targets->query->purpose == PURPOSE_TRACE ||
 		adopt_check_loads(target->binary, event, error));
 }

@@ -175,6 +175,7 @@ static bool fit(struct target *target, const struct query *query, struct plan_ev
 			    event->group, event->name);
 	if (event->binary.kind == TARGET_USER)
 		return adopt_for_binary(target, event, error) &&
+		       adopt_check_seccomp(event, query, error) &&
 		       (query->purpose == PURPOSE_TRACE ||
 			adopt_check_loads(target->binary, event, error));
 	return !target->is_running_kernel || adopt_for_kernel(event, error);

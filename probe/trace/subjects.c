@@ -2,6 +2,7 @@
 
 #include "dwarf/base/failure.h"
 #include "probe/install/installed.h"
+#include "probe/resolve/adopt.h"
 #include "probe/resolve/imported.h"
 #include "probe/resolve/saved.h"
 #include "probe/resolve/target.h"
@@ -101,6 +102,8 @@ static bool add_event(struct subjects *subjects, struct targets *targets,
 			"%s was overwritten after %s:%s was added, so enabling that could corrupt its code\n"
 			"`probe --refresh` moves it to the new file",
 			probe->binary.path, group, name);
+	if (probe && !adopt_check_seccomp(probe, targets->query, error))
+		return false;
 	if (probe && add_copy(subjects, targets, probe))
 		return true;
 

@@ -178,6 +178,30 @@ static void test_part_of_long_sequences(void)
 	}
 }
 
+static void test_a_sequence_that_goes_backwards(void)
+{
+	g_auto(sample) dwarf;
+	g_auto(view) opened;
+	GByteArray *lines = begin_table(&dwarf);
+	size_t count;
+
+	for (uint64_t start = SAMPLE_CODE; start < SAMPLE_CODE + 40; start += 10) {
+		set_address(lines, start);
+		SAMPLE_PUT(lines, DW_LNS_copy, SPECIAL(1, 1));
+		for (unsigned i = 0; start == SAMPLE_CODE + 30 && i < 2000; i++) {
+			set_address(lines, 1);
+			SAMPLE_PUT(lines, DW_LNS_copy);
+		}
+		SAMPLE_PUT(lines, END_SEQUENCE);
+	}
+
+	const struct line_row *rows = linetab_rows_around(
+		open_table(&dwarf, &opened), SAMPLE_CODE + 10, SAMPLE_CODE + 20, &count);
+	g_autofree char *found = rows_within(rows, count, 0, UINT64_MAX);
+
+	g_assert_cmpstr(found, ==, "0.0:1:0s 1.0:2:0s 10.0:1:0s 11.0:2:0s ");
+}
+
 static void test_paths(void)
 {
 	g_auto(sample) dwarf;
@@ -205,6 +229,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/linetab/sequences", test_sequences);
 	g_test_add_func("/linetab/unfinished-sequence", test_unfinished_sequence);
 	g_test_add_func("/linetab/part-of-long-sequences", test_part_of_long_sequences);
+	g_test_add_func("/linetab/a-sequence-that-goes-backwards",
+			test_a_sequence_that_goes_backwards);
 	g_test_add_func("/linetab/paths", test_paths);
 	return g_test_run();
 }

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from harness import fixture, probe
+from harness import file_offset, fixture, probe, symbols
 
 RING, CONFINED = fixture("ring"), fixture("confined")
 
@@ -94,12 +94,16 @@ def test_no_return_probe_where_seccomp_would_see_its_system_call(guest, kernel):
     guest.sh(f"{as_faulty} -x {CONFINED} 'measure%return r=$retval'")
     kinds = {text[0] for text in guest.definitions()}
     assert guest.values(str(CONFINED), "r") == [7]
-    tail_call, plan, forced = (guest.run(f"{as_faulty} {words}") for words in (
-        f"-x {CONFINED} relay%return", "--import plan", f"-x {CONFINED} --returns=kernel unknown%return"))
+    guest.sh(f"echo 'r:other/tool {CONFINED}:{file_offset(CONFINED, symbols(CONFINED)['unknown']):#x}' >>$T/dynamic_events")
+    tail_call, plan, installed, chosen, forced = (guest.run(f"trap '' CHLD; {as_faulty} {words}") for words in (
+        f"-x {CONFINED} relay%return", "--import plan", "--trace other:tool -- true",
+        f"-x {CONFINED} --returns=kernel unknown%return", "-f --trace other:tool -- true"))
+    forced.ok()
     if kernel in ("5.10", "6.1"):
         assert kinds == {"p"}
         tail_call.refused("tail call.*seccomp.*--returns=kernel")
         plan.refused("seccomp.*--returns=instructions")
-        forced.ok().says("warning.*seccomp")
+        installed.refused("other:tool.*seccomp")
+        chosen.ok().says("warning.*seccomp")
     else:
-        assert kinds == {"r"} and "seccomp" not in tail_call.ok().err + plan.ok().err + forced.ok().err
+        assert kinds == {"r"} and not any("seccomp" in each.ok().err for each in (tail_call, plan, installed, chosen))
