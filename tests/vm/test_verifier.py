@@ -49,16 +49,20 @@ def pointers_to_follow(sites):
     return {pointer for spec, pointer in asked.items() if spec not in refused}
 
 
-def arrays_of_pointers(sites):
-    """-V lists an array of no known length, since its elements can be recorded, with the type of a pointer."""
+def unsized_arrays(sites):
+    """-V lists an array as a pointer, and so also one of no known length, of which only elements can be recorded.
+    That is one which -D does not take whole, but at an index that no declared size allows."""
     asked = {f"{address} x={each['name']}": (address, each["name"]) for address, variables in sites
-             for each in variables if each["type"].endswith("**")}
-    return {asked[spec] for spec, reason in refusals(LIBC, list(asked)).items() if "add an index" in reason}
+             for each in variables if each["type"].endswith("*")}
+    far = {f"{spec}[100000]:x8": asked[spec] for spec, reason in refusals(LIBC, list(asked)).items()
+           if "cannot be recorded whole" in reason}
+    refused = refusals(LIBC, list(far))
+    return {array for spec, array in far.items() if spec not in refused}
 
 
 def test_every_variable_at_sampled_sites(guest):
     sites = sampled_sites()
-    followed, unsized = pointers_to_follow(sites), arrays_of_pointers(sites)
+    followed, unsized = pointers_to_follow(sites), unsized_arrays(sites)
     words, strings = [], 0
     for number, (address, variables) in enumerate(sites):
         names = [each["name"] + "[0]" * ((address, each["name"]) in unsized) for each in variables]
