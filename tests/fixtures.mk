@@ -187,6 +187,7 @@ flags.coroutine := -std=c++20
 $(call fixture,coroutine,coroutine.cc,$(UNOPTIMISED) gcc-O2 clang-O2 symtab)
 $(call fixture,wrapper,wrapper.go wrapper_amd64.s,go-package)
 $(call fixture,tank,tank.go,go)
+$(call fixture,closures,closures.go closures_range.go,go-package)
 $(call fixture,harbour,harbour.go,go go-noopt go-pie)
 $(call fixture,quay,harbour.go,go-stripped go-stripped-pie go-stripped-cgo go-stripped-aarch64)
 $(call fixture,results,results.go,go go-noopt go-aarch64 go-stripped)

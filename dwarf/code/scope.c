@@ -103,6 +103,8 @@ static void read_scope(struct scopes *scopes, Dwarf_Die *die, enum scope_kind ki
 				 .parent = parent,
 				 .position = scopes->all->len,
 				 .depth = parent ? parent->depth + 1 : 0,
+				 .inline_depth = (parent ? parent->inline_depth : 0) +
+						 (kind == SCOPE_INLINED),
 				 .ranges = g_array_new(false, false, sizeof(struct range)) };
 	g_ptr_array_add(scopes->all, scope);
 	g_hash_table_insert(scopes->by_die, die->addr, scope);
@@ -178,6 +180,17 @@ struct scope *scope_of_die(const struct scopes *scopes, const Dwarf_Die *die)
 	return g_hash_table_lookup(scopes->by_die, die->addr);
 }
 
+/*
+ * Go makes every inlined copy a child of its caller, beside the blocks. The instructions of a
+ * closure are in the ranges of both, and a block may well be deeper.
+ */
+static bool is_further_in(const struct scope *scope, const struct scope *other)
+{
+	return scope->inline_depth == other->inline_depth
+		       ? scope->depth > other->depth
+		       : scope->inline_depth > other->inline_depth;
+}
+
 struct scope *scope_at(const struct scopes *scopes, uint64_t address)
 {
 	struct scope *innermost = scopes->all->pdata[0];
@@ -186,7 +199,7 @@ struct scope *scope_at(const struct scopes *scopes, uint64_t address)
 	     i = stretch_at(scopes, i)->enclosing) {
 		const struct stretch *stretch = stretch_at(scopes, i);
 
-		if (address < stretch->range.end && stretch->scope->depth > innermost->depth)
+		if (address < stretch->range.end && is_further_in(stretch->scope, innermost))
 			innermost = stretch->scope;
 	}
 	return innermost;

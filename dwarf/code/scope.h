@@ -16,6 +16,7 @@ struct scope {
 	const void *origin; /* the same for all copies of one function */
 	struct scope *parent;
 	unsigned depth;
+	unsigned inline_depth; /* the same, counting only inlined copies */
 	guint position; /* in scope_list() */
 	GArray *ranges; /* of struct range: sorted, and none empty */
 	uint64_t entry; /* DW_AT_entry_pc, else where its first range starts; 0 without code */

@@ -1,6 +1,7 @@
 #include "dwarf/sites/listing.h"
 
 #include "dwarf/base/progress.h"
+#include "dwarf/code/closure.h"
 #include "dwarf/lookup/fold.h"
 #include "dwarf/lookup/pattern.h"
 #include "dwarf/sites/entry_sites.h"
@@ -239,7 +240,8 @@ static GPtrArray *statements_within(const struct listing *listing, GHashTable *s
 		if (statement && statement->place.line >= span.first &&
 		    statement->place.line <= span.last &&
 		    place_same_file(statement->place.file, listing->file) &&
-		    (!scopes || g_hash_table_contains(scopes, statement->owner)))
+		    (!scopes || g_hash_table_contains(scopes, statement->owner) ||
+		     closure_is_in(statement->owner, listing->function)))
 			g_ptr_array_add(within, statement);
 	}
 	return within;
@@ -467,6 +469,39 @@ static const char *doubt_about(const struct listing *listing, const GPtrArray *s
 		       ?: exactness_calls_of_binary(listing->binary);
 }
 
+/*
+ * The lines of a Go function take in those of its closures. One closure may be both inlined and a
+ * function of its own, so its line is looked for in the whole file.
+ */
+static bool add_closure_sites(const struct listing *listing, unsigned line, GPtrArray *sites,
+			      GError **error)
+{
+	const struct function_instance *copy = listing->copies->pdata[0];
+	g_autoptr(GPtrArray) files =
+		function_language(copy->function)->has_own_compiler
+			? listing_of_files(listing->binary, listing->file->path, NULL)
+			: NULL;
+	g_autoptr(GPtrArray) found = site_array();
+	g_autoptr(GError) failure = NULL;
+	bool is_closure = false;
+
+	for (guint i = 0; files && !failure && i < files->len; i++)
+		if (place_same_file(((struct listing *)files->pdata[i])->file, listing->file))
+			listing_add_sites(files->pdata[i], line, found, &failure);
+	for (guint i = 0; i < found->len; i++) {
+		struct scope *scope = ((struct site *)found->pdata[i])->scope;
+
+		is_closure |= scope && closure_is_in(scope_instance(scope), listing->function);
+	}
+	if (is_closure && failure) {
+		g_propagate_error(error, g_steal_pointer(&failure));
+		return false;
+	}
+	if (is_closure)
+		g_ptr_array_extend_and_steal(sites, g_steal_pointer(&found));
+	return true;
+}
+
 bool listing_add_sites(const struct listing *listing, unsigned line, GPtrArray *sites,
 		       GError **error)
 {
@@ -486,6 +521,8 @@ bool listing_add_sites(const struct listing *listing, unsigned line, GPtrArray *
 		return fail(error,
 			    "no code was found for line %u of %s, but its line table is damaged",
 			    line, listing->file->name);
+	if (sites->len == before && listing->function)
+		return add_closure_sites(listing, line, sites, error);
 	site_merge_twins(sites, before);
 	site_doubt(sites, before, doubt_about(listing, sites, before));
 	return true;

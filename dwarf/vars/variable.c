@@ -2,6 +2,7 @@
 
 #include "dwarf/arch/abi.h"
 #include "dwarf/base/closest.h"
+#include "dwarf/code/closure.h"
 #include "dwarf/lang/access.h"
 #include "dwarf/types/btf.h"
 #include "dwarf/types/dietype.h"
@@ -43,6 +44,7 @@ struct collection {
 	const struct site *site;
 	GPtrArray *variables; /* without their values */
 	GHashTable *by_name;
+	unsigned closure_line; /* once the search has left a closure for the scopes around it */
 };
 
 static bool named_like_parameter(Dwarf_Die *function, Dwarf_Die *variable)
@@ -56,6 +58,11 @@ static bool named_like_parameter(Dwarf_Die *function, Dwarf_Die *variable)
 	return false;
 }
 
+static uint64_t declared_line(Dwarf_Die *die)
+{
+	return die_number(die, DW_AT_decl_line);
+}
+
 static bool is_declared_later(const struct site *site, Dwarf_Die *die)
 {
 	bool is_at_entry = site->role == SITE_ENTRY || site->role == SITE_INLINED;
@@ -63,7 +70,7 @@ static bool is_declared_later(const struct site *site, Dwarf_Die *die)
 	if (is_at_entry && dwarf_tag(die) == DW_TAG_variable)
 		return location_is_static(die) && !die_is_from_gcc(die) && site->scope &&
 		       named_like_parameter(&site->scope->die, die);
-	return site->line && die_number(die, DW_AT_decl_line) > site->line;
+	return site->line && declared_line(die) > site->line;
 }
 
 /* clang moves the statics of blocks up to their function, so where such a one's scope ends is lost.
@@ -77,32 +84,68 @@ static bool is_hoisted_rival(const struct site *site, struct variable *first,
 	    die_is_from_gcc(second))
 		return false;
 
-	bool second_is_later =
-		die_number(second, DW_AT_decl_line) > die_number(&first->die, DW_AT_decl_line);
+	bool second_is_later = declared_line(second) > declared_line(&first->die);
 
 	return location_is_static(second_is_later ? second : &first->die) &&
 	       (second_is_later || first->scope == scope);
 }
 
+/* Go describes no blocks in an inlined copy, so where the scope of a variable ends is lost. */
+static bool is_flattened_rival(const struct site *site, struct variable *first,
+			       const struct scope *scope, Dwarf_Die *second)
+{
+	return scope && first->scope->kind == SCOPE_INLINED &&
+	       die_language(second)->has_own_compiler &&
+	       declared_line(&first->die) != declared_line(second) &&
+	       !is_declared_later(site, &first->die) && !is_declared_later(site, second) &&
+	       (dwarf_tag(&first->die) == DW_TAG_variable ||
+		(first->scope == scope && site->role != SITE_INLINED));
+}
+
+/* No block ends between a declaration and the next line. */
+static bool is_just_declared(const struct site *site, Dwarf_Die *die)
+{
+	return site->line == declared_line(die) + 1;
+}
+
+/* Whether `die` takes the name from a variable that was found first. */
+static bool takes_over(const struct site *site, struct variable *first, const struct scope *scope,
+		       Dwarf_Die *die)
+{
+	if (is_hoisted_rival(site, first, scope, die)) {
+		first->why_ambiguous =
+			"is ambiguous: a block has a static of that name, and the debug info does not say where the block ends";
+		return false;
+	}
+	/* A name hides others only from its declaration on. */
+	if (!is_flattened_rival(site, first, scope, die))
+		return is_declared_later(site, &first->die) && !is_declared_later(site, die);
+	if (is_just_declared(site, &first->die))
+		return false;
+
+	bool is_certain = first->scope == scope && is_just_declared(site, die);
+
+	first->why_ambiguous =
+		is_certain
+			? NULL
+			: "is ambiguous: two variables have that name, and the debug info has no blocks for an inlined function";
+	return is_certain;
+}
+
 static void collect_die(struct collection *found, struct scope *scope, Dwarf_Die *die)
 {
 	const char *name = scope ? scope_variable_name(scope, die) : die_name(die);
-	bool is_parameter = dwarf_tag(die) == DW_TAG_formal_parameter;
+	bool is_parameter = dwarf_tag(die) == DW_TAG_formal_parameter && !found->closure_line;
 
-	if (!name || !*name)
+	if (!name || !*name ||
+	    (scope && found->closure_line && declared_line(die) > found->closure_line))
 		return;
 	/* Go names a variable that has moved to the heap `&name`, and gives its address. */
 	name += name[0] == '&';
 
 	struct variable *hiding = g_hash_table_lookup(found->by_name, name);
 
-	if (hiding && is_hoisted_rival(found->site, hiding, scope, die)) {
-		hiding->is_ambiguous = true;
-		return;
-	}
-	/* A name hides others only from its declaration on. */
-	if (hiding &&
-	    (!is_declared_later(found->site, &hiding->die) || is_declared_later(found->site, die)))
+	if (hiding && !takes_over(found->site, hiding, scope, die))
 		return;
 
 	struct variable *variable = hiding ?: variable_add(found->variables, name, NULL, false);
@@ -116,7 +159,9 @@ static void collect_die(struct collection *found, struct scope *scope, Dwarf_Die
 static void collect_locals(struct collection *found)
 {
 	for (struct scope *scope = found->site->scope; scope;
-	     scope = scope->kind == SCOPE_BLOCK ? scope->parent : NULL) {
+	     scope = scope->kind == SCOPE_BLOCK ? scope->parent
+						: closure_surroundings(found->site->function, scope,
+								       &found->closure_line)) {
 		GArray *dies = scope_variables(scope);
 
 		for (guint i = 0; i < dies->len; i++)
@@ -128,11 +173,9 @@ static struct value *evaluate(const struct site *site, struct variable *variable
 {
 	Dwarf_Die *die = &variable->die;
 
-	if (variable->is_ambiguous)
-		return value_typed(
-			value_unavailable(
-				"is ambiguous: a block has a static of that name, and the debug info does not say where the block ends"),
-			dietype_of(site->binary, die));
+	if (variable->why_ambiguous)
+		return value_typed(value_unavailable("%s", variable->why_ambiguous),
+				   dietype_of(site->binary, die));
 	if (!variable->scope ||
 	    (dwarf_tag(die) == DW_TAG_variable && !dwarf_hasattr_integrate(die, DW_AT_location)))
 		return global_of_declaration(site, die);
@@ -201,7 +244,7 @@ static GPtrArray *visible(const struct site *site, bool with_globals, GError **e
 
 	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GArray) globals = with_globals ? global_list(site) : NULL;
-	struct collection found = { site, variable_array(), by_name };
+	struct collection found = { site, variable_array(), by_name, 0 };
 
 	collect_locals(&found);
 	for (guint i = 0; globals && i < globals->len; i++)

@@ -12,7 +12,7 @@ struct variable {
 	/* Private. */
 	Dwarf_Die die;
 	struct scope *scope;
-	bool is_ambiguous;
+	const char *why_ambiguous;
 };
 
 /* Fails if no DWARF says which variables the site has. */

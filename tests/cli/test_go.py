@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from harness import elf, fixture, probe, run, sites, variants
+from harness import elf, fixture, line, probe, run, sites, variants
 
 QUAY, RESULTS = fixture("quay", "go-stripped"), fixture("results", "go")
 ENTRIES = ["main.sound", "main.Berth.Size", "main.(*Ship).Load", "main.larger", "main.log", "main.spin",
@@ -184,3 +184,15 @@ def test_refusals(binary, spec, reason):
 
 def test_results_take_no_name():
     probe("-x", RESULTS, "-D", "main.named%return all=$results").refused("neither a name nor a type", status=2)
+
+
+def test_the_body_of_a_loop_over_a_function_is_part_of_its_own():
+    binary = fixture("closures", "go-package")
+    if "main.walk" not in probe("-x", binary, "-F", "main.*").lines:
+        pytest.skip("Go has such loops from 1.23 on")
+    body, after = (line("closures_range.go", mark) for mark in ("body", "after"))
+    [inside], [outside] = (places(binary, [f"{place} i"]) for place in (body, after))
+    assert places(binary, ["main.walk:3 i"]) == [inside]
+    # The iterator, which calls the body, has an `i` too.
+    assert inside.split()[1] == outside.split()[1]
+    assert re.search(r"^ +3 +\s+note\(n, i\)", probe("-x", binary, "-L", "main.walk").out, re.M)
