@@ -6,10 +6,19 @@
 
 #include "dwarf/code/function.h"
 
-/* Whether `instance` is written in the function of this name, at any depth. */
+/* The line that a closure starts on is one of these. Before 1.21 Go does not say which. */
+struct closure_start {
+	unsigned earliest, latest;
+};
+
+bool closure_is(struct scope *instance);
+/* Whether `instance` is a closure in the function of this name, at any depth. */
 bool closure_is_in(struct scope *instance, const char *function);
 /*
- * The scope that an inlined closure is written in, and at which `line`. NULL for any other scope,
- * and where that one is not among the closure's callers.
+ * The scope that an inlined closure is written in. NULL for any other scope, and where that one is
+ * not among the closure's callers.
  */
-struct scope *closure_surroundings(struct function *function, struct scope *copy, unsigned *line);
+struct scope *closure_surroundings(struct function *function, struct scope *copy,
+				   struct closure_start *start);
+/* How much of the name of a Go function is its package, with the dot. */
+size_t closure_package_length(const char *function);

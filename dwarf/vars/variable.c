@@ -2,7 +2,6 @@
 
 #include "dwarf/arch/abi.h"
 #include "dwarf/base/closest.h"
-#include "dwarf/code/closure.h"
 #include "dwarf/lang/access.h"
 #include "dwarf/types/btf.h"
 #include "dwarf/types/dietype.h"
@@ -11,6 +10,7 @@
 #include "dwarf/vars/location.h"
 #include "dwarf/vars/member.h"
 #include "dwarf/vars/tls.h"
+#include "dwarf/vars/visibility.h"
 
 #include <string.h>
 
@@ -40,141 +40,13 @@ struct variable *variable_add(GPtrArray *variables, const char *name, struct val
 	return variable;
 }
 
-struct collection {
-	const struct site *site;
-	GPtrArray *variables; /* without their values */
-	GHashTable *by_name;
-	unsigned closure_line; /* once the search has left a closure for the scopes around it */
-};
-
-static bool named_like_parameter(Dwarf_Die *function, Dwarf_Die *variable)
-{
-	Dwarf_Die origin = die_origin(function);
-
-	die_for_each_child(child, &origin)
-		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
-		    g_strcmp0(die_name(&child), die_name(variable)) == 0)
-			return true;
-	return false;
-}
-
-static uint64_t declared_line(Dwarf_Die *die)
-{
-	return die_number(die, DW_AT_decl_line);
-}
-
-static bool is_declared_later(const struct site *site, Dwarf_Die *die)
-{
-	bool is_at_entry = site->role == SITE_ENTRY || site->role == SITE_INLINED;
-
-	if (is_at_entry && dwarf_tag(die) == DW_TAG_variable)
-		return location_is_static(die) && !die_is_from_gcc(die) && site->scope &&
-		       named_like_parameter(&site->scope->die, die);
-	return site->line && declared_line(die) > site->line;
-}
-
-/* clang moves the statics of blocks up to their function, so where such a one's scope ends is lost.
- */
-static bool is_hoisted_rival(const struct site *site, struct variable *first,
-			     const struct scope *scope, Dwarf_Die *second)
-{
-	if (!scope || scope->kind == SCOPE_BLOCK ||
-	    die_origin(&first->die).addr == die_origin(second).addr ||
-	    is_declared_later(site, &first->die) || is_declared_later(site, second) ||
-	    die_is_from_gcc(second))
-		return false;
-
-	bool second_is_later = declared_line(second) > declared_line(&first->die);
-
-	return location_is_static(second_is_later ? second : &first->die) &&
-	       (second_is_later || first->scope == scope);
-}
-
-/* Go describes no blocks in an inlined copy, so where the scope of a variable ends is lost. */
-static bool is_flattened_rival(const struct site *site, struct variable *first,
-			       const struct scope *scope, Dwarf_Die *second)
-{
-	return scope && first->scope->kind == SCOPE_INLINED &&
-	       die_language(second)->has_own_compiler &&
-	       declared_line(&first->die) != declared_line(second) &&
-	       !is_declared_later(site, &first->die) && !is_declared_later(site, second) &&
-	       (dwarf_tag(&first->die) == DW_TAG_variable ||
-		(first->scope == scope && site->role != SITE_INLINED));
-}
-
-/* No block ends between a declaration and the next line. */
-static bool is_just_declared(const struct site *site, Dwarf_Die *die)
-{
-	return site->line == declared_line(die) + 1;
-}
-
-/* Whether `die` takes the name from a variable that was found first. */
-static bool takes_over(const struct site *site, struct variable *first, const struct scope *scope,
-		       Dwarf_Die *die)
-{
-	if (is_hoisted_rival(site, first, scope, die)) {
-		first->why_ambiguous =
-			"is ambiguous: a block has a static of that name, and the debug info does not say where the block ends";
-		return false;
-	}
-	/* A name hides others only from its declaration on. */
-	if (!is_flattened_rival(site, first, scope, die))
-		return is_declared_later(site, &first->die) && !is_declared_later(site, die);
-	if (is_just_declared(site, &first->die))
-		return false;
-
-	bool is_certain = first->scope == scope && is_just_declared(site, die);
-
-	first->why_ambiguous =
-		is_certain
-			? NULL
-			: "is ambiguous: two variables have that name, and the debug info has no blocks for an inlined function";
-	return is_certain;
-}
-
-static void collect_die(struct collection *found, struct scope *scope, Dwarf_Die *die)
-{
-	const char *name = scope ? scope_variable_name(scope, die) : die_name(die);
-	bool is_parameter = dwarf_tag(die) == DW_TAG_formal_parameter && !found->closure_line;
-
-	if (!name || !*name ||
-	    (scope && found->closure_line && declared_line(die) > found->closure_line))
-		return;
-	/* Go names a variable that has moved to the heap `&name`, and gives its address. */
-	name += name[0] == '&';
-
-	struct variable *hiding = g_hash_table_lookup(found->by_name, name);
-
-	if (hiding && !takes_over(found->site, hiding, scope, die))
-		return;
-
-	struct variable *variable = hiding ?: variable_add(found->variables, name, NULL, false);
-
-	variable->is_parameter = is_parameter && !die_flag(die, DW_AT_variable_parameter);
-	variable->die = *die;
-	variable->scope = scope;
-	g_hash_table_insert(found->by_name, variable->name, variable);
-}
-
-static void collect_locals(struct collection *found)
-{
-	for (struct scope *scope = found->site->scope; scope;
-	     scope = scope->kind == SCOPE_BLOCK ? scope->parent
-						: closure_surroundings(found->site->function, scope,
-								       &found->closure_line)) {
-		GArray *dies = scope_variables(scope);
-
-		for (guint i = 0; i < dies->len; i++)
-			collect_die(found, scope, &g_array_index(dies, Dwarf_Die, i));
-	}
-}
-
 static struct value *evaluate(const struct site *site, struct variable *variable)
 {
 	Dwarf_Die *die = &variable->die;
+	const char *why = visibility_why_ambiguous(site, variable);
 
-	if (variable->why_ambiguous)
-		return value_typed(value_unavailable("%s", variable->why_ambiguous),
+	if (why)
+		return value_typed(value_unavailable("is ambiguous: %s", why),
 				   dietype_of(site->binary, die));
 	if (!variable->scope ||
 	    (dwarf_tag(die) == DW_TAG_variable && !dwarf_hasattr_integrate(die, DW_AT_location)))
@@ -242,14 +114,7 @@ static GPtrArray *visible(const struct site *site, bool with_globals, GError **e
 	if (!variable_check_described(site, error))
 		return NULL;
 
-	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-	g_autoptr(GArray) globals = with_globals ? global_list(site) : NULL;
-	struct collection found = { site, variable_array(), by_name, 0 };
-
-	collect_locals(&found);
-	for (guint i = 0; globals && i < globals->len; i++)
-		collect_die(&found, NULL, &g_array_index(globals, Dwarf_Die, i));
-	return found.variables;
+	return visibility_collect(site, with_globals);
 }
 
 /* Takes over `found`. Each twin's debug info may hold only on its own way to the site. */
@@ -330,6 +195,18 @@ static struct value *in_enclosing_scopes(const struct site *site, const char *na
 	return found;
 }
 
+static struct value *global_unless_captured(const struct site *site, const char *name)
+{
+	g_autoptr(value) global = global_find(site, name);
+
+	if (!global || strchr(name, '.') || visibility_is_complete(site))
+		return g_steal_pointer(&global);
+	return value_typed(
+		value_unavailable(
+			"is ambiguous: the debug info does not say what this closure captures; name a global with its package"),
+		global->type);
+}
+
 static struct value *outside_function(const struct site *site, const GPtrArray *locals,
 				      const char *name)
 {
@@ -338,7 +215,7 @@ static struct value *outside_function(const struct site *site, const GPtrArray *
 		object && die_flag(&object->die, DW_AT_artificial) ? evaluate(site, object) : NULL;
 	struct value *member = self ? member_find(site, self, name, NULL) : NULL;
 
-	return member ?: !site->scope ? NULL : in_enclosing_scopes(site, name) ?: global_find(site, name);
+	return member ?: !site->scope ? NULL : in_enclosing_scopes(site, name) ?: global_unless_captured(site, name);
 }
 
 static void explain_unknown(const struct site *site, const GPtrArray *locals, const char *name,
@@ -380,7 +257,8 @@ struct value *variable_find(const struct site *site, const char *name, GError **
 	if (local && local->value)
 		return value_ref(local->value);
 
-	bool is_in_scope = local && (local->is_parameter || !is_declared_later(site, &local->die));
+	bool is_in_scope =
+		local && (local->is_parameter || !visibility_is_declared_later(site, &local->die));
 	struct value *outer = is_in_scope ? NULL : outside_function(site, locals, name);
 
 	if (!outer && !local && error)

@@ -12,7 +12,8 @@ struct variable {
 	/* Private. */
 	Dwarf_Die die;
 	struct scope *scope;
-	const char *why_ambiguous;
+	const char *why_doubtful; /* whether the site is in its scope */
+	bool has_rival; /* which the name would then mean */
 };
 
 /* Fails if no DWARF says which variables the site has. */
