@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness import file_offset, fixture, line, probe, symbols
+from harness import as_linux, file_offset, fixture, line, probe, symbols
 
 EXCLUSIVE = fixture("exclusive", "aarch64")
 REDZONE = fixture("redzone")
@@ -20,8 +20,8 @@ def instructions(binary, function):
     return {int(offset): (mnemonic, mark == "!") for mark, offset, mnemonic in found}
 
 
-def offset_in(binary, function, spec):
-    [text] = probe("-x", binary, "-D", spec).lines
+def offset_in(binary, function, spec, **options):
+    [text] = probe("-x", binary, "-D", spec, **options).lines
     return int(re.search(r":(0x\w+)", text)[1], 16) - file_offset(binary, symbols(binary)[function])
 
 
@@ -47,11 +47,20 @@ def test_disasm_marks(binary, function, marked):
     (REDZONE, "opens_with_nop", "opens_with_nop", 5),
     (REDZONE, "opens_with_nop", "opens_with_nop%return", 5),
     (REDZONE, "keeps_local", "keeps_local+5", 10),
-    (REDZONE, "cornered", "cornered+5", 5),
     (TEXTREL, "lookup", "lookup", 10),
 ], ids=named)
 def test_where_a_site_goes(binary, function, spec, offset):
     assert offset_in(binary, function, spec) == offset
+
+
+@pytest.mark.parametrize("release", ["6.17.13", "7.2.0"])
+def test_a_nop_that_a_site_cannot_leave_is_kept_where_it_is_harmless(release):
+    assert offset_in(REDZONE, "cornered", "cornered+5", env=as_linux(release)) == 5
+
+
+@pytest.mark.parametrize("release", ["6.18.0", "7.1.9"])
+def test_a_nop_that_a_site_cannot_leave_is_refused_where_it_becomes_a_call(release):
+    probe("-x", REDZONE, "-D", "cornered+5", env=as_linux(release)).refused("five-byte nop")
 
 
 @pytest.mark.parametrize("function,mark", [("account", "atomic"), ("triple", "inside")])

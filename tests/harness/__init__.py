@@ -80,6 +80,12 @@ def fixture(program, variant="gcc-O2"):
     return FIXTURES / program / variant / program
 
 
+def as_linux(release):
+    """An environment in which the kernel seems to be of this release, whichever the host runs."""
+    return {"LD_PRELOAD": fixture("saboteur", "preload"), "SABOTAGE_RELEASE": release,
+            "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"}
+
+
 def variants(program):
     return sorted(folder.name for folder in (FIXTURES / program).iterdir())
 
