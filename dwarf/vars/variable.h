@@ -1,20 +1,7 @@
 /* The variables that a site can see, whether DWARF or BTF describes them. */
 #pragma once
 
-#include "dwarf/sites/site.h"
-#include "dwarf/values/value.h"
-
-struct variable {
-	char *name;
-	struct value *value; /* typed, and possibly unavailable */
-	bool is_parameter;
-
-	/* Private. */
-	Dwarf_Die die;
-	struct scope *scope;
-	const char *why_doubtful; /* whether the site is in its scope */
-	bool has_rival; /* which the name would then mean */
-};
+#include "dwarf/vars/variable_array.h"
 
 /* Fails if no DWARF says which variables the site has. */
 bool variable_check_described(const struct site *site, GError **error);
@@ -30,8 +17,3 @@ bool variable_is_constant_text(struct variable *variable);
 typedef bool (*variable_judge)(const struct site *site, const struct value *value, void *data);
 GArray *variable_ranges(const struct site *site, const struct variable *variable,
 			variable_judge accepts, void *data);
-
-/* For those who describe variables by other means. `variable_add` takes over `value`. */
-GPtrArray *variable_array(void);
-struct variable *variable_add(GPtrArray *variables, const char *name, struct value *value,
-			      bool is_parameter);

@@ -1,7 +1,7 @@
 /* Which declaration a name means at a site. */
 #pragma once
 
-#include "dwarf/vars/variable.h"
+#include "dwarf/vars/variable_array.h"
 
 /* As variable_list(), without the values. The site has a scope. */
 GPtrArray *visibility_collect(const struct site *site, bool with_globals);
