@@ -46,7 +46,7 @@ static const struct {
 /* A quirk lasts from `since` up to `fixed`, or in a stable series up to its backport. */
 static const struct {
 	unsigned since, fixed;
-	unsigned backports[2];
+	unsigned backports[6];
 } quirks[] = {
 	/*
 	 * parse_probe_arg() in kernel/trace/trace_probe.c keeps a stack of
@@ -63,9 +63,10 @@ static const struct {
 				      { VERSION(6, 1, 178), VERSION(6, 12, 97) } },
 	/*
 	 * A uprobe on a five-byte nop becomes a call, from "uprobes/x86: Add support to optimize
-	 * uprobes". Later kernels take a ten-byte nop instead, and step over the red zone.
+	 * uprobes". That overwrites the red zone up to 554ba38456da, and can crash a forked child
+	 * up to d9a48e77f6fe.
 	 */
-	[QUIRK_NOP_BECOMES_CALL] = { VERSION(6, 18, 0), VERSION(7, 2, 0), { 0 } },
+	[QUIRK_NOP_BECOMES_CALL] = { VERSION(6, 18, 0), VERSION(7, 3, 0), { 0 } },
 	/*
 	 * PERF_MAX_TRACE_SIZE is 2,048 bytes, and a larger record is a warning in the kernel's log,
 	 * up to "tracing: Increase PERF_MAX_TRACE_SIZE to handle Sentinel1 and docker together".
@@ -80,6 +81,16 @@ static const struct {
 	[QUIRK_RETURN_MEETS_SECCOMP] = { VERSION(6, 11, 0),
 					 VERSION(6, 14, 0),
 					 { VERSION(6, 12, 14) } },
+	/*
+	 * A fetch that runs off the end of a mapping keeps the bytes before that. In 6.1.196,
+	 * process_fetch_insn_bottom() clears them. The other stable series are expected to follow,
+	 * so each counts as changed after the last release that was seen to keep them.
+	 */
+	[QUIRK_KEEPS_PARTIAL_LOAD] = { 0,
+				       VERSION(7, 3, 9),
+				       { VERSION(5, 10, 224), VERSION(5, 15, 0), VERSION(6, 1, 196),
+					 VERSION(6, 6, 0), VERSION(6, 12, 123),
+					 VERSION(6, 18, 16) } },
 };
 
 static unsigned parse_version(const char *text)

@@ -34,6 +34,7 @@ enum quirk {
 	QUIRK_NOP_BECOMES_CALL,
 	QUIRK_SMALL_PERF_RECORDS,
 	QUIRK_RETURN_MEETS_SECCOMP,
+	QUIRK_KEEPS_PARTIAL_LOAD,
 };
 
 /* Needs tracefs. The error names what is missing, and the kernel that has it. */

@@ -137,3 +137,19 @@ bool kernel_is_init_text(uint64_t address)
 	return is_between(address, "_sinittext", "_einittext") ||
 	       is_between(address, "__init_begin", "__init_end");
 }
+
+/* Documentation/arch/x86/shstk.rst. The first CPU answers for all, and reading on takes long. */
+bool kernel_allows_shadow_stacks(void)
+{
+	FILE *file = fopen("/proc/cpuinfo", "re");
+	g_autofree char *line = NULL;
+	size_t size = 0;
+	bool is_allowed = false;
+
+	if (!file)
+		return false;
+	while (!is_allowed && getline(&line, &size, file) > 1)
+		is_allowed = g_str_has_prefix(line, "flags") && strstr(line, " user_shstk");
+	(void)fclose(file);
+	return is_allowed;
+}

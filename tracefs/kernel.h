@@ -13,6 +13,8 @@ char *kernel_build_id(const char *module);
 bool kernel_module_loaded(const char *module);
 /* Whether lockdown is at `confidentiality`, which forbids probes. */
 bool kernel_locked_down(void);
+/* Whether it, and the processor, let a program have a shadow stack. */
+bool kernel_allows_shadow_stacks(void);
 
 /* These take run-time addresses, and say false for what this user may not know. */
 /* The list is in debugfs, so it is unknown where that is not mounted. */

@@ -28,6 +28,20 @@ static void close_ring(void *data)
 	g_free(ring);
 }
 
+static void explain(const struct perfring *ring, GError **error)
+{
+	int cause = errno;
+	const char *remedy = "";
+
+	if (ring->fd >= 0 && cause == EPERM)
+		remedy =
+			"\nit must be locked in memory: give probe CAP_IPC_LOCK, or raise `ulimit -l`";
+	else if (cause == EPERM || cause == EACCES)
+		remedy = "\nrun probe as root, and in a container with CAP_SYS_ADMIN";
+	g_set_error(error, REFUSAL, REFUSAL_OTHER, "cannot open a perf buffer on CPU %d: %s%s",
+		    ring->cpu, g_strerror(cause), remedy);
+}
+
 GPtrArray *perfring_open_all(struct perf_event_attr attributes, size_t size, GError **error)
 {
 	g_autoptr(GPtrArray) rings = g_ptr_array_new_with_free_func(close_ring);
@@ -50,9 +64,7 @@ GPtrArray *perfring_open_all(struct perf_event_attr attributes, size_t size, GEr
 			ring.page = mmap(NULL, size + getpagesize(), PROT_READ | PROT_WRITE,
 					 MAP_SHARED, ring.fd, 0);
 		if (ring.page == MAP_FAILED)
-			g_set_error(error, REFUSAL, REFUSAL_OTHER,
-				    "cannot open a perf buffer on CPU %d: %s", cpu,
-				    g_strerror(errno));
+			explain(&ring, error);
 		ring.copy = g_byte_array_new();
 		g_ptr_array_add(rings, g_memdup2(&ring, sizeof(ring)));
 		if (ring.page == MAP_FAILED)

@@ -88,7 +88,8 @@ bool tracefile_exists(const char *name)
 {
 	g_autofree char *path = tracefile_path(name);
 
-	return access(path, F_OK) == 0;
+	/* Plain access(2) would go by the real user, and leave out this process's capabilities. */
+	return faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) == 0 || errno != ENOENT;
 }
 
 static bool refuse_errno(const char *action, const char *name, GError **error)

@@ -190,6 +190,23 @@ static uint64_t plt_slot(struct bytes stub, uint64_t address)
 	return 0;
 }
 
+/* `b` and `bl` count instructions, in 26 bits. */
+static uint64_t branch_target(struct bytes code, uint64_t address)
+{
+	uint32_t word = word_at(code, 0);
+
+	return is(word, 0x7c000000, 0x14000000) ? address + ((int32_t)(word << 6) >> 4) : 0;
+}
+
+/* `br` */
+static struct value *jump_destination(const struct machine *machine G_GNUC_UNUSED,
+				      struct bytes code)
+{
+	uint32_t word = word_at(code, 0);
+
+	return is(word, 0xfffffc1f, 0xd61f0000) ? value_register(word >> 5 & 31) : NULL;
+}
+
 /* A struct result has a register of its own, x8, for its address. */
 static struct value *place_parameter(const struct machine *machine, const struct signature *call)
 {
@@ -227,6 +244,7 @@ const struct machine aarch64_machine = {
 	.frame_pointer = FRAME_POINTER,
 	.link_register = LINK_REGISTER,
 	.signal_frame = { { rt_sigreturn, sizeof(rt_sigreturn) }, .offset = 312, .count = 33 },
+	.preserved_registers = 0x7ffU << 19, /* x19 to x29 */
 	.argument_count = 8,
 	.arguments = { 0, 1, 2, 3, 4, 5, 6, 7 },
 	.place_parameter = place_parameter,
@@ -253,6 +271,8 @@ const struct machine aarch64_machine = {
 		       .system_calls = "svc" },
 	.classify = classify,
 	.finds_all_returns = true,
+	.branch_target = branch_target,
+	.jump_destination = jump_destination,
 	.uprobe_obstacle = uprobe_obstacle,
 	.kprobe_obstacle = kprobe_obstacle,
 	.register_operand = register_operand,

@@ -42,7 +42,6 @@ struct insn {
 	bool is_repeated : 1; /* x86's `rep stos`: a probe fires for each element */
 	bool loads_exclusive : 1; /* a load-linked */
 	bool stores_exclusive : 1; /* a store-conditional */
-	bool names_red_zone : 1; /* has an operand below the stack pointer */
 	bool names_stack_slot : 1;
 	bool stores_to_stack : 1; /* by way of the stack pointer */
 	bool copies_link_register : 1; /* to anywhere but the stack */

@@ -71,6 +71,7 @@ struct machine {
 
 	/* The C calling convention. Both operations return NULL where it does not tell. */
 	unsigned return_register;
+	uint32_t preserved_registers; /* callee-saved, a bit for each; without the stack pointer */
 	unsigned argument_count;
 	uint8_t arguments[MACHINE_MAX_ARGUMENT_REGISTERS];
 	bool has_parameter_save_area; /* in the caller's frame, for the callee to fill */
@@ -127,8 +128,14 @@ struct machine {
 			 struct insn *insn);
 	bool finds_all_returns; /* FLOW_RETURN and tail calls are told from other jumps */
 	bool finds_all_references; /* `reference` and `loads_pointer` are filled in */
-	/* The target, if `code` could start with a direct call or jump. Else 0. */
+	bool finds_result_reads; /* `reads_result` is */
+	/* If `code` could start with a call or jump: its target, or the GOT slot with that. Else 0.
+	 */
 	uint64_t (*branch_target)(struct bytes code, uint64_t address);
+	/* Not 0 when the conditional jump that `code` starts with is taken. Both may give NULL. */
+	struct value *(*branch_condition)(struct bytes code);
+	/* Where the indirect jump goes. */
+	struct value *(*jump_destination)(const struct machine *machine, struct bytes code);
 	/* Whether any bytes of `code`, taken for an instruction, would jump to `target`. */
 	bool (*may_jump_to)(struct bytes code, uint64_t address, uint64_t target);
 

@@ -11,6 +11,7 @@
 #define CALL 0xe8
 #define JUMP 0xe9
 #define SHORT_JUMP 0xeb
+#define INDIRECT 0xff
 #define ENDBR_PREFIX 0xf3
 
 static int64_t displacement(const uint8_t *bytes)
@@ -31,16 +32,61 @@ static uint64_t plt_slot(struct bytes stub, uint64_t address)
 	return jump && end <= stub.size ? address + end + displacement(jump + 2) : 0;
 }
 
+/* Of a conditional jump, 7x with one byte of displacement or 0f 8x with four: that x. Else -1. */
+static int condition_code(struct bytes code)
+{
+	if (code.size >= 2 && code.data[0] >> 4 == 7)
+		return code.data[0] & 15;
+	if (code.size >= 6 && code.data[0] == 0x0f && code.data[1] >> 4 == 8)
+		return code.data[1] & 15;
+	return -1;
+}
+
 static uint64_t branch_target(struct bytes code, uint64_t address)
 {
-	if (code.size >= 2 && code.data[0] == SHORT_JUMP)
+	if (code.size >= 2 && (code.data[0] == SHORT_JUMP || code.data[0] >> 4 == 7))
 		return address + 2 + (int8_t)code.data[1];
 	if (code.size >= 5 && (code.data[0] == CALL || code.data[0] == JUMP))
 		return address + 5 + displacement(code.data + 1);
+	/* `call *SLOT(%rip)` and `jmp *SLOT(%rip)` have the layout of a long conditional jump. */
+	if (condition_code(code) >= 0 || (code.size >= 6 && code.data[0] == INDIRECT &&
+					  (code.data[1] == 0x15 || code.data[1] == 0x25)))
+		return address + 6 + displacement(code.data + 2);
 	return 0;
 }
 
-/* A conditional jump is 7x and one byte of displacement, or 0f 8x and four. */
+static struct value *flag(unsigned bit)
+{
+	return value_bits(value_kernel_name("%flags"), bit, 1);
+}
+
+/* The conditions come in pairs, the odd one being the opposite: Intel SDM, volume 1, table B-1. */
+static struct value *branch_condition(struct bytes code)
+{
+	enum {
+		CARRY = 0,
+		PARITY = 2,
+		ZERO = 6,
+		SIGN = 7,
+		OVERFLOW = 11
+	};
+	static const uint8_t first_flags[] = { OVERFLOW, CARRY,	 ZERO, CARRY,
+					       SIGN,	 PARITY, SIGN, SIGN };
+	const int below_or_equal = 3, less = 6, less_or_equal = 7;
+	int condition = condition_code(code), pair = condition / 2;
+
+	if (condition < 0)
+		return NULL;
+
+	struct value *holds = flag(first_flags[pair]);
+
+	if (pair == less || pair == less_or_equal)
+		holds = value_operate(OP_XOR, holds, flag(OVERFLOW));
+	if (pair == below_or_equal || pair == less_or_equal)
+		holds = value_operate(OP_OR, holds, flag(ZERO));
+	return value_operate(OP_XOR, holds, value_constant(condition & 1));
+}
+
 static bool may_jump_to(struct bytes code, uint64_t address, uint64_t target)
 {
 	for (size_t end = 2; end <= code.size; end++) {
@@ -98,7 +144,9 @@ static const char *const i386_names[] = { "ax", "cx", "dx", "bx", "sp", "bp", "s
 	.classify = x86_insn_classify, .finds_all_returns = true, .branch_target = branch_target,  \
 	.uprobe_obstacle = x86_insn_uprobe_obstacle, .opens_with_ftrace = opens_with_ftrace,       \
 	.marker_nop = { (const uint8_t *)"\x90", 1 }, .marks_immediates = true,                    \
-	.register_operand = register_operand, .may_jump_to = may_jump_to
+	.register_operand = register_operand, .may_jump_to = may_jump_to,                          \
+	.finds_result_reads = true, .branch_condition = branch_condition,                          \
+	.jump_destination = x86_insn_jump_destination
 
 /* `test %al,%al`: the caller of a variadic function puts the number of vector arguments there. */
 static bool tests_vector_count(struct bytes code)
@@ -133,6 +181,7 @@ const struct machine x86_64_machine = {
 			  40,
 			  sizeof(sigcontext),
 			  sigcontext },
+	.preserved_registers = 1U << 3 | 1U << 6 | 0xfU << 12, /* %rbx, %rbp, %r12 to %r15 */
 	.argument_count = 6,
 	.arguments = { 5, 4, 1, 2, 8, 9 },
 	.place_parameter = x86_sysv_parameter,
@@ -164,6 +213,7 @@ const struct machine i386_machine = {
 			      .others = "flags cs ss ds es fs gs orig_ax" },
 	.stack_pointer = 4,
 	.entry_cfa_offset = 4,
+	.preserved_registers = 1U << 3 | 7U << 5, /* %ebx, %ebp, %esi, %edi */
 	.place_parameter = place_i386_parameter,
 	.capstone = { true, true, CS_ARCH_X86, CS_MODE_32 },
 	.objdump_name = "i386",

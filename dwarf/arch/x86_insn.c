@@ -105,9 +105,12 @@ static void read_stack_use(const struct machine *machine, const char *mnemonic,
 		insn->slot_offset = (int32_t)g_ascii_strtoll(memory, NULL, 0);
 	}
 	insn->stores_to_stack = insn->writes_memory && base == stack_pointer;
-	insn->loads_stack_pointer =
-		insn_is_listed(mnemonic, "mov movl movq xchg*") && source != frame_pointer &&
-		x86_insn_register(machine, insn_last_operand(operands)) == stack_pointer;
+	if (x86_insn_register(machine, insn_last_operand(operands)) != stack_pointer)
+		return;
+	if (insn_is_listed(mnemonic, "lea leal leaq"))
+		insn->loads_stack_pointer = base != stack_pointer && base != frame_pointer;
+	else if (insn_is_listed(mnemonic, "mov movl movq xchg* pop popl popq"))
+		insn->loads_stack_pointer = source != frame_pointer;
 }
 
 static bool has_scale(const char *operands, char scale)
@@ -132,7 +135,6 @@ void x86_insn_classify(const struct machine *machine, const char *mnemonic, cons
 				       x86_insn_register(machine, insn_last_operand(operands))) &&
 			     (result < insn_last_operand(operands) ||
 			      !insn_is_listed(mnemonic, "mov* lea* set*") || strchr(result, ')'));
-	insn->names_red_zone = strstr(operands, "(%rsp") && strstr(operands, "-");
 	if (!insn->target)
 		read_reference(operands, insn);
 	read_effects(machine, mnemonic, operands, insn);
@@ -190,6 +192,55 @@ static size_t operand_length(const uint8_t *modrm, size_t room)
 	if (has_sib && room > 1)
 		base = modrm[1] & 7;
 	return 1 + has_sib + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
+}
+
+static struct value *encoded_register(const struct machine *machine, unsigned encoding)
+{
+	static const uint8_t on_x86_64[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
+
+	return value_register(machine->word_size == 8 && encoding < 8 ? on_x86_64[encoding]
+								      : encoding);
+}
+
+/* `jmp *%rax`, `jmp *8(%rax)` or `jmp *8(%rax,%rdx,8)`: a REX prefix, ff, and a ModR/M byte. */
+struct value *x86_insn_jump_destination(const struct machine *machine, struct bytes code)
+{
+	uint8_t rex = code.size && code.data[0] >> 4 == 4 ? code.data[0] : 0;
+	size_t start = rex ? 2 : 1;
+
+	if (code.size <= start || code.data[start - 1] != 0xff)
+		return NULL;
+
+	const uint8_t *modrm = code.data + start;
+	size_t length = operand_length(modrm, code.size - start);
+	unsigned mode = modrm[0] >> 6, high_base = rex & 1 ? 8 : 0;
+	bool has_sib = (modrm[0] & 7) == 4;
+
+	if (length > code.size - start)
+		return NULL;
+	if (mode == 3)
+		return encoded_register(machine, high_base + (modrm[0] & 7));
+
+	unsigned base = modrm[has_sib] & 7;
+	unsigned index = has_sib ? (rex & 2 ? 8 : 0) + (modrm[1] >> 3 & 7) : 4;
+	size_t offset_size = length - 1 - has_sib;
+	uint64_t offset = machine_read(machine, modrm + 1 + has_sib, offset_size);
+
+	/* It has no base, and is relative to the next instruction or absolute. */
+	if (mode == 0 && base == 5 && !has_sib)
+		return NULL;
+
+	struct value *address = mode == 0 && base == 5
+					? value_constant(0)
+					: encoded_register(machine, high_base + base);
+
+	if (index != 4)
+		address =
+			value_operate(OP_ADD, address,
+				      value_operate(OP_SHIFT_LEFT, encoded_register(machine, index),
+						    value_constant(modrm[1] >> 6)));
+	return value_load(value_add(address, offset_size == 1 ? (int8_t)offset : (int32_t)offset),
+			  machine->word_size);
 }
 
 /*

@@ -19,6 +19,8 @@ struct binary {
 	struct elffile *file; /* NULL for a kernel or module that is known only by its symbols */
 	struct search search;
 	char *btf_path, *base_btf_path; /* where to turn without DWARF; may be NULL */
+	bool may_have_shadow_stack; /* in a process that the probes will be in; its user sets this
+				     */
 
 	/* Private to this layer. */
 	struct elffile *debug, *alt, *mini;

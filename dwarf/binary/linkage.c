@@ -210,6 +210,16 @@ const char *linkage_callee(struct binary *binary, const struct insn *insn)
 	return NULL;
 }
 
+uint64_t linkage_likely_target(struct binary *binary, const struct insn *insn)
+{
+	const char *name = linkage_callee(binary, insn);
+	const struct symbol *own = name ? symtab_named(binary_symtab(binary), name, NULL) : NULL;
+
+	if (own && own->kind == SYMBOL_FUNCTION && own->is_global)
+		return own->address;
+	return linkage_target(binary, insn);
+}
+
 bool linkage_is_stub(struct binary *binary, uint64_t address)
 {
 	const struct section *section = elffile_section_at(binary->file, address);

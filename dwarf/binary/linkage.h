@@ -23,6 +23,8 @@ char *linkage_provider(struct binary *binary, const char *symbol);
 char *linkage_find_library(const char *root, const char *name);
 /* Where a call or jump goes within the binary, directly or through a slot. Or 0. */
 uint64_t linkage_target(struct binary *binary, const struct insn *insn);
+/* The same, and through a stub to the binary's own definition, which another file may override. */
+uint64_t linkage_likely_target(struct binary *binary, const struct insn *insn);
 
 /* Whether it is a program, and not a library. */
 bool linkage_is_program(const struct binary *binary);

@@ -30,16 +30,19 @@ static bool has_unreached_code(const struct function *function, const struct cfg
 	return false;
 }
 
-static bool is_tail_call(struct function *function, const struct cfg *code, const struct insn *jump)
+static enum exit_kind kind_of_jump(struct function *function, const struct cfg *code,
+				   const struct insn *jump)
 {
 	struct binary *binary = function->binary;
 
-	if (jump->flow != FLOW_JUMP ||
-	    (binary->machine->has_cfi_in_epilogues &&
-	     unwind_stack_at(binary, jump->address) == STACK_NOT_AS_CALLED))
-		return false;
-	return linkage_target(binary, jump) || linkage_callee(binary, jump) ||
-	       !has_unreached_code(function, code);
+	if (binary->machine->has_cfi_in_epilogues &&
+	    unwind_stack_at(binary, jump->address) == STACK_NOT_AS_CALLED)
+		return EXIT_OTHER;
+	if (jump->flow == FLOW_JUMP &&
+	    (linkage_target(binary, jump) || linkage_callee(binary, jump) ||
+	     !has_unreached_code(function, code)))
+		return EXIT_TAIL_CALL;
+	return EXIT_CONDITIONAL;
 }
 
 /* A stub leads to whichever definition the dynamic linker picks. */
@@ -72,7 +75,7 @@ static void add_running_on(struct function *function, const struct cfg *code, GA
 	g_array_append_vals(exits, &(struct exit){ EXIT_OTHER, function, last, target }, 1);
 }
 
-GArray *exits_of(struct function *function)
+static GArray *own_exits(struct function *function)
 {
 	struct binary *binary = function->binary;
 	struct cfg *code = binary->machine->finds_all_returns ? function_cfg(function) : NULL;
@@ -90,8 +93,7 @@ GArray *exits_of(struct function *function)
 			return NULL;
 		if (cfg_leaves(code, i)) {
 			exit.target = target_in_binary(binary, insn);
-			exit.kind =
-				is_tail_call(function, code, insn) ? EXIT_TAIL_CALL : EXIT_OTHER;
+			exit.kind = kind_of_jump(function, code, insn);
 		} else if (insn->flow != FLOW_RETURN) {
 			continue;
 		}
@@ -101,6 +103,109 @@ GArray *exits_of(struct function *function)
 	}
 	add_running_on(function, code, exits);
 	return g_steal_pointer(&exits);
+}
+
+static bool jumps_into(const GArray *exits, const struct function *function)
+{
+	for (guint i = 0; i < exits->len; i++) {
+		uint64_t target = g_array_index(exits, struct exit, i).target;
+
+		if (target != function->entry && function_holds(function, target))
+			return true;
+	}
+	return false;
+}
+
+/* The exits of `other`, if that runs in the frame of `function` or comes back into it. Else NULL.
+ */
+static GArray *exits_of_part(struct function *function, struct function *other, uint64_t target)
+{
+	g_autoptr(GArray) exits = other && !other->root ? own_exits(other) : NULL;
+
+	if (!exits)
+		return NULL;
+
+	uint64_t start = other->symbol && other->role != ROLE_COLD ? other->entry : target;
+
+	if (unwind_stack_at(other->binary, start) == STACK_NOT_AS_CALLED ||
+	    jumps_into(exits, function))
+		return g_steal_pointer(&exits);
+	return NULL;
+}
+
+static bool is_in_any(const GPtrArray *functions, uint64_t address)
+{
+	for (guint i = 0; i < functions->len; i++)
+		if (function_holds(functions->pdata[i], address))
+			return true;
+	return false;
+}
+
+GArray *exits_of(struct function *function)
+{
+	GArray *exits = own_exits(function);
+
+	/* DWARF gives all the ranges of a function. */
+	if (!exits || function->root)
+		return exits;
+
+	g_autoptr(GPtrArray) parts = g_ptr_array_new();
+
+	g_ptr_array_add(parts, function);
+	for (guint i = 0; i < exits->len && parts->len < MAX_FUNCTIONS_FOLLOWED; i++) {
+		uint64_t target = g_array_index(exits, struct exit, i).target;
+		struct function *other = target && !is_in_any(parts, target)
+						 ? function_at(function->binary, target)
+						 : NULL;
+		g_autoptr(GArray) further = exits_of_part(function, other, target);
+
+		if (!further)
+			continue;
+		g_ptr_array_add(parts, other);
+		g_array_append_vals(exits, further->data, further->len);
+	}
+	for (guint left = exits->len; left--;) {
+		uint64_t target = g_array_index(exits, struct exit, left).target;
+
+		if (target != function->entry && is_in_any(parts, target))
+			g_array_remove_index(exits, left);
+	}
+	return exits;
+}
+
+/* Takes over `address`. A jump to the function's own entry leaves it too, and is a new call. */
+static struct value *is_outside(const struct function *function, struct value *address)
+{
+	g_autoptr(value) target = address;
+	struct value *inside = value_constant(0);
+
+	for (guint i = 0; i < function->ranges->len; i++) {
+		struct range range = g_array_index(function->ranges, struct range, i);
+		uint64_t before = range.start - (range.start != function->entry);
+		struct value *is_within = value_operate(
+			OP_AND, value_operate(OP_LESS, value_address(before), value_ref(target)),
+			value_operate(OP_LESS, value_ref(target), value_address(range.end)));
+
+		inside = value_operate(OP_OR, inside, is_within);
+	}
+	return value_operate(OP_EQUAL, inside, value_constant(0));
+}
+
+struct value *exits_condition(const struct exit *exit)
+{
+	struct binary *binary = exit->function->binary;
+	const struct machine *machine = binary->machine;
+	struct bytes code = binary_bytes_at(binary, exit->insn->address);
+
+	if (exit->insn->flow == FLOW_BRANCH)
+		return machine->branch_condition ? machine->branch_condition(code) : NULL;
+
+	struct value *destination = machine->jump_destination(machine, code);
+
+	/* A `switch` takes no single pointer at a fixed address, so such a jump always leaves. */
+	if (!destination && exit->insn->reference)
+		return value_constant(1);
+	return destination ? is_outside(exit->function, destination) : NULL;
 }
 
 static bool ends_the_program(const struct exit *exit)
@@ -159,6 +264,14 @@ bool exits_ends_no_call(const struct continuation *continuation)
 {
 	return !continuation->lost_at.insn && !continuation->returns->len &&
 	       !continuation->reenters;
+}
+
+bool exits_never_returns(const struct exit *jump)
+{
+	g_auto(continuation) continuation = { 0 };
+
+	exits_follow(jump, &continuation);
+	return exits_ends_no_call(&continuation);
 }
 
 void exits_clear_continuation(struct continuation *continuation)

@@ -65,6 +65,29 @@ bool unwind_frame_rule(struct binary *binary, uint64_t address, struct frame_rul
 	return frame && read_rule(frame, rule);
 }
 
+/* libdw gives a rule as an expression that starts with DW_OP_call_frame_cfa. */
+struct saved_register unwind_saved_register(struct binary *binary, uint64_t address, unsigned reg)
+{
+	g_autofree Dwarf_Frame *frame = unwind_frame_at(binary, address);
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	if (!frame || dwarf_frame_register(frame, (int)reg, room, &ops, &count) || !count ||
+	    count > 2)
+		return (struct saved_register){ .place = SAVED_NOWHERE };
+
+	const Dwarf_Op *last = &ops[count - 1];
+
+	if (last->atom == DW_OP_regx)
+		return (struct saved_register){ SAVED_IN_REGISTER, last->number, 0 };
+	if (last->atom == DW_OP_plus_uconst)
+		return (struct saved_register){ SAVED_AT_CFA, 0, (int64_t)last->number };
+	if (last->atom >= DW_OP_breg0 && last->atom <= DW_OP_breg31)
+		return (struct saved_register){ SAVED_AT_REGISTER, last->atom - DW_OP_breg0,
+						(int64_t)last->number };
+	return (struct saved_register){ .place = SAVED_NOWHERE };
+}
+
 /* The outermost frame has an undefined return address: DWARF 5, 6.4.4. */
 static bool has_caller(const struct machine *machine, Dwarf_Frame *frame)
 {

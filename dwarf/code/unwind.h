@@ -15,6 +15,21 @@ struct frame_rule {
 Dwarf_Frame *unwind_frame_at(struct binary *binary, uint64_t address);
 bool unwind_frame_rule(struct binary *binary, uint64_t address, struct frame_rule *rule);
 
+/* Where a function keeps the value that a register had when it was called. */
+struct saved_register {
+	enum {
+		SAVED_NOWHERE,
+		SAVED_IN_REGISTER,
+		SAVED_AT_CFA,
+		SAVED_AT_REGISTER
+	} place;
+	uint64_t reg;
+	int64_t offset;
+};
+
+/* SAVED_NOWHERE means that it is still in that register, as far as the tables tell. */
+struct saved_register unwind_saved_register(struct binary *binary, uint64_t address, unsigned reg);
+
 enum stack_state {
 	STACK_UNKNOWN,
 	STACK_AS_CALLED, /* as a call leaves it: no frame, and a return address */

@@ -48,6 +48,7 @@ struct language {
 	/* Types. */
 	bool has_type_keywords; /* `struct item` */
 	bool has_nontrivial_classes; /* which are passed by their address */
+	bool has_moves; /* any object that is passed by value is handed over, with what it owns */
 	bool has_function_values; /* a subroutine type is a pointer */
 	int64_t first_index; /* of an array that does not give its lower bound */
 	bool is_column_major; /* the elements along an array's first index are neighbours */

@@ -112,6 +112,7 @@ const struct language rust_language = {
 	.has_namespaces = true,
 	.has_one_definition = true,
 	.has_exceptions = true,
+	.has_moves = true,
 	.has_overflow_handler = true,
 	.indexing = indexing,
 	.read_sequence = rust_library_sequence,

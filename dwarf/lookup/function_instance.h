@@ -10,7 +10,8 @@ struct function_instance {
 	char *folded_with; /* another function that has the same entry, or NULL */
 	bool continues; /* only goes on with a call that another copy has begun */
 	bool is_ifunc_choice; /* found as one of the implementations of an IFUNC */
-	bool lacks_inlined_copies; /* the function has some, which the query has left out */
+	/* Why the inlined copies that the function has are left out, as a clause; or NULL. */
+	const char *lacks_inlined_copies;
 };
 
 bool function_instance_is_inlined(const struct function_instance *instance);

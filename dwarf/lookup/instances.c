@@ -81,7 +81,8 @@ static void leave_out_inlined(GPtrArray *all)
 	for (guint i = 0; i < all->len; i++) {
 		struct function_instance *copy = all->pdata[i];
 
-		copy->lacks_inlined_copies = g_hash_table_contains(inlined, copy->name);
+		if (g_hash_table_contains(inlined, copy->name))
+			copy->lacks_inlined_copies = "--no-inlines leaves out its inlined calls";
 	}
 	keep_if(all, is_out_of_line, NULL);
 }

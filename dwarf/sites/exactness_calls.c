@@ -230,7 +230,7 @@ const char *exactness_calls_of_lookup(const GPtrArray *instances)
 		if (instance->is_ifunc_choice)
 			return "it is an IFUNC, whose implementations may be called by other names too";
 		if (instance->lacks_inlined_copies)
-			return "--no-inlines leaves out its inlined calls";
+			return instance->lacks_inlined_copies;
 	}
 	return NULL;
 }

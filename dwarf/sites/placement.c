@@ -1,44 +1,25 @@
 #include "dwarf/sites/placement.h"
 
-#include "dwarf/binary/linkage.h"
+#include "dwarf/binary/kernel_patched.h"
 #include "dwarf/binary/textrel.h"
 #include "dwarf/code/atomic.h"
-#include "dwarf/sites/kernel_patched.h"
 
 #include <inttypes.h>
 
 #define MAX_STEPS 64
 
 /*
- * Linux 6.18 to 7.1 turn a uprobe on a five-byte nop into a call (arch_uprobe_optimize()). That
+ * Linux 6.18 to 7.2 turn a uprobe on a five-byte nop into a call (arch_uprobe_optimize()). That
  * pushes onto the 128 bytes below the stack pointer, where a leaf function keeps its locals:
  *     mov %rdi,-8(%rsp); nopl 0(%rax,%rax); mov -8(%rsp),%rax
+ * In any function it can also crash a forked child. 7.3 fixes both (554ba38456da, d9a48e77f6fe).
  * Definitions travel between machines, so a site moves off such a nop whichever kernel runs here.
- * One that cannot move stays, with `may_clobber_red_zone` for the caller to judge.
+ * One that cannot move stays, with `is_on_wide_nop` for the caller to judge.
  */
 static bool may_push(struct binary *binary, uint64_t address)
 {
 	return binary->kind == BINARY_USER && binary->machine->uprobe_may_push &&
 	       binary->machine->uprobe_may_push(binary_bytes_at(binary, address));
-}
-
-/* Compilers use the red zone only in a function that makes no call, that of -pg aside. */
-static bool may_use_red_zone(struct function *function, const struct cfg *code)
-{
-	bool calls = false;
-
-	for (guint i = 0; i < cfg_count(code); i++) {
-		const struct insn *insn = cfg_insn(code, i);
-		const char *callee = insn->flow == FLOW_CALL && !calls
-					     ? linkage_callee(function->binary, insn)
-					     : NULL;
-
-		if (insn->names_red_zone)
-			return true;
-		calls |= insn->flow == FLOW_CALL &&
-			 !insn_is_listed(callee ?: "", "mcount _mcount __fentry__");
-	}
-	return !calls;
 }
 
 static const char *firm_obstacle(struct binary *binary, const struct insn *insn)
@@ -57,6 +38,13 @@ static const char *firm_obstacle(struct binary *binary, const struct insn *insn)
 	 */
 	if (is_user && insn->is_system_call)
 		return "is a system call, which can kill or hang the program under a probe";
+	/*
+	 * The kernel makes a probed call itself, and pushes nothing onto the shadow stack. The
+	 * callee's `ret` then faults, before "x86/uprobes: Keep shadow stack in sync for emulated
+	 * CALLs".
+	 */
+	if (binary->may_have_shadow_stack && insn->flow == FLOW_CALL)
+		return "is a call, where a probe kills a process that has a shadow stack";
 	if (is_user && textrel_patches(binary, insn->address, insn->size))
 		return "is patched by the dynamic linker, and a probe would run it as it is in the file";
 	if (!is_user && machine->has_relative_patch_tables &&
@@ -67,10 +55,9 @@ static const char *firm_obstacle(struct binary *binary, const struct insn *insn)
 
 const char *placement_obstacle(struct binary *binary, const struct insn *insn)
 {
-	return firm_obstacle(binary, insn)
-		       ?: may_push(binary, insn->address)
-			  ? "is a five-byte nop, where a probe overwrites the program's locals on Linux 6.18 to 7.1"
-			  : NULL;
+	const char *obstacle = firm_obstacle(binary, insn);
+
+	return !obstacle && may_push(binary, insn->address) ? PLACEMENT_WIDE_NOP : obstacle;
 }
 
 static void pass_over(struct site *site, const struct insn *insn)
@@ -159,6 +146,20 @@ static unsigned loss(const struct site *site)
 	return __builtin_popcount(site->changed_registers) + (site->changed_memory ? 8 : 0);
 }
 
+/* The sites of returns and tail calls know their call by these registers. */
+static bool keeps_call(const struct site *site)
+{
+	const struct machine *machine = site->binary->machine;
+	uint32_t needed = 1U << machine->stack_pointer;
+
+	if (site_role_is_of_tail_call(site->role))
+		needed |= machine->preserved_registers |
+			  (machine->link_register ? 1U << machine->link_register : 0);
+	else if (site->role != SITE_RETURN)
+		return true;
+	return !(site->changed_registers & needed);
+}
+
 static bool move_either_way(struct site *site, struct cfg *code, guint position)
 {
 	struct site after = *site, before = *site;
@@ -168,13 +169,7 @@ static bool move_either_way(struct site *site, struct cfg *code, guint position)
 	if (!can_go_on && !can_go_back)
 		return false;
 	*site = can_go_on && (!can_go_back || loss(&after) <= loss(&before)) ? after : before;
-	/*
-	 * The sites of returns and tail calls go by the stack pointer, so they cannot move across a
-	 * change to it.
-	 */
-	return (site->role != SITE_RETURN && site->role != SITE_TAIL_CALL &&
-		site->role != SITE_TAIL_EXIT) ||
-	       !(site->changed_registers & 1U << site->binary->machine->stack_pointer);
+	return keeps_call(site);
 }
 
 static char *label_at(const struct site *site, uint64_t address)
@@ -248,7 +243,7 @@ bool placement_check_bytes(struct site *site, GError **error)
 
 	const char *obstacle = firm_obstacle(site->binary, &insn);
 
-	site->may_clobber_red_zone = may_push(site->binary, site->address);
+	site->is_on_wide_nop = may_push(site->binary, site->address);
 	return !obstacle || refuse_obstacle(site, obstacle, NULL, error);
 }
 
@@ -310,8 +305,7 @@ bool placement_settle(struct site *site, GError **error)
 	if (repeats)
 		site->why_approximate =
 			"its site is a repeated string instruction, which fires for each element";
-	site->may_clobber_red_zone =
-		!obstacle && !repeats && may_use_red_zone(site->function, code);
+	site->is_on_wide_nop = !obstacle && !repeats;
 	return !obstacle || refuse_obstacle(site, obstacle, code, error);
 }
 

@@ -4,6 +4,9 @@
 #include "dwarf/sites/site.h"
 #include "dwarf/values/value.h"
 
+#define PLACEMENT_WIDE_NOP                                                                         \
+	"is a five-byte nop, where a probe can corrupt or crash the program on Linux 6.18 to 7.2"
+
 /* Why no probe can sit on this instruction, completing "it ...". Or NULL. */
 const char *placement_obstacle(struct binary *binary, const struct insn *insn);
 /* Checks the site, and moves it to an equivalent place if it must. SITE_OFFSET moves only past a

@@ -17,11 +17,19 @@ struct site *site_new(struct function *function, struct scope *scope, enum site_
 	return g_memdup2(&site, sizeof(site));
 }
 
+void site_stand_for(struct site *site, struct function *function)
+{
+	site->function = function;
+	site->scope = function->root;
+	site->pc = function->entry;
+}
+
 void site_free(struct site *site)
 {
 	if (!site)
 		return;
 	g_clear_pointer(&site->twin, site_free);
+	g_clear_pointer(&site->condition, value_unref);
 	g_free(site->name);
 	g_free(site);
 }
@@ -46,8 +54,8 @@ void site_doubt(GPtrArray *sites, guint first, const char *why)
  */
 static bool is_one_pass(const struct site *earlier, const struct site *later)
 {
-	if (earlier->role != later->role || later->role == SITE_TAIL_EXIT || !earlier->scope ||
-	    !later->scope ||
+	if (earlier->role != later->role || site_role_is_of_tail_call(later->role) ||
+	    !earlier->scope || !later->scope ||
 	    (scope_instance(earlier->scope)->ranges->len &&
 	     scope_instance(later->scope)->ranges->len && earlier->view != later->view))
 		return false;

@@ -10,23 +10,37 @@ enum site_role {
 	SITE_OFFSET, /* exactly where the user said */
 	SITE_RETURN, /* takes the kernel's return probe, which replaces the return address */
 	SITE_EXIT, /* a return instruction, which takes an ordinary probe */
-	/*
-	 * These two come only in a trace, and follow a tail call. The first is on the jump: it
-	 * shows nothing, and notes the thread and its stack pointer. The second is a return
-	 * instruction of the callee: it shows a hit only if there is a note of its thread and stack
-	 * pointer, and takes that note. Its `function` and `pc` are those of the jump. Where a jump
-	 * is conditional, the note is made at the entry, and the function's own returns take it
-	 * too.
-	 */
+	/* These follow a tail call into its callee, only in a trace: see tail_calls.h. */
 	SITE_TAIL_CALL,
+	SITE_TAIL_ENTRY,
+	SITE_TAIL_JUMP,
 	SITE_TAIL_EXIT,
+	/* These wait for it in the caller instead: see landings.h. */
+	SITE_DEPARTURE,
+	SITE_LANDING,
+	SITE_APPROACH,
 	SITE_MARKER,
 };
 
+/* Whether it shows no values, and only helps another site to know which call has returned. */
+static inline bool site_role_is_auxiliary(enum site_role role)
+{
+	return role == SITE_TAIL_CALL || role == SITE_TAIL_ENTRY || role == SITE_TAIL_JUMP ||
+	       role == SITE_APPROACH;
+}
+
+/*
+ * Whether it watches a call that has left its function by a jump. It may lie in other code, but its
+ * `function` is the one that was left.
+ */
+static inline bool site_role_is_of_tail_call(enum site_role role)
+{
+	return role >= SITE_TAIL_CALL && role <= SITE_APPROACH;
+}
+
 static inline bool site_role_is_return(enum site_role role)
 {
-	return role == SITE_RETURN || role == SITE_EXIT || role == SITE_TAIL_CALL ||
-	       role == SITE_TAIL_EXIT;
+	return role == SITE_RETURN || role == SITE_EXIT || site_role_is_of_tail_call(role);
 }
 
 struct site {
@@ -43,7 +57,11 @@ struct site {
 	/* What the instructions between `address` and `pc` change. */
 	uint32_t changed_registers;
 	bool changed_memory;
-	bool may_clobber_red_zone; /* on the kernels that placement.c names */
+	bool is_on_wide_nop; /* which is unsafe on the kernels that placement.c names */
+	struct value *condition; /* a hit counts only where this is not 0; NULL if all do */
+	bool is_in_flight; /* its note is of a jump that has yet to arrive: see tail_calls.h */
+	uint64_t jump_target; /* of SITE_DEPARTURE, where that is known; else 0 */
+	uint64_t landing; /* of SITE_LANDING and SITE_APPROACH: the return address */
 	/* Why it may not fire once for each call or arrival, as a clause; NULL when it is exact. */
 	const char *why_approximate;
 	/* Where its call began, which a trace may look back to; or why it cannot. Not owned. */
@@ -55,6 +73,8 @@ struct site {
 
 struct site *site_new(struct function *function, struct scope *scope, enum site_role role,
 		      uint64_t pc);
+/* Has a site that was placed in other code stand for `function`. */
+void site_stand_for(struct site *site, struct function *function);
 void site_free(struct site *site);
 GPtrArray *site_array(void);
 /* Gives `why`, which may be NULL, to those of the sites from `first` on that are so far exact. */

@@ -42,44 +42,6 @@ struct value *frame_stack_end(const struct site *site, bool is_upper)
 	return value_load(value_add(frame_goroutine(site), is_upper ? word : 0), word);
 }
 
-static struct value *cfa_at_probe(const struct site *site)
-{
-	struct site here = *site;
-	struct insn insn;
-
-	/* The kernel's return probe fires once the return address is gone. */
-	if (site->role == SITE_RETURN)
-		return value_register(site->binary->machine->stack_pointer);
-
-	bool follows_stack_check = site->role == SITE_ENTRY && site->address == site->pc &&
-				   function_language(site->function)->moves_stacks &&
-				   unwind_stack_at(site->binary, site->pc) != STACK_NOT_AS_CALLED;
-
-	here.pc = follows_stack_check || (decode_one(site->binary, site->address, &insn) &&
-					  insn.flow == FLOW_RETURN)
-			  ? site->function->entry
-			  : site->address;
-	return frame_cfa(&here);
-}
-
-struct value *frame_position(const struct site *site)
-{
-	if (!function_language(site->function)->moves_stacks)
-		return cfa_at_probe(site);
-	return value_operate(OP_SUBTRACT, cfa_at_probe(site), frame_stack_end(site, true));
-}
-
-struct value *frame_return_address(const struct site *entry)
-{
-	const struct machine *machine = entry->binary->machine;
-
-	if (machine->pushes_return_address)
-		return value_load(value_add(cfa_at_probe(entry), -(int64_t)machine->word_size),
-				  machine->word_size);
-	return machine->link_register ? value_register(machine->link_register)
-				      : value_unavailable("is not known on this processor");
-}
-
 bool frame_is_at_entry(const struct site *site)
 {
 	return site->role != SITE_RETURN && site->address == site->entry->address;

@@ -13,16 +13,9 @@ uint64_t frame_prologue_end(struct function *function);
 /* Moves a site at the entry of such a function to where its variables hold their values. */
 void frame_skip_prologue(struct site *site);
 
-/*
- * What tells a call from all others that are under way in its process, and is the same at each of
- * its sites: the CFA as the probe fires. Go moves stacks, so there it counts from the stack's upper
- * end, and goes with the goroutine. It is lower for a callee either way.
- */
-struct value *frame_position(const struct site *site);
-/* NULL in any other language. */
+/* NULL in any other language than Go. */
 struct value *frame_goroutine(const struct site *site);
 struct value *frame_stack_end(const struct site *site, bool is_upper);
-struct value *frame_return_address(const struct site *entry);
 
 /* These two are for a site that has an `entry`. Two probes at one address fire in no set order. */
 bool frame_is_at_entry(const struct site *site);

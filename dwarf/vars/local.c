@@ -160,7 +160,10 @@ struct value *local_value(const struct site *site, Dwarf_Die *variable)
 		value_unref(value);
 		return value_typed(value_unavailable("%s", fault), type);
 	}
-	if (value->kind != VALUE_UNAVAILABLE && !value_any(value, is_register, NULL))
+	/* After a tail call, nothing says at which place in its function a variable was last seen.
+	 */
+	if (value->kind != VALUE_UNAVAILABLE && !value_any(value, is_register, NULL) &&
+	    (!site_role_is_of_tail_call(site->role) || location_is_fixed(variable)))
 		return value;
 	if (site_role_is_return(site->role)) {
 		value_unref(value);

@@ -118,6 +118,42 @@ struct value *passed_instead(const struct site *site, const char *name, struct v
 	return other ?: g_steal_pointer(&own);
 }
 
+static bool is_of_kind(const struct value *node, const void *kind)
+{
+	return node->kind == *(const enum value_kind *)kind;
+}
+
+/* A C++ class owns what it points to if it, or a class around it, has a destructor. */
+static bool has_owning_pointer(struct type *type, bool is_in_owner, unsigned depth)
+{
+	size_t count = 0;
+	const struct member *members =
+		type->kind == TYPE_STRUCT ? type_members(type, &count) : NULL;
+
+	/* Rust's references, slices among them, only borrow. */
+	if (depth > MAX_DEPTH || g_str_has_prefix(type->name ?: "", "&"))
+		return false;
+	if (type->kind == TYPE_ARRAY)
+		return has_owning_pointer(type_target(type), is_in_owner, depth + 1);
+	is_in_owner |= type->passing != PASSING_PLAIN;
+	for (size_t i = 0; i < count; i++)
+		if (members[i].kind != MEMBER_STATIC &&
+		    has_owning_pointer(members[i].type, is_in_owner, depth + 1))
+			return true;
+	return is_in_owner && type->kind == TYPE_POINTER;
+}
+
+bool passed_owns_memory(const struct site *site, const struct value *object)
+{
+	struct type *type = object->type;
+
+	return site_role_is_return(site->role) && type && type->kind == TYPE_STRUCT &&
+	       type->language &&
+	       value_any(object, is_of_kind, &(enum value_kind){ VALUE_AT_ENTRY }) &&
+	       !value_any(object, is_of_kind, &(enum value_kind){ VALUE_LOAD }) &&
+	       has_owning_pointer(type, type->language->has_moves, 0);
+}
+
 struct value *passed_obstacle(const struct site *site)
 {
 	if (site->entry)

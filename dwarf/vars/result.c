@@ -1,6 +1,7 @@
 #include "dwarf/vars/result.h"
 
 #include "dwarf/arch/abi.h"
+#include "dwarf/code/callers.h"
 #include "dwarf/lang/access.h"
 #include "dwarf/types/btf.h"
 #include "dwarf/types/dietype.h"
@@ -22,7 +23,7 @@ static struct type *first_go_result(struct binary *binary, Dwarf_Die *function)
 	return dietype_of(binary, function);
 }
 
-static struct type *result_type(const struct site *site)
+struct type *result_type(const struct site *site)
 {
 	struct binary *binary = site->binary;
 	struct scope *root = site->function->root;
@@ -45,39 +46,34 @@ static struct type *result_type(const struct site *site)
 	return is_assembly || (type->kind == TYPE_OTHER && !type->size) ? NULL : type;
 }
 
-struct caller {
+struct use {
 	const struct cfg *code;
 	bool has_result; /* so that returning passes the register on */
 };
 
 static enum visit find_use(guint position, guint from G_GNUC_UNUSED, void *data)
 {
-	const struct caller *caller = data;
-	const struct insn *insn = cfg_insn(caller->code, position);
+	const struct use *use = data;
+	const struct insn *insn = cfg_insn(use->code, position);
 
-	if (insn->reads_result || (insn->flow == FLOW_RETURN && caller->has_result))
+	if (insn->reads_result || (insn->flow == FLOW_RETURN && use->has_result))
 		return VISIT_FINISH;
 	return insn->flow == FLOW_CALL || (insn->written != ALL_REGISTERS && insn->written & 1)
 		       ? VISIT_TURN_BACK
 		       : VISIT_GO_ON;
 }
 
-static bool uses_result(struct binary *binary, uint64_t call)
+static bool uses_result(struct caller caller)
 {
-	struct function *function = function_at(binary, call);
-	struct cfg *code = function ? function_cfg(function) : NULL;
-	int position = code ? cfg_find(code, call) : -1;
+	struct function *function = caller.function;
+	struct cfg *code = function_cfg(function);
+	struct use use = { code, !function->root ||
+					 dietype_of(function->binary, &function->root->die)->kind !=
+						 TYPE_VOID };
 
-	if (position < 0)
-		return false;
-
-	struct caller caller = {
-		code, !function->root || dietype_of(binary, &function->root->die)->kind != TYPE_VOID
-	};
-
-	return cfg_insn(code, position)->flow == FLOW_JUMP
-		       ? caller.has_result
-		       : cfg_walk(code, position, FORWARD, find_use, &caller);
+	if (cfg_insn(code, caller.position)->flow != FLOW_CALL)
+		return use.has_result;
+	return cfg_walk(code, caller.position, FORWARD, find_use, &use);
 }
 
 static bool sets_result(struct function *function)
@@ -105,26 +101,28 @@ static bool result_is_dropped(struct function *function)
 	struct binary *binary = function->binary;
 	bool is_suspect = function->role == ROLE_CLONE || is_llvm_internal(function);
 
-	if (!is_suspect || !binary->file || !binary->machine->branch_target)
+	if (!is_suspect || !binary->file || !binary->machine->finds_result_reads)
 		return false;
-
-	const struct section *section = elffile_section_at(binary_layout(binary), function->entry);
-
-	if (!section || !sets_result(function))
+	if (!sets_result(function))
 		return true;
 
-	uint64_t start = section->header.sh_addr;
-	struct bytes text = binary_bytes_at(binary, start);
+	g_autoptr(GArray) candidates = callers_candidates(function);
 	bool has_caller = false;
+	struct caller caller;
 
-	for (size_t at = 0; at < text.size; at++) {
-		struct bytes code = { text.data + at, text.size - at };
+	for (guint i = 0; i < candidates->len; i++) {
+		uint64_t address = g_array_index(candidates, uint64_t, i);
+		bool is_confirmed = callers_confirm(function, address, &caller);
 
-		if (binary->machine->branch_target(code, start + at) != function->entry)
+		/* A loop may start at the entry. */
+		if (is_confirmed && caller.function == function &&
+		    cfg_insn(function_cfg(function), caller.position)->flow != FLOW_CALL)
 			continue;
-		if (uses_result(binary, start + at))
+		if (is_confirmed && uses_result(caller))
 			return false;
-		has_caller = true;
+		/* Code that cannot be decoded may be a caller, and is not known to use it. */
+		has_caller |= is_confirmed || (function_at(binary, address) &&
+					       !function_cfg(function_at(binary, address)));
 	}
 	return has_caller;
 }

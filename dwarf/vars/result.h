@@ -6,3 +6,5 @@
 
 /* At a return site. Typed, as a plain word where nothing describes it, and possibly unavailable. */
 struct value *result_of(const struct site *site);
+/* NULL where nothing says. */
+struct type *result_type(const struct site *site);

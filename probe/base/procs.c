@@ -95,20 +95,30 @@ static void add_threads(GArray *family, int pid)
 	g_array_append_vals(family, threads->data, threads->len);
 }
 
-GArray *procs_family(int pid)
+static GArray *family_processes(int pid)
 {
 	g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
 	g_autoptr(GArray) all = procs_numbers_in("/proc");
 	const int *pids = (const int *)(void *)all->data;
 	GArray *family = g_array_new(FALSE, FALSE, sizeof(int));
 
-	add_threads(family, pid);
+	g_array_append_val(family, pid);
 	for (guint i = 0; i < all->len; i++)
 		g_hash_table_insert(parents, GINT_TO_POINTER(pids[i]),
 				    GINT_TO_POINTER(parent_of(pids[i])));
 	for (guint i = 0; i < all->len; i++)
 		if (pids[i] != pid && descends_from(pids[i], pid, parents))
-			add_threads(family, pids[i]);
+			g_array_append_val(family, pids[i]);
+	return family;
+}
+
+GArray *procs_family(int pid)
+{
+	g_autoptr(GArray) processes = family_processes(pid);
+	GArray *family = g_array_new(FALSE, FALSE, sizeof(int));
+
+	for (guint i = 0; i < processes->len; i++)
+		add_threads(family, g_array_index(processes, int, i));
 	return family;
 }
 
@@ -270,19 +280,85 @@ GPtrArray *procs_all_mappings(void)
 	return all;
 }
 
-static bool uses_perf(int pid)
+/* `test` is given the path of each of its descriptors in turn. */
+static bool any_descriptor(int pid, bool (*test)(const char *link, const void *data),
+			   const void *data)
 {
-	g_autofree char *folder = g_strdup_printf("/proc/%d/fd", pid);
+	g_autofree char *folder = g_strdup_printf("/proc/%d/fd", procs_live_thread(pid));
 	g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
 
 	for (const char *name; entries && (name = g_dir_read_name(entries));) {
 		g_autofree char *link = g_build_filename(folder, name, NULL);
-		g_autofree char *target = g_file_read_link(link, NULL);
 
-		if (g_strcmp0(target, "anon_inode:[perf_event]") == 0)
+		if (test(link, data))
 			return true;
 	}
 	return false;
+}
+
+static bool leads_to(const char *link, const void *text)
+{
+	g_autofree char *target = g_file_read_link(link, NULL);
+
+	return g_strcmp0(target, text) == 0;
+}
+
+bool procs_uses_userfaultfd(int pid)
+{
+	return any_descriptor(pid, leads_to, "anon_inode:[userfaultfd]");
+}
+
+/* The link's own permissions are the mode that it was opened in: proc_pid_fd(5). */
+static bool writes_to(const char *link, const void *data)
+{
+	const struct stat *file = data;
+	struct stat status;
+
+	return !lstat(link, &status) && status.st_mode & S_IWUSR && !stat(link, &status) &&
+	       status.st_dev == file->st_dev && status.st_ino == file->st_ino;
+}
+
+int procs_writer_of(uint64_t device, uint64_t inode)
+{
+	g_autoptr(GArray) pids = procs_numbers_in("/proc");
+	struct stat file = { .st_dev = device, .st_ino = inode };
+
+	for (guint i = 0; i < pids->len; i++)
+		if (any_descriptor(g_array_index(pids, int, i), writes_to, &file))
+			return g_array_index(pids, int, i);
+	return 0;
+}
+
+/* Documentation/arch/x86/shstk.rst */
+bool procs_has_shadow_stack(int pid)
+{
+	g_autofree char *status = read_of(procs_live_thread(pid), "status");
+
+	return g_regex_match_simple("^x86_Thread_features:.*\\bshstk\\b", status,
+				    G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+}
+
+static bool runs_inode(int pid, uint64_t inode)
+{
+	g_autoptr(GPtrArray) mappings = procs_mappings(pid);
+
+	for (guint i = 0; i < mappings->len; i++)
+		if (((const struct mapping *)mappings->pdata[i])->inode == inode)
+			return true;
+	return false;
+}
+
+int procs_find(int ancestor, uint64_t inode, bool (*test)(int pid))
+{
+	g_autoptr(GArray) pids = ancestor ? family_processes(ancestor) : procs_numbers_in("/proc");
+
+	for (guint i = 0; i < pids->len; i++) {
+		int pid = g_array_index(pids, int, i);
+
+		if ((ancestor || runs_inode(pid, inode)) && test(pid))
+			return pid;
+	}
+	return 0;
 }
 
 char *procs_using_perf(void)
@@ -294,7 +370,7 @@ char *procs_using_perf(void)
 	for (guint i = 0; i < pids->len && count < MAX_NAMED; i++) {
 		int pid = g_array_index(pids, int, i);
 
-		if (!uses_perf(pid))
+		if (!any_descriptor(pid, leads_to, "anon_inode:[perf_event]"))
 			continue;
 
 		g_autofree char *name = g_strchomp(read_of(pid, "comm"));

@@ -46,5 +46,15 @@ GPtrArray *procs_mappings_around(int pid, const struct mapping *mapping);
 /* As procs_mappings(), of all processes, with each file once. */
 GPtrArray *procs_all_mappings(void);
 
+/*
+ * The first process that passes `test`, or 0: of `ancestor` and its descendants, or with 0 for
+ * that, of all that run code from the file.
+ */
+int procs_find(int ancestor, uint64_t inode, bool (*test)(int pid));
+bool procs_uses_userfaultfd(int pid);
+bool procs_has_shadow_stack(int pid);
+/* A process that has the file open for writing, or 0. */
+int procs_writer_of(uint64_t device, uint64_t inode);
+
 /* "perf (pid 412)" for the first few processes that have a perf event open; NULL if none has. */
 char *procs_using_perf(void);

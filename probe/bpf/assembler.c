@@ -13,9 +13,12 @@ struct fixup {
 
 struct assembler assembler_new(void)
 {
-	return (struct assembler){ .insns = g_array_new(false, false, sizeof(struct bpf_insn)),
-				   .labels = g_array_new(false, true, sizeof(guint)),
-				   .jumps = g_array_new(false, false, sizeof(struct fixup)) };
+	struct assembler code = { .insns = g_array_new(false, false, sizeof(struct bpf_insn)),
+				  .labels = g_array_new(false, true, sizeof(guint)),
+				  .jumps = g_array_new(false, false, sizeof(struct fixup)) };
+
+	code.function = assembler_label(&code);
+	return code;
 }
 
 void assembler_clear(struct assembler *code)
@@ -38,6 +41,35 @@ void assembler_place(struct assembler *code, label target)
 static struct bpf_insn *insn_at(const struct assembler *code, guint position)
 {
 	return &g_array_index(code->insns, struct bpf_insn, position);
+}
+
+static bool is_wide(const struct bpf_insn *insn)
+{
+	return insn->code == (BPF_LD | BPF_DW | BPF_IMM);
+}
+
+/* bpf_jit_blind_insn() in kernel/bpf/core.c, which leaves out only a few of these. */
+static unsigned blinding_of(const struct bpf_insn *insn)
+{
+	unsigned class = BPF_CLASS(insn->code), operation = BPF_OP(insn->code);
+
+	if (is_wide(insn))
+		return 3;
+	if (class == BPF_JMP &&
+	    (operation == BPF_JA || operation == BPF_CALL || operation == BPF_EXIT))
+		return 0;
+	if (class == BPF_ALU64 || class == BPF_JMP)
+		return BPF_SRC(insn->code) == BPF_K ? 2 : 0;
+	return class == BPF_ST ? 2 : 0;
+}
+
+unsigned assembler_length(const struct assembler *code, bool is_blinded)
+{
+	unsigned length = code->insns->len;
+
+	for (guint i = 0; is_blinded && i < code->insns->len; i++)
+		length += blinding_of(insn_at(code, i));
+	return length;
 }
 
 /* A jump back goes only to what has been reached already, so one pass finds all. */
@@ -75,10 +107,14 @@ void assembler_finish(struct assembler *code)
 		moved_to[i] = kept;
 	for (guint i = 0; i < code->jumps->len; i++) {
 		struct fixup jump = g_array_index(code->jumps, struct fixup, i);
+		struct bpf_insn *insn = insn_at(code, jump.position);
+		int distance = (int)(moved_to[g_array_index(code->labels, guint, jump.target)] -
+				     moved_to[jump.position] - 1);
 
-		insn_at(code, jump.position)->off =
-			(int16_t)(moved_to[g_array_index(code->labels, guint, jump.target)] -
-				  moved_to[jump.position] - 1);
+		if (is_wide(insn) || insn->code == (BPF_JMP | BPF_CALL))
+			insn->imm = distance;
+		else
+			insn->off = (int16_t)distance;
 	}
 	for (guint i = 0; i < code->insns->len; i++)
 		if (is_reached[i])
@@ -200,8 +236,26 @@ void emit_call(struct assembler *code, enum bpf_func_id helper)
 	emit(code, BPF_JMP | BPF_CALL, 0, 0, 0, helper);
 }
 
+void emit_call_function(struct assembler *code)
+{
+	g_array_append_vals(code->jumps, &((struct fixup){ code->insns->len, code->function }), 1);
+	emit(code, BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0, 0);
+	code->calls_function = true;
+}
+
+void emit_function_address(struct assembler *code, enum bpf_register to, label function)
+{
+	note_jump(code, function);
+	emit_wide(code, to, BPF_PSEUDO_FUNC, 0, 0);
+}
+
+void emit_exit(struct assembler *code)
+{
+	emit(code, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+}
+
 void emit_return(struct assembler *code, int32_t result)
 {
 	emit_alu_number(code, BPF_MOV, R0, result);
-	emit(code, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+	emit_exit(code);
 }

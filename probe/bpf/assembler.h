@@ -25,15 +25,17 @@ enum bpf_register {
 	FP
 };
 
+typedef guint label;
+
 struct assembler {
 	GArray *insns; /* of struct bpf_insn */
 	GArray *labels; /* of guint: the position of each */
 	GArray *jumps; /* of struct fixup */
 	unsigned turns; /* how often the verifier will pass what is emitted now, if in a loop */
 	uint64_t loop_steps; /* what all of that costs it */
+	label function; /* the one global function that a program may have: see paging.h */
+	bool calls_function;
 };
-
-typedef guint label;
 
 struct assembler assembler_new(void);
 void assembler_clear(struct assembler *code);
@@ -43,6 +45,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(assembler, assembler_clear)
 label assembler_label(struct assembler *code);
 /* Makes the next instruction the label's. */
 void assembler_place(struct assembler *code, label target);
+/*
+ * How many instructions the kernel may make of these. With net.core.bpf_jit_harden it blinds each
+ * constant, by two or three more, and its jumps must still reach.
+ */
+unsigned assembler_length(const struct assembler *code, bool is_blinded);
 /* Fills in the jumps, and drops what none reaches, which the verifier would refuse. */
 void assembler_finish(struct assembler *code);
 
@@ -78,4 +85,8 @@ void emit_branch(struct assembler *code, unsigned condition, enum bpf_register l
 void emit_branch_number(struct assembler *code, unsigned condition, enum bpf_register left,
 			int32_t number, label target);
 void emit_call(struct assembler *code, enum bpf_func_id helper);
+void emit_call_function(struct assembler *code);
+/* Of a callback, which comes later. */
+void emit_function_address(struct assembler *code, enum bpf_register to, label function);
+void emit_exit(struct assembler *code);
 void emit_return(struct assembler *code, int32_t result);

@@ -4,7 +4,7 @@
 
 #define LOADED (-8)
 #define FIRST_TEMPORARY 3
-#define MAX_DEPTH 56
+#define MAX_DEPTH 48
 /* A C library's record of a thread is smaller than two to the power of this. */
 #define THREAD_RECORD_BITS 12
 
@@ -18,9 +18,22 @@ static bool is_user(const struct emitter *emitter)
 /* In the kernel, the oldest helper tells a program's memory from the kernel's by the address. */
 enum bpf_func_id compute_copier(const struct emitter *emitter, bool in_user_memory)
 {
-	if (is_user(emitter) && emitter->environment->can_sleep)
-		return BPF_FUNC_copy_from_user;
 	return is_user(emitter) || in_user_memory ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read;
+}
+
+bool compute_can_page_in(const struct emitter *emitter)
+{
+	return is_user(emitter) && emitter->environment->can_sleep;
+}
+
+void compute_copy_word(const struct emitter *emitter, bool in_user_memory)
+{
+	if (!compute_can_page_in(emitter))
+		emit_call(emitter->code, compute_copier(emitter, in_user_memory));
+	else if (!emitter->is_resident && paging_needs_function(emitter->environment))
+		emit_call_function(emitter->code);
+	else
+		emit_call(emitter->code, BPF_FUNC_copy_from_user);
 }
 
 static void cut_bits(struct assembler *code, enum bpf_register number, unsigned shift,
@@ -194,13 +207,16 @@ static bool static_address(const struct emitter *emitter, uint64_t address, GErr
 }
 
 /* From the address in R0. The machines that have BPF here are little-endian. */
-static void load(struct assembler *code, unsigned size, enum bpf_func_id copier)
+static void begin_load(struct assembler *code, unsigned size)
 {
 	emit_alu(code, BPF_MOV, R3, R0);
 	emit_store_number(code, 8, FP, LOADED, 0);
 	emit_address(code, R1, FP, LOADED);
 	emit_constant(code, R2, size);
-	emit_call(code, copier);
+}
+
+static void end_load(struct assembler *code)
+{
 	emit_alu(code, BPF_OR, FAULT, R0);
 	emit_load(code, 8, R0, FP, LOADED);
 }
@@ -209,7 +225,9 @@ static void load_from_task(struct assembler *code, int offset)
 {
 	emit_call(code, BPF_FUNC_get_current_task);
 	emit_alu_number(code, BPF_ADD, R0, offset);
-	load(code, 8, BPF_FUNC_probe_read_kernel);
+	begin_load(code, 8);
+	emit_call(code, BPF_FUNC_probe_read_kernel);
+	end_load(code);
 }
 
 /*
@@ -383,8 +401,9 @@ static bool compute(const struct emitter *emitter, const struct value *value, un
 	case VALUE_LOAD:
 		if (!address_at(emitter, value->left, depth, error))
 			return false;
-		load(emitter->code, MIN(value->size ?: size, size),
-		     compute_copier(emitter, value->in_user_memory));
+		begin_load(emitter->code, MIN(value->size ?: size, size));
+		compute_copy_word(emitter, value->in_user_memory);
+		end_load(emitter->code);
 		return true;
 	case VALUE_OPERATION:
 		return operation(emitter, value, depth, error);

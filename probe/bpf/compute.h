@@ -1,22 +1,24 @@
 /*
  * From a value tree to the instructions that compute it, in R0. `+8(%di)` as an int becomes
  *     r3 = *(u64 *)(r6 + 112); r3 += 8                 the register, from struct pt_regs
- *     r1 = fp - 8; r2 = 4; call bpf_copy_from_user     the load
+ *     r1 = fp - 8; r2 = 4; call load                   see paging.h
  *     r9 |= r0; r0 = *(u64 *)(fp - 8)                  whether it failed, and what it gave
  * Nothing here branches, not even for a failed load or a division by zero. Each branch could double
  * the paths that the verifier walks, and a struct may have a thousand members.
  */
 #pragma once
 
-#include "probe/bpf/record.h"
+#include "probe/bpf/paging.h"
+
+#define COMPUTE_BOTTOM (-512 + PAGING_STACK)
 
 /* The stack slots that are its caller's to use. */
 #define COMPUTE_SAVED(number) (-16 - 8 * (number))
 /* Those that count the turns of loops, from the outermost. */
-#define COMPUTE_TURN(depth) (-512 + 8 * (int)(depth))
+#define COMPUTE_TURN(depth) (COMPUTE_BOTTOM + 8 * (int)(depth))
 
 /* Those below are for notes.h, at a site that is paired. */
-#define COMPUTE_NOTE_KEY (-512)
+#define COMPUTE_NOTE_KEY COMPUTE_BOTTOM
 #define COMPUTE_NOW (COMPUTE_NOTE_KEY + 24)
 #define COMPUTE_NOTE (COMPUTE_NOW + 8) /* starts with a copy of some of its key */
 #define COMPUTE_NOTE_FAULTS (COMPUTE_NOTE + 8) /* a bit for each number */
@@ -26,6 +28,7 @@ struct emitter {
 	struct assembler *code;
 	const struct environment *environment;
 	const struct reader *site;
+	bool is_resident; /* all that it loads is, as for a read that `is_of_call` */
 };
 
 /* The low `size` bytes are the value's. Changes R1 to R5. The error completes "it ...". */
@@ -37,5 +40,9 @@ void compute_extend(struct assembler *code, enum bpf_register number, unsigned s
 		    bool is_signed);
 /* Makes it 1 unless it is 0. Changes `spare`. */
 void compute_truth(struct assembler *code, enum bpf_register number, enum bpf_register spare);
-/* The helper that copies R2 bytes from R3 to R1. */
+/* The helper that copies R2 bytes from R3 to R1. It fails on a page that is not resident. */
 enum bpf_func_id compute_copier(const struct emitter *emitter, bool in_user_memory);
+/* Whether compute_copy_word() can wait for such a page. */
+bool compute_can_page_in(const struct emitter *emitter);
+/* Copies likewise, at most 8 bytes and to the stack. */
+void compute_copy_word(const struct emitter *emitter, bool in_user_memory);

@@ -3,6 +3,7 @@
 #include "probe/base/limits.h"
 #include "probe/base/procs.h"
 #include "probe/base/report.h"
+#include "probe/bpf/paging.h"
 #include "probe/plan/regs.h"
 
 #include <bpf/bpf.h>
@@ -13,17 +14,64 @@
 #include <unistd.h>
 
 #define NAME "probe"
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 /* The kernel lets only programs under a licence like its own read memory. */
 #define LICENCE "GPL"
 #define LOG_SIZE (16U << 20)
+#define FUNCTION_COUNT 3
+
+/* The type ids are those of the program, of its global function, and of that one's callback. */
+static struct btf *describe_functions(struct bpf_func_info functions[FUNCTION_COUNT])
+{
+	struct btf *btf = btf__new_empty();
+	int word = btf__add_int(btf, "word", sizeof(uint64_t), 0);
+	int pointer = btf__add_ptr(btf, word);
+	int plain = btf__add_func_proto(btf, word);
+	int loading = btf__add_func_proto(btf, word);
+
+	btf__add_func_param(btf, "to", pointer);
+	btf__add_func_param(btf, "size", word);
+	btf__add_func_param(btf, "from", word);
+	functions[0].type_id = btf__add_func(btf, NAME, BTF_FUNC_GLOBAL, plain);
+	functions[1].type_id = btf__add_func(btf, "load", BTF_FUNC_GLOBAL, loading);
+	functions[2].type_id = btf__add_func(btf, "copy_pager", BTF_FUNC_STATIC, plain);
+	return btf;
+}
+
+/* False for a program without functions. */
+static bool find_functions(const GArray *insns, struct bpf_func_info functions[FUNCTION_COUNT])
+{
+	for (guint i = 0; i < insns->len; i++) {
+		const struct bpf_insn *insn = &g_array_index(insns, struct bpf_insn, i);
+
+		if (insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == BPF_PSEUDO_CALL)
+			functions[1].insn_off = i + 1 + insn->imm;
+		if (insn->code == (BPF_LD | BPF_DW | BPF_IMM) && insn->src_reg == BPF_PSEUDO_FUNC)
+			functions[2].insn_off = i + 1 + insn->imm;
+	}
+	return functions[1].insn_off;
+}
 
 static int load(const struct assembler *code, enum bpf_prog_type type, bool may_sleep, char *log)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .prog_flags = may_sleep ? BPF_F_SLEEPABLE : 0,
 		    .log_buf = log, .log_size = log ? LOG_SIZE : 0, .log_level = log != NULL);
+	struct bpf_func_info functions[FUNCTION_COUNT] = { 0 };
+	struct btf *btf =
+		find_functions(code->insns, functions) ? describe_functions(functions) : NULL;
+	int result = btf ? btf__load_into_kernel(btf) : 0;
 
-	return bpf_prog_load(type, NAME, LICENCE, (const void *)code->insns->data, code->insns->len,
-			     &options);
+	if (btf) {
+		options.prog_btf_fd = btf__fd(btf);
+		options.func_info = functions;
+		options.func_info_cnt = FUNCTION_COUNT;
+		options.func_info_rec_size = sizeof(*functions);
+	}
+	if (!result)
+		result = bpf_prog_load(type, NAME, LICENCE, (const void *)code->insns->data,
+				       code->insns->len, &options);
+	btf__free(btf);
+	return result;
 }
 
 static int refuse_with(GError **error, const char *what, int result)
@@ -57,19 +105,38 @@ int loader_load(const struct assembler *code, enum bpf_prog_type type, bool may_
 	return -1;
 }
 
-/* Returns an errno: whether a program that calls `helper` with its context alone can be loaded. */
-static int try_helper(enum bpf_func_id helper, bool may_sleep)
+static bool read_info(int program, struct bpf_prog_info *info)
 {
+	uint32_t size = sizeof(*info);
+
+	*info = (struct bpf_prog_info){ 0 };
+	return !bpf_obj_get_info_by_fd(program, info, &size);
+}
+
+/*
+ * Returns an errno: whether a program that calls `helper` with its context alone can be loaded.
+ * Its length then shows whether the kernel blinds constants, which no container can read in /proc.
+ */
+static int try_helper(struct environment *environment, enum bpf_func_id helper, bool may_sleep)
+{
+	const unsigned constants = 16;
 	g_auto(assembler) code = assembler_new();
+	struct bpf_prog_info info;
 
 	emit_call(&code, helper);
+	for (unsigned i = 0; i < constants; i++)
+		emit_alu_number(&code, BPF_ADD, R0, 1);
 	emit_return(&code, 0);
 
 	int program = load(&code, BPF_PROG_TYPE_KPROBE, may_sleep, NULL);
 
-	if (program >= 0)
-		close(program);
-	return -MIN(program, 0);
+	if (program < 0)
+		return -program;
+	environment->blinds_constants =
+		!read_info(program, &info) || !info.xlated_prog_len ||
+		info.xlated_prog_len / sizeof(struct bpf_insn) >= code.insns->len + constants;
+	close(program);
+	return 0;
 }
 
 static int member_offset(const struct btf *btf, uint32_t id, const char *path)
@@ -99,7 +166,7 @@ static struct task_offsets task_offsets(const struct machine *kernel)
 	if (offsets.thread_pointer)
 		return offsets;
 
-	struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
+	struct btf *btf = btf__parse_raw(KERNEL_BTF);
 	int task = btf && kernel->tls.task_member
 			   ? btf__find_by_name_kind(btf, "task_struct", BTF_KIND_STRUCT)
 			   : -1;
@@ -113,18 +180,59 @@ static struct task_offsets task_offsets(const struct machine *kernel)
 	return offsets;
 }
 
+/* A callback takes Linux 5.17, the kernel's BTF and its JIT compiler. */
+static bool can_look_at_mappings(int offset)
+{
+	g_auto(assembler) code = assembler_new();
+
+	emit_constant(&code, R1, 0);
+	emit_constant(&code, R2, 0);
+	emit_constant(&code, R3, 0);
+	emit_call_function(&code);
+	emit_return(&code, 0);
+	paging_emit_function(&code, offset);
+	assembler_finish(&code);
+
+	int program = load(&code, BPF_PROG_TYPE_KPROBE, true, NULL);
+
+	if (program >= 0)
+		close(program);
+	return program >= 0;
+}
+
+static int pager_offset(void)
+{
+	static int offset;
+
+	if (offset)
+		return offset;
+
+	struct btf *btf = btf__parse_raw(KERNEL_BTF);
+	int mapping = btf ? btf__find_by_name_kind(btf, "vm_area_struct", BTF_KIND_STRUCT) : -1;
+
+	offset =
+		mapping > 0 ? member_offset(btf, mapping, "vm_userfaultfd_ctx.ctx") : PAGER_UNKNOWN;
+	if (offset >= 0 && !can_look_at_mappings(offset))
+		offset = PAGER_UNKNOWN;
+	btf__free(btf);
+	return offset;
+}
+
 bool loader_inspect(struct environment *environment, GError **error)
 {
 	procs_pid_namespace(&environment->pid_namespace.device, &environment->pid_namespace.inode);
 	environment->kernel = regs_kernel_machine();
 	environment->task_offsets = task_offsets;
+	environment->pager_offset = pager_offset;
 	if (!environment->kernel || !environment->kernel->kernel_registers.frame_order)
 		return fail(error, "probe makes no BPF programs for this processor");
 	libbpf_set_print(NULL);
 	limits_raise();
-	environment->can_sleep = !try_helper(BPF_FUNC_get_current_task, true);
+	environment->can_sleep = !try_helper(environment, BPF_FUNC_get_current_task, true);
 
-	int cause = environment->can_sleep ? 0 : try_helper(BPF_FUNC_get_current_task, false);
+	int cause = environment->can_sleep
+			    ? 0
+			    : try_helper(environment, BPF_FUNC_get_current_task, false);
 
 	if (cause)
 		return fail(error,
@@ -133,7 +241,7 @@ bool loader_inspect(struct environment *environment, GError **error)
 				    : "this kernel runs no BPF programs at probes: %s",
 			    g_strerror(cause));
 	environment->has_task_registers =
-		environment->can_sleep || !try_helper(BPF_FUNC_get_func_ip, false);
+		environment->can_sleep || !try_helper(environment, BPF_FUNC_get_func_ip, false);
 	return true;
 }
 
@@ -179,10 +287,14 @@ int loader_shared(size_t size, void **value, GError **error)
 	return -1;
 }
 
+bool loader_insert(int map, const void *key, const void *value, GError **error)
+{
+	return !refuse_with(error, "fill a BPF map", bpf_map_update_elem(map, key, value, BPF_ANY));
+}
+
 uint64_t loader_skipped(int program)
 {
-	struct bpf_prog_info info = { 0 };
-	uint32_t size = sizeof(info);
+	struct bpf_prog_info info;
 
-	return bpf_obj_get_info_by_fd(program, &info, &size) ? 0 : info.recursion_misses;
+	return read_info(program, &info) ? info.recursion_misses : 0;
 }

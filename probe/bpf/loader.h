@@ -17,5 +17,6 @@ int loader_ring(size_t size, GError **error);
 /* An array of one value, which is also mapped at `*value`. */
 int loader_shared(size_t size, void **value, GError **error);
 
+bool loader_insert(int map, const void *key, const void *value, GError **error);
 /* How often the kernel has skipped the program because another was running, if it says. */
 uint64_t loader_skipped(int program);

@@ -52,8 +52,10 @@ void notes_begin(struct notes_job *job)
 static void compute_read(const struct emitter *emitter, int number)
 {
 	const struct read *read = read_at(emitter->site, number);
+	struct emitter own = *emitter;
 
-	compute_value(emitter, read->value, read->size, NULL);
+	own.is_resident = read->is_of_call;
+	compute_value(&own, read->value, read->size, NULL);
 	compute_extend(emitter->code, R0, read->size, false);
 }
 
@@ -64,8 +66,8 @@ static void build_key(const struct emitter *emitter, const struct note *note, la
 	emit_constant(code, FAULT, 0);
 	compute_read(emitter, note->position);
 	emit_store(code, 8, FP, KEY(position), R0);
-	if (note->owner >= 0)
-		compute_read(emitter, note->owner);
+	if (note->goroutine >= 0 || note->mark >= 0)
+		compute_read(emitter, MAX(note->goroutine, note->mark));
 	else
 		emit_constant(code, R0, 0);
 	emit_store(code, 8, FP, KEY(owner), R0);
@@ -85,11 +87,14 @@ static void call_map(const struct notes_job *job, enum bpf_func_id helper)
 {
 	emit_map(job->code, R1, job->environment->notes[job->is_user]);
 	emit_address(job->code, R2, FP, COMPUTE_NOTE_KEY);
-	if (helper == BPF_FUNC_map_update_elem) {
-		emit_address(job->code, R3, FP, COMPUTE_NOTE);
-		emit_constant(job->code, R4, BPF_ANY);
-	}
 	emit_call(job->code, helper);
+}
+
+static void update_map(const struct notes_job *job, uint64_t flags)
+{
+	emit_address(job->code, R3, FP, COMPUTE_NOTE);
+	emit_constant(job->code, R4, flags);
+	call_map(job, BPF_FUNC_map_update_elem);
 }
 
 static void read_clock(struct assembler *code)
@@ -128,6 +133,16 @@ static void compute_kept(const struct emitter *emitter)
 	emit_store(code, 8, FP, COMPUTE_NOTE_FAULTS, R8);
 }
 
+/* In the place of the key's digest, which only the making of a note needs. */
+static void store_witness(const struct emitter *emitter, int witness)
+{
+	if (witness >= 0)
+		compute_read(emitter, witness);
+	else
+		emit_constant(emitter->code, R0, 0);
+	emit_store(emitter->code, 8, FP, COMPUTE_NOTE, R0);
+}
+
 /* The shared code has in R8 whether an entry is silent, or whether a later site takes the note. */
 static void pair(const struct notes_job *job, const struct emitter *emitter,
 		 const struct site_notes *notes)
@@ -141,26 +156,83 @@ static void pair(const struct notes_job *job, const struct emitter *emitter,
 	build_key(emitter, &notes->call, notes->is_silent ? job->leave : job->passed);
 	if (makes)
 		compute_kept(emitter);
+	else
+		store_witness(emitter, notes->witness);
 	emit_constant(code, R8, makes ? notes->is_silent : notes->call.action == NOTE_TAKE);
 	emit_jump(code, makes ? job->make : job->find);
+}
+
+static void hand_on(const struct notes_job *job, uint32_t next_id)
+{
+	struct assembler *code = job->code;
+	label is_found = assembler_label(code);
+
+	call_map(job, BPF_FUNC_map_delete_elem);
+	emit_store_number(code, 4, FP, KEY(id), (int32_t)next_id);
+	emit_branch_number(code, BPF_JEQ, R0, 0, is_found);
+	call_map(job, BPF_FUNC_map_delete_elem);
+	emit_jump(code, job->leave);
+	assembler_place(code, is_found);
+	update_map(job, BPF_ANY);
+	emit_branch_number(code, BPF_JNE, R0, 0, job->lost);
+}
+
+static void await(const struct notes_job *job, const struct emitter *emitter,
+		  const struct site_notes *notes)
+{
+	struct assembler *code = job->code;
+	label shown = assembler_label(code);
+
+	emit_constant(code, FAULT, 0);
+	compute_read(emitter, notes->return_address);
+	emit_store(code, 8, FP, KEY(position), R0);
+	emit_store_number(code, 4, FP, KEY(id), (int32_t)notes->tail.id);
+	emit_map(code, R1, job->environment->landings);
+	emit_address(code, R2, FP, COMPUTE_NOTE_KEY);
+	emit_call(code, BPF_FUNC_map_lookup_elem);
+	emit_branch_number(code, BPF_JEQ, R0, 0, shown);
+	build_key(emitter, &notes->tail, shown);
+	update_map(job, BPF_NOEXIST);
+	if (!notes->records_awaited)
+		emit_branch_number(code, BPF_JEQ, R0, 0, job->leave);
+	assembler_place(code, shown);
+}
+
+static void watch_tail_call(const struct notes_job *job, const struct emitter *emitter,
+			    const struct site_notes *notes)
+{
+	if (notes->tail.action == NOTE_AWAIT) {
+		await(job, emitter, notes);
+		return;
+	}
+	build_key(emitter, &notes->tail, job->lost);
+	if (notes->tail.action == NOTE_HAND_ON) {
+		hand_on(job, notes->tail.next_id);
+	} else if (notes->tail.action == NOTE_MAKE) {
+		update_map(job, BPF_ANY);
+		emit_branch_number(job->code, BPF_JNE, R0, 0, job->lost);
+	} else {
+		call_map(job, BPF_FUNC_map_delete_elem);
+		emit_branch_number(job->code, BPF_JNE, R0, 0, job->leave);
+	}
 }
 
 void notes_emit_site(const struct notes_job *job, const struct reader *site,
 		     const struct site_notes *notes)
 {
-	struct emitter emitter = { job->code, job->environment, site };
+	struct emitter emitter = { job->code, job->environment, site, false };
 
-	if (notes->tail.action) {
-		bool makes = notes->tail.action == NOTE_MAKE;
-
-		build_key(&emitter, &notes->tail, makes ? job->lost : job->leave);
-		call_map(job, makes ? BPF_FUNC_map_update_elem : BPF_FUNC_map_delete_elem);
-		emit_branch_number(job->code, BPF_JNE, R0, 0, makes ? job->lost : job->leave);
+	if (notes->condition >= 0) {
+		emit_constant(job->code, FAULT, 0);
+		compute_read(&emitter, notes->condition);
+		emit_branch_number(job->code, BPF_JEQ, R0, 0, job->leave);
 	}
+	if (notes->tail.action)
+		watch_tail_call(job, &emitter, notes);
 	if (notes->gate) {
 		build_key(&emitter,
-			  &(struct note){ NOTE_READ, 0, notes->call.position, notes->call.owner,
-					  notes->call.owner < 0 },
+			  &(struct note){ NOTE_READ, 0, notes->call.position, notes->call.goroutine,
+					  -1, .is_by_thread = notes->call.goroutine < 0 },
 			  job->leave);
 		emit_jump(job->code, job->gates[notes->gate]);
 	} else if (notes->call.action && site->kept->count) {
@@ -241,7 +313,7 @@ static void make(const struct notes_job *job, int numbers_size)
 	assembler_place(code, in_map);
 	digest_key(code);
 	emit_store(code, 8, FP, COMPUTE_NOTE, R1);
-	call_map(job, BPF_FUNC_map_update_elem);
+	update_map(job, BPF_ANY);
 	emit_branch_number(code, BPF_JEQ, R0, 0, done);
 	/* An older note must not be taken for this one. */
 	call_map(job, BPF_FUNC_map_delete_elem);
@@ -250,20 +322,38 @@ static void make(const struct notes_job *job, int numbers_size)
 	emit_jump(code, job->passed);
 }
 
+/* As note_witness_agrees(). */
+static void check_witness(const struct notes_job *job)
+{
+	struct assembler *code = job->code;
+	label whole = assembler_label(code);
+
+	emit_load(code, 8, R1, FP, COMPUTE_NOTE);
+	emit_branch_number(code, BPF_JEQ, R1, 0, job->passed);
+	emit_load(code, 8, R2, FP, COMPUTE_KEPT(0));
+	emit_alu(code, BPF_XOR, R2, R1);
+	emit_branch_number(code, BPF_JSET, R1, NOTE_TRAMPOLINE_MASK, whole);
+	emit_alu_number(code, BPF_RSH, R2, 32);
+	assembler_place(code, whole);
+	emit_branch_number(code, BPF_JEQ, R2, 0, job->passed);
+	emit_store_number(code, 8, FP, COMPUTE_NOTE_FAULTS, -1);
+	emit_jump(code, job->passed);
+}
+
 static void find(const struct notes_job *job, int numbers_size)
 {
 	struct assembler *code = job->code;
-	label in_map = assembler_label(code);
+	label in_map = assembler_label(code), found = assembler_label(code);
 
 	if (job->environment->can_sleep) {
 		find_slot(job, in_map);
 		copy_words(code, FP, COMPUTE_NOTE_FAULTS, R0, sizeof(struct slot_head),
 			   8 + numbers_size);
-		emit_branch_number(code, BPF_JEQ, R8, 0, job->passed);
+		emit_branch_number(code, BPF_JEQ, R8, 0, found);
 		for (int at = 0; at < (int)sizeof(struct note_key); at += 8)
 			emit_store_number(code, 8, R0, SLOT(key) + at, 0);
 		hold_slot(code, false);
-		emit_jump(code, job->passed);
+		emit_jump(code, found);
 	}
 	assembler_place(code, in_map);
 	call_map(job, BPF_FUNC_map_lookup_elem);
@@ -274,9 +364,10 @@ static void find(const struct notes_job *job, int numbers_size)
 	emit_load(code, 8, R2, R0, 0);
 	emit_branch(code, BPF_JNE, R1, R2, job->passed);
 	emit_store(code, 8, FP, COMPUTE_NOTE_FAULTS, R3);
-	emit_branch_number(code, BPF_JEQ, R8, 0, job->passed);
+	emit_branch_number(code, BPF_JEQ, R8, 0, found);
 	call_map(job, BPF_FUNC_map_delete_elem);
-	emit_jump(code, job->passed);
+	assembler_place(code, found);
+	check_witness(job);
 }
 
 /* R0 is the gate or NULL, and R8 the position. A call at that of the first takes its place. */
@@ -292,26 +383,49 @@ static void open_gate(const struct notes_job *job)
 	emit_branch(code, BPF_JEQ, R2, R8, job->passed);
 	emit_alu_number(code, BPF_ADD, R1, 1);
 	emit_store(code, 8, R0, GATE_COUNT, R1);
+	/* Where the first has ended, this one is the first again. */
+	emit_alu_number(code, BPF_XOR, R2, GATE_FIRST_IS_OVER);
+	emit_branch(code, BPF_JNE, R2, R8, job->passed);
+	emit_store(code, 8, R0, GATE_POSITION, R8);
 	emit_jump(code, job->passed);
 	assembler_place(code, afresh);
 	emit_store(code, 8, FP, COMPUTE_NOTE + GATE_POSITION, R8);
 	emit_store_number(code, 8, FP, COMPUTE_NOTE + GATE_COUNT, 1);
-	call_map(job, BPF_FUNC_map_update_elem);
+	update_map(job, BPF_ANY);
 	emit_jump(code, job->passed);
 }
 
-/* Likewise, with the number of calls in R1. The last to end leaves its position too. */
+/*
+ * Likewise. A tail call ends at the same position as the call that made it, and their hits come in
+ * either order. So any return at the first call's position ends that, but only once.
+ */
+static void close_first(const struct notes_job *job)
+{
+	struct assembler *code = job->code;
+	label other = assembler_label(code);
+
+	emit_load(code, 8, R2, R0, GATE_POSITION);
+	emit_alu(code, BPF_XOR, R2, R8);
+	emit_branch_number(code, BPF_JEQ, R2, GATE_FIRST_IS_OVER, job->passed);
+	emit_branch_number(code, BPF_JNE, R2, 0, other);
+	emit_alu_number(code, BPF_OR, R8, GATE_FIRST_IS_OVER);
+	emit_store(code, 8, R0, GATE_POSITION, R8);
+	emit_load(code, 8, R1, R0, GATE_COUNT);
+	emit_branch_number(code, BPF_JEQ, R1, 0, job->passed);
+	emit_alu_number(code, BPF_SUB, R1, 1);
+	emit_store(code, 8, R0, GATE_COUNT, R1);
+	emit_jump(code, job->passed);
+	assembler_place(code, other);
+}
+
+/* Likewise, with the number of calls in R1. The last to end leaves its position, as if first. */
 static void close_gate(const struct notes_job *job)
 {
 	struct assembler *code = job->code;
-	label mark = assembler_label(code);
 
 	emit_alu_number(code, BPF_SUB, R1, 1);
 	emit_store(code, 8, R0, GATE_COUNT, R1);
-	emit_branch_number(code, BPF_JEQ, R1, 0, mark);
-	emit_load(code, 8, R1, R0, GATE_POSITION);
-	emit_branch(code, BPF_JNE, R1, R8, job->passed);
-	assembler_place(code, mark);
+	emit_branch_number(code, BPF_JNE, R1, 0, job->passed);
 	emit_alu_number(code, BPF_OR, R8, GATE_FIRST_IS_OVER);
 	emit_store(code, 8, R0, GATE_POSITION, R8);
 }
@@ -344,13 +458,8 @@ static void pass_gate(const struct notes_job *job, enum gate gate)
 		return;
 	}
 	emit_branch_number(code, BPF_JEQ, R0, 0, shut);
-	/* The callee of a tail call ends at the same instruction as the top call, in either order.
-	 */
-	if (gate == GATE_RETURN) {
-		emit_load(code, 8, R1, R0, GATE_POSITION);
-		emit_alu_number(code, BPF_AND, R1, ~GATE_FIRST_IS_OVER);
-		emit_branch(code, BPF_JEQ, R1, R8, job->passed);
-	}
+	if (gate != GATE_ENTRY)
+		close_first(job);
 	emit_load(code, 8, R1, R0, GATE_COUNT);
 	emit_branch_number(code, BPF_JEQ, R1, 0, shut);
 	if (gate == GATE_CLOSES)

@@ -15,7 +15,7 @@
 
 struct note_key {
 	uint32_t id, task;
-	uint64_t position, owner;
+	uint64_t position, owner; /* the goroutine, or the mark */
 };
 
 size_t notes_value_size(const struct environment *environment);
@@ -23,7 +23,14 @@ size_t notes_slots_size(const struct environment *environment);
 
 static inline bool notes_are_used(const struct site_notes *notes)
 {
-	return notes->tail.action || notes->call.action || notes->gate;
+	return notes->tail.action || notes->call.action || notes->gate || notes->condition >= 0 ||
+	       notes->is_silent;
+}
+
+/* In the map of landings, whose values say nothing. */
+static inline struct note_key notes_landing_key(const struct site_notes *landing)
+{
+	return (struct note_key){ .id = landing->tail.id, .position = landing->landing };
 }
 
 /* The notes of one program. */

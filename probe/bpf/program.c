@@ -8,6 +8,7 @@
 #define RECORD_IN_SCRATCH ((int)offsetof(struct scratch, record))
 /* For each site: three searches, for two keys, of three instructions. */
 #define DISPATCH_INSNS 18
+#define SHARED_INSNS 2048
 
 struct job {
 	struct assembler *code;
@@ -190,7 +191,7 @@ static bool is_filtered_early(const struct job *job, const struct program_site *
 static void filter_site_early(const struct job *job, const struct program_site *site, label passed)
 {
 	if (is_filtered_early(job, site))
-		filter_emit(&(struct emitter){ job->code, job->environment, site->reader },
+		filter_emit(&(struct emitter){ job->code, job->environment, site->reader, false },
 			    job->where, site->tests, job->leave, NULL);
 	emit_jump(job->code, passed);
 }
@@ -258,7 +259,7 @@ static int tested_read(const struct program_site *site, guint comparison)
 /* A hit that is counted here gets no second look from probe, unless it is marked. */
 static unsigned filter_site(const struct job *job, const struct program_site *site)
 {
-	struct emitter emitter = { job->code, job->environment, site->reader };
+	struct emitter emitter = { job->code, job->environment, site->reader, false };
 	label unsure = assembler_label(job->code), sure = assembler_label(job->code);
 	unsigned loop_cost = filter_emit(&emitter, job->where, site->tests, job->release,
 					 site->tally ? &unsure : NULL);
@@ -275,7 +276,7 @@ static unsigned filter_site(const struct job *job, const struct program_site *si
 /* Returns what its loops cost the verifier. */
 static unsigned emit_site(const struct job *job, const struct program_site *site)
 {
-	struct emitter emitter = { job->code, job->environment, site->reader };
+	struct emitter emitter = { job->code, job->environment, site->reader, false };
 	guint count = site->reader->reads->len;
 	g_autofree bool *is_done = g_new0(bool, count + 1);
 	bool has_task = false, is_filtered = site->tests && !is_filtered_early(job, site);
@@ -306,9 +307,13 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 	}
 	if (is_filtered)
 		loop_cost = filter_site(job, site);
-	for (guint i = 0; i < count; i++)
-		if (!is_done[i] && !read_at(site->reader, (int)i)->depth)
-			reads_emit(&emitter, read_at(site->reader, (int)i), i, NULL);
+	for (guint i = 0; i < count; i++) {
+		const struct read *read = read_at(site->reader, (int)i);
+
+		/* A hit that is counted here has been paired here too. */
+		if (!is_done[i] && !read->depth && !(read->is_of_call && site->tally))
+			reads_emit(&emitter, read, i, NULL);
+	}
 	emit_store_number(job->code, 4, RECORD, HEADER(tag), (int32_t)site->tag);
 	if (site->tally)
 		summing_emit_key(&emitter, site->tally, job->sum, job->submit);
@@ -449,6 +454,17 @@ static void keep_own_stack(struct assembler *code)
 	assembler_place(code, past);
 }
 
+/* The most that blinding multiplies a length by. */
+static unsigned widening(const struct environment *environment)
+{
+	return environment->blinds_constants ? 3 : 1;
+}
+
+unsigned program_max_insns(const struct environment *environment)
+{
+	return ASSEMBLER_MAX_INSNS - SHARED_INSNS * widening(environment);
+}
+
 struct program_cost program_cost_of(const struct environment *environment,
 				    const struct where *where, const struct program_site *site)
 {
@@ -459,7 +475,8 @@ struct program_cost program_cost_of(const struct environment *environment,
 
 	notes_emit_site(&notes, site->reader, &site->notes);
 	filter_site_early(&job, site, job.leave);
-	return (struct program_cost){ code.insns->len + DISPATCH_INSNS,
+	return (struct program_cost){ assembler_length(&code, environment->blinds_constants) +
+					      DISPATCH_INSNS * widening(environment),
 				      2 * code.insns->len + DISPATCH_INSNS + loop_cost +
 					      code.loop_steps };
 }
@@ -502,6 +519,8 @@ void program_emit(struct assembler *code, const struct environment *environment,
 	/* The event is this command's own, so no other reader is kept from the hit by this 0. */
 	assembler_place(code, job.leave);
 	emit_return(code, 0);
+	if (code->calls_function)
+		paging_emit_function(code, environment->pager_offset());
 	assembler_finish(code);
 }
 

@@ -41,7 +41,7 @@ struct program_cost {
 };
 
 /* What a program can hold, less what it needs besides its sites. */
-#define PROGRAM_MAX_INSNS (ASSEMBLER_MAX_INSNS - 2048)
+unsigned program_max_insns(const struct environment *environment);
 #define PROGRAM_MAX_STEPS (FILTER_MAX_LOOPS * FILTER_LOOP_STEPS)
 
 struct program_cost program_cost_of(const struct environment *environment,

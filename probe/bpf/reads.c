@@ -33,7 +33,10 @@ static void note_fault(struct assembler *code, int status)
 static bool emit_number(const struct emitter *emitter, const struct read *read, unsigned number,
 			GError **error)
 {
-	if (!compute_value(emitter, read->value, read->size, error))
+	struct emitter own = *emitter;
+
+	own.is_resident = read->is_of_call;
+	if (!compute_value(&own, read->value, read->size, error))
 		return false;
 	compute_extend(emitter->code, R0, read->size, read->is_signed);
 	emit_store(emitter->code, 8, RECORD, record_slot(number), R0);
@@ -91,6 +94,45 @@ static bool find_address(const struct emitter *emitter, const struct read *read,
 	return true;
 }
 
+/* Has the page brought in that is R3 bytes past the read's address. */
+static void touch(const struct emitter *emitter)
+{
+	struct assembler *code = emitter->code;
+
+	emit_load(code, 8, R1, FP, ADDRESS);
+	emit_alu(code, BPF_ADD, R3, R1);
+	emit_store_number(code, 8, FP, TOUCHED, 0);
+	emit_address(code, R1, FP, TOUCHED);
+	emit_constant(code, R2, 1);
+	compute_copy_word(emitter, true);
+}
+
+static void copy_bytes(const struct emitter *emitter, const struct read *read, label copied)
+{
+	emit_alu(emitter->code, BPF_MOV, R1, R8);
+	emit_load(emitter->code, 8, R3, FP, ADDRESS);
+	emit_call(emitter->code, compute_copier(emitter, read->in_user_memory));
+	emit_branch_number(emitter->code, BPF_JEQ, R0, 0, copied);
+}
+
+/* A read is shorter than a page, so its two ends are in all of its pages. */
+static void page_in_and_copy(const struct emitter *emitter, const struct read *read,
+			     unsigned number, label copied)
+{
+	struct assembler *code = emitter->code;
+	label failed = assembler_label(code);
+
+	emit_constant(code, R3, 0);
+	touch(emitter);
+	emit_load(code, 4, R3, RECORD, record_slot(number) + SLOT_SIZE);
+	emit_alu_number(code, BPF_SUB, R3, 1);
+	touch(emitter);
+	emit_load(code, 4, R2, RECORD, record_slot(number) + SLOT_SIZE);
+	emit_branch_number(code, BPF_JGT, R2, (int32_t)read->size, failed);
+	copy_bytes(emitter, read, copied);
+	assembler_place(code, failed);
+}
+
 static bool emit_bytes(const struct emitter *emitter, const struct read *read, unsigned number,
 		       label done, GError **error)
 {
@@ -118,10 +160,9 @@ static bool emit_bytes(const struct emitter *emitter, const struct read *read, u
 	limit(code, status, read->size / read->element_size);
 	emit_alu_number(code, BPF_MUL, R2, (int32_t)read->element_size);
 	take_room(code, number);
-	emit_alu(code, BPF_MOV, R1, R8);
-	emit_load(code, 8, R3, FP, ADDRESS);
-	emit_call(code, compute_copier(emitter, read->in_user_memory));
-	emit_branch_number(code, BPF_JEQ, R0, 0, done);
+	copy_bytes(emitter, read, done);
+	if (compute_can_page_in(emitter))
+		page_in_and_copy(emitter, read, number, done);
 	emit_store_number(code, 1, RECORD, status, STATUS_FAULT);
 	return true;
 }
@@ -137,16 +178,6 @@ static void copy_string(const struct emitter *emitter, const struct read *read)
 		  is_kernels ? BPF_FUNC_probe_read_str : BPF_FUNC_probe_read_user_str);
 }
 
-/* No helper both stops at a NUL and pages memory in, so one that does the second touches a byte. */
-static void touch(struct assembler *code, int32_t offset)
-{
-	emit_address(code, R1, FP, TOUCHED);
-	emit_constant(code, R2, 1);
-	emit_load(code, 8, R3, FP, ADDRESS);
-	emit_alu_number(code, BPF_ADD, R3, offset);
-	emit_call(code, BPF_FUNC_copy_from_user);
-}
-
 static void emit_string(const struct emitter *emitter, const struct read *read, unsigned number,
 			label done)
 {
@@ -157,10 +188,10 @@ static void emit_string(const struct emitter *emitter, const struct read *read, 
 	find_room(emitter, read, number, done);
 	copy_string(emitter, read);
 	emit_branch_number(code, BPF_JSGE, R0, 0, copied);
-	for (int32_t at = 0;
-	     at <= RECORD_PAGE && compute_copier(emitter, false) == BPF_FUNC_copy_from_user;
+	for (unsigned at = 0; at <= RECORD_PAGE && compute_can_page_in(emitter);
 	     at += RECORD_PAGE) {
-		touch(code, at);
+		emit_constant(code, R3, at);
+		touch(emitter);
 		copy_string(emitter, read);
 		emit_branch_number(code, BPF_JSGE, R0, 0, copied);
 	}

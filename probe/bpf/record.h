@@ -79,11 +79,18 @@ struct task_offsets {
 	int thread_pointer, robust_list;
 };
 
+/* In place of where a struct vm_area_struct has its userfaultfd. */
+enum {
+	PAGER_NONE = -1, /* the kernel has no userfaultfd */
+	PAGER_UNKNOWN = -2, /* or no program can look at a mapping */
+};
+
 /* What the programs of one trace have in common, and what the running kernel lets them do. */
 struct environment {
 	const struct machine *kernel;
 	bool can_sleep; /* a uprobe's program may, so that it can page memory in */
 	bool has_task_registers; /* bpf_task_pt_regs() and bpf_get_func_ip() */
+	bool blinds_constants; /* see assembler_length() */
 	bool only_counts, with_stacks;
 	struct {
 		uint64_t device, inode;
@@ -92,14 +99,16 @@ struct environment {
 	int globals, scratch, ring,
 		tasks; /* maps; the last has a byte for each pid, set for those in scope */
 	int notes[2]; /* maps, for the kernel's programs and for the others */
+	int landings; /* a map */
 	int slots; /* an array for the notes of both, where `can_sleep` */
 	unsigned most_kept; /* numbers in a note */
 	int tallies; /* a map */
 	unsigned key_size; /* of that; 0 without a summary */
 	unsigned key_builtins; /* a bit for each that it counts by: 1 << -BUILTIN_TID */
 	uint32_t capacity; /* of a record, without its stack */
-	/* Reading the kernel's BTF takes a while, so it waits for the first call. */
+	/* Reading the kernel's BTF takes a while, so these wait for their first call. */
 	struct task_offsets (*task_offsets)(const struct machine *kernel);
+	int (*pager_offset)(void);
 };
 
 static inline int record_slot(unsigned read)

@@ -2,6 +2,7 @@
 
 #include "dwarf/base/failure.h"
 #include "probe/base/json.h"
+#include "probe/install/pager.h"
 #include "probe/plan/exactness.h"
 #include "probe/plan/planfile.h"
 
@@ -45,9 +46,11 @@ struct apply *change_begin(const struct options *options, GError **error)
 	return apply;
 }
 
-bool change_commit(struct apply *apply, struct plan *plan, GError **error)
+bool change_commit(const struct options *options, struct apply *apply, struct plan *plan,
+		   GError **error)
 {
-	bool is_done = apply_commit(apply, plan, error);
+	bool is_done = (options->query.force || pager_check(plan->add, error)) &&
+		       apply_commit(apply, plan, error);
 
 	if (is_done)
 		exactness_warn(plan);

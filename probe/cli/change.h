@@ -7,7 +7,8 @@
 /* With --json, the commit writes the events as its last step, and is undone if it cannot. */
 struct apply *change_begin(const struct options *options, GError **error);
 /* Prints the plan's warnings too, whether or not it succeeds. */
-bool change_commit(struct apply *apply, struct plan *plan, GError **error);
+bool change_commit(const struct options *options, struct apply *apply, struct plan *plan,
+		   GError **error);
 /* As JSON, before the change is final. */
 bool change_write_events(const GPtrArray *events, GError **error);
 /* What was removed and added, on stderr, unless that was written as JSON. */

@@ -38,7 +38,8 @@ static void report_left_out(GTree *left_out, const struct captures *captures)
 
 int cmd_calls(const struct options *options, struct targets *targets, GError **error)
 {
-	g_autoptr(where) condition = options->where ? where_parse(options->where, error) : NULL;
+	g_autoptr(where) condition =
+		options->where->len ? where_parse_all(options->where, error) : NULL;
 	g_auto(subjects) subjects = subjects_new();
 	g_autoptr(GTree) left_out = g_tree_new_full(compare_names, NULL, g_free, g_free);
 	struct trace_request request = options_trace_request(options, targets);
@@ -46,7 +47,7 @@ int cmd_calls(const struct options *options, struct targets *targets, GError **e
 					   options->depth ?: DEFAULT_DEPTH };
 
 	request.where = condition;
-	if ((options->where && !condition) ||
+	if ((options->where->len && !condition) ||
 	    !callgraph_resolve(targets, &graph, subjects.resolutions, left_out, error))
 		return EXIT_FAILURE;
 	report_verbose("probing %u functions", subjects.resolutions->len);

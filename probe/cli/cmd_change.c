@@ -90,7 +90,7 @@ static bool change_kernel(const struct options *options, struct targets *targets
 	g_autoptr(apply) apply = change_begin(options, error);
 
 	if (!apply || (!options->cache && !plan_removals(options->deletions, apply, plan, error)) ||
-	    !change_commit(apply, plan, error))
+	    !change_commit(options, apply, plan, error))
 		return false;
 	change_report(options, plan);
 

@@ -73,7 +73,8 @@ static const char *count(struct tracer *tracer)
 
 	if (lost)
 		report_warning("the kernel lost %" PRIu64 " hits, so the counts are too low", lost);
-	return tracer_report_missed(tracer) || lost ? "the kernel lost some hits" : NULL;
+	tracer_report_missed(tracer);
+	return lost ? "the kernel lost some hits" : tracer_doubt(tracer);
 }
 
 /* A line with a site that the kernel refused gets no count, rather than one that is too low. */

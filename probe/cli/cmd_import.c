@@ -8,7 +8,7 @@ static bool import(const struct options *options, struct targets *targets, GErro
 	g_autoptr(plan) plan = imported_read(targets, options_request(options, 0), error);
 	g_autoptr(apply) apply = plan ? change_begin(options, error) : NULL;
 
-	if (!apply || !change_commit(apply, plan, error))
+	if (!apply || !change_commit(options, apply, plan, error))
 		return false;
 	change_report(options, plan);
 	return true;

@@ -188,7 +188,7 @@ int cmd_refresh(const struct options *options, struct targets *targets, GError *
 	if (!plan->remove->len) {
 		apply_take_warnings(apply, plan);
 		report_warnings(plan->warnings);
-	} else if (!change_commit(apply, plan, error)) {
+	} else if (!change_commit(options, apply, plan, error)) {
 		return EXIT_FAILURE;
 	}
 	report_refreshed(options, plan);

@@ -33,7 +33,8 @@ static struct view *new_view(const struct options *options, const struct trace_r
 
 int cmd_trace(const struct options *options, struct targets *targets, GError **error)
 {
-	g_autoptr(where) condition = options->where ? where_parse(options->where, error) : NULL;
+	g_autoptr(where) condition =
+		options->where->len ? where_parse_all(options->where, error) : NULL;
 	g_auto(subjects) subjects = subjects_new();
 	struct trace_request request = options_trace_request(options, targets);
 	struct summary_request summary = { options->by ?: (char *[]){ NULL }, options->hist,
@@ -41,7 +42,7 @@ int cmd_trace(const struct options *options, struct targets *targets, GError **e
 
 	request.where = condition;
 	request.summary = options_summarises(options) ? &summary : NULL;
-	if ((options->where && !condition) || !gather(options, targets, &subjects, error))
+	if ((options->where->len && !condition) || !gather(options, targets, &subjects, error))
 		return EXIT_FAILURE;
 
 	g_autoptr(tracer) tracer = tracer_open(&subjects, &request, error);

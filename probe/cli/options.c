@@ -23,6 +23,7 @@ struct parser {
 	bool target_is_used, has_chosen_pretty;
 	const char *mode_name;
 	GPtrArray *words;
+	GHashTable *values; /* of the options so far, by their struct option_entry */
 };
 
 const struct request *options_request(const struct options *options, guint position)
@@ -194,8 +195,7 @@ static const char **text_of(struct options *options, int key)
 	} texts[] = {
 		{ 'k', &options->query.vmlinux },	 { 's', &options->query.source },
 		{ OPTION_SYMFS, &options->query.symfs }, { OPTION_FILTER, &options->filter },
-		{ OPTION_OBJDUMP, &options->objdump },	 { OPTION_WHERE, &options->where },
-		{ OPTION_HIST, &options->hist },
+		{ OPTION_OBJDUMP, &options->objdump },	 { OPTION_HIST, &options->hist },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
@@ -212,6 +212,31 @@ static bool choose_verbosity(struct options *options, enum verbosity verbosity, 
 	return true;
 }
 
+static bool refuse_second(const struct option_entry *entry, const char *first, const char *second,
+			  GError **error)
+{
+	if (entry->key < OPTION_TRACE)
+		return misuse(error, "-%c (--%s) takes one value, and is given both '%s' and '%s'",
+			      entry->key, entry->name, first, second);
+	return misuse(error, "--%s takes one value, and is given both '%s' and '%s'", entry->name,
+		      first, second);
+}
+
+/* An option that neither collects its values nor applies to what follows it may not have two. */
+static bool check_repetition(struct parser *parser, const struct option_entry *entry,
+			     const char *text, GError **error)
+{
+	const char *first = g_hash_table_lookup(parser->values, entry);
+	int key = entry->key;
+
+	if (key == 'x' || key == 'm')
+		first = parser->target_is_used ? NULL : parser->target.exec ?: parser->target.module;
+	else if (!text || key == OPTION_WHERE || key == OPTION_BY || key == OPTION_ALSO)
+		return true;
+	g_hash_table_insert(parser->values, (void *)entry, (char *)text);
+	return !first || g_str_equal(first, text) || refuse_second(entry, first, text, error);
+}
+
 static bool take_option(struct parser *parser, const struct option_entry *entry, const char *text,
 			GError **error)
 {
@@ -219,6 +244,8 @@ static bool take_option(struct parser *parser, const struct option_entry *entry,
 
 	if (mode_of(entry->key))
 		return choose_mode(parser, entry, text, error);
+	if (!check_repetition(parser, entry, text, error))
+		return false;
 	if (flag_of(options, entry->key))
 		*flag_of(options, entry->key) =
 			entry->key != OPTION_NO_DEMANGLE && entry->key != OPTION_NO_DEMANGLE_KERNEL;
@@ -272,6 +299,9 @@ static bool take_option(struct parser *parser, const struct option_entry *entry,
 		return read_count(entry, text, UINT64_MAX, &options->depth, error) &&
 		       (options->depth <= MAX_DEPTH ||
 			misuse(error, "--depth is at most %d", MAX_DEPTH));
+	case OPTION_WHERE:
+		g_ptr_array_add(options->where, (char *)text);
+		return true;
 	case OPTION_ALSO:
 		g_ptr_array_add(options->also, (char *)text);
 		return true;
@@ -414,19 +444,18 @@ static bool settle_targets(struct parser *parser, GError **error)
 	struct options *options = parser->options;
 	bool has_target = parser->target.exec || parser->target.module;
 
-	if (takes_specs(options->mode) && options->requests->len && has_target &&
-	    !parser->target_is_used)
-		return misuse(error,
-			      "-x and -m apply to the specs after them, and none follows '%s'",
-			      parser->target.exec ?: parser->target.module);
 	for (guint i = 0; i < options->requests->len; i++) {
 		struct request *request = &g_array_index(options->requests, struct request, i);
 
-		if (!takes_specs(options->mode) && !request->exec && !request->module)
-			*request = (struct request){ request->text, parser->target.exec,
-						     parser->target.module, false };
+		if (takes_specs(options->mode) || request->exec || request->module)
+			continue;
+		*request = (struct request){ request->text, parser->target.exec,
+					     parser->target.module, false };
+		parser->target_is_used = true;
 	}
-	return true;
+	return !options->requests->len || !has_target || parser->target_is_used ||
+	       misuse(error, "-x and -m apply to the specs after them, and none follows '%s'",
+		      parser->target.exec ?: parser->target.module);
 }
 
 bool options_summarises(const struct options *options)
@@ -450,7 +479,8 @@ static bool check_combination(const struct options *options, GError **error)
 		{ true, mode != MODE_NONE, "there is nothing to do: give a spec or a mode" },
 		{ options->count, mode == MODE_COUNT || mode == MODE_TRACE,
 		  "--count goes with --trace, or with -L as in `probe -x PROG -L FUNC --count -- CMD`" },
-		{ options->where || options->max_hits, mode == MODE_TRACE || mode == MODE_CALLS,
+		{ options->where->len || options->max_hits,
+		  mode == MODE_TRACE || mode == MODE_CALLS,
 		  "--where and --max-hits go with --trace or --calls" },
 		{ options->stack || options->hist || options->by || options->top ||
 			  options->interval > 0,
@@ -526,10 +556,12 @@ static void complete_query(struct options *options)
 bool options_parse(int argc, char **argv, struct options *options, GError **error)
 {
 	g_autoptr(GPtrArray) words = g_ptr_array_new();
-	struct parser parser = { .options = options, .words = words };
+	g_autoptr(GHashTable) values = g_hash_table_new(NULL, NULL);
+	struct parser parser = { .options = options, .words = words, .values = values };
 
 	*options = (struct options){ .requests = g_array_new(false, false, sizeof(struct request)),
 				     .deletions = g_ptr_array_new(),
+				     .where = g_ptr_array_new(),
 				     .also = g_ptr_array_new(),
 				     .verbosity = VERBOSITY_NORMAL,
 				     .demangle = true };
@@ -551,6 +583,7 @@ void options_clear(struct options *options)
 {
 	g_clear_pointer(&options->requests, g_array_unref);
 	g_clear_pointer(&options->deletions, g_ptr_array_unref);
+	g_clear_pointer(&options->where, g_ptr_array_unref);
 	g_clear_pointer(&options->also, g_ptr_array_unref);
 	g_clear_pointer(&options->by, g_strfreev);
 	g_clear_pointer(&options->positional, g_free);
@@ -568,6 +601,7 @@ struct trace_request options_trace_request(const struct options *options, struct
 {
 	return (struct trace_request){ .engine = options->engine,
 				       .only_counts = options->mode == MODE_COUNT,
+				       .force = options->query.force,
 				       .is_of_calls = options->mode == MODE_CALLS,
 				       .with_stacks = options->stack || is_by_stack(options),
 				       .command = options->command,

@@ -40,7 +40,8 @@ struct options {
 	char **command; /* after `--`; NULL when there is none */
 
 	struct query query;
-	const char *filter, *objdump, *where;
+	const char *filter, *objdump;
+	GPtrArray *where; /* of its texts */
 	enum verbosity verbosity;
 	bool dry_run, json, cache, bootconfig;
 	bool externs, range, demangle, demangle_kernel;

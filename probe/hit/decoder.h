@@ -63,6 +63,8 @@ struct decoder *decoder_of(struct reader *reader, const struct value *value, GEr
  */
 struct decoder *decoder_pretty(struct reader *reader, const struct value *value, bool is_brief,
 			       GError **error);
+/* For a field that has no value at this site. */
+struct decoder *decoder_of_unknown(void);
 /* Whether the value is one text, whose length shows only at the hit. */
 bool decoder_is_text(const struct machine *machine, const struct value *value);
 /* `path` is a field's name, and then `.member` any number of times. NULL if there is none. */

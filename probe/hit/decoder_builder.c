@@ -9,6 +9,11 @@ struct decoder *decoder_new(struct decoder decoder)
 	return g_memdup2(&decoder, sizeof(decoder));
 }
 
+struct decoder *decoder_of_unknown(void)
+{
+	return decoder_new((struct decoder){ .form = DECODE_NONE, .kind = HIT_VALUE_UNAVAILABLE });
+}
+
 static struct decoder *new_whole(enum hit_value_kind kind)
 {
 	return decoder_new(
@@ -114,7 +119,7 @@ bool decoder_add_part(struct builder *builder, struct decoder *whole, const stru
 		decoder_free(part);
 		return false;
 	}
-	part = part ?: decoder_new((struct decoder){ .kind = HIT_VALUE_UNAVAILABLE });
+	part = part ?: decoder_of_unknown();
 	part->name = g_strdup(shown->name);
 	part->is_optional = shown->is_optional;
 	g_ptr_array_add(whole->parts, part);
@@ -149,10 +154,25 @@ struct decoder *decoder_finish(struct decoder *whole, GError *first_error, GErro
 	return NULL;
 }
 
+/* The class that a member comes from. */
+struct member_origin {
+	struct type *class;
+	unsigned distance; /* in bases */
+};
+
+/* One struct, with all that it inherits. */
+struct object {
+	struct decoder *whole;
+	GArray *origins; /* one for each of its parts */
+	GHashTable *virtual_bases; /* several ways may lead to one of these, and it is there once */
+	GError *first_error;
+};
+
 /* The members of bases, and of anonymous structs and unions, count as the object's own. */
-static bool add_members(struct builder *builder, struct decoder *whole, const struct value *object,
-			GHashTable *virtual_bases, GError **first_error)
+static bool add_members(struct builder *builder, struct object *all, const struct value *object,
+			struct member_origin origin)
 {
+	struct decoder *whole = all->whole;
 	size_t count;
 	const struct member *members = type_members(object->type, &count);
 	bool has_room = ++builder->depth <= DECODER_MAX_DEPTH;
@@ -162,36 +182,83 @@ static bool add_members(struct builder *builder, struct decoder *whole, const st
 		if (members[i].kind == MEMBER_STATIC ||
 		    (builder->is_pretty && g_str_has_prefix(members[i].name ?: "", "_vptr")) ||
 		    (members[i].kind == MEMBER_VIRTUAL_BASE &&
-		     !g_hash_table_add(virtual_bases, type_name(members[i].type))))
+		     !g_hash_table_add(all->virtual_bases, type_name(members[i].type))))
 			continue;
 
 		g_autoptr(value) part = access_member(builder->machine, object, &members[i]);
+		struct member_origin base = { part->type, origin.distance + 1 };
 
 		if (members[i].name && members[i].kind == MEMBER_FIELD)
-			has_room = add_value(builder, whole, members[i].name, part, first_error);
+			has_room =
+				add_value(builder, whole, members[i].name, part, &all->first_error);
 		else if (part->type->kind == TYPE_STRUCT)
 			has_room = ++builder->parts <= DECODER_MAX_PARTS &&
-				   add_members(builder, whole, part, virtual_bases, first_error);
+				   add_members(builder, all, part,
+					       members[i].kind == MEMBER_FIELD ? origin : base);
+		if (all->origins->len < whole->parts->len)
+			g_array_append_val(all->origins, origin);
 	}
 	builder->depth--;
 	return has_room;
 }
 
+/* `Base::id`; and `Base::id#2` where that is taken too, as when a base is inherited twice. */
+static char *qualified_name(const char *name, struct member_origin origin, GHashTable *taken)
+{
+	g_autofree char *stem = origin.distance && origin.class->tag
+					? g_strconcat(origin.class->tag, "::", name, NULL)
+					: g_strdup(name);
+	char *qualified = g_strdup(stem);
+
+	for (unsigned number = 2; g_hash_table_contains(taken, qualified); number++) {
+		g_free(qualified);
+		qualified = g_strdup_printf("%s#%u", stem, number);
+	}
+	return qualified;
+}
+
+/* Of members with one name, the one nearest to the object's own class hides the others. */
+static void rename_hidden_members(const struct object *all)
+{
+	const GPtrArray *parts = all->whole->parts;
+	const struct member_origin *origins = (const void *)all->origins->data;
+	g_autoptr(GHashTable) keepers =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	for (guint i = 0; i < parts->len; i++) {
+		const char *name = ((const struct decoder *)parts->pdata[i])->name;
+		const struct member_origin *keeper = g_hash_table_lookup(keepers, name);
+
+		if (!keeper || origins[i].distance <= keeper->distance)
+			g_hash_table_insert(keepers, g_strdup(name), (void *)&origins[i]);
+	}
+	for (guint i = 0; i < parts->len; i++) {
+		struct decoder *part = parts->pdata[i];
+
+		if (g_hash_table_lookup(keepers, part->name) == &origins[i])
+			continue;
+
+		g_autofree char *name = part->name;
+
+		part->name = qualified_name(name, origins[i], keepers);
+		g_hash_table_insert(keepers, g_strdup(part->name), NULL);
+	}
+}
+
 static struct decoder *build_struct(struct builder *builder, const struct value *object,
 				    GError **error)
 {
-	GError *first_error = NULL;
-
 	if (object->type->is_opaque)
 		return decoder_refuse("is of a type that the debug info only declares", error);
 
-	struct decoder *whole = new_whole(HIT_VALUE_STRUCT);
-	/* Several ways may lead to one of these, and it is there only once. */
+	g_autoptr(GArray) origins = g_array_new(false, false, sizeof(struct member_origin));
 	g_autoptr(GHashTable) virtual_bases =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct object all = { new_whole(HIT_VALUE_STRUCT), origins, virtual_bases, NULL };
 
-	add_members(builder, whole, object, virtual_bases, &first_error);
-	return decoder_finish(whole, first_error, error);
+	add_members(builder, &all, object, (struct member_origin){ object->type, 0 });
+	rename_hidden_members(&all);
+	return decoder_finish(all.whole, all.first_error, error);
 }
 
 /* `unsigned char` and `uint8_t` are mostly bytes. */

@@ -238,6 +238,11 @@ static void add_user(struct walk *walk, const struct stack_sample *sample, struc
 		g_array_set_size(stack->frames, stack->frames->len - 1);
 }
 
+static bool is_landing(const struct resolved_site *site)
+{
+	return site->site && site->site->landing == site->site->address;
+}
+
 struct stack stack_of(struct codemap *map, const struct record *record,
 		      const struct resolved_site *site, const struct target *target)
 {
@@ -263,7 +268,7 @@ struct stack stack_of(struct codemap *map, const struct record *record,
 	struct unwinder state = {
 		.pc = sample->registers[regs_position(
 			sample->register_order, walk.kernel->kernel_registers.program_counter)],
-		.is_return_address = is_user && is_return,
+		.is_return_address = is_user && (is_return || is_landing(site)),
 	};
 
 	if (is_user && !is_return) {

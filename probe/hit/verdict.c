@@ -6,13 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-/* In this order, `&&` and `||` are the lesser and the greater. */
-enum truth {
-	TRUTH_FALSE,
-	TRUTH_UNKNOWN,
-	TRUTH_TRUE,
-};
-
 static enum truth truth_of(bool fact)
 {
 	return fact ? TRUTH_TRUE : TRUTH_FALSE;
@@ -149,8 +142,9 @@ static enum truth judge(const struct where_node *node,
 	return node->kind == WHERE_AND ? MIN(left, right) : MAX(left, right);
 }
 
-bool verdict_holds(const struct where *where,
-		   const struct hit_value *(*find)(const char *field, void *context), void *context)
+enum truth verdict_of(const struct where *where,
+		      const struct hit_value *(*find)(const char *field, void *context),
+		      void *context)
 {
-	return judge(where_root(where), find, context) == TRUTH_TRUE;
+	return judge(where_root(where), find, context);
 }

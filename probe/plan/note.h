@@ -6,9 +6,10 @@
  *         ...
  *         ret            sp + 8 = 0x7ffc1230    the return takes it
  *
- * No two calls that are under way in a process have one position, however they recurse, and
- * whichever thread, fiber or signal handler runs them. A call that longjmp() or an exception ends
- * leaves its note behind. The next call at that position writes over it before it can return.
+ * No two calls that are under way on stacks of their own have one position, however they recurse,
+ * and whichever thread, fiber or signal handler runs them. Coroutines that share a stack are told
+ * apart by a mark: see dwarf/vars/call_identity.h. A call that longjmp() or an exception ends
+ * leaves its note behind. The next call that could find it writes over it first.
  *
  * BPF programs keep their notes in a map (bpf/notes), and for tracefs probe does (trace/notes).
  */
@@ -25,14 +26,30 @@ enum note_action {
 	NOTE_MAKE,
 	NOTE_READ, /* as a line does, which the call may come to again */
 	NOTE_TAKE,
+	NOTE_HAND_ON, /* takes it and makes `next_id`; if there is none, drops that one too */
+	NOTE_AWAIT, /* makes it if the return address is a landing of `id`, and it is not there yet
+		     */
 };
 
 struct note {
 	enum note_action action;
 	uint32_t id; /* from 1, of the sites that share notes */
-	int position, owner; /* two of the site's reads; the second may be -1 */
+	int position, goroutine, mark; /* of the site's reads; the last two may be -1 */
 	bool is_by_thread; /* else any thread of the process finds it */
+	uint32_t next_id;
 };
+
+/*
+ * An entry also keeps a witness, which a later site must read alike to be of the same call. Its low
+ * half is that of the return address. But another tracer's return probe may replace that with the
+ * kernel's trampoline, which starts a page. A site that reads 0 has no witness.
+ */
+#define NOTE_TRAMPOLINE_MASK 0xfff
+
+static inline bool note_witness_agrees(uint64_t kept, uint64_t now)
+{
+	return !now || (kept ^ now) >> (now & NOTE_TRAMPOLINE_MASK ? 0 : 32) == 0;
+}
 
 /* Under --calls, the hits of other functions matter only while the top one runs. */
 enum gate {
@@ -43,9 +60,17 @@ enum gate {
 	GATE_RETURN,
 };
 
+/* The `int`s are of the site's reads, or -1. */
 struct site_notes {
-	struct note tail; /* follows a tail call, so a hit that finds none is another function's */
-	struct note call; /* pairs with the entry; `owner` is the goroutine */
+	int condition; /* a hit where this is 0 is none */
+	struct note tail; /* watches a tail call, so a hit that finds none is another function's */
+	int return_address; /* as linked: for NOTE_AWAIT, and for an entry under --calls */
+	uint64_t landing; /* the return address whose note it takes, if it is a landing; else 0 */
+	struct note call; /* pairs with the entry */
+	int witness;
 	enum gate gate; /* goes by the reads of `call` */
 	bool is_silent; /* its hits have nothing to record */
+	bool records_awaited; /* else a hit that has made its NOTE_AWAIT is not recorded */
 };
+
+#define NOTE_NO_NOTES ((struct site_notes){ .condition = -1, .return_address = -1, .witness = -1 })

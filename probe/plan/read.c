@@ -47,7 +47,8 @@ bool read_touches_memory(const struct reader *reader)
 	for (guint i = 0; i < reader->reads->len; i++) {
 		const struct read *read = read_at(reader, (int)i);
 
-		if (read->kind != READ_NUMBER || value_any(read->value, is_load, NULL))
+		if (!read->is_of_call &&
+		    (read->kind != READ_NUMBER || value_any(read->value, is_load, NULL)))
 			return true;
 	}
 	return false;
@@ -73,7 +74,7 @@ static bool cannot_be_kept(const struct value *node, const void *data)
 		return false;
 	if (kept->count == READ_MAX_KEPT)
 		return !fail(job->error, "does not fit, as an entry keeps only %d numbers",
-			     READ_MAX_KEPT);
+			     READ_MAX_KEPT - 1);
 	kept->reads[kept->count] = read_add(
 		kept->entry, (struct read){ READ_NUMBER, node->earlier, .size = node->size },
 		job->error);

@@ -34,6 +34,7 @@ struct read {
 	const struct value *count; /* of elements, signed; may be NULL */
 	unsigned size, element_size;
 	bool is_signed, in_user_memory;
+	bool is_of_call; /* it only tells calls apart, by memory that is in use and so resident */
 	const char *kernel_type;
 	struct read_guard guard;
 	unsigned depth; /* the number of READ_EACH in whose bodies it is */
@@ -68,7 +69,7 @@ struct reader {
 	void (*clear)(struct reader *reader); /* may be NULL */
 };
 
-#define READ_MAX_KEPT 24
+#define READ_MAX_KEPT 25 /* with the witness of plan/note.h, which comes first */
 
 /* The numbers that an entry reads for later sites of its call, whose readers all point to this. */
 struct kept {
@@ -86,7 +87,7 @@ void read_free_reader(struct reader *reader);
 /* The number of the read, which is that of its reading; or -1. */
 int read_add(struct reader *reader, struct read read, GError **error);
 const struct read *read_at(const struct reader *reader, int number);
-/* False if it needs nothing but registers, and what the thread brings with it. */
+/* False if it needs nothing but registers, and what the thread and its call bring with them. */
 bool read_touches_memory(const struct reader *reader);
 
 /* Of a VALUE_AT_ENTRY, among the kept numbers; or -1. `kept` may be NULL. */

@@ -86,7 +86,7 @@ static bool check_instruction(struct binary *binary, struct plan_site *record, G
 
 	site->binary = binary;
 
-	bool is_good = settle_site(site, record, error) && place_check_red_zone(site, NULL, error);
+	bool is_good = settle_site(site, record, error) && place_check_wide_nop(site, NULL, error);
 
 	site_free(site);
 	return is_good;

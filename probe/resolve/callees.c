@@ -40,16 +40,6 @@ static void add(GArray *found, struct target *target, uint64_t address)
 		g_array_append_val(found, callee);
 }
 
-/* A library calls what it exports through its PLT. If that leads to another's, no probe fires. */
-static uint64_t destination_of(struct binary *binary, const struct insn *insn)
-{
-	const char *name = linkage_callee(binary, insn);
-	const struct symbol *own = name ? symtab_named(binary_symtab(binary), name, NULL) : NULL;
-
-	return own && own->kind == SYMBOL_FUNCTION && own->is_global ? own->address
-								     : linkage_target(binary, insn);
-}
-
 static bool add_from_file(GArray *found, struct code caller, GError **error)
 {
 	const struct cfg *cfg = function_cfg(caller.function);
@@ -57,7 +47,7 @@ static bool add_from_file(GArray *found, struct code caller, GError **error)
 	for (guint i = 0; cfg && i < cfg_count(cfg); i++) {
 		const struct insn *insn = cfg_insn(cfg, i);
 		uint64_t address = insn->flow == FLOW_CALL || cfg_leaves(cfg, i)
-					   ? destination_of(caller.target->binary, insn)
+					   ? linkage_likely_target(caller.target->binary, insn)
 					   : 0;
 
 		if (address)

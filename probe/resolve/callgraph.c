@@ -1,7 +1,10 @@
 #include "probe/resolve/callgraph.h"
 
 #include "dwarf/base/progress.h"
+#include "dwarf/code/callers.h"
 #include "dwarf/code/exits.h"
+#include "dwarf/vars/result.h"
+#include "probe/base/naming.h"
 #include "probe/base/report.h"
 #include "probe/resolve/callees.h"
 
@@ -35,9 +38,15 @@ static char *name_of(struct function *function)
 
 static void note_ways_out(struct callgraph_function *call, const GPtrArray *sites)
 {
-	for (guint i = 0; i < sites->len; i++)
-		call->has_kernel_return |=
-			((const struct resolved_site *)sites->pdata[i])->site->role == SITE_RETURN;
+	for (guint i = 0; i < sites->len; i++) {
+		const struct resolved_site *resolved = sites->pdata[i];
+
+		call->has_kernel_return |= resolved->site->role == SITE_RETURN;
+		if (resolved->site->role == SITE_DEPARTURE && !resolved->entry)
+			call->only_jump = resolved;
+	}
+	if (sites->len)
+		call->result = result_type(((const struct resolved_site *)sites->pdata[0])->site);
 
 	g_autoptr(GArray) exits = call->has_kernel_return ? NULL : exits_of(call->function);
 
@@ -74,6 +83,7 @@ static bool add_function(struct walk *walk, struct target *target,
 					   g_strdup(instance->name),
 					   depth,
 					   is_extra,
+					   .landings = g_hash_table_new(NULL, NULL),
 					   .callees = g_hash_table_new(NULL, NULL),
 					   .go_betweens = g_ptr_array_new(),
 					   .successors = g_ptr_array_new() };
@@ -89,12 +99,66 @@ static bool add_function(struct walk *walk, struct target *target,
 		    depth, walk->targets->query->max_sites);
 }
 
+static bool is_called_directly(const struct function_instance *copy)
+{
+	g_autoptr(GArray) candidates = callers_candidates(copy->function);
+	struct caller caller;
+
+	for (guint i = 0; i < candidates->len; i++)
+		if (callers_confirm(copy->function, g_array_index(candidates, uint64_t, i),
+				    &caller))
+			return true;
+	return !copy->function->binary->machine->branch_target;
+}
+
+/* `inlined` is one of the function's inlined copies. */
+static char *advise_on_inlined(const struct function_instance *inlined)
+{
+	g_autofree char *outer = name_of(inlined->function);
+	g_autofree char *outer_word = naming_shell_word(outer);
+	g_autofree char *word = naming_shell_word(inlined->name);
+
+	return g_strdup_printf("try --calls %s, which it is inlined into, or --trace %s",
+			       outer_word, word);
+}
+
+static const struct function_instance *find_inlined(const GPtrArray *copies, const char *name)
+{
+	for (guint i = 0; i < copies->len; i++) {
+		const struct function_instance *copy = copies->pdata[i];
+
+		if (!copy->continues && function_instance_is_inlined(copy) &&
+		    (!name || g_str_equal(copy->name, name)))
+			return copy;
+	}
+	return NULL;
+}
+
+static bool add_copy(struct walk *walk, const struct located *located,
+		     struct function_instance copy, unsigned depth, GError **error)
+{
+	const struct function_instance *inlined =
+		depth == 1 ? find_inlined(located->copies.all, copy.name) : NULL;
+
+	if (inlined)
+		copy.lacks_inlined_copies =
+			"its inlined calls have no entry and return, and so no tree";
+	if (inlined && !is_called_directly(&copy)) {
+		g_autofree char *advice = advise_on_inlined(inlined);
+
+		report_warning(
+			"'%s' is only inlined here, so only calls through a pointer or from another file have a tree\n%s",
+			copy.name, advice);
+	}
+	return add_function(walk, located->target, &copy, depth, depth > 1, error);
+}
+
 static bool add_named(struct walk *walk, const char *text, unsigned depth, GError **error)
 {
 	struct request request = *walk->request->top;
 	g_autoptr(spec) spec = spec_parse(text, error);
 	g_auto(located) located = { 0 };
-	guint inlined = 0, whole = 0;
+	guint whole = 0;
 
 	if (spec && (spec->kind != SPEC_NAME || spec->part != PART_WHOLE || spec->arguments->len ||
 		     spec->event))
@@ -107,23 +171,21 @@ static bool add_named(struct walk *walk, const char *text, unsigned depth, GErro
 	for (guint i = 0; i < located.copies.all->len; i++) {
 		const struct function_instance *copy = located.copies.all->pdata[i];
 
-		inlined += !copy->continues && function_instance_is_inlined(copy);
-	}
-	for (guint i = 0; i < located.copies.all->len; i++) {
-		struct function_instance copy =
-			*(struct function_instance *)located.copies.all->pdata[i];
-
-		if (copy.continues || function_instance_is_inlined(&copy))
+		if (copy->continues || function_instance_is_inlined(copy))
 			continue;
 		whole++;
-		copy.lacks_inlined_copies |= inlined;
-		if (!add_function(walk, located.target, &copy, depth, depth > 1, error))
+		if (!add_copy(walk, &located, *copy, depth, error))
 			return false;
 	}
-	return whole || fail(error,
-			     "'%s' exists only inlined, so it has no calls of its own\n"
-			     "name a function that it is inlined into",
-			     text);
+	if (whole)
+		return true;
+
+	const struct function_instance *inlined = find_inlined(located.copies.all, NULL);
+	g_autofree char *advice =
+		inlined ? advise_on_inlined(inlined) : g_strdup("probe one of its lines");
+
+	return fail(error, "'%s' exists only inlined, so it has no calls of its own\n%s", text,
+		    advice);
 }
 
 static bool is_go_between(struct function *function)
@@ -182,6 +244,49 @@ static bool add_callees(struct walk *walk, struct callgraph_function *caller, st
 	return true;
 }
 
+/* `shown` has the functions whose calls can be in a tree. */
+static bool finish_function(struct walk *walk, struct resolution *resolution, GHashTable *shown,
+			    GError **error)
+{
+	struct callgraph_function *call = resolution->call;
+	bool is_called_anywhere = call->depth == 1 || call->is_extra;
+
+	if (!resolve_call_landings(resolution, walk->targets->query,
+				   is_called_anywhere ? NULL : shown, error))
+		return false;
+	for (guint i = 0; i < resolution->sites->len; i++) {
+		struct resolved_site *resolved = resolution->sites->pdata[i];
+		const struct site *site = resolved->site;
+		struct function *target = site->role == SITE_DEPARTURE && site->jump_target
+						  ? function_at(site->binary, site->jump_target)
+						  : NULL;
+
+		if (g_hash_table_contains(shown, target))
+			resolved->successor = target;
+		if (site->role == SITE_LANDING)
+			g_hash_table_add(call->landings, GSIZE_TO_POINTER(site->landing));
+	}
+	return true;
+}
+
+static bool finish_functions(struct walk *walk, GError **error)
+{
+	g_autoptr(GHashTable) shown = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < walk->resolutions->len; i++) {
+		const struct callgraph_function *call =
+			((struct resolution *)walk->resolutions->pdata[i])->call;
+
+		g_hash_table_add(shown, call->function);
+		for (guint j = 0; j < call->go_betweens->len; j++)
+			g_hash_table_add(shown, call->go_betweens->pdata[j]);
+	}
+	for (guint i = 0; i < walk->resolutions->len; i++)
+		if (!finish_function(walk, walk->resolutions->pdata[i], shown, error))
+			return false;
+	return true;
+}
+
 static bool add_all(struct walk *walk, GError **error)
 {
 	const struct callgraph_request *request = walk->request;
@@ -201,7 +306,7 @@ static bool add_all(struct walk *walk, GError **error)
 				 error))
 			return false;
 	}
-	return true;
+	return finish_functions(walk, error);
 }
 
 bool callgraph_resolve(struct targets *targets, const struct callgraph_request *request,

@@ -21,7 +21,14 @@
 
 #define SYMBOL_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.$"
 
+/* What evaluating one argument has met on its way. */
+struct findings {
+	bool needs_return; /* it has the result or the duration */
+	bool needs_entry; /* it reads memory that a parameter owns: see passed_owns_memory() */
+};
+
 struct builder {
+	struct findings *findings;
 	const struct site *site;
 	GPtrArray *marker_arguments; /* NULL unless the site is a marker */
 	GPtrArray *fields;
@@ -206,6 +213,8 @@ static struct value *find_root(const struct builder *builder, const struct argum
 	const char *member =
 		argument->steps->len ? g_array_index(argument->steps, struct step, 0).member : NULL;
 
+	builder->findings->needs_return |=
+		argument->kind == ARGUMENT_RESULT || argument->kind == ARGUMENT_DURATION;
 	if (argument->kind == ARGUMENT_RESULT && site_role_is_return(site->role))
 		return result_of(site);
 	if (argument->kind == ARGUMENT_GOROUTINE)
@@ -215,10 +224,12 @@ static struct value *find_root(const struct builder *builder, const struct argum
 	if (marker_argument(builder, argument->root))
 		return value_ref(marker_argument(builder, argument->root));
 
-	struct value *root = go_values_result(site, argument->root)
-				     ?: passed_instead(site, argument->root,
-						       variable_find(site, argument->root, error));
+	struct value *root = go_values_result(site, argument->root);
 
+	builder->findings->needs_return |= root != NULL;
+	root = root
+		       ?: passed_instead(site, argument->root,
+					 variable_find(site, argument->root, error));
 	if (root || !member || !site->scope || !function_language(site->function)->has_packages)
 		return root;
 
@@ -328,6 +339,8 @@ static struct value *evaluate(const struct builder *builder, const struct argume
 					   ? g_array_index(argument->steps, struct step, i)
 					   : (struct step){ 0 };
 
+		if (!step.member && i < argument->steps->len)
+			builder->findings->needs_entry |= passed_owns_memory(builder->site, object);
 		if (step.member)
 			at = member_find(builder->site, object, step.member, error);
 		else if (i >= argument->steps->len)
@@ -417,6 +430,11 @@ static void set_raw(const struct builder *builder, struct field *field, const ch
 
 		field->type = g_strdup_printf("%s%u", letter, 8 * where.binary->machine->word_size);
 	}
+	g_autofree char *result =
+		regs_name(where.binary->machine, where.binary->machine->return_register);
+
+	field->is_yet_unknown = builder->site->role == SITE_DEPARTURE &&
+				(strstr(raw, "$retval") || strstr(raw, result));
 	field->fetch = translate_raw(builder->site, raw, &error);
 	if (error)
 		give_up(field, builder->site, error->message);
@@ -443,6 +461,9 @@ static void add_named(struct builder *builder, const struct argument *argument, 
 
 	g_autoptr(value) found = evaluate(builder, argument, &error);
 
+	builder->findings->needs_entry |= found && passed_owns_memory(builder->site, found);
+	field->is_yet_unknown =
+		builder->findings->needs_return && builder->site->role == SITE_DEPARTURE;
 	field->is_bare_result = argument->kind == ARGUMENT_RESULT && !argument->steps->len &&
 				!argument->dereferences && !argument->type;
 	if (found)
@@ -489,6 +510,49 @@ static void add_at_entry(struct builder *builder, const struct argument *argumen
 		g_clear_pointer(&field->type, g_free);
 }
 
+/* Only the kernel's fetches have such a type, and only BPF can keep a pointer from the entry. */
+static void check_kernel_type(struct field *field, const struct site *site)
+{
+	g_autoptr(value) shown =
+		field_looks_back(field) ? field_shown(field, site->binary->machine) : NULL;
+
+	if (!shown || shown->type->display != DISPLAY_BY_KERNEL)
+		return;
+
+	g_autofree char *reason = g_strdup_printf(
+		"has the type %s, which the kernel can make only at the entry; write @entry(%s):%s",
+		field->type, field->text, field->type);
+
+	give_up(field, site, reason);
+}
+
+/*
+ * A string that was passed by value is the function's own to change or free. At the return, its
+ * length as it was passed would not fit its bytes. So all of it is recorded at the entry.
+ */
+static void add_argument(struct builder *builder, const struct argument *argument, const char *name)
+{
+	*builder->findings = (struct findings){ 0 };
+	if (!argument->is_at_entry) {
+		add_named(builder, argument, g_strdup(name));
+
+		struct field *field = builder->fields->pdata[builder->fields->len - 1];
+
+		if (!builder->findings->needs_entry) {
+			check_kernel_type(field, builder->site);
+			return;
+		}
+		if (builder->findings->needs_return) {
+			g_clear_pointer(&field->problem, g_free);
+			give_up(field, builder->site,
+				"is in memory that the function owns, and may have changed or freed");
+			return;
+		}
+		g_ptr_array_set_size(builder->fields, (int)builder->fields->len - 1);
+	}
+	add_at_entry(builder, argument, g_strdup(name));
+}
+
 static bool is_named_too(const struct spec *spec, const char *name)
 {
 	for (guint i = 0; i < spec->arguments->len; i++) {
@@ -527,6 +591,8 @@ static void add_implied(struct builder *builder, const struct spec *spec, enum a
 
 		field->name = claim_name(builder, variable->name);
 		field->is_implied = true;
+		field->is_yet_unknown =
+			kind == ARGUMENT_RESULTS && builder->site->role == SITE_DEPARTURE;
 		/* perf shows a marker's unsigned arguments in decimal. */
 		if (variables == builder->marker_arguments &&
 		    variable->value->type->kind == TYPE_INTEGER &&
@@ -571,7 +637,11 @@ GPtrArray *field_list(const struct spec *spec, const struct site *site, const st
 	g_autoptr(GPtrArray) marker_arguments = marker ? sdt_arguments(site, marker) : NULL;
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) taken = naming_set();
-	struct builder builder = { site, marker_arguments, fields, taken,
+	struct builder builder = { &(struct findings){ 0 },
+				   site,
+				   marker_arguments,
+				   fields,
+				   taken,
 				   .is_for_trace = query->purpose == PURPOSE_TRACE };
 
 	builder.is_pretty = builder.is_for_trace && query->is_pretty;
@@ -587,10 +657,8 @@ GPtrArray *field_list(const struct spec *spec, const struct site *site, const st
 		if (argument->kind == ARGUMENT_PARAMETERS || argument->kind == ARGUMENT_LOCALS ||
 		    argument->kind == ARGUMENT_RESULTS)
 			add_implied(&builder, spec, argument->kind);
-		else if (argument->is_at_entry)
-			add_at_entry(&builder, argument, g_strdup(names->pdata[i]));
 		else
-			add_named(&builder, argument, g_strdup(names->pdata[i]));
+			add_argument(&builder, argument, names->pdata[i]);
 	}
 	return g_steal_pointer(&fields);
 }

@@ -15,6 +15,7 @@ struct field {
 	char *fetch; /* of raw syntax, which adding hands on as it is and needs no `value` for */
 	char *problem; /* a whole message */
 	bool is_at_entry; /* `value` is a tree of the site's entry, and too large to keep there */
+	bool is_yet_unknown; /* it needs the result or the duration, and the site is a departure */
 	bool is_bare_result; /* just `$retval`, which perf leaves without a type */
 	bool is_pretty; /* it is shown as its language does */
 };

@@ -34,11 +34,11 @@ static bool runs_all(const struct target *target, uint64_t offset, uint64_t size
 	return offset >= end;
 }
 
-static bool runs_whole_file(const struct target *target)
+bool pages_are_all_run(const struct target *target)
 {
 	const struct elffile *file = target->binary->file;
 
-	for (size_t i = 0; i < file->section_count; i++) {
+	for (size_t i = 0; target->run_offsets && i < file->section_count; i++) {
 		const GElf_Shdr *header = &file->sections[i].header;
 
 		if (header->sh_flags & SHF_EXECINSTR &&
@@ -68,7 +68,7 @@ bool pages_check(const struct target *target, const struct query *query, GPtrArr
 {
 	unsigned missed = 0;
 
-	if (!target->run_offsets || runs_whole_file(target))
+	if (pages_are_all_run(target))
 		return true;
 	for (guint i = 0; i < sites->len; i++) {
 		struct site *site = sites->pdata[i];

@@ -15,3 +15,5 @@ void pages_note(struct target *target, const GPtrArray *mappings, const struct m
  */
 bool pages_check(const struct target *target, const struct query *query, GPtrArray *sites,
 		 GError **error);
+/* False only if the process runs some of the file's code from other pages. */
+bool pages_are_all_run(const struct target *target);

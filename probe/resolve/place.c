@@ -1,5 +1,6 @@
 #include "probe/resolve/place.h"
 
+#include "dwarf/sites/placement.h"
 #include "tracefs/features.h"
 #include "tracefs/kallsyms.h"
 #include "tracefs/kernel.h"
@@ -72,15 +73,13 @@ static const struct symbol *kernel_anchor(const struct target *target, uint64_t 
 	return symbol && symbol->address <= address ? symbol : NULL;
 }
 
-bool place_check_red_zone(const struct site *site, GPtrArray *notes, GError **error)
+bool place_check_wide_nop(const struct site *site, GPtrArray *notes, GError **error)
 {
-	if (!site->may_clobber_red_zone)
+	if (!site->is_on_wide_nop)
 		return true;
 
 	g_autofree char *label = site_label(site);
-	g_autofree char *fact = g_strdup_printf(
-		"the instruction at %s is a five-byte nop, where a probe overwrites the program's locals on Linux 6.18 to 7.1",
-		label);
+	g_autofree char *fact = g_strdup_printf("the instruction at %s " PLACEMENT_WIDE_NOP, label);
 
 	if (features_has_quirk(QUIRK_NOP_BECOMES_CALL))
 		return fail(error,

@@ -4,8 +4,8 @@
 #include "dwarf/vars/sdt.h"
 #include "probe/resolve/target.h"
 
-/* Fails where a probe would overwrite the program's locals on this kernel. `notes` may be NULL. */
-bool place_check_red_zone(const struct site *site, GPtrArray *notes, GError **error);
+/* Fails on a five-byte nop, if that is unsafe on this kernel. `notes` may be NULL. */
+bool place_check_wide_nop(const struct site *site, GPtrArray *notes, GError **error);
 /* As the user has asked, and as this kernel allows. -D asks no kernel. */
 struct return_options place_return_options(const struct query *query);
 /* A definition at the site, without a name or arguments. `marker` may be NULL. */

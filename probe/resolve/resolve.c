@@ -2,12 +2,14 @@
 
 #include "dwarf/base/progress.h"
 #include "dwarf/sites/entry_sites.h"
+#include "dwarf/sites/landings.h"
 #include "dwarf/sites/point.h"
+#include "dwarf/sites/returns.h"
+#include "dwarf/vars/call_identity.h"
 #include "dwarf/vars/frame.h"
 #include "dwarf/vars/go_values.h"
 #include "probe/base/naming.h"
 #include "probe/plan/raw.h"
-#include "probe/resolve/departures.h"
 #include "probe/resolve/pages.h"
 #include "probe/resolve/parameters.h"
 #include "probe/resolve/place.h"
@@ -32,6 +34,7 @@ static struct resolution *resolution_new(struct spec *spec)
 					 .text = spec ? spec_format(spec) : NULL,
 					 .sites = g_ptr_array_new_with_free_func(free_site),
 					 .entries = g_ptr_array_new_with_free_func(free_site),
+					 .awaited = g_hash_table_new(NULL, NULL),
 					 .entry_sites = g_hash_table_new_full(
 						 NULL, NULL, NULL, (GDestroyNotify)site_free) };
 
@@ -41,6 +44,7 @@ static struct resolution *resolution_new(struct spec *spec)
 static void free_call(struct callgraph_function *function)
 {
 	g_hash_table_unref(function->callees);
+	g_hash_table_unref(function->landings);
 	g_ptr_array_unref(function->go_betweens);
 	g_ptr_array_unref(function->successors);
 	g_free(function->name);
@@ -51,6 +55,7 @@ void resolve_free(struct resolution *resolution)
 {
 	g_ptr_array_unref(resolution->sites);
 	g_ptr_array_unref(resolution->entries);
+	g_hash_table_unref(resolution->awaited);
 	g_hash_table_unref(resolution->entry_sites);
 	g_clear_pointer(&resolution->call, free_call);
 	locate_clear(&resolution->located);
@@ -119,7 +124,7 @@ static struct resolved_site *place_site(const struct resolution *resolution,
 	const struct located *located = &resolution->located;
 	const struct spec *spec = resolution->spec;
 	struct event_def *def =
-		place_check_red_zone(site, query->purpose == PURPOSE_SHOW ? located->notes : NULL,
+		place_check_wide_nop(site, query->purpose == PURPOSE_SHOW ? located->notes : NULL,
 				     error)
 			? place_define(located->target, site, marker, error)
 			: NULL;
@@ -147,7 +152,7 @@ static struct resolved_site *place_site(const struct resolution *resolution,
 
 static bool check_position(const struct site *site, GError **error)
 {
-	g_autoptr(value) position = frame_position(site);
+	g_autoptr(value) position = call_identity_position(site);
 
 	if (function_language(site->function)->moves_stacks &&
 	    !go_values_follows_convention(site->function))
@@ -157,18 +162,26 @@ static bool check_position(const struct site *site, GError **error)
 	return position->kind != VALUE_UNAVAILABLE || fail(error, "the call %s", position->reason);
 }
 
+static const struct site *entry_of(struct resolution *resolution, struct function *function,
+				   GError **error)
+{
+	struct site *entry = g_hash_table_lookup(resolution->entry_sites, function);
+
+	if (!entry && (entry = entry_sites_of_code(function, error))) {
+		frame_skip_prologue(entry);
+		g_hash_table_insert(resolution->entry_sites, function, entry);
+	}
+	return entry;
+}
+
 /* Tells the site where its call begins. That gets a probe only if some field looks back to it. */
 static void find_entry(struct resolution *resolution, struct site *site)
 {
 	g_autoptr(GError) reason = NULL;
-	struct site *entry = g_hash_table_lookup(resolution->entry_sites, site->function);
+	const struct site *entry = entry_of(resolution, site->function, &reason);
 
-	if (!entry && (entry = entry_sites_of_code(site->function, &reason))) {
-		frame_skip_prologue(entry);
-		g_hash_table_insert(resolution->entry_sites, site->function, entry);
-	}
-	if (entry && site->role != SITE_RETURN && site->address >= site->function->entry &&
-	    site->address < entry->address && site->role != SITE_TAIL_EXIT) {
+	if (entry && !site_role_is_return(site->role) && site->address >= site->function->entry &&
+	    site->address < entry->address) {
 		site->why_no_entry = "this place is in the prologue, and comes before that";
 		return;
 	}
@@ -207,8 +220,7 @@ static bool add_site(struct resolution *resolution, const struct query *query, s
 
 	if (spec && field_needs_frame(spec))
 		frame_skip_prologue(site);
-	if (spec && spec->arguments->len && query->purpose == PURPOSE_TRACE && site->function &&
-	    site->role != SITE_TAIL_CALL)
+	if (spec && spec->arguments->len && query->purpose == PURPOSE_TRACE && site->function)
 		find_entry(resolution, site);
 
 	struct resolved_site *resolved =
@@ -216,14 +228,32 @@ static bool add_site(struct resolution *resolution, const struct query *query, s
 
 	if (!resolved)
 		return false;
-	/* A jump to another function only notes that the return will come from there. */
-	resolved->fields = !spec || site->role == SITE_TAIL_CALL
+	resolved->fields = !spec || site_role_is_auxiliary(site->role)
 				   ? field_array()
 				   : field_list(spec, site, marker, query, error);
 	for (guint i = 0; resolved->fields && i < resolved->fields->len; i++)
 		if (field_looks_back(resolved->fields->pdata[i]))
 			return pair_with_entry(resolution, query, resolved, error);
 	return resolved->fields;
+}
+
+/* Where the process runs some of its code from elsewhere, a landing might never fire. */
+static bool add_landings(struct resolution *resolution, const struct query *query,
+			 GHashTable *callers, GError **error)
+{
+	GPtrArray *sites = resolution->located.sites;
+	guint first = sites->len;
+
+	if (pages_are_all_run(resolution->located.target))
+		landings_add_sites(sites, &(struct landings_query){ callers, query->max_sites });
+	for (guint i = first; i < sites->len; i++) {
+		struct site *site = sites->pdata[i];
+
+		g_hash_table_add(resolution->awaited, site->function);
+		if (!add_site(resolution, query, site, NULL, error))
+			return false;
+	}
+	return true;
 }
 
 static bool judge_init_text(const struct resolution *resolution, GError **error)
@@ -294,7 +324,8 @@ struct resolution *resolve_request(struct targets *targets, const struct request
 	return resolution->spec &&
 			       locate_sites(targets, request, resolution->spec,
 					    &resolution->located, error) &&
-			       resolve_sites(resolution, targets->query, error)
+			       resolve_sites(resolution, targets->query, error) &&
+			       add_landings(resolution, targets->query, NULL, error)
 		       ? g_steal_pointer(&resolution)
 		       : NULL;
 }
@@ -333,14 +364,21 @@ struct resolution *resolve_line(struct target *target, const struct query *query
 		       : NULL;
 }
 
-static bool pair_all(struct resolution *resolution, const struct query *query, bool is_optional,
-		     GError **error)
+/* Whether a call tree needs its hits. A jump at the entry could fire before that does. */
+static bool is_seen_by_tree(const struct site *site)
 {
-	for (guint i = 0; i < resolution->sites->len; i++) {
+	if (site->role == SITE_DEPARTURE && site->entry)
+		return !frame_is_at_entry(site);
+	return site->role == SITE_APPROACH || !site_role_is_auxiliary(site->role);
+}
+
+static bool pair_from(struct resolution *resolution, const struct query *query, guint first,
+		      GError **error)
+{
+	for (guint i = first; i < resolution->sites->len; i++) {
 		struct resolved_site *resolved = resolution->sites->pdata[i];
 
-		resolved->place->optional &= is_optional;
-		if (resolved->site->role == SITE_TAIL_CALL)
+		if (!is_seen_by_tree(resolved->site))
 			continue;
 		if (!resolved->site->entry)
 			return fail(error, "%s", resolved->site->why_no_entry);
@@ -350,6 +388,17 @@ static bool pair_all(struct resolution *resolution, const struct query *query, b
 		if (!pair_with_entry(resolution, query, resolved, error))
 			return false;
 	}
+	return true;
+}
+
+static bool pair_all(struct resolution *resolution, const struct query *query, bool is_optional,
+		     GError **error)
+{
+	for (guint i = 0; i < resolution->sites->len; i++)
+		((struct resolved_site *)resolution->sites->pdata[i])->place->optional &=
+			is_optional;
+	if (!pair_from(resolution, query, 0, error))
+		return false;
 	for (guint i = 0; i < resolution->entries->len; i++) {
 		struct resolved_site *entry = resolution->entries->pdata[i];
 
@@ -360,37 +409,19 @@ static bool pair_all(struct resolution *resolution, const struct query *query, b
 	return true;
 }
 
+/* For a function that has no site to pair with it. */
 static bool add_lone_entry(struct resolution *resolution, const struct query *query,
-			   const struct function_instance *instance, GError **error)
+			   struct function *function, GError **error)
 {
-	struct located *located = &resolution->located;
-	struct site *entry = entry_sites_of_code(instance->function, error);
-
-	if (!entry)
-		return false;
-	frame_skip_prologue(entry);
-	g_ptr_array_add(located->sites, entry);
-
+	const struct site *entry = entry_of(resolution, function, error);
 	struct resolved_site *resolved =
-		check_position(entry, error) && judge_target(located, query, error) &&
-				pages_check(located->target, query, located->sites, error)
+		entry && check_position(entry, error)
 			? place_site(resolution, query, entry, NULL, resolution->entries, error)
 			: NULL;
 
 	if (resolved)
 		resolved->fields = parameters_of(entry, query);
 	return resolved;
-}
-
-static void mark_jumps(const struct resolution *resolution)
-{
-	for (guint i = 0; i < resolution->sites->len; i++) {
-		struct resolved_site *resolved = resolution->sites->pdata[i];
-
-		resolved->is_jump = departures_is_jump(resolved->site);
-		if (resolved->is_jump)
-			g_ptr_array_set_size(resolved->fields, 0);
-	}
 }
 
 struct resolution *resolve_call(struct target *target, const struct query *query,
@@ -404,7 +435,6 @@ struct resolution *resolve_call(struct target *target, const struct query *query
 
 	g_autoptr(resolution) resolution = resolution_new(spec);
 	g_autoptr(GPtrArray) all = g_ptr_array_new();
-	g_autoptr(GError) refusal = NULL;
 	struct located *located = &resolution->located;
 
 	g_ptr_array_add(all, (void *)instance);
@@ -414,25 +444,29 @@ struct resolution *resolve_call(struct target *target, const struct query *query
 				     .notes = g_ptr_array_new_with_free_func(g_free) };
 	located->sites = point_in_functions(&(struct instances){ .all = all }, POINT_RETURN, 0,
 					    place_return_options(query), query->force,
-					    located->notes, &refusal);
-	if (refusal)
-		located->sites = departures_of(instance, query->force, located->notes);
-	if (located->sites && !located->sites->len)
-		return add_lone_entry(resolution, query, instance, error)
-			       ? g_steal_pointer(&resolution)
-			       : NULL;
-	/* The tree of a top call that went on elsewhere would lack calls. */
-	if (!located->sites || (refusal && !is_optional)) {
-		g_propagate_error(error, g_steal_pointer(&refusal));
+					    located->notes, error);
+	if (!located->sites || !pages_check(target, query, located->sites, error))
+		return NULL;
+	if (returns_are_absent(instance->function)) {
+		if (!judge_target(located, query, error))
+			return NULL;
+	} else if (!resolve_sites(resolution, query, error) ||
+		   !pair_all(resolution, query, is_optional, error)) {
 		return NULL;
 	}
-	if (!pages_check(target, query, located->sites, error) ||
-	    !resolve_sites(resolution, query, error) ||
-	    !pair_all(resolution, query, is_optional, error))
-		return NULL;
-	if (refusal)
-		mark_jumps(resolution);
-	return g_steal_pointer(&resolution);
+	return resolution->entries->len ||
+			       add_lone_entry(resolution, query, instance->function, error)
+		       ? g_steal_pointer(&resolution)
+		       : NULL;
+}
+
+bool resolve_call_landings(struct resolution *resolution, const struct query *query,
+			   GHashTable *callers, GError **error)
+{
+	guint first = resolution->sites->len;
+
+	return add_landings(resolution, query, callers, error) &&
+	       pair_from(resolution, query, first, error);
 }
 
 static GPtrArray *stored_fields(const struct lowering *where, const struct event_def *def)
@@ -476,6 +510,19 @@ struct resolution *resolve_stored(struct target *target, const struct plan_event
 struct exactness resolve_join_exactness(struct exactness a, struct exactness b)
 {
 	return (struct exactness){ a.is_known && b.is_known, a.why_not ?: b.why_not };
+}
+
+uint64_t resolve_count_sites(const struct resolution *resolution)
+{
+	uint64_t count = 0;
+
+	for (guint i = 0; i < resolution->sites->len; i++) {
+		const struct site *site =
+			((const struct resolved_site *)resolution->sites->pdata[i])->site;
+
+		count += !site || !site->landing;
+	}
+	return count;
 }
 
 bool resolve_check_size(const struct query *query, uint64_t sites, GError **error)

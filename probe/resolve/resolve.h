@@ -17,7 +17,8 @@ struct resolved_site {
 	struct exactness exactness;
 	GPtrArray *fields; /* of struct field */
 	const struct resolved_site *entry; /* of its call, if it is to be paired with that */
-	bool is_jump; /* under --calls: a tail call whose return is not probed */
+	struct function
+		*successor; /* under --calls: where a departure leads, if the tree shows that */
 };
 
 /* A function's place among those of --calls: see callgraph.h. */
@@ -27,6 +28,10 @@ struct callgraph_function {
 	unsigned depth; /* by the shortest way; 1 for the top */
 	bool is_extra; /* --also names it, so no direct call need lead to it */
 	bool has_kernel_return; /* which replaces its return address */
+	/* Its first instruction, if that is a departure, which then has no hit of its own. */
+	const struct resolved_site *only_jump;
+	GHashTable *landings; /* their addresses, as pointers */
+	struct type *result; /* NULL where it is not known */
 	GHashTable *callees; /* the struct function that it calls directly */
 	/* Those of them that make calls for it: its cold or split-off parts, and wrappers. */
 	GPtrArray *go_betweens;
@@ -40,6 +45,7 @@ struct resolution {
 	GPtrArray *sites; /* of struct resolved_site */
 	GPtrArray *entries; /* likewise, those that `sites` are paired with */
 	struct callgraph_function *call; /* under --calls */
+	GHashTable *awaited; /* the struct function that have landings */
 	GHashTable *entry_sites; /* private: the struct site of each function */
 };
 
@@ -58,6 +64,10 @@ struct resolution *resolve_line(struct target *target, const struct query *query
 struct resolution *resolve_call(struct target *target, const struct query *query,
 				const struct function_instance *instance, bool is_optional,
 				GError **error);
+/* Then, once all are known: the landings of its departures within `callers`, or with NULL anywhere.
+ */
+bool resolve_call_landings(struct resolution *resolution, const struct query *query,
+			   GHashTable *callers, GError **error);
 /* An event of a stored plan, or an installed one, which has been checked against `target`. */
 struct resolution *resolve_stored(struct target *target, const struct plan_event *event);
 
@@ -67,5 +77,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(resolution, resolve_free)
 
 /* Exact only if every site is. */
 struct exactness resolve_join_exactness(struct exactness a, struct exactness b);
+/* Without the landings and their approaches, which --max-probes limits apart. */
+uint64_t resolve_count_sites(const struct resolution *resolution);
 /* Fails for more sites than --max-probes allows. */
 bool resolve_check_size(const struct query *query, uint64_t sites, GError **error);

@@ -1,18 +1,40 @@
 #include "probe/resolve/target.h"
 
+#include "dwarf/binary/abilities.h"
 #include "dwarf/binary/linkage.h"
 #include "dwarf/elf/rooted.h"
 #include "probe/base/procs.h"
 #include "probe/resolve/overlay.h"
 #include "probe/resolve/pages.h"
 #include "probe/resolve/target_kernel.h"
+#include "tracefs/kernel.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #define DELETED " (deleted)"
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+/*
+ * -D asks no kernel. A trace of a process asks that. But its descendants may yet start programs
+ * that have one, and that use its libraries.
+ */
+static bool may_have_shadow_stack(const struct query *query, const struct binary *binary)
+{
+	int pid = query->purpose == PURPOSE_TRACE ? query->pid : 0;
+	uint64_t inode = binary->file->id.inode;
+
+	if (query->purpose < PURPOSE_INSTALL)
+		return false;
+	if (pid && procs_find(pid, inode, procs_has_shadow_stack))
+		return true;
+	if ((pid && linkage_is_program(binary)) || !kernel_allows_shadow_stacks())
+		return false;
+	return abilities_allows_shadow_stack(binary) ||
+	       (!pid && procs_find(0, inode, procs_has_shadow_stack));
+}
 
 /* Takes over `fd`. One inode is one target, by whichever path it was reached. */
 static struct target *adopt_file(struct targets *targets, int fd, const char *root,
@@ -28,10 +50,15 @@ static struct target *adopt_file(struct targets *targets, int fd, const char *ro
 	struct search search = { (char *)root, (char *)targets->query->symfs };
 	struct target *target = g_hash_table_lookup(targets->open, key);
 
-	target = target
-			 ?: targets_keep(targets, key,
-					 binary_new(BINARY_USER, g_steal_pointer(&file), path,
-						    &search, error));
+	if (!target) {
+		struct binary *binary =
+			binary_new(BINARY_USER, g_steal_pointer(&file), path, &search, error);
+
+		if (binary)
+			binary->may_have_shadow_stack =
+				may_have_shadow_stack(targets->query, binary);
+		target = targets_keep(targets, key, binary);
+	}
 	if (target && root && !target->record.root) {
 		target->record.root = g_strdup(root);
 		target->record.reach = g_build_filename(root, path, NULL);
@@ -83,7 +110,7 @@ static bool check_process(int pid, GError **error)
 {
 	g_autofree char *root = g_strdup_printf("/proc/%d/root", procs_live_thread(pid));
 
-	if (access(root, F_OK) == 0)
+	if (faccessat(AT_FDCWD, root, F_OK, AT_EACCESS) == 0)
 		return true;
 	return errno == ENOENT ? fail(error, "there is no process %d", pid)
 			       : fail(error, "cannot look into process %d: %s\nrun probe as root",

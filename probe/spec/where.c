@@ -177,27 +177,50 @@ static void free_comparison(void *data)
 	g_free(comparison);
 }
 
-struct where *where_parse(const char *text, GError **error)
+static bool add_condition(struct where *where, const char *text, GError **error)
+{
+	struct parser parser = { .where = where, .at = text };
+	const struct where_node *root = parse_chain(&parser, WHERE_OR);
+
+	if (!root || *parser.at)
+		return fail(error,
+			    "cannot read --where '%s': expected %s %s%s%s\n"
+			    "write it as in 'depth > 3 && name ~ \"an*\"'",
+			    text, parser.expected ?: "&& or ||",
+			    *parser.at ? "before '" : "at its end", parser.at,
+			    *parser.at ? "'" : "");
+	if (where->root)
+		root = add_node(&parser, (struct where_node){ WHERE_AND, where->root, root, NULL });
+	where->root = root;
+	return true;
+}
+
+struct where *where_parse_all(const GPtrArray *texts, GError **error)
 {
 	g_autoptr(where) parsed = g_new0(struct where, 1);
-	struct parser parser = { .where = parsed, .at = text };
+	size_t length = 0;
 
 	parsed->nodes = g_ptr_array_new_with_free_func(g_free);
 	parsed->comparisons = g_ptr_array_new_with_free_func(free_comparison);
-	if (strlen(text) > WHERE_MAX_LENGTH) {
-		g_set_error(error, FAILURE, FAILURE_USAGE, "--where is longer than %d characters",
-			    WHERE_MAX_LENGTH);
-		return NULL;
+	for (guint i = 0; i < texts->len; i++) {
+		length += strlen(texts->pdata[i]);
+		if (length > WHERE_MAX_LENGTH) {
+			g_set_error(error, FAILURE, FAILURE_USAGE,
+				    "--where is longer than %d characters", WHERE_MAX_LENGTH);
+			return NULL;
+		}
+		if (!add_condition(parsed, texts->pdata[i], error))
+			return NULL;
 	}
-	parsed->root = parse_chain(&parser, WHERE_OR);
-	if (parsed->root && !*parser.at)
-		return g_steal_pointer(&parsed);
-	g_set_error(error, FAILURE, FAILURE_REFUSED,
-		    "cannot read --where '%s': expected %s %s%s%s\n"
-		    "write it as in 'depth > 3 && name ~ \"an*\"'",
-		    text, parser.expected ?: "&& or ||", *parser.at ? "before '" : "at its end",
-		    parser.at, *parser.at ? "'" : "");
-	return NULL;
+	return g_steal_pointer(&parsed);
+}
+
+struct where *where_parse(const char *text, GError **error)
+{
+	g_autoptr(GPtrArray) texts = g_ptr_array_new();
+
+	g_ptr_array_add(texts, (char *)text);
+	return where_parse_all(texts, error);
 }
 
 void where_free(struct where *where)

@@ -51,6 +51,8 @@ struct where_node {
 struct where;
 
 struct where *where_parse(const char *text, GError **error);
+/* One or more, which must all hold. */
+struct where *where_parse_all(const GPtrArray *texts, GError **error);
 void where_free(struct where *where);
 typedef struct where where;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(where, where_free)

@@ -246,6 +246,13 @@ bool anchors_follow(struct anchors *anchors, const GArray *tids, GError **error)
 	return true;
 }
 
+bool anchors_are_in_doubt(struct anchors *anchors)
+{
+	g_autoptr(GMutexLocker) lock G_GNUC_UNUSED = g_mutex_locker_new(&anchors->lock);
+
+	return anchors->is_in_doubt;
+}
+
 bool anchors_close(struct anchors *anchors)
 {
 	if (anchors->thread) {

@@ -12,3 +12,5 @@ struct anchors *anchors_new(GArray *types);
 bool anchors_follow(struct anchors *anchors, const GArray *tids, GError **error);
 /* Frees them. False if some process may have gone without its probes for a moment. */
 bool anchors_close(struct anchors *anchors);
+/* Whether some process may have been without its probes so far. */
+bool anchors_are_in_doubt(struct anchors *anchors);

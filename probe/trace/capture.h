@@ -39,8 +39,8 @@ struct capture {
 	bool is_entry; /* that others are paired with */
 	struct capture *entry; /* the one that it is paired with, or NULL */
 	struct kept kept; /* of an entry */
-	int caller; /* of an entry under --calls: the read of its return address, as linked; or -1
-		     */
+	int frame_pointer; /* of an entry under --calls: the read of its caller's; or -1 */
+	bool cannot_pair; /* the engine cannot read what its notes go by */
 
 	/* When only counting, the sites at one address need one probe. */
 	struct capture *stand_in;

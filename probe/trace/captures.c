@@ -71,7 +71,8 @@ static struct capture *add_capture(struct builder *builder, struct shown_event *
 				   .fields = g_ptr_array_new(),
 				   .sources =
 					   g_array_new(false, false, sizeof(struct field_source)),
-				   .caller = -1 };
+				   .notes = NOTE_NO_NOTES,
+				   .frame_pointer = -1 };
 	struct capture *added = g_memdup2(&capture, sizeof(capture));
 
 	g_ptr_array_add(builder->captures->all, added);
@@ -98,12 +99,17 @@ static struct decoder *decode_field(struct captures *captures, const struct capt
 {
 	const struct field *field = capture->site->fields->pdata[position];
 	g_autoptr(GError) reason = NULL;
-	struct decoder *decoder =
-		!shown		   ? NULL
-		: field->is_pretty ? decoder_pretty(by->reader, shown, field->is_implied, &reason)
-				   : decoder_of(by->reader, shown, &reason);
+	struct decoder *decoder = NULL;
 
-	misses_note(misses, capture->site, field, reason ? reason->message : NULL);
+	if (shown && field->is_yet_unknown)
+		decoder = decoder_of_unknown();
+	else if (shown && field->is_pretty)
+		decoder = decoder_pretty(by->reader, shown, field->is_implied, &reason);
+	else if (shown)
+		decoder = decoder_of(by->reader, shown, &reason);
+	/* It stands for no value, so it does not show that one can be had. */
+	if (!decoder || !field->is_yet_unknown)
+		misses_note(misses, capture->site, field, reason ? reason->message : NULL);
 	captures->unsupported += g_error_matches(reason, FAILURE, FAILURE_UNSUPPORTED);
 	if (!decoder)
 		return NULL;
@@ -237,11 +243,13 @@ static void add_resolution(struct builder *builder, const struct resolution *res
 		pairing_join(capture, entry);
 		decode_fields(captures, capture, misses);
 	}
-	if (!resolution->sites->len && resolution->entries->len) {
+	if (!g_hash_table_size(entries) && resolution->entries->len) {
 		const struct resolved_site *lone = resolution->entries->pdata[0];
 
 		add_entry(builder, resolution, lone,
-			  add_event(builder, lone->group, lone->stem, lone->exactness), misses);
+			  g_hash_table_lookup(events, lone->stem)
+				  ?: add_event(builder, lone->group, lone->stem, lone->exactness),
+			  misses);
 	}
 	pairing_finish(captures->all, first, captures->failure ? NULL : &captures->failure);
 	/* --calls shows of each function what there is. */

@@ -1,8 +1,12 @@
 #include "probe/trace/choice.h"
 
 #include "dwarf/base/failure.h"
+#include "dwarf/binary/abilities.h"
+#include "probe/base/procs.h"
 #include "probe/base/report.h"
 #include "probe/bpf/loader.h"
+#include "probe/bpf/paging.h"
+#include "probe/install/pager.h"
 #include "probe/trace/captures.h"
 #include "probe/trace/condition.h"
 #include "probe/trace/fetcher.h"
@@ -41,23 +45,68 @@ static bool inspect(struct environment *environment, const struct subjects *subj
 		       : loader_inspect(environment, error);
 }
 
-static bool reads_programs_memory(const struct captures *captures)
+static bool reads_programs_memory(const struct capture *capture)
 {
-	for (guint i = 0; i < captures->all->len; i++) {
-		const struct capture *capture = captures->all->pdata[i];
+	return capture->site && capture->reader->where.binary->kind == BINARY_USER &&
+	       read_touches_memory(capture->reader);
+}
 
-		if (capture->site && capture->reader->where.binary->kind == BINARY_USER &&
-		    read_touches_memory(capture->reader))
+static bool any_reads_programs_memory(const struct captures *captures)
+{
+	for (guint i = 0; i < captures->all->len; i++)
+		if (reads_programs_memory(captures->all->pdata[i]))
 			return true;
-	}
 	return false;
+}
+
+/* Whose memory is read that serves its own page faults, for a message; or NULL. */
+static char *find_pager(const struct captures *captures, const struct trace_request *request)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; !request->force && i < captures->all->len; i++) {
+		const struct capture *capture = captures->all->pdata[i];
+		const struct binary *binary = capture->reader->where.binary;
+
+		if (!reads_programs_memory(capture) || !g_hash_table_add(seen, (void *)binary))
+			continue;
+		/* A command has yet to start, so there is only its code to go by. */
+		if (request->command && abilities_registers_userfaultfd(binary))
+			return g_strdup(binary->path);
+
+		int pid = request->command && !request->pid
+				  ? 0
+				  : procs_find(request->pid, binary->file->id.inode,
+					       procs_uses_userfaultfd);
+
+		if (pid)
+			return g_strdup_printf("process %d", pid);
+	}
+	return NULL;
+}
+
+static bool check_pagers(const struct choice *choice, const struct trace_request *request, bool bpf,
+			 GError **error)
+{
+	if (!any_reads_programs_memory(choice->captures) ||
+	    (bpf && paging_is_safe(&choice->environment)))
+		return true;
+
+	g_autofree char *who = find_pager(choice->captures, request);
+
+	return !who || pager_refuse(who, error);
 }
 
 /* Why tracefs is the better of two engines that can both read everything, or NULL. */
 static const char *doubt_about_bpf(const struct environment *environment,
-				   const struct captures *by_bpf)
+				   const struct captures *by_bpf,
+				   const struct trace_request *request)
 {
-	if (!environment->can_sleep && !environment->only_counts && reads_programs_memory(by_bpf))
+	bool may_miss_pages = !environment->can_sleep && !environment->only_counts &&
+			      any_reads_programs_memory(by_bpf);
+	g_autofree char *pager = may_miss_pages ? find_pager(by_bpf, request) : NULL;
+
+	if (may_miss_pages && !pager)
 		return "before Linux 6.0 BPF cannot read a page that is not resident";
 	if (!environment->has_task_registers && environment->with_stacks)
 		return "before Linux 5.15 BPF cannot go on from the kernel's stack to the program's";
@@ -84,7 +133,7 @@ static bool choose(struct choice *choice, const struct subjects *subjects,
 	choice->captures = capture_with(choice, subjects, request, bpf);
 
 	const char *doubt =
-		is_free ? doubt_about_bpf(&choice->environment, choice->captures) : NULL;
+		is_free ? doubt_about_bpf(&choice->environment, choice->captures, request) : NULL;
 	unsigned unsupported = choice->captures->unsupported;
 	struct captures *other = is_free && (doubt || unsupported)
 					 ? capture_with(choice, subjects, request, false)
@@ -165,6 +214,8 @@ bool choice_make(struct choice *choice, const struct subjects *subjects,
 			failure_hint(error, "%s", no_bpf->message);
 		return false;
 	}
+	if (!check_pagers(choice, request, bpf, error))
+		return false;
 	choice->captures->are_noted_in_kernel = bpf;
 	if (request->where &&
 	    !(request->is_of_calls ? condition_check_calls(request->where, choice->captures, error)

@@ -194,6 +194,17 @@ static bool takes_note_in_probe(const struct captures *captures, const struct ca
 	return capture->notes.tail.action || capture->notes.call.action == NOTE_TAKE;
 }
 
+/* The kernel would drop such a hit, and nobody would know that it could not be judged. */
+static bool lacks_tested_result(const struct where *where, const struct capture *capture)
+{
+	const GPtrArray *comparisons = where_comparisons(where);
+
+	for (guint i = 0; capture_role(capture) == SITE_DEPARTURE && i < comparisons->len; i++)
+		if (test_of(comparisons->pdata[i], capture).kind == TEST_MISSING)
+			return true;
+	return false;
+}
+
 bool condition_check_calls(const struct where *where, const struct captures *captures,
 			   GError **error)
 {
@@ -233,7 +244,7 @@ bool condition_bind(const struct where *where, struct captures *captures, GError
 		capture->is_filtered = !g_hash_table_size(subjects) ||
 				       g_hash_table_contains(subjects, subject_of(capture));
 		if (!capture->is_filtered || capture->is_entry || capture->notes.is_silent ||
-		    takes_note_in_probe(captures, capture))
+		    takes_note_in_probe(captures, capture) || lacks_tested_result(where, capture))
 			continue;
 		capture->tests = g_new(struct test, comparisons->len);
 		for (guint j = 0; j < comparisons->len; j++)
@@ -242,9 +253,10 @@ bool condition_bind(const struct where *where, struct captures *captures, GError
 	return true;
 }
 
-bool condition_holds(const struct where *where, const GArray *fields, const struct record *record)
+enum truth condition_judge(const struct where *where, const GArray *fields,
+			   const struct record *record)
 {
 	g_auto(named_hit) hit = { .fields = fields, .record = record };
 
-	return verdict_holds(where, named_find, &hit);
+	return verdict_of(where, named_find, &hit);
 }

@@ -18,8 +18,6 @@
 #define SMALL_RING (1U << 20)
 #define LARGE_RING (4U << 20)
 #define STACK_RING (32U << 20)
-/* Of a site's share of a program, the rest of which is for --where. */
-#define MAX_READ_INSNS (PROGRAM_MAX_INSNS / 2)
 
 struct bpf_reader {
 	struct reader reader;
@@ -54,17 +52,22 @@ static bool accept(struct reader *reader, const struct read *read, GError **erro
 	struct bpf_reader *own = (struct bpf_reader *)reader;
 	g_auto(assembler) code = assembler_new();
 
-	if (!reads_emit(&(struct emitter){ &code, own->environment, reader }, read, 0, error))
+	if (!reads_emit(&(struct emitter){ &code, own->environment, reader, false }, read, 0,
+			error))
 		return false;
 	/* Each loop leaves half to those after it. */
 	if (code.loop_steps > (EACH_MAX_STEPS - own->loop_steps) / 2)
 		return fail(error,
 			    "does not fit, as the kernel checks only so many loops in one program");
+
+	unsigned length = assembler_length(&code, own->environment->blinds_constants);
+
+	/* The other half is for --where. */
 	reader->is_full |= reader->reads->len >= RECORD_MAX_READS ||
-			   own->insns + code.insns->len > MAX_READ_INSNS;
+			   own->insns + length > program_max_insns(own->environment) / 2;
 	if (reader->is_full)
 		return fail(error, "does not fit, as the kernel takes only so much in one program");
-	own->insns += code.insns->len;
+	own->insns += length;
 	own->loop_steps += read->depth ? 0 : code.loop_steps;
 	own->room = read->kind == READ_EACH ? RECORD_MAX_RECORD : own->room + reads_room(read);
 	return true;
@@ -129,14 +132,14 @@ static struct program_site site_of(const struct bpf_engine *own, const struct ca
 	return site;
 }
 
-static bool has_room(const struct program *program, const struct program_site *site,
-		     struct program_cost cost)
+static bool has_room(const struct bpf_engine *own, const struct program *program,
+		     const struct program_site *site, struct program_cost cost)
 {
 	for (unsigned i = 0; i < site->key_count; i++)
 		if (program->is_taken[site->keys[i]])
 			return false;
 	return site->key_count && g_array_index(program->sites, struct program_site, 0).key_count &&
-	       program->cost.insns + cost.insns <= PROGRAM_MAX_INSNS &&
+	       program->cost.insns + cost.insns <= program_max_insns(&own->environment) &&
 	       program->cost.steps + cost.steps <= PROGRAM_MAX_STEPS;
 }
 
@@ -150,7 +153,7 @@ static void place_site(struct bpf_engine *own, struct plan *plan, const struct c
 	struct program *program = NULL;
 
 	for (guint i = 0; !program && i < alike->len; i++)
-		program = has_room(alike->pdata[i], &site, cost) ? alike->pdata[i] : NULL;
+		program = has_room(own, alike->pdata[i], &site, cost) ? alike->pdata[i] : NULL;
 	if (!program) {
 		program = g_new0(struct program, 1);
 		program->event = shared_event_new(plan, capture);
@@ -208,6 +211,30 @@ static bool make_buffers(struct bpf_engine *own, GError **error)
 			loader_array(program_scratch_size(environment), scratches, error)) >= 0 &&
 	       (environment->ring = loader_ring(size, error)) >= 0 &&
 	       (own->ring = ring_open(environment, error));
+}
+
+static bool make_landings(struct bpf_engine *own, GError **error)
+{
+	g_autoptr(GArray) keys = g_array_new(false, false, sizeof(struct note_key));
+
+	for (guint i = 0; i < own->engine.captures->len; i++) {
+		const struct capture *capture = own->engine.captures->pdata[i];
+		struct note_key key = notes_landing_key(&capture->notes);
+
+		if (capture->notes.landing)
+			g_array_append_val(keys, key);
+	}
+	if (!keys->len)
+		return true;
+
+	int map = own->environment.landings = loader_hash(
+		BPF_MAP_TYPE_HASH, sizeof(struct note_key), sizeof(bool), keys->len, error);
+
+	for (guint i = 0; map >= 0 && i < keys->len; i++)
+		if (!loader_insert(map, &g_array_index(keys, struct note_key, i), &(bool){ true },
+				   error))
+			return false;
+	return map >= 0;
 }
 
 /* A CPU takes notes from the common store 128 at a time, and no other can then have them. */
@@ -300,6 +327,7 @@ static bool open_engine(struct engine *engine, const struct session *session, GE
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
 	if (!make_globals(own, session, error) || !make_tables(own, error) ||
+	    !make_landings(own, error) ||
 	    (!own->environment.only_counts && !make_buffers(own, error)))
 		return false;
 	for (guint left = own->programs->len; left--;)
@@ -461,6 +489,7 @@ static void free_engine(struct engine *engine)
 	close_descriptor(own->environment.notes[false]);
 	close_descriptor(own->environment.notes[true]);
 	close_descriptor(own->environment.slots);
+	close_descriptor(own->environment.landings);
 	close_descriptor(own->environment.tallies);
 }
 
@@ -478,7 +507,7 @@ struct engine *engine_new_bpf(const struct environment *environment)
 		own->environment.tasks = own->forks.fd = -1;
 	own->environment.notes[false] = own->environment.notes[true] = own->environment.tallies =
 		-1;
-	own->environment.slots = -1;
+	own->environment.slots = own->environment.landings = -1;
 	own->programs = g_ptr_array_new_with_free_func(free_program);
 	return &own->engine;
 }

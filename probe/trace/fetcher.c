@@ -5,6 +5,9 @@
  *     v2=+0(%di):u64[64] v3=+512(%di):u64[64]
  * in which the NUL is looked for here. What the kernel cannot read of a window, it fills with
  * zeros. A kprobe leaves old bytes there instead, but has no such page, and so does use `:string`.
+ *
+ * A text may end in a word that lies across the end of its mapping. Newer kernels keep none of that
+ * word's bytes, so there the window is of single bytes, which takes several times as long.
  */
 #include "probe/trace/fetcher.h"
 
@@ -19,6 +22,8 @@
 #define MEMBER_WINDOW 128
 #define SMALLEST_WINDOW 16
 #define ROOM_PER_TEXT 32 /* for its pointer, its length and the word before it */
+#define ARGS_PER_TEXT 3 /* likewise */
+#define USUAL_ARG_LENGTH 48
 #define PAGE 4096
 #define WORD sizeof(uint64_t)
 
@@ -37,10 +42,20 @@ static int add_load(struct fetcher *fetcher, const struct read *read, int64_t of
 	return fetch ? formula_add_arg(&fetcher->leaves, fetch, type, error) : -1;
 }
 
+/* The size of the loads that its window is fetched in. */
+static unsigned unit_of(const struct read *read)
+{
+	if (read->kind != READ_STRING && !read->count)
+		return MIN(read->size & -read->size, WORD);
+	if (features_has_quirk(QUIRK_KEEPS_PARTIAL_LOAD))
+		return WORD;
+	return read->count ? MIN(read->element_size & -read->element_size, WORD) : 1;
+}
+
 static bool add_window(struct fetcher *fetcher, const struct read *read, struct fetched *fetched,
 		       GError **error)
 {
-	unsigned unit = MIN(fetched->size & -fetched->size, WORD);
+	unsigned unit = fetched->unit = unit_of(read);
 
 	for (unsigned at = 0; at < fetched->size; at += unit * DEFINITION_MAX_ARRAY) {
 		g_autofree char *type =
@@ -61,7 +76,11 @@ static unsigned window_size(const struct fetcher *fetcher, const struct read *re
 	unsigned texts = fetcher->reader.texts_left;
 	size_t share = room_left(fetcher) / MAX(texts, 1);
 	size_t size = MIN(share - MIN(share, ROOM_PER_TEXT), texts ? FIELD_WINDOW : MEMBER_WINDOW);
+	size_t args = MIN(DEFINITION_MAX_ARGS - fetcher->leaves.def->args->len,
+			  (DEFINITION_MAX_LINE - fetcher->leaves.line_length) / USUAL_ARG_LENGTH) /
+		      MAX(texts, 1);
 
+	size = MIN(size, (args - MIN(args, ARGS_PER_TEXT)) * DEFINITION_MAX_ARRAY * unit_of(read));
 	if (read->count && read->count->kind == VALUE_CONSTANT)
 		size = MIN(size,
 			   MIN(read->count->number, FIELD_WINDOW) * read->element_size + WORD - 1);
@@ -171,14 +190,14 @@ static bool has_any_bit(const uint8_t *bytes, size_t size)
 }
 
 /*
- * A word that lies across the end of a mapping comes as zeros, even its bytes before that end. So
- * of `size` bytes that stop within such a word, only those before it are sure.
+ * A word that lies across the end of a mapping may come as zeros, even its bytes before that end.
+ * So of `size` bytes that stop within such a word, only those before it are sure.
  */
-static size_t sure_size(struct bytes window, uint64_t address, size_t size)
+static size_t sure_size(struct bytes window, unsigned unit, uint64_t address, size_t size)
 {
-	size_t last = (size - 1) / WORD * WORD, in_page = (address + last) % PAGE;
+	size_t last = (size - 1) / unit * unit, in_page = (address + last) % PAGE;
 
-	return size && in_page + WORD > PAGE && in_page + size - last <= PAGE &&
+	return size && in_page + unit > PAGE && in_page + size - last <= PAGE &&
 			       !has_any_bit(window.data + last, window.size - last)
 		       ? last
 		       : size;
@@ -190,8 +209,6 @@ static bool is_true_nul(struct bytes window, uint64_t address, size_t nul, uint6
 	size_t in_page = (address + nul) % PAGE;
 	size_t start = nul - MIN(nul, in_page), end = MIN(window.size, nul + PAGE - in_page);
 
-	if (sure_size(window, address, nul + 1) <= nul)
-		return false;
 	return has_any_bit(window.data + start, end - start) ||
 	       (word_before && in_page >= nul + WORD);
 }
@@ -206,7 +223,9 @@ static struct reading find_string(const struct fetcher *fetcher, const struct fe
 			? 0
 			: layout_number(record, fetcher->form->args[fetched->word_before], WORD, 0);
 	bool is_whole = length < window.size &&
-			(fetched->is_certain || is_true_nul(window, address, length, before));
+			(fetched->is_certain ||
+			 (sure_size(window, fetched->unit, address, length + 1) > length &&
+			  is_true_nul(window, address, length, before)));
 
 	return (struct reading){ .is_read = is_whole || length,
 				 .is_cut = !is_whole,
@@ -242,7 +261,8 @@ static struct reading take_bytes(const struct fetcher *fetcher, const struct rea
 	if (read->kind == READ_STRING)
 		return find_string(fetcher, fetched, record, window, address);
 	if (fetched->count)
-		window.size = sure_size(window, address, MIN(count, most) * read->element_size);
+		window.size = sure_size(window, fetched->unit, address,
+					MIN(count, most) * read->element_size);
 	return (struct reading){ .is_read = true,
 				 .is_cut =
 					 fetched->count && count > window.size / read->element_size,

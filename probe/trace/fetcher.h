@@ -16,6 +16,7 @@ struct fetched {
 	int arg; /* the first that holds the bytes; the others follow it in the record */
 	int word_before; /* the argument with the 8 bytes before them, or -1 */
 	unsigned size; /* of the window; 0 for a string that the kernel measures itself */
+	unsigned unit; /* of its loads */
 	bool is_certain; /* to be readable */
 };
 

@@ -25,13 +25,10 @@ GArray *join_fields(const struct capture *capture, struct reading *readings,
 GArray *join_hit(struct notes *notes, const struct capture *capture, const struct noted_hit *hit,
 		 bool are_noted_in_kernel)
 {
-	const struct note *tail = &capture->notes.tail, *call = &capture->notes.call;
+	const struct note *call = &capture->notes.call;
+	int witness = capture->notes.witness;
 
-	if (tail->action == NOTE_MAKE) {
-		notes_make(notes, tail, hit, NULL, NULL);
-		return NULL;
-	}
-	if (tail->action && !are_noted_in_kernel && !notes_find(notes, tail, hit))
+	if (!are_noted_in_kernel && !notes_watch_tail_call(notes, &capture->notes, hit))
 		return NULL;
 
 	bool is_noted_here =
@@ -39,6 +36,9 @@ GArray *join_hit(struct notes *notes, const struct capture *capture, const struc
 	const struct entry_note *entry =
 		call->action && is_noted_here ? notes_find(notes, call, hit) : NULL;
 
+	if (entry && witness >= 0 &&
+	    !note_witness_agrees(entry->kept[0].number, hit->readings[witness].number))
+		entry = NULL;
 	/* The first look was only for the position. */
 	if (entry && !are_noted_in_kernel) {
 		capture->entry->kept.readings = entry->kept;

@@ -47,6 +47,8 @@ static void bind_capture(const struct summary_request *summary, struct capture *
 	const struct decoder *value =
 		summary->value ? decoder_find(capture->fields, summary->value) : NULL;
 
+	if (value && value->form == DECODE_NONE && !value->is_chosen)
+		value = NULL;
 	if (!capture->site || capture->is_entry || capture->notes.is_silent ||
 	    capture_has_entry_fields(capture) || (capture->is_filtered && !capture->tests) ||
 	    (value && (value->form != DECODE_NUMBER || value->is_chosen)))

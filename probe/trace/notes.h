@@ -20,7 +20,7 @@ struct noted_hit {
 
 /* Where a call is, as no other is at the same time. */
 struct note_place {
-	uint64_t task, goroutine, position;
+	uint64_t task, goroutine, position, mark;
 };
 
 /* False if the hit has failed to read that. */
@@ -31,6 +31,11 @@ struct notes;
 
 struct notes *notes_new(void);
 void notes_free(struct notes *notes);
+
+void notes_add_landing(struct notes *notes, const struct site_notes *landing);
+/* Does what `site` asks for its tail call. False if the hit then has nothing to show. */
+bool notes_watch_tail_call(struct notes *notes, const struct site_notes *site,
+			   const struct noted_hit *hit);
 
 /* `entry` and its `fields` are NULL for the note of a tail call. */
 void notes_make(struct notes *notes, const struct note *note, const struct noted_hit *hit,

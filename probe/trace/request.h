@@ -22,7 +22,7 @@ struct trace_request {
 	enum engine_choice engine;
 	const struct where *where; /* may be NULL */
 	const struct summary_request *summary; /* likewise */
-	bool only_counts, with_stacks;
+	bool only_counts, with_stacks, force;
 	bool is_of_calls; /* then `where` speaks of the top call, and is for the view to test */
 	char *const *command; /* may be NULL */
 	bool keeps_stdout; /* for probe's own output, so the command's goes to stderr */

@@ -150,26 +150,32 @@ static bool identify_tasks(struct session *session, GError **error)
 	return !request->command || fork_command(session, error);
 }
 
-static bool set_up(struct session *session, GError **error)
+static bool set_up(struct session *session, const GPtrArray *borrowed, GError **error)
 {
 	char *const *command = session->request->command;
 	g_autofree char *program = command ? workload_find(command[0], error) : NULL;
 
 	if ((command && !program) || !install(session, error))
 		return false;
-	session->files = watch_new(session->plan);
-	session->stream = stream_open(session->instance, error);
+
+	g_autoptr(GPtrArray) events = g_ptr_array_new();
+
+	g_ptr_array_extend(events, session->plan->add, NULL, NULL);
+	g_ptr_array_extend(events, (GPtrArray *)borrowed, NULL, NULL);
+	session->files = watch_new(events, session->request->force, error);
+	session->stream = session->files ? stream_open(session->instance, error) : NULL;
 	return session->stream && identify_tasks(session, error);
 }
 
-struct session *session_open(struct plan *plan, const struct trace_request *request, GError **error)
+struct session *session_open(struct plan *plan, const GPtrArray *borrowed,
+			     const struct trace_request *request, GError **error)
 {
 	struct session *session = g_new(struct session, 1);
 
 	*session = (struct session){ .plan = plan, .request = request, .process = -1 };
 	interrupt_catch(true);
 	limits_raise();
-	if (set_up(session, error))
+	if (set_up(session, borrowed, error))
 		return session;
 	session_close(session);
 	return NULL;
@@ -221,6 +227,11 @@ static int end_workload(struct session *session, int signal)
 		       : status;
 }
 
+void session_disarmed(struct session *session)
+{
+	watch_free(g_steal_pointer(&session->files));
+}
+
 int session_close(struct session *session)
 {
 	struct workload *workload = session->workload;
@@ -229,6 +240,7 @@ int session_close(struct session *session)
 							     : SIGTERM;
 	int status = 0;
 
+	session_disarmed(session);
 	/* One that was never started still has the instance's files open. */
 	if (workload && !session->deadline)
 		workload_finish(g_steal_pointer(&session->workload), SIGKILL);
@@ -244,7 +256,6 @@ int session_close(struct session *session)
 		status = EXIT_FAILURE;
 	}
 	g_clear_error(&session->danger);
-	watch_free(session->files);
 	g_free(session);
 	interrupt_take(NULL);
 	interrupt_release();
@@ -330,6 +341,11 @@ bool session_is_over(struct session *session)
 bool session_was_interrupted(const struct session *session)
 {
 	return session->signal || interrupt_pending();
+}
+
+bool session_was_cut_short(const struct session *session)
+{
+	return session->danger;
 }
 
 void session_pause(void)

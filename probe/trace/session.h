@@ -24,9 +24,12 @@ struct session;
 /*
  * Renames the events of `plan` and adds them, as apply_commit() does. They are not yet enabled.
  * Both must outlive the session, which prints the plan's warnings as it starts and as it closes.
+ * `borrowed` has the installed probes that it will enable too, as struct plan_event.
  */
-struct session *session_open(struct plan *plan, const struct trace_request *request,
-			     GError **error);
+struct session *session_open(struct plan *plan, const GPtrArray *borrowed,
+			     const struct trace_request *request, GError **error);
+/* Says that no probe is enabled any more, so that their files may be written. */
+void session_disarmed(struct session *session);
 /* Removes the probes and ends the command. Returns the status that probe should exit with. */
 int session_close(struct session *session);
 
@@ -52,5 +55,7 @@ void session_abort(struct session *session, GError *reason);
 /* Whether the process has ended, the time is up, a signal has come, or a file was overwritten. */
 bool session_is_over(struct session *session);
 bool session_was_interrupted(const struct session *session);
+/* Whether it has failed, and so ended before it was meant to. */
+bool session_was_cut_short(const struct session *session);
 /* Sleeps for as long as new hits may wait. */
 void session_pause(void);

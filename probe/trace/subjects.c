@@ -18,13 +18,15 @@
 struct subjects subjects_new(void)
 {
 	return (struct subjects){ g_ptr_array_new_with_free_func((GDestroyNotify)resolve_free),
-				  g_ptr_array_new_with_free_func((GDestroyNotify)existing_free) };
+				  g_ptr_array_new_with_free_func((GDestroyNotify)existing_free),
+				  plan_event_array() };
 }
 
 void subjects_clear(struct subjects *subjects)
 {
 	g_ptr_array_unref(subjects->resolutions);
 	g_ptr_array_unref(subjects->existing);
+	g_ptr_array_unref(subjects->borrowed);
 }
 
 static bool add_stored(struct subjects *subjects, struct targets *targets,
@@ -111,6 +113,8 @@ static bool add_event(struct subjects *subjects, struct targets *targets,
 
 	if (event)
 		g_ptr_array_add(subjects->existing, event);
+	if (event && probe)
+		g_ptr_array_add(subjects->borrowed, plan_event_ref((struct plan_event *)probe));
 	return event;
 }
 
@@ -173,6 +177,6 @@ bool subjects_check_size(const struct subjects *subjects, const struct query *qu
 	uint64_t sites = subjects->existing->len;
 
 	for (guint i = 0; i < subjects->resolutions->len; i++)
-		sites += ((const struct resolution *)subjects->resolutions->pdata[i])->sites->len;
+		sites += resolve_count_sites(subjects->resolutions->pdata[i]);
 	return resolve_check_size(query, sites, error);
 }

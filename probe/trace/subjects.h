@@ -7,6 +7,7 @@
 struct subjects {
 	GPtrArray *resolutions;
 	GPtrArray *existing;
+	GPtrArray *borrowed; /* of struct plan_event: the installed probes among those */
 };
 
 struct subjects subjects_new(void);

@@ -41,6 +41,7 @@ struct tracer {
 	guint taken; /* whose head was handed on last */
 	struct hit hit;
 	uint64_t lost, existing_hits;
+	uint64_t unjudged; /* the hits of tail calls, of which --where needed the end */
 	uint64_t stretch, doubt_until; /* see stretch_of() */
 };
 
@@ -209,15 +210,19 @@ static bool set_up(struct tracer *tracer, const struct subjects *subjects, GErro
 	if (!choice_make(&tracer->choice, subjects, tracer->request, error))
 		return false;
 	report_warnings(tracer->choice.captures->warnings);
-	for (guint i = 0; i < tracer->choice.captures->all->len; i++)
-		most_reads =
-			MAX(most_reads, ((struct capture *)tracer->choice.captures->all->pdata[i])
-						->reader->reads->len);
+	for (guint i = 0; i < tracer->choice.captures->all->len; i++) {
+		const struct capture *capture = tracer->choice.captures->all->pdata[i];
+
+		most_reads = MAX(most_reads, capture->reader->reads->len);
+		if (capture->notes.landing)
+			notes_add_landing(tracer->notes, &capture->notes);
+	}
 	tracer->readings = g_new(struct reading, most_reads);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		engine->operations->define(engine, tracer->plan);
 	if ((tracer->request->with_stacks && !prepare_stacks(tracer, error)) ||
-	    !(tracer->session = session_open(tracer->plan, tracer->request, error)))
+	    !(tracer->session =
+		      session_open(tracer->plan, subjects->borrowed, tracer->request, error)))
 		return false;
 	mark_refused_sites(tracer);
 	if (!tracer->request->only_counts)
@@ -280,6 +285,7 @@ void tracer_stop(struct tracer *tracer)
 	close_anchors(tracer);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		engine->operations->stop(engine);
+	session_disarmed(tracer->session);
 	if (tracer->meter.max_rate)
 		read_meter(tracer);
 }
@@ -367,17 +373,38 @@ static bool read_hit(struct tracer *tracer, const struct capture *capture,
 					   tracer->choice.captures->are_noted_in_kernel));
 }
 
+static void doubt_event(struct shown_event *event, const char *why)
+{
+	event->exactness = (struct exactness){ true, event->exactness.why_not ?: why };
+}
+
+static bool passes(struct tracer *tracer, const struct capture *capture,
+		   const struct record *record)
+{
+	if (!capture->is_filtered)
+		return true;
+
+	enum truth truth = condition_judge(tracer->request->where, tracer->hit.fields, record);
+
+	if (truth == TRUTH_UNKNOWN && capture_role(capture) == SITE_DEPARTURE) {
+		tracer->unjudged++;
+		doubt_event(capture->event,
+			    "--where could not judge calls that ended in a tail call");
+	}
+	return truth == TRUTH_TRUE;
+}
+
 static bool make_hit(struct tracer *tracer, const struct capture *capture,
 		     const struct record *record)
 {
 	struct hit *hit = &tracer->hit;
 
-	if (!read_hit(tracer, capture, record) ||
-	    (capture->is_filtered && !condition_holds(tracer->request->where, hit->fields, record)))
+	if (!read_hit(tracer, capture, record) || !passes(tracer, capture, record))
 		return false;
 	hit->capture = capture;
 	hit->record = record;
 	hit->readings = tracer->readings;
+	hit->is_tail_call = capture_role(capture) == SITE_DEPARTURE;
 	if (tracer->map) {
 		codemap_advance(tracer->map, record->time);
 		stack_clear(&hit->stack);
@@ -464,10 +491,23 @@ void tracer_collect(struct tracer *tracer, void (*take)(const struct hit *hit, v
 				&(struct tally_taker){ take_tally, tracer->readings, &collector });
 }
 
-bool tracer_report_missed(struct tracer *tracer)
+static uint64_t count_missed(const struct tracer *tracer)
 {
-	uint64_t missed =
-		all_losses(tracer).skipped + session_profile(tracer->session, EVENT_KPROBE).missed;
+	return all_losses(tracer).skipped + session_profile(tracer->session, EVENT_KPROBE).missed;
+}
+
+const char *tracer_doubt(const struct tracer *tracer)
+{
+	if (count_missed(tracer))
+		return "the kernel ran no probe for some hits";
+	if (tracer->has_gaps || (tracer->anchors && anchors_are_in_doubt(tracer->anchors)))
+		return "processes forked and ended faster than probe could follow";
+	return session_was_cut_short(tracer->session) ? "the trace had to end early" : NULL;
+}
+
+void tracer_report_missed(struct tracer *tracer)
+{
+	uint64_t missed = count_missed(tracer);
 
 	if (missed)
 		plan_warn(tracer->plan,
@@ -479,5 +519,6 @@ bool tracer_report_missed(struct tracer *tracer)
 			tracer->plan,
 			"some hits may be missing: processes forked and ended faster than probe could follow\n"
 			"from Linux 6.12 on, the kernel follows them itself");
-	return missed || tracer->has_gaps;
+	if (tracer->unjudged)
+		plan_warn(tracer->plan, CONDITION_UNJUDGED, tracer->unjudged);
 }

@@ -10,6 +10,7 @@ struct hit {
 	const struct record *record;
 	const struct reading *readings;
 	GArray *fields; /* of struct hit_value; whoever wants to keep them takes a reference */
+	bool is_tail_call; /* its call has left by a jump, and its return will not be seen */
 	uint64_t stretch; /* see struct noted_hit; only for a site that has notes */
 	/* Where it stands for hits that were counted in the kernel: only their keys are known. */
 	const struct tally *tally;
@@ -51,5 +52,7 @@ void tracer_collect(struct tracer *tracer, void (*take)(const struct hit *hit, v
 uint64_t tracer_now(const struct tracer *tracer);
 /* How many hits have been lost so far. It is complete once it has stopped, and caught up. */
 uint64_t tracer_lost(struct tracer *tracer);
-/* Then: warns of the hits that the kernel may have run no probe for, and says if there are any. */
-bool tracer_report_missed(struct tracer *tracer);
+/* Why hits may have been missed so far, besides those; or NULL. */
+const char *tracer_doubt(const struct tracer *tracer);
+/* Warns of such hits, at the end. */
+void tracer_report_missed(struct tracer *tracer);

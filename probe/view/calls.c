@@ -1,6 +1,7 @@
 #include "probe/view/calls.h"
 
 #include "probe/base/json.h"
+#include "probe/base/report.h"
 #include "probe/hit/verdict.h"
 #include "probe/plan/exactness.h"
 #include "probe/trace/condition.h"
@@ -18,6 +19,7 @@ struct calls {
 	struct calltrees *trees;
 	struct perfetto writer;
 	uint64_t shown, room;
+	uint64_t unjudged; /* the trees of tail calls, of which --where needed the end */
 };
 
 static const struct hit_value *result_of(const struct call *call)
@@ -87,7 +89,7 @@ static bool keep_failures(struct call *call, bool counts_null)
 	return result || (call->calls && call->calls->len);
 }
 
-static bool passes(const struct where *where, const struct calltree *tree)
+static bool passes(struct calls *own, const struct calltree *tree)
 {
 	const struct call *top = tree->top;
 	g_autoptr(GArray) fields = g_array_new(false, false, sizeof(struct hit_value));
@@ -98,7 +100,11 @@ static bool passes(const struct where *where, const struct calltree *tree)
 	if (result_of(top))
 		g_array_append_vals(fields, result_of(top), 1);
 	g_array_append_vals(fields, top->fields->data, top->fields->len);
-	return condition_holds(where, fields, &tree->start);
+
+	enum truth truth = condition_judge(own->options.where, fields, &tree->start);
+
+	own->unjudged += truth == TRUTH_UNKNOWN && top->departure && !top->results;
+	return truth == TRUTH_TRUE;
 }
 
 static void append_text(const struct calls *own, const struct call *call, int depth)
@@ -120,9 +126,9 @@ static void append_text(const struct calls *own, const struct call *call, int de
 		else
 			hit_value_print(out, field);
 	}
-	g_string_append(out, call->results	? ")"
-			     : call->has_jumped ? ") (tail call)"
-						: ") (no return)");
+	g_string_append_c(out, ')');
+	if (!call->results)
+		g_string_append(out, call->departure ? " (tail call)" : " (no return)");
 	if (result_of(call))
 		hit_value_print(g_string_append(out, " = "), result_of(call));
 	if (errno_of(own, call))
@@ -144,7 +150,12 @@ static void add_result(const struct calls *own, const struct call *call, json_ob
 		json_add_text(object, "errno", errno_of(own, call));
 }
 
-static json_object *call_json(const struct calls *own, const struct call *call)
+static struct exactness exactness_of(const struct call *call, const char *doubt)
+{
+	return resolve_join_exactness(call->event->exactness, (struct exactness){ true, doubt });
+}
+
+static json_object *call_json(const struct calls *own, const struct call *call, const char *doubt)
 {
 	json_object *object = json_object_new_object();
 
@@ -158,17 +169,18 @@ static json_object *call_json(const struct calls *own, const struct call *call)
 	json_object *calls = json_add_array(object, "calls");
 
 	for (guint i = 0; call->calls && i < call->calls->len; i++)
-		json_object_array_add(calls, call_json(own, call->calls->pdata[i]));
-	if (call->has_jumped)
+		json_object_array_add(calls, call_json(own, call->calls->pdata[i], NULL));
+	if (call->departure && !call->results)
 		json_add_bool(object, "tail_call", true);
 	if (call->is_cut)
 		json_add_bool(object, "calls_cut_short", true);
 	lines_add_cut(object, call->fields);
-	exactness_write(object, call->event->exactness);
+	exactness_write(object, exactness_of(call, doubt));
 	return object;
 }
 
-static void append_slices(struct calls *own, const struct call *call, struct record start)
+static void append_slices(struct calls *own, const struct call *call, struct record start,
+			  int track)
 {
 	json_object *arguments = hit_value_json_fields(call->fields);
 	uint64_t duration = call->end - call->start;
@@ -176,10 +188,19 @@ static void append_slices(struct calls *own, const struct call *call, struct rec
 	start.time = call->start;
 	if (result_of(call))
 		add_result(own, call, arguments);
-	perfetto_append(&own->writer, own->view.out, call->function->name, &start,
+	perfetto_append(&own->writer, own->view.out, call->function->name, &start, track,
 			call->results ? &duration : NULL, arguments);
 	for (guint i = 0; call->calls && i < call->calls->len; i++)
-		append_slices(own, call->calls->pdata[i], start);
+		append_slices(own, call->calls->pdata[i], start, track);
+}
+
+/* When the last of it was seen. */
+static uint64_t end_of(const struct call *call)
+{
+	if (call->results)
+		return call->end;
+	return call->calls && call->calls->len ? end_of(call->calls->pdata[call->calls->len - 1])
+					       : call->start;
 }
 
 static void show(struct calltree *tree, void *context)
@@ -188,21 +209,25 @@ static void show(struct calltree *tree, void *context)
 
 	if (own->shown >= own->room ||
 	    (own->options.only_errors && !keep_failures(tree->top, true)) ||
-	    (own->options.where && !passes(own->options.where, tree)))
+	    (own->options.where && !passes(own, tree)))
 		return;
 	own->shown++;
 	if (own->view.syntax == SYNTAX_PERFETTO) {
-		append_slices(own, tree->top, tree->start);
+		append_slices(own, tree->top, tree->start,
+			      perfetto_choose_track(&own->writer, own->view.out, &tree->start,
+						    tree->goroutine, end_of(tree->top)));
 	} else if (own->view.syntax == SYNTAX_JSON) {
 		json_object *object = json_object_new_object();
 
 		lines_add_origin(object, &tree->start);
 		lines_add_thread(object, &tree->start);
-		json_object_object_add(object, "call", call_json(own, tree->top));
-		exactness_write(object, tree->top->event->exactness);
+		json_object_object_add(object, "call", call_json(own, tree->top, tree->doubt));
+		exactness_write(object, exactness_of(tree->top, tree->doubt));
 		json_append_line(own->view.out, object);
 	} else {
 		lines_append_origin(own->view.out, &tree->start);
+		if (tree->doubt)
+			g_string_append_printf(own->view.out, " (approximate: %s)", tree->doubt);
 		g_string_append_c(own->view.out, '\n');
 		append_text(own, tree->top, 0);
 	}
@@ -225,6 +250,8 @@ static void finish(struct view *view, uint64_t room)
 	own->shown = 0;
 	own->room = room;
 	calltree_flush(own->trees);
+	if (own->unjudged)
+		report_warning(CONDITION_UNJUDGED, own->unjudged);
 	if (view->syntax == SYNTAX_PERFETTO)
 		perfetto_finish(&own->writer, view->out);
 }

@@ -8,8 +8,11 @@
 /* How far below its caller a function may be that is called in some unknown way. */
 #define USER_REACH (1U << 20)
 #define KERNEL_REACH (16U << 10)
+/* What is further away than this is on another stack. */
+#define LARGEST_STACK (256U << 20)
 #define MAX_OPEN 65536
-#define MAX_CHAIN 4096
+/* Of the calls that take the top one's place in turn, by tail calls, so many are shown. */
+#define MAX_SUCCESSORS 64
 
 /* A thread, or a goroutine in a process. */
 struct runner {
@@ -55,6 +58,7 @@ static gboolean equal_two(const void *a, const void *b)
 	return memcmp(a, b, 2 * sizeof(uint64_t)) == 0;
 }
 
+/* A tree is found by the first three words of its place, which leave out the mark. */
 static guint hash_three(const void *words)
 {
 	return hash_two(words) * 31 + g_int64_hash((const uint64_t *)words + 2);
@@ -83,9 +87,17 @@ static struct call *innermost(const struct open_tree *open)
 	return open->chain->pdata[open->chain->len - 1];
 }
 
+/* Whether it has jumped away, and its return will be seen where it comes back. */
+static bool is_awaited(const struct call *call)
+{
+	return call->departure && !call->results &&
+	       g_hash_table_contains(call->function->landings, GSIZE_TO_POINTER(call->caller));
+}
+
+/* Whether no more hits of its own will come. */
 static bool is_over(const struct call *call)
 {
-	return call->results || call->has_jumped;
+	return call->results || (call->departure && !is_awaited(call));
 }
 
 /* Nothing says when a call without a return was over, so only its direct calls are sure to be its.
@@ -139,21 +151,25 @@ void calltree_free(struct calltrees *trees)
 struct whereabouts {
 	struct runner runner;
 	struct note_place place;
-	uint64_t caller; /* 0 when it is not known */
+	uint64_t caller, callers_frame; /* its return address and frame pointer; 0 when not known */
 };
+
+static uint64_t number_or_zero(const struct hit *hit, int read)
+{
+	return read >= 0 && hit->readings[read].is_read ? hit->readings[read].number : 0;
+}
 
 static bool locate(const struct hit *hit, struct whereabouts *where)
 {
 	const struct note *note = &hit->capture->notes.call;
 	const struct record *record = hit->record;
-	const struct reading *caller =
-		hit->capture->caller < 0 ? NULL : &hit->readings[hit->capture->caller];
 
 	if (!notes_place(note, record, hit->readings, &where->place))
 		return false;
-	where->runner = (struct runner){ note->owner < 0 ? record->pid : record->tgid ?: record->pid,
+	where->runner = (struct runner){ note->goroutine < 0 ? record->pid : record->tgid ?: record->pid,
 					 where->place.goroutine, NULL };
-	where->caller = caller && caller->is_read ? caller->number : 0;
+	where->caller = number_or_zero(hit, hit->capture->notes.return_address);
+	where->callers_frame = number_or_zero(hit, hit->capture->frame_pointer);
 	return true;
 }
 
@@ -182,13 +198,20 @@ static bool is_tail_call(const struct call *from, const struct call *call)
 	const struct callgraph_function *function = from->function;
 	struct function *callee = call->function->function;
 
-	if (from->position != call->position || from->results || function == call->function)
+	if (from->position != call->position || from->results || from->mark != call->mark)
 		return false;
-	return function->has_kernel_return ||
-	       (from->caller == call->caller &&
-		(g_ptr_array_find(function->successors, callee, NULL) ||
-		 (from->has_jumped &&
-		  (from->is_direct || g_hash_table_contains(function->callees, callee)))));
+	if (function->has_kernel_return)
+		return function != call->function;
+	if (from->caller != call->caller)
+		return false;
+	/* Had it ended, a hit at its landing or at an approach would have said so. */
+	if (is_awaited(from) || (from->departure && from->departure->successor == callee))
+		return true;
+	if (function == call->function)
+		return false;
+	if (from->departure && !from->departure->successor)
+		return from->is_direct;
+	return g_ptr_array_find(function->successors, callee, NULL);
 }
 
 static bool is_in_go_between(const struct callgraph_function *function, uint64_t address)
@@ -199,27 +222,56 @@ static bool is_in_go_between(const struct callgraph_function *function, uint64_t
 	return false;
 }
 
-/* The unwind tables give the caller's position from the callee's, unless it has a frame pointer. */
-static bool is_made_by(const struct call *from, const struct call *call)
+enum evidence {
+	EVIDENCE_AGAINST,
+	EVIDENCE_WEAK, /* its code has made the call, but perhaps in another frame */
+	EVIDENCE_SURE,
+};
+
+/* Whether the frame of `from` has made the call. The unwind tables lead from a callee to that. */
+static enum evidence made_by(const struct call *from, const struct call *call)
 {
 	struct function *function = from->function->function;
+	const struct machine *machine = function->binary->machine;
 	struct frame_rule rule;
+	uint64_t base = call->position;
 
-	if (!g_hash_table_contains(from->function->callees, call->function->function))
-		return false;
 	if (!call->caller || from->position == call->position)
-		return true;
+		return EVIDENCE_WEAK;
 	if (!function_holds(function, call->caller - 1))
-		return is_in_go_between(from->function, call->caller - 1);
-	return !unwind_frame_rule(function->binary, call->caller - 1, &rule) || rule.is_indirect ||
-	       rule.reg != function->binary->machine->stack_pointer ||
-	       call->position + rule.offset == from->position;
+		return is_in_go_between(from->function, call->caller - 1) ? EVIDENCE_WEAK
+									  : EVIDENCE_AGAINST;
+	if (!unwind_frame_rule(function->binary, call->caller - 1, &rule) || rule.is_indirect)
+		return EVIDENCE_WEAK;
+	if (rule.reg == machine->frame_pointer && call->callers_frame)
+		base = call->callers_frame;
+	else if (rule.reg != machine->stack_pointer)
+		return EVIDENCE_WEAK;
+	return base + rule.offset == from->position ? EVIDENCE_SURE : EVIDENCE_AGAINST;
 }
 
-/* Even a call that is not of the tree has a return, which an earlier one must not take. */
+static bool is_direct_call(const struct call *from, const struct call *call)
+{
+	return g_hash_table_contains(from->function->callees, call->function->function) &&
+	       made_by(from, call) != EVIDENCE_AGAINST;
+}
+
+/* Whether the call is below one that has jumped away, and is not the next after its unseen end. */
+static bool continues(const struct call *from, const struct call *call)
+{
+	return is_tail_call(from, call) ||
+	       (from->position > call->position && is_direct_call(from, call));
+}
+
+/*
+ * Ends the earlier calls of the function at this position, even if this one is not of the tree.
+ * Otherwise its return would be matched to one of them.
+ */
 static void end_forerunners(struct open_tree *open, const struct call *call)
 {
-	for (guint at = open->chain->len - 1; at; at--) {
+	bool takes_over = innermost(open)->departure && is_tail_call(innermost(open), call);
+
+	for (guint at = open->chain->len - 1; at && !takes_over; at--) {
 		const struct call *each = open->chain->pdata[at];
 
 		if (each->position > call->position)
@@ -228,46 +280,80 @@ static void end_forerunners(struct open_tree *open, const struct call *call)
 			while (open->chain->len > at)
 				pop(open);
 	}
-	while (innermost(open)->has_jumped && !is_tail_call(innermost(open), call))
+	while (open->chain->len && is_over(innermost(open)) && !continues(innermost(open), call))
 		pop(open);
+}
+
+/* How many calls of the chain are under way, as far as the position of this one tells. */
+static guint count_above(const struct open_tree *open, const struct call *call)
+{
+	for (guint above = open->chain->len; above; above--) {
+		const struct call *from = open->chain->pdata[above - 1];
+
+		if (from->position > call->position || is_tail_call(from, call))
+			return above;
+	}
+	return 0;
+}
+
+/* Without proof, a call that is far below another may be on a stack of its own, as a fiber's is. */
+static bool is_within_reach(struct open_tree *open, const struct call *from,
+			    const struct call *call)
+{
+	uint64_t distance = from->position - call->position;
+
+	if (call->function->function->binary->kind != BINARY_USER)
+		return distance <= KERNEL_REACH;
+	if (distance <= USER_REACH || made_by(from, call) == EVIDENCE_SURE)
+		return true;
+	if (distance > LARGEST_STACK)
+		return false;
+	open->tree.doubt = "a call far below it on the stack may or may not be its own";
+	return call->is_direct;
+}
+
+static void show(const struct calltrees *trees, struct open_tree *open, struct call *from,
+		 struct call *call)
+{
+	bool takes_tops_place = call->position == open->tree.top->position;
+
+	call->level = takes_tops_place ? 2 : from->level + 1;
+	if (!from->is_shown || (call->level > trees->depth && !call->function->is_extra))
+		return;
+	if (open->size++ >= CALLTREE_MAX_CALLS ||
+	    (from->position == call->position &&
+	     open->chain->len > trees->depth + MAX_SUCCESSORS)) {
+		from->is_cut = true;
+		return;
+	}
+	call->is_shown = true;
+	from->calls = from->calls ?: g_ptr_array_new_with_free_func(free_call);
+	g_ptr_array_add(from->calls, call);
 }
 
 /* Ends the calls that cannot be under way any more. False if this one is not of this tree. */
 static bool attach(const struct calltrees *trees, struct open_tree *open, struct call *call)
 {
-	bool is_user = call->function->function->binary->kind == BINARY_USER;
-	guint above = open->chain->len;
-	struct call *from = NULL;
+	guint above = count_above(open, call);
+	struct call *from = above ? open->chain->pdata[above - 1] : NULL;
 
-	for (; above && !from; above -= !from) {
-		from = open->chain->pdata[above - 1];
-		if (from->position < call->position ||
-		    (from->position == call->position && !is_tail_call(from, call)))
-			from = NULL;
-	}
-	if (!from || above >= MAX_CHAIN ||
-	    from->position - call->position > (is_user ? USER_REACH : KERNEL_REACH))
+	if (!from)
 		return false;
-	call->is_direct = is_made_by(from, call);
-	if (!call->is_direct && !call->function->is_extra)
+	call->is_direct = is_direct_call(from, call);
+	if ((!call->is_direct && !call->function->is_extra) || !is_within_reach(open, from, call))
 		return false;
 	while (open->chain->len > above)
 		pop(open);
-	call->is_shown = from->is_shown && (above < trees->depth || call->function->is_extra);
-	if (call->is_shown && open->size++ >= CALLTREE_MAX_CALLS) {
-		call->is_shown = false;
-		from->is_cut = true;
-	}
-	if (call->is_shown) {
-		from->calls = from->calls ?: g_ptr_array_new_with_free_func(free_call);
-		g_ptr_array_add(from->calls, call);
-	}
+	show(trees, open, from, call);
+	/* Tail calls can go on for ever, on a stack that does not grow. */
+	if (!from->is_shown && from->position == call->position)
+		pop(open);
 	g_ptr_array_add(open->chain, call);
 	return true;
 }
 
-static void open_tree(struct calltrees *trees, const struct hit *hit,
-		      const struct whereabouts *where, struct call *call)
+static struct open_tree *open_tree(struct calltrees *trees, const struct hit *hit,
+				   const struct whereabouts *where, struct call *call)
 {
 	struct open_tree *earlier = g_hash_table_lookup(trees->by_place, &where->place);
 	const struct record *record = hit->record;
@@ -286,9 +372,12 @@ static void open_tree(struct calltrees *trees, const struct hit *hit,
 		g_hash_table_add(trees->runners, open->runner);
 	}
 	call->is_shown = true;
+	call->level = 1;
 	open->tree = (struct calltree){ { record->time, record->cpu, .pid = record->pid,
 					  .tgid = record->tgid, .comm = g_strdup(record->comm) },
-					call };
+					where->place.goroutine,
+					call,
+					NULL };
 	open->place = where->place;
 	open->stretch = hit->stretch;
 	open->chain = g_ptr_array_new();
@@ -297,6 +386,7 @@ static void open_tree(struct calltrees *trees, const struct hit *hit,
 	g_ptr_array_add(open->runner->open, open);
 	g_hash_table_insert(trees->by_place, &open->place, open);
 	g_queue_push_tail_link(&trees->by_age, &open->age);
+	return open;
 }
 
 /* Of a text and its pointer, which come under one name, the text stays. A null one gets a title. */
@@ -319,61 +409,140 @@ static GArray *parameters_in(const GArray *fields)
 	return parameters;
 }
 
+/* A tree is finished once nothing more can come of the calls at its top. */
+static void close_if_over(struct calltrees *trees, struct open_tree *open)
+{
+	const struct call *last = open->chain->len ? innermost(open) : NULL;
+
+	if (last && last->departure && last->departure->successor)
+		return;
+	for (guint left = open->chain->len; left--;)
+		if (!is_over(open->chain->pdata[left]))
+			return;
+	close_tree(trees, open, true);
+}
+
 static void enter(struct calltrees *trees, struct open_tree *open, const struct hit *hit,
 		  const struct whereabouts *where)
 {
-	struct call made = { hit->capture->resolution->call,	hit->capture->event,
-			     parameters_in(hit->fields),	.start = hit->record->time,
-			     .position = where->place.position, .caller = where->caller };
+	const struct callgraph_function *function = hit->capture->resolution->call;
+	struct call made = { .function = function,
+			     .event = hit->capture->event,
+			     .fields = parameters_in(hit->fields),
+			     .departure = function->only_jump,
+			     .start = hit->record->time,
+			     .position = where->place.position,
+			     .mark = where->place.mark,
+			     .caller = where->caller,
+			     .callers_frame = where->callers_frame };
 	struct call *call = g_memdup2(&made, sizeof(made));
 
 	if (open)
 		end_forerunners(open, call);
+	if (open && !open->chain->len)
+		close_tree(trees, g_steal_pointer(&open), true);
 	if (open && attach(trees, open, call))
-		return;
-	if (call->function->depth == 1)
-		open_tree(trees, hit, where, call);
+		close_if_over(trees, open);
+	else if (function->depth == 1)
+		close_if_over(trees, open_tree(trees, hit, where, call));
 	else
 		free_call(call);
 }
 
-/* A tail call and its caller end at one instruction, whose two hits come in either order. */
-static void leave(struct calltrees *trees, struct open_tree *open, const struct hit *hit,
-		  uint64_t position)
+static bool have_like_results(const struct callgraph_function *a,
+			      const struct callgraph_function *b)
 {
+	if (a == b || a->result == b->result)
+		return true;
+	return a->result && b->result && type_is_scalar(a->result) &&
+	       a->result->kind != TYPE_ENUM && a->result->kind == b->result->kind &&
+	       a->result->size == b->result->size && a->result->is_signed == b->result->is_signed;
+}
+
+/*
+ * The calls that led to one by tail calls return with it. Those that get a hit of their own wait
+ * for that, which comes before or after this one, and has the result in their own type.
+ */
+static void take_return(struct open_tree *open, guint at, const struct hit *hit)
+{
+	const struct call *call = open->chain->pdata[at];
 	const GPtrArray *decoders = hit->capture->fields;
 	uint64_t end = hit->record->time;
-	struct call *call = NULL;
+	guint first = at, last = at;
 
-	for (guint left = open->chain->len; !call && left--;) {
-		struct call *each = open->chain->pdata[left];
+	while (first && ((struct call *)open->chain->pdata[first - 1])->position == call->position)
+		first--;
+	while (last + 1 < open->chain->len &&
+	       ((struct call *)open->chain->pdata[last + 1])->position == call->position)
+		last++;
+	for (guint i = first; i <= last; i++)
+		if (((struct call *)open->chain->pdata[i])->results)
+			end = ((struct call *)open->chain->pdata[i])->end;
+	for (guint i = first; i <= last; i++) {
+		struct call *each = open->chain->pdata[i];
 
-		if (each->position == position && !is_over(each) &&
-		    each->function == hit->capture->resolution->call)
-			call = each;
+		if (each->results || (each->function != call->function && !is_over(each)))
+			continue;
+		each->results = have_like_results(each->function, call->function)
+					? g_array_ref(hit->fields)
+					: hit_value_array();
+		each->is_result_bare =
+			decoders->len && ((const struct decoder *)decoders->pdata[0])->is_bare_word;
+		each->end = end;
 	}
+}
+
+/* Of the chain: the latest call of the hit's function at its position that has not returned. */
+static int find_call(const struct open_tree *open, const struct hit *hit, uint64_t position)
+{
+	for (int at = (int)open->chain->len - 1; at >= 0; at--) {
+		const struct call *each = open->chain->pdata[at];
+
+		if (each->position > position)
+			break;
+		if (each->position == position && !each->results &&
+		    each->function == hit->capture->resolution->call)
+			return at;
+	}
+	return -1;
+}
+
+/* Their caller runs again, and they have not come back to it. */
+static void abandon(struct open_tree *open, uint64_t position)
+{
+	while (open->chain->len && innermost(open)->position <= position) {
+		if (innermost(open)->position == position)
+			innermost(open)->departure = NULL;
+		pop(open);
+	}
+}
+
+static void leave(struct calltrees *trees, struct open_tree *open, const struct hit *hit,
+		  struct note_place place)
+{
+	enum site_role role = capture_role(hit->capture);
+	int at = find_call(open, hit, place.position);
+	struct call *call = at < 0 ? NULL : open->chain->pdata[at];
+
 	if (!call)
 		return;
-	if (hit->capture->site->is_jump) {
-		call->has_jumped = true;
-		while (innermost(open) != call)
-			pop(open);
+	if (call->mark != place.mark) {
+		open->tree.doubt = "another coroutine has run on its stack meanwhile";
 		return;
 	}
-	for (guint i = 0; i < open->chain->len; i++) {
-		const struct call *each = open->chain->pdata[i];
-
-		end = each->results && each->position == position ? each->end : end;
+	if (role == SITE_APPROACH) {
+		abandon(open, place.position);
+	} else if (role == SITE_DEPARTURE) {
+		call->departure = hit->capture->site;
+		while (innermost(open) != call)
+			pop(open);
+	} else {
+		take_return(open, at, hit);
+		while (open->chain->len &&
+		       (innermost(open)->position < place.position || innermost(open)->results))
+			pop(open);
 	}
-	call->results = g_array_ref(hit->fields);
-	call->is_result_bare =
-		decoders->len && ((const struct decoder *)decoders->pdata[0])->is_bare_word;
-	call->end = end;
-	while (open->chain->len &&
-	       (innermost(open)->position < position || is_over(innermost(open))))
-		pop(open);
-	if (!open->chain->len)
-		close_tree(trees, open, true);
+	close_if_over(trees, open);
 }
 
 void calltree_take(struct calltrees *trees, const struct hit *hit)
@@ -396,5 +565,5 @@ void calltree_take(struct calltrees *trees, const struct hit *hit)
 	if (hit->capture->is_entry)
 		enter(trees, open, hit, &where);
 	else if (open)
-		leave(trees, open, hit, where.place.position);
+		leave(trees, open, hit, where.place);
 }

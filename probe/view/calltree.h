@@ -16,19 +16,22 @@ struct call {
 	const struct shown_event *event;
 	GArray *fields, *results; /* of struct hit_value; the second is NULL until it returns */
 	bool is_result_bare; /* nothing says what type it has */
-	bool has_jumped; /* it made a tail call, whose return is not probed */
+	const struct resolved_site *departure; /* by which it has jumped away, or NULL */
 	uint64_t start, end;
 	GPtrArray *calls; /* may be NULL */
 	bool is_cut; /* it made more */
 
 	/* Private. */
-	uint64_t position, caller;
+	uint64_t position, mark, caller, callers_frame;
+	unsigned level;
 	bool is_shown, is_direct;
 };
 
 struct calltree {
 	struct record start; /* without data */
+	uint64_t goroutine; /* its address; 0 in any other language */
 	struct call *top;
+	const char *doubt; /* why it may lack calls, or have another's; or NULL */
 };
 
 struct calltrees;

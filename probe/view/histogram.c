@@ -236,6 +236,32 @@ static void append_rows(const struct histogram *histogram, GString *out)
 	}
 }
 
+/* A double would round a large mean to outside its own values. So this divides, bit by bit. */
+static struct wide rounded_quotient(struct wide dividend, uint64_t divisor)
+{
+	uint64_t quotient = 0, rest = 0;
+	struct wide result = { .is_negative = dividend.is_negative };
+
+	for (int bit = 4 * HALF; bit--;) {
+		rest = rest << 1 | (dividend.limbs[bit / HALF] >> bit % HALF & 1);
+		quotient = quotient << 1 | (rest >= divisor);
+		rest -= rest >= divisor ? divisor : 0;
+	}
+	add_at(result.limbs, quotient + (rest >= divisor - rest), 0);
+	return result;
+}
+
+static void append_mean(const struct histogram *histogram, GString *out)
+{
+	struct wide sum = sum_of(histogram);
+	double mean = real_of(sum) / (double)histogram->count;
+
+	if (ABS(mean) < 100 && !histogram->is_duration)
+		g_string_append_printf(out, "%.1f", mean);
+	else
+		append_value(histogram, out, rounded_quotient(sum, histogram->count));
+}
+
 void histogram_append_text(const struct histogram *histogram, GString *out)
 {
 	if (!histogram->count) {
@@ -243,14 +269,8 @@ void histogram_append_text(const struct histogram *histogram, GString *out)
 		return;
 	}
 
-	double mean = real_of(sum_of(histogram)) / (double)histogram->count;
-
 	append_value(histogram, g_string_append(out, ", min "), min_of(histogram));
-	g_string_append(out, ", mean ");
-	if (histogram->is_duration)
-		hit_value_print_duration(out, (uint64_t)mean);
-	else
-		g_string_append_printf(out, "%.*f", ABS(mean) < 100, mean);
+	append_mean(histogram, g_string_append(out, ", mean "));
 	append_value(histogram, g_string_append(out, ", max "), max_of(histogram));
 	append_value(histogram, g_string_append(out, ", sum "), sum_of(histogram));
 	g_string_append_c(out, '\n');

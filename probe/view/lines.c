@@ -42,6 +42,8 @@ static void append_text(GString *out, const struct hit *hit, bool is_pretty)
 	g_string_append_c(out, ' ');
 	g_string_append(out, hit->capture->event->name);
 	hit_value_print_fields(out, hit->fields);
+	if (hit->is_tail_call)
+		g_string_append(out, " (tail call)");
 	g_string_append_c(out, '\n');
 	if (hit->stack.frames)
 		backtrace_append_text(out, &hit->stack, is_pretty);
@@ -98,6 +100,8 @@ static void append_json(GString *out, const struct hit *hit)
 	}
 	lines_add_thread(object, hit->record);
 	lines_add_cut(object, hit->fields);
+	if (hit->is_tail_call)
+		json_add_bool(object, "tail_call", true);
 	exactness_write(object, hit->capture->event->exactness);
 	json_append_line(out, object);
 }

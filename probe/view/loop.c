@@ -82,7 +82,7 @@ static void keep_time(struct loop *loop)
 	report_losses(loop, ends_interval);
 	if (!ends_interval)
 		return;
-	loop->view->end_interval(loop->view, tracer_now(loop->tracer));
+	loop->view->end_interval(loop->view, tracer_now(loop->tracer), tracer_doubt(loop->tracer));
 	loop->interval_end += ((now - loop->interval_end) / loop->interval + 1) * loop->interval;
 }
 
@@ -124,7 +124,8 @@ static void drain(struct loop *loop, uint64_t end)
 	} while (!take_turn(loop));
 	report_losses(loop, true);
 	if (loop->view->end_interval)
-		loop->view->end_interval(loop->view, loop->interval ? end : 0);
+		loop->view->end_interval(loop->view, loop->interval ? end : 0,
+					 tracer_doubt(loop->tracer));
 	if (loop->view->finish)
 		loop->view->finish(loop->view, loop->hits_left);
 	flush_all(loop);

@@ -32,6 +32,7 @@ struct summary {
 	const struct captures *captures;
 	uint64_t top, lost;
 	uint64_t time; /* at which the last interval ended; 0 without intervals */
+	const char *doubt; /* why hits of any event may have been missed; or NULL */
 	GPtrArray *rows; /* in the order of their first hits */
 	GHashTable *by_key;
 	GString *key;
@@ -61,14 +62,15 @@ static void append_folded_keys(const struct summary *own, const struct hit *hit,
 	for (char **name = own->request->by; *name; name++) {
 		const struct hit_value *value =
 			is_stack(hit, *name) ? NULL : named_find(*name, named);
-		size_t start = own->key->len;
 
 		if (!value)
 			continue;
-		g_string_append_printf(own->key, "%s=", *name);
-		hit_value_print(own->key, value);
-		g_strdelimit(own->key->str + start, ";", ',');
-		g_string_append_c(own->key, ';');
+
+		g_autoptr(GString) text = g_string_new(NULL);
+
+		hit_value_print(text, value);
+		g_string_replace(text, ";", "\\x3b", 0);
+		g_string_append_printf(own->key, "%s=%s;", *name, text->str);
 	}
 }
 
@@ -193,9 +195,10 @@ static void add_idle_rows(struct summary *own)
 static struct exactness exactness_of(const struct summary *own, const struct row *row)
 {
 	struct exactness exactness = row->event->exactness;
+	const char *doubt = own->lost ? "some hits were lost" : own->doubt;
 
-	if (own->lost)
-		exactness = (struct exactness){ true, exactness.why_not ?: "some hits were lost" };
+	if (doubt)
+		exactness = (struct exactness){ true, exactness.why_not ?: doubt };
 	return exactness;
 }
 
@@ -270,9 +273,12 @@ static void print_text(const struct summary *own)
 /* With --hist, a stack weighs as much as its values do together. */
 static void print_folded(const struct summary *own)
 {
+	uint64_t unknown = 0;
+
 	for (guint i = 0; i < own->rows->len; i++) {
 		const struct row *row = own->rows->pdata[i];
 
+		unknown += row->has_field ? row->unknown : 0;
 		g_string_append_printf(own->view.out, "%s ", row->keys);
 		if (row->has_field)
 			histogram_append_sum(&row->histogram, own->view.out);
@@ -280,6 +286,9 @@ static void print_folded(const struct summary *own)
 			g_string_append_printf(own->view.out, "%" PRIu64, row->count);
 		g_string_append_c(own->view.out, '\n');
 	}
+	if (unknown)
+		report_warning("%s is unknown in %" PRIu64 " hits, which weigh nothing here",
+			       own->request->value, unknown);
 }
 
 static int by_count(const void *a, const void *b)
@@ -308,9 +317,10 @@ static void print(struct summary *own)
 	own->lost = 0;
 }
 
-static void end_interval(struct view *view, uint64_t time)
+static void end_interval(struct view *view, uint64_t time, const char *doubt)
 {
 	((struct summary *)view)->time = time;
+	((struct summary *)view)->doubt = doubt;
 	print((struct summary *)view);
 }
 

@@ -19,8 +19,9 @@ struct view {
 	bool (*take)(struct view *view, const struct hit *hit);
 	/* These may be NULL. The first is for a view that reports losses in its own output. */
 	void (*lose)(struct view *view, uint64_t hits);
-	/* A trace without intervals is one, whose `time` is 0. */
-	void (*end_interval)(struct view *view, uint64_t time);
+	/* A trace without intervals is one, whose `time` is 0. `doubt` is that of tracer_doubt().
+	 */
+	void (*end_interval)(struct view *view, uint64_t time, const char *doubt);
 	/* Prints what is left, of which `room` more things may be shown. */
 	void (*finish)(struct view *view, uint64_t room);
 	void (*clear)(struct view *view);

@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	if (!condition)
 		return 0;
-	verdict_holds(condition, find, &value);
+	verdict_of(condition, find, &value);
 	g_free(where_for_kernel(condition, translate, NULL));
 	return 0;
 }

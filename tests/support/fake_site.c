@@ -14,6 +14,11 @@ enum {
 	MAP_COUNT
 };
 
+static int no_pager(void)
+{
+	return PAGER_NONE;
+}
+
 struct fake_site *fake_site_new(const struct machine *machine, bool can_sleep)
 {
 	struct fake_site *site = g_new0(struct fake_site, 1);
@@ -29,7 +34,8 @@ struct fake_site *fake_site_new(const struct machine *machine, bool can_sleep)
 						  .keeps_to_tasks = true,
 						  .globals = MAP_GLOBALS,
 						  .scratch = MAP_SCRATCH,
-						  .ring = MAP_RING };
+						  .ring = MAP_RING,
+						  .pager_offset = no_pager };
 	site->by_bpf = engine_new_bpf_reader(&resolved, 0, &site->environment);
 	site->by_tracefs = fetcher_new(&resolved.where, &site->place, 0, false);
 	site->data = g_byte_array_new();
@@ -77,7 +83,10 @@ struct record fake_site_run_bpf(struct fake_site *site, const struct fake_hit *h
 	scratch->is_busy = 0;
 	filter_fill_tables(where, globals->words);
 	g_array_append_vals(sites,
-			    &((struct program_site){ .reader = site->by_bpf, .tests = tests }), 1);
+			    &((struct program_site){ .reader = site->by_bpf,
+						     .tests = tests,
+						     .notes = NOTE_NO_NOTES }),
+			    1);
 	program_emit(&code, environment, where, sites);
 	g_byte_array_set_size(site->data, 0);
 	interpreter_run(&(struct interpreter){ hit, maps, site->data }, &code);

@@ -41,7 +41,7 @@ static void assert_all(const char *const *conditions, bool expected)
 		g_autoptr(where) parsed = where_parse(*conditions, NULL);
 
 		g_test_message("%s", *conditions);
-		g_assert_true(verdict_holds(parsed, find, fields) == expected);
+		g_assert_true((verdict_of(parsed, find, fields) == TRUTH_TRUE) == expected);
 	}
 }
 

@@ -1,4 +1,4 @@
-#include "dwarf/sites/kernel_patched.h"
+#include "dwarf/binary/kernel_patched.h"
 
 #include <wchar.h>
 

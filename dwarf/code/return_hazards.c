@@ -1,8 +1,7 @@
-#include "dwarf/sites/return_hazards.h"
+#include "dwarf/code/return_hazards.h"
 
 #include "dwarf/binary/linkage.h"
 #include "dwarf/code/unwind.h"
-#include "dwarf/types/dietype.h"
 
 #include <string.h>
 
@@ -10,14 +9,19 @@
 /* Longer cycles of calls are mostly error paths, which do not recurse deeply. */
 #define MAX_RECURSION_LENGTH 4
 
-/*
- * The hazards that are assumed of any call that cannot be followed, if the binary's symbols show
- * them.
- */
+/* The hazards that are assumed of a call into a library, if the binary's symbols show them. */
 #define AMBIENT (HAZARD_THROWS | HAZARD_SWITCHES_STACK | HAZARD_CANCELS | HAZARD_LONG_JUMPS)
 
-/* Calls neither back nor anything of note. Some end the program. */
+/* The C library's function of this name runs no code of the program's. Some end the program. */
 #define HARMLESS (1U << 31)
+/* The same, unless the program cancels threads or has given stdio functions of its own. */
+#define STDIO (1U << 30)
+#define EXTENDS_STDIO (1U << 29)
+#define ALLOWED (HARMLESS | STDIO)
+#define NO_HAZARDS (ALLOWED | EXTENDS_STDIO)
+
+/* The libraries whose definitions of those names are the ones meant. */
+#define RUNTIMES "libc.* libm.* libpthread.* ld-* libstdc++.* libc++.* libc++abi.* libgcc_s.*"
 
 /* By name, without the underscores and prefixes that glibc's aliases have. */
 static const struct {
@@ -42,20 +46,33 @@ static const struct {
 	  "pthread_enable_asynccancel syscall_cancel_arch Unwind_Resume" },
 	{ HAZARD_SIGNAL_STACK, "sigaltstack" },
 	{ HAZARD_LONG_JUMPS, "longjmp siglongjmp longjmp_chk" },
-	{ HAZARD_FORKS, "fork Fork daemon forkpty" },
-	{ HARMLESS, "malloc calloc realloc free memchr memcmp memcpy memmove memset strlen strnlen "
-		    "strcmp strncmp strchr pthread_mutex_lock pthread_mutex_trylock "
-		    "pthread_mutex_unlock errno_location tls_get_addr abort assert_fail "
-		    "stack_chk_fail chk_fail fortify_fail fatal message message_impl "
-		    "malloc_printerr malloc_assert" },
+	{ HARMLESS,
+	  "malloc calloc realloc free aligned_alloc posix_memalign memchr memrchr memcmp "
+	  "bcmp memcpy memcpy_chk memmove memmove_chk memset memset_chk memmem strlen "
+	  "strnlen strcmp strncmp strcasecmp strncasecmp strchr strrchr strstr strspn "
+	  "strcspn strpbrk strcpy strcpy_chk strncpy strncpy_chk stpcpy strcat strncat "
+	  "strdup strndup atoi atol strtol strtoul strtoll strtoull strtod isoc23_strtol "
+	  "isoc23_strtoul ctype_b_loc ctype_tolower_loc ctype_toupper_loc tolower toupper "
+	  "sqrt pow exp log sin cos floor ceil fmod rand random getenv getpid getuid "
+	  "gettid time clock_gettime gettimeofday pthread_self pthread_getspecific "
+	  "pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock errno_location "
+	  "tls_get_addr abort assert_fail stack_chk_fail stack_chk_fail_local chk_fail "
+	  "fortify_fail fatal message message_impl malloc_printerr malloc_assert" },
+	{ STDIO,
+	  "printf printf_chk vprintf fprintf fprintf_chk vfprintf vfprintf_chk sprintf "
+	  "sprintf_chk snprintf snprintf_chk vsnprintf vsnprintf_chk puts fputs putchar putc "
+	  "fputc fwrite fflush perror" },
+	{ EXTENDS_STDIO, "fopencookie register_printf_function register_printf_specifier" },
 };
 
 /* What is known of one binary. */
 struct survey {
 	GHashTable *by_name; /* of known_functions */
 	unsigned ambient;
-	bool is_library, is_c_library, has_read_libraries;
-	GHashTable *switching_imports; /* what the libraries that switch stacks define */
+	bool has_c_library; /* it is that, or is linked statically */
+	bool is_c_library;
+	GHashTable
+		*overridden; /* the allowed names that another library defines; NULL until needed */
 	GHashTable *own_hazards; /* by function */
 };
 
@@ -72,16 +89,14 @@ static const char *plain_name(const char *symbol)
 
 static unsigned hazards_by_name(const struct survey *survey, const char *symbol)
 {
+	/* operator delete */
 	if (demangle_is_mangled(symbol))
 		return insn_is_listed(symbol, "_ZdlPv* _ZdaPv*") ? HARMLESS : 0;
-
-	unsigned hazards =
-		GPOINTER_TO_UINT(g_hash_table_lookup(survey->by_name, plain_name(symbol)));
-
-	/* A program may well have a fatal() or message() of its own. */
-	return hazards == HARMLESS && symbol[0] != '_' && insn_is_listed(symbol, "fatal message*")
-		       ? 0
-		       : hazards;
+	/* These are glibc's only with its prefix. A static program may have a fatal() of its own.
+	 */
+	if (insn_is_listed(symbol, "fatal message*"))
+		return 0;
+	return GPOINTER_TO_UINT(g_hash_table_lookup(survey->by_name, plain_name(symbol)));
 }
 
 static bool is_of_c_library(struct symtab *symtab)
@@ -91,8 +106,7 @@ static bool is_of_c_library(struct symtab *symtab)
 }
 
 /* That the C library defines swapcontext() does not mean that anything calls it. */
-static unsigned hazards_of_symbols(const struct survey *survey, struct symtab *symtab,
-				   bool is_c_library)
+static unsigned hazards_of_symbols(const struct survey *survey, struct symtab *symtab)
 {
 	size_t count;
 	const struct symbol *all = symtab_all(symtab, &count);
@@ -102,10 +116,17 @@ static unsigned hazards_of_symbols(const struct survey *survey, struct symtab *s
 		symtab_prefetch_name(all, count, i);
 		if (all[i].kind == SYMBOL_IMPORTED)
 			imported |= hazards_by_name(survey, all[i].name);
-		else if (all[i].kind == SYMBOL_FUNCTION && !is_c_library)
+		else if (all[i].kind == SYMBOL_FUNCTION && !survey->is_c_library)
 			defined |= hazards_by_name(survey, all[i].name);
 	}
 	return imported | defined;
+}
+
+static const char *base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
 }
 
 static void *survey_new(struct binary *binary)
@@ -113,7 +134,6 @@ static void *survey_new(struct binary *binary)
 	struct survey *survey = g_new0(struct survey, 1);
 
 	survey->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	survey->switching_imports = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	survey->own_hazards = g_hash_table_new(NULL, NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(known_functions); i++) {
 		g_autofree char **names = g_strsplit(known_functions[i].names, " ", -1);
@@ -122,9 +142,9 @@ static void *survey_new(struct binary *binary)
 			g_hash_table_insert(survey->by_name, *name,
 					    GUINT_TO_POINTER(known_functions[i].hazard));
 	}
-	survey->is_library = strstr(strrchr(binary->path, '/') ?: binary->path, ".so");
-	survey->is_c_library = survey->is_library && is_of_c_library(binary_symtab(binary));
-	survey->ambient = hazards_of_symbols(survey, binary_symtab(binary), survey->is_c_library);
+	survey->has_c_library = is_of_c_library(binary_symtab(binary));
+	survey->is_c_library = survey->has_c_library && strstr(base_name(binary->path), ".so");
+	survey->ambient = hazards_of_symbols(survey, binary_symtab(binary));
 	return survey;
 }
 
@@ -133,7 +153,7 @@ static void survey_free(void *data)
 	struct survey *survey = data;
 
 	g_hash_table_unref(survey->by_name);
-	g_hash_table_unref(survey->switching_imports);
+	g_clear_pointer(&survey->overridden, g_hash_table_unref);
 	g_hash_table_unref(survey->own_hazards);
 	g_free(survey);
 }
@@ -146,50 +166,51 @@ static struct survey *survey_of(struct binary *binary)
 static void read_library(struct survey *survey, const struct elffile *library)
 {
 	struct symtab *symtab = symtab_new();
-	size_t count = 0;
+	size_t count;
 
 	symtab_read(symtab, library, library, SHT_DYNSYM);
 
-	/* OpenSSL switches only within ASYNC_start_job(), which few of its many users ask for. */
-	bool switches = hazards_of_symbols(survey, symtab, is_of_c_library(symtab)) &
-				HAZARD_SWITCHES_STACK &&
-			!symtab_named(symtab, "ASYNC_start_job", NULL);
-	const struct symbol *all = switches ? symtab_all(symtab, &count) : NULL;
+	const struct symbol *all = symtab_all(symtab, &count);
 
 	for (size_t i = 0; i < count; i++)
-		if (all[i].kind == SYMBOL_FUNCTION)
-			g_hash_table_add(survey->switching_imports, g_strdup(all[i].name));
+		if (all[i].kind != SYMBOL_IMPORTED && all[i].kind != SYMBOL_OTHER &&
+		    hazards_by_name(survey, all[i].name) & ALLOWED)
+			g_hash_table_add(survey->overridden, g_strdup(all[i].name));
 	symtab_free(symtab);
 }
 
-/* Whether a call of `import`, or without one any call, can lead into a library of coroutines. */
-static bool library_switches(struct binary *binary, const char *import)
+/* A sanitizer's malloc() walks the stack, and a library of coroutines may have its own stdio. */
+static bool is_overridden(struct binary *binary, const char *import)
 {
 	struct survey *survey = survey_of(binary);
 
-	if (!survey->has_read_libraries) {
+	if (!survey->overridden) {
 		g_autoptr(GPtrArray) libraries = linkage_open_needed(binary);
 
-		for (guint i = 0; i < libraries->len; i++)
-			read_library(survey, libraries->pdata[i]);
-		survey->has_read_libraries = true;
+		survey->overridden = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+		for (guint i = 0; i < libraries->len; i++) {
+			const struct elffile *library = libraries->pdata[i];
+
+			if (!insn_is_listed(base_name(library->path), RUNTIMES))
+				read_library(survey, library);
+		}
 	}
-	return import ? g_hash_table_contains(survey->switching_imports, import)
-		      : g_hash_table_size(survey->switching_imports) > 0;
+	return g_hash_table_contains(survey->overridden, import);
 }
 
 /*
  * __builtin_return_address(0) reads the word below the CFA. For (1) and up, the saved frame pointer
  * below that is read first. A function that frees a variable-length array loads its stack pointer
- * too, but its CFA does not hang on that.
+ * too. Its CFA does not hang on that, and nothing tells it from a switch in inline assembly.
  */
 static unsigned hazards_of_insn(const struct machine *machine, const struct insn *insn,
 				const struct frame_rule *rule)
 {
 	int64_t below_cfa = rule->offset - insn->slot_offset;
 
-	if (insn->loads_stack_pointer && rule->reg == machine->stack_pointer)
-		return HAZARD_SWITCHES_STACK;
+	if (insn->loads_stack_pointer)
+		return rule->reg == machine->stack_pointer ? HAZARD_SWITCHES_STACK
+							   : HAZARD_UNKNOWN_CODE;
 	if (!insn->names_stack_slot || insn->slot_base != rule->reg || rule->is_indirect)
 		return 0;
 	if (below_cfa == machine->word_size)
@@ -233,7 +254,7 @@ unsigned return_hazards_within(struct function *function)
 
 	unsigned named = function->symbol ? hazards_by_name(survey, function->symbol->name) : 0;
 	unsigned hazards =
-		(named & ~(HARMLESS | HAZARD_SIGNAL_STACK)) | read_instructions(function);
+		(named & ~(NO_HAZARDS | HAZARD_SIGNAL_STACK)) | read_instructions(function);
 
 	if (function->symbol && strcmp(plain_name(function->symbol->name), "Unwind_Resume") == 0)
 		hazards |= HAZARD_THROWS;
@@ -241,24 +262,15 @@ unsigned return_hazards_within(struct function *function)
 	return hazards;
 }
 
-static bool takes_callback(struct function *function)
+unsigned return_hazards_of_binary(struct binary *binary)
 {
-	if (!function->root)
-		return false;
-
-	Dwarf_Die origin = die_origin(&function->root->die);
-
-	die_for_each_child(child, &origin)
-		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
-		    type_target(dietype_of(function->binary, &child))->kind == TYPE_FUNCTION)
-			return true;
-	return false;
+	return survey_of(binary)->ambient & ~NO_HAZARDS;
 }
 
 struct visit_item {
 	struct function *function;
-	unsigned
-		depth; /* in calls; 0 where it has the return address of the function in question */
+	/* In calls; 0 where it has the return address of the function in question. */
+	unsigned depth;
 };
 
 struct search_state {
@@ -269,26 +281,38 @@ struct search_state {
 	unsigned found;
 };
 
-static void meet_unknown_code(struct search_state *search, const char *import)
+static void meet_library(struct search_state *search)
 {
-	struct function *origin = search->origin;
-
 	search->found |= search->survey->ambient & AMBIENT;
-	if (function_language(origin)->has_exceptions)
+	if (function_language(search->origin)->has_exceptions)
 		search->found |= HAZARD_THROWS;
-	else if (library_switches(origin->binary, import))
-		search->found |= HAZARD_SWITCHES_STACK;
-	if (search->survey->is_library && takes_callback(origin))
-		search->found |= HAZARD_CALLS_BACK;
+}
+
+static void meet_unknown_code(struct search_state *search)
+{
+	search->found |= HAZARD_UNKNOWN_CODE;
+	meet_library(search);
 }
 
 static void meet_hazards(struct search_state *search, unsigned hazards, unsigned depth)
 {
+	if (hazards & STDIO && search->survey->ambient & EXTENDS_STDIO)
+		meet_unknown_code(search);
+	else if (hazards & STDIO)
+		meet_library(search);
 	if (hazards & HAZARD_CANCELLATION_POINT &&
 	    function_language(search->origin)->has_exceptions)
 		search->found |= HAZARD_THROWS;
-	search->found |=
-		hazards & ~(HARMLESS | HAZARD_SIGNAL_STACK | (depth ? HAZARD_READS_RETURN : 0));
+	/* A callee may read its own return address. */
+	if (depth)
+		hazards &= ~HAZARD_READS_RETURN;
+	search->found |= hazards & ~(NO_HAZARDS | HAZARD_SIGNAL_STACK);
+}
+
+/* Whether that is all there is to know. dlopen() reads its return address, but does more. */
+static bool is_told_by_name(unsigned named)
+{
+	return named & ~(HAZARD_READS_RETURN | EXTENDS_STDIO);
 }
 
 static void meet_function(struct search_state *search, uint64_t address, unsigned depth)
@@ -301,19 +325,38 @@ static void meet_function(struct search_state *search, uint64_t address, unsigne
 		search->found |= HAZARD_RECURSES;
 	if (named == HAZARD_CANCELS && search->survey->is_c_library)
 		named = HAZARD_CANCELLATION_POINT;
+	/* A program's own malloc() is code like any other. */
+	if (!search->survey->has_c_library)
+		named &= ~ALLOWED;
 	meet_hazards(search, named, depth);
-	if (named)
+	if (is_told_by_name(named))
 		return;
 
 	bool has_room = search->queue->len < MAX_FUNCTIONS_VISITED;
 	struct visit_item item = { has_room ? function_at(binary, address) : NULL, depth };
 
-	if (!item.function) {
-		search->found |= search->survey->ambient & HAZARD_WALKS_STACK;
-		meet_unknown_code(search, NULL);
-	} else if (g_hash_table_add(search->seen[depth > 0], item.function)) {
+	if (!item.function)
+		meet_unknown_code(search);
+	else if (g_hash_table_add(search->seen[depth > 0], item.function))
 		g_array_append_val(search->queue, item);
+}
+
+static void meet_import(struct search_state *search, const char *import, unsigned depth)
+{
+	struct binary *binary = search->origin->binary;
+	const struct symbol *own = symtab_named(binary_symtab(binary), import, NULL);
+	unsigned named = hazards_by_name(search->survey, import);
+
+	/* A library calls its own exported functions through stubs too. */
+	if (own && own->kind == SYMBOL_FUNCTION) {
+		meet_function(search, own->address, depth);
+		return;
 	}
+	if (named & ALLOWED && is_overridden(binary, import))
+		named = 0;
+	meet_hazards(search, named, depth);
+	if (!is_told_by_name(named))
+		meet_unknown_code(search);
 }
 
 static void meet_call(struct search_state *search, const struct insn *call, unsigned depth)
@@ -321,33 +364,15 @@ static void meet_call(struct search_state *search, const struct insn *call, unsi
 	struct binary *binary = search->origin->binary;
 	const char *import = linkage_callee(binary, call);
 	uint64_t target = import ? 0 : linkage_target(binary, call);
+	/* In the C library, a stub without a name is for an IFUNC such as strlen(). */
+	bool are_stubs_harmless = search->survey->has_c_library && binary->machine->plt_slot;
 
-	if (import) {
-		unsigned named = hazards_by_name(search->survey, import);
-		const struct symbol *own =
-			named ? NULL : symtab_named(binary_symtab(binary), import, NULL);
-
-		meet_hazards(search, named, depth);
-		/* A library calls its own exported functions through stubs too. */
-		if (own && own->kind == SYMBOL_FUNCTION)
-			meet_function(search, own->address, depth);
-		else if (!named)
-			meet_unknown_code(search, import);
-	} else if (!target) {
-		/* Nothing tells what a library's users' callbacks do. The C library's pointers are
-		 * mostly to its own code. */
-		if (search->survey->is_library && !search->survey->is_c_library)
-			search->found |= HAZARD_CALLS_BACK;
-		meet_unknown_code(search, NULL);
-	} else if (!linkage_is_stub(binary, target)) {
+	if (import)
+		meet_import(search, import, depth);
+	else if (target && !linkage_is_stub(binary, target))
 		meet_function(search, target, depth);
-	} else if (!binary->machine->plt_slot) {
-		/*
-		 * This processor's PLT stubs cannot be decoded, so the callee is unknown. On the
-		 * others, a stub without a name is for an IFUNC such as strlen(), and harmless.
-		 */
-		meet_unknown_code(search, NULL);
-	}
+	else if (!target || !are_stubs_harmless)
+		meet_unknown_code(search);
 }
 
 static void visit(struct search_state *search, struct visit_item item)
@@ -356,7 +381,7 @@ static void visit(struct search_state *search, struct visit_item item)
 
 	meet_hazards(search, return_hazards_within(item.function), item.depth);
 	if (!code)
-		meet_unknown_code(search, NULL);
+		meet_unknown_code(search);
 	for (guint i = 0; code && i < cfg_count(code); i++) {
 		const struct insn *insn = cfg_insn(code, i);
 
@@ -422,13 +447,10 @@ const char *return_hazards_describe(unsigned hazards)
 		"an exception may unwind it",
 		"a backtrace may pass through it",
 		"its thread may be cancelled, which unwinds it",
-		"it may call back into code that throws or switches stacks",
 		"the program has a stack for signal handlers",
 		"on this kernel it makes a system call that seccomp may forbid",
 		"a thread that is cancelled in it is unwound",
-		"it is recursive",
-		"longjmp() may leave it",
-		"it may fork",
+		"it reaches code that is not known, which may throw or switch stacks",
 	};
 
 	return clauses[g_bit_nth_lsf(hazards, -1)];

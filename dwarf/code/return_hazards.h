@@ -4,9 +4,9 @@
  * order of the calls (prepare_uretprobe() in kernel/events/uprobes.c). Whatever reads that address,
  * or returns in another order, is misled or killed.
  *
- * The signs come from the code that a function can reach by direct calls. Where a call cannot be
- * followed, the symbols of the binary and its libraries say what might be there. No such list is
- * complete, which is why a trace prefers return instructions.
+ * So a call is harmless only if all the code that it can reach is known, and shows none of these.
+ * That is the code behind its direct calls, and a list of the C library's functions. Anything else
+ * is HAZARD_UNKNOWN_CODE. The symbols of the binary add what concerns the whole program.
  */
 #pragma once
 
@@ -19,19 +19,16 @@ enum hazard {
 	HAZARD_THROWS = 1 << 3,
 	HAZARD_WALKS_STACK = 1 << 4,
 	HAZARD_CANCELS = 1 << 5,
-	HAZARD_CALLS_BACK = 1 << 6,
-	HAZARD_SIGNAL_STACK = 1 << 7,
-	HAZARD_SECCOMP = 1 << 8, /* of the running kernel, so no search here finds it */
-	/* Code that is ready to be cancelled, where nothing shows that any program does so. */
-	HAZARD_CANCELLATION_POINT = 1 << 9,
+	HAZARD_SIGNAL_STACK = 1 << 6,
+	HAZARD_SECCOMP = 1 << 7, /* of the running kernel, so no search here finds it */
+	HAZARD_CANCELLATION_POINT = 1 << 8,
+	HAZARD_UNKNOWN_CODE = 1 << 9,
 	/* The kernel's probe does no harm with these. */
 	HAZARD_RECURSES = 1 << 10,
 	HAZARD_LONG_JUMPS = 1 << 11,
-	HAZARD_FORKS = 1 << 12,
 };
 
-#define HAZARDS_HARMFUL (HAZARD_CANCELLATION_POINT - 1U)
-#define HAZARDS_POSSIBLY_HARMFUL (HAZARDS_HARMFUL | HAZARD_CANCELLATION_POINT)
+#define HAZARDS_HARMFUL (HAZARD_RECURSES - 1U)
 
 /*
  * A set of enum hazard: of a whole call, or of what follows one jump out of it. The search ends at
@@ -39,7 +36,9 @@ enum hazard {
  */
 unsigned return_hazards_of_call(struct function *function, unsigned wanted);
 unsigned return_hazards_after(const struct exit *exit, unsigned wanted);
+/* Those that the binary's symbols show, which a signal handler could bring to any call. */
+unsigned return_hazards_of_binary(struct binary *binary);
 /* Those that show in the function's own instructions. */
 unsigned return_hazards_within(struct function *function);
-/* The gravest of them, as a clause about the function for a message. */
+/* The gravest of the harmful ones, as a clause about the function for a message. */
 const char *return_hazards_describe(unsigned hazards);
