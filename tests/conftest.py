@@ -1,7 +1,6 @@
 """Collects the tests that are not written in Python, and lends each guest test the one guest."""
 import os
 import re
-import zlib
 
 import pytest
 
@@ -14,7 +13,7 @@ def pytest_addoption(parser):
     parser.addoption("--kernel", default="6.12", choices=["5.10", "6.1", "6.12", "6.18", "newest"])
     parser.addoption("--cpus", default=1, type=int)
     parser.addoption("--every-variant", action="store_true", help="over the two kernels")
-    parser.addoption("--half", action="store_true", help="leave the other guest tests to the other kernel")
+    parser.addoption("--only-marked", action="store_true", help="only the tests that ask for this kernel")
 
 
 def pytest_collect_file(file_path, parent):
@@ -26,16 +25,15 @@ def pytest_collect_file(file_path, parent):
     return None
 
 
-def is_this_kernels(config, item):
-    """Tests of hits have shared their variants out already."""
-    return item.originalname == "test_hits" or \
-        zlib.crc32(item.nodeid.encode()) % 2 == (config.getoption("kernel") == "6.1")
+def cpus_of(item):
+    return 2 if item.get_closest_marker("two_cpus") else item.config.getoption("cpus")
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("half"):
-        items[:] = [item for item in items if is_this_kernels(config, item)]
-    items.sort(key=lambda item: bool(item.get_closest_marker("spoils_guest")))
+    if config.getoption("only_marked"):
+        items[:] = [item for item in items
+                    if any(config.getoption("kernel") in mark.args for mark in item.iter_markers("also_on"))]
+    items.sort(key=lambda item: (bool(item.get_closest_marker("spoils_guest")), cpus_of(item)))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -62,15 +60,17 @@ def kernel(request):
 
 
 class Lender:
-    """Boots a guest on first need, and again when the last one was spoiled or died."""
+    """Boots a guest on first need, and again when the last one was spoiled, died or has other CPUs."""
 
-    def __init__(self, kernel, files, cpus=1):
-        self.kernel, self.files, self.cpus, self.guest = kernel, files, cpus, None
+    def __init__(self, kernel, files):
+        self.kernel, self.files, self.guest = kernel, files, None
 
-    def get(self):
+    def get(self, cpus):
         if self.guest and self.guest.process.poll() is not None:
             self.guest = None
-        self.guest = self.guest or Guest(self.kernel, self.files, self.cpus)
+        if self.guest and self.guest.cpus != cpus:
+            self.discard()
+        self.guest = self.guest or Guest(self.kernel, self.files, cpus)
         return self.guest
 
     def discard(self):
@@ -86,7 +86,7 @@ def lender(request, kernel):
              for mark in item.iter_markers("guest_files") for file in mark.args}
     files = [ROOT / (file(kernel) if callable(file) else file) for file in asked]
     files += [path for path in usual if path.exists()]
-    lender = Lender(kernel, files, request.config.getoption("cpus"))
+    lender = Lender(kernel, files)
     yield lender
     lender.discard()
 
@@ -103,7 +103,7 @@ def engine(request, guest, monkeypatch):
 @pytest.fixture
 def guest(request, lender):
     """The guest, with no probes, no state, no other processes and an empty working folder."""
-    guest = lender.get()
+    guest = lender.get(cpus_of(request.node))
     yield guest
     spoiled = request.node.get_closest_marker("spoils_guest") or guest.process.poll() is not None
     if spoiled or guest.run("reset_guest").status:

@@ -51,3 +51,12 @@ $(call fixture,remap,remap.c,gcc-O2)
 variant.with-plugin = gcc -g -O2 -shared -fPIC $(second) -o lib$(out).so && \
 	gcc -g -O2 -fexceptions -pthread '$(CURDIR)/$<' $(unwinder) -Wl,-z,lazy,-rpath,'$$ORIGIN' -o $(out)
 $(call fixture,busy,busy.c busy_lib.c,with-plugin)
+
+variant.gcc-no-plt = $(variant.gcc-O2) -fno-plt
+variant.gcc-asan = $(variant.gcc-O2) -fsanitize=address
+variant.gcc-shstk = $(variant.gcc-O2) -fcf-protection -Wl,-z,shstk
+$(call fixture,farewells,farewells.c fixture.h,gcc-O2 clang-O2 gcc-no-plt gcc-shstk library-whole)
+$(call fixture,unproved,unproved.c fixture.h,gcc-O2 gcc-no-plt gcc-asan)
+$(call fixture,pager,pager.c fixture.h,gcc-O2)
+$(call fixture,tariff,tariff.c fixture.h,gcc-O2 release-2)
+$(call fixture,shadowed,shadowed.c fixture.h,gcc-O2 gcc-shstk)

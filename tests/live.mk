@@ -35,3 +35,7 @@ $(call fixture,overtake,overtake.c fixture.h,gcc-O2)
 variant.library-whole = gcc -g -O2 -shared -fPIC $(in) -o lib$(out).so && \
 	gcc -L. -l$(out) -Wl,-rpath,"$$PWD" -o $(out)
 $(call fixture,detours,detours.c fixture.h,gcc-O2 library-whole)
+$(call fixture,greenlets,greenlets.c fixture.h,gcc-O2 clang-O2)
+$(call fixture,towers,towers.c fixture.h,gcc-O0 gcc-O2 clang-O2)
+$(call fixture,heirs,heirs.cc fixture.h,gcc-O0 gcc-O2 libcxx-O2)
+$(call fixture,heirs_rs,heirs_rs.rs,rust-O0)

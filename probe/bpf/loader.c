@@ -209,11 +209,13 @@ static int pager_offset(void)
 
 	struct btf *btf = btf__parse_raw(KERNEL_BTF);
 	int mapping = btf ? btf__find_by_name_kind(btf, "vm_area_struct", BTF_KIND_STRUCT) : -1;
+	int context = mapping > 0 ? member_offset(btf, mapping, "vm_userfaultfd_ctx") : -1;
 
-	offset =
-		mapping > 0 ? member_offset(btf, mapping, "vm_userfaultfd_ctx.ctx") : PAGER_UNKNOWN;
-	if (offset >= 0 && !can_look_at_mappings(offset))
-		offset = PAGER_UNKNOWN;
+	/* Without CONFIG_USERFAULTFD that struct is empty. */
+	if (context >= 0 && member_offset(btf, mapping, "vm_userfaultfd_ctx.ctx") < 0)
+		offset = PAGER_NONE;
+	else
+		offset = context >= 0 && can_look_at_mappings(context) ? context : PAGER_UNKNOWN;
 	btf__free(btf);
 	return offset;
 }

@@ -108,6 +108,24 @@ static bool check_site(struct binary *binary, struct plan_site *record, GError *
 	return check_instruction(binary, record, error);
 }
 
+bool adopt_check_instructions(struct binary *binary, const struct plan_event *event, GError **error)
+{
+	for (guint i = 0; i < event->sites->len; i++) {
+		const struct event_def *def =
+			((const struct plan_site *)event->sites->pdata[i])->def;
+		struct site site = { .binary = binary, .role = SITE_OFFSET };
+
+		if (!elffile_address_of(binary->file, def->offset, &site.address) ||
+		    (placement_check_bytes(&site, error) &&
+		     place_check_wide_nop(&site, NULL, error)))
+			continue;
+		g_prefix_error(error, "%s:%s cannot be enabled safely: ", event->group,
+			       event->name);
+		return false;
+	}
+	return true;
+}
+
 bool adopt_check_seccomp(const struct plan_event *event, const struct query *query, GError **error)
 {
 	for (guint i = 0; !query->force && i < event->sites->len; i++) {

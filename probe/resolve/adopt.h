@@ -12,3 +12,7 @@ bool adopt_check_loads(struct binary *binary, const struct plan_event *event, GE
 bool adopt_check_seccomp(const struct plan_event *event, const struct query *query, GError **error);
 /* As adopt_for_binary(), for the running kernel or a module, which need no file. */
 bool adopt_for_kernel(struct plan_event *event, GError **error);
+/* Of an installed uprobe, which cannot be moved: fails if its instructions are unsafe to probe now.
+ */
+bool adopt_check_instructions(struct binary *binary, const struct plan_event *event,
+			      GError **error);

@@ -24,7 +24,7 @@ struct session;
 /*
  * Renames the events of `plan` and adds them, as apply_commit() does. They are not yet enabled.
  * Both must outlive the session, which prints the plan's warnings as it starts and as it closes.
- * `borrowed` has the installed probes that it will enable too, as struct plan_event.
+ * `borrowed` has the files of the installed probes that it will enable too: see subjects.h.
  */
 struct session *session_open(struct plan *plan, const GPtrArray *borrowed,
 			     const struct trace_request *request, GError **error);

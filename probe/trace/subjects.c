@@ -65,21 +65,28 @@ static const struct plan_event *find_installed(const GPtrArray *installed, const
 	return NULL;
 }
 
-/*
- * A uprobe whose file is known is traced by a copy of it. That reads its values as truly as a spec
- * does, and leaves the original free to be removed meanwhile.
- */
-static bool add_copy(struct subjects *subjects, struct targets *targets,
-		     const struct plan_event *event)
+/* The file that an installed probe is on, if it is a uprobe and that file is still at its path. */
+static struct target *target_of(struct targets *targets, const struct plan_event *event)
 {
 	struct target *target =
-		event->spec && event->binary.kind == TARGET_USER && event->state == EVENT_LIVE
+		event->binary.kind == TARGET_USER && event->state == EVENT_LIVE &&
+				event->binary.path
 			? target_at_path(targets, event->binary.root, event->binary.path, NULL)
 			: NULL;
 
-	if (!target || target->is_cached_copy || target->record.id.inode != event->binary.id.inode)
-		return false;
+	if (!target || target->is_cached_copy ||
+	    (event->binary.id.inode && target->record.id.inode != event->binary.id.inode))
+		return NULL;
+	return target;
+}
 
+/*
+ * A uprobe of probe's own is traced by a copy of it. That reads its values as truly as a spec
+ * does, and leaves the original free to be removed meanwhile.
+ */
+static void add_copy(struct subjects *subjects, struct target *target,
+		     const struct plan_event *event)
+{
 	struct resolution *copy = resolve_stored(target, event);
 
 	for (guint i = 0; i < copy->sites->len; i++) {
@@ -89,7 +96,6 @@ static bool add_copy(struct subjects *subjects, struct targets *targets,
 		def->path = g_strdup(target->binary->location);
 	}
 	g_ptr_array_add(subjects->resolutions, copy);
-	return true;
 }
 
 static bool add_event(struct subjects *subjects, struct targets *targets,
@@ -106,15 +112,23 @@ static bool add_event(struct subjects *subjects, struct targets *targets,
 			probe->binary.path, group, name);
 	if (probe && !adopt_check_seccomp(probe, targets->query, error))
 		return false;
-	if (probe && add_copy(subjects, targets, probe))
+
+	struct target *target = probe ? target_of(targets, probe) : NULL;
+
+	if (target && !targets->query->force &&
+	    !adopt_check_instructions(target->binary, probe, error))
+		return false;
+	if (target && probe->spec) {
+		add_copy(subjects, target, probe);
 		return true;
+	}
 
 	struct existing *event = existing_open(group, name, probe, error);
 
 	if (event)
 		g_ptr_array_add(subjects->existing, event);
-	if (event && probe)
-		g_ptr_array_add(subjects->borrowed, plan_event_ref((struct plan_event *)probe));
+	if (event && target)
+		g_ptr_array_add(subjects->borrowed, plan_event_new(&target->record));
 	return event;
 }
 

@@ -7,7 +7,7 @@
 struct subjects {
 	GPtrArray *resolutions;
 	GPtrArray *existing;
-	GPtrArray *borrowed; /* of struct plan_event: the installed probes among those */
+	GPtrArray *borrowed; /* of struct plan_event: one on the file of each uprobe among those */
 };
 
 struct subjects subjects_new(void);

@@ -53,14 +53,15 @@ def test_where_a_site_goes(binary, function, spec, offset):
     assert offset_in(binary, function, spec) == offset
 
 
-@pytest.mark.parametrize("release", ["6.17.13", "7.2.0"])
+@pytest.mark.parametrize("release", ["6.17.13", "7.3.0"])
 def test_a_nop_that_a_site_cannot_leave_is_kept_where_it_is_harmless(release):
     assert offset_in(REDZONE, "cornered", "cornered+5", env=as_linux(release)) == 5
 
 
-@pytest.mark.parametrize("release", ["6.18.0", "7.1.9"])
-def test_a_nop_that_a_site_cannot_leave_is_refused_where_it_becomes_a_call(release):
-    probe("-x", REDZONE, "-D", "cornered+5", env=as_linux(release)).refused("five-byte nop")
+@pytest.mark.parametrize("release", ["6.18.0", "7.2.9"])
+@pytest.mark.parametrize("spec", ["cornered+5", "has_frame+1"])
+def test_a_nop_that_a_site_cannot_leave_is_refused_where_it_becomes_a_call(release, spec):
+    probe("-x", REDZONE, "-D", spec, env=as_linux(release)).refused("five-byte nop")
 
 
 @pytest.mark.parametrize("function,mark", [("account", "atomic"), ("triple", "inside")])

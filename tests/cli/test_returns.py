@@ -6,7 +6,7 @@ import pytest
 from harness import LIBC, file_offset, fixture, probe, run, symbols
 
 LOADER = "/lib64/ld-linux-x86-64.so.2"
-TAILS = fixture("tails")
+TAILS, UNPROVED = fixture("tails"), fixture("unproved")
 VISITOR = fixture("visitor", "with-library").with_name("libvisitor.so")
 
 
@@ -21,29 +21,48 @@ def kinds(binary, function, *options):
     (fixture("caller", "gcc-O0"), "admit", "uses its return address"),
     (fixture("cancel", "with-object"), "take", "cancelled"),
     (fixture("fibers"), "step", "switch stacks"),
-    (fixture("tasks", "with-library"), "fetch", "switch stacks"),
+    (fixture("tasks", "with-library"), "fetch", "not known"),
     (fixture("throws"), "relay", "exception"),
     (fixture("tank", "go"), "main.main", "stack can move"),
-    (VISITOR, "walk", "call back"),
-    (LIBC, "dlsym", "uses its return address"),
+    (VISITOR, "walk", "not known"),
+    (UNPROVED, "calls_pointer", "not known"),
+    (UNPROVED, "reaches_pointer", "not known"),
+    (UNPROVED, "sorts", "not known"),
+    (UNPROVED, "calls_namesake", "not known"),
+    (fixture("unproved", "gcc-asan"), "prints", "not known"),
     (LIBC, "read", "cancelled"),
     (LIBC, "fgets", "cancelled"),
 ], ids=lambda value: getattr(value, "name", value))
 def test_a_sign_of_danger(binary, function, sign):
-    # dlsym has a tail call, for static programs, that comes after it has read its return address.
-    assert kinds(binary, function, "--no-inlines") == ({"p", "r"} if function == "dlsym" else {"p"})
+    assert kinds(binary, function, "--no-inlines") == {"p"}
     forced = probe("-x", binary, "--no-inlines", "--returns=kernel", "-D", f"{function}%return")
     assert [text[0] for text in forced.says(f"warning.*{sign}").lines] == ["r"]
 
 
 @pytest.mark.parametrize("binary,function", [
     (fixture("orders"), "ship"), (fixture("orders", "gcc-O0"), "ship"), (fixture("caller"), "usher"),
-    (fixture("startup"), "twice"), (TAILS, "first"), (TAILS, "dispatch"),
+    (fixture("startup"), "twice"), (TAILS, "first"),
+    (UNPROVED, "prints"), (fixture("unproved", "gcc-no-plt"), "prints"),
     (LIBC, "malloc"), (LIBC, "calloc"), (LIBC, "free"), (LIBC, "pthread_mutex_lock"),
 ], ids=lambda value: getattr(value, "name", value))
 def test_no_sign_of_danger(binary, function):
     result = probe("-x", binary, "--no-inlines", "-D", f"{function}%return")
     assert [text[0] for text in result.lines] == ["r"] and not result.err
+
+
+@pytest.mark.parametrize("binary,function", [(UNPROVED, "jumps_to_pointer"), (TAILS, "dispatch")],
+                         ids=lambda value: getattr(value, "name", value))
+def test_a_jump_to_unknown_code_is_refused(binary, function):
+    probe("-x", binary, "-D", f"{function}%return").refused("tail call to unknown code", "--trace", "--returns=kernel")
+
+
+def test_only_the_harmless_end_of_a_call_gets_the_kernels_probe():
+    [text] = probe("-x", UNPROVED, "-D", "jumps_to_printer%return").lines
+    assert text[0] == "r" and int(text.rpartition(":")[2], 16) > file_offset(UNPROVED, symbols(UNPROVED)["jumps_to_printer"])
+
+
+def test_a_function_that_uses_its_return_address_is_not_offered_the_kernels_probe():
+    assert "--returns=kernel" not in probe("-x", LIBC, "--no-inlines", "-D", "dlsym%return").refused("uses its return address").err
 
 
 def test_instructions_are_the_functions_returns():

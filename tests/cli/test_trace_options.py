@@ -20,6 +20,13 @@ JOURNEYS = fixture("journeys")
     ("--trace stamp --format folded", "--by stack"),
     ("--trace stamp --count --format perfetto", "without a summary"),
     ("--calls stamp --json --format perfetto", "together with --json"),
+    ("--trace stamp --hist a --hist b", "--hist takes one value"),
+    ("--trace stamp -p 1 -p 2", "-p .*takes one value"),
+    ("--trace stamp --duration 1 --duration 2", "--duration takes one value"),
+    ("--trace stamp --engine=bpf --engine=tracefs", "--engine takes one value"),
+    ("-k a -k b -D stamp", "-k .*takes one value"),
+    ("-x other -D stamp", "-x .*takes one value"),
+    ("-F -x other", "none follows"),
 ])
 def test_misuse(words, message):
     probe("-x", JOURNEYS, *words.split()).refused(message, status=2)
@@ -44,3 +51,7 @@ def test_abbreviations_that_were_unambiguous_stay(short, whole):
     """Two modes at once are refused by their names, so nothing is done."""
     results = [probe("-F", word, "x", "-l") for word in (short, whole)]
     assert len({(result.status, result.out, result.err) for result in results}) == 1
+
+
+def test_the_same_value_twice_is_no_misuse():
+    assert probe("-x", JOURNEYS, "-x", JOURNEYS, "--max-probes", 9, "--max-probes", 9, "-D", "stamp").lines

@@ -38,7 +38,7 @@ def parse_trace(text):
 
 class Guest:
     def __init__(self, kernel, files, cpus=2):
-        self.kernel = kernel
+        self.kernel, self.cpus = kernel, cpus
         self.folder = tempfile.TemporaryDirectory()
         self.console = Path(self.folder.name, "console")
         job = Path(self.folder.name, "job")

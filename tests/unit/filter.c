@@ -158,7 +158,7 @@ static void check_condition(struct trial *trial, struct outcomes *outcomes)
 		return;
 
 	g_autofree struct test *tests = trial->capture.tests;
-	bool passes = condition_holds(where, values, &record);
+	bool passes = condition_judge(where, values, &record) == TRUTH_TRUE;
 	bool is_dropped = !fake_site_run_bpf(site, &trial->hit, where, tests).size;
 
 	if (passes && is_dropped) {

@@ -117,6 +117,7 @@ def test_a_name_taken_after_a_kill_is_left_alone(guest):
     assert [text.split()[0] for text in guest.definitions()] == ["p:probe_service/main", "p:probe/vfs_write"]
 
 
+@pytest.mark.two_cpus
 def test_twenty_commands_at_once(guest):
     guest.sh(f"""cp {OLD} service
         probe -q -x ./service $(printf ' -a old%s=main' $(seq 10))

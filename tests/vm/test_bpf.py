@@ -30,6 +30,7 @@ def test_an_index_from_a_page_that_is_not_resident(guest, kernel):
 
 
 @pytest.mark.parametrize("variant", ["library", "library-initial-exec", "library-descriptors", "library-split", "library-merged"])
+@pytest.mark.two_cpus
 def test_thread_local_variables(guest, variant):
     program = fixture("threadlocal", variant)
     library = program if variant == "library-merged" else program.with_name("libthreadlocal.so")

@@ -7,6 +7,7 @@ import pytest
 from harness import fixture
 
 TILLS, JOURNEYS, DETOURS = fixture("tills"), fixture("journeys"), fixture("detours")
+TOWERS = fixture("towers")
 NOISE = ("consume", "unknown")
 
 
@@ -82,12 +83,61 @@ def test_awkward_calls(guest, engine, function, expected):
 @pytest.mark.parametrize("options, expected", [
     ("drive --depth 2", ["drive(1)=114 {bypass(1)=112 toll(1)=2}"]),
     ("drive --depth 4 --returns=kernel", ["drive(1)=114 {bypass(1)=112 {bridge(101)=112 {toll(111)=112}} toll(1)=2}"]),
-    ("tour --also ferry", ["tour(2)=0 {cross(1)=-1 cross(2)> {ferry(2)=4} toll(2)=3 break_down(2)!}"]),
+    ("tour --also ferry", ["tour(2)=0 {cross(1)=-1 cross(2)=4 {ferry(2)=4} toll(2)=3 break_down(2)!}"]),
     ("break_down", ["break_down(2)!"]),
     ("hike", ["hike(1)=16 {complain(1)=None toll(0)=1 toll(1)=2}"]),
     ("camp", ["camp(1)=4 {toll(1)=2}", "camp(3)=8 {toll(3)=4}", "camp(2)=6 {toll(2)=3}"])])
 def test_each_call_has_its_own_caller(guest, options, expected):
     assert trees(guest, DETOURS, "--calls", *options.split()) == expected
+
+
+@pytest.mark.parametrize("variant", ["gcc-O0", "gcc-O2", "clang-O2"])
+def test_huge_frames(guest, variant):
+    found = trees(guest, fixture("towers", variant), "--calls", "[ht][ae][ln][lt]")
+    assert sorted(found) == ["hall(1)=3 {brick(ptr, 1)=2}", "hall(3)=5 {brick(ptr, 3)=4}", "tent(2)=4 {brick(ptr, 2)=3}"]
+
+
+def test_a_call_that_may_be_on_another_stack_is_not_dropped_in_silence(guest):
+    tree = guest.probe("-x", TOWERS, "--json", "--calls", "lobby", "--also", "brick", "--", TOWERS).json
+    assert not tree["exact"] and "far below" in tree["why"]
+
+
+def test_deep_recursion_is_one_tree(guest):
+    assert trees(guest, TOWERS, "--calls", "storey", run=[4200]) == ["storey(4200)=4201 {storey(4199)=4200 {storey(4198)=4199}}"]
+
+
+@pytest.mark.parametrize("variant", ["gcc-O2", "clang-O2"])
+def test_functions_that_end_in_calls_of_each_other(guest, engine, variant):
+    towers = fixture("towers", variant)
+    assert trees(guest, towers, "--calls", "ping") == \
+        ["ping(3)=6 {pong(2)=6 {ping(1)=6 {pong(0)=6}}}", "ping(2)=5 {pong(1)=5 {ping(0)=5}}"]
+    assert trees(guest, towers, "--calls", "match") == ["match(3)=7 {ping(3)=6 {pong(2)=6}}"]
+
+
+def test_very_many_tail_calls_are_cut_short(guest):
+    first = json.loads(guest.probe("-x", TOWERS, "--json", "--calls", "ping", "--", TOWERS, 500).lines[0])
+    assert first["call"]["result"] == 5 and '"calls_cut_short": true' in json.dumps(first)
+
+
+@pytest.mark.parametrize("mode, function, expected", [
+    ("directly", "relay", ["relay(ptr, 1)=10", "relay(ptr, 2)=20", "relay(ptr, 3)>"]),
+    ("directly", "forward", ["forward(1)=20 {relay(ptr, 2)=20}"]),
+    ("directly", "measure", ["measure(four)=4"]),
+    ("in_fibers", "relay", ["relay(ptr, 1)=10", "relay(ptr, 2)=20"]),
+    ("abandoning", "relay", ["relay(ptr, 1)!", "relay(ptr, 3)!", "relay(ptr, 4)=40"])])
+def test_jumps_to_unknown_code(guest, engine, mode, function, expected):
+    assert trees(guest, fixture("farewells"), "--calls", function, run=[mode]) == expected
+
+
+def test_coroutines_that_copy_their_stack_keep_their_results(guest):
+    lines = guest.probe("-x", fixture("greenlets"), "--json", "--calls", "queue_up", "--", fixture("greenlets")).lines
+    calls = [json.loads(text)["call"] for text in lines]
+    assert len(calls) == 4 and all(call["result"] in (None, 100 + call["fields"]["ticket"]) for call in calls)
+
+
+def test_a_function_whose_calls_are_all_inlined(guest):
+    result = guest.probe("-x", TOWERS, "--calls", "lintel", "--", TOWERS).ok()
+    assert "--no-inlines" not in result.says("only inlined", "--calls main", "--trace lintel").err
 
 
 def test_a_null_pointer_to_text_is_no_fault(guest, engine):
@@ -186,3 +236,16 @@ def test_perfetto_hits(guest):
     events = trace_events(guest, "--trace", "sell s=item:string", "--trace", "measure%return $duration", run=[])
     assert [each["ph"] for each in events] == ["i"] * 10 + ["X"] * 3 and events[5]["args"] == {"s": "a;b\n"}
     assert trace_events(guest, "--trace", "tick", run=[]) == []
+
+
+@pytest.mark.parametrize("binary, options, run", [
+    (fixture("journeys_go", "go"), ["--calls", "main.travel", "--depth", 2], []),
+    (fixture("journeys_go", "go"), ["--trace", "main.travel%return $duration"], []),
+    (fixture("farewells"), ["--calls", "relay"], ["in_fibers"]),
+    (fixture("farewells"), ["--trace", "relay%return $duration"], ["in_fibers"])], ids=["go-calls", "go", "fibers-calls", "fibers"])
+def test_slices_that_overlap_have_tracks_of_their_own(guest, binary, options, run):
+    events = json.loads(guest.probe("-x", binary, *options, "--format", "perfetto", "--", binary, *run).ok().out)["traceEvents"]
+    slices = [(each["tid"], each["ts"], each["ts"] + each["dur"]) for each in events if each["ph"] == "X"]
+    tracks = {track for track, _, _ in slices}
+    assert len(tracks) > 1 and tracks <= {each["tid"] for each in events if each["ph"] == "M"}
+    assert not [(a, b) for a in slices for b in slices if a[0] == b[0] and a[1] < b[1] < a[2] < b[2] - 1e-3]

@@ -48,6 +48,8 @@ def test_a_signal_prints_the_listing(guest, signal):
     assert counts(result) == {"test": 8, "rare": 2, "never": 0}
 
 
+@pytest.mark.two_cpus
 def test_exact_on_two_cpus(guest):
+    assert guest.sh("nproc") == "2\n"
     result = guest.run(f"{COUNT} --json -- {GAUGES} 4000")
     assert counts(result) == {"test": 8000, "rare": 2000, "never": 0} and "lost" not in result.err

@@ -31,6 +31,7 @@ def assert_untouched(guest):
 
 @pytest.mark.parametrize("loads", [8, 9])
 @pytest.mark.parametrize("way", ["add", "import", "tracefs", "bpf"])
+@pytest.mark.also_on("newest")
 def test_a_long_chain_of_loads(guest, way, loads):
     """The limit is on fetch arguments, which a BPF program does without."""
     allowed = way == "bpf" or kernel_takes(guest, "+0(" * loads + "%di" + ")" * loads)
@@ -46,6 +47,7 @@ def test_a_long_chain_of_loads(guest, way, loads):
         assert guest.values(str(RING), "id") == [id_after(loads)]
 
 
+@pytest.mark.also_on("6.18")
 def test_a_file_offset_gives_the_true_value_or_is_refused(guest, kernel):
     result = guest.probe("-x", RING, "visit magic=@+1:u8")
     if kernel in ("5.10", "6.18") and result.status:
@@ -84,6 +86,7 @@ def test_an_old_kernel_cannot_leave_probe_out_of_a_trace(guest):
     assert guest.sh("cat $T/dynamic_events; ls $T/instances") == ""
 
 
+@pytest.mark.also_on("newest")
 def test_no_return_probe_where_seccomp_would_see_its_system_call(guest, kernel):
     """
     Linux 6.11 to 6.12.13 have that fault. Under such a name, a kernel from before the call existed
@@ -107,3 +110,13 @@ def test_no_return_probe_where_seccomp_would_see_its_system_call(guest, kernel):
         chosen.ok().says("warning.*seccomp")
     else:
         assert kinds == {"r"} and not any("seccomp" in each.ok().err for each in (tail_call, plan, installed, chosen))
+
+
+@pytest.mark.guest_files("/usr/bin/setpriv")
+def test_a_missing_capability_is_named(guest):
+    trace = f"probe -x {RING} --engine=tracefs --trace visit -- {RING}"
+    guest.run(f"ulimit -l 0; /usr/bin/setpriv --bounding-set=-ipc_lock,-sys_resource {trace}").refused("CAP_IPC_LOCK")
+    for capabilities in ("+dac_override", "+dac_override,+perfmon,+bpf"):
+        result = guest.run(f"/usr/bin/setpriv --reuid=65534 --inh-caps={capabilities} --ambient-caps={capabilities} {trace}")
+        assert "has no uprobes" not in result.refused("root|CAP_").err
+    assert guest.sh("cat $T/dynamic_events; ls $T/instances") == ""

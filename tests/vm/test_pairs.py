@@ -69,9 +69,16 @@ def test_more_calls_that_never_return_than_there_is_room_for(guest):
     assert fields(guest, JOURNEYS, ["leap%return number"], "abandon") == [{"number": 2}]
 
 
+@pytest.mark.also_on("6.18", "newest")
 def test_a_hit_that_another_overtakes_on_its_cpu(guest, kernel):
-    """From Linux 6.13 the two would share one BPF stack. On 5.10 no hit waits for a page."""
-    hits = fields(guest, fixture("overtake"), ["weigh%return weight=*load number r=$retval"])
+    """
+    From Linux 6.13 the two would share one BPF stack. A hit waits for such a page only where there is
+    no BTF to tell it from others, and never on 5.10.
+    """
+    overtake = fixture("overtake")
+    result = guest.run(f"""unshare -m sh -ec 'mount -t tmpfs none /sys/kernel/btf
+        probe -f -x {overtake} --json --trace "weigh%return weight=*load number r=\\$retval" -- {overtake}'""")
+    hits = [json.loads(text)["fields"] for text in result.lines]
     assert {"weight": None if kernel == "5.10" else 11, "number": 1, "r": 7} in hits
     if kernel not in ("5.10", "6.1"):
         assert hits[0] == {"weight": 22, "number": 2, "r": 14} and len(hits) == 2
@@ -120,6 +127,7 @@ def test_in_the_kernel(guest, engine):
     assert (hit["count"], hit["r"]) == (5, -21) and hit["duration"] > 0
 
 
+@pytest.mark.two_cpus
 def test_a_flood_joins_no_return_to_another_call(guest, engine):
     tills = fixture("tills")
     out = guest.sh(f"probe -x {tills} --trace 'tick%return number r=$retval' "
@@ -127,3 +135,44 @@ def test_a_flood_joins_no_return_to_another_call(guest, engine):
         awk -F '[ =]' '$5 != "(fault)" {{ joined++; wrong += $5 % 10 != $7 }} END {{ print joined + 0, wrong + 0 }}'""")
     joined, wrong = map(int, out.split())
     assert joined > 0 and wrong == 0
+
+
+@pytest.mark.parametrize("variant", ["gcc-O2", "clang-O2"])
+@pytest.mark.parametrize("function", ["wait_for", "queue_up"])
+def test_coroutines_that_copy_their_stack(guest, engine, variant, function):
+    hits = fields(guest, fixture("greenlets", variant), [f"{function}%return ticket r=$retval"])
+    assert [hit["r"] for hit in hits] == [100, 101, 102, 103]
+    assert [hit["ticket"] for hit in hits[:2]] == [0, 1] and all(hit["ticket"] in (None, hit["r"] - 100) for hit in hits)
+
+
+def test_a_line_of_such_a_coroutine(guest, engine):
+    hits = fields(guest, fixture("greenlets"), [f"{line('greenlets.c', 'resumed')} t=@entry(ticket) current"])
+    assert [hit["t"] for hit in hits] == [None, None, None, 3]
+
+
+def test_beside_another_tracers_return_probe(guest, engine):
+    guest.sh(f"probe -x {JOURNEYS} --returns=kernel stamp%return; switch_probes 1")
+    assert fields(guest, JOURNEYS, ["stamp%return times"]) == [{"times": 2}, {"times": 3}]
+
+
+@pytest.mark.parametrize("variant", ["gcc-O0", "gcc-O2", "libcxx-O2"])
+def test_what_a_parameter_owns_is_as_it_was_passed(guest, variant):
+    heirs = fixture("heirs", variant)
+    spec = "amend%return name sums first=sums[0] n=$len(sums) will.text w=*will.witnesses"
+    assert fields(guest, heirs, [spec], options=["--pretty"]) == \
+        [{"name": "ann", "sums": [4, 5], "first": 4, "n": 2, "text": "all", "w": 9}]
+    assert fields(guest, heirs, ["amend%return s=name:string"]) == [{"s": "ann"}]
+    guest.probe("-x", heirs, "--trace", "amend%return sums[0:$retval]", "--", heirs).refused("function owns")
+
+
+def test_what_rust_moves_into_a_function(guest):
+    assert fields(guest, fixture("heirs_rs", "rust-O0"), ["spend%return name lent"], "a name of some length",
+                  options=["--pretty"]) == [{"name": "a name of some length", "lent": [ord("a"), 0]}]
+
+
+def test_a_type_that_only_the_kernel_makes_needs_the_entry(guest, kernel):
+    for engine in ("auto", "bpf", "tracefs"):
+        guest.probe(f"--engine={engine}", "--trace", "vfs_read%return file:%pD", "--", "true").refused(r"@entry\(file\):%pD")
+    if kernel not in ("5.10", "6.1"):
+        result = guest.probe("--json", "--trace", "vfs_read%return name=@entry(file):%pD", "--", "sh", "-c", "read x </proc/version")
+        assert {"name": "version"} in [json.loads(text)["fields"] for text in result.lines]

@@ -1,4 +1,4 @@
-"""Linux 6.18 to 7.1 turn a uprobe on a five-byte nop into a call, which overwrites the red zone."""
+"""Linux 6.18 to 7.2 turn a uprobe on a five-byte nop into a call, which harms the program."""
 import re
 
 import pytest
@@ -7,9 +7,11 @@ from harness import fixture, probe, symbols
 
 REDZONE = fixture("redzone")
 
+pytestmark = pytest.mark.also_on("6.18", "newest")
+
 
 def has_the_fault(guest):
-    return (6, 18) <= tuple(map(int, re.match(r"(\d+)\.(\d+)", guest.sh("uname -r")).groups())) < (7, 2)
+    return (6, 18) <= tuple(map(int, re.match(r"(\d+)\.(\d+)", guest.sh("uname -r")).groups())) < (7, 3)
 
 
 def plan_for_the_nop_of(function):

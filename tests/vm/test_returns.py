@@ -37,11 +37,10 @@ TAIL_CALLS = {
     "runs_on": [103],  # no jump at all
     "abandoned": [1002],  # longjmp() leaves its first call
     "cloned": [1004, 1005],
-    "even": [1, 1, 1, 1],  # its callee jumps back
+    "even": [None, 1, 1, 1],  # its callee jumps back, and two calls cannot wait at one landing
     "dispatch": [60, 2, 7],  # through a table
     "imported": [1804289383],
 }
-FOLLOWED = list(TAIL_CALLS)[:7]
 
 
 def results_by_function(guest, variant, functions, *options):
@@ -57,17 +56,10 @@ def test_tail_calls(guest, variant, engine):
     assert results_by_function(guest, variant, TAIL_CALLS, f"--engine={engine}") == TAIL_CALLS
 
 
-@pytest.mark.parametrize("function", FOLLOWED)
-def test_a_known_tail_call_needs_no_return_probe(guest, function):
+@pytest.mark.parametrize("function", TAIL_CALLS)
+def test_no_tail_call_needs_a_return_probe(guest, function):
     assert results_by_function(guest, "gcc-O2", [function], "--returns=instructions") == \
         {function: TAIL_CALLS[function]}
-
-
-@pytest.mark.parametrize("function,reason", [
-    ("even", "odd, which jumps back"), ("dispatch", "unknown code"), ("imported", "rand")])
-def test_a_tail_call_that_cannot_be_followed(guest, function, reason):
-    guest.probe("-x", fixture("tails"), "--returns=instructions", "--trace", f"{function}%return", "--", "true") \
-        .refused(f"tail call to {reason}")
 
 
 def test_a_tail_call_that_throws(guest):

@@ -60,6 +60,19 @@ def test_the_ends_of_64_bits(guest, engine, field, values):
     assert_is_histogram_of(row, values)
 
 
+@pytest.mark.parametrize("field, condition, mean", [
+    ("without", "without > 0", 2 ** 64 - 1), ("with_sign", "with_sign > 0", 2 ** 63 - 1), ("with_sign", "with_sign < 0", -2 ** 63),
+    ("without", "without >= 0", (2 ** 65 - 2) // 3)])
+def test_the_mean_of_large_numbers(guest, field, condition, mean):
+    result = guest.probe("-x", TILLS, "--trace", "measure $params", "--hist", field, "--where", condition, "--", TILLS)
+    assert f" mean {mean}," in result.lines[0]
+
+
+def test_folded_keys_stay_apart(guest):
+    result = guest.probe("-x", TILLS, "--trace", "sell s=item:string", "--by", "s,stack", "--format", "folded", "--", TILLS)
+    assert [text for text in result.lines if text.startswith(r's="a\x3bb\n";') and text.endswith(" 3")]
+
+
 def test_what_cannot_be_read_is_counted_apart(guest, engine):
     (row,) = summaries(guest, "--trace", "sell basket->weight", "--hist", "weight")
     assert_is_histogram_of(row, [3] * 8)
@@ -77,6 +90,7 @@ def test_text(guest):
             ("[4, 8)", 1, 14), ("[8, 16)", 1, 14), ("[16, 32)", 1, 14), ("[32, 64)", 3, 40), ("[64, 128)", 1, 14)])]
 
 
+@pytest.mark.two_cpus
 def test_durations_of_many_threads_stay_in_the_kernel(guest):
     """probe is stopped meanwhile, so no buffer could hold these hits."""
     out = guest.while_stopped(f"probe -x {TILLS} --json --trace 'tick%return r=$retval $duration' --hist duration --by r",
@@ -86,6 +100,7 @@ def test_durations_of_many_threads_stay_in_the_kernel(guest):
     assert all(0 < row["min"] <= row["sum"] / row["count"] <= row["max"] for row in rows)
 
 
+@pytest.mark.two_cpus
 def test_by_thread(guest, engine):
     rows = summaries(guest, "--trace", "tick", "--by", "tid,tgid", mode=["threads", 50])
     assert [row["count"] for row in rows] == [50] * 4
@@ -107,6 +122,7 @@ def test_more_keys_than_the_kernel_has_room_for(guest):
     assert counted > 16384 and lost > 0 and counted + lost == 40000 and not exact
 
 
+@pytest.mark.two_cpus
 def test_intervals(guest, engine):
     result = guest.probe("-x", TILLS, "--json", "--trace", "tick number", "--hist", "number", "--interval", 0.3,
                          "--", TILLS, "slowly", 12)

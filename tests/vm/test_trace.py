@@ -127,6 +127,7 @@ def test_inside_a_pid_namespace(guest):
     assert len(guest.run(f"unshare -pf --mount-proc {TICK} -- {GAUGES} 3").lines) == 6
 
 
+@pytest.mark.two_cpus
 def test_a_process_with_all_its_threads(guest):
     start_workers(guest)
     pid = start_workers(guest)
@@ -270,6 +271,7 @@ def test_the_next_change_cleans_up_after_kill_9(guest):
     guest.sh("probe -q -d vfs_read")
 
 
+@pytest.mark.two_cpus
 def test_two_at_once_disturb_nobody(guest):
     start_workers(guest)
     guest.sh(f"""probe -q -x {GAUGES} tick; echo kept >$T/trace_marker
@@ -285,6 +287,7 @@ def test_two_at_once_disturb_nobody(guest):
 
 
 @pytest.mark.parametrize("options", ["", "--stack --where 'turn >= 0'"])
+@pytest.mark.two_cpus
 def test_a_flood_is_accounted_for(guest, options):
     """Large records overflow the buffers sooner."""
     outcome = flood(guest, "tick turn a=ballast:string b=ballast:string c=ballast:string", 6000, options)
@@ -311,6 +314,24 @@ def test_strings_at_the_edges_of_memory(guest, engine, kernel):
     assert [hit["fields"]["text"] for hit in others[:1] + others[2:]] == [asleep, "edge", None]
     assert others[1]["fields"]["text"] == "" or asleep is None
     assert long["fields"]["text"] == "x" * {"bpf": 4095, "tracefs": 1024}[engine] + "…" and long["cut"] == ["text"]
+
+
+@pytest.mark.also_on("newest")
+def test_text_of_any_length_that_ends_with_its_mapping(guest, engine):
+    hits = trace(guest, fixture("parcels"), "at_edge length whole=text:string part=text[0:length]:string")
+    assert [hit["fields"] for hit in hits] == \
+        [{"length": n, "whole": "e" * n, "part": "e" * n} for n in [*range(1, 10), 340, 671, 1002]]
+
+
+def test_members_of_one_name(guest):
+    (hit,) = trace(guest, fixture("heirs"), "inherit heir shares")
+    assert hit["fields"]["heir"] == {"Root::id": 1, "Root::id#2": 2, "id": 3}
+    assert sorted(hit["fields"]["shares"].values()) == [10, 20, 30]
+
+
+def test_two_conditions_must_both_hold(guest):
+    hits = trace(guest, fixture("parcels"), "at_edge length", "--where", "length == 1 || length > 7", "--where", "length < 9")
+    assert [hit["fields"]["length"] for hit in hits] == [1, 8]
 
 
 def test_long_strings_in_the_kernel(guest):
@@ -345,6 +366,7 @@ def test_hits_that_another_tracer_causes_stay_out(guest, options):
     assert len(hits.splitlines()) == 6
 
 
+@pytest.mark.two_cpus
 def test_threads_and_processes(guest):
     pid = start_workers(guest)
     result = guest.probe("-p", pid, "--json", "--trace", "tick worker", "--where", f"tgid == {pid} && tid != {pid}", "--max-hits", 3)
@@ -394,6 +416,7 @@ def test_a_command_that_goes_into_the_background(guest):
 
 
 @pytest.mark.parametrize("depth", [0, 1])
+@pytest.mark.two_cpus
 def test_a_parent_keeps_its_probes_when_its_children_end(guest, depth):
     """The scheduler lets the two trade their perf events."""
     command = f"{fixture('brood')}" + "; true" * depth

@@ -81,3 +81,12 @@ def test_many_patterns(guest, patterns):
     result = guest.probe("--engine=bpf", "-x", gauges, "--json", "--trace", "inspect s=g->label:string",
                          "--where", condition, "--", gauges)
     assert [json.loads(hit)["fields"] for hit in result.lines] == [{"s": "boiler"}]
+
+
+@pytest.mark.also_on("newest")
+@pytest.mark.spoils_guest
+def test_programs_whose_constants_are_blinded(guest):
+    guest.sh("echo 2 >/proc/sys/net/core/bpf_jit_harden")
+    test_every_variable_at_sampled_sites(guest)
+    test_many_patterns(guest, 200)
+    assert verified_sites(guest, "-x", LIBC, "--trace", "free%return mem $duration", "--no-inlines") > 1
