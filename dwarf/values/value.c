@@ -140,6 +140,14 @@ bool value_compute(enum value_operation operation, uint64_t left, uint64_t right
 	return true;
 }
 
+const struct value *value_base(const struct value *address)
+{
+	if (address->kind == VALUE_OPERATION && address->operation == OP_ADD &&
+	    address->right->kind == VALUE_CONSTANT)
+		return address->left;
+	return address;
+}
+
 struct value *value_add(struct value *base, int64_t offset)
 {
 	g_autoptr(value) left = base;

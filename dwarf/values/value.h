@@ -116,6 +116,8 @@ struct value *value_in_user_memory(struct value *value);
 
 /* False for a division by zero, and for what is not within its bound. */
 bool value_compute(enum value_operation operation, uint64_t left, uint64_t right, uint64_t *result);
+/* `p` of `p + 8`. Borrowed. */
+const struct value *value_base(const struct value *address);
 /* Whether the two are the same tree, whatever their types. */
 bool value_equal(const struct value *a, const struct value *b);
 /* Whether `test` holds for any node of the tree. */

@@ -1,6 +1,7 @@
 #include "probe/cli/options.h"
 
 #include "dwarf/base/failure.h"
+#include "probe/cli/optionrules.h"
 #include "probe/cli/optiontable.h"
 #include "probe/trace/keys.h"
 
@@ -72,7 +73,7 @@ static bool takes_specs(enum mode mode)
 	return mode == MODE_CHANGE || mode == MODE_DEFINE || mode == MODE_TRACE;
 }
 
-static bool watches_hits(const struct options *options)
+bool options_watches_hits(const struct options *options)
 {
 	return options->mode == MODE_TRACE || options->mode == MODE_CALLS || options->count;
 }
@@ -404,10 +405,10 @@ static bool take_words(struct parser *parser, GError **error)
 {
 	struct options *options = parser->options;
 
-	if (!watches_hits(options) && options->command &&
+	if (!options_watches_hits(options) && options->command &&
 	    (parser->words->len || options->requests->len))
 		return misuse(error, "a command after `--` goes with --trace, --calls or --count");
-	if (!watches_hits(options))
+	if (!options_watches_hits(options))
 		for (char **word = g_steal_pointer(&options->command); word && *word; word++)
 			g_ptr_array_add(parser->words, *word);
 	if (is_path_first(parser)) {
@@ -429,7 +430,7 @@ static bool take_words(struct parser *parser, GError **error)
 		return misuse(
 			error, "'%s' was not expected with --%s\n%s",
 			(char *)parser->words->pdata[0], parser->mode_name,
-			watches_hits(options)
+			options_watches_hits(options)
 				? "quote a spec that has spaces, and put `--` before a command"
 				: "quote a spec that has spaces, and name a binary with -x");
 	g_ptr_array_add(parser->words, NULL);
@@ -464,60 +465,9 @@ bool options_summarises(const struct options *options)
 					       options->top || options->interval > 0);
 }
 
-static bool is_by_stack(const struct options *options)
+bool options_is_by_stack(const struct options *options)
 {
 	return options->by && g_strv_contains((const char *const *)options->by, KEYS_STACK);
-}
-
-static bool check_combination(const struct options *options, GError **error)
-{
-	enum mode mode = options->mode;
-	const struct {
-		bool is_given, is_allowed;
-		const char *complaint;
-	} rules[] = {
-		{ true, mode != MODE_NONE, "there is nothing to do: give a spec or a mode" },
-		{ options->count, mode == MODE_COUNT || mode == MODE_TRACE,
-		  "--count goes with --trace, or with -L as in `probe -x PROG -L FUNC --count -- CMD`" },
-		{ options->where->len || options->max_hits,
-		  mode == MODE_TRACE || mode == MODE_CALLS,
-		  "--where and --max-hits go with --trace or --calls" },
-		{ options->stack || options->hist || options->by || options->top ||
-			  options->interval > 0,
-		  mode == MODE_TRACE,
-		  "--stack, --hist, --by, --top and --interval go with --trace" },
-		{ options->stack, !options_summarises(options),
-		  "a summary has no hits to show the stacks of: --by stack counts by them" },
-		{ options->depth || options->also->len || options->errors, mode == MODE_CALLS,
-		  "--depth, --also and --errors go with --calls" },
-		{ options->duration > 0, watches_hits(options),
-		  "--duration goes with --trace, --calls or --count" },
-		{ options->engine == ENGINE_BPF || options->max_rate, watches_hits(options),
-		  "--engine=bpf and --max-rate go with --trace, --calls or --count" },
-		{ options->format == FORMAT_PERFETTO,
-		  mode == MODE_CALLS || (mode == MODE_TRACE && !options_summarises(options)),
-		  "--format perfetto goes with --calls, or with --trace without a summary" },
-		{ options->format == FORMAT_FOLDED, is_by_stack(options),
-		  "--format folded goes with --by stack" },
-		{ options->format != FORMAT_OWN, !options->json,
-		  "--format cannot be used together with --json" },
-		{ options->format == FORMAT_LCOV, mode == MODE_COUNT,
-		  "--format lcov goes with -L --count" },
-		{ options->filter != NULL, mode != MODE_TRACE,
-		  "--filter chooses names for -V and -F; --where chooses hits" },
-		{ options->objdump != NULL, mode == MODE_DISASM, "--objdump goes with --disasm" },
-		{ options->bootconfig, mode == MODE_DEFINE && !options->json,
-		  "--bootconfig goes with -D, without --json" },
-		{ options->dry_run, !watches_hits(options),
-		  "--trace, --calls and --count have no dry run: -D shows what a spec becomes" },
-		{ options->query.pid != 0, !options->query.target_ns,
-		  "-p cannot be used together with --target-ns" },
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
-		if (rules[i].is_given && !rules[i].is_allowed)
-			return misuse(error, "%s", rules[i].complaint);
-	return true;
 }
 
 static enum purpose purpose_of(const struct options *options)
@@ -576,7 +526,7 @@ bool options_parse(int argc, char **argv, struct options *options, GError **erro
 	if (!parser.has_chosen_pretty)
 		options->query.is_pretty = !options->json && isatty(STDOUT_FILENO);
 	complete_query(options);
-	return check_combination(options, error);
+	return optionrules_check(options, error);
 }
 
 void options_clear(struct options *options)
@@ -603,7 +553,8 @@ struct trace_request options_trace_request(const struct options *options, struct
 				       .only_counts = options->mode == MODE_COUNT,
 				       .force = options->query.force,
 				       .is_of_calls = options->mode == MODE_CALLS,
-				       .with_stacks = options->stack || is_by_stack(options),
+				       .with_stacks =
+					       options->stack || options_is_by_stack(options),
 				       .command = options->command,
 				       .keeps_stdout =
 					       options->json || options->format != FORMAT_OWN,

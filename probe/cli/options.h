@@ -68,6 +68,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(options, options_clear)
 
 const struct request *options_request(const struct options *options, guint position);
 
+bool options_watches_hits(const struct options *options);
+bool options_is_by_stack(const struct options *options);
 /* Whether counts take the place of the hits. */
 bool options_summarises(const struct options *options);
 enum syntax options_syntax(const struct options *options);

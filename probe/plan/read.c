@@ -54,6 +54,34 @@ bool read_touches_memory(const struct reader *reader)
 	return false;
 }
 
+bool read_is_certain(const struct reader *reader, const struct value *address)
+{
+	const struct value *base = value_base(address);
+
+	return base->kind == VALUE_ADDRESS ||
+	       (base->kind == VALUE_REGISTER &&
+		base->number == reader->where.binary->machine->stack_pointer);
+}
+
+static bool is_uncertain_load(const struct value *node, const void *reader)
+{
+	return node->kind == VALUE_LOAD && !read_is_certain(reader, node->left);
+}
+
+bool read_takes_number_through_pointer(const struct reader *reader)
+{
+	for (guint i = 0; i < reader->reads->len; i++) {
+		const struct read *read = read_at(reader, (int)i);
+
+		if (read->is_of_call || read->kind == READ_STRING || read->kind == READ_BY_KERNEL)
+			continue;
+		if ((read->kind == READ_BYTES && !read_is_certain(reader, read->value)) ||
+		    (read->value && value_any(read->value, is_uncertain_load, reader)))
+			return true;
+	}
+	return false;
+}
+
 int read_kept_position(const struct kept *kept, const struct value *node)
 {
 	for (unsigned i = 0; kept && i < kept->count; i++) {

@@ -89,6 +89,10 @@ int read_add(struct reader *reader, struct read read, GError **error);
 const struct read *read_at(const struct reader *reader, int number);
 /* False if it needs nothing but registers, and what the thread and its call bring with them. */
 bool read_touches_memory(const struct reader *reader);
+/* Whether the address is static or on the stack, so that no read of it fails. */
+bool read_is_certain(const struct reader *reader, const struct value *address);
+/* Whether it reads anything but a string from an address that may be bad. */
+bool read_takes_number_through_pointer(const struct reader *reader);
 
 /* Of a VALUE_AT_ENTRY, among the kept numbers; or -1. `kept` may be NULL. */
 int read_kept_position(const struct kept *kept, const struct value *node);

@@ -97,11 +97,24 @@ static bool check_pagers(const struct choice *choice, const struct trace_request
 	return !who || pager_refuse(who, error);
 }
 
+/* The kernel's own fetches give 0 or an old value for a number that they fail to read. */
+static bool any_reads_through_pointer(const struct captures *captures)
+{
+	for (guint i = 0; i < captures->all->len; i++)
+		if (read_takes_number_through_pointer(
+			    ((struct capture *)captures->all->pdata[i])->reader))
+			return true;
+	return false;
+}
+
 /* Why tracefs is the better of two engines that can both read everything, or NULL. */
 static const char *doubt_about_bpf(const struct environment *environment,
 				   const struct captures *by_bpf,
 				   const struct trace_request *request)
 {
+	if (any_reads_through_pointer(by_bpf))
+		return NULL;
+
 	bool may_miss_pages = !environment->can_sleep && !environment->only_counts &&
 			      any_reads_programs_memory(by_bpf);
 	g_autofree char *pager = may_miss_pages ? find_pager(by_bpf, request) : NULL;

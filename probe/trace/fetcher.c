@@ -90,7 +90,7 @@ static unsigned window_size(const struct fetcher *fetcher, const struct read *re
 static bool add_pointer(struct fetcher *fetcher, const struct read *read, struct fetched *fetched,
 			GError **error)
 {
-	fetched->is_certain = formula_is_certain(&fetcher->leaves, read->value);
+	fetched->is_certain = read_is_certain(&fetcher->reader, read->value);
 	return fetched->is_certain ||
 	       (fetched->formula = formula_of_pointer(&fetcher->leaves, read->value,
 						      read->in_user_memory, error));

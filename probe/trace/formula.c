@@ -133,24 +133,6 @@ static const struct formula *cut_bits(struct leaves *leaves, const struct formul
 		       constant(leaves, 64 - width));
 }
 
-/* `p` of `p + 8`. */
-static const struct value *base_of(const struct value *address)
-{
-	return address->kind == VALUE_OPERATION && address->operation == OP_ADD &&
-			       address->right->kind == VALUE_CONSTANT
-		       ? address->left
-		       : address;
-}
-
-bool formula_is_certain(const struct leaves *leaves, const struct value *address)
-{
-	const struct value *base = base_of(address);
-
-	return base->kind == VALUE_ADDRESS ||
-	       (base->kind == VALUE_REGISTER &&
-		base->number == leaves->reader->where.binary->machine->stack_pointer);
-}
-
 /*
  * The kernel reports a failed read only of a string. For a number it leaves zeros, or whatever an
  * earlier hit left. So the pointer is fetched too, to see whether it could have led anywhere.
@@ -159,7 +141,7 @@ const struct formula *formula_of_pointer(struct leaves *leaves, const struct val
 					 bool in_user_memory, GError **error)
 {
 	const struct machine *machine = leaves->reader->where.binary->machine;
-	const struct value *base = base_of(address);
+	const struct value *base = value_base(address);
 	struct formula guard = { .kind = FORMULA_WITHIN, .number = UNMAPPED_PAGE };
 
 	/* The last page holds the kernel's error codes, and mmap's MAP_FAILED. */
@@ -212,7 +194,7 @@ static const struct formula *leaf(struct leaves *leaves, const struct value *val
 
 	if (!fetch)
 		return NULL;
-	if (value->kind == VALUE_LOAD && !formula_is_certain(leaves, value->left) &&
+	if (value->kind == VALUE_LOAD && !read_is_certain(leaves->reader, value->left) &&
 	    !(whole.left = formula_of_pointer(leaves, value->left, value->in_user_memory, error)))
 		return NULL;
 	whole.arg = find_arg(leaves->def, fetch, type);

@@ -34,8 +34,6 @@ const struct formula *formula_of(struct leaves *leaves, const struct value *valu
 /* Is `address`, unless that can be seen to lead nowhere. */
 const struct formula *formula_of_pointer(struct leaves *leaves, const struct value *address,
 					 bool in_user_memory, GError **error);
-/* Whether memory there is sure to be readable: a static variable, or the stack. */
-bool formula_is_certain(const struct leaves *leaves, const struct value *address);
 /* The argument that holds the whole result, or -1. */
 int formula_arg(const struct formula *formula);
 /* False where a read failed. */

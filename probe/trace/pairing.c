@@ -91,13 +91,12 @@ static void locate_call(struct capture *capture, enum note_action action, struct
 	note->mark =
 		pairs_returns(capture) ? read_word(capture, call_identity_registers(site)) : -1;
 	note->is_by_thread = site->binary->kind != BINARY_USER;
-	if (capture->resolution->call) {
-		capture->notes.gate = gate_of(capture, action);
-		return;
-	}
-	note->action = action;
 	if (capture == entry || entry->notes.witness >= 0)
 		capture->notes.witness = read_witness(capture);
+	if (capture->resolution->call)
+		capture->notes.gate = gate_of(capture, action);
+	else
+		note->action = action;
 }
 
 void pairing_begin(struct capture *entry)
@@ -108,7 +107,7 @@ void pairing_begin(struct capture *entry)
 	entry->is_entry = true;
 	entry->kept.entry = entry->reader;
 	locate_call(entry, NOTE_MAKE, entry);
-	if (entry->notes.witness >= 0)
+	if (entry->notes.witness >= 0 && !entry->resolution->call)
 		entry->kept.reads[entry->kept.count++] = entry->notes.witness;
 	if (!entry->resolution->call || site->binary->kind != BINARY_USER)
 		return;

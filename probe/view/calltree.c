@@ -109,6 +109,9 @@ static void pop(struct open_tree *open)
 	for (guint left = call->calls && !is_over(call) ? call->calls->len : 0; left--;)
 		if (!((struct call *)call->calls->pdata[left])->is_direct)
 			g_ptr_array_remove_index(call->calls, left);
+	/* It has not come back to where that would have been seen. */
+	if (is_awaited(call))
+		call->departure = NULL;
 	if (!call->is_shown)
 		free_call(call);
 }
@@ -151,6 +154,7 @@ void calltree_free(struct calltrees *trees)
 struct whereabouts {
 	struct runner runner;
 	struct note_place place;
+	uint64_t witness;
 	uint64_t caller, callers_frame; /* its return address and frame pointer; 0 when not known */
 };
 
@@ -168,6 +172,7 @@ static bool locate(const struct hit *hit, struct whereabouts *where)
 		return false;
 	where->runner = (struct runner){ note->goroutine < 0 ? record->pid : record->tgid ?: record->pid,
 					 where->place.goroutine, NULL };
+	where->witness = number_or_zero(hit, hit->capture->notes.witness);
 	where->caller = number_or_zero(hit, hit->capture->notes.return_address);
 	where->callers_frame = number_or_zero(hit, hit->capture->frame_pointer);
 	return true;
@@ -433,6 +438,7 @@ static void enter(struct calltrees *trees, struct open_tree *open, const struct 
 			     .start = hit->record->time,
 			     .position = where->place.position,
 			     .mark = where->place.mark,
+			     .witness = where->witness,
 			     .caller = where->caller,
 			     .callers_frame = where->callers_frame };
 	struct call *call = g_memdup2(&made, sizeof(made));
@@ -518,15 +524,17 @@ static void abandon(struct open_tree *open, uint64_t position)
 }
 
 static void leave(struct calltrees *trees, struct open_tree *open, const struct hit *hit,
-		  struct note_place place)
+		  const struct whereabouts *where)
 {
 	enum site_role role = capture_role(hit->capture);
+	struct note_place place = where->place;
 	int at = find_call(open, hit, place.position);
 	struct call *call = at < 0 ? NULL : open->chain->pdata[at];
 
 	if (!call)
 		return;
-	if (call->mark != place.mark) {
+	if (call->mark != place.mark ||
+	    (role != SITE_APPROACH && !note_witness_agrees(call->witness, where->witness))) {
 		open->tree.doubt = "another coroutine has run on its stack meanwhile";
 		return;
 	}
@@ -565,5 +573,5 @@ void calltree_take(struct calltrees *trees, const struct hit *hit)
 	if (hit->capture->is_entry)
 		enter(trees, open, hit, &where);
 	else if (open)
-		leave(trees, open, hit, where.place);
+		leave(trees, open, hit, &where);
 }

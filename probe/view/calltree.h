@@ -22,7 +22,7 @@ struct call {
 	bool is_cut; /* it made more */
 
 	/* Private. */
-	uint64_t position, mark, caller, callers_frame;
+	uint64_t position, mark, witness, caller, callers_frame;
 	unsigned level;
 	bool is_shown, is_direct;
 };

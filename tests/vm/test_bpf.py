@@ -42,7 +42,7 @@ def test_thread_local_variables(guest, variant):
 
 
 @pytest.mark.parametrize("spec, on_old_kernels", [
-    ("lookup at", "bpf"), ("main%return $retval $duration", "bpf"), ("lookup grid->width", "tracefs"),
+    ("lookup at", "bpf"), ("main%return $retval $duration", "bpf"), ("lookup grid->width", "bpf"),
     ("announce text:string", "tracefs"), ("lookup grid->cells[at].y", "bpf")])
 def test_the_choice_of_engine(guest, kernel, spec, on_old_kernels):
     guest.probe("-v", "-x", PARCELS, "--trace", spec, "--", PARCELS).ok() \

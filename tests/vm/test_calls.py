@@ -124,7 +124,7 @@ def test_very_many_tail_calls_are_cut_short(guest):
     ("directly", "forward", ["forward(1)=20 {relay(ptr, 2)=20}"]),
     ("directly", "measure", ["measure(four)=4"]),
     ("in_fibers", "relay", ["relay(ptr, 1)=10", "relay(ptr, 2)=20"]),
-    ("abandoning", "relay", ["relay(ptr, 1)!", "relay(ptr, 3)!", "relay(ptr, 4)=40"])])
+    ("abandoning", "relay", ["relay(ptr, 1)!", "relay(ptr, 4)=40", "relay(ptr, 3)!"])])
 def test_jumps_to_unknown_code(guest, engine, mode, function, expected):
     assert trees(guest, fixture("farewells"), "--calls", function, run=[mode]) == expected
 

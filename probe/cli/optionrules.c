@@ -1,0 +1,54 @@
+#include "probe/cli/optionrules.h"
+
+#include "dwarf/base/failure.h"
+
+bool optionrules_check(const struct options *options, GError **error)
+{
+	enum mode mode = options->mode;
+	const struct {
+		bool is_given, is_allowed;
+		const char *complaint;
+	} rules[] = {
+		{ true, mode != MODE_NONE, "there is nothing to do: give a spec or a mode" },
+		{ options->count, mode == MODE_COUNT || mode == MODE_TRACE,
+		  "--count goes with --trace, or with -L as in `probe -x PROG -L FUNC --count -- CMD`" },
+		{ options->where->len || options->max_hits,
+		  mode == MODE_TRACE || mode == MODE_CALLS,
+		  "--where and --max-hits go with --trace or --calls" },
+		{ options->stack || options->hist || options->by || options->top ||
+			  options->interval > 0,
+		  mode == MODE_TRACE,
+		  "--stack, --hist, --by, --top and --interval go with --trace" },
+		{ options->stack, !options_summarises(options),
+		  "a summary has no hits to show the stacks of: --by stack counts by them" },
+		{ options->depth || options->also->len || options->errors, mode == MODE_CALLS,
+		  "--depth, --also and --errors go with --calls" },
+		{ options->duration > 0, options_watches_hits(options),
+		  "--duration goes with --trace, --calls or --count" },
+		{ options->engine == ENGINE_BPF || options->max_rate, options_watches_hits(options),
+		  "--engine=bpf and --max-rate go with --trace, --calls or --count" },
+		{ options->format == FORMAT_PERFETTO,
+		  mode == MODE_CALLS || (mode == MODE_TRACE && !options_summarises(options)),
+		  "--format perfetto goes with --calls, or with --trace without a summary" },
+		{ options->format == FORMAT_FOLDED, options_is_by_stack(options),
+		  "--format folded goes with --by stack" },
+		{ options->format != FORMAT_OWN, !options->json,
+		  "--format cannot be used together with --json" },
+		{ options->format == FORMAT_LCOV, mode == MODE_COUNT,
+		  "--format lcov goes with -L --count" },
+		{ options->filter != NULL, mode != MODE_TRACE,
+		  "--filter chooses names for -V and -F; --where chooses hits" },
+		{ options->objdump != NULL, mode == MODE_DISASM, "--objdump goes with --disasm" },
+		{ options->bootconfig, mode == MODE_DEFINE && !options->json,
+		  "--bootconfig goes with -D, without --json" },
+		{ options->dry_run, !options_watches_hits(options),
+		  "--trace, --calls and --count have no dry run: -D shows what a spec becomes" },
+		{ options->query.pid != 0, !options->query.target_ns,
+		  "-p cannot be used together with --target-ns" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
+		if (rules[i].is_given && !rules[i].is_allowed)
+			return fail_as(FAILURE_USAGE, error, "%s", rules[i].complaint);
+	return true;
+}
