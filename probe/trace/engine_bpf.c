@@ -55,8 +55,8 @@ static bool accept(struct reader *reader, const struct read *read, GError **erro
 	if (!reads_emit(&(struct emitter){ &code, own->environment, reader, false }, read, 0,
 			error))
 		return false;
-	/* Each loop leaves half to those after it. */
-	if (code.loop_steps > (EACH_MAX_STEPS - own->loop_steps) / 2)
+	/* Each loop leaves half to those after it, unless it cannot be any shorter. */
+	if (code.loop_steps > (EACH_MAX_STEPS - own->loop_steps) / MIN(read->size ?: 1, 2))
 		return fail(error,
 			    "does not fit, as the kernel checks only so many loops in one program");
 

@@ -35,6 +35,7 @@ REFUSED = [
     ("joins", OPTIMISED, "quoted", None, "starts at the head of a loop or at another jump's target"),
     ("inlines", OPTIMISED, "clamp%return", None, "is inlined in 2 places"),
     ("splits", OPTIMISED, "lookup%return", None, "is inlined in 2 places"),
+    ("entries", OPTIMISED, "through%return", None, "it ends in a tail call to unknown code"),
     ("throws", r"-O2", "tail%return", None, "it ends in a tail call to guarded"),
 ]
 # Where the line table lacks a row on some path: program, variants, place, the most hits that are lost.
