@@ -45,7 +45,7 @@ static struct bpf_insn *insn_at(const struct assembler *code, guint position)
 
 static bool is_wide(const struct bpf_insn *insn)
 {
-	return insn->code == (BPF_LD | BPF_DW | BPF_IMM);
+	return BPF_CLASS(insn->code) == BPF_LD;
 }
 
 /* bpf_jit_blind_insn() in kernel/bpf/core.c, which leaves out only a few of these. */

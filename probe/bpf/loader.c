@@ -46,7 +46,7 @@ static bool find_functions(const GArray *insns, struct bpf_func_info functions[F
 
 		if (insn->code == (BPF_JMP | BPF_CALL) && insn->src_reg == BPF_PSEUDO_CALL)
 			functions[1].insn_off = i + 1 + insn->imm;
-		if (insn->code == (BPF_LD | BPF_DW | BPF_IMM) && insn->src_reg == BPF_PSEUDO_FUNC)
+		if (insn->code == (BPF_LD | BPF_DW) && insn->src_reg == BPF_PSEUDO_FUNC)
 			functions[2].insn_off = i + 1 + insn->imm;
 	}
 	return functions[1].insn_off;

@@ -1,5 +1,6 @@
 #include "dwarf/base/progress.h"
 #include "probe/cli/commands.h"
+#include "probe/cli/optionrules.h"
 #include "probe/cli/optiontable.h"
 
 #include <errno.h>
@@ -36,7 +37,7 @@ int main(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 	int status = EXIT_USAGE;
 
-	if (options_parse(argc, argv, &options, &error)) {
+	if (options_parse(argc, argv, &options, &error) && optionrules_check(&options, &error)) {
 		g_autoptr(targets) targets = targets_new(&options.query);
 
 		report_init(options.verbosity);

@@ -47,6 +47,8 @@ bool optionrules_check(const struct options *options, GError **error)
 		  "-p cannot be used together with --target-ns" },
 	};
 
+	if (mode == MODE_HELP || mode == MODE_VERSION)
+		return true;
 	for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
 		if (rules[i].is_given && !rules[i].is_allowed)
 			return fail_as(FAILURE_USAGE, error, "%s", rules[i].complaint);

@@ -1,7 +1,6 @@
 #include "probe/cli/options.h"
 
 #include "dwarf/base/failure.h"
-#include "probe/cli/optionrules.h"
 #include "probe/cli/optiontable.h"
 #include "probe/trace/keys.h"
 
@@ -526,7 +525,7 @@ bool options_parse(int argc, char **argv, struct options *options, GError **erro
 	if (!parser.has_chosen_pretty)
 		options->query.is_pretty = !options->json && isatty(STDOUT_FILENO);
 	complete_query(options);
-	return optionrules_check(options, error);
+	return true;
 }
 
 void options_clear(struct options *options)
