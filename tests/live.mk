@@ -39,3 +39,8 @@ $(call fixture,greenlets,greenlets.c fixture.h,gcc-O2 clang-O2)
 $(call fixture,towers,towers.c fixture.h,gcc-O0 gcc-O2 clang-O2)
 $(call fixture,heirs,heirs.cc fixture.h,gcc-O0 gcc-O2 libcxx-O2)
 $(call fixture,heirs_rs,heirs_rs.rs,rust-O0)
+$(call fixture,porter,porter.c fixture.h,gcc-O0 gcc-O2 clang-O2)
+variant.generated = /usr/bin/python3 -B $(in) >$(out).c && gcc -g -O1 -fwrapv -w $(out).c -o $(out)
+$(call fixture,formulas,formulas.py,generated)
+flags.mongrel := -std=c++17
+$(call fixture,mongrel,mongrel.cc fixture.h,gcc-O2)

@@ -85,24 +85,6 @@ static struct value *cut(const struct machine *machine, const struct value *obje
 	return cut_scalar(machine, object, slice);
 }
 
-#define SWAPPED                                                                                    \
-	"is stored in the other byte order, and the kernel cannot swap bytes; --trace shows it"
-
-/* Takes over `number`. */
-static struct value *reverse_bytes(struct value *number, uint64_t bytes)
-{
-	g_autoptr(value) stored = number;
-	struct value *reversed = value_bits(value_ref(stored), 8 * (bytes - 1), 8);
-
-	for (uint64_t i = 1; i < bytes && bytes <= sizeof(uint64_t); i++)
-		reversed = value_operate(
-			OP_OR, reversed,
-			value_operate(OP_SHIFT_LEFT,
-				      value_bits(value_ref(stored), 8 * (bytes - 1 - i), 8),
-				      value_constant(8 * i)));
-	return value_explained(reversed, SWAPPED);
-}
-
 /* In the other byte order, bit-fields are allotted from the other end of each byte, too. */
 static struct value *cut_swapped(const struct machine *machine, const struct value *object,
 				 struct slice slice)
@@ -117,7 +99,7 @@ static struct value *cut_swapped(const struct machine *machine, const struct val
 	struct value *stored =
 		cut(machine, object,
 		    (struct slice){ slice.offset - skipped, 8 * bytes, slice.whole, 0 });
-	struct value *number = bytes == 1 ? stored : reverse_bytes(stored, bytes);
+	struct value *number = bytes == 1 ? stored : value_reversed(stored, bytes);
 
 	if (slice.size == 8 * bytes)
 		return number;
@@ -193,9 +175,10 @@ struct value *access_member(const struct machine *machine, const struct value *o
 			       8 * object->type->size, member->bit_size ? member->type->size : 0 };
 	struct value *part = cut_object(machine, object, slice, member->type);
 
-	return member->bit_size && member->type->is_signed
-		       ? value_signed_bits(part, member->bit_size)
-		       : part;
+	if (member->bit_size && member->type->is_signed)
+		part = value_signed_bits(part, member->bit_size);
+	part->field_width = MIN(member->bit_size, 64);
+	return part;
 }
 
 struct value *access_discriminant(const struct machine *machine, const struct value *object)

@@ -18,7 +18,7 @@ static GArray *assignment_array(void)
 
 struct iterator *iterator_new(unsigned depth, struct value *count)
 {
-	struct iterator walk = { depth, count, assignment_array(), assignment_array(), 1, 0 };
+	struct iterator walk = { depth, count, assignment_array(), assignment_array(), .steps_per_element = 1 };
 
 	return g_rc_box_dup(sizeof(walk), &walk);
 }
@@ -109,6 +109,36 @@ struct iterator *iterator_list(unsigned depth, struct value *count, struct value
 static struct value *is_equal(const struct iterator *walk, unsigned first, unsigned second)
 {
 	return value_operate(OP_EQUAL, iterator_get(walk, first), iterator_get(walk, second));
+}
+
+enum {
+	LIST_NEXT = ITERATOR_OWN,
+	LIST_END,
+	LIST_END_LATER,
+};
+
+struct iterator *iterator_open_list(unsigned depth, struct value *first, struct value *head, int64_t offset)
+{
+	struct iterator *walk = iterator_new(depth, value_constant(INT32_MAX));
+
+	walk->is_uncounted = true;
+	iterator_start(walk, LIST_NEXT, first);
+	iterator_start(walk, LIST_END, head ?: value_constant(0));
+	iterator_start(walk, LIST_END_LATER, iterator_get(walk, head ? LIST_END : LIST_NEXT));
+
+	iterator_step(walk, ITERATOR_SECOND, iterator_get(walk, LIST_NEXT));
+	iterator_step(walk, ITERATOR_ELEMENT, value_add(iterator_get(walk, LIST_NEXT), -offset));
+
+	struct value *is_null = value_operate(OP_EQUAL, iterator_get(walk, LIST_NEXT), value_constant(0));
+
+	iterator_step(walk, ITERATOR_FOUND, value_operate(OP_XOR, value_operate(OP_OR, is_null, is_equal(walk, LIST_NEXT, LIST_END)), value_constant(1)));
+	iterator_step(walk, LIST_END, iterator_get(walk, LIST_END_LATER));
+	return walk;
+}
+
+void iterator_link(struct iterator *walk, struct value *next)
+{
+	iterator_step(walk, LIST_NEXT, value_operate(OP_IF, iterator_get(walk, ITERATOR_FOUND), next));
 }
 
 /* Takes over `child`. */

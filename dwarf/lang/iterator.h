@@ -34,6 +34,7 @@ struct iterator {
 	struct value *count;
 	GArray *start, *step; /* of struct assignment, in order */
 	unsigned steps_per_element, spare_steps;
+	bool is_uncounted; /* it ends at the first step that comes to no element */
 };
 
 /* Walks are counted. All of these take over the values that they are given. */
@@ -65,3 +66,10 @@ struct iterator *iterator_list(unsigned depth, struct value *count, struct value
 /* A balanced tree, in order. */
 struct iterator *iterator_tree(unsigned depth, struct value *count, struct value *leftmost,
 			       struct links links);
+/*
+ * A list that nobody has counted. It ends at a null pointer, at `head`, or without one at `first`
+ * again. Its elements are the addresses of the links, less `offset`. iterator_link() completes it with
+ * the way from the link in hand, which is ITERATOR_SECOND, to the next.
+ */
+struct iterator *iterator_open_list(unsigned depth, struct value *first, struct value *head, int64_t offset);
+void iterator_link(struct iterator *walk, struct value *next);

@@ -79,6 +79,51 @@ struct pretty *pretty_add_case(struct pretty *choice, uint64_t number, struct pr
 	return pretty_add(choice, NULL, part);
 }
 
+struct pretty *pretty_copy(const struct pretty *pretty)
+{
+	struct pretty *copy = g_memdup2(pretty, sizeof(*pretty));
+
+	copy->value = pretty->value ? value_ref(pretty->value) : NULL;
+	copy->walk = pretty->walk ? iterator_ref(pretty->walk) : NULL;
+	g_ptr_array_ref(copy->parts);
+	return copy;
+}
+
+static void collect_assigned(const GArray *assignments, GArray *trees)
+{
+	for (guint i = 0; i < assignments->len; i++)
+		value_add_piece(trees, value_ref(g_array_index(assignments, struct assignment, i).value), 0);
+}
+
+static void collect_trees(const struct pretty *pretty, GArray *trees)
+{
+	if (pretty->value)
+		value_add_piece(trees, value_ref(pretty->value), 0);
+	if (pretty->walk) {
+		value_add_piece(trees, value_ref(pretty->walk->count), 0);
+		collect_assigned(pretty->walk->start, trees);
+		collect_assigned(pretty->walk->step, trees);
+	}
+	for (guint i = 0; i < pretty->parts->len; i++)
+		collect_trees(pretty->parts->pdata[i], trees);
+}
+
+struct value *pretty_as_value(struct pretty *pretty)
+{
+	static struct type list = { .kind = TYPE_OTHER, .name = "a list" };
+	static struct type variant = { .kind = TYPE_OTHER, .name = "a variant" };
+	GArray *trees = value_piece_array();
+
+	collect_trees(pretty, trees);
+	return value_typed(value_shown(g_bytes_new_with_free_func(pretty, sizeof(*pretty), (GDestroyNotify)pretty_free, pretty), trees),
+			   pretty->kind == PRETTY_COLLECTION ? &list : &variant);
+}
+
+const struct pretty *pretty_in_value(const struct value *shown)
+{
+	return g_bytes_get_data(shown->shown, NULL);
+}
+
 struct pretty *pretty_members(const struct machine *machine, const struct value *object,
 			      enum pretty_kind kind, const struct notation *notation)
 {

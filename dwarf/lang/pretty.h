@@ -59,6 +59,12 @@ struct pretty *pretty_entry(struct value *key, struct value *value,
 struct pretty *pretty_add(struct pretty *whole, const char *name, struct pretty *part);
 struct pretty *pretty_add_case(struct pretty *choice, uint64_t number, struct pretty *part);
 
+/* It shares the parts. */
+struct pretty *pretty_copy(const struct pretty *pretty);
+/* Takes over `pretty`. The VALUE_SHOWN stands for it where a value is expected. */
+struct value *pretty_as_value(struct pretty *pretty);
+const struct pretty *pretty_in_value(const struct value *shown);
+
 /* These borrow the object. */
 
 struct pretty *pretty_members(const struct machine *machine, const struct value *object,

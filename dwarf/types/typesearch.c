@@ -15,6 +15,7 @@ struct hunt {
 	char *wanted; /* without spaces */
 	char *stem; /* its last component, without template arguments */
 	GHashTable *imported; /* the partial units that have been searched */
+	const char *enumerator; /* if it is to find the enumeration that has this, by any name */
 
 	Dwarf_Die best;
 	unsigned rank; /* 0 until something is found */
@@ -73,8 +74,34 @@ static bool is_same(struct hunt *hunt, Dwarf_Die *die, const char *name)
 		 die_number(die, DW_AT_byte_size) == die_number(&hunt->best, DW_AT_byte_size)));
 }
 
+/* `A`, `ns::A` and `Colour::A` all name an enumerator of ns::Colour. The first one found counts. */
+static void consider_enumeration(struct hunt *hunt, Dwarf_Die *die)
+{
+	if (hunt->rank || dwarf_tag(die) != DW_TAG_enumeration_type)
+		return;
+	die_for_each_child(child, die) {
+		if (g_strcmp0(die_name(&child), hunt->stem) != 0)
+			continue;
+
+		g_autofree char *type =
+			die_name(die) ? die_everyday_name(hunt->binary, die) : g_strdup("");
+		const char *last = g_strrstr(type, "::");
+		g_autofree char *scoped = g_strconcat(type, "::", hunt->stem, NULL);
+		g_autofree char *unscoped = g_strdup_printf(
+			"%.*s::%s", last ? (int)(last - type) : 0, type, hunt->stem);
+
+		hunt->rank = fit(scoped, hunt->wanted) || fit(unscoped, hunt->wanted);
+		hunt->best = *die;
+	}
+}
+
 static void consider(struct hunt *hunt, Dwarf_Die *die)
 {
+	if (hunt->enumerator) {
+		consider_enumeration(hunt, die);
+		return;
+	}
+
 	const char *own = has_keyword(dwarf_tag(die), hunt->keyword) ? die_name(die) : NULL;
 
 	if (!own || !strstr(own, hunt->stem) || dwarf_hasattr(die, DW_AT_declaration))
@@ -142,7 +169,7 @@ static void search_everywhere(struct hunt *hunt)
 
 	g_autoptr(GArray) units = hunt->rank ? NULL : index_units(debuginfo_index(info));
 
-	for (guint i = 0; units && i < units->len; i++)
+	for (guint i = 0; units && i < units->len && !(hunt->enumerator && hunt->rank); i++)
 		if (debuginfo_die(info, g_array_index(units, die_ref, i), &die))
 			search_below(hunt, &die, 0);
 }
@@ -163,6 +190,11 @@ static struct type *keyword_type(const struct machine *machine, const char *name
 
 	if (g_str_equal(name, "void"))
 		return named(TYPE_VOID, 0, false, name);
+	if (g_str_equal(name, "_Bool") || g_str_equal(name, "bool"))
+		return named(TYPE_BOOL, 1, false, name);
+	if (g_str_equal(name, "float") || g_str_equal(name, "double"))
+		return named(TYPE_FLOAT, *name == 'f' ? sizeof(float) : sizeof(double), false,
+			     name);
 	for (char **word = words; *word; word++) {
 		if (!g_strv_contains(keywords, *word))
 			return NULL;
@@ -238,14 +270,57 @@ struct type *typesearch_find(struct binary *binary, Dwarf_Die *function, const c
 
 	if (!type && !keyword && is_c && *name)
 		type = keyword_type(binary->machine, name);
-	if (!type && *stem && binary_debuginfo(binary, NULL))
+	if (!type && *stem && binary->path && binary_debuginfo(binary, NULL))
 		type = described_type(&hunt, function, whole, &ambiguity);
 	else if (!type && *stem && binary->btf_path)
 		type = btf_type_named(binary, keyword, name);
+	if (!type && !ambiguity && !keyword && *name)
+		type = keyword_type(binary->machine, name);
 	if (ambiguity)
 		g_propagate_error(error, g_steal_pointer(&ambiguity));
 	else if (!type)
 		g_set_error(error, FAILURE, FAILURE_REFUSED, "the debug info has no type '%s'",
 			    whole);
 	return type;
+}
+
+/* A walk of all the DWARF takes long, so a misspelt variable is spared it. */
+static bool looks_like_constant(const char *name)
+{
+	return g_ascii_isupper(name[strspn(name, "k_")]);
+}
+
+struct type *typesearch_enumerator(struct binary *binary, Dwarf_Die *function, const char *name,
+				   uint64_t *number)
+{
+	g_autofree char *stem = stem_of(name);
+	g_autofree char *key = g_strconcat("enumerator ", name, NULL);
+	g_autoptr(GHashTable) imported = g_hash_table_new(NULL, NULL);
+	GHashTable *answers = binary_part(binary, answers_new, (GDestroyNotify)g_hash_table_unref);
+	struct hunt hunt = { binary,
+			     function ? die_language(function) : &c_language,
+			     .wanted = (char *)name,
+			     .stem = stem,
+			     .imported = imported,
+			     .enumerator = name };
+
+	if (function)
+		search_near(&hunt, function);
+
+	struct type *type = hunt.rank ? dietype_at(binary, &hunt.best, function) : NULL;
+
+	if (!type && !g_hash_table_lookup_extended(answers, key, NULL, (void **)&type)) {
+		if (binary->btf_path)
+			type = btf_enumeration_with(binary, name);
+		else if (looks_like_constant(stem) && binary_debuginfo(binary, NULL))
+			search_everywhere(&hunt);
+		if (hunt.rank)
+			type = dietype_at(binary, &hunt.best, function);
+		g_hash_table_insert(answers, g_steal_pointer(&key), type);
+	}
+
+	const struct enumerator *found = type ? type_enumerator_named(type, stem) : NULL;
+
+	*number = found ? found->number : 0;
+	return found ? type : NULL;
 }

@@ -105,18 +105,33 @@ const struct member *type_members(struct type *type, size_t *count)
 	return *count ? &g_array_index(type->members, struct member, 0) : NULL;
 }
 
+const struct enumerator *type_enumerators(struct type *type, size_t *count)
+{
+	expand(type);
+	*count = type->enumerators ? type->enumerators->len : 0;
+	return *count ? &g_array_index(type->enumerators, struct enumerator, 0) : NULL;
+}
+
+const struct enumerator *type_enumerator_named(struct type *type, const char *name)
+{
+	size_t count;
+	const struct enumerator *all = type_enumerators(type, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (g_str_equal(all[i].name, name))
+			return &all[i];
+	return NULL;
+}
+
 const char *type_enumerator(struct type *type, uint64_t number)
 {
 	uint64_t mask = type->size < 8 ? (1ULL << 8 * type->size) - 1 : UINT64_MAX;
+	size_t count;
+	const struct enumerator *all = type_enumerators(type, &count);
 
-	expand(type);
-	for (guint i = 0; type->enumerators && i < type->enumerators->len; i++) {
-		const struct enumerator *each =
-			&g_array_index(type->enumerators, struct enumerator, i);
-
-		if (((each->number ^ number) & mask) == 0)
-			return each->name;
-	}
+	for (size_t i = 0; i < count; i++)
+		if (((all[i].number ^ number) & mask) == 0)
+			return all[i].name;
 	return NULL;
 }
 
@@ -142,6 +157,17 @@ bool type_is_scalar(const struct type *type)
 {
 	return type->kind == TYPE_INTEGER || type->kind == TYPE_BOOL || type->kind == TYPE_ENUM ||
 	       type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE;
+}
+
+bool type_has_members(const struct type *type)
+{
+	return type->kind == TYPE_STRUCT || (type->kind == TYPE_OTHER && type->language);
+}
+
+bool type_is_character(const struct type *type)
+{
+	return type->is_char && type->size == 1 &&
+	       (type->is_signed || g_strcmp0(type->name, "char") == 0);
 }
 
 static char *spell(struct type *type, bool is_full)

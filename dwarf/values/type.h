@@ -33,7 +33,11 @@ enum type_display {
 	DISPLAY_HEX, /* a number in hex; an array of bytes as one text of hex digits */
 	DISPLAY_TEXT, /* a byte, or all the bytes of an array, as characters */
 	DISPLAY_DURATION, /* nanoseconds, in the unit that suits them */
-	DISPLAY_SYMBOL, /* an address in the kernel, by its name */
+	DISPLAY_SYMBOL, /* an address, by its name */
+	DISPLAY_ERRNO,
+	DISPLAY_FLAGS, /* an enumeration, as the names of its bits */
+	DISPLAY_IPV4, /* of a number that holds the bytes in the processor's order */
+	DISPLAY_IPV6, /* of an array of bytes */
 	DISPLAY_BY_KERNEL, /* text that only the kernel can make, by the fetch type in `name` */
 };
 
@@ -117,6 +121,9 @@ struct type *type_pointer_to(struct type *target, unsigned size);
 /* What a pointer, reference or array is of. Never NULL. */
 struct type *type_target(struct type *type);
 const struct member *type_members(struct type *type, size_t *count);
+const struct enumerator *type_enumerators(struct type *type, size_t *count);
+/* NULL when there is none of this name. */
+const struct enumerator *type_enumerator_named(struct type *type, const char *name);
 /* NULL when no enumerator has this value. */
 const char *type_enumerator(struct type *type, uint64_t number);
 
@@ -126,6 +133,10 @@ bool type_is(const struct type *type, const char *scope, const char *name);
 struct type *type_parameter(const struct type *type, unsigned position);
 
 bool type_is_scalar(const struct type *type);
+/* A struct, or a Rust enum. */
+bool type_has_members(const struct type *type);
+/* `unsigned char` and `uint8_t` are mostly bytes, and so are not. */
+bool type_is_character(const struct type *type);
 /* As -V shows it: `struct item*`. */
 char *type_name(struct type *type);
 /* The same with namespaces, and without keywords. */

@@ -16,6 +16,7 @@ static void clear_value(void *data)
 	g_clear_pointer(&value->right, value_unref);
 	g_clear_pointer(&value->earlier, value_unref);
 	g_clear_pointer(&value->pieces, g_array_unref);
+	g_bytes_unref(value->shown);
 	g_free(value->reason);
 }
 
@@ -24,13 +25,22 @@ void value_unref(struct value *value)
 	g_rc_box_release_full(value, clear_value);
 }
 
+/* These grow only with the text of an expression, which has a limit of its own. */
+static bool is_unbounded(const struct value *node)
+{
+	return node->kind == VALUE_SHOWN || value_is_operation(node, OP_BOTH) ||
+	       value_is_operation(node, OP_EITHER) ||
+	       (value_is_operation(node, OP_EQUAL) && node->right->kind == VALUE_CONSTANT);
+}
+
 static struct value *make(struct value node)
 {
 	node.weight +=
 		1 + (node.left ? node.left->weight : 0) + (node.right ? node.right->weight : 0);
-	if (node.weight > MAX_WEIGHT) {
+	if (node.weight > MAX_WEIGHT && !is_unbounded(&node)) {
 		clear_value(&node);
-		node = (struct value){ .reason = g_strdup("has too long a location"), .weight = 1 };
+		node = (struct value){ .reason = g_strdup("takes too many steps to compute"),
+				       .weight = 1 };
 	}
 	return g_rc_box_dup(sizeof(node), &node);
 }
@@ -44,6 +54,7 @@ static struct value *private_copy(struct value *old)
 	copy->right = old->right ? value_ref(old->right) : NULL;
 	copy->earlier = old->earlier ? value_ref(old->earlier) : NULL;
 	copy->pieces = old->pieces ? g_array_ref(old->pieces) : NULL;
+	copy->shown = old->shown ? g_bytes_ref(old->shown) : NULL;
 	copy->reason = g_strdup(old->reason);
 	value_unref(old);
 	return copy;
@@ -81,69 +92,14 @@ struct value *value_load(struct value *address, uint64_t size)
 	return make((struct value){ .kind = VALUE_LOAD, .left = address, .size = size });
 }
 
-bool value_compute(enum value_operation operation, uint64_t left, uint64_t right, uint64_t *result)
+bool value_is_operation(const struct value *value, enum value_operation operation)
 {
-	switch (operation) {
-	case OP_ADD:
-		*result = left + right;
-		break;
-	case OP_SUBTRACT:
-		*result = left - right;
-		break;
-	case OP_MULTIPLY:
-		*result = left * right;
-		break;
-	case OP_DIVIDE:
-		if (!right)
-			return false;
-		*result = right == UINT64_MAX ? -left : (uint64_t)((int64_t)left / (int64_t)right);
-		break;
-	case OP_MODULO:
-		if (!right)
-			return false;
-		*result = left % right;
-		break;
-	case OP_AND:
-		*result = left & right;
-		break;
-	case OP_OR:
-		*result = left | right;
-		break;
-	case OP_XOR:
-		*result = left ^ right;
-		break;
-	case OP_SHIFT_LEFT:
-		*result = right < 64 ? left << right : 0;
-		break;
-	case OP_SHIFT_RIGHT:
-		*result = right < 64 ? left >> right : 0;
-		break;
-	case OP_SHIFT_RIGHT_SIGNED:
-		*result = (uint64_t)((int64_t)left >> MIN(right, 63));
-		break;
-	case OP_EQUAL:
-		*result = left == right;
-		break;
-	case OP_WITHIN:
-		*result = left;
-		return left < right;
-	case OP_IF:
-		*result = left ? right : 0;
-		break;
-	case OP_CHECKED:
-		*result = left;
-		break;
-	case OP_LESS:
-		*result = (int64_t)left < (int64_t)right;
-		break;
-	}
-	return true;
+	return value->kind == VALUE_OPERATION && value->operation == operation;
 }
 
 const struct value *value_base(const struct value *address)
 {
-	if (address->kind == VALUE_OPERATION && address->operation == OP_ADD &&
-	    address->right->kind == VALUE_CONSTANT)
+	if (value_is_operation(address, OP_ADD) && address->right->kind == VALUE_CONSTANT)
 		return address->left;
 	return address;
 }
@@ -176,6 +132,10 @@ static struct value *fold_constant(enum value_operation operation, const struct 
 				 (int64_t)(operation == OP_ADD ? number : -number));
 	if ((operation == OP_MULTIPLY && number == 1) || operation == OP_CHECKED)
 		return value_ref(left);
+	if ((operation == OP_BOTH && number) || (operation == OP_EITHER && !number))
+		return value_ref(left);
+	if (operation == OP_BOTH || operation == OP_EITHER)
+		return value_constant(number);
 	if (operation == OP_AND && number && (number & (number + 1)) == 0)
 		return value_bits(value_ref(left), 0, __builtin_popcountll(number));
 	if (operation == OP_SHIFT_RIGHT && number < 64)
@@ -193,14 +153,16 @@ struct value *value_operate(enum value_operation operation, struct value *left, 
 	if (a->kind == VALUE_UNAVAILABLE || b->kind == VALUE_UNAVAILABLE)
 		return value_ref(a->kind == VALUE_UNAVAILABLE ? a : b);
 	if (a->kind == VALUE_CONSTANT && b->kind == VALUE_CONSTANT)
-		return value_compute(operation, a->number, b->number, &result)
+		return operation_compute(operation, a->number, b->number, &result)
 			       ? value_constant(result)
-			       : value_unavailable(operation == OP_WITHIN
+			       : value_unavailable(operation == OP_WITHIN ||
+								   operation == OP_REAL_TO_INTEGER
 							   ? "is out of bounds"
 							   : "is computed by a division by zero");
 	if (b->kind == VALUE_CONSTANT)
 		folded = fold_constant(operation, a, b->number);
-	else if (a->kind == VALUE_CONSTANT && (operation == OP_ADD || operation == OP_AND))
+	else if (a->kind == VALUE_CONSTANT && (operation == OP_ADD || operation == OP_AND ||
+					       operation == OP_BOTH || operation == OP_EITHER))
 		folded = fold_constant(operation, b, a->number);
 	return folded
 		       ?: make((struct value){ .kind = VALUE_OPERATION,
@@ -219,6 +181,8 @@ struct value *value_bits(struct value *whole, uint64_t shift, uint64_t width)
 		return value_unavailable("does not fit the register that holds it");
 	if (left->kind == VALUE_CONSTANT)
 		return value_constant(left->number >> shift & ((1ULL << width) - 1));
+	if (left->kind == VALUE_BITS && !left->is_signed && shift < left->size)
+		width = MIN(width, left->size - shift);
 	if (left->kind == VALUE_BITS && shift + width <= left->size)
 		return value_bits(value_ref(left->left), left->number + shift, width);
 	return make((struct value){ .kind = VALUE_BITS,
@@ -310,6 +274,66 @@ struct value *value_at_entry(struct value *earlier, uint64_t size)
 	return make((struct value){ .kind = VALUE_AT_ENTRY, .earlier = earlier, .size = size });
 }
 
+struct value *value_partner(struct value *object)
+{
+	if (object->kind == VALUE_UNAVAILABLE || object->kind == VALUE_CONSTANT)
+		return object;
+	return make(
+		(struct value){ .kind = VALUE_PARTNER, .type = object->type, .earlier = object });
+}
+
+struct value *value_match(struct value *text, struct value *other, const struct automaton *pattern)
+{
+	g_autoptr(value) match = make((struct value){
+		.kind = VALUE_MATCH, .left = text, .right = other, .pattern = pattern });
+
+	if (match->left && match->left->kind == VALUE_UNAVAILABLE)
+		return value_ref(match->left);
+	if (match->right && match->right->kind == VALUE_UNAVAILABLE)
+		return value_ref(match->right);
+	return g_steal_pointer(&match);
+}
+
+struct value *value_shown(GBytes *shown, GArray *trees)
+{
+	return make((struct value){ .kind = VALUE_SHOWN, .shown = shown, .pieces = trees });
+}
+
+struct value *value_unknown(void)
+{
+	return make((struct value){ .kind = VALUE_UNKNOWN });
+}
+
+struct value *value_input(unsigned number)
+{
+	return make((struct value){ .kind = VALUE_INPUT, .number = number });
+}
+
+struct value *value_failed(void)
+{
+	return make((struct value){ .kind = VALUE_OPERATION,
+				    .operation = OP_WITHIN,
+				    .left = value_constant(0),
+				    .right = value_constant(0) });
+}
+
+bool value_is_failed(const struct value *value)
+{
+	return value_is_operation(value, OP_WITHIN) && value->right->kind == VALUE_CONSTANT &&
+	       !value->right->number;
+}
+
+struct value *value_with_operands(const struct value *node, struct value *left, struct value *right)
+{
+	struct value *copy = private_copy(value_ref(node));
+
+	g_clear_pointer(&copy->left, value_unref);
+	g_clear_pointer(&copy->right, value_unref);
+	copy->left = left;
+	copy->right = right;
+	return copy;
+}
+
 struct value *value_extended(const struct value *number)
 {
 	uint64_t spare = 64 - 8 * MIN(number->type->size, 8);
@@ -321,6 +345,49 @@ struct value *value_extended(const struct value *number)
 		return value_bits(on_top, 0, 64 - spare);
 	on_top = value_operate(OP_SHIFT_LEFT, on_top, value_constant(spare));
 	return value_operate(OP_SHIFT_RIGHT_SIGNED, on_top, value_constant(spare));
+}
+
+static bool is_shift(const struct value *tree, enum value_operation operation)
+{
+	return value_is_operation(tree, operation) && tree->right->kind == VALUE_CONSTANT;
+}
+
+const struct value *value_unextended(const struct value *tree)
+{
+	const struct value *number;
+	uint64_t width;
+	bool is_signed = tree->kind != VALUE_BITS;
+
+	if (tree->kind == VALUE_BITS && !tree->number && !tree->is_signed) {
+		number = tree->left;
+		width = tree->size;
+	} else if (is_shift(tree, OP_SHIFT_RIGHT_SIGNED) && is_shift(tree->left, OP_SHIFT_LEFT) &&
+		   tree->right->number == tree->left->right->number) {
+		number = tree->left->left;
+		width = 64 - tree->right->number;
+	} else {
+		return NULL;
+	}
+	return number->type && 8 * number->type->size == width &&
+			       number->type->is_signed == is_signed
+		       ? number
+		       : NULL;
+}
+
+struct value *value_reversed(struct value *number, uint64_t size)
+{
+	g_autoptr(value) stored = number;
+	struct value *reversed = value_bits(value_ref(stored), 8 * (size - 1), 8);
+
+	for (uint64_t i = 1; i < size && size <= sizeof(uint64_t); i++)
+		reversed = value_operate(
+			OP_OR, reversed,
+			value_operate(OP_SHIFT_LEFT,
+				      value_bits(value_ref(stored), 8 * (size - 1 - i), 8),
+				      value_constant(8 * i)));
+	return value_explained(
+		reversed,
+		"is stored in the other byte order, and the kernel cannot swap bytes; --trace shows it");
 }
 
 static void clear_piece(void *data)
@@ -357,6 +424,7 @@ struct value *value_typed(struct value *value, struct type *type)
 	struct value *typed = private_copy(value);
 
 	typed->type = type;
+	typed->field_width = 0;
 	return typed;
 }
 
@@ -394,7 +462,9 @@ bool value_equal(const struct value *a, const struct value *b)
 	if (!a || !b)
 		return a == b;
 	if (a->kind != b->kind || a->operation != b->operation || a->number != b->number ||
-	    a->size != b->size ||
+	    a->size != b->size || a->is_signed != b->is_signed ||
+	    a->in_user_memory != b->in_user_memory || a->pattern != b->pattern ||
+	    a->shown != b->shown ||
 	    (a->kind == VALUE_KERNEL_NAME && !g_str_equal(a->reason, b->reason)) ||
 	    (a->pieces && a->pieces->len != b->pieces->len))
 		return false;
@@ -418,4 +488,14 @@ bool value_any(const struct value *value, bool (*test)(const struct value *node,
 			return true;
 	return value && (test(value, data) || value_any(value->left, test, data) ||
 			 value_any(value->right, test, data));
+}
+
+static bool is_of_kind(const struct value *node, const void *kind)
+{
+	return node->kind == *(const enum value_kind *)kind;
+}
+
+bool value_has_kind(const struct value *value, enum value_kind kind)
+{
+	return value_any(value, is_of_kind, &kind);
 }

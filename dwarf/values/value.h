@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include "dwarf/values/automaton.h"
+#include "dwarf/values/operation.h"
 #include "dwarf/values/type.h"
 
 enum value_kind {
@@ -25,6 +27,13 @@ enum value_kind {
 	VALUE_CURSOR, /* variable `number` of the walks through containers: see iterator.h */
 	VALUE_KERNEL_NAME, /* what only the kernel can find, by the name in `reason`: `%flags` */
 	VALUE_AT_ENTRY, /* the low `size` bytes that `earlier` had when the call began */
+	/* Only expressions have the rest. */
+	VALUE_PARTNER, /* `earlier`, an object that the other probe of the call records whole */
+	VALUE_MATCH, /* 1 if the text `left` fits `pattern`, or without one equals `right`; else 0
+		      */
+	VALUE_SHOWN, /* a list or a variant, which is no one place: see pretty_as_value() */
+	VALUE_UNKNOWN, /* it has a value, but this hit does not get to see it */
+	VALUE_INPUT, /* input `number` of whoever evaluates the tree */
 };
 
 /* What the thread that hits a probe brings with it, besides registers and memory. */
@@ -33,25 +42,9 @@ enum value_context {
 	CONTEXT_CPU,
 	CONTEXT_COMM, /* the address of its name */
 	CONTEXT_TIME, /* in nanoseconds, on the monotonic clock */
-};
-
-enum value_operation {
-	OP_ADD,
-	OP_SUBTRACT,
-	OP_MULTIPLY,
-	OP_DIVIDE, /* signed */
-	OP_MODULO, /* unsigned */
-	OP_AND,
-	OP_OR,
-	OP_XOR,
-	OP_SHIFT_LEFT,
-	OP_SHIFT_RIGHT,
-	OP_SHIFT_RIGHT_SIGNED,
-	OP_EQUAL,
-	OP_LESS, /* signed */
-	OP_WITHIN, /* `left` if it is below `right`, unsigned; else a failed read */
-	OP_IF, /* `right` unless `left` is 0; else 0, whether or not `right` can be read */
-	OP_CHECKED, /* `left`, if `right` can be read. A probe that is added does not check */
+	CONTEXT_THREAD_ID,
+	CONTEXT_PROCESS_ID,
+	CONTEXT_TASK, /* the address of its struct task_struct */
 };
 
 struct piece {
@@ -69,9 +62,12 @@ struct value {
 	struct value
 		*earlier; /* a tree of the function's entry, so no walk of this one enters it */
 	GArray *pieces; /* of struct piece, in memory order */
+	const struct automaton *pattern;
+	GBytes *shown; /* holds a struct pretty, all of whose trees are in `pieces` */
 	char *reason; /* completes "it ...": "is optimised out". Also see value_explained() */
 	bool is_signed; /* bits that are a signed bit-field, whose top bit is the sign */
 	bool in_user_memory; /* a load that a kernel probe must make from user space */
+	uint8_t field_width; /* in bits, if it is a bit-field; else 0 */
 	unsigned weight; /* the number of nodes, which is bounded */
 };
 
@@ -100,8 +96,26 @@ struct value *value_cursor(unsigned number);
 struct value *value_context(enum value_context context);
 struct value *value_kernel_name(const char *name);
 struct value *value_at_entry(struct value *earlier, uint64_t size);
+struct value *value_partner(struct value *object);
+/* Either `other` or `pattern` is NULL. */
+struct value *value_match(struct value *text, struct value *other, const struct automaton *pattern);
+/* Takes over `shown`, and `trees` from value_piece_array(). */
+struct value *value_shown(GBytes *shown, GArray *trees);
+struct value *value_unknown(void);
+struct value *value_input(unsigned number);
+/* A read that always fails. */
+struct value *value_failed(void);
+bool value_is_failed(const struct value *value);
+/* Borrows a VALUE_OPERATION, VALUE_BITS or VALUE_MATCH, and gives it other operands. */
+struct value *value_with_operands(const struct value *node, struct value *left,
+				  struct value *right);
+
 /* A typed integer on all 64 bits, as its type extends it, for use in a tree. */
 struct value *value_extended(const struct value *number);
+/* The typed integer of which `tree` is that. NULL if it is no such tree. Borrowed. */
+const struct value *value_unextended(const struct value *tree);
+/* The low `size` bytes of `number`, in the other order. */
+struct value *value_reversed(struct value *number, uint64_t size);
 
 GArray *value_piece_array(void);
 void value_add_piece(GArray *pieces, struct value *value, uint64_t bit_size);
@@ -114,8 +128,7 @@ struct value *value_signed_bits(struct value *bits, uint64_t width);
 struct value *value_explained(struct value *value, const char *reason);
 struct value *value_in_user_memory(struct value *value);
 
-/* False for a division by zero, and for what is not within its bound. */
-bool value_compute(enum value_operation operation, uint64_t left, uint64_t right, uint64_t *result);
+bool value_is_operation(const struct value *value, enum value_operation operation);
 /* `p` of `p + 8`. Borrowed. */
 const struct value *value_base(const struct value *address);
 /* Whether the two are the same tree, whatever their types. */
@@ -123,3 +136,4 @@ bool value_equal(const struct value *a, const struct value *b);
 /* Whether `test` holds for any node of the tree. */
 bool value_any(const struct value *value, bool (*test)(const struct value *node, const void *data),
 	       const void *data);
+bool value_has_kind(const struct value *value, enum value_kind kind);

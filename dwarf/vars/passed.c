@@ -118,17 +118,11 @@ struct value *passed_instead(const struct site *site, const char *name, struct v
 	return other ?: g_steal_pointer(&own);
 }
 
-static bool is_of_kind(const struct value *node, const void *kind)
-{
-	return node->kind == *(const enum value_kind *)kind;
-}
-
 /* A C++ class owns what it points to if it, or a class around it, has a destructor. */
 static bool has_owning_pointer(struct type *type, bool is_in_owner, unsigned depth)
 {
 	size_t count = 0;
-	const struct member *members =
-		type->kind == TYPE_STRUCT ? type_members(type, &count) : NULL;
+	const struct member *members = type_has_members(type) ? type_members(type, &count) : NULL;
 
 	/* Rust's references, slices among them, only borrow. */
 	if (depth > MAX_DEPTH || g_str_has_prefix(type->name ?: "", "&"))
@@ -147,10 +141,9 @@ bool passed_owns_memory(const struct site *site, const struct value *object)
 {
 	struct type *type = object->type;
 
-	return site_role_is_return(site->role) && type && type->kind == TYPE_STRUCT &&
-	       type->language &&
-	       value_any(object, is_of_kind, &(enum value_kind){ VALUE_AT_ENTRY }) &&
-	       !value_any(object, is_of_kind, &(enum value_kind){ VALUE_LOAD }) &&
+	return site_role_is_return(site->role) && type && type_has_members(type) &&
+	       type->language && value_has_kind(object, VALUE_AT_ENTRY) &&
+	       !value_has_kind(object, VALUE_LOAD) &&
 	       has_owning_pointer(type, type->language->has_moves, 0);
 }
 

@@ -74,14 +74,16 @@ static void divide(struct assembler *code, enum value_operation operation)
 	compute_truth(code, R2, R3);
 	emit_alu_number(code, BPF_XOR, R2, 1);
 	emit_alu(code, BPF_OR, FAULT, R2);
-	if (operation == OP_MODULO) {
-		emit_alu(code, BPF_MOD, R0, R1);
+	if (operation == OP_MODULO || operation == OP_DIVIDE_UNSIGNED) {
+		emit_alu(code, operation == OP_MODULO ? BPF_MOD : BPF_DIV, R0, R1);
 		return;
 	}
 	split_sign(code, R0, R2);
 	split_sign(code, R1, R3);
-	emit_alu(code, BPF_DIV, R0, R1);
-	emit_alu(code, BPF_XOR, R2, R3);
+	emit_alu(code, operation == OP_REMAINDER ? BPF_MOD : BPF_DIV, R0, R1);
+	/* A remainder has the sign of the dividend. */
+	if (operation == OP_DIVIDE)
+		emit_alu(code, BPF_XOR, R2, R3);
 	emit_alu(code, BPF_XOR, R0, R2);
 	emit_alu(code, BPF_SUB, R0, R2);
 }
@@ -116,24 +118,20 @@ static void compare(struct assembler *code, bool is_signed)
 	emit_alu_number(code, BPF_RSH, R2, 63);
 }
 
-/* R0 = R0 `operation` R1, as value_compute() has it. */
+static const uint8_t plain[] = {
+	[OP_ADD] = BPF_ADD,	   [OP_SUBTRACT] = BPF_SUB,    [OP_MULTIPLY] = BPF_MUL,
+	[OP_AND] = BPF_AND,	   [OP_OR] = BPF_OR,	       [OP_XOR] = BPF_XOR,
+	[OP_SHIFT_LEFT] = BPF_LSH, [OP_SHIFT_RIGHT] = BPF_RSH, [OP_SHIFT_RIGHT_SIGNED] = BPF_ARSH,
+};
+
+/* R0 = R0 `operation` R1, as operation_compute() has it. */
 static void operate(struct assembler *code, enum value_operation operation)
 {
-	static const uint8_t plain[] = {
-		[OP_ADD] = BPF_ADD,
-		[OP_SUBTRACT] = BPF_SUB,
-		[OP_MULTIPLY] = BPF_MUL,
-		[OP_AND] = BPF_AND,
-		[OP_OR] = BPF_OR,
-		[OP_XOR] = BPF_XOR,
-		[OP_SHIFT_LEFT] = BPF_LSH,
-		[OP_SHIFT_RIGHT] = BPF_RSH,
-		[OP_SHIFT_RIGHT_SIGNED] = BPF_ARSH,
-	};
-
 	switch (operation) {
 	case OP_DIVIDE:
+	case OP_DIVIDE_UNSIGNED:
 	case OP_MODULO:
+	case OP_REMAINDER:
 		divide(code, operation);
 		break;
 	case OP_SHIFT_LEFT:
@@ -147,7 +145,8 @@ static void operate(struct assembler *code, enum value_operation operation)
 		emit_alu_number(code, BPF_XOR, R0, 1);
 		break;
 	case OP_LESS:
-		compare(code, true);
+	case OP_BELOW:
+		compare(code, operation == OP_LESS);
 		emit_alu(code, BPF_MOV, R0, R2);
 		break;
 	case OP_WITHIN:
@@ -263,6 +262,15 @@ static bool context(const struct emitter *emitter, enum value_context which, uns
 		emit_call(emitter->code, BPF_FUNC_get_smp_processor_id);
 		return true;
 	}
+	if (which == CONTEXT_THREAD_ID || which == CONTEXT_PROCESS_ID) {
+		emit_call(emitter->code, BPF_FUNC_get_current_pid_tgid);
+		cut_bits(emitter->code, R0, which == CONTEXT_PROCESS_ID ? 32 : 0, 32, false);
+		return true;
+	}
+	if (which == CONTEXT_TASK) {
+		emit_call(emitter->code, BPF_FUNC_get_current_task);
+		return true;
+	}
 
 	struct task_offsets offsets = which == CONTEXT_THREAD_POINTER
 					      ? environment->task_offsets(environment->kernel)
@@ -327,13 +335,91 @@ static bool only_if(const struct emitter *emitter, const struct value *value, un
 	return true;
 }
 
+/*
+ * For each operand of a chain of `logic`, sets bit 0 of slot `depth` if that decides the chain, and
+ * bit 1 if it cannot be read.
+ */
+static bool gather_truths(const struct emitter *emitter, const struct value *value,
+			  enum value_operation logic, unsigned depth, GError **error)
+{
+	struct assembler *code = emitter->code;
+
+	if (value_is_operation(value, logic))
+		return gather_truths(emitter, value->left, logic, depth, error) &&
+		       gather_truths(emitter, value->right, logic, depth, error);
+	emit_constant(code, FAULT, 0);
+	if (!compute(emitter, value, 8, depth + 1, error))
+		return false;
+	emit_alu_number(code, BPF_XOR, R0, logic == OP_BOTH);
+	compute_truth(code, FAULT, R1);
+	emit_alu(code, BPF_OR, R0, FAULT);
+	emit_alu(code, BPF_ADD, R0, FAULT);
+	emit_load(code, 8, R1, FP, COMPUTE_SAVED((int)depth));
+	emit_alu(code, BPF_OR, R0, R1);
+	emit_store(code, 8, FP, COMPUTE_SAVED((int)depth), R0);
+	return true;
+}
+
+static bool logic(const struct emitter *emitter, const struct value *value, unsigned depth,
+		  GError **error)
+{
+	struct assembler *code = emitter->code;
+
+	emit_store(code, 8, FP, COMPUTE_SAVED((int)depth), FAULT);
+	emit_constant(code, R0, 0);
+	emit_store(code, 8, FP, COMPUTE_SAVED((int)depth + 1), R0);
+	if (!gather_truths(emitter, value, value->operation, depth + 1, error))
+		return false;
+	/* It fails if only bit 1 is set. */
+	emit_alu(code, BPF_MOV, R1, R0);
+	emit_alu_number(code, BPF_RSH, R1, 1);
+	emit_alu_number(code, BPF_AND, R0, 1);
+	emit_alu(code, BPF_OR, R1, R0);
+	emit_alu(code, BPF_XOR, R1, R0);
+	emit_load(code, 8, FAULT, FP, COMPUTE_SAVED((int)depth));
+	emit_alu(code, BPF_OR, FAULT, R1);
+	emit_alu_number(code, BPF_XOR, R0, value->operation == OP_BOTH);
+	return true;
+}
+
+static bool input(const struct emitter *emitter, const struct value *value, unsigned depth,
+		  GError **error)
+{
+	int number = ((const struct decoder *)emitter->inputs->pdata[value->number])->read;
+	const struct read *read = read_at(emitter->site, number);
+
+	if (emitter->has_record) {
+		emit_load(emitter->code, 1, R0, RECORD, record_status(emitter->site, number));
+		emit_alu(emitter->code, BPF_OR, FAULT, R0);
+		emit_load(emitter->code, 8, R0, RECORD, record_slot(number));
+		return true;
+	}
+	if (!compute(emitter, read->value, read->size, depth, error))
+		return false;
+	compute_extend(emitter->code, R0, read->size, read->is_signed);
+	return true;
+}
+
+static bool is_plain_shift(const struct value *value)
+{
+	return value->operation >= OP_SHIFT_LEFT && value->operation <= OP_SHIFT_RIGHT_SIGNED &&
+	       value->right->kind == VALUE_CONSTANT && value->right->number < 64;
+}
+
 static bool operation(const struct emitter *emitter, const struct value *value, unsigned depth,
 		      GError **error)
 {
 	if (value->operation == OP_IF)
 		return only_if(emitter, value, depth, error);
+	if (value->operation == OP_BOTH || value->operation == OP_EITHER)
+		return logic(emitter, value, depth, error);
 	if (!compute(emitter, value->left, 8, depth, error))
 		return false;
+	if (is_plain_shift(value)) {
+		emit_alu_number(emitter->code, plain[value->operation], R0,
+				(int32_t)value->right->number);
+		return true;
+	}
 	if (value->right->kind == VALUE_CONSTANT) {
 		emit_constant(emitter->code, R1, value->right->number);
 	} else if (value->right->kind == VALUE_CURSOR) {
@@ -398,6 +484,8 @@ static bool compute(const struct emitter *emitter, const struct value *value, un
 		return true;
 	case VALUE_AT_ENTRY:
 		return kept_number(emitter, value, error);
+	case VALUE_INPUT:
+		return input(emitter, value, depth, error);
 	case VALUE_LOAD:
 		if (!address_at(emitter, value->left, depth, error))
 			return false;
@@ -413,7 +501,10 @@ static bool compute(const struct emitter *emitter, const struct value *value, un
 		cut_bits(emitter->code, R0, value->number, value->size, value->is_signed);
 		return true;
 	case VALUE_PIECES:
-		return join_pieces(emitter, value->pieces, size, depth, error);
+		return join_pieces(emitter, value->pieces,
+				   value->type && value->type->size ? MIN(size, value->type->size)
+								    : size,
+				   depth, error);
 	default:
 		return fail(error, "%s",
 			    value->reason ?: "points to something that has no address");

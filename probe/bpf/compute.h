@@ -9,6 +9,7 @@
 #pragma once
 
 #include "probe/bpf/paging.h"
+#include "probe/hit/decoder.h"
 
 #define COMPUTE_BOTTOM (-512 + PAGING_STACK)
 
@@ -29,6 +30,8 @@ struct emitter {
 	const struct environment *environment;
 	const struct reader *site;
 	bool is_resident; /* all that it loads is, as for a read that `is_of_call` */
+	const GPtrArray *inputs; /* of struct decoder, for VALUE_INPUT */
+	bool has_record; /* that holds their readings; else they are read anew */
 };
 
 /* The low `size` bytes are the value's. Changes R1 to R5. The error completes "it ...". */

@@ -125,7 +125,7 @@ static void end_turns(const struct loop *loop, struct turns turns)
 	code->loop_steps = MAX(code->loop_steps, turns.steps_before + ASSEMBLER_LOOP_STEPS);
 }
 
-static void add_row(const struct loop *loop, label is_full)
+static void add_row(const struct loop *loop)
 {
 	struct assembler *code = loop->code;
 
@@ -137,6 +137,14 @@ static void add_row(const struct loop *loop, label is_full)
 	}
 	emit_alu_number(code, BPF_ADD, R1, row_size(loop->read));
 	emit_store(code, 4, RECORD, loop->slot + TABLE_SIZE, R1);
+}
+
+/* Goes to `is_full` if the table has all the rows that it has room for. */
+static void check_room(const struct loop *loop, label is_full)
+{
+	struct assembler *code = loop->code;
+
+	emit_load(code, 4, R1, RECORD, loop->slot + TABLE_SIZE);
 	emit_load(code, 4, R0, RECORD, loop->slot);
 	emit_alu(code, BPF_ADD, R1, R0);
 	emit_load(code, 4, R0, RECORD, SIZE_FIELD);
@@ -149,25 +157,35 @@ static bool emit_walk(const struct loop *loop, GError **error)
 	struct assembler *code = loop->code;
 	const struct iterator *walk = loop->read->walk;
 	label next = assembler_label(code), failed = assembler_label(code);
-	label cut = assembler_label(code), walked = assembler_label(code);
+	label cut = assembler_label(code), ended = assembler_label(code),
+	      walked = assembler_label(code);
 
 	if (!assign(loop, walk->start, error))
 		return false;
 	emit_branch_number(code, BPF_JNE, FAULT, 0, failed);
 
-	struct turns turns =
-		begin_turns(loop, loop->read->size * walk->steps_per_element + walk->spare_steps);
+	struct turns turns = begin_turns(loop, loop->read->size * walk->steps_per_element +
+						       walk->spare_steps + walk->is_uncounted);
 
 	emit_constant(code, FAULT, 0);
 	if (!assign(loop, walk->step, error))
 		return false;
 	emit_branch_number(code, BPF_JNE, FAULT, 0, failed);
 	emit_load(code, WORD, R0, RECORD, cursor_of(loop, ITERATOR_FOUND));
-	emit_branch_number(code, BPF_JEQ, R0, 0, next);
-	add_row(loop, walked);
+	emit_branch_number(code, BPF_JEQ, R0, 0, walk->is_uncounted ? ended : next);
+	/* Without a count, only one more element shows that there is more. */
+	if (walk->is_uncounted)
+		check_room(loop, cut);
+	add_row(loop);
+	if (!walk->is_uncounted)
+		check_room(loop, walked);
 	assembler_place(code, next);
 	end_turns(loop, turns);
 	emit_jump(code, cut);
+
+	assembler_place(code, ended);
+	emit_store_number(code, 1, RECORD, loop->status, 0);
+	emit_jump(code, walked);
 
 	assembler_place(code, failed);
 	emit_store_number(code, 1, RECORD, loop->status, STATUS_FAULT);

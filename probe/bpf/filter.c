@@ -1,5 +1,7 @@
 #include "probe/bpf/filter.h"
 
+#include "dwarf/values/arithmetic.h"
+
 #include <string.h>
 
 /* A longer text that still may match is left to probe. */
@@ -11,146 +13,188 @@
  */
 #define MAX_MATCHED_IN_ALL 1024
 #define INSNS_PER_CHARACTER 24
-/* Without a record, a value is computed anew for each comparison that names it. */
+/* Without a record, a value is computed anew for each test that names it. */
 #define MAX_EARLY_NODES 64
+/* A register holds the states up to this. A longer pattern counts as if it ended in a star there.
+ */
+#define LAST_STATE 63
 
 struct filter_job {
-	const struct emitter *emitter;
-	const struct test *tests;
-	bool has_record;
+	struct emitter emitter;
 	unsigned most_matched; /* of each text */
-	unsigned loops, loop_cost;
-	const label *unsure; /* NULL to go on as if the comparison held */
+	unsigned loops;
+	struct filter_cost cost;
+	const label *unsure; /* NULL to go on as if the test held */
 };
 
-/* Where to go when a comparison is true, when it is false, and when only probe can tell. */
+/* Where to go when a test is true, when it is false, when only probe can tell, and when nobody can.
+ */
 struct outcomes {
-	label yes, no, unsure;
+	label yes, no, unsure, failed;
 };
 
-size_t filter_table_words(const struct where *where)
+static bool collect_pattern(const struct value *node, const void *patterns)
 {
-	return where ? (size_t)where_comparisons(where)->len * PATTERN_BYTES : 0;
+	if (node->pattern && !g_ptr_array_find((GPtrArray *)patterns, node->pattern, NULL))
+		g_ptr_array_add((GPtrArray *)patterns, (void *)node->pattern);
+	return false;
 }
 
-void filter_fill_tables(const struct where *where, uint64_t *words)
+void filter_collect_patterns(const struct decoder *condition, GPtrArray *patterns)
 {
-	struct pattern pattern;
-
-	for (size_t i = 0; i < filter_table_words(where) / PATTERN_BYTES; i++) {
-		pattern_compile(where_comparisons(where)->pdata[i], &pattern);
-		memcpy(words + i * PATTERN_BYTES, pattern.takes, sizeof(pattern.takes));
-	}
+	value_any(condition->tree, collect_pattern, patterns);
 }
 
-static void load_number(struct assembler *code, int read)
+size_t filter_table_words(const GPtrArray *patterns)
 {
-	if (read >= 0)
-		emit_load(code, 8, R0, RECORD, record_slot(read));
-	else if (read == BUILTIN_CPU)
-		emit_load(code, 4, R0, RECORD, offsetof(struct record_header, cpu));
-	else
-		emit_load(code, 4, R0, RECORD,
-			  (int)offsetof(struct record_header, task) +
-				  (read == BUILTIN_TGID ? 4 : 0));
+	return (size_t)patterns->len * AUTOMATON_BYTES;
 }
 
-/* The same with no record to take it from. */
-static void compute_number(const struct emitter *emitter, int number, label fault)
+void filter_fill_tables(const GPtrArray *patterns, uint64_t *words)
 {
-	struct assembler *code = emitter->code;
-
-	if (number >= 0) {
-		const struct read *read = read_at(emitter->site, number);
-
-		emit_constant(code, FAULT, 0);
-		compute_value(emitter, read->value, read->size, NULL);
-		compute_extend(code, R0, read->size, read->is_signed);
-		emit_branch_number(code, BPF_JNE, FAULT, 0, fault);
-	} else if (number == BUILTIN_CPU) {
-		emit_call(code, BPF_FUNC_get_smp_processor_id);
-	} else {
-		emit_call(code, BPF_FUNC_get_current_pid_tgid);
-		if (number == BUILTIN_TID)
-			emit_alu_number(code, BPF_LSH, R0, 32);
-		emit_alu_number(code, BPF_RSH, R0, 32);
-	}
+	for (size_t i = 0; i < patterns->len; i++)
+		memcpy(words + i * AUTOMATON_BYTES,
+		       ((const struct automaton *)patterns->pdata[i])->words->takes,
+		       AUTOMATON_BYTES * sizeof(*words));
 }
 
-static void compare_number(struct assembler *code, enum relation relation, const struct test *test,
-			   struct outcomes to)
+bool filter_tests(const struct decoder *input)
 {
-	static const uint8_t conditions[][2] = {
-		[RELATION_EQUAL] = { BPF_JEQ, BPF_JEQ },
-		[RELATION_UNEQUAL] = { BPF_JNE, BPF_JNE },
-		[RELATION_AT_MOST] = { BPF_JLE, BPF_JSLE },
-		[RELATION_AT_LEAST] = { BPF_JGE, BPF_JSGE },
-		[RELATION_LESS] = { BPF_JLT, BPF_JSLT },
-		[RELATION_GREATER] = { BPF_JGT, BPF_JSGT },
-		[RELATION_SHARES_BITS] = { BPF_JSET, BPF_JSET },
-	};
+	return input->form == DECODE_NUMBER || input->form == DECODE_TEXT ||
+	       input->form == DECODE_TEXT_TO_NUL;
+}
 
-	if (test->signed_size)
-		compute_extend(code, R0, test->signed_size, true);
-	if (test->bias)
-		emit_alu_number(code, BPF_ADD, R0, (int32_t)test->bias);
-	emit_constant(code, R1, test->operand + test->bias);
-	emit_branch(code, conditions[relation][test->signed_size != 0], R0, R1, to.yes);
-	emit_jump(code, to.no);
+static bool is_not_a_reading(const struct value *node, const void *inputs)
+{
+	return node->kind == VALUE_INPUT &&
+	       ((const struct decoder *)((const GPtrArray *)inputs)->pdata[node->number])->form !=
+		       DECODE_NUMBER;
+}
+
+static bool is_of_numbers(const struct value *tree, const GPtrArray *inputs)
+{
+	return !evaluate_is_needed(tree) && !value_any(tree, is_not_a_reading, inputs);
+}
+
+/* The nodes that it takes to compute the tree without a record. */
+static unsigned weight_of(const struct reader *site, const struct value *tree,
+			  const GPtrArray *inputs)
+{
+	if (tree && tree->kind == VALUE_INPUT)
+		return read_at(site, ((const struct decoder *)inputs->pdata[tree->number])->read)
+			->value->weight;
+	return tree ? weight_of(site, tree->left, inputs) + weight_of(site, tree->right, inputs)
+		    : 0;
+}
+
+static bool is_early(const struct reader *site, const struct value *tree, const GPtrArray *inputs)
+{
+	return is_of_numbers(tree, inputs) && weight_of(site, tree, inputs) <= MAX_EARLY_NODES;
+}
+
+static bool has_early_operand(const struct reader *site, const struct value *tree,
+			      const GPtrArray *inputs)
+{
+	if (value_is_operation(tree, OP_BOTH))
+		return has_early_operand(site, tree->left, inputs) ||
+		       has_early_operand(site, tree->right, inputs);
+	return is_early(site, tree, inputs);
+}
+
+bool filter_drops_early(const struct reader *site, const struct decoder *condition)
+{
+	return has_early_operand(site, condition->tree, condition->parts);
+}
+
+bool filter_decides_early(const struct reader *site, const struct decoder *condition)
+{
+	return is_early(site, condition->tree, condition->parts);
 }
 
 /* Puts the text's address in R1 and its size in R2, and returns the most that may be looked at. */
-static unsigned find_text(const struct emitter *emitter, int number, unsigned most, label unsure)
+static unsigned find_text(const struct emitter *emitter, int number, unsigned most,
+			  struct outcomes to)
 {
 	struct assembler *code = emitter->code;
-	const struct read *read = number < 0 ? NULL : read_at(emitter->site, number);
+	const struct read *read = read_at(emitter->site, number);
 
-	if (!read || reads_is_comm(read)) {
+	if (read_is_comm(read)) {
 		emit_address(code, R1, RECORD, offsetof(struct record_header, comm));
 		emit_constant(code, R2, G_SIZEOF_MEMBER(struct record_header, comm));
 		return MIN(most, G_SIZEOF_MEMBER(struct record_header, comm));
 	}
+	emit_load(code, 1, R0, RECORD, record_status(emitter->site, number));
+	emit_branch_number(code, BPF_JEQ, R0, STATUS_FAULT, to.failed);
 	emit_load(code, 4, R1, RECORD, record_slot(number));
 	emit_load(code, 4, R2, RECORD, record_slot(number) + (int)offsetof(union slot, bytes.size));
 	emit_branch_number(code, BPF_JGT, R1,
-			   (int32_t)(emitter->environment->capacity - reads_room(read)), unsure);
+			   (int32_t)(emitter->environment->capacity - reads_room(read)), to.unsure);
 	emit_alu(code, BPF_ADD, R1, RECORD);
 	return MIN(most, reads_room(read));
 }
 
-/* R0 is the state, R3 the position, R4 the stars, and R8 the table. */
-static void match_text(struct filter_job *job, const struct comparison *comparison, int read,
-		       struct outcomes to)
+/* Where the loop over a text goes: at its NUL, at the end of what was read, and where it goes on.
+ */
+struct text_ends {
+	label whole, read, cut;
+};
+
+/* The state is in R0. */
+static void judge_state(const struct emitter *emitter, const struct automaton *pattern,
+			const struct decoder *text, struct text_ends ends, struct outcomes to)
 {
-	struct assembler *code = job->emitter->code;
-	label next = assembler_label(code), end = assembler_label(code);
-	struct pattern pattern;
+	struct assembler *code = emitter->code;
+	label matches = pattern->length > LAST_STATE ? to.unsure : to.yes;
+	uint64_t last = 1ULL << MIN(pattern->length, LAST_STATE);
 
-	if (job->loops++ >= FILTER_MAX_LOOPS) {
-		emit_jump(code, to.unsure);
-		return;
+	assembler_place(code, ends.read);
+	if (text->is_cut) {
+		emit_jump(code, ends.cut);
+	} else if (!read_is_comm(read_at(emitter->site, text->read))) {
+		emit_load(code, 1, R1, RECORD, record_status(emitter->site, text->read));
+		emit_branch_number(code, BPF_JEQ, R1, STATUS_CUT, ends.cut);
 	}
-	pattern_compile(comparison, &pattern);
+	assembler_place(code, ends.whole);
+	emit_constant(code, R1, last);
+	emit_branch(code, BPF_JSET, R0, R1, matches);
+	emit_jump(code, to.no);
+	assembler_place(code, ends.cut);
+	emit_constant(code, R1, pattern->ends_in_star ? last : 0);
+	emit_branch(code, BPF_JSET, R0, R1, matches);
+	emit_jump(code, to.unsure);
+}
 
-	label matches = pattern.is_partial ? to.unsure : pattern.is_negated ? to.no : to.yes;
-	label differs = pattern.is_negated ? to.yes : to.no;
-	unsigned most =
-		find_text(job->emitter, read,
-			  MIN(pattern.stars ? MAX_MATCHED : pattern.length + 1, job->most_matched),
-			  to.unsure);
+/* As automaton_match(). R0 is the state, R3 the position, R4 the stars, and R8 the table. */
+static void match_text(struct filter_job *job, const struct automaton *pattern,
+		       const struct decoder *text, struct outcomes to)
+{
+	const struct emitter *emitter = &job->emitter;
+	struct assembler *code = emitter->code;
+	label next = assembler_label(code);
+	struct text_ends ends = { assembler_label(code), assembler_label(code),
+				  assembler_label(code) };
+	uint64_t stars = pattern->words->stars | (uint64_t)(pattern->length > LAST_STATE)
+							 << LAST_STATE;
+	bool has_inner_star = stars & ((1ULL << MIN(pattern->length, LAST_STATE)) - 1);
+	unsigned most = find_text(
+		emitter, text->read,
+		MIN(has_inner_star ? MAX_MATCHED : pattern->length + 1, job->most_matched), to);
+	guint table = 0;
 
-	emit_map_value(code, R8, job->emitter->environment->globals,
-		       sizeof(struct globals) + comparison->position * sizeof(pattern.takes));
-	emit_constant(code, R4, pattern.stars);
+	g_ptr_array_find(emitter->environment->patterns, pattern, &table);
+	emit_map_value(code, R8, emitter->environment->globals,
+		       sizeof(struct globals) + table * sizeof(pattern->words->takes));
+	emit_constant(code, R4, stars);
 	emit_constant(code, R0, 1);
 	emit_constant(code, R3, 0);
 	assembler_place(code, next);
-	emit_branch(code, BPF_JGE, R3, R2, end);
-	emit_branch_number(code, BPF_JGE, R3, (int32_t)most, to.unsure);
+	emit_branch(code, BPF_JGE, R3, R2, ends.read);
+	emit_branch_number(code, BPF_JGE, R3, (int32_t)most, ends.cut);
 	emit_alu(code, BPF_MOV, R5, R1);
 	emit_alu(code, BPF_ADD, R5, R3);
 	emit_load(code, 1, R5, R5, 0);
-	emit_branch_number(code, BPF_JEQ, R5, 0, end);
+	if (text->form == DECODE_TEXT_TO_NUL || read_is_comm(read_at(emitter->site, text->read)))
+		emit_branch_number(code, BPF_JEQ, R5, 0, ends.whole);
 	emit_alu_number(code, BPF_LSH, R5, 3);
 	emit_alu(code, BPF_ADD, R5, R8);
 	emit_load(code, 8, R5, R5, 0);
@@ -158,94 +202,100 @@ static void match_text(struct filter_job *job, const struct comparison *comparis
 	emit_alu_number(code, BPF_LSH, R5, 1);
 	emit_alu(code, BPF_AND, R0, R4);
 	emit_alu(code, BPF_OR, R0, R5);
-	emit_branch_number(code, BPF_JEQ, R0, 0, differs);
+	emit_branch_number(code, BPF_JEQ, R0, 0, to.no);
 	emit_alu_number(code, BPF_ADD, R3, 1);
 	emit_jump(code, next);
-	assembler_place(code, end);
-	emit_constant(code, R1, 1ULL << pattern.length);
-	emit_branch(code, BPF_JSET, R0, R1, matches);
-	emit_jump(code, differs);
-	job->loop_cost += MAX(most * INSNS_PER_CHARACTER, FILTER_LOOP_STEPS);
+	judge_state(emitter, pattern, text, ends, to);
+	job->cost.loop_steps += MAX(most * INSNS_PER_CHARACTER, FILTER_LOOP_STEPS);
+}
+
+/* Most tests have a constant on one side, and then end in one branch. */
+static void test_number(struct filter_job *job, const struct value *test, struct outcomes to)
+{
+	struct assembler *code = job->emitter.code;
+	const struct value *number = test;
+	enum bpf_register left = R0, right = R1;
+	unsigned condition = value_is_operation(test, OP_EQUAL) ? BPF_JEQ : 0;
+	uint64_t bound = 0;
+
+	if (value_is_operation(test, OP_LESS) || value_is_operation(test, OP_BELOW))
+		condition = test->operation == OP_LESS ? BPF_JSLT : BPF_JLT;
+	if (condition && test->right->kind == VALUE_CONSTANT) {
+		number = test->left;
+		bound = test->right->number;
+	} else if (condition && test->left->kind == VALUE_CONSTANT) {
+		number = test->right;
+		bound = test->left->number;
+		left = R1;
+		right = R0;
+	} else {
+		condition = BPF_JNE;
+	}
+	emit_constant(code, FAULT, 0);
+	job->cost.has_failed |= !compute_value(&job->emitter, number, sizeof(uint64_t), NULL);
+	emit_branch_number(code, BPF_JNE, FAULT, 0, to.failed);
+	emit_constant(code, R1, bound);
+	emit_branch(code, condition, left, right, to.yes);
+	emit_jump(code, to.no);
 }
 
 /* What could not be read is neither true nor false, so it fails with or without a `!`. */
-static void emit_comparison(struct filter_job *job, const struct comparison *comparison,
-			    bool is_negated, label pass, label drop)
+static void emit_test(struct filter_job *job, const struct value *test, bool is_negated, label pass,
+		      label drop)
 {
-	const struct emitter *emitter = job->emitter;
-	const struct test *test = &job->tests[comparison->position];
+	const struct emitter *emitter = &job->emitter;
 	struct outcomes to = { is_negated ? drop : pass, is_negated ? pass : drop,
-			       job->unsure ? *job->unsure : pass };
+			       job->unsure ? *job->unsure : pass, drop };
+	const struct decoder *text =
+		test->pattern ? emitter->inputs->pdata[test->left->number] : NULL;
 
-	if (test->kind == TEST_UNKNOWN || test->kind == TEST_MISSING) {
-		emit_jump(emitter->code, test->kind == TEST_UNKNOWN ? to.unsure : drop);
-		return;
-	}
-	if (job->has_record && test->read >= 0 &&
-	    !reads_is_comm(read_at(emitter->site, test->read))) {
-		emit_load(emitter->code, 1, R0, RECORD, record_status(emitter->site, test->read));
-		emit_branch_number(emitter->code, BPF_JEQ, R0, STATUS_FAULT, drop);
-	}
-	if (test->kind == TEST_TEXT) {
-		match_text(job, comparison, test->read, to);
-		return;
-	}
-	if (job->has_record)
-		load_number(emitter->code, test->read);
+	if (emitter->has_record ? is_of_numbers(test, emitter->inputs)
+				: is_early(emitter->site, test, emitter->inputs))
+		test_number(job, test, to);
+	else if (emitter->has_record && text && text->form != DECODE_NUMBER && filter_tests(text) &&
+		 job->loops++ < FILTER_MAX_LOOPS)
+		match_text(job, test->pattern, text, to);
 	else
-		compute_number(emitter, test->read, drop);
-	compare_number(emitter->code, comparison->relation, test, to);
+		emit_jump(emitter->code, to.unsure);
 }
 
-static void emit_node(struct filter_job *job, const struct where_node *node, bool is_negated,
-		      label pass, label drop)
+static void emit_node(struct filter_job *job, const struct value *node, bool is_negated, label pass,
+		      label drop)
 {
-	if (node->kind == WHERE_COMPARISON) {
-		emit_comparison(job, node->comparison, is_negated, pass, drop);
-		return;
-	}
-	if (node->kind == WHERE_NOT) {
+	if (arithmetic_is_opposite(node)) {
 		emit_node(job, node->left, !is_negated, pass, drop);
 		return;
 	}
+	if (!value_is_operation(node, OP_BOTH) && !value_is_operation(node, OP_EITHER)) {
+		emit_test(job, node, is_negated, pass, drop);
+		return;
+	}
 
-	label right = assembler_label(job->emitter->code);
-	bool needs_both = (node->kind == WHERE_AND) != is_negated;
+	label right = assembler_label(job->emitter.code);
+	bool needs_both = (node->operation == OP_BOTH) != is_negated;
 
 	emit_node(job, node->left, is_negated, needs_both ? right : pass,
 		  needs_both ? drop : right);
-	assembler_place(job->emitter->code, right);
+	assembler_place(job->emitter.code, right);
 	emit_node(job, node->right, is_negated, pass, drop);
 }
 
-bool filter_needs_record(const struct reader *site, const struct where *where,
-			 const struct test *tests)
+static unsigned count_texts(const struct value *tree)
 {
-	unsigned nodes = 0;
-
-	for (guint i = 0; i < where_comparisons(where)->len; i++) {
-		if (tests[i].kind == TEST_TEXT)
-			return true;
-		if (tests[i].kind == TEST_NUMBER && tests[i].read >= 0)
-			nodes += read_at(site, tests[i].read)->value->weight;
-	}
-	return nodes > MAX_EARLY_NODES;
+	return tree ? (tree->pattern != NULL) + count_texts(tree->left) + count_texts(tree->right)
+		    : 0;
 }
 
-unsigned filter_emit(const struct emitter *emitter, const struct where *where,
-		     const struct test *tests, label drop, const label *unsure)
+struct filter_cost filter_emit(const struct emitter *emitter, const struct decoder *condition,
+			       label drop, const label *unsure)
 {
-	unsigned texts = 0;
-
-	for (guint i = 0; i < where_comparisons(where)->len; i++)
-		texts += tests[i].kind == TEST_TEXT;
-
-	struct filter_job job = { emitter, tests, filter_needs_record(emitter->site, where, tests),
-				  MAX_MATCHED_IN_ALL / CLAMP(texts, 1, FILTER_MAX_LOOPS),
+	unsigned texts = count_texts(condition->tree);
+	struct filter_job job = { *emitter, MAX_MATCHED_IN_ALL / CLAMP(texts, 1, FILTER_MAX_LOOPS),
 				  .unsure = unsure };
 	label pass = assembler_label(emitter->code);
 
-	emit_node(&job, where_root(where), false, pass, drop);
+	job.emitter.inputs = condition->parts;
+	emit_node(&job, condition->tree, false, pass, drop);
 	assembler_place(emitter->code, pass);
-	return job.loop_cost;
+	return job.cost;
 }

@@ -1,7 +1,10 @@
-/* --where as instructions. What they cannot judge passes, since probe tests every hit again. */
+/*
+ * --where as instructions, from the tree of its decoder. `&&`, `||` and `!` become branches, so a
+ * test is made only if it can still matter. What the instructions cannot judge passes, such as a
+ * fraction or a long text, since probe evaluates the same tree for every hit that it gets.
+ */
 #pragma once
 
-#include "probe/bpf/pattern.h"
 #include "probe/bpf/reads.h"
 
 /*
@@ -12,19 +15,27 @@
 #define FILTER_MAX_LOOPS 64
 #define FILTER_LOOP_STEPS ASSEMBLER_LOOP_STEPS
 
-/* How many words of struct globals the patterns take, and those words. */
-size_t filter_table_words(const struct where *where);
-void filter_fill_tables(const struct where *where, uint64_t *words);
+/* Adds those that the condition has, and that are not there yet. */
+void filter_collect_patterns(const struct decoder *condition, GPtrArray *patterns);
+/* How many words of struct globals their tables take, and those words. */
+size_t filter_table_words(const GPtrArray *patterns);
+void filter_fill_tables(const GPtrArray *patterns, uint64_t *words);
+
+/* A few numbers need no record, so a hit that fails them is spared the buffer. */
+bool filter_drops_early(const struct reader *site, const struct decoder *condition);
+/* Whether those are all that it has. */
+bool filter_decides_early(const struct reader *site, const struct decoder *condition);
+/* Whether the instructions test this input, so that a record must have its reading by then. */
+bool filter_tests(const struct decoder *input);
+
+struct filter_cost {
+	unsigned loop_steps; /* of the verifier */
+	bool has_failed; /* some test is more than BPF can compute */
+};
 
 /*
- * `tests` has one for each comparison. If they need a record, it must have the reads and the header
- * fields that they name. A few numbers need none, so a hit that fails is spared the buffer.
- */
-bool filter_needs_record(const struct reader *site, const struct where *where,
-			 const struct test *tests);
-/*
  * Goes to `drop` unless the hit may pass. If `unsure` is given, it goes there unless the hit is
- * sure to. Returns how many instructions the verifier will walk in its loops.
+ * sure to. The emitter says whether there is a record.
  */
-unsigned filter_emit(const struct emitter *emitter, const struct where *where,
-		     const struct test *tests, label drop, const label *unsure);
+struct filter_cost filter_emit(const struct emitter *emitter, const struct decoder *condition,
+			       label drop, const label *unsure);

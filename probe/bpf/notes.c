@@ -220,7 +220,7 @@ static void watch_tail_call(const struct notes_job *job, const struct emitter *e
 void notes_emit_site(const struct notes_job *job, const struct reader *site,
 		     const struct site_notes *notes)
 {
-	struct emitter emitter = { job->code, job->environment, site, false };
+	struct emitter emitter = { job->code, job->environment, .site = site };
 
 	if (notes->condition >= 0) {
 		emit_constant(job->code, FAULT, 0);

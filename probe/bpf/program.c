@@ -13,7 +13,6 @@
 struct job {
 	struct assembler *code;
 	const struct environment *environment;
-	const struct where *where;
 	bool is_user, is_return;
 	label sum, submit, release, lost, leave;
 };
@@ -24,14 +23,10 @@ struct branch {
 };
 
 static struct job job_new(struct assembler *code, const struct environment *environment,
-			  const struct where *where, const struct program_site *site)
+			  const struct program_site *site)
 {
-	struct job job = { code,
-			   environment,
-			   where,
-			   site->reader->where.binary->kind == BINARY_USER,
-			   site->reader->where.is_return,
-			   .sum = assembler_label(code) };
+	struct job job = { code, environment, site->reader->where.binary->kind == BINARY_USER,
+			   site->reader->where.is_return, .sum = assembler_label(code) };
 
 	job.submit = assembler_label(code);
 	job.release = assembler_label(code);
@@ -173,26 +168,16 @@ static label *dispatch(const struct job *job, const GArray *sites, label unknown
 	return starts;
 }
 
-static bool has_unknown_test(const struct job *job, const struct program_site *site)
+static bool is_filtered_early(const struct program_site *site)
 {
-	for (guint i = 0; i < where_comparisons(job->where)->len; i++)
-		if (site->tests[i].kind == TEST_UNKNOWN)
-			return true;
-	return false;
-}
-
-static bool is_filtered_early(const struct job *job, const struct program_site *site)
-{
-	return site->tests && !job->environment->only_counts &&
-	       !filter_needs_record(site->reader, job->where, site->tests) &&
-	       !(site->tally && has_unknown_test(job, site));
+	return site->condition && filter_drops_early(site->reader, site->condition);
 }
 
 static void filter_site_early(const struct job *job, const struct program_site *site, label passed)
 {
-	if (is_filtered_early(job, site))
-		filter_emit(&(struct emitter){ job->code, job->environment, site->reader, false },
-			    job->where, site->tests, job->leave, NULL);
+	if (is_filtered_early(site))
+		filter_emit(&(struct emitter){ job->code, job->environment, .site = site->reader },
+			    site->condition, job->leave, NULL);
 	emit_jump(job->code, passed);
 }
 
@@ -202,7 +187,7 @@ static void filter_early(const struct job *job, const GArray *sites)
 	bool is_of_use = false;
 
 	for (guint i = 0; i < sites->len; i++)
-		is_of_use |= is_filtered_early(job, &all[i]);
+		is_of_use |= is_filtered_early(&all[i]);
 	if (!is_of_use)
 		return;
 
@@ -245,24 +230,34 @@ static void take_notes(const struct job *job, const GArray *sites)
 	assembler_place(job->code, notes.passed);
 }
 
-/* The read that a comparison looks at, or with a negative result the header; or else G_MAXINT. */
-static int tested_read(const struct program_site *site, guint comparison)
+/* Emits the reads that the filter tests, and marks them in `is_done`. */
+static void read_inputs(const struct emitter *emitter, const GPtrArray *inputs, bool *is_done)
 {
-	const struct test *test = &site->tests[comparison];
+	for (guint i = 0; i < inputs->len; i++) {
+		const struct decoder *input = inputs->pdata[i];
 
-	if (test->kind != TEST_NUMBER && test->kind != TEST_TEXT)
-		return G_MAXINT;
-	return test->read >= 0 && reads_is_comm(read_at(site->reader, test->read)) ? BUILTIN_COMM
-										   : test->read;
+		if (!filter_tests(input) || is_done[input->read])
+			continue;
+
+		const struct read *read = read_at(emitter->site, input->read);
+
+		if (read_is_comm(read))
+			record_identify_task(emitter->code);
+		is_done[input->read] = reads_emit(emitter, read, input->read, NULL);
+	}
 }
 
 /* A hit that is counted here gets no second look from probe, unless it is marked. */
-static unsigned filter_site(const struct job *job, const struct program_site *site)
+static unsigned filter_site(const struct job *job, const struct program_site *site, bool *is_done)
 {
-	struct emitter emitter = { job->code, job->environment, site->reader, false };
+	struct emitter emitter = { job->code, job->environment, site->reader, .has_record = true };
 	label unsure = assembler_label(job->code), sure = assembler_label(job->code);
-	unsigned loop_cost = filter_emit(&emitter, job->where, site->tests, job->release,
-					 site->tally ? &unsure : NULL);
+
+	read_inputs(&emitter, site->condition->parts, is_done);
+
+	unsigned loop_cost =
+		filter_emit(&emitter, site->condition, job->release, site->tally ? &unsure : NULL)
+			.loop_steps;
 
 	if (!site->tally)
 		return loop_cost;
@@ -276,10 +271,9 @@ static unsigned filter_site(const struct job *job, const struct program_site *si
 /* Returns what its loops cost the verifier. */
 static unsigned emit_site(const struct job *job, const struct program_site *site)
 {
-	struct emitter emitter = { job->code, job->environment, site->reader, false };
+	struct emitter emitter = { job->code, job->environment, .site = site->reader };
 	guint count = site->reader->reads->len;
 	g_autofree bool *is_done = g_new0(bool, count + 1);
-	bool has_task = false, is_filtered = site->tests && !is_filtered_early(job, site);
 	unsigned loop_cost = 0;
 
 	if (job->environment->only_counts) {
@@ -295,18 +289,8 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 		emit_store_number(job->code, 4, RECORD, HEADER(is_unsure), 0);
 	emit_store_number(job->code, 4, RECORD, HEADER(size),
 			  (int32_t)record_fixed_size(site->reader));
-	for (guint i = 0; is_filtered && i < where_comparisons(job->where)->len; i++) {
-		int read = tested_read(site, i);
-
-		if (read < 0 && !has_task)
-			record_identify_task(job->code);
-		has_task |= read < 0;
-		if (read >= 0 && read < (int)count && !is_done[read])
-			is_done[read] =
-				reads_emit(&emitter, read_at(site->reader, read), read, NULL);
-	}
-	if (is_filtered)
-		loop_cost = filter_site(job, site);
+	if (site->condition && !filter_decides_early(site->reader, site->condition))
+		loop_cost = filter_site(job, site, is_done);
 	for (guint i = 0; i < count; i++) {
 		const struct read *read = read_at(site->reader, (int)i);
 
@@ -465,11 +449,27 @@ unsigned program_max_insns(const struct environment *environment)
 	return ASSEMBLER_MAX_INSNS - SHARED_INSNS * widening(environment);
 }
 
-struct program_cost program_cost_of(const struct environment *environment,
-				    const struct where *where, const struct program_site *site)
+bool program_can_test(const struct environment *environment, const struct reader *site,
+		      const struct decoder *condition)
 {
 	g_auto(assembler) code = assembler_new();
-	struct job job = job_new(&code, environment, where, site);
+	struct emitter emitter = { &code, environment, .site = site };
+	label drop = assembler_label(&code);
+
+	if (filter_drops_early(site, condition) &&
+	    filter_emit(&emitter, condition, drop, NULL).has_failed)
+		return false;
+	emitter.has_record = true;
+	return !filter_emit(&emitter, condition, drop, NULL).has_failed &&
+	       assembler_length(&code, environment->blinds_constants) <=
+		       program_max_insns(environment) / 2;
+}
+
+struct program_cost program_cost_of(const struct environment *environment,
+				    const struct program_site *site)
+{
+	g_auto(assembler) code = assembler_new();
+	struct job job = job_new(&code, environment, site);
 	unsigned loop_cost = emit_site(&job, site);
 	struct notes_job notes = notes_job_of(&job);
 
@@ -482,10 +482,10 @@ struct program_cost program_cost_of(const struct environment *environment,
 }
 
 void program_emit(struct assembler *code, const struct environment *environment,
-		  const struct where *where, const GArray *sites)
+		  const GArray *sites)
 {
 	const struct program_site *all = (const void *)sites->data;
-	struct job job = job_new(code, environment, where, all);
+	struct job job = job_new(code, environment, all);
 	label failed = assembler_label(code);
 
 	emit_alu(code, BPF_MOV, CONTEXT, R1);

@@ -5,10 +5,10 @@
  *
  *     if this task is not in scope: return
  *     if sites are paired, switch as below: make or find the note of the call
- *     if --where is of a few numbers, switch as below: if it fails, return
+ *     if --where has tests of a few numbers, switch as below: if those fail, return
  *     claim a scratch buffer
  *     switch (pc & 0xfff)
- *     case 0x260: the reads that any other --where needs; if it fails, drop; the other reads
+ *     case 0x260: the reads that the rest of --where needs; if that fails, drop; the other reads
  *     ...
  *     if there is a summary, add the hit to that; or else
  *     add the header and the stack, and copy the record to the ring buffer, or count it as lost
@@ -27,7 +27,7 @@
 struct program_site {
 	const struct reader *reader;
 	uint32_t tag;
-	const struct test *tests; /* NULL unless --where speaks of it */
+	const struct decoder *condition; /* NULL unless --where is tested here */
 	struct site_notes notes;
 	const struct tally_key *tally; /* NULL unless its hits are counted here */
 	/* What the hit may show of its address, under the mask. With none it must be alone. */
@@ -45,10 +45,13 @@ unsigned program_max_insns(const struct environment *environment);
 #define PROGRAM_MAX_STEPS (FILTER_MAX_LOOPS * FILTER_LOOP_STEPS)
 
 struct program_cost program_cost_of(const struct environment *environment,
-				    const struct where *where, const struct program_site *site);
+				    const struct program_site *site);
+/* Whether a program has room for the condition, beside the reads. */
+bool program_can_test(const struct environment *environment, const struct reader *site,
+		      const struct decoder *condition);
 /* `sites` are all in one binary, and all return probes or none. Their reads have been accepted. */
 void program_emit(struct assembler *code, const struct environment *environment,
-		  const struct where *where, const GArray *sites);
+		  const GArray *sites);
 /* For sched_process_fork, whose record has the child's pid at `offset`: a child is in scope if its
  * parent is. */
 void program_emit_fork(struct assembler *code, const struct environment *environment,

@@ -9,17 +9,12 @@
 #define ADDRESS COMPUTE_SAVED(0)
 #define TOUCHED COMPUTE_SAVED(1)
 
-bool reads_is_comm(const struct read *read)
-{
-	return read->value->kind == VALUE_CONTEXT && read->value->number == CONTEXT_COMM;
-}
-
 /* One more character than is shown tells a string that goes on, and then comes its NUL. */
 unsigned reads_room(const struct read *read)
 {
 	if (read->kind == READ_EACH)
 		return each_room(read);
-	return read->kind == READ_NUMBER || reads_is_comm(read)
+	return read->kind == READ_NUMBER || read_is_comm(read)
 		       ? 0
 		       : read->size + 2 * (read->kind == READ_STRING);
 }
@@ -247,7 +242,7 @@ bool reads_emit(const struct emitter *emitter, const struct read *read, unsigned
 		return fail_as(FAILURE_UNSUPPORTED, error,
 			       "has the type %s, which only --engine=tracefs has",
 			       read->kernel_type);
-	if (reads_is_comm(read))
+	if (read_is_comm(read))
 		return true;
 	if (read->guard.is_set)
 		emit_guard(emitter, read->guard, number, done);
@@ -287,7 +282,7 @@ bool reads_unpack(const struct reader *site, const struct record *record, struct
 		const union slot *slot = (const void *)(record->data + record_slot(i));
 		uint8_t status = record->data[record_status(site, i)];
 
-		if (reads_is_comm(read))
+		if (read_is_comm(read))
 			readings[i] = (struct reading){
 				true, .bytes = { (const uint8_t *)header->comm,
 						 strnlen(header->comm, sizeof(header->comm)) }

@@ -12,5 +12,3 @@ unsigned reads_room(const struct read *read);
 bool reads_unpack(const struct reader *site, const struct record *record, struct reading *readings);
 void reads_unpack_element(const struct reader *site, int number, unsigned element,
 			  struct reading *readings);
-/* Whether it is the thread's name, which is in the header already. */
-bool reads_is_comm(const struct read *read);

@@ -104,7 +104,7 @@ struct environment {
 	unsigned most_kept; /* numbers in a note */
 	int tallies; /* a map */
 	unsigned key_size; /* of that; 0 without a summary */
-	unsigned key_builtins; /* a bit for each that it counts by: 1 << -BUILTIN_TID */
+	GPtrArray *patterns; /* those of struct automaton whose tables are in `globals` */
 	uint32_t capacity; /* of a record, without its stack */
 	/* Reading the kernel's BTF takes a while, so these wait for their first call. */
 	struct task_offsets (*task_offsets)(const struct machine *kernel);

@@ -13,13 +13,12 @@
 #define TALLY(field) ((int)offsetof(struct tally, field))
 #define NEW_TALLY COMPUTE_SAVED(4)
 
-/* `comm` is there only if it is asked for. */
+#define COMM_SIZE G_SIZEOF_MEMBER(struct record_header, comm)
+
 struct key_head {
 	uint32_t tag;
 	uint8_t bucket, generation;
 	uint16_t cpu;
-	uint32_t tid, tgid;
-	char comm[16];
 };
 
 /* A number follows, or MAX_TEXT bytes at most. */
@@ -27,19 +26,10 @@ struct key_part {
 	uint32_t status, size;
 };
 
-static bool has_builtin(const struct environment *environment, enum builtin builtin)
-{
-	return environment->key_builtins & 1U << -builtin;
-}
-
-static unsigned head_size(const struct environment *environment)
-{
-	return has_builtin(environment, BUILTIN_COMM) ? sizeof(struct key_head)
-						      : offsetof(struct key_head, comm);
-}
-
 static unsigned room_for(const struct read *read)
 {
+	if (read_is_comm(read))
+		return COMM_SIZE;
 	return read->kind == READ_NUMBER ? sizeof(uint64_t) : (MIN(read->size, MAX_TEXT) + 7) & ~7U;
 }
 
@@ -49,17 +39,15 @@ static const struct read *read_of(const struct reader *site, const struct tally_
 	return read_at(site, g_array_index(key->reads, int, part));
 }
 
-unsigned summing_key_size(const struct environment *environment, const struct reader *site,
-			  const struct tally_key *key)
+unsigned summing_key_size(const struct reader *site, const struct tally_key *key)
 {
-	unsigned size = head_size(environment);
+	unsigned size = sizeof(struct key_head);
 
 	for (guint i = 0; i < key->reads->len && size <= MAX_KEY; i++) {
 		const struct read *read = read_of(site, key, i);
 
-		if ((read->kind != READ_NUMBER && read->kind != READ_BYTES &&
-		     read->kind != READ_STRING) ||
-		    reads_is_comm(read))
+		if (read->kind != READ_NUMBER && read->kind != READ_BYTES &&
+		    read->kind != READ_STRING)
 			return 0;
 		size += sizeof(struct key_part) + room_for(read);
 	}
@@ -78,6 +66,12 @@ static void copy_read(const struct emitter *emitter, int number, int at, label r
 	const struct read *read = read_at(emitter->site, number);
 	label done = assembler_label(code);
 
+	if (read_is_comm(read)) {
+		emit_address(code, R1, R8, at + (int)sizeof(struct key_part));
+		emit_constant(code, R2, COMM_SIZE);
+		emit_call(code, BPF_FUNC_get_current_comm);
+		return;
+	}
 	emit_load(code, 1, R0, RECORD, record_status(emitter->site, number));
 	emit_store(code, 4, R8, at + (int)offsetof(struct key_part, status), R0);
 	emit_branch_number(code, BPF_JEQ, R0, STATUS_FAULT, done);
@@ -129,7 +123,7 @@ void summing_emit_key(const struct emitter *emitter, const struct tally_key *key
 		      label record)
 {
 	struct assembler *code = emitter->code;
-	int at = (int)head_size(emitter->environment);
+	int at = (int)sizeof(struct key_head);
 
 	emit_load(code, 4, R0, RECORD, HEADER(is_unsure));
 	emit_branch_number(code, BPF_JNE, R0, 0, record);
@@ -170,14 +164,8 @@ static void copy_header(struct assembler *code, unsigned size, int from, size_t 
 static void finish_key(struct assembler *code, const struct environment *environment)
 {
 	copy_header(code, 4, HEADER(tag), offsetof(struct key_head, tag));
-	if (has_builtin(environment, BUILTIN_CPU) || !environment->can_sleep)
+	if (!environment->can_sleep)
 		copy_header(code, 2, HEADER(cpu), offsetof(struct key_head, cpu));
-	if (has_builtin(environment, BUILTIN_TID))
-		copy_header(code, 4, HEADER(task), offsetof(struct key_head, tid));
-	if (has_builtin(environment, BUILTIN_TGID))
-		copy_header(code, 4, HEADER(task) + 4, offsetof(struct key_head, tgid));
-	for (int at = 0; has_builtin(environment, BUILTIN_COMM) && at < 16; at += 8)
-		copy_header(code, 8, HEADER(comm) + at, offsetof(struct key_head, comm) + at);
 }
 
 /* An addition that fetches is also a barrier, which x86 does not need. */
@@ -253,8 +241,6 @@ void summing_emit_add(struct assembler *code, const struct environment *environm
 	label failed = assembler_label(code);
 
 	finish_bucket(code);
-	if (environment->key_builtins)
-		record_identify_task(code);
 	finish_key(code, environment);
 	load_generation(code, environment);
 	emit_store(code, 1, R8, offsetof(struct key_head, generation), R0);
@@ -306,15 +292,11 @@ void summing_collect(const struct environment *environment, volatile struct glob
 	for (guint i = 0; i < keys->len; i++) {
 		const uint8_t *key =
 			(const uint8_t *)keys->data + (size_t)i * environment->key_size;
-		struct key_head head = { 0 };
+		struct key_head head;
 
-		memcpy(&head, key, head_size(environment));
+		memcpy(&head, key, sizeof(head));
 
-		struct summed summed = { head.tag, head.bucket, key,
-					 .record = { .cpu = head.cpu,
-						     .pid = (int)head.tid,
-						     .tgid = (int)head.tgid,
-						     .comm = head.comm } };
+		struct summed summed = { head.tag, head.bucket, .key = key };
 
 		if (!bpf_map_lookup_elem(environment->tallies, key, &summed.tally) &&
 		    summed.tally.count && take)
@@ -323,11 +305,10 @@ void summing_collect(const struct environment *environment, volatile struct glob
 	}
 }
 
-void summing_unpack(const struct environment *environment, const struct reader *site,
-		    const struct tally_key *key, const struct summed *summed,
-		    struct reading *readings)
+void summing_unpack(const struct reader *site, const struct tally_key *key,
+		    const struct summed *summed, struct reading *readings)
 {
-	const uint8_t *at = summed->key + head_size(environment);
+	const uint8_t *at = summed->key + sizeof(struct key_head);
 
 	memset(readings, 0, site->reads->len * sizeof(*readings));
 	for (guint i = 0; i < key->reads->len; i++) {
@@ -340,6 +321,8 @@ void summing_unpack(const struct environment *environment, const struct reader *
 					     .bytes = { at, part.size } };
 		if (read_of(site, key, i)->kind == READ_NUMBER)
 			memcpy(&reading->number, at, sizeof(reading->number));
+		if (read_is_comm(read_of(site, key, i)))
+			reading->bytes.size = strnlen((const char *)at, COMM_SIZE);
 		at += room_for(read_of(site, key, i));
 	}
 }

@@ -1,7 +1,7 @@
 /*
  * Summaries in the kernel. A hit adds to the struct tally that a hash map has for its key:
  *
- *     site, bucket, generation | the thread, CPU and name, if asked for | the reads of --by
+ *     site, bucket, generation | the reads of --by
  *
  * A hit that finds the map full, or whose text is too long for a key, is recorded like any other,
  * and probe counts it.
@@ -17,30 +17,26 @@
 #define SUMMING_MAX_KEYS 16384
 
 /* The size of the site's keys, or 0 if they would be too large. */
-unsigned summing_key_size(const struct environment *environment, const struct reader *site,
-			  const struct tally_key *key);
+unsigned summing_key_size(const struct reader *site, const struct tally_key *key);
 /* Where the key is built, from the start of a record. */
 int summing_key_offset(const struct environment *environment);
 
 /* After a site's reads. Goes on to `add`, or to `record` if the hit cannot be counted here. */
 void summing_emit_key(const struct emitter *emitter, const struct tally_key *key, label add,
 		      label record);
-/* What all the sites of a program share. The record has its task, if the key needs that. */
+/* What all the sites of a program share. */
 void summing_emit_add(struct assembler *code, const struct environment *environment, label done,
 		      label record);
 
-/* One entry of the map. Its record has no data, and a reading that is not in the key is not read.
- */
+/* One entry of the map. A reading that is not in the key is not read. */
 struct summed {
 	unsigned tag, bucket;
 	const uint8_t *key;
 	struct tally tally;
-	struct record record;
 };
 
 /* Takes out all that has been counted so far. */
 void summing_collect(const struct environment *environment, volatile struct globals *globals,
 		     void (*take)(const struct summed *summed, void *context), void *context);
-void summing_unpack(const struct environment *environment, const struct reader *site,
-		    const struct tally_key *key, const struct summed *summed,
-		    struct reading *readings);
+void summing_unpack(const struct reader *site, const struct tally_key *key,
+		    const struct summed *summed, struct reading *readings);

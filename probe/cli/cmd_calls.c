@@ -1,6 +1,7 @@
 /* --calls. */
 #include "probe/cli/commands.h"
 #include "probe/resolve/callgraph.h"
+#include "probe/trace/hidden.h"
 #include "probe/view/calls.h"
 #include "probe/view/loop.h"
 
@@ -38,17 +39,14 @@ static void report_left_out(GTree *left_out, const struct captures *captures)
 
 int cmd_calls(const struct options *options, struct targets *targets, GError **error)
 {
-	g_autoptr(where) condition =
-		options->where->len ? where_parse_all(options->where, error) : NULL;
 	g_auto(subjects) subjects = subjects_new();
 	g_autoptr(GTree) left_out = g_tree_new_full(compare_names, NULL, g_free, g_free);
 	struct trace_request request = options_trace_request(options, targets);
 	struct callgraph_request graph = { options_request(options, 0), options->also,
 					   options->depth ?: DEFAULT_DEPTH };
 
-	request.where = condition;
-	if ((options->where->len && !condition) ||
-	    !callgraph_resolve(targets, &graph, subjects.resolutions, left_out, error))
+	if (!callgraph_resolve(targets, &graph, subjects.resolutions, left_out, error) ||
+	    !hidden_resolve(&subjects, targets->query, error))
 		return EXIT_FAILURE;
 	report_verbose("probing %u functions", subjects.resolutions->len);
 
@@ -58,8 +56,8 @@ int cmd_calls(const struct options *options, struct targets *targets, GError **e
 		return EXIT_FAILURE;
 	report_left_out(left_out, tracer_captures(tracer));
 
-	g_autoptr(view) view = calls_new(&(struct calls_options){
-		options_syntax(options), graph.depth, options->errors, condition });
+	g_autoptr(view) view = calls_new(
+		&(struct calls_options){ options_syntax(options), graph.depth, options->errors });
 
 	return loop_run(tracer, view, (struct loop_limits){ .max_hits = options->max_hits }, error)
 		       ? tracer_close(tracer)

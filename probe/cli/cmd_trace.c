@@ -1,5 +1,6 @@
 /* --trace and --trace-plan. */
 #include "probe/cli/commands.h"
+#include "probe/trace/hidden.h"
 #include "probe/view/lines.h"
 #include "probe/view/loop.h"
 #include "probe/view/perfetto.h"
@@ -18,35 +19,31 @@ static bool gather(const struct options *options, struct targets *targets,
 	return subjects_check_size(subjects, targets->query, error);
 }
 
-static struct view *new_view(const struct options *options, const struct trace_request *request,
-			     const struct tracer *tracer)
+static struct view *new_view(const struct options *options, const struct tracer *tracer)
 {
 	enum syntax syntax = options_syntax(options);
-	struct view *view = request->summary		? summary_new(syntax, request->summary,
-								      tracer_captures(tracer), options->top)
-			    : syntax == SYNTAX_PERFETTO ? perfetto_new()
-							: lines_new(syntax);
+	struct view *view;
 
+	if (options_summarises(options))
+		view = summary_new(syntax, &options->query.selection, tracer_captures(tracer),
+				   options->top);
+	else
+		view = syntax == SYNTAX_PERFETTO ? perfetto_new() : lines_new(syntax);
 	view->is_pretty = options->query.is_pretty;
 	return view;
 }
 
 int cmd_trace(const struct options *options, struct targets *targets, GError **error)
 {
-	g_autoptr(where) condition =
-		options->where->len ? where_parse_all(options->where, error) : NULL;
 	g_auto(subjects) subjects = subjects_new();
 	struct trace_request request = options_trace_request(options, targets);
-	struct summary_request summary = { options->by ?: (char *[]){ NULL }, options->hist,
-					   request.with_stacks || options->max_hits };
 
-	request.where = condition;
-	request.summary = options_summarises(options) ? &summary : NULL;
-	if ((options->where->len && !condition) || !gather(options, targets, &subjects, error))
+	if (!gather(options, targets, &subjects, error) ||
+	    !hidden_resolve(&subjects, targets->query, error))
 		return EXIT_FAILURE;
 
 	g_autoptr(tracer) tracer = tracer_open(&subjects, &request, error);
-	g_autoptr(view) view = tracer ? new_view(options, &request, tracer) : NULL;
+	g_autoptr(view) view = tracer ? new_view(options, tracer) : NULL;
 
 	if (!tracer ||
 	    !loop_run(tracer, view, (struct loop_limits){ options->max_hits, options->interval },

@@ -4,9 +4,9 @@
 #include "dwarf/vars/variable.h"
 #include "probe/base/json.h"
 #include "probe/cli/commands.h"
-#include "probe/resolve/field.h"
 #include "probe/resolve/locate.h"
 #include "probe/spec/filter.h"
+#include "probe/typing/fetches.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -52,9 +52,9 @@ static int compare_rows(const void *first, const void *second)
 
 static bool can_record(const struct site *site, const struct value *variable, void *error)
 {
-	struct lowering where = field_lowering(site);
+	struct lowering where = fetches_lowering(site);
 	g_autoptr(value) referent =
-		field_guard(site, member_referent(site->binary->machine, variable));
+		fetches_guard(site, member_referent(site->binary->machine, variable));
 
 	return lower_any_part(&where, referent, error);
 }

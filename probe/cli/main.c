@@ -41,7 +41,10 @@ int main(int argc, char **argv)
 		g_autoptr(targets) targets = targets_new(&options.query);
 
 		report_init(options.verbosity);
-		status = commands[options.mode](&options, targets, &error);
+		status = EXIT_FAILURE;
+		if (selection_parse(&options.query.selection, options.where, options.by,
+				    options.hist, &error))
+			status = commands[options.mode](&options, targets, &error);
 		progress_end();
 	} else {
 		failure_hint(&error, "`probe --help` lists the options");

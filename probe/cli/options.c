@@ -2,7 +2,6 @@
 
 #include "dwarf/base/failure.h"
 #include "probe/cli/optiontable.h"
-#include "probe/trace/keys.h"
 
 #include <getopt.h>
 #include <string.h>
@@ -126,16 +125,20 @@ static bool read_seconds(const struct option_entry *entry, const char *text, dou
 /* It can be repeated. */
 static bool read_keys(const char *text, char ***keys, GError **error)
 {
-	g_autofree char *earlier = *keys ? g_strjoinv(",", *keys) : NULL;
-	g_autofree char *all =
-		g_strconcat(earlier ?: "", earlier ? "," : "", *text ? text : " ", NULL);
+	guint count = *keys ? g_strv_length(*keys) : 0;
 
-	g_strfreev(*keys);
-	*keys = g_strsplit(all, ",", -1);
-	for (char **key = *keys; *key; key++)
-		if (!*g_strstrip(*key))
-			return misuse(error, "--by takes names between commas, not '%s'", text);
-	return true;
+	for (const char *at = text;; at++) {
+		size_t length = lexer_span(at, ",");
+
+		*keys = g_renew(char *, *keys, count + 2);
+		(*keys)[count] = g_strstrip(g_strndup(at, length));
+		(*keys)[count + 1] = NULL;
+		if (!*(*keys)[count++])
+			return misuse(error, "--by takes keys between commas, not '%s'", text);
+		at += length;
+		if (!*at)
+			return true;
+	}
 }
 
 static bool read_engine(const char *text, enum engine_choice *engine, GError **error)
@@ -466,7 +469,7 @@ bool options_summarises(const struct options *options)
 
 bool options_is_by_stack(const struct options *options)
 {
-	return options->by && g_strv_contains((const char *const *)options->by, KEYS_STACK);
+	return options->by && g_strv_contains((const char *const *)options->by, SELECTION_STACK);
 }
 
 static enum purpose purpose_of(const struct options *options)
@@ -535,6 +538,7 @@ void options_clear(struct options *options)
 	g_clear_pointer(&options->where, g_ptr_array_unref);
 	g_clear_pointer(&options->also, g_ptr_array_unref);
 	g_clear_pointer(&options->by, g_strfreev);
+	selection_clear(&options->query.selection);
 	g_clear_pointer(&options->positional, g_free);
 }
 
@@ -548,17 +552,21 @@ enum syntax options_syntax(const struct options *options)
 
 struct trace_request options_trace_request(const struct options *options, struct targets *targets)
 {
-	return (struct trace_request){ .engine = options->engine,
-				       .only_counts = options->mode == MODE_COUNT,
-				       .force = options->query.force,
-				       .is_of_calls = options->mode == MODE_CALLS,
-				       .with_stacks =
-					       options->stack || options_is_by_stack(options),
-				       .command = options->command,
-				       .keeps_stdout =
-					       options->json || options->format != FORMAT_OWN,
-				       .pid = options->query.pid,
-				       .duration = options->duration,
-				       .max_rate = options->max_rate,
-				       .targets = targets };
+	return (struct trace_request){
+		.engine = options->engine,
+		.only_counts = options->mode == MODE_COUNT,
+		.force = options->query.force,
+		.is_of_calls = options->mode == MODE_CALLS,
+		.with_stacks = options->stack || options_is_by_stack(options),
+		.selection = &options->query.selection,
+		.is_summary = options_summarises(options),
+		.may_tally = options_summarises(options) && !options_is_by_stack(options) &&
+			     !options->max_hits,
+		.command = options->command,
+		.keeps_stdout = options->json || options->format != FORMAT_OWN,
+		.pid = options->query.pid,
+		.duration = options->duration,
+		.max_rate = options->max_rate,
+		.targets = targets
+	};
 }

@@ -73,5 +73,4 @@ bool options_is_by_stack(const struct options *options);
 /* Whether counts take the place of the hits. */
 bool options_summarises(const struct options *options);
 enum syntax options_syntax(const struct options *options);
-/* All but its `where`, which is yet to be parsed, and its `summary`. */
 struct trace_request options_trace_request(const struct options *options, struct targets *targets);

@@ -1,7 +1,5 @@
 #include "probe/hit/decoder.h"
 
-#include <string.h>
-
 GPtrArray *decoder_array(void)
 {
 	return g_ptr_array_new_with_free_func((GDestroyNotify)decoder_free);
@@ -13,31 +11,43 @@ void decoder_free(struct decoder *decoder)
 		return;
 	g_free(decoder->name);
 	g_clear_pointer(&decoder->tree, value_unref);
+	g_clear_pointer(&decoder->origin, value_unref);
 	g_clear_pointer(&decoder->parts, g_ptr_array_unref);
 	decoder_free(decoder->key);
 	g_free(decoder);
 }
 
-static const struct decoder *find_member(const struct decoder *whole, const char *path)
+bool decoder_any(const struct decoder *decoder,
+		 bool (*test)(const struct decoder *part, void *data), void *data)
 {
-	const struct decoder *found = NULL;
-
-	if (whole->form != DECODE_CHOICE)
-		return decoder_find(whole->parts, path);
-	for (guint i = 0; !found && i < whole->parts->len; i++)
-		found = find_member(whole->parts->pdata[i], path);
-	return found;
+	for (guint i = 0; decoder && decoder->parts && i < decoder->parts->len; i++)
+		if (decoder_any(decoder->parts->pdata[i], test, data))
+			return true;
+	return decoder && (test(decoder, data) || decoder_any(decoder->key, test, data));
 }
 
-const struct decoder *decoder_find(const GPtrArray *fields, const char *path)
+bool decoder_has_own_read(const struct decoder *decoder)
 {
-	size_t length = strcspn(path, ".");
-
-	for (guint i = 0; fields && i < fields->len; i++) {
-		const struct decoder *field = fields->pdata[i];
-
-		if (field->name && strncmp(field->name, path, length) == 0 && !field->name[length])
-			return path[length] ? find_member(field, path + length + 1) : field;
+	switch (decoder->form) {
+	case DECODE_NUMBER:
+	case DECODE_RUN:
+	case DECODE_TEXT:
+	case DECODE_TEXT_TO_NUL:
+	case DECODE_HEX_DIGITS:
+	case DECODE_DESCRIBED:
+	case DECODE_EACH:
+		return true;
+	default:
+		return false;
 	}
-	return NULL;
+}
+
+static bool has_binary(const struct decoder *part, void *unused G_GNUC_UNUSED)
+{
+	return part->binary;
+}
+
+bool decoder_names_address(const struct decoder *decoder)
+{
+	return decoder_any(decoder, has_binary, NULL);
 }

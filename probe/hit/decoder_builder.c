@@ -33,9 +33,16 @@ struct decoder *decoder_with_read(struct builder *builder, struct decoder decode
 		builder->run->needs_reads = true;
 		return decoder_refuse("lies outside the elements of the slice", error);
 	}
+	if (evaluate_is_needed(read.value) || evaluate_is_needed(read.count))
+		return decoder_refuse(
+			"is at a place that the kernel cannot compute, as that takes text, a fraction or another hit",
+			error);
 	read.guard = builder->guard;
 	read.depth = builder->walks;
-	decoder.read = read_add(builder->reader, read, error);
+	read.is_hidden = builder->decoding->is_hidden || builder->is_operand;
+	decoder.read = read_find(builder->reader, &read);
+	if (decoder.read < 0)
+		decoder.read = read_add(builder->reader, read, error);
 	return decoder.read < 0 ? NULL : decoder_new(decoder);
 }
 
@@ -44,8 +51,7 @@ static enum hit_value_kind number_kind(const struct type *type)
 {
 	if (!type->size || type->size > sizeof(uint64_t) || (type->size & (type->size - 1)))
 		return HIT_VALUE_UNAVAILABLE;
-	if (type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE ||
-	    type->display == DISPLAY_SYMBOL)
+	if (type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE)
 		return HIT_VALUE_POINTER;
 	if (type->kind == TYPE_BOOL)
 		return HIT_VALUE_BOOL;
@@ -66,28 +72,48 @@ static bool is_outside_element(const struct value *node, const void *unused G_GN
 				 node->kind != VALUE_OPERATION;
 }
 
+struct decoder *decoder_of_lent(int position, struct type *type)
+{
+	return decoder_new(
+		(struct decoder){ .form = DECODE_PARTNER, .read = position, .type = type });
+}
+
+/* An address of the probed file is named without a look at the process, which may have ended. */
+static struct decoder *add_bias(struct builder *builder, struct decoder *number)
+{
+	struct binary *binary = builder->reader->where.binary;
+
+	if (!number || number->type->display != DISPLAY_SYMBOL || !binary ||
+	    binary->kind != BINARY_USER)
+		return number;
+
+	g_autoptr(value) bias =
+		value_typed(value_address(0), type_integer(builder->machine->word_size, false));
+
+	number->binary = binary;
+	number->key = builder->run ? NULL : decoder_build_plain(builder, bias, NULL);
+	return number;
+}
+
 static struct decoder *build_number(struct builder *builder, const struct value *value,
 				    GError **error)
 {
 	struct type *type = value->type;
-	struct decoder number = { .form = DECODE_NUMBER,
-				  .kind = number_kind(type),
-				  .size = type->size,
-				  .enumeration = type->kind == TYPE_ENUM ? type : NULL,
-				  .is_duration = type->display == DISPLAY_DURATION,
-				  .is_kernel_symbol = type->display == DISPLAY_SYMBOL };
+	struct decoder number = {
+		.form = DECODE_NUMBER, .kind = number_kind(type), .size = type->size, .type = type
+	};
+	struct read read = { READ_NUMBER, value, .size = number.size,
+			     .is_signed = number.kind == HIT_VALUE_SIGNED };
 
 	if (number.kind == HIT_VALUE_UNAVAILABLE)
 		return decoder_refuse("has a type that cannot be shown", error);
+	if (evaluate_is_needed(value))
+		return add_bias(builder, decoder_build_computed(builder, number, value, error));
 	if (!builder->run || value_any(value, is_outside_element, NULL))
-		return decoder_with_read(
-			builder, number,
-			(struct read){ READ_NUMBER, value, .size = number.size,
-				       .is_signed = number.kind == HIT_VALUE_SIGNED },
-			error);
+		return add_bias(builder, decoder_with_read(builder, number, read, error));
 	number.form = DECODE_COMPUTED;
 	number.tree = value_ref(value);
-	return decoder_new(number);
+	return add_bias(builder, decoder_new(number));
 }
 
 static struct decoder *build_character(struct builder *builder, const struct value *value,
@@ -261,13 +287,6 @@ static struct decoder *build_struct(struct builder *builder, const struct value 
 	return decoder_finish(all.whole, all.first_error, error);
 }
 
-/* `unsigned char` and `uint8_t` are mostly bytes. */
-static bool is_character(const struct type *type)
-{
-	return type->is_char && type->size == 1 &&
-	       (type->is_signed || g_strcmp0(type->name, "char") == 0);
-}
-
 /* Elements that lie one after another are read at once, and told apart here. */
 static struct decoder *build_run(struct builder *builder, const struct value *array,
 				 enum decoder_form form, struct read read, GError **error)
@@ -284,7 +303,7 @@ static struct decoder *build_run(struct builder *builder, const struct value *ar
 	g_autoptr(decoder) element =
 		form == DECODE_RUN ? decoder_build(&inner, first, &cause) : NULL;
 
-	if (trial.needs_reads && read.count &&
+	if (trial.needs_reads && array->kind == VALUE_SLICE &&
 	    (builder->is_pretty || builder->reader->unpack_element || !element))
 		return decoder_build_each(builder, array, error);
 	if (cause) {
@@ -350,7 +369,7 @@ static struct decoder *build_elements(struct builder *builder, const struct valu
 	}
 	builder->depth--;
 	whole->is_cut |= whole->parts->len < count;
-	if (is_character(type_target(array->type)) && !first_error) {
+	if (type_is_character(type_target(array->type)) && !first_error) {
 		whole->kind = HIT_VALUE_TEXT;
 		whole->form = DECODE_CHARACTERS;
 	}
@@ -361,10 +380,25 @@ static struct decoder *build_array(struct builder *builder, const struct value *
 				   GError **error)
 {
 	struct type *type = type_target(array->type);
-	unsigned count = MIN(array->type->count,
-			     is_character(type) ? DECODER_MAX_CHARACTERS : DECODER_MAX_ELEMENTS);
+	unsigned count = MIN(array->type->count, type_is_character(type) ? DECODER_MAX_CHARACTERS
+									 : DECODER_MAX_ELEMENTS);
 	struct decoder *whole = NULL;
+	g_autoptr(value) length = value_constant(array->type->count);
 
+	if (array->type->display == DISPLAY_IPV6)
+		return decoder_with_read(builder,
+					 (struct decoder){ .form = DECODE_DESCRIBED,
+							   .kind = HIT_VALUE_TEXT,
+							   .type = array->type },
+					 (struct read){ READ_BYTES, array->left, .size = count,
+							.element_size = 1,
+							.in_user_memory = array->in_user_memory },
+					 error);
+	if (builder->is_operand && count < array->type->count && array->kind == VALUE_LOAD)
+		return build_run(builder, array, DECODE_TEXT_TO_NUL,
+				 (struct read){ .count = length,
+						.size = MIN(length->number, READ_MAX_BYTES) },
+				 error);
 	if (!count)
 		return decoder_refuse(
 			"is an array of no known length; name an element, or give a :TYPE[N]",
@@ -372,7 +406,7 @@ static struct decoder *build_array(struct builder *builder, const struct value *
 	if (number_kind(type) != HIT_VALUE_UNAVAILABLE && array->kind == VALUE_LOAD &&
 	    array->size >= array->type->size)
 		whole = build_run(builder, array,
-				  is_character(type) ? DECODE_TEXT_TO_NUL : DECODE_RUN,
+				  type_is_character(type) ? DECODE_TEXT_TO_NUL : DECODE_RUN,
 				  (struct read){ .size = count * type->size }, NULL);
 	whole = whole ?: build_elements(builder, array, count, error);
 	if (whole)
@@ -436,27 +470,29 @@ struct builder decoder_inner(const struct builder *builder)
 	return inner;
 }
 
-static struct builder builder_for(struct reader *reader)
+static struct builder builder_for(const struct decoding *decoding)
 {
-	const struct binary *binary = reader->where.binary;
+	const struct binary *binary = decoding->reader->where.binary;
 
-	return (struct builder){ .reader = reader,
-				 .machine = binary ? binary->machine : regs_kernel_machine() };
+	return (struct builder){ decoding, decoding->reader,
+				 binary ? binary->machine : regs_kernel_machine(),
+				 .is_pretty = decoding->is_pretty };
 }
 
-struct decoder *decoder_of(struct reader *reader, const struct value *value, GError **error)
+struct decoder *decoder_of(const struct decoding *decoding, const struct value *value,
+			   GError **error)
 {
-	struct builder builder = builder_for(reader);
+	struct builder builder = builder_for(decoding);
 
 	return decoder_build(&builder, value, error);
 }
 
-struct decoder *decoder_pretty(struct reader *reader, const struct value *value, bool is_brief,
-			       GError **error)
+struct decoder *decoder_of_condition(const struct decoding *decoding, const struct value *truth,
+				     GError **error)
 {
-	struct builder builder = builder_for(reader);
+	struct builder builder = builder_for(decoding);
 
-	builder.is_pretty = true;
-	builder.is_brief = is_brief;
-	return decoder_build(&builder, value, error);
+	return decoder_build_computed(
+		&builder, (struct decoder){ .kind = HIT_VALUE_SIGNED, .size = sizeof(int) }, truth,
+		error);
 }

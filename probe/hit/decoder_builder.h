@@ -9,9 +9,11 @@ struct run {
 };
 
 struct builder {
+	const struct decoding *decoding;
 	struct reader *reader;
 	const struct machine *machine;
-	bool is_pretty, is_brief;
+	bool is_pretty;
+	bool is_operand; /* it is tested and not shown, so as much of a text is read as can be */
 	unsigned depth, parts;
 	unsigned walks, references, nesting; /* how many of these, and of tables, lead to it */
 	struct read_guard guard;
@@ -41,3 +43,6 @@ struct decoder *decoder_build_pretty(struct builder *builder, const struct prett
 /* A slice whose elements each need reads of their own. */
 struct decoder *decoder_build_each(struct builder *builder, const struct value *slice,
 				   GError **error);
+/* `number` is a decoder of the tree, but for its form. */
+struct decoder *decoder_build_computed(struct builder *builder, struct decoder number,
+				       const struct value *tree, GError **error);

@@ -125,13 +125,6 @@ static struct read_guard guard_of(const struct pretty *choice, const struct pret
 	return guard;
 }
 
-static void mark_chosen(struct decoder *decoder)
-{
-	decoder->is_chosen = true;
-	for (guint i = 0; decoder->parts && i < decoder->parts->len; i++)
-		mark_chosen(decoder->parts->pdata[i]);
-}
-
 /* Every case is kept, however little room there is: without one, the default would pass for it. */
 static struct decoder *build_choice(struct builder *builder, const struct pretty *shown,
 				    GError **error)
@@ -150,7 +143,6 @@ static struct decoder *build_choice(struct builder *builder, const struct pretty
 
 		part->number = each->number;
 		part->is_default = each->is_default;
-		mark_chosen(part);
 		g_ptr_array_add(choice->parts, part);
 	}
 	builder->guard = outer;
@@ -159,10 +151,10 @@ static struct decoder *build_choice(struct builder *builder, const struct pretty
 
 static unsigned most_elements(const struct builder *builder)
 {
-	return builder->walks	   ? MAX_INNER_ELEMENTS
-	       : builder->is_brief ? MAX_BRIEF_ELEMENTS
-	       : builder->depth	   ? MAX_MEMBER_ELEMENTS
-				   : DECODER_MAX_ELEMENTS;
+	return builder->walks		     ? MAX_INNER_ELEMENTS
+	       : builder->decoding->is_brief ? MAX_BRIEF_ELEMENTS
+	       : builder->depth		     ? MAX_MEMBER_ELEMENTS
+					     : DECODER_MAX_ELEMENTS;
 }
 
 /* Settles for fewer elements where the engine has no room for all. */
@@ -280,6 +272,10 @@ struct decoder *decoder_build(struct builder *builder, const struct value *value
 	/* A damaged type may be its own member. */
 	if (builder->nesting > 2 * DECODER_MAX_DEPTH)
 		return new_left_out();
+	if (value->kind == VALUE_SHOWN)
+		return decoder_build_pretty(builder, pretty_in_value(value), error);
+	if (value->kind == VALUE_PARTNER)
+		return builder->decoding->lend(builder->decoding, value->earlier, error);
 	if (!builder->is_pretty || value->kind == VALUE_UNAVAILABLE)
 		return decoder_build_plain(builder, value, error);
 	if (language_is_reference(value->type))

@@ -1,13 +1,9 @@
 /* From the readings of a hit to its values. */
+#include "dwarf/lang/display.h"
 #include "probe/hit/decoder.h"
-#include "tracefs/kallsyms.h"
+#include "probe/hit/symbolic.h"
 
 #include <string.h>
-
-struct source {
-	struct reading *readings;
-	struct bytes element; /* of the run that is being read */
-};
 
 /* The hit is from this machine, so its bytes are in this machine's order. */
 static bool load(struct bytes element, uint64_t offset, uint64_t size, uint64_t *number)
@@ -20,37 +16,107 @@ static bool load(struct bytes element, uint64_t offset, uint64_t size, uint64_t 
 	return true;
 }
 
-static bool compute(const struct value *tree, struct bytes element, uint64_t *number)
-{
-	uint64_t left = 0, right = 0;
+struct computation {
+	const struct decoder *decoder;
+	const struct decoder_source *source;
+};
 
-	if (tree->left && !compute(tree->left, element, &left))
-		return false;
-	if (tree->right && (left || tree->operation != OP_IF) &&
-	    !compute(tree->right, element, &right))
-		return false;
-	if (tree->kind == VALUE_LOAD)
-		return load(element, left, tree->size, number);
-	if (tree->kind == VALUE_OPERATION)
-		return value_compute(tree->operation, left, right, number);
-	if (tree->kind != VALUE_BITS) {
-		*number = tree->number;
-		return true;
-	}
-	return value_compute(tree->is_signed ? OP_SHIFT_RIGHT_SIGNED : OP_SHIFT_RIGHT,
-			     left << (64 - tree->number - tree->size), 64 - tree->size, number);
+/* `spare` is for a value that has yet to be read. */
+static const struct hit_value *input_at(const struct computation *job, const struct value *leaf,
+					struct hit_value *spare)
+{
+	const struct decoder *input = job->decoder->parts->pdata[leaf->number];
+
+	if (job->source->inputs && input->form != DECODE_PARTNER)
+		return &g_array_index(job->source->inputs, struct hit_value, leaf->number);
+	decoder_read(input, job->source, spare);
+	return spare;
 }
 
-static bool read_bits(const struct decoder *decoder, const struct source *source, uint64_t *number)
+static enum outcome outcome_of(const struct hit_value *value)
+{
+	if (value->kind == HIT_VALUE_FAULT)
+		return OUTCOME_FAILED;
+	return value->kind == HIT_VALUE_UNAVAILABLE ? OUTCOME_UNDECIDED : OUTCOME_KNOWN;
+}
+
+/* A number that is shown by a name is that text, and any other has none. */
+static struct bytes text_of(const struct hit_value *value)
+{
+	const char *label = value->label ?: "";
+
+	if (value->text)
+		return (struct bytes){ (const uint8_t *)value->text->str, value->text->len };
+	return (struct bytes){ (const uint8_t *)label, strlen(label) };
+}
+
+static enum automaton_verdict compare_texts(const struct hit_value *first,
+					    const struct hit_value *second)
+{
+	struct bytes a = text_of(first), b = text_of(second);
+
+	if (memcmp(a.data, b.data, MIN(a.size, b.size)) != 0 ||
+	    (a.size < b.size && !first->is_cut) || (b.size < a.size && !second->is_cut))
+		return AUTOMATON_DIFFERS;
+	return first->is_cut || second->is_cut ? AUTOMATON_UNDECIDED : AUTOMATON_MATCHES;
+}
+
+static enum outcome match(const struct computation *job, const struct value *leaf, uint64_t *number)
+{
+	g_auto(hit_value) first = { 0 }, second = { 0 };
+	const struct hit_value *text = input_at(job, leaf->left, &first);
+	const struct hit_value *other = leaf->right ? input_at(job, leaf->right, &second) : text;
+	enum outcome outcome = MAX(outcome_of(text), outcome_of(other));
+
+	if (outcome != OUTCOME_KNOWN)
+		return outcome;
+
+	enum automaton_verdict verdict =
+		leaf->right ? compare_texts(text, other)
+			    : automaton_match(leaf->pattern, text_of(text), text->is_cut);
+
+	*number = verdict == AUTOMATON_MATCHES;
+	return verdict == AUTOMATON_UNDECIDED ? OUTCOME_UNDECIDED : OUTCOME_KNOWN;
+}
+
+static enum outcome evaluate_leaf(const struct value *leaf, const void *context, uint64_t *number)
+{
+	const struct computation *job = context;
+
+	if (leaf->kind == VALUE_LOAD)
+		return load(job->source->element, leaf->left->number, leaf->size, number)
+			       ? OUTCOME_KNOWN
+			       : OUTCOME_FAILED;
+	if (leaf->kind == VALUE_MATCH)
+		return match(job, leaf, number);
+
+	g_auto(hit_value) spare = { 0 };
+	const struct hit_value *input = input_at(job, leaf, &spare);
+
+	*number = input->number;
+	return outcome_of(input);
+}
+
+enum outcome decoder_evaluate(const struct decoder *decoder, const struct decoder_source *source,
+			      uint64_t *number)
 {
 	if (decoder->form == DECODE_NUMBER) {
 		*number = source->readings[decoder->read].number;
-		return source->readings[decoder->read].is_read;
+		return source->readings[decoder->read].is_read ? OUTCOME_KNOWN : OUTCOME_FAILED;
 	}
-	if (!compute(decoder->tree, source->element, number))
-		return false;
+	*number = 0;
+
+	enum outcome outcome = evaluate_tree(decoder->tree, evaluate_leaf,
+					     &(struct computation){ decoder, source }, number);
+
 	*number = read_extend(*number, decoder->size, decoder->kind == HIT_VALUE_SIGNED);
-	return true;
+	return outcome;
+}
+
+static bool read_bits(const struct decoder *decoder, const struct decoder_source *source,
+		      uint64_t *number)
+{
+	return decoder_evaluate(decoder, source, number) == OUTCOME_KNOWN;
 }
 
 static void read_real(struct hit_value *value, unsigned size)
@@ -65,26 +131,64 @@ static void read_real(struct hit_value *value, unsigned size)
 		value->real = single;
 }
 
-static bool read_number(const struct decoder *decoder, const struct source *source,
+/* Takes over `text`, which may be NULL. */
+static void set_text(struct hit_value *value, char *text)
+{
+	value->text = text ? g_string_new(text) : NULL;
+	g_free(text);
+}
+
+static void add_label(const struct decoder *decoder, const struct decoder_source *source,
+		      struct hit_value *value)
+{
+	const struct display *display = display_of(decoder->type);
+	uint64_t bias;
+
+	value->display = decoder->type->display;
+	if (decoder->type->kind == TYPE_ENUM)
+		value->label = type_enumerator(decoder->type, value->number);
+	else if (display && display->describe)
+		set_text(value, display->describe(&(struct displayed){ decoder->type,
+								       .number = value->number }));
+	else if (value->display == DISPLAY_SYMBOL && !decoder->binary)
+		value->label = symbolic_in_kernel(value->number);
+	else if (decoder->binary && decoder->key && read_bits(decoder->key, source, &bias))
+		set_text(value, symbolic_in_file(decoder->binary, value->number - bias));
+	if (decoder->binary && !value->text && source->map)
+		set_text(value, symbolic_in_process(source->map, source->process, value->number));
+	if (value->text)
+		value->label = value->text->str;
+}
+
+static bool read_number(const struct decoder *decoder, const struct decoder_source *source,
 			struct hit_value *value)
 {
-	if (!read_bits(decoder, source, &value->number))
-		return false;
+	enum outcome outcome = decoder_evaluate(decoder, source, &value->number);
+
+	if (outcome == OUTCOME_UNDECIDED)
+		value->kind = HIT_VALUE_UNAVAILABLE;
+	if (outcome != OUTCOME_KNOWN)
+		return outcome == OUTCOME_UNDECIDED;
 	value->size = decoder->size;
-	value->is_duration = decoder->is_duration;
 	if (decoder->kind == HIT_VALUE_FLOAT)
 		read_real(value, decoder->size);
-	if (decoder->enumeration)
-		value->label = type_enumerator(decoder->enumeration, value->number);
-	if (decoder->is_kernel_symbol) {
-		const struct kallsym *symbol = kallsyms_at(value->number);
-
-		value->label = symbol && symbol->address == value->number ? symbol->name : NULL;
-	}
+	if (decoder->type)
+		add_label(decoder, source, value);
 	return true;
 }
 
-static bool read_characters(const struct decoder *decoder, const struct source *source,
+static bool read_lent(const struct decoder *decoder, const struct decoder_source *source,
+		      struct hit_value *value)
+{
+	value->kind = HIT_VALUE_UNAVAILABLE;
+	if (source->lent && decoder->read < (int)source->lent->len)
+		hit_value_copy(&g_array_index(source->lent, struct hit_value, decoder->read),
+			       value);
+	value->name = decoder->name;
+	return source->lent;
+}
+
+static bool read_characters(const struct decoder *decoder, const struct decoder_source *source,
 			    struct hit_value *value)
 {
 	uint64_t byte;
@@ -115,10 +219,7 @@ static void read_text(enum decoder_form form, struct bytes bytes, struct hit_val
 		g_string_append_printf(value->text, "%02x", bytes.data[i]);
 }
 
-static void read_value(const struct decoder *decoder, const struct source *source,
-		       struct hit_value *value);
-
-static bool read_bytes(const struct decoder *decoder, const struct source *source,
+static bool read_bytes(const struct decoder *decoder, const struct decoder_source *source,
 		       struct hit_value *value)
 {
 	const struct reading *reading = &source->readings[decoder->read];
@@ -126,21 +227,29 @@ static bool read_bytes(const struct decoder *decoder, const struct source *sourc
 	if (!reading->is_read)
 		return false;
 	value->is_cut |= reading->is_cut;
+	if (decoder->form == DECODE_DESCRIBED) {
+		set_text(value, display_of(decoder->type)
+					->describe(&(struct displayed){ decoder->type,
+									.bytes = reading->bytes }));
+		return true;
+	}
 	if (decoder->form != DECODE_RUN) {
 		read_text(decoder->form, reading->bytes, value);
 		return true;
 	}
 	value->parts = hit_value_array();
-	for (size_t at = 0; at + decoder->size <= reading->bytes.size; at += decoder->size)
-		read_value(decoder->parts->pdata[0],
-			   &(struct source){ source->readings,
-					     { reading->bytes.data + at, decoder->size } },
-			   hit_value_add(value->parts, NULL));
+
+	struct decoder_source within = *source;
+
+	for (size_t at = 0; at + decoder->size <= reading->bytes.size; at += decoder->size) {
+		within.element = (struct bytes){ reading->bytes.data + at, decoder->size };
+		decoder_read(decoder->parts->pdata[0], &within, hit_value_add(value->parts, NULL));
+	}
 	return true;
 }
 
 /* Elements of which none could be read are one fault, as a run of them would be. */
-static bool read_each(const struct decoder *decoder, const struct source *source,
+static bool read_each(const struct decoder *decoder, const struct decoder_source *source,
 		      struct hit_value *value)
 {
 	const struct reading *reading = &source->readings[decoder->read];
@@ -153,14 +262,14 @@ static bool read_each(const struct decoder *decoder, const struct source *source
 
 		decoder->reader->unpack_element(decoder->reader, decoder->read, i,
 						source->readings);
-		read_value(decoder->parts->pdata[0], source, element);
+		decoder_read(decoder->parts->pdata[0], source, element);
 		any_read |= element->kind != HIT_VALUE_FAULT;
 	}
 	return reading->is_read && any_read;
 }
 
 /* A discriminant that no variant has is garbage, and so a fault. */
-static bool read_choice(const struct decoder *decoder, const struct source *source,
+static bool read_choice(const struct decoder *decoder, const struct decoder_source *source,
 			struct hit_value *value)
 {
 	const struct decoder *chosen = NULL;
@@ -176,12 +285,12 @@ static bool read_choice(const struct decoder *decoder, const struct source *sour
 	}
 	if (!chosen)
 		return false;
-	read_value(chosen, source, value);
+	decoder_read(chosen, source, value);
 	value->name = decoder->name;
 	return true;
 }
 
-static void read_joined(const struct decoder *decoder, const struct source *source,
+static void read_joined(const struct decoder *decoder, const struct decoder_source *source,
 			struct hit_value *value)
 {
 	g_autoptr(GArray) parts = hit_value_array();
@@ -191,7 +300,7 @@ static void read_joined(const struct decoder *decoder, const struct source *sour
 	     i < decoder->parts->len && value->kind == HIT_VALUE_TEXT && !value->is_cut; i++) {
 		struct hit_value *part = hit_value_add(parts, NULL);
 
-		read_value(decoder->parts->pdata[i], source, part);
+		decoder_read(decoder->parts->pdata[i], source, part);
 		value->kind = part->kind;
 		value->is_cut = part->is_cut;
 		if (part->kind == HIT_VALUE_TEXT)
@@ -199,7 +308,7 @@ static void read_joined(const struct decoder *decoder, const struct source *sour
 	}
 }
 
-static bool read_name(const struct decoder *decoder, const struct source *source,
+static bool read_name(const struct decoder *decoder, const struct decoder_source *source,
 		      struct hit_value *value)
 {
 	uint64_t number;
@@ -212,7 +321,7 @@ static bool read_name(const struct decoder *decoder, const struct source *source
 }
 
 /* An object of which nothing could be read is one fault, not one for each member. */
-static bool read_parts(const struct decoder *decoder, const struct source *source,
+static bool read_parts(const struct decoder *decoder, const struct decoder_source *source,
 		       struct hit_value *value)
 {
 	bool any_read = false, any_fault = false;
@@ -221,7 +330,7 @@ static bool read_parts(const struct decoder *decoder, const struct source *sourc
 	for (guint i = 0; i < decoder->parts->len; i++) {
 		struct hit_value *part = hit_value_add(value->parts, NULL);
 
-		read_value(decoder->parts->pdata[i], source, part);
+		decoder_read(decoder->parts->pdata[i], source, part);
 		any_fault |= part->kind == HIT_VALUE_FAULT;
 		any_read |= part->kind != HIT_VALUE_FAULT && part->kind != HIT_VALUE_UNAVAILABLE;
 		if (part->kind == HIT_VALUE_UNAVAILABLE &&
@@ -231,7 +340,7 @@ static bool read_parts(const struct decoder *decoder, const struct source *sourc
 	return any_read || !any_fault || decoder->kind == HIT_VALUE_WORD;
 }
 
-static bool read_any(const struct decoder *decoder, const struct source *source,
+static bool read_any(const struct decoder *decoder, const struct decoder_source *source,
 		     struct hit_value *value)
 {
 	switch (decoder->form) {
@@ -240,6 +349,8 @@ static bool read_any(const struct decoder *decoder, const struct source *source,
 	case DECODE_NUMBER:
 	case DECODE_COMPUTED:
 		return read_number(decoder, source, value);
+	case DECODE_PARTNER:
+		return read_lent(decoder, source, value);
 	case DECODE_PARTS:
 		return read_parts(decoder, source, value);
 	case DECODE_CHARACTERS:
@@ -258,8 +369,8 @@ static bool read_any(const struct decoder *decoder, const struct source *source,
 	}
 }
 
-static void read_value(const struct decoder *decoder, const struct source *source,
-		       struct hit_value *value)
+void decoder_read(const struct decoder *decoder, const struct decoder_source *source,
+		  struct hit_value *value)
 {
 	*value = (struct hit_value){ .kind = decoder->kind,
 				     .name = decoder->name,
@@ -270,7 +381,15 @@ static void read_value(const struct decoder *decoder, const struct source *sourc
 		value->kind = HIT_VALUE_FAULT;
 }
 
-void decoder_read(const struct decoder *decoder, struct reading *readings, struct hit_value *value)
+GArray *decoder_read_all(const GPtrArray *decoders, const struct decoder_source *source)
 {
-	read_value(decoder, &(struct source){ .readings = readings }, value);
+	GArray *values = hit_value_array();
+
+	for (guint i = 0; i < decoders->len; i++) {
+		struct hit_value *value = hit_value_add(values, NULL);
+
+		if (decoders->pdata[i])
+			decoder_read(decoders->pdata[i], source, value);
+	}
+	return values;
 }

@@ -7,10 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-static void clear_value(void *data)
+void hit_value_clear(struct hit_value *value)
 {
-	struct hit_value *value = data;
-
 	if (value->text)
 		g_string_free(value->text, TRUE);
 	if (value->parts)
@@ -21,7 +19,7 @@ GArray *hit_value_array(void)
 {
 	GArray *data = g_array_new(FALSE, TRUE, sizeof(struct hit_value));
 
-	g_array_set_clear_func(data, clear_value);
+	g_array_set_clear_func(data, (GDestroyNotify)hit_value_clear);
 	return data;
 }
 
@@ -36,6 +34,8 @@ void hit_value_copy(const struct hit_value *value, struct hit_value *copy)
 	*copy = *value;
 	copy->text =
 		value->text ? g_string_new_len(value->text->str, (gssize)value->text->len) : NULL;
+	if (value->text && value->label)
+		copy->label = copy->text->str;
 	copy->parts = value->parts ? g_array_ref(value->parts) : NULL;
 }
 
@@ -148,7 +148,7 @@ void hit_value_print(GString *out, const struct hit_value *value)
 		hit_value_escape(out, value->label, strlen(value->label));
 		return;
 	}
-	if (value->is_duration) {
+	if (value->display == DISPLAY_DURATION) {
 		hit_value_print_duration(out, value->number);
 		return;
 	}

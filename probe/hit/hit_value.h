@@ -28,13 +28,13 @@ struct hit_value {
 	const char *name; /* of a field or a member */
 	uint64_t number;
 	unsigned size; /* of the number, in bytes */
-	const char *label; /* shown in place of the number, as an enumerator is */
+	const char *label; /* shown in place of the number, as an enumerator is. It may be `text` */
 	double real;
 	bool is_single; /* a float, so it has fewer digits to show */
 	GString *text; /* any bytes */
 	GArray *parts; /* of struct hit_value */
 	bool is_cut; /* the text or array goes on */
-	bool is_duration; /* in nanoseconds */
+	enum type_display display;
 	const char *title; /* in text, before the parts; may be NULL */
 	const struct notation *notation; /* of the parts in text; NULL for that of C */
 };
@@ -44,6 +44,9 @@ GArray *hit_value_array(void);
 /* Appends one, which is valid until the next is appended. */
 struct hit_value *hit_value_add(GArray *data, const char *name);
 
+void hit_value_clear(struct hit_value *value);
+typedef struct hit_value hit_value;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(hit_value, hit_value_clear)
 /* The copy shares its parts. */
 void hit_value_copy(const struct hit_value *value, struct hit_value *copy);
 

@@ -1,6 +1,7 @@
 #include "probe/plan/cast.h"
 
 #include "dwarf/base/failure.h"
+#include "dwarf/lang/display.h"
 #include "dwarf/lang/language.h"
 #include "tracefs/fetch.h"
 
@@ -23,7 +24,9 @@ static struct type *element_type(const struct machine *machine, struct fetch_typ
 						  .size = machine->word_size,
 						  .in_user_memory = type.is_user });
 	if (type.kernel_only)
-		return displayed(machine->word_size, DISPLAY_SYMBOL);
+		return type_intern((struct type){ .kind = TYPE_POINTER,
+						  .size = machine->word_size,
+						  .display = DISPLAY_SYMBOL });
 	if (type.is_hex || type.is_char)
 		return displayed(type.size, type.is_hex ? DISPLAY_HEX : DISPLAY_TEXT);
 	return type_integer(type.size, type.is_signed);
@@ -82,6 +85,15 @@ struct value *cast_fetch(const struct machine *machine, const struct value *fetc
 
 	if (fetch->kind == VALUE_UNAVAILABLE)
 		return misfit(fetch, fetch->reason);
+	if (display_named(cast)) {
+		g_autoptr(value) word =
+			value_typed(value_ref(fetch), type_integer(machine->word_size, false));
+		g_autoptr(value) address = fetch->kind == VALUE_LOAD && display_named(cast)->size
+						   ? access_address(machine, word, word->type)
+						   : NULL;
+
+		return display_apply(display_named(cast), machine, address ?: word);
+	}
 	if (!fetch_parse_type(cast, &type, &error))
 		return misfit(fetch, "cannot take that type");
 	if (type.class == FETCH_SYMBOL_NAME || type.class == FETCH_FILE_NAME)
@@ -102,6 +114,15 @@ static bool has_bytes(struct type *type)
 	return (type->kind == TYPE_POINTER || type->kind == TYPE_ARRAY) &&
 	       (type_target(type)->kind == TYPE_INTEGER || type_target(type)->kind == TYPE_ENUM) &&
 	       type_target(type)->size == 1;
+}
+
+bool cast_has_bytes(const struct machine *machine, const struct value *variable)
+{
+	g_auto(sequence) elements = { 0 };
+
+	if (language_find_sequence(machine, variable, &elements))
+		return elements.is_text || has_bytes(elements.data->type);
+	return has_bytes(variable->type);
 }
 
 bool cast_check_string(const struct machine *machine, struct type *type, GError **error)
@@ -201,6 +222,8 @@ struct value *cast_variable(const struct machine *machine, const struct value *v
 {
 	struct fetch_type type = { 0 };
 
+	if (display_named(cast))
+		return display_apply(display_named(cast), machine, variable);
 	if (g_str_equal(cast, "hex"))
 		return as_one_text(machine, variable, DISPLAY_HEX)
 			       ?: misfit(variable,

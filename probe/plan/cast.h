@@ -13,5 +13,7 @@ struct value *cast_variable(const struct machine *machine, const struct value *v
 struct value *cast_fetch(const struct machine *machine, const struct value *fetch,
 			 const char *cast);
 
+/* Whether it is, or leads to, a sequence of bytes. */
+bool cast_has_bytes(const struct machine *machine, const struct value *variable);
 /* Whether the type leads to text that ends in a NUL. The error completes "it ...". */
 bool cast_check_string(const struct machine *machine, struct type *type, GError **error);

@@ -1,5 +1,6 @@
 #include "probe/plan/lower.h"
 
+#include "dwarf/lang/display.h"
 #include "dwarf/lang/language.h"
 #include "probe/plan/cast.h"
 #include "probe/plan/regs.h"
@@ -95,7 +96,7 @@ static char *fetch_word(const struct lowering *where, const struct value *value,
 
 static bool is_checked(const struct value *node, const void *unused G_GNUC_UNUSED)
 {
-	return node->kind == VALUE_OPERATION && node->operation == OP_CHECKED;
+	return value_is_operation(node, OP_CHECKED);
 }
 
 /* The kernel fetches an element whatever the length. A trace sees to the check afterwards. */
@@ -139,6 +140,8 @@ static const char *context_of(const struct value *value)
 {
 	if (value_any(value, is_context, &(enum value_context){ CONTEXT_CPU }))
 		return "is a per-CPU variable, and the kernel cannot fetch this CPU's copy";
+	if (value_any(value, is_context, &(enum value_context){ CONTEXT_TASK }))
+		return "needs $task, which the kernel's fetches do not have";
 	return value->kind == VALUE_CONTEXT ||
 			       value_any(value, is_context,
 					 &(enum value_context){ CONTEXT_THREAD_POINTER })
@@ -169,8 +172,13 @@ static char *fetch(const struct lowering *where, const struct value *value, unsi
 		return refuse(
 			error,
 			"is the address of a static, which the kernel cannot compute; what it points to can be recorded");
+	case VALUE_SHOWN:
+		return refuse(
+			error,
+			"is a list, a variant or a text, which the kernel has no type for; --trace shows it");
 	case VALUE_OPERATION:
 	case VALUE_BITS:
+	case VALUE_MATCH:
 		if (loads)
 			return refuse_for_bpf(
 				error,
@@ -198,7 +206,7 @@ static char *fetch(const struct lowering *where, const struct value *value, unsi
 			error,
 			"is a pointer that was optimised away; what it points to may be recorded");
 	default:
-		return refuse(error, value->reason);
+		return refuse(error, value->reason ?: "is not known at the hit");
 	}
 }
 
@@ -408,19 +416,31 @@ static bool lower_cast(const struct lowering *where, const struct value *value, 
 	return (lowered->fetch = lower_fetch(where, value, error));
 }
 
+static bool lower_any(const struct lowering *where, const struct value *value, const char *cast,
+		      struct lowered *lowered, GError **error)
+{
+	bool is_of_kernel = where->binary->kind != BINARY_USER && g_strcmp0(cast, "symbol") == 0;
+
+	if (value->kind == VALUE_UNAVAILABLE)
+		return fail(error, "%s", value->reason);
+	if (value->kind == VALUE_SLICE || value->kind == VALUE_SHOWN || value->kind == VALUE_MATCH)
+		return fetch(where, value, 0, error);
+	if (g_strcmp0(cast, "hex") == 0 || (display_named(cast) && !is_of_kernel))
+		return fail(error, "cannot be recorded as ':%s', which only --trace has", cast);
+	if (display_of(value->type) && !cast)
+		return fail(error, "cannot be recorded as ':%s', which only --trace has",
+			    display_of(value->type)->name);
+	if (cast && cast[0] && cast[1])
+		return lower_cast(where, value, cast, lowered, error);
+	return lower_as_declared(where, value, (char)(cast ? cast[0] : 0), lowered, error);
+}
+
 bool lower_value(const struct lowering *where, const struct value *value, const char *cast,
 		 struct lowered *lowered, GError **error)
 {
 	*lowered = (struct lowered){ 0 };
 
-	bool is_done = value->kind == VALUE_UNAVAILABLE ? fail(error, "%s", value->reason)
-		       : value->kind == VALUE_SLICE	? fetch(where, value, 0, error) != NULL
-		       : g_strcmp0(cast, "hex") == 0
-			       ? fail(error, "cannot be recorded as ':hex', which only --trace has")
-		       : cast && cast[0] && cast[1]
-			       ? lower_cast(where, value, cast, lowered, error)
-			       : lower_as_declared(where, value, (char)(cast ? cast[0] : 0),
-						   lowered, error);
+	bool is_done = lower_any(where, value, cast, lowered, error);
 
 	if (is_done && strlen(lowered->fetch) + 1 + strlen(lowered->type) > DEFINITION_MAX_ARG_TEXT)
 		is_done =

@@ -37,18 +37,13 @@ struct keeping {
 	GError **error;
 };
 
-static bool is_load(const struct value *node, const void *data G_GNUC_UNUSED)
-{
-	return node->kind == VALUE_LOAD;
-}
-
 bool read_touches_memory(const struct reader *reader)
 {
 	for (guint i = 0; i < reader->reads->len; i++) {
 		const struct read *read = read_at(reader, (int)i);
 
-		if (!read->is_of_call &&
-		    (read->kind != READ_NUMBER || value_any(read->value, is_load, NULL)))
+		if (!read->is_of_call && !read_is_comm(read) &&
+		    (read->kind != READ_NUMBER || value_has_kind(read->value, VALUE_LOAD)))
 			return true;
 	}
 	return false;
@@ -147,6 +142,24 @@ int read_add(struct reader *reader, struct read read, GError **error)
 	return (int)reader->reads->len - 1;
 }
 
+int read_find(const struct reader *reader, const struct read *read)
+{
+	for (int i = 0; !read->depth && read->kind != READ_EACH && i < (int)reader->reads->len;
+	     i++) {
+		const struct read *each = read_at(reader, i);
+
+		if ((read->is_hidden || each->is_hidden) && each->kind == read->kind &&
+		    each->size == read->size && !each->depth && !each->guard.is_set &&
+		    !each->is_of_call && each->is_signed == read->is_signed &&
+		    each->element_size == read->element_size &&
+		    each->in_user_memory == read->in_user_memory &&
+		    each->kernel_type == read->kernel_type &&
+		    value_equal(each->value, read->value) && value_equal(each->count, read->count))
+			return i;
+	}
+	return -1;
+}
+
 const struct read *read_at(const struct reader *reader, int number)
 {
 	return &g_array_index(reader->reads, struct read, number);
@@ -183,4 +196,30 @@ bool read_kernel_address(const struct reader *reader, uint64_t linked, uint64_t 
 		return fail(error, "is in a module, and has no symbol of its own there");
 	*address = loaded->address + linked - symbol->address;
 	return true;
+}
+
+bool read_is_comm(const struct read *read)
+{
+	return read->value->kind == VALUE_CONTEXT && read->value->number == CONTEXT_COMM;
+}
+
+enum outcome read_context(const struct record *record, const struct value *context,
+			  uint64_t *number)
+{
+	switch (context->number) {
+	case CONTEXT_TIME:
+		*number = record->time;
+		return OUTCOME_KNOWN;
+	case CONTEXT_CPU:
+		*number = record->cpu;
+		return OUTCOME_KNOWN;
+	case CONTEXT_THREAD_ID:
+		*number = record->pid;
+		return OUTCOME_KNOWN;
+	case CONTEXT_PROCESS_ID:
+		*number = record->tgid;
+		return record->tgid || !record->pid ? OUTCOME_KNOWN : OUTCOME_FAILED;
+	default:
+		return OUTCOME_FAILED;
+	}
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "dwarf/lang/iterator.h"
+#include "dwarf/values/evaluate.h"
 #include "probe/plan/lower.h"
 #include "probe/plan/plan.h"
 #include "tracefs/record.h"
@@ -35,6 +36,7 @@ struct read {
 	unsigned size, element_size;
 	bool is_signed, in_user_memory;
 	bool is_of_call; /* it only tells calls apart, by memory that is in use and so resident */
+	bool is_hidden; /* a condition or a key has asked for it first */
 	const char *kernel_type;
 	struct read_guard guard;
 	unsigned depth; /* the number of READ_EACH in whose bodies it is */
@@ -86,6 +88,8 @@ void *read_new_reader(size_t size, const struct lowering *where, const struct pl
 void read_free_reader(struct reader *reader);
 /* The number of the read, which is that of its reading; or -1. */
 int read_add(struct reader *reader, struct read read, GError **error);
+/* An earlier one that always gives the same; or -1. One of the two has to be hidden. */
+int read_find(const struct reader *reader, const struct read *read);
 const struct read *read_at(const struct reader *reader, int number);
 /* False if it needs nothing but registers, and what the thread and its call bring with them. */
 bool read_touches_memory(const struct reader *reader);
@@ -101,27 +105,8 @@ uint64_t read_extend(uint64_t number, unsigned size, bool is_signed);
 /* Where a static variable of the kernel or a module is now. The error completes "it ...". */
 bool read_kernel_address(const struct reader *reader, uint64_t linked, uint64_t *address,
 			 GError **error);
-
-/* What every hit has, besides its reads. In a test, these stand in the place of a read's number. */
-enum builtin {
-	BUILTIN_TID = -1,
-	BUILTIN_TGID = -2,
-	BUILTIN_CPU = -3,
-	BUILTIN_COMM = -4,
-};
-
-enum test_kind {
-	TEST_UNKNOWN, /* only probe can judge it */
-	TEST_MISSING, /* the site has no such field, so it is neither true nor false */
-	TEST_NUMBER,
-	TEST_TEXT,
-};
-
-/* One comparison of --where at one site, for an engine to drop hits by before it records them. */
-struct test {
-	enum test_kind kind;
-	int read;
-	uint64_t operand;
-	uint64_t bias; /* to add to both sides */
-	unsigned signed_size; /* if not 0, compare as signed numbers of this many bytes */
-};
+/* Whether it is the thread's name, which every record has. */
+bool read_is_comm(const struct read *read);
+/* A VALUE_CONTEXT, from what every record has. */
+enum outcome read_context(const struct record *record, const struct value *context,
+			  uint64_t *number);

@@ -1,5 +1,6 @@
 #include "probe/resolve/define.h"
 
+#include "dwarf/lang/display.h"
 #include "probe/plan/raw.h"
 #include "probe/resolve/grouping.h"
 #include "probe/resolve/misses.h"
@@ -22,6 +23,9 @@ static unsigned record_size(const struct event_def *def, const struct event_arg 
 static bool lower_field(const struct lowering *where, const struct field *field,
 			struct lowered *lowered, GError **error)
 {
+	if (field->fetch && display_named(field->type) && !g_str_equal(field->type, "symbol"))
+		return fail(error, "cannot be recorded as ':%s', which only --trace has",
+			    field->type);
 	if (field->fetch) {
 		*lowered = (struct lowered){ g_strdup(field->fetch), g_strdup(field->type), NULL };
 		return raw_check_loads(where, field->fetch, error);
@@ -36,7 +40,7 @@ static bool lower_field(const struct lowering *where, const struct field *field,
 static bool add_argument(const struct lowering *where, const struct field *field,
 			 struct event_def *def, struct plan *plan, GError **error)
 {
-	struct lowered lowered;
+	struct lowered lowered = { 0 };
 	bool is_lowered = lower_field(where, field, &lowered, error);
 	g_autofree char *fetch = lowered.fetch;
 	g_autofree char *type = lowered.type;

@@ -14,7 +14,7 @@ struct outcome {
 
 struct misses {
 	const struct resolution *resolution;
-	GHashTable *outcomes; /* by the argument's text */
+	GHashTable *outcomes; /* by the argument's name, or else its text */
 	GPtrArray *missed; /* those that have misses, in order */
 };
 
@@ -44,8 +44,10 @@ void misses_free(struct misses *misses)
 void misses_note(struct misses *misses, const struct resolved_site *site, const struct field *field,
 		 const char *reason)
 {
-	g_autofree char *key =
-		g_strconcat(field->is_implied ? " " : "", field->text, ":", field->type, NULL);
+	g_autofree char *key = field->name && !field->is_implied
+				       ? g_strconcat("=", field->name, NULL)
+				       : g_strconcat(field->is_implied ? " " : "", field->text, ":",
+						     field->type, NULL);
 	struct outcome *outcome = g_hash_table_lookup(misses->outcomes, key);
 
 	if (!outcome) {

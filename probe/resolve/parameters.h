@@ -1,7 +1,7 @@
 /* What --calls shows of a function's parameters, when nobody has said how. */
 #pragma once
 
-#include "probe/resolve/field.h"
+#include "probe/resolve/arguments.h"
 
 /*
  * Of struct field. Text is followed by its pointer, under the same name, which tells a null one

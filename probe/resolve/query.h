@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dwarf/sites/return_method.h"
+#include "probe/spec/selection.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -22,6 +23,7 @@ struct query {
 	enum return_method returns;
 	bool describes_sites; /* with their files and lines, which takes the line table */
 	uint64_t max_sites;
+	struct selection selection; /* its variables are needed at each site too */
 };
 
 /* A spec, or whatever else the mode takes, with the -x or -m that applies to it. */

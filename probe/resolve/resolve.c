@@ -8,11 +8,13 @@
 #include "dwarf/vars/call_identity.h"
 #include "dwarf/vars/frame.h"
 #include "dwarf/vars/go_values.h"
+#include "dwarf/vars/sdt.h"
 #include "probe/base/naming.h"
 #include "probe/plan/raw.h"
 #include "probe/resolve/pages.h"
 #include "probe/resolve/parameters.h"
 #include "probe/resolve/place.h"
+#include "probe/typing/fetches.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -23,6 +25,7 @@ static void free_site(void *data)
 
 	g_clear_pointer(&site->place, plan_site_free);
 	g_clear_pointer(&site->fields, g_ptr_array_unref);
+	g_clear_pointer(&site->marker_arguments, g_ptr_array_unref);
 	g_free(site->group);
 	g_free(site->stem);
 	g_free(site);
@@ -135,7 +138,7 @@ static struct resolved_site *place_site(const struct resolution *resolution,
 	struct resolved_site *resolved = append_site(sites, plan_site_new(def));
 
 	resolved->site = site;
-	resolved->where = field_lowering(site);
+	resolved->where = fetches_lowering(site);
 	resolved->function = located->copies.by_glob ? site->name : NULL;
 	resolved->exactness = (struct exactness){ true, g_intern_string(site->why_approximate) };
 	resolved->group = spec ? group_of(resolution, marker) : g_strdup("probe");
@@ -193,8 +196,8 @@ static void find_entry(struct resolution *resolution, struct site *site)
 	site->why_no_entry = g_intern_string(reason->message);
 }
 
-static bool pair_with_entry(struct resolution *resolution, const struct query *query,
-			    struct resolved_site *resolved, GError **error)
+bool resolve_pair(struct resolution *resolution, const struct query *query,
+		  struct resolved_site *resolved, GError **error)
 {
 	GPtrArray *entries = resolution->entries;
 
@@ -218,9 +221,10 @@ static bool add_site(struct resolution *resolution, const struct query *query, s
 {
 	const struct spec *spec = resolution->spec;
 
-	if (spec && field_needs_frame(spec))
+	if (spec && arguments_need_frame(spec, site, query))
 		frame_skip_prologue(site);
-	if (spec && spec->arguments->len && query->purpose == PURPOSE_TRACE && site->function)
+	if (spec && query->purpose == PURPOSE_TRACE && site->function &&
+	    (spec->arguments->len || query->selection.all->len))
 		find_entry(resolution, site);
 
 	struct resolved_site *resolved =
@@ -228,12 +232,18 @@ static bool add_site(struct resolution *resolution, const struct query *query, s
 
 	if (!resolved)
 		return false;
+	resolved->marker_arguments = marker ? sdt_arguments(site, marker) : NULL;
+
+	struct typing_place place = { site, resolved->marker_arguments,
+				      .warnings = resolution->located.notes,
+				      .is_for_trace = query->purpose == PURPOSE_TRACE };
+
 	resolved->fields = !spec || site_role_is_auxiliary(site->role)
 				   ? field_array()
-				   : field_list(spec, site, marker, query, error);
+				   : arguments_at(spec, &place, query, error);
 	for (guint i = 0; resolved->fields && i < resolved->fields->len; i++)
 		if (field_looks_back(resolved->fields->pdata[i]))
-			return pair_with_entry(resolution, query, resolved, error);
+			return resolve_pair(resolution, query, resolved, error);
 	return resolved->fields;
 }
 
@@ -385,7 +395,7 @@ static bool pair_from(struct resolution *resolution, const struct query *query, 
 		if (frame_is_at_entry(resolved->site))
 			return fail(error, "'%s' is nothing but a return instruction",
 				    resolved->site->name);
-		if (!pair_with_entry(resolution, query, resolved, error))
+		if (!resolve_pair(resolution, query, resolved, error))
 			return false;
 	}
 	return true;

@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "probe/resolve/field.h"
+#include "probe/plan/lower.h"
+#include "probe/resolve/arguments.h"
 #include "probe/resolve/locate.h"
 
 struct resolved_site {
@@ -16,6 +17,7 @@ struct resolved_site {
 	const char *function; /* what a glob matched; else NULL */
 	struct exactness exactness;
 	GPtrArray *fields; /* of struct field */
+	GPtrArray *marker_arguments; /* of struct variable; NULL unless it is a marker */
 	const struct resolved_site *entry; /* of its call, if it is to be paired with that */
 	struct function
 		*successor; /* under --calls: where a departure leads, if the tree shows that */
@@ -70,6 +72,10 @@ bool resolve_call_landings(struct resolution *resolution, const struct query *qu
 			   GHashTable *callers, GError **error);
 /* An event of a stored plan, or an installed one, which has been checked against `target`. */
 struct resolution *resolve_stored(struct target *target, const struct plan_event *event);
+
+/* Gives the site an `entry`, for a value that looks back to that. */
+bool resolve_pair(struct resolution *resolution, const struct query *query,
+		  struct resolved_site *resolved, GError **error);
 
 void resolve_free(struct resolution *resolution);
 typedef struct resolution resolution;

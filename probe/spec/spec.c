@@ -248,13 +248,13 @@ static bool read_event_name(const char **at, struct spec *spec, GError **error)
 static bool read_arguments(const char *at, struct spec *spec, GError **error)
 {
 	while (*(at += strspn(at, SPACES))) {
-		g_autofree char *word = g_strndup(at, argument_length(at, SPACES));
+		g_autofree char *word = g_strndup(at, lexer_span(at, SPACES));
 		struct argument *argument = argument_parse(word, error);
 
 		if (!argument)
 			return false;
 		g_ptr_array_add(spec->arguments, argument);
-		if (strstr(argument->root, "$retval") && spec->part != PART_RETURN)
+		if (argument_has_result(argument) && spec->part != PART_RETURN)
 			return fail_as(
 				FAILURE_USAGE, error,
 				"$retval exists only when a function returns\nprobe FUNC%%return");

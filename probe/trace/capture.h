@@ -4,7 +4,6 @@
 #include "probe/hit/decoder.h"
 #include "probe/plan/note.h"
 #include "probe/plan/tally.h"
-#include "probe/spec/where.h"
 #include "probe/trace/subjects.h"
 
 /* What the user knows as one event: the sites of one spec that share a name. */
@@ -12,12 +11,6 @@ struct shown_event {
 	char *name;
 	struct exactness exactness;
 	bool is_incomplete; /* the kernel refused some of its sites */
-};
-
-/* Where a field's readings come from. */
-struct field_source {
-	int at_entry; /* which of the entry's fields it is, or -1 */
-	int first_read, end_read;
 };
 
 struct capture {
@@ -29,10 +22,12 @@ struct capture {
 	const struct existing *existing;
 
 	struct reader *reader;
-	GPtrArray *fields; /* of struct decoder */
-	GArray *sources; /* one for each field; empty for an event that the kernel already had */
-	bool is_filtered; /* --where speaks of its spec */
-	struct test *tests; /* for the kernel, one for each comparison; or NULL */
+	/* These are of struct decoder. */
+	GPtrArray *fields;
+	GPtrArray *lent; /* what it records for the other probe of its call */
+	GPtrArray *keys; /* as in struct hidden_fields */
+	const struct decoder *condition; /* NULL if every hit passes */
+	bool may_drop_hits; /* an engine may, if they are sure to fail that */
 	struct tally_key tally; /* without `reads` unless an engine may count its hits */
 
 	struct site_notes notes;
@@ -57,9 +52,9 @@ struct captures {
 	GError *failure; /* why it is of no use, or NULL */
 };
 
-/* Of the field that `path` names, or names a member of. NULL if that is not known. */
-const struct field_source *capture_source(const struct capture *capture, const char *path);
-/* Whether its entry records fields for it, such as text, which only probe's own notes can keep. */
-bool capture_has_entry_fields(const struct capture *capture);
+/* Whether its entry records values for it, such as text, which only probe's own notes can keep. */
+bool capture_borrows(const struct capture *capture);
+/* That of --hist, or NULL. */
+const struct decoder *capture_value(const struct capture *capture);
 /* What a site is for. A stored one is just an address. */
 enum site_role capture_role(const struct capture *capture);

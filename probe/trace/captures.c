@@ -2,20 +2,14 @@
 
 #include "dwarf/base/failure.h"
 #include "probe/base/naming.h"
-#include "probe/resolve/misses.h"
+#include "probe/trace/capture_fields.h"
 #include "probe/trace/pairing.h"
 
 #include <inttypes.h>
 
-/* Text shares out the room that numbers leave, and structs and arrays are cut to the rest. */
-enum bulk {
-	BULK_NUMBER,
-	BULK_TEXT,
-	BULK_AGGREGATE,
-};
-
 struct builder {
 	struct captures *captures;
+	GHashTable *hidden;
 	reader_maker make_reader;
 	const void *context;
 	GHashTable *taken; /* for each group, its names */
@@ -27,9 +21,9 @@ static void free_capture(void *data)
 
 	read_free_reader(capture->reader);
 	g_ptr_array_unref(capture->fields);
-	g_array_unref(capture->sources);
+	g_ptr_array_unref(capture->lent);
+	g_ptr_array_unref(capture->keys);
 	g_clear_pointer(&capture->tally.reads, g_array_unref);
-	g_free(capture->tests);
 	g_free(capture);
 }
 
@@ -69,127 +63,14 @@ static struct capture *add_capture(struct builder *builder, struct shown_event *
 	struct capture capture = { .tag = builder->captures->all->len,
 				   .event = event,
 				   .fields = g_ptr_array_new(),
-				   .sources =
-					   g_array_new(false, false, sizeof(struct field_source)),
+				   .lent = g_ptr_array_new(),
+				   .keys = g_ptr_array_new(),
 				   .notes = NOTE_NO_NOTES,
 				   .frame_pointer = -1 };
 	struct capture *added = g_memdup2(&capture, sizeof(capture));
 
 	g_ptr_array_add(builder->captures->all, added);
 	return added;
-}
-
-static enum bulk bulk_of(const struct machine *machine, const struct value *value)
-{
-	if (decoder_is_text(machine, value))
-		return BULK_TEXT;
-	return value->type->kind == TYPE_STRUCT || value->type->kind == TYPE_ARRAY ? BULK_AGGREGATE
-										   : BULK_NUMBER;
-}
-
-static char *name_of(const struct field *field, guint position)
-{
-	return g_strdup(field->name) ?: g_strdup_printf("arg%u", position + 1);
-}
-
-/* `by` is the capture whose reader is to read it. */
-static struct decoder *decode_field(struct captures *captures, const struct capture *capture,
-				    const struct capture *by, struct misses *misses, guint position,
-				    const struct value *shown)
-{
-	const struct field *field = capture->site->fields->pdata[position];
-	g_autoptr(GError) reason = NULL;
-	struct decoder *decoder = NULL;
-
-	if (shown && field->is_yet_unknown)
-		decoder = decoder_of_unknown();
-	else if (shown && field->is_pretty)
-		decoder = decoder_pretty(by->reader, shown, field->is_implied, &reason);
-	else if (shown)
-		decoder = decoder_of(by->reader, shown, &reason);
-	/* It stands for no value, so it does not show that one can be had. */
-	if (!decoder || !field->is_yet_unknown)
-		misses_note(misses, capture->site, field, reason ? reason->message : NULL);
-	captures->unsupported += g_error_matches(reason, FAILURE, FAILURE_UNSUPPORTED);
-	if (!decoder)
-		return NULL;
-	g_ptr_array_add(captures->decoders, decoder);
-	if (decoder->is_cut && by->reader->is_full) {
-		captures->unsupported++;
-		plan_add_warning(
-			captures->warnings,
-			g_strdup_printf(
-				"only the start of '%s' fits in one probe\nname the members that you need",
-				field->text));
-	}
-	decoder->name = name_of(field, position);
-	decoder->is_bare_word =
-		!field->type &&
-		(field->fetch ||
-		 (field->is_bare_result && shown->type == type_integer(decoder->size, false)));
-	return decoder;
-}
-
-/* All the sites that are paired with one entry have the same fields of it. */
-static struct decoder *decode_at_entry(struct captures *captures, const struct capture *capture,
-				       struct misses *misses, guint position,
-				       const struct value *shown, struct field_source *source)
-{
-	struct capture *entry = capture->entry;
-	g_autofree char *name = name_of(capture->site->fields->pdata[position], position);
-
-	for (source->at_entry = 0; source->at_entry < (int)entry->fields->len; source->at_entry++) {
-		struct decoder *known = entry->fields->pdata[source->at_entry];
-
-		if (g_str_equal(known->name, name))
-			return known;
-	}
-	entry->reader->texts_left = capture->reader->texts_left;
-
-	struct decoder *decoder = decode_field(captures, capture, entry, misses, position, shown);
-
-	if (decoder)
-		g_ptr_array_add(entry->fields, decoder);
-	return decoder;
-}
-
-static void decode_fields(struct captures *captures, struct capture *capture, struct misses *misses)
-{
-	const GPtrArray *fields = capture->site->fields;
-	const struct machine *machine = capture->site->where.binary->machine;
-	g_autofree struct value **shown = g_new0(struct value *, fields->len);
-	g_autofree struct decoder **made = g_new0(struct decoder *, fields->len);
-	g_autofree struct field_source *sources = g_new(struct field_source, fields->len);
-	g_autofree enum bulk *bulks = g_new0(enum bulk, fields->len);
-
-	for (guint i = 0; i < fields->len; i++) {
-		const struct field *field = fields->pdata[i];
-
-		shown[i] = field->problem ? NULL : field_shown(field, machine);
-		bulks[i] = shown[i] ? bulk_of(machine, shown[i]) : BULK_NUMBER;
-		capture->reader->texts_left += bulks[i] == BULK_TEXT;
-	}
-	for (enum bulk bulk = BULK_NUMBER; bulk <= BULK_AGGREGATE; bulk++)
-		for (guint i = 0; i < fields->len; i++) {
-			if (bulks[i] != bulk)
-				continue;
-			sources[i] =
-				(struct field_source){ -1, (int)capture->reader->reads->len, 0 };
-			made[i] = ((const struct field *)fields->pdata[i])->is_at_entry
-					  ? decode_at_entry(captures, capture, misses, i, shown[i],
-							    &sources[i])
-					  : decode_field(captures, capture, capture, misses, i,
-							 shown[i]);
-			sources[i].end_read = (int)capture->reader->reads->len;
-			capture->reader->texts_left -= bulk == BULK_TEXT;
-			g_clear_pointer(&shown[i], value_unref);
-		}
-	for (guint i = 0; i < fields->len; i++) {
-		if (!made[i])
-			continue;
-		g_ptr_array_add(capture->fields, made[i]);
-		g_array_append_val(capture->sources, sources[i]);
-	}
 }
 
 static struct capture *add_site(struct builder *builder, const struct resolution *resolution,
@@ -210,7 +91,7 @@ static struct capture *add_entry(struct builder *builder, const struct resolutio
 	struct capture *entry = add_site(builder, resolution, site, event);
 
 	pairing_begin(entry);
-	decode_fields(builder->captures, entry, misses);
+	capture_fields_add(builder->captures, entry, NULL, misses);
 	return entry;
 }
 
@@ -241,7 +122,8 @@ static void add_resolution(struct builder *builder, const struct resolution *res
 		struct capture *capture = add_site(builder, resolution, site, event);
 
 		pairing_join(capture, entry);
-		decode_fields(captures, capture, misses);
+		capture_fields_add(captures, capture, g_hash_table_lookup(builder->hidden, site),
+				   misses);
 	}
 	if (!g_hash_table_size(entries) && resolution->entries->len) {
 		const struct resolved_site *lone = resolution->entries->pdata[0];
@@ -250,6 +132,12 @@ static void add_resolution(struct builder *builder, const struct resolution *res
 			  g_hash_table_lookup(events, lone->stem)
 				  ?: add_event(builder, lone->group, lone->stem, lone->exactness),
 			  misses);
+	}
+	for (guint i = first; resolution->call && i < captures->all->len; i++) {
+		struct capture *each = captures->all->pdata[i];
+
+		capture_fields_add_to_call(captures, each,
+					   g_hash_table_lookup(builder->hidden, each->site));
 	}
 	pairing_finish(captures->all, first, captures->failure ? NULL : &captures->failure);
 	/* --calls shows of each function what there is. */
@@ -266,7 +154,7 @@ struct captures *captures_new(const struct subjects *subjects, reader_maker make
 				     .warnings = g_ptr_array_new_with_free_func(g_free) };
 	g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
 							    (GDestroyNotify)g_hash_table_unref);
-	struct builder builder = { &captures, make_reader, context, taken };
+	struct builder builder = { &captures, subjects->hidden, make_reader, context, taken };
 
 	for (guint i = 0; i < subjects->resolutions->len; i++)
 		add_resolution(&builder, subjects->resolutions->pdata[i]);
@@ -276,8 +164,9 @@ struct captures *captures_new(const struct subjects *subjects, reader_maker make
 			&builder, add_event(&builder, event->group, event->name, event->exactness));
 
 		capture->existing = event;
-		capture->reader = existing_reader(event, capture->fields);
-		g_ptr_array_extend(captures.decoders, capture->fields, NULL, NULL);
+		capture->reader = existing_reader(event);
+		capture_fields_add(&captures, capture, g_hash_table_lookup(subjects->hidden, event),
+				   NULL);
 	}
 	return g_memdup2(&captures, sizeof(captures));
 }

@@ -7,10 +7,9 @@
 #include "probe/bpf/loader.h"
 #include "probe/bpf/paging.h"
 #include "probe/install/pager.h"
+#include "probe/trace/capture_fields.h"
 #include "probe/trace/captures.h"
-#include "probe/trace/condition.h"
 #include "probe/trace/fetcher.h"
-#include "probe/trace/keys.h"
 
 static struct reader *new_fetcher(const struct resolved_site *site, unsigned tag,
 				  const void *request)
@@ -230,13 +229,7 @@ bool choice_make(struct choice *choice, const struct subjects *subjects,
 	if (!check_pagers(choice, request, bpf, error))
 		return false;
 	choice->captures->are_noted_in_kernel = bpf;
-	if (request->where &&
-	    !(request->is_of_calls ? condition_check_calls(request->where, choice->captures, error)
-				   : condition_bind(request->where, choice->captures, error)))
-		return false;
-	if (request->summary && !keys_bind(request->summary, choice->captures,
-					   &choice->environment.key_builtins, error))
-		return false;
+	capture_fields_offer(choice->captures, request->may_tally);
 	if (request->only_counts)
 		captures_share_addresses(choice->captures);
 	hand_out(choice, request, bpf);

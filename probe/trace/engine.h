@@ -17,8 +17,8 @@ struct losses {
 /* Is given hits that were counted in the kernel. Of `record`, only what they were counted by is
  * set. */
 struct tally_taker {
-	void (*take)(const struct capture *capture, const struct record *record, unsigned bucket,
-		     const struct tally *tally, void *context);
+	void (*take)(const struct capture *capture, unsigned bucket, const struct tally *tally,
+		     void *context);
 	struct reading *readings; /* which are filled in first */
 	void *context;
 };

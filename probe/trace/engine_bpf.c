@@ -52,7 +52,7 @@ static bool accept(struct reader *reader, const struct read *read, GError **erro
 	struct bpf_reader *own = (struct bpf_reader *)reader;
 	g_auto(assembler) code = assembler_new();
 
-	if (!reads_emit(&(struct emitter){ &code, own->environment, reader, false }, read, 0,
+	if (!reads_emit(&(struct emitter){ &code, own->environment, .site = reader }, read, 0,
 			error))
 		return false;
 	/* Each loop leaves half to those after it, unless it cannot be any shorter. */
@@ -101,21 +101,24 @@ static bool find_address(const struct plan_site *place, uint64_t *address)
 	return count == 1 && symbol->address;
 }
 
-static unsigned key_size_of(const struct bpf_engine *own, const struct capture *capture)
+static unsigned key_size_of(const struct capture *capture)
 {
-	return capture->tally.reads
-		       ? summing_key_size(&own->environment, capture->reader, &capture->tally)
-		       : 0;
+	return capture->tally.reads ? summing_key_size(capture->reader, &capture->tally) : 0;
 }
 
 static struct program_site site_of(const struct bpf_engine *own, const struct capture *capture)
 {
 	const struct event_def *def = capture->site->place->def;
+	bool is_tested = capture->may_drop_hits &&
+			 program_can_test(&own->environment, capture->reader, capture->condition);
 	struct program_site site = { .reader = capture->reader,
 				     .tag = capture->tag,
-				     .tests = capture->tests,
+				     .condition = is_tested ? capture->condition : NULL,
 				     .notes = capture->notes,
-				     .tally = key_size_of(own, capture) ? &capture->tally : NULL };
+				     .tally = key_size_of(capture) &&
+							      (is_tested || !capture->condition)
+						      ? &capture->tally
+						      : NULL };
 	unsigned pad = def->kind == EVENT_UPROBE ? 0 : own->environment.kernel->landing_pad_size;
 	uint64_t address;
 
@@ -148,8 +151,7 @@ static void place_site(struct bpf_engine *own, struct plan *plan, const struct c
 		       GPtrArray *alike)
 {
 	struct program_site site = site_of(own, capture);
-	struct program_cost cost =
-		program_cost_of(&own->environment, own->engine.request->where, &site);
+	struct program_cost cost = program_cost_of(&own->environment, &site);
 	struct program *program = NULL;
 
 	for (guint i = 0; !program && i < alike->len; i++)
@@ -186,8 +188,9 @@ static void define(struct engine *engine, struct plan *plan)
 			own->environment.capacity,
 			MIN(record_fixed_size(capture->reader) + reader->room, RECORD_MAX_RECORD));
 		own->environment.most_kept = MAX(own->environment.most_kept, capture->kept.count);
-		own->environment.key_size =
-			MAX(own->environment.key_size, key_size_of(own, capture));
+		own->environment.key_size = MAX(own->environment.key_size, key_size_of(capture));
+		if (capture->may_drop_hits)
+			filter_collect_patterns(capture->condition, own->environment.patterns);
 	}
 	for (guint i = 0; i < engine->captures->len; i++) {
 		const struct capture *capture = engine->captures->pdata[i];
@@ -263,9 +266,9 @@ static bool make_tables(struct bpf_engine *own, GError **error)
 
 static bool make_globals(struct bpf_engine *own, const struct session *session, GError **error)
 {
-	const struct where *where = own->engine.request->where;
-	size_t words =
-		own->environment.only_counts ? own->engine.by_tag->len : filter_table_words(where);
+	const GPtrArray *patterns = own->environment.patterns;
+	size_t words = own->environment.only_counts ? own->engine.by_tag->len
+						    : filter_table_words(patterns);
 	struct globals *globals;
 
 	own->globals_size = sizeof(*globals) + words * sizeof(uint64_t);
@@ -274,7 +277,7 @@ static bool make_globals(struct bpf_engine *own, const struct session *session, 
 		return false;
 	own->globals = globals;
 	globals->own_tgid = session_self(session);
-	filter_fill_tables(where, globals->words);
+	filter_fill_tables(patterns, globals->words);
 	return true;
 }
 
@@ -311,7 +314,7 @@ static bool load(struct bpf_engine *own, struct program *program, GError **error
 	if (own->environment.keeps_to_tasks && (def->kind != EVENT_UPROBE || def->is_return) &&
 	    !own->tasks && !follow_forks(own, error))
 		return false;
-	program_emit(&code, &own->environment, own->engine.request->where, program->sites);
+	program_emit(&code, &own->environment, program->sites);
 	report_verbose("a program of %u instructions for %u sites", code.insns->len,
 		       program->sites->len);
 	program->fd = loader_load(&code, BPF_PROG_TYPE_KPROBE,
@@ -424,10 +427,8 @@ static void take_summed(const struct summed *summed, void *context)
 	const struct collection *job = context;
 	const struct capture *capture = job->own->engine.by_tag->pdata[summed->tag];
 
-	summing_unpack(&job->own->environment, capture->reader, &capture->tally, summed,
-		       job->taker->readings);
-	job->taker->take(capture, &summed->record, summed->bucket, &summed->tally,
-			 job->taker->context);
+	summing_unpack(capture->reader, &capture->tally, summed, job->taker->readings);
+	job->taker->take(capture, summed->bucket, &summed->tally, job->taker->context);
 }
 
 static void collect(struct engine *engine, const struct tally_taker *taker)
@@ -476,6 +477,7 @@ static void free_engine(struct engine *engine)
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
 	g_ptr_array_unref(own->programs);
+	g_ptr_array_unref(own->environment.patterns);
 	unload(&own->forks);
 	g_clear_pointer(&own->ring, ring_close);
 	if (own->globals)
@@ -508,6 +510,7 @@ struct engine *engine_new_bpf(const struct environment *environment)
 	own->environment.notes[false] = own->environment.notes[true] = own->environment.tallies =
 		-1;
 	own->environment.slots = own->environment.landings = -1;
+	own->environment.patterns = g_ptr_array_new();
 	own->programs = g_ptr_array_new_with_free_func(free_program);
 	return &own->engine;
 }

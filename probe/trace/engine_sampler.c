@@ -33,7 +33,7 @@ static void define(struct engine *engine, struct plan *plan)
 			continue;
 		}
 
-		char *filter = event_filter_of_probe(engine->request->where, capture);
+		char *filter = event_filter_of(capture);
 
 		own->options.has_large_records |= fetcher->leaves.record_size > LARGE_RECORD;
 		fetching_add(&own->fetching, plan, capture, definition_copy(fetcher->leaves.def),
@@ -76,7 +76,7 @@ static bool open_engine(struct engine *engine, const struct session *session, GE
 	}
 	for (g_hash_table_iter_init(&existing, own->existing);
 	     g_hash_table_iter_next(&existing, &type, &capture);) {
-		g_autofree char *filter = event_filter_of_existing(engine->request->where, capture);
+		g_autofree char *filter = event_filter_of(capture);
 
 		add_perf(own, session, GPOINTER_TO_INT(type), filter);
 	}

@@ -1,5 +1,11 @@
+/*
+ * The kernel's filters know nothing of failed reads, and take whatever such a one has left for the
+ * value. But a test of a failed read is neither true nor false, so no hit passes by it alone, and
+ * no filter that is made here drops one that probe would pass.
+ */
 #include "probe/trace/event_filter.h"
 
+#include "dwarf/values/arithmetic.h"
 #include "probe/trace/existing.h"
 #include "probe/trace/fetcher.h"
 
@@ -12,30 +18,14 @@
 #define MAX_PREFIX 64
 
 /* The kernel's patterns differ from fnmatch's in these corners, and its strings have no escapes. */
-static char *compare_text(const struct comparison *comparison, const char *field)
+static char *match_string(const struct automaton *pattern, const char *field)
 {
-	const char *text = comparison->text;
+	const char *text = pattern->text;
 
 	if (!*text || strlen(text) > MAX_PATTERN || strpbrk(text, "\"\\[\n") ||
-	    (comparison->relation == RELATION_MATCHES &&
-	     (g_ascii_isdigit(*text) || strpbrk(text, "!?"))))
+	    (pattern->is_glob && (g_ascii_isdigit(*text) || strpbrk(text, "!?"))))
 		return NULL;
-	return g_strdup_printf("%s %s \"%s\"", field, where_relation_text(comparison->relation),
-			       text);
-}
-
-/* The kernel cuts the operand to the field's size. */
-static char *compare_number(const struct comparison *comparison, const struct test *test,
-			    const char *field, unsigned size, bool is_signed)
-{
-	const char *relation = where_relation_text(comparison->relation);
-	uint64_t operand = test->operand;
-
-	if (test->bias || (test->signed_size && !is_signed) ||
-	    read_extend(operand, size, is_signed) != operand)
-		return NULL;
-	return is_signed ? g_strdup_printf("%s %s %" PRId64, field, relation, (int64_t)operand)
-			 : g_strdup_printf("%s %s %" PRIu64, field, relation, operand);
+	return g_strdup_printf("%s %s \"%s\"", field, pattern->is_glob ? "~" : "==", text);
 }
 
 static const char *name_of(const struct fetcher *fetcher, int arg)
@@ -48,7 +38,8 @@ static bool compare_piece(struct fetcher *fetcher, const struct read *read, cons
 			  unsigned at, unsigned size, GString *out)
 {
 	g_autoptr(value) load = value_load(value_add(value_ref(read->value), at), size);
-	int arg = formula_arg(formula_of(&fetcher->leaves, load, size, false, NULL));
+	g_autoptr(value) formula = formula_of(&fetcher->leaves, load, size, false, NULL);
+	int arg = formula_arg(formula);
 
 	if (arg >= 0)
 		g_string_append_printf(out, "%s%s == %" PRIu64, at ? " && " : "",
@@ -59,12 +50,11 @@ static bool compare_piece(struct fetcher *fetcher, const struct read *read, cons
 }
 
 /* The kernel cannot look into a window, but a text or a prefix is just a few numbers. */
-static char *compare_window(const struct comparison *comparison, struct fetcher *fetcher,
-			    const struct read *read)
+static char *match_window(const struct automaton *pattern, struct fetcher *fetcher,
+			  const struct read *read)
 {
-	const char *text = comparison->text;
-	bool is_pattern = comparison->relation == RELATION_MATCHES;
-	size_t literal = is_pattern ? strcspn(text, "*?[\\!") : strlen(text);
+	const char *text = pattern->text;
+	size_t literal = pattern->is_glob ? strcspn(text, "*?[\\!") : strlen(text);
 	unsigned length = literal + !text[literal];
 	g_autoptr(GString) pieces = g_string_new(NULL);
 
@@ -76,81 +66,139 @@ static char *compare_window(const struct comparison *comparison, struct fetcher 
 		if (!compare_piece(fetcher, read, text, at, size, pieces))
 			return NULL;
 	}
-	return g_strdup_printf("%s(%s)", comparison->relation == RELATION_UNEQUAL ? "!" : "",
-			       pieces->str);
+	return g_strdup_printf("(%s)", pieces->str);
 }
 
-static char *compare_thread(const struct comparison *comparison, const struct test *test)
+static const struct decoder *input_of(const struct capture *capture, const struct value *tree)
 {
-	return test->read == BUILTIN_TID
-		       ? compare_number(comparison, test, "common_pid", sizeof(int32_t), true)
-		       : NULL;
+	return tree->kind == VALUE_INPUT ? capture->condition->parts->pdata[tree->number] : NULL;
 }
 
-static char *translate_for_probe(const struct comparison *comparison, void *context)
+static char *match(const struct capture *capture, const struct value *test)
 {
-	const struct capture *capture = context;
-	const struct test *test = &capture->tests[comparison->position];
+	const struct decoder *text = input_of(capture, test->left);
 	struct fetcher *fetcher = (struct fetcher *)capture->reader;
 
-	if (test->kind != TEST_NUMBER && test->kind != TEST_TEXT)
+	if (!test->pattern || !capture->site ||
+	    (text->form != DECODE_TEXT && text->form != DECODE_TEXT_TO_NUL))
 		return NULL;
-	if (test->read == BUILTIN_COMM)
-		return compare_text(comparison, name_of(fetcher, FETCHER_ARG_COMM));
-	if (test->read < 0)
-		return compare_thread(comparison, test);
 
-	const struct read *read = read_at(capture->reader, test->read);
+	const struct read *read = read_at(capture->reader, text->read);
 	const struct fetched *fetched =
-		&g_array_index(fetcher->fetched, struct fetched, test->read);
-	int arg = formula_arg(fetched->formula);
+		&g_array_index(fetcher->fetched, struct fetched, text->read);
+	size_t first_star = strcspn(test->pattern->text, "*");
 
-	if (test->kind == TEST_TEXT)
-		return fetched->size ? compare_window(comparison, fetcher, read)
-				     : compare_text(comparison, name_of(fetcher, fetched->arg));
+	if (fetched->size)
+		return match_window(test->pattern, fetcher, read);
+	/* The kernel would judge a string that it has cut as if that were whole. */
+	if (!read_is_comm(read) && test->pattern->is_glob &&
+	    first_star + 1 < strlen(test->pattern->text))
+		return NULL;
+	return match_string(test->pattern, name_of(fetcher, fetched->arg));
+}
 
+/* The field of the event that holds all of an input, with its type. NULL if there is none. */
+static const char *field_of(const struct capture *capture, const struct decoder *input)
+{
+	if (!input || input->form != DECODE_NUMBER)
+		return NULL;
+
+	const struct read *read = read_at(capture->reader, input->read);
+
+	if (read->value->kind == VALUE_CONTEXT)
+		return read->value->number == CONTEXT_THREAD_ID ? "common_pid" : NULL;
+	if (!capture->site)
+		return existing_field_of(capture->reader, read);
+
+	const struct fetcher *fetcher = (const struct fetcher *)capture->reader;
+	int arg = formula_arg(g_array_index(fetcher->fetched, struct fetched, input->read).formula);
 	g_autofree char *type =
 		g_strdup_printf("%c%u", read->is_signed ? 's' : 'u', 8 * read->size);
 
-	return arg >= 0 && g_str_equal(
-				   ((const struct event_arg *)fetcher->leaves.def->args->pdata[arg])
-					   ->type,
-				   type)
-		       ? compare_number(comparison, test, name_of(fetcher, arg), read->size,
-					read->is_signed)
-		       : NULL;
-}
-
-static char *translate_for_existing(const struct comparison *comparison, void *context)
-{
-	const struct capture *capture = context;
-	const struct test *test = &capture->tests[comparison->position];
-
-	if (test->kind != TEST_NUMBER)
+	if (arg < 0 ||
+	    !g_str_equal(((const struct event_arg *)fetcher->leaves.def->args->pdata[arg])->type,
+			 type))
 		return NULL;
-	if (test->read < 0)
-		return compare_thread(comparison, test);
-
-	struct layout_field field = existing_field(capture->reader, test->read);
-
-	return compare_number(comparison, test, field.name, field.size, field.is_signed);
+	return name_of(fetcher, arg);
 }
 
-static char *filter_of(const struct where *where, const struct capture *capture,
-		       char *(*translate)(const struct comparison *comparison, void *context))
+/* The kernel cuts the constant to the field's size, and compares by the field's type. */
+static char *compare(const struct capture *capture, const struct value *number,
+		     const char *relation, uint64_t constant, bool is_signed)
+{
+	const struct decoder *input = input_of(capture, number);
+	const char *field = field_of(capture, input);
+	bool has_sign = field && input->kind == HIT_VALUE_SIGNED;
+
+	if (!field || read_extend(constant, input->size, has_sign) != constant)
+		return NULL;
+	if (strchr("<>", *relation) && is_signed != has_sign &&
+	    (has_sign || input->size == sizeof(constant)))
+		return NULL;
+	return has_sign ? g_strdup_printf("%s %s %" PRId64, field, relation, (int64_t)constant)
+			: g_strdup_printf("%s %s %" PRIu64, field, relation, constant);
+}
+
+/* Whether `number` is not 0, where that is some of an input's bits. */
+static char *has_bits(const struct capture *capture, const struct value *number)
+{
+	const struct value *masked = value_unextended(number) ?: number;
+
+	if (value_is_operation(masked, OP_AND) && masked->right->kind == VALUE_CONSTANT)
+		return compare(capture, masked->left, "&", masked->right->number, false);
+	if (masked->kind == VALUE_BITS && masked->size < 64)
+		return compare(capture, masked->left, "&",
+			       ((1ULL << masked->size) - 1) << masked->number, false);
+	return NULL;
+}
+
+/* It turns `is_negated` round if it gives the opposite. */
+static char *translate_test(const struct capture *capture, const struct value *test,
+			    bool *is_negated)
+{
+	bool is_order = value_is_operation(test, OP_LESS) || value_is_operation(test, OP_BELOW);
+	bool is_signed = value_is_operation(test, OP_LESS);
+
+	if (test->kind == VALUE_MATCH)
+		return match(capture, test);
+	if (!is_order && !value_is_operation(test, OP_EQUAL))
+		return NULL;
+	if (test->left->kind == VALUE_CONSTANT)
+		return compare(capture, test->right, is_order ? ">" : "==", test->left->number,
+			       is_signed);
+	if (test->right->kind != VALUE_CONSTANT)
+		return NULL;
+	if (is_order || test->right->number || test->left->kind == VALUE_INPUT)
+		return compare(capture, test->left, is_order ? "<" : "==", test->right->number,
+			       is_signed);
+	*is_negated = !*is_negated;
+	return has_bits(capture, test->left);
+}
+
+/* Half of what both must hold may be left out, which only lets more through. */
+static char *translate(const struct capture *capture, const struct value *tree, bool is_negated)
+{
+	if (arithmetic_is_opposite(tree))
+		return translate(capture, tree->left, !is_negated);
+	if (!value_is_operation(tree, OP_BOTH) && !value_is_operation(tree, OP_EITHER)) {
+		g_autofree char *test = translate_test(capture, tree, &is_negated);
+
+		return test && is_negated ? g_strdup_printf("!(%s)", test) : g_steal_pointer(&test);
+	}
+
+	bool needs_both = (tree->operation == OP_BOTH) != is_negated;
+	g_autofree char *left = translate(capture, tree->left, is_negated);
+	g_autofree char *right = translate(capture, tree->right, is_negated);
+
+	if (left && right)
+		return g_strdup_printf("(%s %s %s)", left, needs_both ? "&&" : "||", right);
+	return needs_both ? g_strdup(left ?: right) : NULL;
+}
+
+char *event_filter_of(const struct capture *capture)
 {
 	g_autofree char *filter =
-		capture->tests ? where_for_kernel(where, translate, (void *)capture) : NULL;
+		capture->may_drop_hits ? translate(capture, capture->condition->tree, false) : NULL;
 
 	return filter && strlen(filter) <= MAX_FILTER ? g_steal_pointer(&filter) : NULL;
-}
-
-char *event_filter_of_probe(const struct where *where, const struct capture *capture)
-{
-	return filter_of(where, capture, translate_for_probe);
-}
-
-char *event_filter_of_existing(const struct where *where, const struct capture *capture)
-{
-	return filter_of(where, capture, translate_for_existing);
 }

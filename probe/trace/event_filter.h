@@ -3,7 +3,5 @@
 
 #include "probe/trace/capture.h"
 
-/* For a site whose reader is a fetcher, which may get more arguments for it. May return NULL. */
-char *event_filter_of_probe(const struct where *where, const struct capture *capture);
-/* The same for an event of the kernel's own. */
-char *event_filter_of_existing(const struct where *where, const struct capture *capture);
+/* For a fetcher, which may get more arguments for it, or an event of the kernel's. May be NULL. */
+char *event_filter_of(const struct capture *capture);

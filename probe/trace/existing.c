@@ -1,80 +1,14 @@
 #include "probe/trace/existing.h"
 
-#include "probe/hit/decoder.h"
+#include "dwarf/base/failure.h"
 
 #include <string.h>
 
 struct existing_reader {
 	struct reader reader;
-	GArray *fields; /* of struct layout_field, for each read */
-	struct layout_field next;
+	const struct layout *layout;
+	GHashTable *places; /* the struct layout_field of each VALUE_KERNEL_NAME, by its node */
 };
-
-struct existing *existing_open(const char *group, const char *name, const struct plan_event *probe,
-			       GError **error)
-{
-	struct layout *layout = layout_read(group, name, error);
-
-	if (!layout)
-		return NULL;
-
-	struct existing event = { g_strdup(group), g_strdup(name),
-				  probe ? probe->exactness : (struct exactness){ 0 }, layout,
-				  probe && probe->binary.kind == TARGET_USER };
-
-	return g_memdup2(&event, sizeof(event));
-}
-
-void existing_free(struct existing *event)
-{
-	layout_free(event->layout);
-	g_free(event->group);
-	g_free(event->name);
-	g_free(event);
-}
-
-struct layout_field existing_field(const struct reader *reader, int read)
-{
-	return g_array_index(((const struct existing_reader *)reader)->fields, struct layout_field,
-			     read);
-}
-
-static bool accept(struct reader *reader, const struct read *read G_GNUC_UNUSED,
-		   GError **error G_GNUC_UNUSED)
-{
-	struct existing_reader *own = (struct existing_reader *)reader;
-
-	g_array_append_val(own->fields, own->next);
-	return true;
-}
-
-static bool unpack(const struct reader *reader, const struct record *record,
-		   struct reading *readings)
-{
-	for (int i = 0; i < (int)reader->reads->len; i++) {
-		const struct read *read = read_at(reader, i);
-		struct layout_field field = existing_field(reader, i);
-		struct bytes bytes;
-
-		bytes.data = layout_bytes(record, field, &bytes.size);
-		/* A string that the kernel could not read has not even its NUL. */
-		readings[i] =
-			(struct reading){ .is_read = bytes.data && (bytes.size || !field.is_text),
-					  .bytes = bytes };
-		if (read->kind == READ_NUMBER)
-			readings[i].number =
-				read_extend(layout_number(record, field, field.size, 0), field.size,
-					    field.is_signed);
-		else if (read->kind == READ_STRING && bytes.data)
-			readings[i].bytes.size = strnlen((const char *)bytes.data, bytes.size);
-	}
-	return true;
-}
-
-static void clear(struct reader *reader)
-{
-	g_array_unref(((struct existing_reader *)reader)->fields);
-}
 
 static bool is_number_size(unsigned size)
 {
@@ -100,26 +34,176 @@ static struct value *value_of(struct layout_field field)
 			   type_array_of(element, 0, DISPLAY_NATURAL));
 }
 
-struct reader *existing_reader(const struct existing *event, GPtrArray *fields)
+static GPtrArray *fields_of(const struct layout *layout)
+{
+	g_autoptr(GArray) all = layout_fields(layout);
+	GPtrArray *fields = field_array();
+
+	for (guint i = 0; i < all->len; i++) {
+		struct layout_field each = g_array_index(all, struct layout_field, i);
+
+		/* The kernel's own bookkeeping: `__probe_ip`, `__syscall_nr`. */
+		if (g_str_has_prefix(each.name, "__"))
+			continue;
+
+		struct field field = { g_strdup(each.name), g_strdup(each.name),
+				       .value = value_of(each) };
+
+		g_ptr_array_add(fields, g_memdup2(&field, sizeof(field)));
+	}
+	return fields;
+}
+
+struct existing *existing_open(const char *group, const char *name, const struct plan_event *probe,
+			       GError **error)
+{
+	struct layout *layout = layout_read(group, name, error);
+
+	if (!layout)
+		return NULL;
+
+	struct existing event = { g_strdup(group),
+				  g_strdup(name),
+				  probe ? probe->exactness : (struct exactness){ 0 },
+				  layout,
+				  probe && probe->binary.kind == TARGET_USER,
+				  fields_of(layout) };
+
+	return g_memdup2(&event, sizeof(event));
+}
+
+void existing_free(struct existing *event)
+{
+	layout_free(event->layout);
+	g_ptr_array_unref(event->fields);
+	g_free(event->group);
+	g_free(event->name);
+	g_free(event);
+}
+
+static struct layout_field place_of(const struct reader *reader, const struct value *name)
+{
+	return *(const struct layout_field *)g_hash_table_lookup(
+		((const struct existing_reader *)reader)->places, name);
+}
+
+const char *existing_field_of(const struct reader *reader, const struct read *read)
+{
+	if (read->value->kind != VALUE_KERNEL_NAME)
+		return NULL;
+
+	struct layout_field field = place_of(reader, read->value);
+
+	return field.size == read->size && field.is_signed == read->is_signed ? read->value->reason
+									      : NULL;
+}
+
+static bool find_place(const struct value *node, const void *reader)
+{
+	const struct existing_reader *own = reader;
+
+	if (node->kind == VALUE_KERNEL_NAME) {
+		struct layout_field field = layout_find(own->layout, node->reason);
+
+		g_hash_table_insert(own->places, value_ref(node), g_memdup2(&field, sizeof(field)));
+	}
+	return false;
+}
+
+/* An array or a text is read whole, so its count is only its own name again. */
+static bool is_whole_field(const struct reader *reader, const struct read *read)
+{
+	if (read->value->kind != VALUE_KERNEL_NAME)
+		return false;
+
+	struct layout_field field = place_of(reader, read->value);
+
+	if (read->kind == READ_STRING)
+		return field.is_text;
+	return read->count && value_equal(read->value, read->count);
+}
+
+static bool accept(struct reader *reader, const struct read *read, GError **error)
+{
+	value_any(read->value, find_place, reader);
+	if (read->kind == READ_NUMBER ? !value_has_kind(read->value, VALUE_LOAD)
+				      : read_is_comm(read) || is_whole_field(reader, read))
+		return true;
+	return fail(error, "is not among what the kernel records for this event");
+}
+
+struct recorded {
+	const struct reader *reader;
+	const struct record *record;
+};
+
+static enum outcome evaluate_leaf(const struct value *leaf, const void *context, uint64_t *number)
+{
+	const struct recorded *hit = context;
+
+	if (leaf->kind == VALUE_CONTEXT)
+		return read_context(hit->record, leaf, number);
+
+	struct layout_field field = place_of(hit->reader, leaf);
+
+	*number = layout_number(hit->record, field, field.size, 0);
+	return layout_bytes(hit->record, field, &(size_t){ 0 }) ? OUTCOME_KNOWN : OUTCOME_FAILED;
+}
+
+static struct reading take_bytes(const struct reader *reader, const struct read *read,
+				 const struct record *record)
+{
+	struct bytes bytes = { (const uint8_t *)record->comm,
+			       record->comm ? strlen(record->comm) : 0 };
+
+	if (read_is_comm(read))
+		return (struct reading){ record->comm, .bytes = bytes };
+
+	struct layout_field field = place_of(reader, read->value);
+
+	bytes.data = layout_bytes(record, field, &bytes.size);
+	/* A string that the kernel could not read has not even its NUL. */
+	if (!bytes.data || (!bytes.size && field.is_text))
+		return (struct reading){ 0 };
+	if (read->kind == READ_STRING)
+		bytes.size = strnlen((const char *)bytes.data, bytes.size);
+	return (struct reading){ true, .bytes = bytes };
+}
+
+static bool unpack(const struct reader *reader, const struct record *record,
+		   struct reading *readings)
+{
+	for (int i = 0; i < (int)reader->reads->len; i++) {
+		const struct read *read = read_at(reader, i);
+		uint64_t number = 0;
+
+		if (read->kind != READ_NUMBER) {
+			readings[i] = take_bytes(reader, read, record);
+			continue;
+		}
+		readings[i] = (struct reading){
+			.is_read = evaluate_tree(read->value, evaluate_leaf,
+						 &(struct recorded){ reader, record },
+						 &number) == OUTCOME_KNOWN
+		};
+		readings[i].number = read_extend(number, read->size, read->is_signed);
+	}
+	return true;
+}
+
+static void clear(struct reader *reader)
+{
+	g_hash_table_unref(((struct existing_reader *)reader)->places);
+}
+
+struct reader *existing_reader(const struct existing *event)
 {
 	struct existing_reader *own = read_new_reader(sizeof(*own), &(struct lowering){ 0 }, NULL);
-	g_autoptr(GArray) all = layout_fields(event->layout);
 
 	own->reader.accept = accept;
 	own->reader.unpack = unpack;
 	own->reader.clear = clear;
-	own->fields = g_array_new(FALSE, FALSE, sizeof(struct layout_field));
-	for (guint i = 0; i < all->len; i++) {
-		own->next = g_array_index(all, struct layout_field, i);
-		/* The kernel's own bookkeeping: `__probe_ip`, `__syscall_nr`. */
-		if (g_str_has_prefix(own->next.name, "__"))
-			continue;
-
-		g_autoptr(value) whole = value_of(own->next);
-		struct decoder *field = decoder_of(&own->reader, whole, NULL);
-
-		field->name = g_strdup(own->next.name);
-		g_ptr_array_add(fields, field);
-	}
+	own->layout = event->layout;
+	own->places = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)value_unref, g_free);
 	return &own->reader;
 }

@@ -131,7 +131,7 @@ static bool count_string(struct fetcher *fetcher, GError **error)
 static bool accept_string(struct fetcher *fetcher, const struct read *read, struct fetched *fetched,
 			  GError **error)
 {
-	if (read->value->kind == VALUE_CONTEXT && read->value->number == CONTEXT_COMM) {
+	if (read_is_comm(read)) {
 		fetched->arg = FETCHER_ARG_COMM;
 		return true;
 	}
@@ -140,7 +140,7 @@ static bool accept_string(struct fetcher *fetcher, const struct read *read, stru
 	if (fetcher->leaves.def->kind != EVENT_UPROBE) {
 		/* Where the pointer is in a register, the kernel's word on the string is enough. */
 		if (read->value->kind == VALUE_REGISTER)
-			fetched->formula = NULL;
+			g_clear_pointer(&fetched->formula, value_unref);
 		return count_string(fetcher, error) &&
 		       (fetched->arg =
 				add_load(fetcher, read, 0,
@@ -164,6 +164,14 @@ static bool accept_by_kernel(struct fetcher *fetcher, const struct read *read,
 			formula_add_arg(&fetcher->leaves, fetch, read->kernel_type, error)) >= 0;
 }
 
+static void clear_fetched(void *data)
+{
+	struct fetched *fetched = data;
+
+	g_clear_pointer(&fetched->formula, value_unref);
+	g_clear_pointer(&fetched->count, value_unref);
+}
+
 static bool accept(struct reader *reader, const struct read *read, GError **error)
 {
 	struct fetcher *fetcher = (struct fetcher *)reader;
@@ -181,6 +189,8 @@ static bool accept(struct reader *reader, const struct read *read, GError **erro
 		is_taken = accept_by_kernel(fetcher, read, &fetched, error);
 	if (is_taken)
 		g_array_append_val(fetcher->fetched, fetched);
+	else
+		clear_fetched(&fetched);
 	return is_taken;
 }
 
@@ -238,13 +248,14 @@ static struct reading take_bytes(const struct fetcher *fetcher, const struct rea
 	struct layout_field field = fetcher->form->args[fetched->arg];
 	uint64_t address = 0, count = read->size;
 
-	if (fetched->count && !formula_evaluate(fetched->count, fetcher->form, record, &count))
+	if (fetched->count &&
+	    !formula_evaluate(&fetcher->leaves, fetched->count, fetcher->form, record, &count))
 		return (struct reading){ 0 };
 	/* An empty string of Go or Rust points nowhere. */
 	if (fetched->count && (int64_t)count <= 0)
 		return (struct reading){ .is_read = true, .bytes = { record->data, 0 } };
-	if ((fetched->formula &&
-	     !formula_evaluate(fetched->formula, fetcher->form, record, &address)) ||
+	if ((fetched->formula && !formula_evaluate(&fetcher->leaves, fetched->formula,
+						   fetcher->form, record, &address)) ||
 	    field.offset + fetched->size > record->size)
 		return (struct reading){ 0 };
 	if (!fetched->size) {
@@ -283,9 +294,9 @@ static bool unpack(const struct reader *reader, const struct record *record,
 			readings[i] = take_bytes(fetcher, read, fetched, record);
 			continue;
 		}
-		readings[i] = (struct reading){ .is_read = formula_evaluate(fetched->formula,
-									    fetcher->form, record,
-									    &number) };
+		readings[i] = (struct reading){ .is_read = formula_evaluate(
+							&fetcher->leaves, fetched->formula,
+							fetcher->form, record, &number) };
 		readings[i].number = read_extend(number, read->size, read->is_signed);
 	}
 	return true;
@@ -308,6 +319,7 @@ struct reader *fetcher_new(const struct lowering *where, const struct plan_site 
 	fetcher->reader.unpack = unpack;
 	fetcher->reader.clear = clear;
 	fetcher->fetched = g_array_new(FALSE, FALSE, sizeof(struct fetched));
+	g_array_set_clear_func(fetcher->fetched, clear_fetched);
 	fetcher->with_stacks = with_stacks;
 	formula_begin(&fetcher->leaves, &fetcher->reader, shared_event_definition(place, tag));
 	/* The kernel's own table of names keeps only the latest, of a few tasks. */

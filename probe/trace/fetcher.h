@@ -11,8 +11,8 @@ enum {
 /* How one read is put together from arguments. */
 struct fetched {
 	/* The number; or the address of the bytes, if it is needed to judge them. */
-	const struct formula *formula;
-	const struct formula *count;
+	struct value *formula;
+	struct value *count;
 	int arg; /* the first that holds the bytes; the others follow it in the record */
 	int word_before; /* the argument with the 8 bytes before them, or -1 */
 	unsigned size; /* of the window; 0 for a string that the kernel measures itself */

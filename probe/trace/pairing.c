@@ -186,8 +186,8 @@ static void decide_what_is_recorded(struct capture *capture)
 	enum site_role role = capture_role(capture);
 
 	if (!capture->resolution->call) {
-		notes->is_silent = site_role_is_auxiliary(role) ||
-				   (capture->is_entry && !capture->fields->len);
+		notes->is_silent =
+			site_role_is_auxiliary(role) || (capture->is_entry && !capture->lent->len);
 		return;
 	}
 	notes->is_silent = !notes->gate;

@@ -1,7 +1,7 @@
 /* What of the command line bears on a trace. All of it is borrowed. */
 #pragma once
 
-#include "probe/spec/where.h"
+#include "probe/spec/selection.h"
 
 struct targets;
 
@@ -11,19 +11,14 @@ enum engine_choice {
 	ENGINE_TRACEFS,
 };
 
-/* What a summary counts hits by. */
-struct summary_request {
-	char **by; /* names of fields or builtins, or `stack`; not NULL */
-	const char *value; /* the field of --hist, or NULL */
-	bool needs_each_hit; /* so none is counted in the kernel */
-};
-
 struct trace_request {
 	enum engine_choice engine;
-	const struct where *where; /* may be NULL */
-	const struct summary_request *summary; /* likewise */
+	const struct selection *selection;
+	bool is_summary;
+	bool may_tally; /* that needs nothing of a hit but its keys and value */
 	bool only_counts, with_stacks, force;
-	bool is_of_calls; /* then `where` speaks of the top call, and is for the view to test */
+	bool is_of_calls; /* then the condition speaks of the top call, and is for the view to test
+			   */
 	char *const *command; /* may be NULL */
 	bool keeps_stdout; /* for probe's own output, so the command's goes to stderr */
 	int pid; /* 0 when not given, as are the next two */

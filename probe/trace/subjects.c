@@ -15,15 +15,26 @@
 /* In a spec, a number follows a function's name and a colon. */
 #define EVENT_FORM "^\\s*([\\w-]+):([A-Za-z_*?[][\\w*?[\\]-]*)(\\s+\\S.*)?\\s*$"
 
+static void free_hidden(void *data)
+{
+	struct hidden_fields *hidden = data;
+
+	g_clear_pointer(&hidden->condition, value_unref);
+	g_ptr_array_unref(hidden->keys);
+	g_free(hidden);
+}
+
 struct subjects subjects_new(void)
 {
 	return (struct subjects){ g_ptr_array_new_with_free_func((GDestroyNotify)resolve_free),
 				  g_ptr_array_new_with_free_func((GDestroyNotify)existing_free),
-				  plan_event_array() };
+				  plan_event_array(),
+				  g_hash_table_new_full(NULL, NULL, NULL, free_hidden) };
 }
 
 void subjects_clear(struct subjects *subjects)
 {
+	g_hash_table_unref(subjects->hidden);
 	g_ptr_array_unref(subjects->resolutions);
 	g_ptr_array_unref(subjects->existing);
 	g_ptr_array_unref(subjects->borrowed);

@@ -4,10 +4,18 @@
 #include "probe/resolve/resolve.h"
 #include "probe/trace/existing.h"
 
+/* What --where, --by and --hist come to at one site: fields that are read and not printed. */
+struct hidden_fields {
+	struct value *condition; /* a truth; NULL if every hit passes */
+	GPtrArray *
+		keys; /* of struct field, or NULL where it has none; and last the value of --hist */
+};
+
 struct subjects {
 	GPtrArray *resolutions;
 	GPtrArray *existing;
 	GPtrArray *borrowed; /* of struct plan_event: one on the file of each uprobe among those */
+	GHashTable *hidden; /* by struct resolved_site or struct existing: see hidden.h */
 };
 
 struct subjects subjects_new(void);

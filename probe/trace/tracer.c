@@ -1,10 +1,10 @@
 #include "probe/trace/tracer.h"
 
+#include "probe/base/procs.h"
 #include "probe/base/report.h"
 #include "probe/plan/exactness.h"
 #include "probe/trace/anchor.h"
 #include "probe/trace/choice.h"
-#include "probe/trace/condition.h"
 #include "probe/trace/join.h"
 #include "probe/trace/meter.h"
 #include "probe/trace/shared_event.h"
@@ -29,7 +29,7 @@ struct tracer {
 	struct session *session;
 	struct anchors *anchors; /* NULL when everybody is traced */
 	bool has_gaps; /* in which some process may have been without its probes */
-	struct codemap *map; /* NULL without --stack */
+	struct codemap *map; /* NULL unless stacks or addresses are to be named */
 	struct meter meter;
 	struct notes *notes;
 	struct reading *readings;
@@ -41,7 +41,8 @@ struct tracer {
 	guint taken; /* whose head was handed on last */
 	struct hit hit;
 	uint64_t lost, existing_hits;
-	uint64_t unjudged; /* the hits of tail calls, of which --where needed the end */
+	uint64_t undecided; /* the hits that --where could not judge */
+	const char *why_undecided; /* the last of them */
 	uint64_t stretch, doubt_until; /* see stretch_of() */
 };
 
@@ -121,7 +122,7 @@ static bool is_in_kernel(const struct capture *capture)
 				       !g_str_equal(capture->existing->group, "syscalls");
 }
 
-static bool prepare_stacks(struct tracer *tracer, GError **error)
+static bool prepare_map(struct tracer *tracer, GError **error)
 {
 	const GPtrArray *all = tracer->choice.captures->all;
 	bool has_kernel_frames = false;
@@ -132,7 +133,7 @@ static bool prepare_stacks(struct tracer *tracer, GError **error)
 
 		if (capture->site)
 			codemap_add_target(tracer->map, capture->resolution->located.target);
-		has_kernel_frames |= is_in_kernel(capture);
+		has_kernel_frames |= tracer->request->with_stacks && is_in_kernel(capture);
 	}
 	if (tracer->request->pid)
 		codemap_add_process(tracer->map, tracer->request->pid);
@@ -141,6 +142,18 @@ static bool prepare_stacks(struct tracer *tracer, GError **error)
 	if (has_kernel_frames)
 		kernelmap_prepare(codemap_kernel(tracer->map));
 	return true;
+}
+
+static bool names_addresses(const struct captures *captures)
+{
+	uint64_t device = 0, inode = 0;
+
+	/* In a namespace, the numbers that hits have are not those of /proc. */
+	procs_pid_namespace(&device, &inode);
+	for (guint i = 0; !inode && i < captures->decoders->len; i++)
+		if (decoder_names_address(captures->decoders->pdata[i]))
+			return true;
+	return false;
 }
 
 static void read_meter(struct tracer *tracer)
@@ -220,7 +233,8 @@ static bool set_up(struct tracer *tracer, const struct subjects *subjects, GErro
 	tracer->readings = g_new(struct reading, most_reads);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		engine->operations->define(engine, tracer->plan);
-	if ((tracer->request->with_stacks && !prepare_stacks(tracer, error)) ||
+	if (((tracer->request->with_stacks || names_addresses(tracer->choice.captures)) &&
+	     !prepare_map(tracer, error)) ||
 	    !(tracer->session =
 		      session_open(tracer->plan, subjects->borrowed, tracer->request, error)))
 		return false;
@@ -251,12 +265,18 @@ int tracer_close(struct tracer *tracer)
 	return session_close(g_steal_pointer(&tracer->session));
 }
 
+static void clear_values(struct hit *hit)
+{
+	g_clear_pointer(&hit->fields, g_array_unref);
+	g_clear_pointer(&hit->keys, g_array_unref);
+}
+
 void tracer_free(struct tracer *tracer)
 {
 	if (tracer->session)
 		tracer_close(tracer);
 	stack_clear(&tracer->hit.stack);
-	g_clear_pointer(&tracer->hit.fields, g_array_unref);
+	clear_values(&tracer->hit);
 	choice_clear(&tracer->choice);
 	codemap_free(tracer->map);
 	notes_free(tracer->notes);
@@ -350,13 +370,6 @@ static uint64_t stretch_of(struct tracer *tracer, const struct record *record)
 	return tracer->stretch - (record->time <= tracer->doubt_until);
 }
 
-/* Takes over `fields`, and returns whether there are any. */
-static bool set_fields(struct tracer *tracer, GArray *fields)
-{
-	g_clear_pointer(&tracer->hit.fields, g_array_unref);
-	return (tracer->hit.fields = fields);
-}
-
 /* False if the hit is not to be shown. */
 static bool read_hit(struct tracer *tracer, const struct capture *capture,
 		     const struct record *record)
@@ -367,31 +380,32 @@ static bool read_hit(struct tracer *tracer, const struct capture *capture,
 		return false;
 	if (notes->tail.action || notes->call.action || notes->gate)
 		tracer->hit.stretch = stretch_of(tracer, record);
-	return set_fields(tracer, join_hit(tracer->notes, capture,
-					   &(struct noted_hit){ record, tracer->readings,
-								tracer->hit.stretch },
-					   tracer->choice.captures->are_noted_in_kernel));
+	if (tracer->map)
+		codemap_advance(tracer->map, record->time);
+	tracer->hit.source =
+		(struct decoder_source){ tracer->readings, .map = tracer->map,
+					 .process = record->stack.process ?: record->tgid };
+	return join_hit(tracer->notes, capture,
+			&(struct noted_hit){ record, tracer->readings, tracer->hit.stretch },
+			tracer->choice.captures->are_noted_in_kernel, &tracer->hit.source);
 }
 
-static void doubt_event(struct shown_event *event, const char *why)
+/* False if the hit fails. Under --calls, it is the view that judges. */
+static bool judge(struct tracer *tracer, const struct capture *capture)
 {
-	event->exactness = (struct exactness){ true, event->exactness.why_not ?: why };
-}
+	uint64_t truth = 1;
+	enum outcome outcome =
+		capture->condition && !tracer->request->is_of_calls
+			? decoder_evaluate(capture->condition, &tracer->hit.source, &truth)
+			: OUTCOME_KNOWN;
 
-static bool passes(struct tracer *tracer, const struct capture *capture,
-		   const struct record *record)
-{
-	if (!capture->is_filtered)
-		return true;
-
-	enum truth truth = condition_judge(tracer->request->where, tracer->hit.fields, record);
-
-	if (truth == TRUTH_UNKNOWN && capture_role(capture) == SITE_DEPARTURE) {
-		tracer->unjudged++;
-		doubt_event(capture->event,
-			    "--where could not judge calls that ended in a tail call");
-	}
-	return truth == TRUTH_TRUE;
+	tracer->hit.is_undecided = outcome == OUTCOME_UNDECIDED;
+	if (!tracer->hit.is_undecided)
+		return outcome == OUTCOME_KNOWN && truth;
+	tracer->undecided++;
+	tracer->why_undecided =
+		capture_role(capture) == SITE_DEPARTURE ? TRACER_TAIL_CALL : TRACER_CUT;
+	return true;
 }
 
 static bool make_hit(struct tracer *tracer, const struct capture *capture,
@@ -399,19 +413,22 @@ static bool make_hit(struct tracer *tracer, const struct capture *capture,
 {
 	struct hit *hit = &tracer->hit;
 
-	if (!read_hit(tracer, capture, record) || !passes(tracer, capture, record))
+	if (!read_hit(tracer, capture, record) || !judge(tracer, capture))
 		return false;
+	clear_values(hit);
+	if (tracer->request->is_summary)
+		hit->keys = decoder_read_all(capture->keys, &hit->source);
+	else
+		hit->fields = decoder_read_all(capture->fields, &hit->source);
 	hit->capture = capture;
 	hit->record = record;
-	hit->readings = tracer->readings;
 	hit->is_tail_call = capture_role(capture) == SITE_DEPARTURE;
-	if (tracer->map) {
-		codemap_advance(tracer->map, record->time);
+	if (tracer->request->with_stacks) {
 		stack_clear(&hit->stack);
 		hit->stack = stack_of(tracer->map, record, capture->site,
 				      capture->site ? capture->resolution->located.target : NULL);
 	}
-	return true;
+	return !hit->is_undecided || tracer->request->is_summary;
 }
 
 enum tracer_step tracer_next(struct tracer *tracer, const struct hit **hit)
@@ -467,14 +484,14 @@ struct collector {
 	void *context;
 };
 
-static void take_tally(const struct capture *capture, const struct record *record, unsigned bucket,
-		       const struct tally *tally, void *context)
+static void take_tally(const struct capture *capture, unsigned bucket, const struct tally *tally,
+		       void *context)
 {
 	const struct collector *collector = context;
+	g_autoptr(GArray) keys = decoder_read_all(
+		capture->keys, &(struct decoder_source){ .readings = collector->tracer->readings });
 
-	set_fields(collector->tracer, join_fields(capture, collector->tracer->readings, NULL));
-	collector->take(&(struct hit){ capture, record, .fields = collector->tracer->hit.fields,
-				       .tally = tally, .bucket = bucket },
+	collector->take(&(struct hit){ capture, .keys = keys, .tally = tally, .bucket = bucket },
 			collector->context);
 }
 
@@ -519,6 +536,6 @@ void tracer_report_missed(struct tracer *tracer)
 			tracer->plan,
 			"some hits may be missing: processes forked and ended faster than probe could follow\n"
 			"from Linux 6.12 on, the kernel follows them itself");
-	if (tracer->unjudged)
-		plan_warn(tracer->plan, CONDITION_UNJUDGED, tracer->unjudged);
+	if (tracer->undecided)
+		plan_warn(tracer->plan, TRACER_UNDECIDED, tracer->undecided, tracer->why_undecided);
 }

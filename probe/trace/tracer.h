@@ -5,11 +5,17 @@
 #include "probe/trace/capture.h"
 #include "probe/trace/session.h"
 
+#include <inttypes.h>
+
 struct hit {
 	const struct capture *capture;
 	const struct record *record;
-	const struct reading *readings;
-	GArray *fields; /* of struct hit_value; whoever wants to keep them takes a reference */
+	struct decoder_source source;
+	/* Of struct hit_value; whoever wants to keep them takes a reference. A summary has only
+	 * keys. */
+	GArray *fields, *keys;
+	bool is_undecided; /* --where cannot tell whether it passes. Only a summary gets such a hit
+			    */
 	bool is_tail_call; /* its call has left by a jump, and its return will not be seen */
 	uint64_t stretch; /* see struct noted_hit; only for a site that has notes */
 	/* Where it stands for hits that were counted in the kernel: only their keys are known. */
@@ -17,6 +23,10 @@ struct hit {
 	unsigned bucket;
 	struct stack stack; /* without frames unless they were asked for */
 };
+
+#define TRACER_UNDECIDED "--where could not judge %" PRIu64 " of the hits, and left them out: %s"
+#define TRACER_CUT "a text was cut, or a value was unavailable"
+#define TRACER_TAIL_CALL "calls ended in a tail call, whose result and duration were not seen"
 
 struct tracer;
 

@@ -1,17 +1,14 @@
 #include "probe/view/calls.h"
 
+#include "dwarf/values/errnos.h"
 #include "probe/base/json.h"
 #include "probe/base/report.h"
-#include "probe/hit/verdict.h"
 #include "probe/plan/exactness.h"
-#include "probe/trace/condition.h"
 #include "probe/view/calltree.h"
 #include "probe/view/lines.h"
 #include "probe/view/perfetto.h"
 
 #include <string.h>
-
-#define FIRST_KERNEL_ERRNO 512
 
 struct calls {
 	struct view view;
@@ -19,7 +16,8 @@ struct calls {
 	struct calltrees *trees;
 	struct perfetto writer;
 	uint64_t shown, room;
-	uint64_t unjudged; /* the trees of tail calls, of which --where needed the end */
+	uint64_t undecided; /* the trees that --where could not judge */
+	const char *why_undecided; /* the last of them */
 };
 
 static const struct hit_value *result_of(const struct call *call)
@@ -42,7 +40,7 @@ static int code_of(const struct call *call)
 		call->is_result_bare && result->number <= UINT32_MAX ? sizeof(int) : result->size;
 	int64_t number = (int64_t)read_extend(result->number, size, true);
 
-	return number < 0 && number >= -VERDICT_MAX_ERRNO ? (int)-number : 0;
+	return number < 0 && number >= -ERRNOS_MAX ? (int)-number : 0;
 }
 
 static bool has_failed(const struct call *call)
@@ -57,20 +55,12 @@ static bool has_failed(const struct call *call)
  */
 static const char *errno_of(const struct calls *own, const struct call *call)
 {
-	/* These never reach a program: see include/linux/errno.h. */
-	static const char *const kernels[] = {
-		"ERESTARTSYS",		 "ERESTARTNOINTR",     "ERESTARTNOHAND", "ENOIOCTLCMD",
-		"ERESTART_RESTARTBLOCK", "EPROBE_DEFER",       "EOPENSTALE",	 "ENOPARAM",
-		[12] = "ENOTSUPP",	 [17] = "EIOCBQUEUED",
-	};
 	int code = code_of(call);
 	bool is_user = call->function->function->binary->kind == BINARY_USER;
 
 	if (!code || (is_user && (code == 1 || !own->options.only_errors)))
 		return NULL;
-	return !is_user && (size_t)code - FIRST_KERNEL_ERRNO < G_N_ELEMENTS(kernels)
-		       ? kernels[code - FIRST_KERNEL_ERRNO]
-		       : strerrorname_np(code);
+	return errnos_name(code, !is_user);
 }
 
 /*
@@ -92,19 +82,26 @@ static bool keep_failures(struct call *call, bool counts_null)
 static bool passes(struct calls *own, const struct calltree *tree)
 {
 	const struct call *top = tree->top;
-	g_autoptr(GArray) fields = g_array_new(false, false, sizeof(struct hit_value));
-	struct hit_value duration = { top->results ? HIT_VALUE_UNSIGNED : HIT_VALUE_FAULT,
-				      "duration", top->end - top->start, .size = sizeof(uint64_t) };
+	g_autoptr(GArray) lent = g_array_new(false, false, sizeof(struct hit_value));
+	struct hit_value duration = { top->results ? HIT_VALUE_UNSIGNED : HIT_VALUE_UNAVAILABLE,
+				      .number = top->end - top->start };
+	bool has_ended = top->results || top->departure;
+	uint64_t truth;
 
-	g_array_append_val(fields, duration);
-	if (result_of(top))
-		g_array_append_vals(fields, result_of(top), 1);
-	g_array_append_vals(fields, top->fields->data, top->fields->len);
+	g_array_append_val(lent, duration);
+	if (top->lent)
+		g_array_append_vals(lent, top->lent->data, top->lent->len);
 
-	enum truth truth = condition_judge(own->options.where, fields, &tree->start);
+	enum outcome outcome = decoder_evaluate(
+		tree->condition,
+		&(struct decoder_source){ .lent = has_ended ? lent : NULL, .inputs = tree->inputs },
+		&truth);
 
-	own->unjudged += truth == TRUTH_UNKNOWN && top->departure && !top->results;
-	return truth == TRUTH_TRUE;
+	if (outcome == OUTCOME_UNDECIDED) {
+		own->undecided++;
+		own->why_undecided = top->departure ? TRACER_TAIL_CALL : TRACER_CUT;
+	}
+	return outcome == OUTCOME_KNOWN && truth;
 }
 
 static void append_text(const struct calls *own, const struct call *call, int depth)
@@ -209,7 +206,7 @@ static void show(struct calltree *tree, void *context)
 
 	if (own->shown >= own->room ||
 	    (own->options.only_errors && !keep_failures(tree->top, true)) ||
-	    (own->options.where && !passes(own, tree)))
+	    (tree->condition && !passes(own, tree)))
 		return;
 	own->shown++;
 	if (own->view.syntax == SYNTAX_PERFETTO) {
@@ -250,8 +247,8 @@ static void finish(struct view *view, uint64_t room)
 	own->shown = 0;
 	own->room = room;
 	calltree_flush(own->trees);
-	if (own->unjudged)
-		report_warning(CONDITION_UNJUDGED, own->unjudged);
+	if (own->undecided)
+		report_warning(TRACER_UNDECIDED, own->undecided, own->why_undecided);
 	if (view->syntax == SYNTAX_PERFETTO)
 		perfetto_finish(&own->writer, view->out);
 }

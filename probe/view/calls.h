@@ -7,7 +7,6 @@ struct calls_options {
 	enum syntax syntax;
 	unsigned depth;
 	bool only_errors;
-	const struct where *where; /* may be NULL */
 };
 
 struct view *calls_new(const struct calls_options *options);

@@ -44,6 +44,7 @@ static void free_call(void *data)
 
 	g_array_unref(call->fields);
 	g_clear_pointer(&call->results, g_array_unref);
+	g_clear_pointer(&call->lent, g_array_unref);
 	g_clear_pointer(&call->calls, g_ptr_array_unref);
 	g_free(call);
 }
@@ -130,6 +131,7 @@ static void close_tree(struct calltrees *trees, struct open_tree *open, bool is_
 		g_hash_table_remove(trees->runners, open->runner);
 	}
 	free_call(open->tree.top);
+	g_clear_pointer(&open->tree.inputs, g_array_unref);
 	g_free((char *)open->tree.start.comm);
 	g_ptr_array_unref(open->chain);
 	g_free(open);
@@ -160,7 +162,8 @@ struct whereabouts {
 
 static uint64_t number_or_zero(const struct hit *hit, int read)
 {
-	return read >= 0 && hit->readings[read].is_read ? hit->readings[read].number : 0;
+	return read >= 0 && hit->source.readings[read].is_read ? hit->source.readings[read].number
+							       : 0;
 }
 
 static bool locate(const struct hit *hit, struct whereabouts *where)
@@ -168,7 +171,7 @@ static bool locate(const struct hit *hit, struct whereabouts *where)
 	const struct note *note = &hit->capture->notes.call;
 	const struct record *record = hit->record;
 
-	if (!notes_place(note, record, hit->readings, &where->place))
+	if (!notes_place(note, record, hit->source.readings, &where->place))
 		return false;
 	where->runner = (struct runner){ note->goroutine < 0 ? record->pid : record->tgid ?: record->pid,
 					 where->place.goroutine, NULL };
@@ -382,7 +385,9 @@ static struct open_tree *open_tree(struct calltrees *trees, const struct hit *hi
 					  .tgid = record->tgid, .comm = g_strdup(record->comm) },
 					where->place.goroutine,
 					call,
-					NULL };
+					.condition = hit->capture->condition };
+	if (open->tree.condition)
+		open->tree.inputs = decoder_read_all(open->tree.condition->parts, &hit->source);
 	open->place = where->place;
 	open->stretch = hit->stretch;
 	open->chain = g_ptr_array_new();
@@ -495,6 +500,8 @@ static void take_return(struct open_tree *open, guint at, const struct hit *hit)
 		each->is_result_bare =
 			decoders->len && ((const struct decoder *)decoders->pdata[0])->is_bare_word;
 		each->end = end;
+		if (each->function == call->function && hit->capture->lent->len)
+			each->lent = decoder_read_all(hit->capture->lent, &hit->source);
 	}
 }
 

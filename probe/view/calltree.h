@@ -15,6 +15,7 @@ struct call {
 	const struct callgraph_function *function;
 	const struct shown_event *event;
 	GArray *fields, *results; /* of struct hit_value; the second is NULL until it returns */
+	GArray *lent; /* by its return, for --where; may be NULL */
 	bool is_result_bare; /* nothing says what type it has */
 	const struct resolved_site *departure; /* by which it has jumped away, or NULL */
 	uint64_t start, end;
@@ -31,6 +32,8 @@ struct calltree {
 	struct record start; /* without data */
 	uint64_t goroutine; /* its address; 0 in any other language */
 	struct call *top;
+	const struct decoder *condition; /* of --where, or NULL */
+	GArray *inputs; /* of that, as they were at the entry */
 	const char *doubt; /* why it may lack calls, or have another's; or NULL */
 };
 

@@ -184,7 +184,7 @@ static bool take(struct view *view, const struct hit *hit)
 	const uint64_t *duration = NULL;
 
 	for (guint i = 0; !duration && i < hit->fields->len; i++)
-		if (g_array_index(hit->fields, struct hit_value, i).is_duration)
+		if (g_array_index(hit->fields, struct hit_value, i).display == DISPLAY_DURATION)
 			duration = &g_array_index(hit->fields, struct hit_value, i).number;
 	start.time -= duration ? *duration : 0;
 	if (hit->stack.frames)
@@ -194,9 +194,9 @@ static bool take(struct view *view, const struct hit *hit)
 
 	struct perfetto *writer = &((struct perfetto_view *)view)->writer;
 	int goroutine = hit->capture->entry ? hit->capture->notes.call.goroutine : -1;
-	int track = perfetto_choose_track(writer, view->out, &start,
-					  goroutine < 0 ? 0 : hit->readings[goroutine].number,
-					  hit->record->time);
+	int track = perfetto_choose_track(
+		writer, view->out, &start,
+		goroutine < 0 ? 0 : hit->source.readings[goroutine].number, hit->record->time);
 
 	perfetto_append(writer, view->out, hit->capture->event->name, &start, track, duration,
 			arguments);

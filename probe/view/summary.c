@@ -2,8 +2,6 @@
 
 #include "probe/base/report.h"
 #include "probe/plan/exactness.h"
-#include "probe/trace/keys.h"
-#include "probe/trace/named.h"
 #include "probe/view/backtrace.h"
 #include "probe/view/histogram.h"
 #include "probe/view/lines.h"
@@ -23,12 +21,13 @@ struct row {
 	json_object *by; /* NULL unless the syntax is JSON */
 	bool has_field, has_cut_stack;
 	uint64_t count, unknown; /* the hits that have the value of --hist, and the others */
+	uint64_t undecided; /* those that --where could not judge, which are in neither */
 	struct histogram histogram;
 };
 
 struct summary {
 	struct view view;
-	const struct summary_request *request;
+	const struct selection *selection;
 	const struct captures *captures;
 	uint64_t top, lost;
 	uint64_t time; /* at which the last interval ended; 0 without intervals */
@@ -48,48 +47,47 @@ static void free_row(void *data)
 	g_free(row);
 }
 
-static bool is_stack(const struct hit *hit, const char *name)
+static const char *key_text(const struct summary *own, guint position)
 {
-	return hit->stack.frames && g_str_equal(name, KEYS_STACK);
+	return ((const struct expression *)own->selection->keys->pdata[position])->source;
+}
+
+/* NULL if the hit's site has no such key. The value of --hist comes after the keys. */
+static const struct hit_value *key_at(const struct hit *hit, guint position)
+{
+	return position < hit->capture->keys->len && hit->capture->keys->pdata[position]
+		       ? &g_array_index(hit->keys, struct hit_value, position)
+		       : NULL;
 }
 
 /* A flame graph takes `;` for the end of a frame. */
-static void append_folded_keys(const struct summary *own, const struct hit *hit,
-			       struct named_hit *named)
+static void append_key(const struct summary *own, const char *name, const struct hit_value *value)
 {
-	if (own->captures->events->len > 1)
-		g_string_append_printf(own->key, "%s;", hit->capture->event->name);
-	for (char **name = own->request->by; *name; name++) {
-		const struct hit_value *value =
-			is_stack(hit, *name) ? NULL : named_find(*name, named);
-
-		if (!value)
-			continue;
-
-		g_autoptr(GString) text = g_string_new(NULL);
-
-		hit_value_print(text, value);
-		g_string_replace(text, ";", "\\x3b", 0);
-		g_string_append_printf(own->key, "%s=%s;", *name, text->str);
+	if (own->view.syntax != SYNTAX_FOLDED) {
+		g_string_append_c(own->key, ' ');
+		report_escape(own->key, name, strlen(name));
+		hit_value_print(g_string_append_c(own->key, '='), value);
+		return;
 	}
+
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	report_escape(text, name, strlen(name));
+	hit_value_print(g_string_append_c(text, '='), value);
+	g_string_replace(text, ";", "\\x3b", 0);
+	g_string_append_printf(own->key, "%s;", text->str);
 }
 
 /* Returns where the stack starts. */
-static size_t append_keys(const struct summary *own, const struct hit *hit, struct named_hit *named)
+static size_t append_keys(const struct summary *own, const struct hit *hit)
 {
 	bool is_folded = own->view.syntax == SYNTAX_FOLDED;
 
-	if (is_folded)
-		append_folded_keys(own, hit, named);
-	for (char **name = own->request->by; *name && !is_folded; name++) {
-		const struct hit_value *value =
-			is_stack(hit, *name) ? NULL : named_find(*name, named);
-
-		if (!value)
-			continue;
-		g_string_append_printf(own->key, " %s=", *name);
-		hit_value_print(own->key, value);
-	}
+	if (is_folded && own->captures->events->len > 1)
+		g_string_append_printf(own->key, "%s;", hit->capture->event->name);
+	for (guint i = 0; i < own->selection->keys->len; i++)
+		if (key_at(hit, i))
+			append_key(own, key_text(own, i), key_at(hit, i));
 
 	size_t stack = own->key->len;
 
@@ -100,27 +98,26 @@ static size_t append_keys(const struct summary *own, const struct hit *hit, stru
 	return stack;
 }
 
-static json_object *keys_json(const struct summary *own, const struct hit *hit,
-			      struct named_hit *named)
+static json_object *keys_json(const struct summary *own, const struct hit *hit)
 {
 	json_object *by = json_object_new_object();
 
-	for (char **name = own->request->by; *name; name++) {
-		const struct hit_value *value = named_find(*name, named);
+	for (guint i = 0; i < own->selection->keys->len; i++) {
+		g_autofree char *name = g_utf8_make_valid(key_text(own, i), -1);
+		json_object *value = key_at(hit, i) ? hit_value_json(key_at(hit, i)) : NULL;
 
-		json_object_object_add(by, *name,
-				       is_stack(hit, *name) ? backtrace_json(&hit->stack)
-				       : value		    ? hit_value_json(value)
-							    : NULL);
+		json_object_object_add(
+			by, name,
+			g_str_equal(name, SELECTION_STACK) ? backtrace_json(&hit->stack) : value);
 	}
 	return by;
 }
 
-static struct row *row_of(struct summary *own, const struct hit *hit, struct named_hit *named)
+static struct row *row_of(struct summary *own, const struct hit *hit)
 {
 	g_string_printf(own->key, "%p|", (void *)hit->capture->event);
 
-	size_t keys = own->key->len, stack = append_keys(own, hit, named);
+	size_t keys = own->key->len, stack = append_keys(own, hit);
 	struct row *row = g_hash_table_lookup(own->by_key, own->key->str);
 
 	if (row || own->rows->len >= SUMMARY_MAX_ROWS)
@@ -130,26 +127,19 @@ static struct row *row_of(struct summary *own, const struct hit *hit, struct nam
 	row->key = g_strdup(own->key->str);
 	row->keys = row->key + keys;
 	row->stack = row->key + stack;
-	row->by = own->view.syntax == SYNTAX_JSON ? keys_json(own, hit, named) : NULL;
+	row->by = own->view.syntax == SYNTAX_JSON ? keys_json(own, hit) : NULL;
 	row->has_cut_stack = hit->stack.is_cut;
 	g_ptr_array_add(own->rows, row);
 	g_hash_table_insert(own->by_key, row->key, row);
 	return row;
 }
 
-static const struct decoder *value_field(const struct summary *own, const struct capture *capture)
-{
-	return own->request->value ? decoder_find(capture->fields, own->request->value) : NULL;
-}
-
 static bool take(struct view *view, const struct hit *hit)
 {
 	struct summary *own = (struct summary *)view;
-	g_auto(named_hit) named = { .fields = hit->fields, .record = hit->record };
-	struct row *row = row_of(own, hit, &named);
-	const struct decoder *field = value_field(own, hit->capture);
-	const struct hit_value *value =
-		field && !hit->tally ? named_find(own->request->value, &named) : NULL;
+	struct row *row = row_of(own, hit);
+	const struct decoder *field = capture_value(hit->capture);
+	const struct hit_value *value = key_at(hit, own->selection->keys->len);
 	bool has_value =
 		value && value->kind != HIT_VALUE_FAULT && value->kind != HIT_VALUE_UNAVAILABLE;
 	struct tally tally = hit->tally ? *hit->tally : tally_of(has_value ? value->number : 0);
@@ -162,7 +152,12 @@ static bool take(struct view *view, const struct hit *hit)
 		return true;
 	}
 	row->has_field |= field != NULL;
-	row->histogram.is_duration |= field && field->is_duration;
+	row->histogram.is_duration |=
+		field && field->type && field->type->display == DISPLAY_DURATION;
+	if (hit->is_undecided) {
+		row->undecided++;
+		return false;
+	}
 	if (bucket == TALLY_NO_VALUE)
 		row->unknown += tally.count;
 	else
@@ -181,14 +176,14 @@ static void add_idle_rows(struct summary *own)
 {
 	const GPtrArray *all = own->captures->all;
 
-	if (*own->request->by ||
+	if (own->selection->keys->len ||
 	    (own->view.syntax == SYNTAX_TEXT && own->captures->events->len > MAX_IDLE_ROWS))
 		return;
 	for (guint i = 0; i < all->len; i++) {
-		struct row *row = row_of(own, &(struct hit){ .capture = all->pdata[i] }, NULL);
+		struct row *row = row_of(own, &(struct hit){ .capture = all->pdata[i] });
 
 		if (row)
-			row->has_field |= !row->count && value_field(own, all->pdata[i]);
+			row->has_field |= !row->count && capture_value(all->pdata[i]);
 	}
 }
 
@@ -197,6 +192,8 @@ static struct exactness exactness_of(const struct summary *own, const struct row
 	struct exactness exactness = row->event->exactness;
 	const char *doubt = own->lost ? "some hits were lost" : own->doubt;
 
+	if (row->undecided)
+		doubt = "--where could not judge some hits";
 	if (doubt)
 		exactness = (struct exactness){ true, exactness.why_not ?: doubt };
 	return exactness;
@@ -214,11 +211,13 @@ static void print_json(const struct summary *own)
 		json_object_object_add(object, "by", json_object_get(row->by));
 		json_add_int(object, "count", (int64_t)row->count);
 		if (row->has_field) {
-			json_add_text(object, "field", own->request->value);
+			json_add_text(object, "field", own->selection->value->source);
 			histogram_add_json(&row->histogram, object);
 		}
 		if (row->has_field && row->unknown)
 			json_add_int(object, "unknown", (int64_t)row->unknown);
+		if (row->undecided)
+			json_add_int(object, "undecided", (int64_t)row->undecided);
 		if (*row->stack)
 			json_add_bool(object, "stack_cut_short", row->has_cut_stack);
 		exactness_write(object, exactness_of(own, row));
@@ -240,7 +239,7 @@ static void print_row(const struct summary *own, const struct row *row, uint64_t
 
 	if (row->has_field) {
 		g_string_append_printf(out, "%s%.*s: %s of %s hits", row->event->name, keys,
-				       row->keys, own->request->value, count);
+				       row->keys, own->selection->value->source, count);
 		if (row->unknown)
 			g_string_append_printf(out, " (unknown in %" PRIu64 " more)", row->unknown);
 		histogram_append_text(&row->histogram, out);
@@ -263,7 +262,7 @@ static void print_text(const struct summary *own)
 		report_line("No hits.");
 	}
 	for (guint i = 0; i < own->rows->len; i++) {
-		if (i && own->request->value)
+		if (i && own->selection->value)
 			g_string_append_c(own->view.out, '\n');
 		print_row(own, own->rows->pdata[i],
 			  ((const struct row *)own->rows->pdata[0])->count);
@@ -288,7 +287,7 @@ static void print_folded(const struct summary *own)
 	}
 	if (unknown)
 		report_warning("%s is unknown in %" PRIu64 " hits, which weigh nothing here",
-			       own->request->value, unknown);
+			       own->selection->value->source, unknown);
 }
 
 static int by_count(const void *a, const void *b)
@@ -333,12 +332,12 @@ static void clear(struct view *view)
 	g_string_free(own->key, TRUE);
 }
 
-struct view *summary_new(enum syntax syntax, const struct summary_request *request,
+struct view *summary_new(enum syntax syntax, const struct selection *selection,
 			 const struct captures *captures, uint64_t top)
 {
 	struct summary own = { { syntax, .take = take, .lose = lose, .end_interval = end_interval,
 				 .clear = clear },
-			       request,
+			       selection,
 			       captures,
 			       top,
 			       .rows = g_ptr_array_new_with_free_func(free_row),

@@ -7,5 +7,5 @@
 #define SUMMARY_MAX_ROWS 100000
 
 /* `top` is 0 for all. Both pointers must outlive it. */
-struct view *summary_new(enum syntax syntax, const struct summary_request *request,
+struct view *summary_new(enum syntax syntax, const struct selection *selection,
 			 const struct captures *captures, uint64_t top);

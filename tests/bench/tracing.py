@@ -31,13 +31,20 @@ def tracers(program: Path) -> dict[str, Command]:
     All print the same columns. Even with -p, bpftrace 0.17 plants its probe in every process, so its
     peer is probe without -p. With that, the kernel checks the process at each hit.
     """
-    trace: Command = [PROBE, "-q", "-x", program, "--engine=bpf", "--trace", "step turn name:string",
-                      "--where", "turn >= 0"]
+    def own(condition: str) -> Command:
+        return [PROBE, "-q", "-x", program, "--engine=bpf", "--trace", "step turn name:string", "--where", condition]
+
+    def peers(condition: str) -> Command:
+        return [BPFTRACE, "-q", "-p", "PID", "-e", f"uprobe:{program}:step /{condition}/ "
+                r'{ printf("%llu %s-%d step turn=%ld name=\"%s\"\n", nsecs, comm, tid, arg0, str(arg1)); }']
+
     return {
-        "probe": trace,
-        "scoped": [*trace, "-p", "PID"],
-        "bpftrace": [BPFTRACE, "-q", "-p", "PID", "-e", f"uprobe:{program}:step /(int64)arg0 >= 0/ "
-                     r'{ printf("%llu %s-%d step turn=%ld name=\"%s\"\n", nsecs, comm, tid, arg0, str(arg1)); }'],
+        "probe": own("turn >= 0"),
+        "scoped": [*own("turn >= 0"), "-p", "PID"],
+        "bpftrace": peers("(int64)arg0 >= 0"),
+        "probe-member": own("order->turn >= 0"),
+        "scoped-member": [*own("order->turn >= 0"), "-p", "PID"],
+        "bpftrace-member": peers("*(int64 *)(arg2 + 8) >= 0"),
     }
 
 
@@ -57,7 +64,9 @@ def compare_with_bpftrace(bench: Bench) -> None:
 
     print_heading(f"Tracing, in a guest that runs an instruction a nanosecond; the best of {rounds}:",
                   "cost", "probe", "bpftrace", "ratio", "target", "probe -p")
-    for (what, show, most), own, peers, scoped in zip(ROWS, best("probe"), best("bpftrace"), best("scoped")):
+    rows = [*ROWS, ("one that a member filters out", microseconds, 1)]
+    columns = [[*best(name), best(f"{name}-member")[1]] for name in ("probe", "bpftrace", "scoped")]
+    for (what, show, most), own, peers, scoped in zip(rows, *columns):
         ratio = own / peers
         print_row(what, show(own), show(peers), f"{ratio:.3f}",
                   f"{most:g}{bench.expect(ratio <= most, f'{what} takes {ratio:.3f} times what bpftrace does')}",

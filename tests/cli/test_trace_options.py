@@ -14,7 +14,7 @@ JOURNEYS = fixture("journeys")
     ("--calls stamp%return", "only the name of a function"),
     ("--calls stamp --depth 65", "at most 64"),
     ("--trace stamp --errors", "go with --calls"),
-    ("--trace stamp --by a,,b", "names between commas"),
+    ("--trace stamp --by a,,b", "keys between commas"),
     ("--trace stamp --count --stack", "--by stack"),
     ("--trace stamp --interval 0.01", "at least 0.1"),
     ("--trace stamp --format folded", "--by stack"),

@@ -55,7 +55,7 @@ def test_refusals(binary, spec, reason):
     probe("-x", binary, "-D", spec).refused(reason)
 
 
-@pytest.mark.parametrize("argument", ["(int", "(a b)", "$len(v", "$len()", "(int)", "(int *)(", "(v[0:1]).x", "(" * 20 + "v" + ")" * 20])
+@pytest.mark.parametrize("argument", ["(int", "(a b)", "$len(v", "$len()", "(int)", "(int *)(", "v[0:1", "v+1", "(" * 40 + "v" + ")" * 40])
 def test_bad_syntax(argument):
     result = probe("-x", GCC, "-D", f"numbers {argument}")
     result.refused("not a variable" if argument == "(int)" else "bad argument", status=1 if argument == "(int)" else 2)

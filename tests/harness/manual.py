@@ -20,9 +20,10 @@ def long_options(text):
 
 
 def examples(page):
-    """Yields the first line's number and the commands of each block that is meant to run."""
+    """Yields the first line's number, the commands, and the output that is shown, of each block that is meant to run."""
     text = page.read_text()
     for block in re.finditer(r'(^\.\\" not run.*\n)?^\.EX\n((?s:.*?))^\.EE', text, re.M):
         commands = re.findall(r"^[$#] ((?:.*\\\n)*.*)", plain(block[2]), re.M)
         if commands and not block[1]:
-            yield text.count("\n", 0, block.start()) + 1, "\n".join(commands)
+            yield text.count("\n", 0, block.start()) + 1, "\n".join(commands), \
+                re.sub(r"^[$#] (.*\\\n)*.*\n", "", plain(block[2]), flags=re.M).splitlines()

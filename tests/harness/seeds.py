@@ -72,8 +72,13 @@ def state():
 
 
 def filters():
-    return ["depth==-4", 'name ~ "an*[a-z]" || !(flags & 0x10)', "a.b >= 1.5e3 && (mode == RUNNING || c != 'x')",
-            "vfs_* & !(*_iter | probe:s[a-h]?p)"]
+    return ["vfs_* & !(*_iter | probe:s[a-h]?p)"]
+
+
+def where():
+    return ["a==-4", 's ~ "an*[a-z]" || !(u & 0x10)', "p.n >= 1.5e3 && (s == my-word || a != 'x')", "v[a:u + 1]:x",
+            "$list(p, next)->n:be32", "(a ? (char)*v : sizeof(int) % u) << 3ms", "@entry(p)", "(a)*f:errno == ENOENT", "+8(%di):u8[2]",
+            'a:ipv4 == 1.2.3.4 && v:ipv6 != "::1"', '(a ? "b" : s) ~ *.c', "&p->next[1] - p"]
 
 
 def marker():
@@ -105,7 +110,7 @@ def pclntab():
 
 TARGETS = {"binary": binary, "definition": definition, "expression": expression, "filter": filters, "index": index,
            "marker": marker, "pclntab": pclntab, "plan": plan, "scanner": scanner,
-           "spec": spec, "state": state}
+           "spec": spec, "state": state, "where": where}
 
 
 def write(target, folder):

@@ -1,5 +1,7 @@
 #include "tests/support/fake_site.h"
 
+#include "probe/base/naming.h"
+#include "probe/spec/parser.h"
 #include "probe/trace/engine.h"
 #include "probe/trace/fetcher.h"
 #include "tests/support/interpreter.h"
@@ -63,16 +65,19 @@ static struct record record_of(const struct fake_site *site, const struct fake_h
 }
 
 struct record fake_site_run_bpf(struct fake_site *site, const struct fake_hit *hit,
-				const struct where *where, const struct test *tests)
+				const struct decoder *condition)
 {
 	struct environment *environment = &site->environment;
+	g_autoptr(GPtrArray) patterns = environment->patterns = g_ptr_array_new();
 
+	if (condition)
+		filter_collect_patterns(condition, patterns);
 	environment->capacity = record_fixed_size(site->by_bpf);
 	for (guint i = 0; i < site->by_bpf->reads->len; i++)
 		environment->capacity += reads_room(read_at(site->by_bpf, (int)i));
 
 	g_autofree struct globals *globals =
-		g_malloc0(sizeof(*globals) + filter_table_words(where) * sizeof(uint64_t));
+		g_malloc0(sizeof(*globals) + filter_table_words(patterns) * sizeof(uint64_t));
 	g_autofree struct scratch *scratch = g_malloc(program_scratch_size(environment));
 	void *maps[MAP_COUNT] = { [MAP_GLOBALS] = globals, [MAP_SCRATCH] = scratch };
 	g_autoptr(GArray) sites = g_array_new(false, false, sizeof(struct program_site));
@@ -81,13 +86,13 @@ struct record fake_site_run_bpf(struct fake_site *site, const struct fake_hit *h
 	/* What an earlier hit has left. */
 	memset(scratch, '!', program_scratch_size(environment));
 	scratch->is_busy = 0;
-	filter_fill_tables(where, globals->words);
+	filter_fill_tables(patterns, globals->words);
 	g_array_append_vals(sites,
 			    &((struct program_site){ .reader = site->by_bpf,
-						     .tests = tests,
+						     .condition = condition,
 						     .notes = NOTE_NO_NOTES }),
 			    1);
-	program_emit(&code, environment, where, sites);
+	program_emit(&code, environment, sites);
 	g_byte_array_set_size(site->data, 0);
 	interpreter_run(&(struct interpreter){ hit, maps, site->data }, &code);
 	g_assert_cmpuint(globals->lost, ==, 0);
@@ -148,4 +153,45 @@ struct record fake_site_run_tracefs(struct fake_site *site, const struct fake_hi
 		fetch_into(hit, &fetch, type, site->data->data + site->form->args[i].offset);
 	}
 	return record_of(site, hit);
+}
+
+void fake_site_add_field(GPtrArray *fields, const char *name, struct value *value)
+{
+	g_ptr_array_add(fields, g_memdup2(&(struct field){ g_strdup(name), .value = value },
+					  sizeof(struct field)));
+}
+
+static void ignore(void *context G_GNUC_UNUSED, size_t start G_GNUC_UNUSED,
+		   const GError *why_not G_GNUC_UNUSED)
+{
+}
+
+struct decoder *fake_site_condition(struct fake_site *site, struct reader *reader,
+				    const GPtrArray *fields, const char *text)
+{
+	g_autoptr(expression) parsed = parser_parse(text, PLACE_OPTION, NULL, NULL);
+	g_autoptr(GHashTable) names = naming_set();
+	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+	struct surroundings surroundings = { fields, names, .note = ignore };
+	struct typing_place place = { &(struct site){ .binary = &site->binary }, NULL,
+				      &surroundings, warnings, true };
+	struct typed_condition typed = { 0 };
+	g_autoptr(GError) error = NULL;
+	bool is_typed = parsed && typing_add_condition(&place, parsed, &typed, &error);
+	g_autoptr(value) whole = typed.whole;
+
+	g_clear_pointer(&typed.general, value_unref);
+	return is_typed ? decoder_of_condition(&(struct decoding){ reader, .is_hidden = true },
+					       whole, NULL)
+			: NULL;
+}
+
+enum outcome fake_site_judge(struct fake_site *site, const struct fake_hit *hit,
+			     const struct decoder *condition, uint64_t *truth)
+{
+	g_autofree struct reading *readings = g_new(struct reading, site->by_bpf->reads->len);
+	struct record record = fake_site_run_bpf(site, hit, NULL);
+
+	g_assert_true(site->by_bpf->unpack(site->by_bpf, &record, readings));
+	return decoder_evaluate(condition, &(struct decoder_source){ .readings = readings }, truth);
 }

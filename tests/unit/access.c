@@ -24,8 +24,8 @@ static uint64_t run(const struct value *tree)
 		return result == OBJECT ? VTABLE : (uint64_t)-48;
 	default:
 		g_assert_cmpint(tree->kind, ==, VALUE_OPERATION);
-		g_assert_true(
-			value_compute(tree->operation, run(tree->left), run(tree->right), &result));
+		g_assert_true(operation_compute(tree->operation, run(tree->left), run(tree->right),
+						&result));
 		return result;
 	}
 }

@@ -75,7 +75,7 @@ static struct value *random_tree(GRand *random, int depth)
 	default:
 		left = random_tree(random, depth - 1);
 		right = random_tree(random, depth - 1);
-		return value_operate(pick(random, OP_CHECKED + 1), left, right);
+		return value_operate(pick(random, OP_BELOW + 1), left, right);
 	}
 }
 
@@ -139,8 +139,8 @@ static uint64_t evaluate(struct meaning *meaning, const struct value *tree, unsi
 	case VALUE_OPERATION:
 		if (tree->operation == OP_IF && !left)
 			return 0;
-		meaning->has_fault |= !value_compute(tree->operation, left,
-						     evaluate(meaning, tree->right, 8), &result);
+		meaning->has_fault |= !operation_compute(
+			tree->operation, left, evaluate(meaning, tree->right, 8), &result);
 		return result;
 	case VALUE_BITS:
 		result = low_bits(left >> tree->number, tree->size);
@@ -245,7 +245,7 @@ static void check_site(const struct fake_hit *hit, GRand *random, struct outcome
 			fetched[number] = read_add(site->by_tracefs, read, NULL);
 	}
 
-	struct record record = fake_site_run_bpf(site, hit, NULL, NULL);
+	struct record record = fake_site_run_bpf(site, hit, NULL);
 	g_autofree uint8_t *kept = g_memdup2(record.data, record.size);
 
 	record.data = kept;

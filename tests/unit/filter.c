@@ -1,66 +1,83 @@
 /* --where in BPF drops no hit that passes it in probe, and nearly all that fail. */
 #include "dwarf/arch/processors.h"
-#include "probe/trace/condition.h"
+#include "probe/plan/regs.h"
 #include "tests/support/fake_site.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
 #define CONDITIONS 3000
 #define NUMBERS 3
-#define FIELDS (NUMBERS + 2)
+#define TEXTS 3
+#define TEXT_ROOM 512
 #define DEPTH 2
 
 #define pick(random, count) g_rand_int_range(random, 0, count)
 #define one_of(random, array) (array)[pick(random, G_N_ELEMENTS(array))]
 
+static const char letters[] = "aaaabbb*]!-\\\xe9";
+static const char *const tokens[] = { "a", "a",	   "b",	   "b",	   "*",	  "*",	   "*",
+				      "?", "[ab]", "[!a]", "[]a]", "\\*", "[a-b]", "[[:alpha:]]",
+				      "[", "!",	   "]",	   "[^b]", "\xe9" };
+
 struct trial {
 	GRand *random;
 	struct fake_hit hit;
-	struct capture capture;
-	GArray *values; /* of the fields at the hit */
+	GPtrArray *fields;
+	uint64_t numbers[NUMBERS]; /* at the hit */
 };
 
-/* Takes over the read's value. */
-static void add_field(struct trial *trial, const char *name, struct decoder field, struct read read)
+static void add_number(struct trial *trial, int position)
 {
-	g_autoptr(value) tree = (struct value *)read.value;
-
-	field.name = g_strdup(name);
-	field.size = read.size;
-	field.read = read_add(trial->capture.reader, read, NULL);
-	g_assert_cmpint(field.read, >=, 0);
-	g_ptr_array_add(trial->capture.fields, g_memdup2(&field, sizeof(field)));
-}
-
-static void add_number(struct trial *trial, const char *name)
-{
-	static const enum hit_value_kind kinds[] = { HIT_VALUE_SIGNED, HIT_VALUE_UNSIGNED,
-						     HIT_VALUE_HEX, HIT_VALUE_POINTER };
-	enum hit_value_kind kind = one_of(trial->random, kinds);
-	unsigned size = kind == HIT_VALUE_POINTER ? 8 : 1U << pick(trial->random, 4);
+	unsigned kind = pick(trial->random, 4);
+	struct type *type = kind ? type_integer(1U << pick(trial->random, 4), kind == 1)
+				 : type_pointer_to(type_integer(4, true), 8);
 	struct value *tree = value_register(pick(trial->random, FAKE_REGISTERS));
+	g_autofree char *name = regs_name(trial->hit.machine, tree->number);
+	uint64_t *number = &trial->numbers[position];
 
-	add_field(trial, name, (struct decoder){ .form = DECODE_NUMBER, .kind = kind },
-		  (struct read){ READ_NUMBER, pick(trial->random, 2) ? value_load(tree, 8) : tree,
-				 .size = size, .is_signed = kind == HIT_VALUE_SIGNED });
+	*number = fake_hit_register(&trial->hit, name + 1);
+	if (pick(trial->random, 2)) {
+		tree = value_load(tree, 8);
+		fake_hit_read(&trial->hit, *number, number, sizeof(*number));
+	}
+	*number = read_extend(*number, type->size, type->is_signed);
+	fake_site_add_field(trial->fields, (char[]){ (char)('i' + position), '\0' },
+			    value_typed(tree, type));
 }
 
-/* Some are unreadable, some cut, and some longer than a pattern or the filter's loop can be. */
-static void add_text(struct trial *trial, const char *name, enum read_kind kind, unsigned offset)
+/* Some are unreadable, and some longer than a pattern or the filter's loop can be. */
+static struct value *add_text(struct trial *trial, unsigned offset)
 {
-	static const char letters[] = "aaaabbb*]!-\\\xe9";
 	int length = pick(trial->random, pick(trial->random, 8) ? 5 : 400);
 
 	for (int i = 0; i <= length; i++)
 		trial->hit.memory[offset + i] =
 			i < length ? letters[pick(trial->random, sizeof(letters) - 1)] : 0;
-	add_field(trial, name,
-		  (struct decoder){ .form = kind == READ_STRING ? DECODE_TEXT : DECODE_TEXT_TO_NUL,
-				    .kind = HIT_VALUE_TEXT },
-		  (struct read){ kind,
-				 value_constant(pick(trial->random, 10) ? FAKE_MEMORY + offset : 0),
-				 .size = pick(trial->random, 4) ? 300 : 3, .element_size = 1 });
+	return value_constant(pick(trial->random, 10) ? FAKE_MEMORY + offset : 0);
+}
+
+static void add_fields(struct trial *trial)
+{
+	static struct type character = {
+		.kind = TYPE_INTEGER, .name = "char", .size = 1, .is_char = true
+	};
+	unsigned count = pick(trial->random, 4) ? 300 : 3;
+
+	for (int i = 0; i < NUMBERS; i++)
+		add_number(trial, i);
+	fake_site_add_field(
+		trial->fields, "string",
+		value_typed(add_text(trial, 0), type_intern((struct type){ .kind = TYPE_STRING })));
+	fake_site_add_field(trial->fields, "array",
+			    value_typed(value_load(add_text(trial, TEXT_ROOM), count),
+					type_array_of(&character, count, DISPLAY_NATURAL)));
+	fake_site_add_field(
+		trial->fields, "counted",
+		value_typed(value_slice(add_text(trial, 2 * TEXT_ROOM),
+					value_constant(pick(trial->random, 8) ? 3 : 5000)),
+			    type_array_of(&character, 0, DISPLAY_TEXT)));
 }
 
 static void append_number_comparison(GString *out, const struct trial *trial)
@@ -68,16 +85,17 @@ static void append_number_comparison(GString *out, const struct trial *trial)
 	static const char *const relations[] = { "==", "!=", "<", "<=", ">", ">=", "&" };
 	static const char *const builtins[] = { "tid", "tgid", "cpu" };
 	GRand *random = trial->random;
-	const struct hit_value *field =
-		&g_array_index(trial->values, struct hit_value, pick(random, NUMBERS));
+	int field = pick(random, NUMBERS);
 	bool is_builtin = !pick(random, 8);
 	uint64_t near = is_builtin	  ? 1
-			: pick(random, 2) ? field->number
+			: pick(random, 2) ? trial->numbers[field]
 			: pick(random, 2) ? 0
 					  : fake_hit_number(random);
 
 	near += pick(random, 3) - 1;
-	g_string_append(out, is_builtin ? one_of(random, builtins) : field->name);
+	g_string_append(out, is_builtin
+				     ? one_of(random, builtins)
+				     : ((const struct field *)trial->fields->pdata[field])->name);
 	g_string_append_printf(out, " %s ", one_of(random, relations));
 	g_string_append_printf(out, pick(random, 2) ? "%" PRId64 : "%" PRIu64, near);
 }
@@ -85,19 +103,17 @@ static void append_number_comparison(GString *out, const struct trial *trial)
 static void append_text_comparison(GString *out, const struct trial *trial)
 {
 	static const char *const relations[] = { "==", "!=", "~", "~", "~" };
-	static const char *const tokens[] = { "a",    "a",   "b",     "b",	     "*",
-					      "*",    "*",   "?",     "[ab]",	     "[!a]",
-					      "[]a]", "\\*", "[a-b]", "[[:alpha:]]", "[",
-					      "!",    "]",   "[^b]",  "\xe9" };
 	GRand *random = trial->random;
-	const struct hit_value *field = &g_array_index(trial->values, struct hit_value,
-						       NUMBERS + pick(random, FIELDS - NUMBERS));
+	int field = pick(random, TEXTS);
 
-	g_string_append(out, pick(random, 8) ? field->name : "comm");
+	g_string_append(
+		out, pick(random, 8)
+			     ? ((const struct field *)trial->fields->pdata[NUMBERS + field])->name
+			     : "comm");
 	g_string_append_printf(out, " %s \"", one_of(random, relations));
-	if (field->text && !pick(random, 3))
-		g_string_append_len(out, field->text->str,
-				    MIN((gssize)field->text->len, 60 + pick(random, 8)));
+	if (!pick(random, 3))
+		g_string_append_printf(out, "%.*s", 60 + pick(random, 8),
+				       trial->hit.memory + (size_t)field * TEXT_ROOM);
 	for (int left = pick(random, 4); left; left--)
 		g_string_append(out, one_of(random, tokens));
 	g_string_append_c(out, '"');
@@ -127,45 +143,23 @@ struct outcomes {
 static void check_condition(struct trial *trial, struct outcomes *outcomes)
 {
 	g_autoptr(fake_site) site = fake_site_new(trial->hit.machine, pick(trial->random, 2));
-	g_autoptr(GPtrArray) fields = decoder_array();
-	g_autoptr(GArray) sources = g_array_new(false, false, sizeof(struct field_source));
-	g_autoptr(GArray) values = trial->values = hit_value_array();
-	struct reading readings[FIELDS];
-
-	trial->capture =
-		(struct capture){ .reader = site->by_bpf, .fields = fields, .sources = sources };
-	for (int i = 0; i < NUMBERS; i++)
-		add_number(trial, (char[]){ (char)('i' + i), '\0' });
-	add_text(trial, "string", READ_STRING, 0);
-	add_text(trial, "array", READ_BYTES, 512);
-
-	struct record record = fake_site_run_bpf(site, &trial->hit, NULL, NULL);
-
-	g_assert_true(site->by_bpf->unpack(site->by_bpf, &record, readings));
-	for (guint i = 0; i < fields->len; i++)
-		decoder_read(fields->pdata[i], readings, hit_value_add(values, NULL));
-
+	g_autoptr(GPtrArray) fields = trial->fields = field_array();
 	g_autoptr(GString) text = g_string_new(NULL);
-	g_autoptr(GPtrArray) all = g_ptr_array_new(), events = g_ptr_array_new();
+	uint64_t truth;
 
+	add_fields(trial);
 	append_condition(text, trial, DEPTH);
-	g_ptr_array_add(all, &trial->capture);
 
-	g_autoptr(where) where = where_parse(text->str, NULL);
+	g_autoptr(decoder) condition = fake_site_condition(site, site->by_bpf, fields, text->str);
 
-	if (!where ||
-	    !condition_bind(where, &(struct captures){ .all = all, .events = events }, NULL))
-		return;
+	g_assert_nonnull(condition);
 
-	g_autofree struct test *tests = trial->capture.tests;
-	bool passes = condition_judge(where, values, &record) == TRUTH_TRUE;
-	bool is_dropped = !fake_site_run_bpf(site, &trial->hit, where, tests).size;
+	enum outcome outcome = fake_site_judge(site, &trial->hit, condition, &truth);
+	bool passes = outcome == OUTCOME_KNOWN && truth;
+	bool is_dropped = !fake_site_run_bpf(site, &trial->hit, condition).size;
 
-	if (passes && is_dropped) {
-		g_string_append(text, " drops");
-		hit_value_print_fields(text, values);
-		g_error("%s", text->str);
-	}
+	if (passes && is_dropped)
+		g_error("%s drops a hit that passes", text->str);
 	outcomes->passing += passes;
 	outcomes->failing += !passes;
 	outcomes->dropped += is_dropped;
@@ -189,9 +183,43 @@ static void test_random_conditions(void)
 	g_assert_cmpuint(outcomes.dropped, >, outcomes.failing * 9 / 10);
 }
 
+/* A verdict on the start of a text has to hold for the whole. */
+static void test_random_globs(void)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	unsigned matches = 0;
+
+	for (int i = 0; i < 10 * CONDITIONS; i++) {
+		g_autofree char *start =
+			g_strnfill(pick(random, 8) ? 0 : 60 + pick(random, 80), 'a');
+		g_autoptr(GString) glob = g_string_new(start), text = g_string_new(start);
+
+		for (int left = pick(random, 5); left; left--)
+			g_string_append(glob, one_of(random, tokens));
+		for (int left = pick(random, 5); left; left--)
+			g_string_append_c(text, letters[pick(random, sizeof(letters) - 1)]);
+
+		const struct automaton *automaton = automaton_of(glob->str, true);
+		struct bytes bytes = { (const uint8_t *)text->str, text->len };
+		enum automaton_verdict expected =
+			fnmatch(glob->str, text->str, 0) ? AUTOMATON_DIFFERS : AUTOMATON_MATCHES;
+
+		if (automaton_match(automaton, bytes, false) != expected)
+			g_error("'%s' and '%s'", glob->str, text->str);
+		bytes.size = pick(random, (int)text->len + 1);
+
+		enum automaton_verdict early = automaton_match(automaton, bytes, true);
+
+		g_assert_true(early == expected || early == AUTOMATON_UNDECIDED);
+		matches += expected == AUTOMATON_MATCHES;
+	}
+	g_assert_cmpuint(matches, >, CONDITIONS / 2);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/filter/random-conditions", test_random_conditions);
+	g_test_add_func("/filter/random-globs", test_random_globs);
 	return g_test_run();
 }

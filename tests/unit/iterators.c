@@ -56,7 +56,8 @@ static struct decoder *decoder_for(struct fake_site *site, bool is_tree)
 	g_autoptr(pretty) shown = pretty_collection(
 		walk, pretty_value(value_typed(number, type_integer(sizeof(uint64_t), false))),
 		NULL);
-	struct builder builder = { .reader = site->by_bpf, .machine = site->binary.machine };
+	struct builder builder = { &(struct decoding){ .reader = site->by_bpf }, site->by_bpf,
+				   .machine = site->binary.machine };
 
 	return decoder_build_pretty(&builder, shown, NULL);
 }
@@ -67,11 +68,12 @@ static GArray *walk_through(const struct fake_hit *hit, bool is_tree)
 	g_autoptr(fake_site) site = fake_site_new(hit->machine, true);
 	g_autoptr(decoder) decoder = decoder_for(site, is_tree);
 	g_autofree struct reading *readings = g_new(struct reading, site->by_bpf->reads->len);
-	struct record record = fake_site_run_bpf(site, hit, NULL, NULL);
+	struct record record = fake_site_run_bpf(site, hit, NULL);
 	GArray *values = hit_value_array();
 
 	g_assert_true(site->by_bpf->unpack(site->by_bpf, &record, readings));
-	decoder_read(decoder, readings, hit_value_add(values, NULL));
+	decoder_read(decoder, &(struct decoder_source){ .readings = readings },
+		     hit_value_add(values, NULL));
 	return values;
 }
 

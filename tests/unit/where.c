@@ -1,116 +1,203 @@
-#include "probe/hit/verdict.h"
+/* What conditions mean, and what of them the kernel's own filters get. */
+#include "dwarf/arch/processors.h"
+#include "probe/spec/parser.h"
+#include "probe/trace/event_filter.h"
+#include "tests/support/fake_site.h"
 
 #include <string.h>
 
-static GArray *sample_fields(void)
-{
-	GArray *fields = hit_value_array();
+struct memory {
+	int32_t depth, mode;
+	uint64_t huge, error;
+	uint32_t mask;
+	float low;
+	bool armed;
+	char name[16], counted[4];
+};
 
-	*hit_value_add(fields, NULL) =
-		(struct hit_value){ HIT_VALUE_SIGNED, "depth", .number = (uint64_t)-4 };
-	*hit_value_add(fields, NULL) =
-		(struct hit_value){ HIT_VALUE_UNSIGNED, "huge", .number = UINT64_MAX, .size = 8 };
-	*hit_value_add(fields, NULL) =
-		(struct hit_value){ HIT_VALUE_SIGNED, "mode", .number = 5, .label = "RUNNING" };
-	*hit_value_add(fields, NULL) = (struct hit_value){ HIT_VALUE_BOOL, "armed", .number = 1 };
-	*hit_value_add(fields, NULL) =
-		(struct hit_value){ HIT_VALUE_FLOAT, "low", .real = 0.1F, .is_single = true };
-	*hit_value_add(fields, NULL) =
-		(struct hit_value){ HIT_VALUE_TEXT, "name",
-				    .text = g_string_new("an\033vil\xc2\x9b\xff\"é") };
-	*hit_value_add(fields, NULL) =
-		(struct hit_value){ .kind = HIT_VALUE_FAULT, .name = "lost" };
+#define AT(member) value_constant(FAKE_MEMORY + offsetof(struct memory, member))
+#define MEMBER(member, type)                                                                       \
+	value_typed(value_load(AT(member), G_SIZEOF_MEMBER(struct memory, member)), type)
+
+static GPtrArray *sample_fields(void)
+{
+	static const struct enumerator modes[] = { { "IDLE", 0 }, { "RUNNING", 5 }, { "LAST", 5 } };
+	static struct type mode = { .kind = TYPE_ENUM, .name = "mode", .size = 4 };
+	GPtrArray *fields = field_array();
+
+	mode.enumerators = mode.enumerators
+				   ?: g_array_append_vals(g_array_new(false, false, sizeof(*modes)),
+							  modes, G_N_ELEMENTS(modes));
+	fake_site_add_field(fields, "depth", MEMBER(depth, type_integer(4, true)));
+	fake_site_add_field(fields, "mode", MEMBER(mode, &mode));
+	fake_site_add_field(fields, "huge", MEMBER(huge, type_integer(8, false)));
+	fake_site_add_field(fields, "error",
+			    MEMBER(error, type_pointer_to(type_integer(4, true), 8)));
+	fake_site_add_field(fields, "mask", MEMBER(mask, type_integer(4, false)));
+	fake_site_add_field(fields, "low", MEMBER(low, arithmetic_real_type(sizeof(float))));
+	fake_site_add_field(
+		fields, "armed",
+		MEMBER(armed, type_intern((struct type){ .kind = TYPE_BOOL, .size = 1 })));
+	fake_site_add_field(
+		fields, "name",
+		value_typed(AT(name), type_intern((struct type){ .kind = TYPE_STRING })));
+	fake_site_add_field(fields, "counted",
+			    value_typed(value_slice(AT(counted), value_constant(3)),
+					type_array_of(type_integer(1, false), 0, DISPLAY_TEXT)));
+	fake_site_add_field(fields, "lost",
+			    value_typed(value_load(value_constant(0), 4), type_integer(4, true)));
 	return fields;
 }
 
-static const struct hit_value *find(const char *name, void *context)
+static void assert_all(const char *const *conditions, enum outcome expected, bool holds)
 {
-	const GArray *fields = context;
+	g_autoptr(GPtrArray) fields = sample_fields();
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	struct fake_hit hit;
 
-	for (guint i = 0; i < fields->len; i++)
-		if (g_str_equal(g_array_index(fields, struct hit_value, i).name, name))
-			return &g_array_index(fields, struct hit_value, i);
-	return NULL;
-}
-
-static void assert_all(const char *const *conditions, bool expected)
-{
-	g_autoptr(GArray) fields = sample_fields();
-
+	fake_hit_fill(&hit, processors_of_kernel("x86_64", NULL), random);
+	memcpy(hit.memory,
+	       &(struct memory){ -4, 5, UINT64_MAX, -22, 0x80000000, 0.1F, true, "an-x.png",
+				 "a\0b" },
+	       sizeof(struct memory));
 	for (; *conditions; conditions++) {
-		g_autoptr(where) parsed = where_parse(*conditions, NULL);
+		g_autoptr(fake_site) site = fake_site_new(hit.machine, true);
+		g_autoptr(decoder) condition =
+			fake_site_condition(site, site->by_bpf, fields, *conditions);
+		uint64_t truth = 0;
 
-		g_test_message("%s", *conditions);
-		g_assert_true((verdict_of(parsed, find, fields) == TRUTH_TRUE) == expected);
+		if (!condition || fake_site_judge(site, &hit, condition, &truth) != expected ||
+		    (expected == OUTCOME_KNOWN && truth != holds))
+			g_test_fail_printf("%s", *conditions);
+		else if (holds)
+			g_assert_cmpuint(fake_site_run_bpf(site, &hit, condition).size, >, 0);
 	}
 }
 
 static void test_conditions(void)
 {
-	assert_all((const char *const[]){ "depth==-4", " depth < 0 ", "depth > -4.5", "huge > 1",
-					  "huge == -1", "huge < 0", "huge & 0x10",
-					  "mode == RUNNING", "mode >= 5", "armed == true",
-					  "low == 0.1", "name ~ \"an*\"", "name ~ '!b*'",
-					  "name != anvil", "!(depth > 0)",
+	assert_all((const char *const[]){ "depth==-4",
+					  " depth < 0 ",
+					  "depth > -4.5",
+					  "huge > 1",
+					  "huge == -1",
+					  "huge < 0",
+					  "huge & 0x10",
+					  "mode == RUNNING",
+					  "mode == LAST",
+					  "mode == \"LAST\"",
+					  "mode > IDLE",
+					  "mode >= 5",
+					  "armed == true",
+					  "armed",
+					  "low == 0.1",
+					  "low * 20 > 1.5",
+					  "name ~ \"an*\"",
+					  "name ~ '!b*'",
+					  "name != anvil",
+					  "name == an-x.png",
+					  "(name ~ *.png)&&armed",
+					  "!(depth > 0)",
 					  "depth > 0 && huge == 0 || mode == 5",
-					  "lost == 0 || armed == 1", NULL },
-		   true);
-	assert_all((const char *const[]){ "depth == 18446744073709551612", "mode == IDLE",
-					  "armed == 0", "depth > 0 && (huge == 0 || mode == 5)",
-					  "lost == 0", "!(lost == 0)", "missing != 1",
-					  "!depth == -4", NULL },
-		   false);
+					  "lost == 0 || armed == 1",
+					  "armed || lost",
+					  "name != a&b",
+					  "mode==5|0",
+					  "\"an-x.png\" == name",
+					  "armed ? 1 : 1 / 0",
+					  "!(lost && !armed)",
+					  "(armed ? 1 : lost) == 1",
+					  "mask < 0",
+					  "0 > mask",
+					  "mask > 0",
+					  "!mask & 1",
+					  "error == -EINVAL",
+					  "error < 0",
+					  "error > -5000",
+					  "error != NULL",
+					  "depth < 0x80000000",
+					  "depth > 1u",
+					  "counted ~ a?b",
+					  "counted != a",
+					  "name == (name)",
+					  "(depth)-1 == -5",
+					  "(depth)*(depth) == 16",
+					  "(u8)-depth == 4",
+					  "1ms == 1000000",
+					  "'a' + 1 == 'b'",
+					  "'\\n' == 10",
+					  "comm == ab && tid == 2 && tgid == 1",
+					  "sizeof(depth) == sizeof(int)",
+					  NULL },
+		   OUTCOME_KNOWN, true);
+	assert_all((const char *const[]){ "depth == 18446744073709551612", "depth == 0xfffffffc",
+					  "mode == IDLE", "armed == 0",
+					  "depth > 0 && (huge == 0 || mode == 5)", "!depth == -4",
+					  "mask >= 0", "error >= 0", "counted == a",
+					  "name == x|armed", "name ~ kworker/0:1", "lost && !armed",
+					  NULL },
+		   OUTCOME_KNOWN, false);
+	assert_all((const char *const[]){ "lost == 0", "!(lost == 0)", "missing != 1",
+					  "lost && armed", "depth / (mode - 5)", "lost ? 1 : 1",
+					  NULL },
+		   OUTCOME_FAILED, false);
 }
 
 static void test_refuses_bad_syntax(void)
 {
-	g_autofree char *deep = g_strnfill(WHERE_MAX_DEPTH + 1, '(');
-	const char *const texts[] = { "",	  "depth",    "depth = 4", "depth >", "(a == 1",
-				      "a == 1 b", "a == \"x", "a == 1 &&", "a && b",  deep };
+	g_autofree char *deep = g_strnfill(EXPRESSION_MAX_DEPTH + 1, '!');
+	g_autofree char *too_deep = g_strconcat(deep, "a", NULL);
+	const char *const texts[] = { "",
+				      "depth = 4",
+				      "depth >",
+				      "(a == 1",
+				      "a == 1 b",
+				      "a == \"x",
+				      "a == 1 &&",
+				      "a ? b",
+				      "a[1",
+				      "a > 1x",
+				      "a > 18446744073709551616",
+				      "f(1)",
+				      "$list(a)",
+				      "a:nothing",
+				      too_deep };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-		g_assert_null(where_parse(texts[i], NULL));
+		g_assert_null(parser_parse(texts[i], PLACE_OPTION, NULL, NULL));
 }
 
 /* The kernel is taken to know only the fields that start with k. */
-static char *translate(const struct comparison *comparison, void *context G_GNUC_UNUSED)
-{
-	return *comparison->field == 'k' ? g_strdup(comparison->field) : NULL;
-}
-
 static void test_the_kernel_never_drops_a_match(void)
 {
 	const char *const cases[][2] = {
-		{ "k1 > 0 && !(k2 > 0 || k3 > 0)", "(k1 && !((k2 || k3)))" },
-		{ "k1 > 0 && a > 0", "k1" },
+		{ "k1 > 0 && !(k2 > 0 || k1 == -3)", "(v2 > 0 && (!(v3 > 0) && !(v2 == -3)))" },
+		{ "k1 > 0 && a > 0", "v2 > 0" },
 		{ "k1 > 0 || a > 0", NULL },
 		{ "!(k1 > 0 && a > 0)", NULL },
-		{ "k1 > 0 && a > 0 || k2 > 0", "(k1 || k2)" },
+		{ "k1 > 0 && a > 0 || k2 > 0", "(v2 > 0 || v3 > 0)" },
+		{ "k2 == 4294967296", NULL },
+		{ "k2 & 6", "v2 & 6" },
 	};
+	g_autoptr(GPtrArray) fields = field_array();
 
+	fake_site_add_field(fields, "k1", value_typed(value_register(0), type_integer(4, true)));
+	fake_site_add_field(fields, "k2", value_typed(value_register(1), type_integer(4, false)));
+	fake_site_add_field(fields, "a",
+			    value_typed(value_context(CONTEXT_CPU), type_integer(4, true)));
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		g_autoptr(where) parsed = where_parse(cases[i][0], NULL);
-		g_autofree char *filter = where_for_kernel(parsed, translate, NULL);
+		g_autoptr(fake_site) site =
+			fake_site_new(processors_of_kernel("x86_64", NULL), true);
+		g_autoptr(decoder) condition =
+			fake_site_condition(site, site->by_tracefs, fields, cases[i][0]);
+		g_autofree char *filter =
+			event_filter_of(&(struct capture){ .site = &(struct resolved_site){ 0 },
+							   .reader = site->by_tracefs,
+							   .condition = condition,
+							   .may_drop_hits = true });
 
 		g_assert_cmpstr(filter, ==, cases[i][1]);
 	}
-}
-
-static void test_printing(void)
-{
-	g_autoptr(GArray) fields = sample_fields();
-	g_autoptr(GString) text = g_string_new(NULL);
-	json_object *object = hit_value_json_fields(fields);
-
-	hit_value_print_fields(text, fields);
-	g_assert_cmpstr(text->str, ==,
-			" depth=-4 huge=18446744073709551615 mode=RUNNING armed=true low=0.1 "
-			"name=\"an\\x1bvil\\xc2\\x9b\\xff\\\"é\" lost=(fault)");
-	g_assert_cmpstr(
-		json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN), ==,
-		"{\"depth\":-4,\"huge\":18446744073709551615,\"mode\":\"RUNNING\",\"armed\":true,"
-		"\"low\":0.1,\"name\":\"an\\u001bvil\xc2\x9b\xef\xbf\xbd\\\"é\",\"lost\":null}");
-	json_object_put(object);
 }
 
 int main(int argc, char **argv)
@@ -119,6 +206,5 @@ int main(int argc, char **argv)
 	g_test_add_func("/where/conditions", test_conditions);
 	g_test_add_func("/where/bad-syntax", test_refuses_bad_syntax);
 	g_test_add_func("/where/kernel", test_the_kernel_never_drops_a_match);
-	g_test_add_func("/value/printing", test_printing);
 	return g_test_run();
 }

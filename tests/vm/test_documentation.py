@@ -9,17 +9,26 @@ from harness.manual import PAGES, examples
 SAMPLES = [fixture("orders"), fixture("shop", "gcc-O1"), fixture("ledger", "rust-O1"), fixture("tank", "go"),
            fixture("markers"), fixture("values"), fixture("loops", "gcc-O0"), fixture("service"),
            fixture("tills"), fixture("journeys"), fixture("results", "go-stripped"),
-           fixture("pantry"), fixture("larder", "rust-2021-O0"), fixture("cellar", "go")]
+           fixture("pantry"), fixture("larder", "rust-2021-O0"), fixture("cellar", "go"), fixture("porter")]
+
+
+def steady(text, page):
+    """Without what differs from run to run. In the cookbook, which has timings, that is any number."""
+    text = re.sub(r"\b\d+\.\d{6} (\S+)-\d+|0x[0-9a-f]{9,}", r"\1", text)
+    return " ".join((re.sub(r"(0x[0-9a-f]+|[\d.]+)([num]?s\b)?|#", "", text) if "cookbook" in page.name else text).split())
 
 
 @pytest.mark.guest_files(by_build_id(LIBC))
-@pytest.mark.parametrize("commands", [pytest.param(commands, id=f"{page.name}:{number}")
-                                      for page in PAGES for number, commands in examples(page)])
-def test_example(guest, commands):
+@pytest.mark.parametrize("page, commands, shown", [pytest.param(page, commands, shown, id=f"{page.name}:{number}")
+                                                   for page in PAGES for number, commands, shown in examples(page)])
+def test_example(guest, page, commands, shown):
     sources = " ".join(f"{SOURCES}/{sample.name}.*" for sample in SAMPLES)
     written = "".join(f"\ncat {name}" for name in re.findall(r" >(\w+\.\w+)", commands))
-    out = guest.sh(f"cp {' '.join(map(str, SAMPLES))} {sources} .\n{commands}{written}")
+    out = guest.sh(f"cp {' '.join(map(str, SAMPLES))} {sources} .\n{{ {commands}{written}\n}} 2>&1")
     assert out or not re.search("--trace|--calls", commands)
+    assert shown or "cookbook" not in page.name
+    for line in shown:
+        assert steady(line.removesuffix("..."), page) in steady(out, page), out
 
 
 @pytest.mark.guest_files("scripts/demo-tour", "build/demo")

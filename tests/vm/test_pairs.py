@@ -162,12 +162,14 @@ def test_what_a_parameter_owns_is_as_it_was_passed(guest, variant):
     assert fields(guest, heirs, [spec], options=["--pretty"]) == \
         [{"name": "ann", "sums": [4, 5], "first": 4, "n": 2, "text": "all", "w": 9}]
     assert fields(guest, heirs, ["amend%return s=name:string"]) == [{"s": "ann"}]
-    guest.probe("-x", heirs, "--trace", "amend%return sums[0:$retval]", "--", heirs).refused("function owns")
+    guest.probe("-x", heirs, "--trace", "amend%return sums[0:$retval]", "--", heirs).refused("read at the entry.*what it owns")
 
 
 def test_what_rust_moves_into_a_function(guest):
     assert fields(guest, fixture("heirs_rs", "rust-O0"), ["spend%return name lent"], "a name of some length",
                   options=["--pretty"]) == [{"name": "a name of some length", "lent": [ord("a"), 0]}]
+    assert fields(guest, fixture("heirs_rs", "rust-O0"), ["forfeit%return name"], "a name of some length",
+                  options=["--pretty", "--where", "name.Some ~ a*h"]) == [{"name": {"Some": "a name of some length"}}]
 
 
 def test_a_type_that_only_the_kernel_makes_needs_the_entry(guest, kernel):

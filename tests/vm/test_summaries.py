@@ -62,7 +62,7 @@ def test_the_ends_of_64_bits(guest, engine, field, values):
 
 @pytest.mark.parametrize("field, condition, mean", [
     ("without", "without > 0", 2 ** 64 - 1), ("with_sign", "with_sign > 0", 2 ** 63 - 1), ("with_sign", "with_sign < 0", -2 ** 63),
-    ("without", "without >= 0", (2 ** 65 - 2) // 3)])
+    ("without", "without >= 0u", (2 ** 65 - 2) // 3)])
 def test_the_mean_of_large_numbers(guest, field, condition, mean):
     result = guest.probe("-x", TILLS, "--trace", "measure $params", "--hist", field, "--where", condition, "--", TILLS)
     assert f" mean {mean}," in result.lines[0]
@@ -157,8 +157,8 @@ def test_a_tracepoint_and_a_kernel_function(guest):
 
 
 @pytest.mark.parametrize("options, message", [
-    (["--by", "colour"], "--by names 'colour'.*\n.*price"), (["--hist", "s"], "takes an integer"),
-    (["--hist", "duration"], r"\$duration"), (["--hist", "cpu"], r"one of: s, price\n")])
+    (["--by", "colour"], "--by: 'colour' is no field.*\n.*price"), (["--hist", "s"], "takes an integer"),
+    (["--hist", "duration"], r"\$duration")])
 def test_refusals(guest, options, message):
     guest.probe("-x", TILLS, "--trace", "sell s=item:string price", *options, "--", TILLS).refused(message)
     assert guest.definitions() == []

@@ -79,7 +79,7 @@ def test_summaries(guest, engine):
     ((row,),) = [hit["summaries"] for hit in hits(guest, "directly", "relay%return r=$retval", "--hist", "r")]
     assert (row["count"], row["sum"], row["unknown"], row["exact"]) == (2, 30, 1, True)
     result = guest.probe("-x", FAREWELLS, "--json", "--trace", "relay%return r=$retval", "--count", "--where", "r > 0",
-                         "--", FAREWELLS, "directly").says("--where left out 1 call")
+                         "--", FAREWELLS, "directly").says("--where could not judge 1 of.*tail call")
     assert [(row["count"], row["exact"]) for row in result.json["summaries"]] == [(2, False)]
 
 

@@ -30,11 +30,15 @@ static volatile long sink;
 static pid_t tracer;
 static int output;
 
-void step(long turn, const char *name);
+struct order {
+	long number, turn;
+};
 
-__attribute__((noinline, weak)) void step(long turn, const char *name)
+void step(long turn, const char *name, const struct order *order);
+
+__attribute__((noinline, weak)) void step(long turn, const char *name, const struct order *order)
 {
-	sink = turn + *name;
+	sink = turn + *name + order->number;
 }
 
 static double seconds(clockid_t clock)
@@ -95,7 +99,7 @@ static double cost_of_hit(long first_turn)
 		long due = first_turn < 0 ? 0 : BATCH, shown = 0;
 
 		for (long turn = first_turn; turn < first_turn + BATCH; turn++)
-			step(turn, "#anvil");
+			step(turn, "#anvil", &(struct order){ .turn = turn });
 
 		double own = seconds(CLOCK_PROCESS_CPUTIME_ID);
 
@@ -120,7 +124,7 @@ int main(int argc, char **argv)
 	alarm(PATIENCE_SECONDS);
 	start_tracer(argv + (argc > 0));
 	do
-		step(0, "early");
+		step(0, "early", &(struct order){ 0 });
 	while (!count_marks('='));
 
 	double first = seconds(CLOCK_MONOTONIC) - start;
