@@ -23,7 +23,7 @@ enum bpf_func_id compute_copier(const struct emitter *emitter, bool in_user_memo
 
 bool compute_can_page_in(const struct emitter *emitter)
 {
-	return is_user(emitter) && emitter->environment->can_sleep;
+	return is_user(emitter) && emitter->environment->can_sleep && !emitter->is_first_try;
 }
 
 void compute_copy_word(const struct emitter *emitter, bool in_user_memory)

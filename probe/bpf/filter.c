@@ -209,6 +209,36 @@ static void match_text(struct filter_job *job, const struct automaton *pattern,
 	job->cost.loop_steps += MAX(most * INSNS_PER_CHARACTER, FILTER_LOOP_STEPS);
 }
 
+static bool loads_memory(const struct value *node, const void *data)
+{
+	const struct emitter *emitter = data;
+	const struct decoder *input =
+		node->kind == VALUE_INPUT ? emitter->inputs->pdata[node->number] : NULL;
+
+	return input ? value_any(read_at(emitter->site, input->read)->value, loads_memory, data)
+		     : node->kind == VALUE_LOAD;
+}
+
+/* Most pages are resident, and a hit that is dropped costs less without the means to wait for one.
+ */
+static void compute_operand(struct filter_job *job, const struct value *number, label failed)
+{
+	struct emitter emitter = job->emitter;
+	label computed = assembler_label(emitter.code);
+
+	if (!emitter.has_record && compute_can_page_in(&emitter) &&
+	    value_any(number, loads_memory, &emitter)) {
+		emitter.is_first_try = true;
+		emit_constant(emitter.code, FAULT, 0);
+		compute_value(&emitter, number, sizeof(uint64_t), NULL);
+		emit_branch_number(emitter.code, BPF_JEQ, FAULT, 0, computed);
+	}
+	emit_constant(emitter.code, FAULT, 0);
+	job->cost.has_failed |= !compute_value(&job->emitter, number, sizeof(uint64_t), NULL);
+	emit_branch_number(emitter.code, BPF_JNE, FAULT, 0, failed);
+	assembler_place(emitter.code, computed);
+}
+
 /* Most tests have a constant on one side, and then end in one branch. */
 static void test_number(struct filter_job *job, const struct value *test, struct outcomes to)
 {
@@ -231,9 +261,7 @@ static void test_number(struct filter_job *job, const struct value *test, struct
 	} else {
 		condition = BPF_JNE;
 	}
-	emit_constant(code, FAULT, 0);
-	job->cost.has_failed |= !compute_value(&job->emitter, number, sizeof(uint64_t), NULL);
-	emit_branch_number(code, BPF_JNE, FAULT, 0, to.failed);
+	compute_operand(job, number, to.failed);
 	emit_constant(code, R1, bound);
 	emit_branch(code, condition, left, right, to.yes);
 	emit_jump(code, to.no);

@@ -3,6 +3,7 @@
 #include "probe/base/limits.h"
 #include "probe/base/procs.h"
 #include "probe/base/report.h"
+#include "probe/bpf/offsets.h"
 #include "probe/bpf/paging.h"
 #include "probe/plan/regs.h"
 
@@ -14,7 +15,6 @@
 #include <unistd.h>
 
 #define NAME "probe"
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 /* The kernel lets only programs under a licence like its own read memory. */
 #define LICENCE "GPL"
 #define LOG_SIZE (16U << 20)
@@ -139,47 +139,6 @@ static int try_helper(struct environment *environment, enum bpf_func_id helper, 
 	return 0;
 }
 
-static int member_offset(const struct btf *btf, uint32_t id, const char *path)
-{
-	const struct btf_type *type = btf__type_by_id(btf, btf__resolve_type(btf, id));
-	size_t length = strcspn(path, ".");
-
-	for (uint16_t i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
-		const char *name = btf__name_by_offset(btf, btf_members(type)[i].name_off);
-		bool is_named = strncmp(name, path, length) == 0 && !name[length];
-		int inner = is_named && !path[length] ? 0
-			    : is_named || !*name
-				    ? member_offset(btf, btf_members(type)[i].type,
-						    is_named ? path + length + 1 : path)
-				    : -1;
-
-		if (inner >= 0)
-			return (int)(btf_member_bit_offset(type, i) / 8) + inner;
-	}
-	return -1;
-}
-
-static struct task_offsets task_offsets(const struct machine *kernel)
-{
-	static struct task_offsets offsets;
-
-	if (offsets.thread_pointer)
-		return offsets;
-
-	struct btf *btf = btf__parse_raw(KERNEL_BTF);
-	int task = btf && kernel->tls.task_member
-			   ? btf__find_by_name_kind(btf, "task_struct", BTF_KIND_STRUCT)
-			   : -1;
-
-	offsets.thread_pointer = task > 0 ? member_offset(btf, task, kernel->tls.task_member) : -1;
-	/* Linux 7.3 has the second. */
-	offsets.robust_list = task > 0 ? MAX(member_offset(btf, task, "robust_list"),
-					     member_offset(btf, task, "futex.robust_list"))
-				       : -1;
-	btf__free(btf);
-	return offsets;
-}
-
 /* A callback takes Linux 5.17, the kernel's BTF and its JIT compiler. */
 static bool can_look_at_mappings(int offset)
 {
@@ -207,16 +166,16 @@ static int pager_offset(void)
 	if (offset)
 		return offset;
 
-	struct btf *btf = btf__parse_raw(KERNEL_BTF);
-	int mapping = btf ? btf__find_by_name_kind(btf, "vm_area_struct", BTF_KIND_STRUCT) : -1;
-	int context = mapping > 0 ? member_offset(btf, mapping, "vm_userfaultfd_ctx") : -1;
+	unsigned start, size;
+	bool is_found = offsets_of_struct("vm_area_struct", "vm_userfaultfd_ctx", &start, &size);
 
-	/* Without CONFIG_USERFAULTFD that struct is empty. */
-	if (context >= 0 && member_offset(btf, mapping, "vm_userfaultfd_ctx.ctx") < 0)
+	/* Without CONFIG_USERFAULTFD that struct is empty. With it, it holds one pointer. */
+	if (is_found && !size)
 		offset = PAGER_NONE;
+	else if (is_found && size == sizeof(uint64_t) && can_look_at_mappings((int)start))
+		offset = (int)start;
 	else
-		offset = context >= 0 && can_look_at_mappings(context) ? context : PAGER_UNKNOWN;
-	btf__free(btf);
+		offset = PAGER_UNKNOWN;
 	return offset;
 }
 
@@ -224,7 +183,7 @@ bool loader_inspect(struct environment *environment, GError **error)
 {
 	procs_pid_namespace(&environment->pid_namespace.device, &environment->pid_namespace.inode);
 	environment->kernel = regs_kernel_machine();
-	environment->task_offsets = task_offsets;
+	environment->task_offsets = offsets_in_task;
 	environment->pager_offset = pager_offset;
 	if (!environment->kernel || !environment->kernel->kernel_registers.frame_order)
 		return fail(error, "probe makes no BPF programs for this processor");

@@ -44,7 +44,7 @@ def tracers(program: Path) -> dict[str, Command]:
         "bpftrace": peers("(int64)arg0 >= 0"),
         "probe-member": own("order->turn >= 0"),
         "scoped-member": [*own("order->turn >= 0"), "-p", "PID"],
-        "bpftrace-member": peers("*(int64 *)(arg2 + 8) >= 0"),
+        "bpftrace-member": peers("(*(int64 *)(arg2 + 8) >= 0)"),
     }
 
 
