@@ -73,7 +73,7 @@ _probe_read_words() {
 			;;
 		-s | --source) sources=$value ;;
 		-[aDdLV] | --add | --definition | --del | --line | --vars | --trace | --calls | --disasm) ;;
-		--filter | --max-probes | --where | --duration | --max-hits | --import | --returns) ;;
+		--filter | --max-probes | --where | --duration | --max-hits | --import | --returns | --cgroup) ;;
 		--engine | --format | --max-rate | --trace-plan) ;;
 		--hist | --by | --top | --interval | --depth | --also) ;;
 		-*) continue ;;
@@ -99,7 +99,7 @@ _probe() {
 	--returns) _probe_offer "$cur" < <(printf '%s\n' auto instructions kernel) ;;
 	--format) _probe_offer "$cur" < <(printf '%s\n' perfetto folded lcov) ;;
 	--engine) _probe_offer "$cur" < <(printf '%s\n' auto bpf tracefs) ;;
-	--filter | --max-probes | --where | --duration | --max-hits | --max-rate) ;;
+	--filter | --max-probes | --where | --duration | --max-hits | --max-rate | --cgroup) ;;
 	--hist | --by | --top | --interval | --depth) ;;
 	*)
 		if [[ $cur == -* ]]; then

@@ -44,3 +44,6 @@ variant.generated = /usr/bin/python3 -B $(in) >$(out).c && gcc -g -O1 -fwrapv -w
 $(call fixture,formulas,formulas.py,generated)
 flags.mongrel := -std=c++17
 $(call fixture,mongrel,mongrel.cc fixture.h,gcc-O2)
+flags.crew := -pthread
+$(call fixture,crew,crew.c fixture.h,gcc-O0 gcc-O2)
+$(call fixture,hoarder,hoarder.c,gcc-O2)

@@ -91,6 +91,8 @@ static const struct {
 				       { VERSION(5, 10, 224), VERSION(5, 15, 0), VERSION(6, 1, 196),
 					 VERSION(6, 6, 0), VERSION(6, 12, 123),
 					 VERSION(6, 18, 16) } },
+	/* Up to "bpf: Count missed stats in trace_call_bpf". */
+	[QUIRK_SKIPS_UNCOUNTED] = { 0, VERSION(6, 7, 0), { 0 } },
 };
 
 static unsigned parse_version(const char *text)

@@ -35,6 +35,7 @@ enum quirk {
 	QUIRK_SMALL_PERF_RECORDS,
 	QUIRK_RETURN_MEETS_SECCOMP,
 	QUIRK_KEEPS_PARTIAL_LOAD,
+	QUIRK_SKIPS_UNCOUNTED,
 };
 
 /* Needs tracefs. The error names what is missing, and the kernel that has it. */

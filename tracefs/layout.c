@@ -74,6 +74,18 @@ struct layout_field layout_find(const struct layout *layout, const char *name)
 	return describe(tep_find_field(layout->event, name));
 }
 
+static bool is_number_size(unsigned size)
+{
+	return size && size <= sizeof(uint64_t) && !(size & (size - 1));
+}
+
+unsigned layout_stride(struct layout_field field)
+{
+	if (!field.element_size && is_number_size(field.size))
+		return 0;
+	return is_number_size(field.element_size) ? field.element_size : 1;
+}
+
 GArray *layout_fields(const struct layout *layout)
 {
 	GArray *fields = g_array_new(FALSE, FALSE, sizeof(struct layout_field));

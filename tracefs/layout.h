@@ -27,6 +27,9 @@ int layout_type(const struct layout *layout);
 /* Of size 0 when there is no such field. */
 struct layout_field layout_find(const struct layout *layout, const char *name);
 
+/* The size of each element of a field that is shown as several; 0 for one that is a number. */
+unsigned layout_stride(struct layout_field field);
+
 /* Of struct layout_field: the event's own, without those that every event has. */
 GArray *layout_fields(const struct layout *layout);
 /* Element `index` of a field whose elements have `size` bytes; 0 past the end of the record. */

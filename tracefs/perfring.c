@@ -8,12 +8,18 @@
 #include <time.h>
 #include <unistd.h>
 
-int perfring_open_event(struct perf_event_attr attributes, int tid, int cpu)
+static int open_event(struct perf_event_attr attributes, int owner, int cpu, unsigned long flags)
 {
 	attributes.size = sizeof(attributes);
 	attributes.use_clockid = 1;
 	attributes.clockid = CLOCK_MONOTONIC;
-	return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return (int)syscall(SYS_perf_event_open, &attributes, owner, cpu, -1,
+			    flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+int perfring_open_event(struct perf_event_attr attributes, int tid, int cpu)
+{
+	return open_event(attributes, tid, cpu, 0);
 }
 
 static void close_ring(void *data)
@@ -42,7 +48,8 @@ static void explain(const struct perfring *ring, GError **error)
 		    ring->cpu, g_strerror(cause), remedy);
 }
 
-GPtrArray *perfring_open_all(struct perf_event_attr attributes, size_t size, GError **error)
+GPtrArray *perfring_open_all(struct perf_event_attr attributes, int cgroup, size_t size,
+			     GError **error)
 {
 	g_autoptr(GPtrArray) rings = g_ptr_array_new_with_free_func(close_ring);
 	long cpus = sysconf(_SC_NPROCESSORS_CONF);
@@ -55,8 +62,10 @@ GPtrArray *perfring_open_all(struct perf_event_attr attributes, size_t size, GEr
 	attributes.watermark = 1;
 	attributes.wakeup_watermark = attributes.wakeup_watermark ?: size;
 	for (int cpu = 0; cpu < cpus; cpu++) {
-		struct perfring ring = { cpu, perfring_open_event(attributes, -1, cpu), MAP_FAILED,
-					 size, NULL };
+		struct perfring ring = { cpu,
+					 open_event(attributes, cgroup, cpu,
+						    cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP),
+					 MAP_FAILED, size, NULL };
 
 		if (ring.fd < 0 && errno == ENODEV)
 			continue;

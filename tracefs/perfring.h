@@ -17,9 +17,11 @@ int perfring_open_event(struct perf_event_attr attributes, int tid, int cpu);
 
 /*
  * Of struct perfring, one for each CPU that is online, each of `size` bytes, a power of two. They
- * belong to events that count nothing, and get what `attributes` asks to be told of all processes.
+ * belong to events that count nothing, and get what `attributes` asks to be told of all processes,
+ * or of those in and below the folder that `cgroup` has open, unless that is -1.
  */
-GPtrArray *perfring_open_all(struct perf_event_attr attributes, size_t size, GError **error);
+GPtrArray *perfring_open_all(struct perf_event_attr attributes, int cgroup, size_t size,
+			     GError **error);
 
 /* The oldest record, or NULL. It is valid until perfring_pop(). */
 const struct perf_event_header *perfring_peek(struct perfring *ring);

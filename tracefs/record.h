@@ -7,7 +7,6 @@
 
 /* What it takes to unwind the stack of a hit afterwards. */
 struct stack_sample {
-	int process; /* by its number in probe's PID namespace; 0 if that is not known */
 	const uint64_t *kernel; /* return addresses, the innermost first */
 	size_t kernel_count;
 	const uint64_t *registers; /* of user space; NULL for a kernel thread */
@@ -23,6 +22,8 @@ struct record {
 	int cpu;
 	int type; /* the id of its event */
 	int pid, tgid; /* of the thread and its process, in the first PID namespace; 0 if unknown */
+	int thread,
+		process; /* the same in probe's, as users know them; 0 if unknown or outside it */
 	bool counts_losses;
 	uint32_t losses; /* then, how many records had been lost before it */
 	const char *comm; /* NULL if the buffer does not say */

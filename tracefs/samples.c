@@ -8,13 +8,15 @@
 #define LARGE_RECORD_FACTOR 8
 #define MIN_RING_BYTES (1U << 20)
 #define MAX_RING_BYTES (16U << 20)
-#define SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_RAW)
+/* Without the period, a tracepoint that perf weights gives a sample for each unit of its weight. */
+#define SAMPLE_TYPE                                                                                \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW)
 
 /* The forms of perf_event_open(2). */
 struct sample_record {
 	struct perf_event_header header;
 	uint32_t pid, tid;
-	uint64_t time, id;
+	uint64_t time, id, period;
 	uint64_t rest[];
 };
 
@@ -52,7 +54,7 @@ struct samples {
 	struct cpu *current; /* gave `record`, and has yet to move past it */
 	struct record record;
 	GHashTable *names; /* by thread */
-	uint64_t horizon, taken, dropped;
+	uint64_t horizon, taken, weight, dropped;
 };
 
 static size_t ring_size(const struct sample_options *options)
@@ -69,7 +71,7 @@ struct samples *samples_open(const struct sample_options *options, GError **erro
 {
 	struct perf_event_attr wanted = { .comm = options->needs_names,
 					  .task = options->needs_names };
-	GPtrArray *rings = perfring_open_all(wanted, ring_size(options), error);
+	GPtrArray *rings = perfring_open_all(wanted, -1, ring_size(options), error);
 
 	if (!rings)
 		return NULL;
@@ -219,7 +221,6 @@ static void read_sample(struct samples *samples, const struct cpu *cpu, struct r
 	memcpy(&size, at, sizeof(size));
 	record->data = (const uint8_t *)at + sizeof(size);
 	record->size = size;
-	record->stack.process = (int)sample->pid;
 	record->stack.may_have_user = !samples->options.register_mask;
 	if (samples->options.with_stacks && samples->options.register_mask)
 		read_user_state(&samples->options, at + (sizeof(size) + size) / sizeof(*at),
@@ -231,6 +232,10 @@ static void read_sample(struct samples *samples, const struct cpu *cpu, struct r
 	record->tgid = sample->tid == (uint32_t)common.pid	   ? (int)sample->pid
 		       : sample->tid && sample->tid == sample->pid ? common.pid
 								   : 0;
+	/* Of a task that has been reaped, perf knows no number any more. */
+	record->thread = (int)sample->tid < 0 ? (samples->options.is_in_namespace ? 0 : common.pid)
+					      : (int)sample->tid;
+	record->process = MAX((int)sample->pid, 0);
 	record->comm = samples->options.needs_names ? name_of(samples, sample->tid) : NULL;
 }
 
@@ -263,15 +268,19 @@ const struct record *samples_next(struct samples *samples)
 			continue;
 		}
 		samples->taken++;
+		samples->weight += ((const struct sample_record *)cpu->next)->period;
 		read_sample(samples, cpu, &samples->record);
 		if (!is_echo(cpu, &samples->record))
 			return &samples->record;
 	}
 }
 
-uint64_t samples_taken(const struct samples *samples)
+uint64_t samples_missing(const struct samples *samples, uint64_t counted)
 {
-	return samples->taken;
+	uint64_t missing = counted - MIN(counted, samples->weight);
+
+	/* Where hits have weights, the difference says only that there is one. */
+	return samples->weight == samples->taken ? missing : MIN(missing, 1);
 }
 
 uint64_t samples_dropped(const struct samples *samples)

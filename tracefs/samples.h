@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 struct sample_options {
+	bool is_in_namespace; /* of PIDs, other than the first */
 	bool has_large_records;
 	bool needs_names; /* of threads, for events that do not record them */
 	bool with_stacks;
@@ -30,5 +31,6 @@ void samples_begin_pass(struct samples *samples, uint64_t horizon);
 const struct record *samples_next(struct samples *samples);
 
 /* How many the kernel has written, and how many it has said that it had no room for. */
-uint64_t samples_taken(const struct samples *samples);
+/* How many of the hits that perf has `counted` have not come. */
+uint64_t samples_missing(const struct samples *samples, uint64_t counted);
 uint64_t samples_dropped(const struct samples *samples);

@@ -29,15 +29,20 @@ struct sideband {
 	bool lost;
 };
 
-struct sideband *sideband_open(void)
+struct sideband *sideband_open(int cgroup)
 {
 	struct sideband *sideband = g_new0(struct sideband, 1);
 	struct perf_event_attr wanted = {
 		.mmap = 1, .mmap2 = 1, .comm = 1, .comm_exec = 1, .task = 1
 	};
 
-	sideband->rings = perfring_open_all(wanted, RING_SIZE, NULL) ?: g_ptr_array_new();
+	sideband->rings = perfring_open_all(wanted, cgroup, RING_SIZE, NULL) ?: g_ptr_array_new();
 	return sideband;
+}
+
+bool sideband_is_open(const struct sideband *sideband)
+{
+	return sideband->rings->len;
 }
 
 void sideband_close(struct sideband *sideband)

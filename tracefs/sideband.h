@@ -25,8 +25,9 @@ struct sideband_event {
 
 struct sideband;
 
-/* Watches all processes. Where perf events cannot be had, it reports nothing. */
-struct sideband *sideband_open(void);
+/* `cgroup` is as for perfring_open_all(). Where perf events cannot be had, it reports nothing. */
+struct sideband *sideband_open(int cgroup);
+bool sideband_is_open(const struct sideband *sideband);
 void sideband_close(struct sideband *sideband);
 
 /* Empties the kernel's buffers. Call it after stream_begin_pass(). */

@@ -8,43 +8,59 @@
 #include <inttypes.h>
 #include <string.h>
 
-static struct type *number_type(const struct display *row, uint64_t size, bool is_signed, struct type *target)
+static struct type *number_type(const struct display *row, uint64_t size, bool is_signed,
+				struct type *target)
 {
-	return type_intern((struct type){ .kind = TYPE_INTEGER, .name = (char *)row->name, .size = size, .is_signed = is_signed, .display = row->display, .target = target });
+	return type_intern((struct type){ .kind = TYPE_INTEGER,
+					  .name = (char *)row->name,
+					  .size = size,
+					  .is_signed = is_signed,
+					  .display = row->display,
+					  .target = target });
 }
 
 /* The row's bytes: those of an integer, a struct or an array, or those that a pointer leads to. */
-static struct value *take_bytes(const struct display *row, const struct value *variable, struct type *type)
+static struct value *take_bytes(const struct display *row, const struct value *variable,
+				struct type *type)
 {
 	bool is_pointer = variable->type->kind == TYPE_POINTER;
 	bool is_in_place = variable->type->size == row->size;
 
-	if (!is_pointer && (is_in_place || (arithmetic_is_integer(variable->type) && variable->type->size > row->size)))
+	if (!is_pointer && (is_in_place || (arithmetic_is_integer(variable->type) &&
+					    variable->type->size > row->size)))
 		return value_typed(value_ref(variable), type);
 	if (!is_pointer && (variable->kind != VALUE_LOAD || variable->type->size < row->size))
 		return NULL;
 
-	struct value *load = value_load(value_ref(is_pointer ? variable : variable->left), row->size);
+	struct value *load =
+		value_load(value_ref(is_pointer ? variable : variable->left), row->size);
 
 	return value_typed(variable->in_user_memory ? value_in_user_memory(load) : load, type);
 }
 
-static struct value *apply_network_order(const struct display *row, const struct machine *machine, const struct value *variable)
+static struct value *apply_network_order(const struct display *row, const struct machine *machine,
+					 const struct value *variable)
 {
 	struct type *type = number_type(row, row->size, false, NULL);
 	struct value *stored = take_bytes(row, variable, type);
 
-	return stored && !machine->big_endian ? value_typed(value_reversed(stored, row->size), type) : stored;
+	return stored && !machine->big_endian ? value_typed(value_reversed(stored, row->size), type)
+					      : stored;
 }
 
-static struct value *apply_ipv4(const struct display *row, const struct machine *machine G_GNUC_UNUSED, const struct value *variable)
+static struct value *apply_ipv4(const struct display *row,
+				const struct machine *machine G_GNUC_UNUSED,
+				const struct value *variable)
 {
 	return take_bytes(row, variable, number_type(row, row->size, false, NULL));
 }
 
-static struct value *apply_ipv6(const struct display *row, const struct machine *machine G_GNUC_UNUSED, const struct value *variable)
+static struct value *apply_ipv6(const struct display *row,
+				const struct machine *machine G_GNUC_UNUSED,
+				const struct value *variable)
 {
-	g_autoptr(value) bytes = take_bytes(row, variable, type_array_of(type_integer(1, false), row->size, row->display));
+	g_autoptr(value) bytes = take_bytes(
+		row, variable, type_array_of(type_integer(1, false), row->size, row->display));
 
 	return bytes && bytes->kind == VALUE_LOAD ? g_steal_pointer(&bytes) : NULL;
 }
@@ -59,10 +75,12 @@ static char *describe_address(const struct displayed *what)
 	uint32_t four = what->number;
 	char text[INET6_ADDRSTRLEN];
 
-	return g_strdup(inet_ntop(family_of(what->type), what->bytes.data ?: (const void *)&four, text, sizeof(text)));
+	return g_strdup(inet_ntop(family_of(what->type), what->bytes.data ?: (const void *)&four,
+				  text, sizeof(text)));
 }
 
-static struct value *equals_address(const struct machine *machine, const struct value *value, const char *text)
+static struct value *equals_address(const struct machine *machine, const struct value *value,
+				    const char *text)
 {
 	uint8_t bytes[sizeof(struct in6_addr)];
 	unsigned unit = MIN(value->type->size, sizeof(uint64_t));
@@ -71,18 +89,26 @@ static struct value *equals_address(const struct machine *machine, const struct 
 		return NULL;
 
 	struct value *all = value_constant(1);
-	g_autoptr(value) words = value_typed(value_ref(value), type_array_of(type_integer(unit, false), value->type->size / unit, DISPLAY_NATURAL));
+	g_autoptr(value) words = value_typed(
+		value_ref(value), type_array_of(type_integer(unit, false), value->type->size / unit,
+						DISPLAY_NATURAL));
 
 	for (unsigned i = 0; i < words->type->count; i++) {
 		g_autoptr(value) word = access_element(machine, words, i);
 
-		all = value_operate(OP_BOTH, all, value_operate(OP_EQUAL, value_extended(word), value_constant(machine_read(machine, bytes + (size_t)i * unit, unit))));
+		all = value_operate(
+			OP_BOTH, all,
+			value_operate(OP_EQUAL, value_extended(word),
+				      value_constant(machine_read(machine, bytes + (size_t)i * unit,
+								  unit))));
 	}
 	return all;
 }
 
 /* In an unsigned number or a pointer too, -2 is an error. */
-static struct value *apply_errno(const struct display *row, const struct machine *machine G_GNUC_UNUSED, const struct value *variable)
+static struct value *apply_errno(const struct display *row,
+				 const struct machine *machine G_GNUC_UNUSED,
+				 const struct value *variable)
 {
 	const struct type *own = variable->type;
 
@@ -96,22 +122,29 @@ static char *describe_errno(const struct displayed *what)
 	uint64_t spare = what->type->size < sizeof(int) ? 0 : 64 - 8 * what->type->size;
 	int64_t number = (int64_t)(what->number << spare) >> spare;
 
-	return number >= -ERRNOS_MAX && number <= ERRNOS_MAX ? g_strdup(errnos_name((int)ABS(number), true)) : NULL;
+	return number >= -ERRNOS_MAX && number <= ERRNOS_MAX
+		       ? g_strdup(errnos_name((int)ABS(number), true))
+		       : NULL;
 }
 
-static struct value *equals_errno(const struct machine *machine G_GNUC_UNUSED, const struct value *value, const char *text)
+static struct value *equals_errno(const struct machine *machine G_GNUC_UNUSED,
+				  const struct value *value, const char *text)
 {
 	int64_t number = errnos_number(text);
 	bool has_sign = value->type->is_signed || value->type->size >= sizeof(int);
-	g_autoptr(value) own = value_typed(value_ref(value), type_integer(value->type->size, has_sign));
+	g_autoptr(value) own =
+		value_typed(value_ref(value), type_integer(value->type->size, has_sign));
 
 	if (!number)
 		return NULL;
-	return value_operate(OP_EITHER, value_operate(OP_EQUAL, value_extended(own), value_constant(number)),
+	return value_operate(OP_EITHER,
+			     value_operate(OP_EQUAL, value_extended(own), value_constant(number)),
 			     value_operate(OP_EQUAL, value_extended(own), value_constant(-number)));
 }
 
-static struct value *apply_flags(const struct display *row, const struct machine *machine G_GNUC_UNUSED, const struct value *variable)
+static struct value *apply_flags(const struct display *row,
+				 const struct machine *machine G_GNUC_UNUSED,
+				 const struct value *variable)
 {
 	struct type *own = variable->type;
 
@@ -141,9 +174,11 @@ static char *describe_flags(const struct displayed *what)
 }
 
 /* Its name is not the row's to find: see hit/decoder_read.c. */
-static struct value *apply_symbol(const struct display *row, const struct machine *machine, const struct value *variable)
+static struct value *apply_symbol(const struct display *row, const struct machine *machine,
+				  const struct value *variable)
 {
-	struct type *type = type_intern((struct type){ .kind = TYPE_POINTER, .size = machine->word_size, .display = row->display });
+	struct type *type = type_intern((struct type){
+		.kind = TYPE_POINTER, .size = machine->word_size, .display = row->display });
 
 	if (variable->type->size != machine->word_size || variable->type->kind == TYPE_FLOAT)
 		return NULL;
@@ -154,10 +189,13 @@ static const struct display rows[] = {
 	{ "be16", DISPLAY_NATURAL, 2, "2 bytes or more", apply_network_order, NULL, NULL },
 	{ "be32", DISPLAY_NATURAL, 4, "4 bytes or more", apply_network_order, NULL, NULL },
 	{ "be64", DISPLAY_NATURAL, 8, "8 bytes or more", apply_network_order, NULL, NULL },
-	{ "ipv4", DISPLAY_IPV4, 4, "4 bytes or more", apply_ipv4, describe_address, equals_address },
-	{ "ipv6", DISPLAY_IPV6, 16, "16 bytes in memory", apply_ipv6, describe_address, equals_address },
+	{ "ipv4", DISPLAY_IPV4, 4, "4 bytes or more", apply_ipv4, describe_address,
+	  equals_address },
+	{ "ipv6", DISPLAY_IPV6, 16, "16 bytes in memory", apply_ipv6, describe_address,
+	  equals_address },
 	{ "errno", DISPLAY_ERRNO, 0, "an integer", apply_errno, describe_errno, equals_errno },
-	{ "flags", DISPLAY_FLAGS, 0, "an enumeration; cast it to one", apply_flags, describe_flags, NULL },
+	{ "flags", DISPLAY_FLAGS, 0, "an enumeration; cast it to one", apply_flags, describe_flags,
+	  NULL },
 	{ "symbol", DISPLAY_SYMBOL, 0, "as large as an address", apply_symbol, NULL, NULL },
 };
 
@@ -177,7 +215,8 @@ const struct display *display_of(const struct type *type)
 	return NULL;
 }
 
-struct value *display_apply(const struct display *row, const struct machine *machine, const struct value *variable)
+struct value *display_apply(const struct display *row, const struct machine *machine,
+			    const struct value *variable)
 {
 	struct value *shown = row->apply(row, machine, variable);
 
@@ -186,5 +225,9 @@ struct value *display_apply(const struct display *row, const struct machine *mac
 
 	g_autofree char *name = type_name(variable->type);
 
-	return value_typed(variable->kind == VALUE_UNAVAILABLE ? value_ref(variable) : value_unavailable("is of type %s, and ':%s' needs %s", name, row->name, row->needs), arithmetic_int());
+	return value_typed(variable->kind == VALUE_UNAVAILABLE
+				   ? value_ref(variable)
+				   : value_unavailable("is of type %s, and ':%s' needs %s", name,
+						       row->name, row->needs),
+			   arithmetic_int());
 }

@@ -20,15 +20,19 @@ struct display {
 	unsigned size; /* that it takes; 0 for that of any integer */
 	const char *needs; /* for a message */
 	/* Borrows a typed variable. NULL if that is not what it needs. */
-	struct value *(*apply)(const struct display *row, const struct machine *machine, const struct value *variable);
+	struct value *(*apply)(const struct display *row, const struct machine *machine,
+			       const struct value *variable);
 	/* The rest may be NULL. This returns NULL for a number that is to stay one. */
 	char *(*describe)(const struct displayed *what);
-	/* A truth for whether `value` is what `text` stands for. NULL if that stands for nothing. */
-	struct value *(*equals)(const struct machine *machine, const struct value *value, const char *text);
+	/* A truth for whether `value` is what `text` stands for. NULL if that stands for nothing.
+	 */
+	struct value *(*equals)(const struct machine *machine, const struct value *value,
+				const char *text);
 };
 
 /* NULL if there is no such row. */
 const struct display *display_named(const char *name);
 const struct display *display_of(const struct type *type);
 /* The result is typed, and unavailable if the row does not fit. */
-struct value *display_apply(const struct display *row, const struct machine *machine, const struct value *variable);
+struct value *display_apply(const struct display *row, const struct machine *machine,
+			    const struct value *variable);

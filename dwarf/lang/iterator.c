@@ -18,7 +18,8 @@ static GArray *assignment_array(void)
 
 struct iterator *iterator_new(unsigned depth, struct value *count)
 {
-	struct iterator walk = { depth, count, assignment_array(), assignment_array(), .steps_per_element = 1 };
+	struct iterator walk = { depth, count, assignment_array(), assignment_array(),
+				 .steps_per_element = 1 };
 
 	return g_rc_box_dup(sizeof(walk), &walk);
 }
@@ -117,7 +118,8 @@ enum {
 	LIST_END_LATER,
 };
 
-struct iterator *iterator_open_list(unsigned depth, struct value *first, struct value *head, int64_t offset)
+struct iterator *iterator_open_list(unsigned depth, struct value *first, struct value *head,
+				    int64_t offset)
 {
 	struct iterator *walk = iterator_new(depth, value_constant(INT32_MAX));
 
@@ -129,16 +131,22 @@ struct iterator *iterator_open_list(unsigned depth, struct value *first, struct 
 	iterator_step(walk, ITERATOR_SECOND, iterator_get(walk, LIST_NEXT));
 	iterator_step(walk, ITERATOR_ELEMENT, value_add(iterator_get(walk, LIST_NEXT), -offset));
 
-	struct value *is_null = value_operate(OP_EQUAL, iterator_get(walk, LIST_NEXT), value_constant(0));
+	struct value *is_null =
+		value_operate(OP_EQUAL, iterator_get(walk, LIST_NEXT), value_constant(0));
 
-	iterator_step(walk, ITERATOR_FOUND, value_operate(OP_XOR, value_operate(OP_OR, is_null, is_equal(walk, LIST_NEXT, LIST_END)), value_constant(1)));
+	iterator_step(
+		walk, ITERATOR_FOUND,
+		value_operate(OP_XOR,
+			      value_operate(OP_OR, is_null, is_equal(walk, LIST_NEXT, LIST_END)),
+			      value_constant(1)));
 	iterator_step(walk, LIST_END, iterator_get(walk, LIST_END_LATER));
 	return walk;
 }
 
 void iterator_link(struct iterator *walk, struct value *next)
 {
-	iterator_step(walk, LIST_NEXT, value_operate(OP_IF, iterator_get(walk, ITERATOR_FOUND), next));
+	iterator_step(walk, LIST_NEXT,
+		      value_operate(OP_IF, iterator_get(walk, ITERATOR_FOUND), next));
 }
 
 /* Takes over `child`. */

@@ -68,8 +68,9 @@ struct iterator *iterator_tree(unsigned depth, struct value *count, struct value
 			       struct links links);
 /*
  * A list that nobody has counted. It ends at a null pointer, at `head`, or without one at `first`
- * again. Its elements are the addresses of the links, less `offset`. iterator_link() completes it with
- * the way from the link in hand, which is ITERATOR_SECOND, to the next.
+ * again. Its elements are the addresses of the links, less `offset`. iterator_link() completes it
+ * with the way from the link in hand, which is ITERATOR_SECOND, to the next.
  */
-struct iterator *iterator_open_list(unsigned depth, struct value *first, struct value *head, int64_t offset);
+struct iterator *iterator_open_list(unsigned depth, struct value *first, struct value *head,
+				    int64_t offset);
 void iterator_link(struct iterator *walk, struct value *next);

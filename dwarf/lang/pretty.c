@@ -92,7 +92,9 @@ struct pretty *pretty_copy(const struct pretty *pretty)
 static void collect_assigned(const GArray *assignments, GArray *trees)
 {
 	for (guint i = 0; i < assignments->len; i++)
-		value_add_piece(trees, value_ref(g_array_index(assignments, struct assignment, i).value), 0);
+		value_add_piece(trees,
+				value_ref(g_array_index(assignments, struct assignment, i).value),
+				0);
 }
 
 static void collect_trees(const struct pretty *pretty, GArray *trees)
@@ -115,8 +117,11 @@ struct value *pretty_as_value(struct pretty *pretty)
 	GArray *trees = value_piece_array();
 
 	collect_trees(pretty, trees);
-	return value_typed(value_shown(g_bytes_new_with_free_func(pretty, sizeof(*pretty), (GDestroyNotify)pretty_free, pretty), trees),
-			   pretty->kind == PRETTY_COLLECTION ? &list : &variant);
+	return value_typed(
+		value_shown(g_bytes_new_with_free_func(pretty, sizeof(*pretty),
+						       (GDestroyNotify)pretty_free, pretty),
+			    trees),
+		pretty->kind == PRETTY_COLLECTION ? &list : &variant);
 }
 
 const struct pretty *pretty_in_value(const struct value *shown)

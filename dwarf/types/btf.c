@@ -260,7 +260,8 @@ struct type *btf_enumeration_with(struct binary *binary, const char *name)
 	struct reader *reader = binary_part(binary, reader_new, reader_free);
 
 	for (uint32_t id = 1; reader->btf && id < btf__type_cnt(reader->btf); id++)
-		if (btf_is_any_enum(btf__type_by_id(reader->btf, id)) && type_enumerator_named(type_of(reader, id, 0), name))
+		if (btf_is_any_enum(btf__type_by_id(reader->btf, id)) &&
+		    type_enumerator_named(type_of(reader, id, 0), name))
 			return type_of(reader, id, 0);
 	return NULL;
 }

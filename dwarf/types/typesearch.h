@@ -10,4 +10,5 @@
 struct type *typesearch_find(struct binary *binary, Dwarf_Die *function, const char *keyword,
 			     const char *name, GError **error);
 /* The same for the enumeration that has an enumerator, and its number. NULL if there is none. */
-struct type *typesearch_enumerator(struct binary *binary, Dwarf_Die *function, const char *name, uint64_t *number);
+struct type *typesearch_enumerator(struct binary *binary, Dwarf_Die *function, const char *name,
+				   uint64_t *number);

@@ -316,12 +316,10 @@ struct value *arithmetic_choose(const struct value *truth, const struct value *y
 
 	if ((is_pointer(yes) || is_pointer(no)) && type->kind == TYPE_FLOAT)
 		return NULL;
-	if (is_pointer(yes) && (!is_pointer(no) || type_target(yes->type)->kind != TYPE_VOID))
-		type = yes->type;
-	else if (is_pointer(no))
+	if (is_pointer(no) && (!is_pointer(yes) || type_target(yes->type)->kind == TYPE_VOID))
 		type = no->type;
-	else if (yes->type == no->type && yes->type->size >= INT_SIZE && !yes->field_width &&
-		 !no->field_width)
+	else if (is_pointer(yes) || (yes->type == no->type && yes->type->size >= INT_SIZE &&
+				     !yes->field_width && !no->field_width))
 		type = yes->type;
 	return value_typed(
 		value_choose(truth, arithmetic_convert(yes, type), arithmetic_convert(no, type)),

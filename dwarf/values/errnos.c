@@ -25,12 +25,15 @@ int errnos_number(const char *name)
 	static const struct {
 		const char *name;
 		int number;
-	} aliases[] = { { "EWOULDBLOCK", EWOULDBLOCK }, { "ENOTSUP", ENOTSUP }, { "EDEADLOCK", EDEADLOCK } };
+	} aliases[] = { { "EWOULDBLOCK", EWOULDBLOCK },
+			{ "ENOTSUP", ENOTSUP },
+			{ "EDEADLOCK", EDEADLOCK } };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(aliases); i++)
 		if (g_str_equal(aliases[i].name, name))
 			return aliases[i].number;
-	for (int number = 1; *name == 'E' && number < FIRST_OF_KERNEL + (int)G_N_ELEMENTS(of_kernel); number++)
+	for (int number = 1;
+	     *name == 'E' && number < FIRST_OF_KERNEL + (int)G_N_ELEMENTS(of_kernel); number++)
 		if (g_strcmp0(errnos_name(number, true), name) == 0)
 			return number;
 	return 0;

@@ -1,6 +1,7 @@
 #include "dwarf/values/evaluate.h"
 
-static enum outcome evaluate_operation(const struct value *tree, leaf_evaluator leaf, const void *context, uint64_t *number)
+static enum outcome evaluate_operation(const struct value *tree, leaf_evaluator leaf,
+				       const void *context, uint64_t *number)
 {
 	bool is_logical = tree->operation == OP_BOTH || tree->operation == OP_EITHER;
 	uint64_t left = 0, right = 0, deciding = tree->operation == OP_EITHER;
@@ -16,10 +17,12 @@ static enum outcome evaluate_operation(const struct value *tree, leaf_evaluator 
 		return OUTCOME_KNOWN;
 	if (first != OUTCOME_KNOWN || second != OUTCOME_KNOWN)
 		return MAX(first, second);
-	return operation_compute(tree->operation, left, right, number) ? OUTCOME_KNOWN : OUTCOME_FAILED;
+	return operation_compute(tree->operation, left, right, number) ? OUTCOME_KNOWN
+								       : OUTCOME_FAILED;
 }
 
-enum outcome evaluate_tree(const struct value *tree, leaf_evaluator leaf, const void *context, uint64_t *number)
+enum outcome evaluate_tree(const struct value *tree, leaf_evaluator leaf, const void *context,
+			   uint64_t *number)
 {
 	uint64_t whole = 0;
 	enum outcome outcome;
@@ -35,7 +38,8 @@ enum outcome evaluate_tree(const struct value *tree, leaf_evaluator leaf, const 
 	case VALUE_BITS:
 		outcome = evaluate_tree(tree->left, leaf, context, &whole);
 		operation_compute(tree->is_signed ? OP_SHIFT_RIGHT_SIGNED : OP_SHIFT_RIGHT,
-				  whole << (64 - tree->number - tree->size), 64 - tree->size, number);
+				  whole << (64 - tree->number - tree->size), 64 - tree->size,
+				  number);
 		return outcome;
 	default:
 		return leaf(tree, context, number);
@@ -46,7 +50,8 @@ static bool is_beyond_engines(const struct value *node, const void *unused G_GNU
 {
 	if (node->kind == VALUE_OPERATION)
 		return node->operation >= OP_REAL_ADD;
-	return node->kind == VALUE_MATCH || node->kind == VALUE_PARTNER || node->kind == VALUE_UNKNOWN;
+	return node->kind == VALUE_MATCH || node->kind == VALUE_PARTNER ||
+	       node->kind == VALUE_UNKNOWN;
 }
 
 bool evaluate_is_needed(const struct value *tree)

@@ -16,8 +16,10 @@ enum outcome {
 };
 
 /* For any node but a constant, an operation, bits, or VALUE_UNKNOWN. */
-typedef enum outcome (*leaf_evaluator)(const struct value *leaf, const void *context, uint64_t *number);
+typedef enum outcome (*leaf_evaluator)(const struct value *leaf, const void *context,
+				       uint64_t *number);
 
-enum outcome evaluate_tree(const struct value *tree, leaf_evaluator leaf, const void *context, uint64_t *number);
+enum outcome evaluate_tree(const struct value *tree, leaf_evaluator leaf, const void *context,
+			   uint64_t *number);
 /* Whether it has a node that no engine can make a reading of, such as a test of text. */
 bool evaluate_is_needed(const struct value *tree);

@@ -22,7 +22,8 @@ double operation_real_of(uint64_t bits)
 	return (union real){ .bits = bits }.real;
 }
 
-static bool compute_real(enum value_operation operation, uint64_t left, uint64_t right, uint64_t *result)
+static bool compute_real(enum value_operation operation, uint64_t left, uint64_t right,
+			 uint64_t *result)
 {
 	double a = operation_real_of(left), b = operation_real_of(right);
 
@@ -70,7 +71,8 @@ static bool compute_real(enum value_operation operation, uint64_t left, uint64_t
 	return true;
 }
 
-bool operation_compute(enum value_operation operation, uint64_t left, uint64_t right, uint64_t *result)
+bool operation_compute(enum value_operation operation, uint64_t left, uint64_t right,
+		       uint64_t *result)
 {
 	switch (operation) {
 	case OP_ADD:

@@ -24,7 +24,8 @@ enum value_operation {
 	OP_DIVIDE_UNSIGNED,
 	OP_REMAINDER, /* signed */
 	OP_BELOW, /* unsigned */
-	/* Of two truths, 0 or 1. Either of them may decide alone, even if the other cannot be read. */
+	/* Of two truths, 0 or 1. Either of them may decide alone, even if the other cannot be read.
+	 */
 	OP_BOTH,
 	OP_EITHER,
 	/* From here on, on the bits of doubles. A conversion ignores `right`. */
@@ -43,7 +44,8 @@ enum value_operation {
 };
 
 /* False for a division by zero, and for what is not within its bound. */
-bool operation_compute(enum value_operation operation, uint64_t left, uint64_t right, uint64_t *result);
+bool operation_compute(enum value_operation operation, uint64_t left, uint64_t right,
+		       uint64_t *result);
 
 uint64_t operation_bits_of(double real);
 double operation_real_of(uint64_t bits);

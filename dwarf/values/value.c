@@ -30,7 +30,8 @@ static bool is_unbounded(const struct value *node)
 {
 	return node->kind == VALUE_SHOWN || value_is_operation(node, OP_BOTH) ||
 	       value_is_operation(node, OP_EITHER) ||
-	       (value_is_operation(node, OP_EQUAL) && node->right->kind == VALUE_CONSTANT);
+	       (value_is_operation(node, OP_EQUAL) && node->right &&
+		node->right->kind == VALUE_CONSTANT);
 }
 
 static struct value *make(struct value node)

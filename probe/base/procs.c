@@ -10,6 +10,7 @@
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
 #define MAX_NAMED 3
+#define MAX_COMM 15
 
 GArray *procs_numbers_in(const char *folder)
 {
@@ -59,11 +60,45 @@ void procs_pid_namespace(uint64_t *device, uint64_t *inode)
 	*inode = namespace.st_ino;
 }
 
+bool procs_is_in_pid_namespace(void)
+{
+	uint64_t device = 0, inode = 0;
+
+	procs_pid_namespace(&device, &inode);
+	return inode;
+}
+
 bool procs_are_own(void)
 {
 	g_autofree char *self = g_file_read_link("/proc/self", NULL);
 
 	return self && g_ascii_strtoll(self, NULL, 10) == getpid();
+}
+
+/* The kernel cuts a name short, so a long one is also looked for in the command line. */
+static bool is_named(int pid, const char *name)
+{
+	g_autofree char *comm = read_of(pid, "comm");
+	g_autofree char *wanted = g_strdup_printf("%.*s\n", MAX_COMM, name);
+
+	if (!g_str_equal(comm, wanted) || strlen(name) <= MAX_COMM)
+		return g_str_equal(comm, wanted);
+
+	g_autofree char *words = read_of(pid, "cmdline");
+	g_autofree char *program = g_path_get_basename(words);
+
+	return g_str_equal(program, name);
+}
+
+GArray *procs_named(const char *name)
+{
+	GArray *named = procs_numbers_in("/proc");
+
+	for (guint left = named->len; left--;)
+		if (g_array_index(named, int, left) == getpid() ||
+		    !is_named(g_array_index(named, int, left), name))
+			g_array_remove_index(named, left);
+	return named;
 }
 
 GArray *procs_children(int pid)
@@ -76,11 +111,11 @@ GArray *procs_children(int pid)
 	return children;
 }
 
-static bool descends_from(int pid, int ancestor, GHashTable *parents)
+static bool descends_from(int pid, GHashTable *ancestors, GHashTable *parents)
 {
 	/* The table is no snapshot, so reused numbers could make a circle of it. */
 	for (guint left = g_hash_table_size(parents); left && pid && pid != getpid(); left--) {
-		if (pid == ancestor)
+		if (g_hash_table_contains(ancestors, GINT_TO_POINTER(pid)))
 			return true;
 		pid = GPOINTER_TO_INT(g_hash_table_lookup(parents, GINT_TO_POINTER(pid)));
 	}
@@ -95,26 +130,30 @@ static void add_threads(GArray *family, int pid)
 	g_array_append_vals(family, threads->data, threads->len);
 }
 
-static GArray *family_processes(int pid)
+static GArray *family_processes(const GArray *roots)
 {
+	g_autoptr(GHashTable) ancestors = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
 	g_autoptr(GArray) all = procs_numbers_in("/proc");
 	const int *pids = (const int *)(void *)all->data;
 	GArray *family = g_array_new(FALSE, FALSE, sizeof(int));
 
-	g_array_append_val(family, pid);
+	g_array_append_vals(family, roots->data, roots->len);
+	for (guint i = 0; i < roots->len; i++)
+		g_hash_table_add(ancestors, GINT_TO_POINTER(g_array_index(roots, int, i)));
 	for (guint i = 0; i < all->len; i++)
 		g_hash_table_insert(parents, GINT_TO_POINTER(pids[i]),
 				    GINT_TO_POINTER(parent_of(pids[i])));
 	for (guint i = 0; i < all->len; i++)
-		if (pids[i] != pid && descends_from(pids[i], pid, parents))
+		if (!g_hash_table_contains(ancestors, GINT_TO_POINTER(pids[i])) &&
+		    descends_from(pids[i], ancestors, parents))
 			g_array_append_val(family, pids[i]);
 	return family;
 }
 
-GArray *procs_family(int pid)
+GArray *procs_family(const GArray *roots)
 {
-	g_autoptr(GArray) processes = family_processes(pid);
+	g_autoptr(GArray) processes = family_processes(roots);
 	GArray *family = g_array_new(FALSE, FALSE, sizeof(int));
 
 	for (guint i = 0; i < processes->len; i++)
@@ -348,14 +387,14 @@ static bool runs_inode(int pid, uint64_t inode)
 	return false;
 }
 
-int procs_find(int ancestor, uint64_t inode, bool (*test)(int pid))
+int procs_find(const GArray *roots, uint64_t inode, bool (*test)(int pid))
 {
-	g_autoptr(GArray) pids = ancestor ? family_processes(ancestor) : procs_numbers_in("/proc");
+	g_autoptr(GArray) pids = roots ? family_processes(roots) : procs_numbers_in("/proc");
 
 	for (guint i = 0; i < pids->len; i++) {
 		int pid = g_array_index(pids, int, i);
 
-		if ((ancestor || runs_inode(pid, inode)) && test(pid))
+		if ((roots || runs_inode(pid, inode)) && test(pid))
 			return pid;
 	}
 	return 0;

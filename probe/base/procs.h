@@ -8,8 +8,11 @@
 /* Of int: the numbers that name the entries of a folder such as /proc or /proc/PID/task. */
 GArray *procs_numbers_in(const char *folder);
 
-/* Of int: the threads of a process and of its descendants, but for this process and its own. */
-GArray *procs_family(int pid);
+/* Of int: the threads of some processes and of their descendants, but for this process and its own.
+ */
+GArray *procs_family(const GArray *roots);
+/* Of int, without this process. */
+GArray *procs_named(const char *name);
 
 /*
  * A number under which /proc shows the process's memory, program and root. Once its main thread has
@@ -23,6 +26,7 @@ GArray *procs_children(int pid);
 int procs_tgid(int tid);
 /* Gives those of this process's PID namespace, unless that is the first. */
 void procs_pid_namespace(uint64_t *device, uint64_t *inode);
+bool procs_is_in_pid_namespace(void);
 /* False where /proc was mounted in another PID namespace, so that its numbers mean others. */
 bool procs_are_own(void);
 
@@ -47,10 +51,10 @@ GPtrArray *procs_mappings_around(int pid, const struct mapping *mapping);
 GPtrArray *procs_all_mappings(void);
 
 /*
- * The first process that passes `test`, or 0: of `ancestor` and its descendants, or with 0 for
- * that, of all that run code from the file.
+ * The first process that passes `test`, or 0: of `roots` and their descendants, or with NULL for
+ * those, of all that run code from the file.
  */
-int procs_find(int ancestor, uint64_t inode, bool (*test)(int pid));
+int procs_find(const GArray *roots, uint64_t inode, bool (*test)(int pid));
 bool procs_uses_userfaultfd(int pid);
 bool procs_has_shadow_stack(int pid);
 /* A process that has the file open for writing, or 0. */

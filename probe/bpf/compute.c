@@ -263,7 +263,12 @@ static bool context(const struct emitter *emitter, enum value_context which, uns
 		return true;
 	}
 	if (which == CONTEXT_THREAD_ID || which == CONTEXT_PROCESS_ID) {
-		emit_call(emitter->code, BPF_FUNC_get_current_pid_tgid);
+		if (environment->pid_namespace.inode) {
+			record_local_numbers(emitter->code, environment, FP, LOADED);
+			end_load(emitter->code);
+		} else {
+			emit_call(emitter->code, BPF_FUNC_get_current_pid_tgid);
+		}
 		cut_bits(emitter->code, R0, which == CONTEXT_PROCESS_ID ? 32 : 0, 32, false);
 		return true;
 	}
@@ -297,6 +302,47 @@ static bool kept_number(const struct emitter *emitter, const struct value *value
 	emit_alu_number(emitter->code, BPF_AND, R0, 1 << position);
 	emit_alu(emitter->code, BPF_OR, FAULT, R0);
 	emit_load(emitter->code, 8, R0, FP, COMPUTE_KEPT(position));
+	return true;
+}
+
+/* The verifier allows little arithmetic on the context, and none is needed to make it a number. */
+static void event_address(struct assembler *code)
+{
+	emit_store(code, 8, FP, LOADED, CONTEXT);
+	emit_address(code, R1, FP, LOADED);
+	emit_constant(code, R2, sizeof(uint64_t));
+	emit_alu(code, BPF_MOV, R3, R1);
+	emit_call(code, BPF_FUNC_probe_read_kernel);
+	end_load(code);
+}
+
+/* At a tracepoint the context is its record. A dynamic field has a size and an offset of 16 bits.
+ */
+static bool event_field(const struct emitter *emitter, const struct value *name, GError **error)
+{
+	struct assembler *code = emitter->code;
+	struct layout_field field = read_field(emitter->site, name);
+	unsigned stride = layout_stride(field);
+	int offset = (int)field.offset;
+
+	if ((!stride || field.is_dynamic) && field.offset % field.size)
+		return unsupported(error, "is not aligned in the event's record");
+	if (!stride) {
+		emit_load(code, field.size, R0, CONTEXT, offset);
+	} else if (*name->reason == READ_COUNT_MARK && field.is_dynamic) {
+		emit_load(code, 2, R0, CONTEXT, offset + 2);
+		emit_alu_number(code, BPF_DIV, R0, (int32_t)stride);
+	} else if (*name->reason == READ_COUNT_MARK) {
+		emit_constant(code, R0, field.size / stride);
+	} else {
+		event_address(code);
+		if (field.is_dynamic) {
+			emit_load(code, 2, R1, CONTEXT, offset);
+			emit_alu(code, BPF_ADD, R0, R1);
+			offset = field.is_relative ? offset + (int)field.size : 0;
+		}
+		emit_alu_number(code, BPF_ADD, R0, offset);
+	}
 	return true;
 }
 
@@ -473,6 +519,8 @@ static bool compute(const struct emitter *emitter, const struct value *value, un
 	case VALUE_REGISTER:
 		return numbered_register(emitter, value->number, error);
 	case VALUE_KERNEL_NAME:
+		if (emitter->site->layout)
+			return event_field(emitter, value, error);
 		return named_register(emitter, value->reason[0] == '%' ? value->reason + 1 : "",
 				      error);
 	case VALUE_ADDRESS:

@@ -201,6 +201,9 @@ bool loader_inspect(struct environment *environment, GError **error)
 				    ? "BPF is forbidden here: %s"
 				    : "this kernel runs no BPF programs at probes: %s",
 			    g_strerror(cause));
+	if (environment->cgroup &&
+	    try_helper(environment, BPF_FUNC_get_current_ancestor_cgroup_id, false))
+		return fail(error, "--cgroup takes Linux 5.15");
 	environment->has_task_registers =
 		environment->can_sleep || !try_helper(environment, BPF_FUNC_get_func_ip, false);
 	return true;

@@ -9,11 +9,12 @@
 /* For each site: three searches, for two keys, of three instructions. */
 #define DISPATCH_INSNS 18
 #define SHARED_INSNS 2048
+#define MAX_CGROUP_LEVELS 32
 
 struct job {
 	struct assembler *code;
 	const struct environment *environment;
-	bool is_user, is_return;
+	bool is_user, is_return, has_kernel_frames, has_notes;
 	label sum, submit, release, lost, leave;
 };
 
@@ -28,6 +29,7 @@ static struct job job_new(struct assembler *code, const struct environment *envi
 	struct job job = { code, environment, site->reader->where.binary->kind == BINARY_USER,
 			   site->reader->where.is_return, .sum = assembler_label(code) };
 
+	job.has_kernel_frames = !job.is_user && !site->is_system_call;
 	job.submit = assembler_label(code);
 	job.release = assembler_label(code);
 	job.lost = assembler_label(code);
@@ -81,6 +83,27 @@ static void check_scope(const struct job *job)
 		       offsetof(struct globals, own_tgid));
 	emit_load(job->code, 8, R1, R1, 0);
 	emit_branch(job->code, BPF_JEQ, R0, R1, job->leave);
+}
+
+/* In a cgroup namespace the level of the one in scope is not known. Below the task's, the id is 0.
+ */
+static void check_cgroup(const struct job *job)
+{
+	struct assembler *code = job->code;
+	label next = assembler_label(code), found = assembler_label(code);
+
+	emit_constant(code, R8, 0);
+	assembler_place(code, next);
+	emit_alu(code, BPF_MOV, R1, R8);
+	emit_call(code, BPF_FUNC_get_current_ancestor_cgroup_id);
+	emit_constant(code, R1, job->environment->cgroup);
+	emit_branch(code, BPF_JEQ, R0, R1, found);
+	emit_branch_number(code, BPF_JEQ, R0, 0, job->leave);
+	emit_alu_number(code, BPF_ADD, R8, 1);
+	emit_branch_number(code, BPF_JLT, R8, MAX_CGROUP_LEVELS, next);
+	emit_jump(code, job->lost);
+	assembler_place(code, found);
+	emit_constant(code, R8, 0);
 }
 
 /*
@@ -208,7 +231,8 @@ static struct notes_job notes_job_of(const struct job *job)
 				   .leave = job->leave, .lost = job->lost };
 }
 
-static void take_notes(const struct job *job, const GArray *sites)
+/* False if no site has any. */
+static bool take_notes(const struct job *job, const GArray *sites)
 {
 	const struct program_site *all = (const void *)sites->data;
 	struct notes_job notes = notes_job_of(job);
@@ -217,7 +241,7 @@ static void take_notes(const struct job *job, const GArray *sites)
 	for (guint i = 0; i < sites->len; i++)
 		is_of_use |= notes_are_used(&all[i].notes);
 	if (!is_of_use)
-		return;
+		return false;
 	notes_begin(&notes);
 
 	g_autofree label *starts = dispatch(job, sites, notes.passed);
@@ -228,6 +252,7 @@ static void take_notes(const struct job *job, const GArray *sites)
 	}
 	notes_end(&notes);
 	assembler_place(job->code, notes.passed);
+	return true;
 }
 
 /* Emits the reads that the filter tests, and marks them in `is_done`. */
@@ -285,6 +310,14 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 		emit_jump(job->code, job->release);
 		return 0;
 	}
+	/* Its time is the one that its duration is measured by, so that the call's start is true.
+	 */
+	if (job->has_notes && site->reader->kept) {
+		emit_load(job->code, 8, R0, FP, COMPUTE_NOW);
+		emit_store(job->code, 8, RECORD, HEADER(time), R0);
+	} else if (job->has_notes) {
+		emit_store_number(job->code, 8, RECORD, HEADER(time), 0);
+	}
 	if (site->tally)
 		emit_store_number(job->code, 4, RECORD, HEADER(is_unsure), 0);
 	emit_store_number(job->code, 4, RECORD, HEADER(size),
@@ -328,16 +361,6 @@ static void copy_registers(const struct job *job)
 	emit_call(job->code, BPF_FUNC_probe_read_kernel);
 }
 
-/* It gives zeros for a task of any other namespace, even of one within. */
-static void add_local_numbers(const struct job *job)
-{
-	emit_constant(job->code, R1, job->environment->pid_namespace.device);
-	emit_constant(job->code, R2, job->environment->pid_namespace.inode);
-	emit_address(job->code, R3, R9, STACK(thread));
-	emit_constant(job->code, R4, sizeof(struct bpf_pidns_info));
-	emit_call(job->code, BPF_FUNC_get_ns_current_pid_tgid);
-}
-
 /* Appends a struct record_stack, at R9, and adds its size to R8. */
 static void add_stack(const struct job *job)
 {
@@ -350,10 +373,8 @@ static void add_stack(const struct job *job)
 	emit_alu(code, BPF_MOV, R9, RECORD);
 	emit_alu(code, BPF_ADD, R9, R8);
 	emit_alu_number(code, BPF_ADD, R8, sizeof(struct record_stack));
-	if (job->environment->pid_namespace.inode)
-		add_local_numbers(job);
 	emit_constant(code, R0, 0);
-	if (!job->is_user) {
+	if (job->has_kernel_frames) {
 		emit_alu(code, BPF_MOV, R1, CONTEXT);
 		emit_address(code, R2, R9, STACK(kernel));
 		emit_constant(code, R3, G_SIZEOF_MEMBER(struct record_stack, kernel));
@@ -391,9 +412,12 @@ static void add_stack(const struct job *job)
 static void submit(const struct job *job, label failed)
 {
 	struct assembler *code = job->code;
+	label timed = assembler_label(code);
 
 	assembler_place(code, job->submit);
 	record_identify_task(code);
+	if (job->environment->pid_namespace.inode)
+		record_local_numbers(code, job->environment, RECORD, HEADER(local));
 	emit_load(code, 4, R8, RECORD, HEADER(size));
 	emit_branch_number(code, BPF_JGT, R8, (int32_t)job->environment->capacity, failed);
 	if (job->environment->with_stacks)
@@ -401,8 +425,13 @@ static void submit(const struct job *job, label failed)
 	emit_map_value(code, R0, job->environment->globals, offsetof(struct globals, lost));
 	emit_load(code, 8, R0, R0, 0);
 	emit_store(code, 4, RECORD, HEADER(losses), R0);
+	if (job->has_notes) {
+		emit_load(code, 8, R0, RECORD, HEADER(time));
+		emit_branch_number(code, BPF_JNE, R0, 0, timed);
+	}
 	emit_call(code, BPF_FUNC_ktime_get_ns);
 	emit_store(code, 8, RECORD, HEADER(time), R0);
+	assembler_place(code, timed);
 	emit_map(code, R1, job->environment->ring);
 	emit_alu(code, BPF_MOV, R2, RECORD);
 	emit_alu(code, BPF_MOV, R3, R8);
@@ -470,6 +499,9 @@ struct program_cost program_cost_of(const struct environment *environment,
 {
 	g_auto(assembler) code = assembler_new();
 	struct job job = job_new(&code, environment, site);
+
+	job.has_notes = true;
+
 	unsigned loop_cost = emit_site(&job, site);
 	struct notes_job notes = notes_job_of(&job);
 
@@ -491,11 +523,17 @@ void program_emit(struct assembler *code, const struct environment *environment,
 	emit_alu(code, BPF_MOV, CONTEXT, R1);
 	if (job.is_user)
 		keep_own_stack(code);
+	if (all->counts_runs)
+		add_one(&job, offsetof(struct globals, runs));
+	if (all->is_witnessed)
+		add_one(&job, offsetof(struct globals, witnessed_runs));
 	/* Whichever drops more comes first. Without a scope, only probe's own hits are out of it.
 	 */
 	if (environment->keeps_to_tasks)
 		check_scope(&job);
-	take_notes(&job, sites);
+	if (environment->cgroup)
+		check_cgroup(&job);
+	job.has_notes = take_notes(&job, sites);
 	filter_early(&job, sites);
 	if (!environment->keeps_to_tasks)
 		check_scope(&job);
@@ -516,9 +554,9 @@ void program_emit(struct assembler *code, const struct environment *environment,
 		submit(&job, failed);
 	assembler_place(code, job.lost);
 	add_one(&job, offsetof(struct globals, lost));
-	/* The event is this command's own, so no other reader is kept from the hit by this 0. */
+	/* A 0 keeps the hit from perf's readers, of which only a tracepoint can have others. */
 	assembler_place(code, job.leave);
-	emit_return(code, 0);
+	emit_return(code, all->reader->layout != NULL);
 	if (code->calls_function)
 		paging_emit_function(code, environment->pager_offset());
 	assembler_finish(code);
@@ -539,6 +577,14 @@ void program_emit_fork(struct assembler *code, const struct environment *environ
 	/* With 0, no other reader of the tracepoint would see this fork. */
 	assembler_place(code, leave);
 	emit_return(code, 1);
+	assembler_finish(code);
+}
+
+void program_emit_witness(struct assembler *code, const struct environment *environment)
+{
+	add_one(&(struct job){ code, .environment = environment },
+		offsetof(struct globals, witnessed));
+	emit_return(code, 0);
 	assembler_finish(code);
 }
 

@@ -30,6 +30,8 @@ struct program_site {
 	const struct decoder *condition; /* NULL unless --where is tested here */
 	struct site_notes notes;
 	const struct tally_key *tally; /* NULL unless its hits are counted here */
+	bool is_system_call; /* its tracepoint, which has none of the kernel's frames */
+	bool counts_runs, is_witnessed; /* in `globals`, whoever's they are */
 	/* What the hit may show of its address, under the mask. With none it must be alone. */
 	uint16_t keys[PROGRAM_MAX_KEYS];
 	unsigned key_count;
@@ -56,5 +58,11 @@ void program_emit(struct assembler *code, const struct environment *environment,
  * parent is. */
 void program_emit_fork(struct assembler *code, const struct environment *environment,
 		       unsigned offset);
+/*
+ * The kernel runs no tracepoint's program inside another program, as in an interrupt, and before
+ * Linux 6.7 it does not count that either. It does run this one, of a raw tracepoint, which counts
+ * the hits for comparison with the runs.
+ */
+void program_emit_witness(struct assembler *code, const struct environment *environment);
 /* Of one scratch buffer. */
 size_t program_scratch_size(const struct environment *environment);

@@ -162,12 +162,24 @@ static bool emit_bytes(const struct emitter *emitter, const struct read *read, u
 	return true;
 }
 
+/* A tracepoint's array of characters may be full, without a NUL. */
+static unsigned string_room(const struct reader *site, const struct read *read)
+{
+	struct layout_field field = site->layout && read->value->kind == VALUE_KERNEL_NAME
+					    ? read_field(site, read->value)
+					    : (struct layout_field){ 0 };
+
+	return field.is_text && !field.is_dynamic && field.size
+		       ? MIN(reads_room(read), field.size + 1)
+		       : reads_room(read);
+}
+
 static void copy_string(const struct emitter *emitter, const struct read *read)
 {
 	bool is_kernels = compute_copier(emitter, read->in_user_memory) == BPF_FUNC_probe_read;
 
 	emit_alu(emitter->code, BPF_MOV, R1, R8);
-	emit_constant(emitter->code, R2, reads_room(read));
+	emit_constant(emitter->code, R2, string_room(emitter->site, read));
 	emit_load(emitter->code, 8, R3, FP, ADDRESS);
 	emit_call(emitter->code,
 		  is_kernels ? BPF_FUNC_probe_read_str : BPF_FUNC_probe_read_user_str);

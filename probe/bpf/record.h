@@ -11,7 +11,7 @@
 #include "probe/bpf/assembler.h"
 #include "probe/plan/read.h"
 
-#define CONTEXT R6 /* struct pt_regs, of the hit */
+#define CONTEXT R6 /* struct pt_regs of the hit, or a tracepoint's record */
 #define RECORD R7
 #define FAULT R9 /* not 0 once a load of the current read has failed */
 
@@ -28,6 +28,7 @@ struct record_header {
 	uint32_t tag, cpu;
 	uint64_t time;
 	uint64_t task; /* as bpf_get_current_pid_tgid() gives it */
+	struct bpf_pidns_info local; /* only with `pid_namespace` */
 	char comm[16];
 	uint32_t size; /* up to the stack */
 	uint32_t kernel_size; /* the bytes of its kernel frames */
@@ -53,7 +54,6 @@ enum {
  */
 struct record_stack {
 	uint64_t start, size; /* of the pages */
-	uint32_t thread, process; /* as a struct bpf_pidns_info; only with `pid_namespace` */
 	uint64_t registers[RECORD_MAX_REGISTERS];
 	uint64_t kernel[RECORD_KERNEL_FRAMES];
 	uint8_t pages[];
@@ -70,6 +70,8 @@ struct scratch {
 struct globals {
 	uint64_t lost;
 	uint64_t own_tgid;
+	uint64_t runs; /* of the programs of tracepoints */
+	uint64_t witnessed, witnessed_runs; /* see program_emit_witness() */
 	uint64_t generation, counting[2]; /* see summing.h */
 	uint64_t words[]; /* the counts, by tag; or the tables of patterns */
 };
@@ -95,6 +97,7 @@ struct environment {
 	struct {
 		uint64_t device, inode;
 	} pid_namespace; /* probe's own; zeros in the first */
+	uint64_t cgroup; /* the id of the one in scope, or 0 */
 	bool keeps_to_tasks; /* else it leaves out only probe itself */
 	int globals, scratch, ring,
 		tasks; /* maps; the last has a byte for each pid, set for those in scope */
@@ -131,6 +134,19 @@ static inline int record_status(const struct reader *site, unsigned read)
 static inline unsigned record_fixed_size(const struct reader *site)
 {
 	return (record_status(site, site->reads->len) + 7) & ~7U;
+}
+
+/* Fills in a struct bpf_pidns_info. It fails, with zeros, in any other namespace, even one within.
+ */
+static inline void record_local_numbers(struct assembler *code,
+					const struct environment *environment,
+					enum bpf_register base, int offset)
+{
+	emit_constant(code, R1, environment->pid_namespace.device);
+	emit_constant(code, R2, environment->pid_namespace.inode);
+	emit_address(code, R3, base, offset);
+	emit_constant(code, R4, sizeof(struct bpf_pidns_info));
+	emit_call(code, BPF_FUNC_get_ns_current_pid_tgid);
 }
 
 static inline void record_identify_task(struct assembler *code)

@@ -85,8 +85,6 @@ static struct stack_sample stack_of(const struct ring *ring, const struct record
 	size_t pages = size - header->size - sizeof(*stack);
 
 	return (struct stack_sample){
-		.process = (int)(ring->environment->pid_namespace.inode ? stack->process
-									: header->task >> 32),
 		.kernel = stack->kernel,
 		.kernel_count =
 			(size_t)MAX((int32_t)header->kernel_size, 0) / sizeof(*stack->kernel),
@@ -109,6 +107,7 @@ const struct record *ring_next(struct ring *ring)
 
 	const uint64_t *size = (const void *)(ring->batch->data + ring->next);
 	const struct record_header *header = (const void *)(size + 1);
+	bool is_in_namespace = ring->environment->pid_namespace.inode;
 
 	if (header->time > ring->horizon)
 		return NULL;
@@ -130,6 +129,8 @@ const struct record *ring_next(struct ring *ring)
 		.data = (const uint8_t *)header,
 		.size = header->size,
 	};
+	ring->record.thread = is_in_namespace ? (int)header->local.pid : ring->record.pid;
+	ring->record.process = is_in_namespace ? (int)header->local.tgid : ring->record.tgid;
 	if (ring->environment->with_stacks)
 		ring->record.stack = stack_of(ring, header, *size);
 	return &ring->record;

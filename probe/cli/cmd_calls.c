@@ -3,6 +3,7 @@
 #include "probe/resolve/callgraph.h"
 #include "probe/trace/hidden.h"
 #include "probe/view/calls.h"
+#include "probe/view/lines.h"
 #include "probe/view/loop.h"
 
 #define DEFAULT_DEPTH 3
@@ -55,6 +56,8 @@ int cmd_calls(const struct options *options, struct targets *targets, GError **e
 	if (!tracer)
 		return EXIT_FAILURE;
 	report_left_out(left_out, tracer_captures(tracer));
+	if (options->wall_clock)
+		lines_use_wall_clock(tracer_now(tracer));
 
 	g_autoptr(view) view = calls_new(
 		&(struct calls_options){ options_syntax(options), graph.depth, options->errors });

@@ -45,6 +45,8 @@ int cmd_trace(const struct options *options, struct targets *targets, GError **e
 	g_autoptr(tracer) tracer = tracer_open(&subjects, &request, error);
 	g_autoptr(view) view = tracer ? new_view(options, tracer) : NULL;
 
+	if (tracer && options->wall_clock)
+		lines_use_wall_clock(tracer_now(tracer));
 	if (!tracer ||
 	    !loop_run(tracer, view, (struct loop_limits){ options->max_hits, options->interval },
 		      error))

@@ -2,6 +2,7 @@
 #include "probe/cli/commands.h"
 #include "probe/cli/optionrules.h"
 #include "probe/cli/optiontable.h"
+#include "probe/resolve/processes.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -31,6 +32,14 @@ static int (*const commands[])(const struct options *, struct targets *, GError 
 	[MODE_CALLS] = cmd_calls,
 };
 
+static bool find_processes(struct options *options, GError **error)
+{
+	return (options->cgroup ? processes_find_cgroup(&options->query, options->cgroup, error)
+				: processes_find(&options->query, options->processes, error)) &&
+	       (options->mode == MODE_TRACE || options->query.kernel ||
+		processes_check_alike(&options->query, error));
+}
+
 int main(int argc, char **argv)
 {
 	g_auto(options) options = { 0 };
@@ -43,7 +52,8 @@ int main(int argc, char **argv)
 		report_init(options.verbosity);
 		status = EXIT_FAILURE;
 		if (selection_parse(&options.query.selection, options.where, options.by,
-				    options.hist, &error))
+				    options.hist, &error) &&
+		    find_processes(&options, &error))
 			status = commands[options.mode](&options, targets, &error);
 		progress_end();
 	} else {

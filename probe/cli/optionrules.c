@@ -23,6 +23,15 @@ bool optionrules_check(const struct options *options, GError **error)
 		  "a summary has no hits to show the stacks of: --by stack counts by them" },
 		{ options->depth || options->also->len || options->errors, mode == MODE_CALLS,
 		  "--depth, --also and --errors go with --calls" },
+		{ options->cgroup != NULL,
+		  options_watches_hits(options) && !options->command && !options->processes->len &&
+			  !options->query.target_ns,
+		  "--cgroup goes with --trace, --calls or --count, without a command, -p or --target-ns" },
+		{ options->cgroup != NULL, options->engine != ENGINE_TRACEFS,
+		  "--cgroup takes BPF, so it cannot be used together with --engine=tracefs" },
+		{ options->wall_clock,
+		  (mode == MODE_TRACE || mode == MODE_CALLS) && options->format == FORMAT_OWN,
+		  "--wall-clock goes with --trace or --calls, without --format" },
 		{ options->duration > 0, options_watches_hits(options),
 		  "--duration goes with --trace, --calls or --count" },
 		{ options->engine == ENGINE_BPF || options->max_rate, options_watches_hits(options),
@@ -43,7 +52,7 @@ bool optionrules_check(const struct options *options, GError **error)
 		  "--bootconfig goes with -D, without --json" },
 		{ options->dry_run, !options_watches_hits(options),
 		  "--trace, --calls and --count have no dry run: -D shows what a spec becomes" },
-		{ options->query.pid != 0, !options->query.target_ns,
+		{ options->processes->len, !options->query.target_ns,
 		  "-p cannot be used together with --target-ns" },
 	};
 

@@ -19,7 +19,7 @@
 struct parser {
 	struct options *options;
 	struct request target; /* the last -x or -m */
-	bool target_is_used, has_chosen_pretty;
+	bool target_is_used, has_exec, has_chosen_pretty;
 	const char *mode_name;
 	GPtrArray *words;
 	GHashTable *values; /* of the options so far, by their struct option_entry */
@@ -32,7 +32,8 @@ const struct request *options_request(const struct options *options, guint posit
 
 static void add_request(struct parser *parser, const char *text, bool is_plan)
 {
-	struct request request = { text, parser->target.exec, parser->target.module, is_plan };
+	struct request request = { text, parser->target.exec, parser->target.module, is_plan,
+				   parser->target.is_kernel };
 
 	g_array_append_val(parser->options->requests, request);
 	parser->target_is_used = true;
@@ -112,14 +113,41 @@ static bool read_pid(const struct option_entry *entry, const char *text, int *pi
 	return is_good;
 }
 
+/* What has no letter is meant as a number. */
+static bool read_processes(const struct option_entry *entry, const char *text, GPtrArray *processes,
+			   GError **error)
+{
+	g_auto(GStrv) words = g_strsplit(text, ",", -1);
+	int pid;
+
+	for (char **word = words; *word; word++) {
+		g_strstrip(*word);
+		if (!(*word)[strspn(*word, G_CSET_DIGITS "+-.")] &&
+		    !read_pid(entry, *word, &pid, error))
+			return false;
+		g_ptr_array_add(processes, g_strdup(*word));
+	}
+	return *words || read_pid(entry, text, &pid, error);
+}
+
 static bool read_seconds(const struct option_entry *entry, const char *text, double *seconds,
 			 GError **error)
 {
-	char *end;
+	static const struct {
+		const char *name;
+		double seconds;
+	} units[] = { { "", 1 }, { "ms", 1e-3 }, { "s", 1 }, { "m", 60 }, { "h", 3600 } };
+	char *unit;
+	double number = g_ascii_strtod(text, &unit);
 
-	*seconds = g_ascii_strtod(text, &end);
-	return (!*end && *seconds > 0 && *seconds < MAX_SECONDS) ||
-	       misuse(error, "--%s takes a number of seconds above 0, not '%s'", entry->name, text);
+	*seconds = 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
+		if (g_str_equal(unit, units[i].name))
+			*seconds = number * units[i].seconds;
+	return (*seconds > 0 && *seconds < MAX_SECONDS) ||
+	       misuse(error,
+		      "--%s takes a number of seconds above 0, or a time such as 500ms, 5m or 1h, not '%s'",
+		      entry->name, text);
 }
 
 /* It can be repeated. */
@@ -177,6 +205,7 @@ static bool *flag_of(struct options *options, int key)
 		{ OPTION_RANGE, &options->range },
 		{ OPTION_NO_INLINES, &options->query.no_inlines },
 		{ OPTION_STACK, &options->stack },
+		{ OPTION_WALL_CLOCK, &options->wall_clock },
 		{ OPTION_ERRORS, &options->errors },
 		{ OPTION_DEMANGLE, &options->demangle },
 		{ OPTION_NO_DEMANGLE, &options->demangle },
@@ -199,6 +228,7 @@ static const char **text_of(struct options *options, int key)
 		{ 'k', &options->query.vmlinux },	 { 's', &options->query.source },
 		{ OPTION_SYMFS, &options->query.symfs }, { OPTION_FILTER, &options->filter },
 		{ OPTION_OBJDUMP, &options->objdump },	 { OPTION_HIST, &options->hist },
+		{ OPTION_CGROUP, &options->cgroup },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
@@ -234,10 +264,25 @@ static bool check_repetition(struct parser *parser, const struct option_entry *e
 
 	if (key == 'x' || key == 'm')
 		first = parser->target_is_used ? NULL : parser->target.exec ?: parser->target.module;
-	else if (!text || key == OPTION_WHERE || key == OPTION_BY || key == OPTION_ALSO)
+	else if (!text || key == 'p' || key == OPTION_WHERE || key == OPTION_BY ||
+		 key == OPTION_ALSO)
 		return true;
 	g_hash_table_insert(parser->values, (void *)entry, (char *)text);
 	return !first || g_str_equal(first, text) || refuse_second(entry, first, text, error);
+}
+
+static bool refuse_unused_target(const struct parser *parser, GError **error)
+{
+	return misuse(error, "-x and -m apply to the specs after them, and none follows '%s'",
+		      parser->target.exec ?: parser->target.module);
+}
+
+static bool turn_to_kernel(struct parser *parser, GError **error)
+{
+	if (parser->target.exec && !parser->target_is_used)
+		return refuse_unused_target(parser, error);
+	parser->target = (struct request){ .module = parser->target.module, .is_kernel = true };
+	return true;
 }
 
 static bool take_option(struct parser *parser, const struct option_entry *entry, const char *text,
@@ -260,13 +305,16 @@ static bool take_option(struct parser *parser, const struct option_entry *entry,
 		parser->target = entry->key == 'x' ? (struct request){ .exec = text }
 						   : (struct request){ .module = text };
 		parser->target_is_used = false;
+		parser->has_exec |= entry->key == 'x';
 		return *text || misuse(error, "--%s needs a name", entry->name);
+	case OPTION_KERNEL:
+		return turn_to_kernel(parser, error);
 	case 'q':
 	case 'v':
 		return choose_verbosity(
 			options, entry->key == 'q' ? VERBOSITY_QUIET : VERBOSITY_VERBOSE, error);
 	case 'p':
-		return read_pid(entry, text, &options->query.pid, error);
+		return read_processes(entry, text, options->processes, error);
 	case OPTION_TARGET_NS:
 		return read_pid(entry, text, &options->query.target_ns, error);
 	case OPTION_MAX_PROBES:
@@ -354,6 +402,7 @@ static bool read_options(struct parser *parser, int argc, char **argv, GError **
 		{ "fo", no_argument, NULL, 'f' },
 		{ "for", no_argument, NULL, 'f' },
 		{ "p", required_argument, NULL, 'p' },
+		{ "w", required_argument, NULL, OPTION_WHERE },
 		{ "re", optional_argument, NULL, OPTION_REFRESH },
 		{ 0 }
 	};
@@ -423,7 +472,7 @@ static bool take_words(struct parser *parser, GError **error)
 			g_array_index(options->requests, struct request, i) =
 				(struct request){ options_request(options, i)->text,
 						  parser->target.exec, parser->target.module,
-						  options_request(options, i)->is_plan };
+						  .is_plan = options_request(options, i)->is_plan };
 		parser->target_is_used = options->requests->len;
 	}
 	if (!parser->words->len)
@@ -453,12 +502,13 @@ static bool settle_targets(struct parser *parser, GError **error)
 		if (takes_specs(options->mode) || request->exec || request->module)
 			continue;
 		*request = (struct request){ request->text, parser->target.exec,
-					     parser->target.module, false };
+					     parser->target.module, .is_plan = false };
 		parser->target_is_used = true;
 	}
+	/* Beside -x, --kernel is only for the specs after it. */
+	options->query.kernel &= !parser->has_exec || !takes_specs(options->mode);
 	return !options->requests->len || !has_target || parser->target_is_used ||
-	       misuse(error, "-x and -m apply to the specs after them, and none follows '%s'",
-		      parser->target.exec ?: parser->target.module);
+	       refuse_unused_target(parser, error);
 }
 
 bool options_summarises(const struct options *options)
@@ -515,6 +565,7 @@ bool options_parse(int argc, char **argv, struct options *options, GError **erro
 				     .deletions = g_ptr_array_new(),
 				     .where = g_ptr_array_new(),
 				     .also = g_ptr_array_new(),
+				     .processes = g_ptr_array_new_with_free_func(g_free),
 				     .verbosity = VERBOSITY_NORMAL,
 				     .demangle = true };
 	if (!read_options(&parser, argc, argv, error))
@@ -537,6 +588,9 @@ void options_clear(struct options *options)
 	g_clear_pointer(&options->deletions, g_ptr_array_unref);
 	g_clear_pointer(&options->where, g_ptr_array_unref);
 	g_clear_pointer(&options->also, g_ptr_array_unref);
+	g_clear_pointer(&options->processes, g_ptr_array_unref);
+	g_clear_pointer(&options->query.pids, g_array_unref);
+	g_clear_pointer(&options->query.cgroup, g_free);
 	g_clear_pointer(&options->by, g_strfreev);
 	selection_clear(&options->query.selection);
 	g_clear_pointer(&options->positional, g_free);
@@ -553,7 +607,8 @@ enum syntax options_syntax(const struct options *options)
 struct trace_request options_trace_request(const struct options *options, struct targets *targets)
 {
 	return (struct trace_request){
-		.engine = options->engine,
+		.engine = options->cgroup ? ENGINE_BPF : options->engine,
+		.cgroup = options->query.cgroup,
 		.only_counts = options->mode == MODE_COUNT,
 		.force = options->query.force,
 		.is_of_calls = options->mode == MODE_CALLS,
@@ -564,7 +619,7 @@ struct trace_request options_trace_request(const struct options *options, struct
 			     !options->max_hits,
 		.command = options->command,
 		.keeps_stdout = options->json || options->format != FORMAT_OWN,
-		.pid = options->query.pid,
+		.pids = options->query.pids,
 		.duration = options->duration,
 		.max_rate = options->max_rate,
 		.targets = targets

@@ -40,12 +40,13 @@ struct options {
 	char **command; /* after `--`; NULL when there is none */
 
 	struct query query;
-	const char *filter, *objdump;
+	const char *filter, *objdump, *cgroup;
+	GPtrArray *processes; /* owned: the numbers and names of -p */
 	GPtrArray *where; /* of its texts */
 	enum verbosity verbosity;
 	bool dry_run, json, cache, bootconfig;
 	bool externs, range, demangle, demangle_kernel;
-	bool stack, count;
+	bool stack, count, wall_clock;
 	enum engine_choice engine;
 	enum format format;
 	uint64_t max_hits, max_rate; /* 0 when not given */

@@ -54,7 +54,7 @@ struct codemap *codemap_new(struct targets *targets)
 {
 	struct codemap *map = g_new0(struct codemap, 1);
 
-	map->sideband = sideband_open();
+	map->sideband = sideband_open(-1);
 	map->can_ask_proc = procs_are_own();
 	map->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
 	map->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -2,7 +2,6 @@
 
 #include "dwarf/base/failure.h"
 #include "dwarf/lang/language.h"
-#include "probe/plan/regs.h"
 
 struct decoder *decoder_new(struct decoder decoder)
 {
@@ -83,8 +82,7 @@ static struct decoder *add_bias(struct builder *builder, struct decoder *number)
 {
 	struct binary *binary = builder->reader->where.binary;
 
-	if (!number || number->type->display != DISPLAY_SYMBOL || !binary ||
-	    binary->kind != BINARY_USER)
+	if (!number || number->type->display != DISPLAY_SYMBOL || binary->kind != BINARY_USER)
 		return number;
 
 	g_autoptr(value) bias =
@@ -472,10 +470,8 @@ struct builder decoder_inner(const struct builder *builder)
 
 static struct builder builder_for(const struct decoding *decoding)
 {
-	const struct binary *binary = decoding->reader->where.binary;
-
 	return (struct builder){ decoding, decoding->reader,
-				 binary ? binary->machine : regs_kernel_machine(),
+				 decoding->reader->where.binary->machine,
 				 .is_pretty = decoding->is_pretty };
 }
 

@@ -252,7 +252,7 @@ struct stack stack_of(struct codemap *map, const struct record *record,
 	/* The kernel's return probe fires in the caller. */
 	bool is_return = site && site->where.is_return;
 	bool is_user = site && target->record.kind == TARGET_USER;
-	struct walk walk = { &stack, map, sample->process, regs_kernel_machine(),
+	struct walk walk = { &stack, map, record->process, regs_kernel_machine(),
 			     .site = site && !is_return ? site->site : NULL };
 
 	if (!is_user)

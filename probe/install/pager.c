@@ -49,7 +49,7 @@ bool pager_check(const GPtrArray *events, GError **error)
 		    !g_hash_table_add(seen, installed_binary_key(&event->binary)))
 			continue;
 
-		int pid = procs_find(0, event->binary.id.inode, procs_uses_userfaultfd);
+		int pid = procs_find(NULL, event->binary.id.inode, procs_uses_userfaultfd);
 		g_autofree char *who = g_strdup_printf("process %d", pid);
 
 		if (pid)

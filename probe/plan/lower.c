@@ -423,8 +423,11 @@ static bool lower_any(const struct lowering *where, const struct value *value, c
 
 	if (value->kind == VALUE_UNAVAILABLE)
 		return fail(error, "%s", value->reason);
-	if (value->kind == VALUE_SLICE || value->kind == VALUE_SHOWN || value->kind == VALUE_MATCH)
-		return fetch(where, value, 0, error);
+	if (value->kind == VALUE_SLICE || value->kind == VALUE_SHOWN ||
+	    value->kind == VALUE_MATCH) {
+		g_free(fetch(where, value, 0, error)); /* which says why not */
+		return false;
+	}
 	if (g_strcmp0(cast, "hex") == 0 || (display_named(cast) && !is_of_kernel))
 		return fail(error, "cannot be recorded as ':%s', which only --trace has", cast);
 	if (display_of(value->type) && !cast)

@@ -198,6 +198,11 @@ bool read_kernel_address(const struct reader *reader, uint64_t linked, uint64_t 
 	return true;
 }
 
+struct layout_field read_field(const struct reader *reader, const struct value *name)
+{
+	return layout_find(reader->layout, name->reason + (*name->reason == READ_COUNT_MARK));
+}
+
 bool read_is_comm(const struct read *read)
 {
 	return read->value->kind == VALUE_CONTEXT && read->value->number == CONTEXT_COMM;
@@ -214,11 +219,9 @@ enum outcome read_context(const struct record *record, const struct value *conte
 		*number = record->cpu;
 		return OUTCOME_KNOWN;
 	case CONTEXT_THREAD_ID:
-		*number = record->pid;
-		return OUTCOME_KNOWN;
 	case CONTEXT_PROCESS_ID:
-		*number = record->tgid;
-		return record->tgid || !record->pid ? OUTCOME_KNOWN : OUTCOME_FAILED;
+		*number = context->number == CONTEXT_THREAD_ID ? record->thread : record->process;
+		return *number || !record->pid ? OUTCOME_KNOWN : OUTCOME_FAILED;
 	default:
 		return OUTCOME_FAILED;
 	}

@@ -9,7 +9,7 @@
 #include "dwarf/values/evaluate.h"
 #include "probe/plan/lower.h"
 #include "probe/plan/plan.h"
-#include "tracefs/record.h"
+#include "tracefs/layout.h"
 
 #define READ_MAX_BYTES 4095
 
@@ -56,6 +56,7 @@ struct reading {
 struct reader {
 	struct lowering where;
 	const struct plan_site *place;
+	const struct layout *layout; /* of an event that the kernel already has; else NULL */
 	GArray *reads;
 	struct kept *kept; /* NULL unless the site is paired with another */
 	unsigned texts_left; /* how many fields of text are yet to come, to share the room out */
@@ -97,6 +98,13 @@ bool read_touches_memory(const struct reader *reader);
 bool read_is_certain(const struct reader *reader, const struct value *address);
 /* Whether it reads anything but a string from an address that may be bad. */
 bool read_takes_number_through_pointer(const struct reader *reader);
+
+/*
+ * Where there is a `layout`, a VALUE_KERNEL_NAME is a field's number, or the address of its text or
+ * elements. With this before the name, it is how many those are.
+ */
+#define READ_COUNT_MARK '#'
+struct layout_field read_field(const struct reader *reader, const struct value *name);
 
 /* Of a VALUE_AT_ENTRY, among the kept numbers; or -1. `kept` may be NULL. */
 int read_kept_position(const struct kept *kept, const struct value *node);

@@ -17,7 +17,11 @@ enum purpose {
 struct query {
 	enum purpose purpose;
 	const char *vmlinux, *symfs, *source;
-	int pid, target_ns; /* 0 when not given */
+	GArray *pids; /* of int: all that -p names, or NULL. It is owned */
+	char *cgroup; /* its folder, whose processes those then are; or NULL. It is owned */
+	int pid,
+		target_ns; /* 0 when not given. The first is the one of those that is looked into */
+	bool is_one_of_several; /* so a file that it has not mapped may be another's */
 	bool kernel, force, no_inlines;
 	bool is_pretty; /* values and types are shown as their language does */
 	enum return_method returns;
@@ -31,4 +35,5 @@ struct request {
 	const char *text;
 	const char *exec, *module;
 	bool is_plan; /* of --trace-plan, so `text` names a file */
+	bool is_kernel; /* it comes after --kernel */
 };

@@ -47,6 +47,7 @@ struct resolution {
 	GPtrArray *sites; /* of struct resolved_site */
 	GPtrArray *entries; /* likewise, those that `sites` are paired with */
 	struct callgraph_function *call; /* under --calls */
+	bool is_sequel; /* of the one before it: the same spec, in another process's file */
 	GHashTable *awaited; /* the struct function that have landings */
 	GHashTable *entry_sites; /* private: the struct site of each function */
 };

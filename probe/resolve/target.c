@@ -23,17 +23,17 @@
  */
 static bool may_have_shadow_stack(const struct query *query, const struct binary *binary)
 {
-	int pid = query->purpose == PURPOSE_TRACE ? query->pid : 0;
+	const GArray *pids = query->purpose == PURPOSE_TRACE ? query->pids : NULL;
 	uint64_t inode = binary->file->id.inode;
 
 	if (query->purpose < PURPOSE_INSTALL)
 		return false;
-	if (pid && procs_find(pid, inode, procs_has_shadow_stack))
+	if (pids && procs_find(pids, inode, procs_has_shadow_stack))
 		return true;
-	if ((pid && linkage_is_program(binary)) || !kernel_allows_shadow_stacks())
+	if ((pids && linkage_is_program(binary)) || !kernel_allows_shadow_stacks())
 		return false;
 	return abilities_allows_shadow_stack(binary) ||
-	       (!pid && procs_find(0, inode, procs_has_shadow_stack));
+	       (!pids && procs_find(NULL, inode, procs_has_shadow_stack));
 }
 
 /* Takes over `fd`. One inode is one target, by whichever path it was reached. */
@@ -234,6 +234,50 @@ static GPtrArray *choose_mappings(int pid, const GPtrArray *mappings, const char
 	return chosen;
 }
 
+static bool exists(const char *root, const char *path)
+{
+	g_autoptr(GError) error = NULL;
+	int fd = rooted_open(root, path, &error);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
+static char *find_by_name(const char *root, const char *name)
+{
+	g_auto(GStrv) folders = g_strsplit((root ? NULL : g_getenv("PATH")) ?: USUAL_PATH, ":", -1);
+
+	for (char **folder = folders; *folder; folder++) {
+		g_autofree char *path = g_build_filename(*folder, name, NULL);
+
+		if (exists(root, path))
+			return g_steal_pointer(&path);
+	}
+	return linkage_find_library(root, name);
+}
+
+/* The kernel plants a trace's probes when the process maps the file. */
+static struct target *open_awaited(struct targets *targets, const char *name)
+{
+	const struct query *query = targets->query;
+
+	if (query->purpose != PURPOSE_TRACE || query->is_one_of_several)
+		return NULL;
+
+	g_autofree char *root = root_of(query->pid);
+	g_autofree char *found =
+		strchr(name, '/') || exists(root, name) ? NULL : find_by_name(root, name);
+	struct target *target = target_at_path(targets, root, found ?: name, NULL);
+
+	if (target && !target->is_awaited)
+		report_warning("process %d has not mapped %s, which is traced once it is loaded",
+			       query->pid, target->binary->path);
+	if (target)
+		target->is_awaited = true;
+	return target;
+}
+
 static bool try_process(struct targets *targets, const char *name, target_attempt attempt,
 			void *data, GError **error)
 {
@@ -245,14 +289,17 @@ static bool try_process(struct targets *targets, const char *name, target_attemp
 	g_autoptr(GPtrArray) mappings = procs_mappings_with_displaced(pid);
 	g_autoptr(GPtrArray) chosen = choose_mappings(pid, mappings, name);
 	g_autoptr(GError) first = NULL;
+	struct target *awaited = name && !chosen->len ? open_awaited(targets, name) : NULL;
 
+	if (awaited)
+		return attempt(awaited, data, error);
 	if (!chosen->len)
-		return name ? fail(error,
-				   "process %d has no file '%s' mapped\n`probe -p %d --buildid-list` shows its files",
-				   pid, name, pid)
-			    : fail(error,
-				   "process %d has no program: it is a kernel thread, or has ended\nuse --kernel to probe the kernel",
-				   pid);
+		return name ? fail_as(FAILURE_NOT_FOUND, error,
+				      "process %d has no file '%s' mapped\n`probe -p %d --buildid-list` shows its files",
+				      pid, name, pid)
+			    : fail_as(FAILURE_NOT_FOUND, error,
+				      "process %d has no program: it is a kernel thread, or has ended\nuse --kernel to probe the kernel",
+				      pid);
 	for (guint i = 0; i < chosen->len; i++) {
 		g_autoptr(GError) cause = NULL;
 		struct target *target = target_of_mapping(targets, pid, chosen->pdata[i], &cause);
@@ -275,29 +322,6 @@ static bool try_process(struct targets *targets, const char *name, target_attemp
 			chosen->len - 1, pid);
 	g_propagate_error(error, g_steal_pointer(&first));
 	return false;
-}
-
-static bool exists(const char *root, const char *path)
-{
-	g_autoptr(GError) error = NULL;
-	int fd = rooted_open(root, path, &error);
-
-	if (fd >= 0)
-		close(fd);
-	return fd >= 0;
-}
-
-static char *find_by_name(const char *root, const char *name)
-{
-	g_auto(GStrv) folders = g_strsplit((root ? NULL : g_getenv("PATH")) ?: USUAL_PATH, ":", -1);
-
-	for (char **folder = folders; *folder; folder++) {
-		g_autofree char *path = g_build_filename(*folder, name, NULL);
-
-		if (exists(root, path))
-			return g_steal_pointer(&path);
-	}
-	return linkage_find_library(root, name);
 }
 
 static struct target *from_perf_cache(struct targets *targets, const char *name, GError **error)
@@ -353,8 +377,8 @@ static struct target *open_named(struct targets *targets, const char *name, GErr
 
 bool target_is_user(const struct query *query, const struct request *request)
 {
-	return request->exec ||
-	       (query->pid && !request->module && !query->kernel && !query->vmlinux);
+	return request->exec || ((query->pid || query->cgroup) && !request->module &&
+				 !request->is_kernel && !query->kernel && !query->vmlinux);
 }
 
 bool target_try(struct targets *targets, const struct request *request, const char *function,
@@ -364,6 +388,10 @@ bool target_try(struct targets *targets, const struct request *request, const ch
 		return target_kernel_try(targets, request->module, function, attempt, data, error);
 	if (targets->query->pid)
 		return try_process(targets, request->exec, attempt, data, error);
+	if (!request->exec)
+		return fail(error,
+			    "%s is empty, so it has no program\nname one with -x, or add --kernel",
+			    targets->query->cgroup);
 
 	struct target *target = open_named(targets, request->exec, error);
 

@@ -13,6 +13,7 @@ struct target {
 	bool is_cached_copy; /* from perf's build-id cache, as the file itself is gone */
 	bool is_deleted; /* no longer at its path, but still mapped by the process */
 	bool has_no_addresses; /* a bare kernel that hides them from this user */
+	bool is_awaited; /* with -p, it is not mapped yet */
 	/* With -p: see pages.h. */
 	bool is_copied_up; /* and the file that the process runs was not found */
 	GArray *run_offsets; /* of struct range */

@@ -7,7 +7,8 @@ size_t lexer_word_length(const char *text)
 {
 	size_t length = 0;
 
-	while (g_ascii_isalnum(text[length]) || text[length] == '_' || text[length] == '$' || (unsigned char)text[length] >= 0x80)
+	while (g_ascii_isalnum(text[length]) || text[length] == '_' || text[length] == '$' ||
+	       (unsigned char)text[length] >= 0x80)
 		length++;
 	return length;
 }
@@ -27,7 +28,8 @@ static size_t number_length(const char *text)
 	size_t length = 1;
 
 	while (g_ascii_isalnum(text[length]) || text[length] == '.' ||
-	       ((text[length] == '-' || text[length] == '+') && !is_hex && g_ascii_tolower(text[length - 1]) == 'e'))
+	       ((text[length] == '-' || text[length] == '+') && !is_hex &&
+		g_ascii_tolower(text[length - 1]) == 'e'))
 		length++;
 	return length;
 }
@@ -90,7 +92,8 @@ void lexer_advance(struct lexer *lexer)
 
 bool lexer_is(const struct lexer *lexer, const char *token)
 {
-	return lexer->end - lexer->start == strlen(token) && memcmp(lexer->text + lexer->start, token, strlen(token)) == 0;
+	return lexer->end - lexer->start == strlen(token) &&
+	       memcmp(lexer->text + lexer->start, token, strlen(token)) == 0;
 }
 
 bool lexer_accept(struct lexer *lexer, const char *token)
@@ -123,10 +126,13 @@ static bool read_time(double amount, const char *unit, struct literal *literal)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s" };
 
-	for (size_t i = 0; i < G_N_ELEMENTS(units) && amount < 0x1p63; i++, amount *= 1000) {
-		if (!g_str_equal(unit, units[i]))
+	for (size_t i = 0; i < G_N_ELEMENTS(units) && amount < 0x1p63; i++) {
+		if (!g_str_equal(unit, units[i])) {
+			amount *= 1000;
 			continue;
-		*literal = (struct literal){ (uint64_t)(amount + 0.5), .is_decimal = true, .longs = 2 };
+		}
+		*literal = (struct literal){ (uint64_t)(amount + 0.5), .is_decimal = true,
+					     .longs = 2 };
 		return true;
 	}
 	return false;
@@ -141,7 +147,9 @@ bool lexer_read_number(const struct lexer *lexer, struct literal *literal)
 	*literal = (struct literal){ 0 };
 	if (read_integer(text, literal) || read_time(real, suffix, literal))
 		return true;
-	*literal = (struct literal){ .real = real, .is_real = true, .is_single = g_ascii_strcasecmp(suffix, "f") == 0 };
+	*literal = (struct literal){ .real = real,
+				     .is_real = true,
+				     .is_single = g_ascii_strcasecmp(suffix, "f") == 0 };
 	return (!*suffix || literal->is_single) && strpbrk(text, ".eE") && !strpbrk(text, "xX");
 }
 

@@ -263,11 +263,9 @@ static bool read_arguments(const char *at, struct spec *spec, GError **error)
 	return true;
 }
 
-static struct spec *parse(const char *text, bool is_lines, GError **error)
+static struct spec *new_spec(const char *text, GError **error)
 {
 	g_autoptr(spec) spec = g_new0(struct spec, 1);
-	g_autoptr(GError) cause = NULL;
-	const char *at = text + strspn(text, SPACES);
 
 	spec->last_line = UINT_MAX;
 	spec->arguments = g_ptr_array_new_with_free_func((GDestroyNotify)argument_free);
@@ -276,6 +274,24 @@ static struct spec *parse(const char *text, bool is_lines, GError **error)
 			    "the spec is too long: the limit is %d bytes", SPEC_MAX_LENGTH);
 		return NULL;
 	}
+	return g_steal_pointer(&spec);
+}
+
+struct spec *spec_parse_arguments(const char *text, GError **error)
+{
+	g_autoptr(spec) spec = new_spec(text, error);
+
+	return spec && read_arguments(text, spec, error) ? g_steal_pointer(&spec) : NULL;
+}
+
+static struct spec *parse(const char *text, bool is_lines, GError **error)
+{
+	g_autoptr(spec) spec = new_spec(text, error);
+	g_autoptr(GError) cause = NULL;
+	const char *at = text + strspn(text, SPACES);
+
+	if (!spec)
+		return NULL;
 	if ((is_lines || read_event_name(&at, spec, &cause)) &&
 	    read_point(&at, spec, is_lines, &cause) &&
 	    (!is_lines || !at[strspn(at, SPACES)] || fail(&cause, "lines take no arguments")))

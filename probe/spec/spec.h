@@ -36,6 +36,8 @@ struct spec {
 struct spec *spec_parse(const char *text, GError **error);
 /* What -L takes. */
 struct spec *spec_parse_lines(const char *text, GError **error);
+/* One without a point, from what follows that. */
+struct spec *spec_parse_arguments(const char *text, GError **error);
 void spec_free(struct spec *spec);
 typedef struct spec spec;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(spec, spec_free)

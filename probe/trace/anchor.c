@@ -45,6 +45,7 @@ struct process {
 };
 
 struct anchors {
+	const struct stream *clock; /* of the records, which in a time namespace is not probe's */
 	GArray *types;
 	GArray *guards; /* the descriptors of the events that forbid trades */
 
@@ -76,20 +77,16 @@ static void free_process(void *data)
 	g_free(data);
 }
 
-struct anchors *anchors_new(GArray *types)
+struct anchors *anchors_new(GArray *types, const struct stream *clock)
 {
 	struct anchors *anchors = g_new0(struct anchors, 1);
 
 	anchors->types = types;
+	anchors->clock = clock;
 	anchors->guards = descriptor_array();
 	anchors->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
 	g_mutex_init(&anchors->lock);
 	return anchors;
-}
-
-static uint64_t now(void)
-{
-	return (uint64_t)g_get_monotonic_time() * 1000;
 }
 
 static void anchor(struct anchors *anchors, int pid)
@@ -108,7 +105,7 @@ static void anchor(struct anchors *anchors, int pid)
 			g_array_append_val(process->fds, fd);
 		anchors->is_in_doubt |= fd < 0 && errno != ESRCH;
 	}
-	process->anchored = now();
+	process->anchored = stream_now(anchors->clock);
 	g_hash_table_insert(anchors->processes, GINT_TO_POINTER(pid), process);
 }
 
@@ -128,7 +125,8 @@ static void take_fork(struct anchors *anchors, const struct task_record *fork)
 	if (is_process)
 		anchor(anchors, fork->pid);
 	if (is_copy)
-		anchors->risk_end = MAX(anchors->risk_end, is_process ? now() : parent->anchored);
+		anchors->risk_end = MAX(anchors->risk_end,
+					is_process ? stream_now(anchors->clock) : parent->anchored);
 }
 
 static void take_exit(struct anchors *anchors, const struct task_record *exit)
@@ -194,8 +192,9 @@ static void *watch(void *data)
 
 static bool start_watching(struct anchors *anchors, GError **error)
 {
-	anchors->rings = perfring_open_all(
-		(struct perf_event_attr){ .task = 1, .wakeup_watermark = 1 }, RING_BYTES, error);
+	anchors->rings =
+		perfring_open_all((struct perf_event_attr){ .task = 1, .wakeup_watermark = 1 }, -1,
+				  RING_BYTES, error);
 	if (!anchors->rings)
 		return false;
 	anchors->wake = eventfd(0, EFD_CLOEXEC);

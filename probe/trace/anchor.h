@@ -1,13 +1,12 @@
 /* Keeps uprobes planted in the processes that inherit them, whichever of those ends first. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "tracefs/stream.h"
 
 struct anchors;
 
 /* Takes over `types`, the ids of the uprobe events, as int. */
-struct anchors *anchors_new(GArray *types);
+struct anchors *anchors_new(GArray *types, const struct stream *clock);
 /* Before the events themselves are opened for these threads. */
 bool anchors_follow(struct anchors *anchors, const GArray *tids, GError **error);
 /* Frees them. False if some process may have gone without its probes for a moment. */

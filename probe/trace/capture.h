@@ -20,6 +20,7 @@ struct capture {
 	const struct resolution *resolution;
 	const struct resolved_site *site;
 	const struct existing *existing;
+	bool is_sampled; /* that one, by perf, for want of a program */
 
 	struct reader *reader;
 	/* These are of struct decoder. */

@@ -1,7 +1,5 @@
 #include "probe/trace/capture_fields.h"
 
-#include "probe/plan/regs.h"
-
 /* A condition with more texts, as one on a variant has, gets as much of each as a member does. */
 #define MAX_SHARING_TEXTS 4
 
@@ -104,6 +102,9 @@ static struct decoder *decode_field(struct job *job, guint position)
 		misses_note(job->misses, job->capture->site, field,
 			    reason ? reason->message : NULL);
 	job->captures->unsupported += g_error_matches(reason, FAILURE, FAILURE_UNSUPPORTED);
+	if (reason && job->capture->existing && !job->captures->failure)
+		g_set_error(&job->captures->failure, FAILURE, FAILURE_REFUSED,
+			    "cannot read '%s': it %s", field->text, reason->message);
 	if (!decoder)
 		return NULL;
 
@@ -184,7 +185,7 @@ static struct decoder *decode_key(struct job *job, const struct field *key)
 
 	if (decoder)
 		decoder->name = g_strdup(key->name);
-	else
+	else if (reason)
 		refuse_hidden(job->captures, quoted, reason);
 	return decoder;
 }
@@ -228,14 +229,8 @@ void capture_fields_add(struct captures *captures, struct capture *capture,
 	const struct value *condition = hidden ? hidden->condition : NULL;
 	g_autoptr(GPtrArray) shown = g_ptr_array_new_with_free_func(unref_shown);
 	g_autofree struct decoder **made = g_new0(struct decoder *, fields->len + 1);
-	struct job job = {
-		captures,
-		capture,
-		capture->site ? capture->site->where.binary->machine : regs_kernel_machine(),
-		fields,
-		misses,
-		shown
-	};
+	struct job job = { captures, capture, capture->reader->where.binary->machine,
+			   fields,   misses,  shown };
 
 	for (guint i = 0; i < fields->len; i++) {
 		const struct field *field = fields->pdata[i];
@@ -291,8 +286,7 @@ static void offer_tally(struct capture *capture)
 
 	if (value && value->form == DECODE_NONE)
 		value = NULL;
-	if (!capture->site || capture_borrows(capture) ||
-	    (capture->condition && !capture->may_drop_hits) ||
+	if (capture_borrows(capture) || (capture->condition && !capture->may_drop_hits) ||
 	    (value && value->form != DECODE_NUMBER))
 		return;
 	for (guint i = 0; i + 1 < capture->keys->len; i++) {

@@ -3,9 +3,13 @@
 #include "dwarf/base/failure.h"
 #include "probe/base/naming.h"
 #include "probe/trace/capture_fields.h"
+#include "probe/trace/engine.h"
 #include "probe/trace/pairing.h"
 
 #include <inttypes.h>
+
+#define SAMPLED                                                                                    \
+	"without BPF, hits are missed in an exiting task, and where another tool has a program on the tracepoint"
 
 struct builder {
 	struct captures *captures;
@@ -13,6 +17,7 @@ struct builder {
 	reader_maker make_reader;
 	const void *context;
 	GHashTable *taken; /* for each group, its names */
+	GHashTable *events; /* of the spec in hand, by their stems */
 };
 
 static void free_capture(void *data)
@@ -98,11 +103,13 @@ static struct capture *add_entry(struct builder *builder, const struct resolutio
 static void add_resolution(struct builder *builder, const struct resolution *resolution)
 {
 	struct captures *captures = builder->captures;
-	g_autoptr(GHashTable) events = g_hash_table_new(g_str_hash, g_str_equal);
+	GHashTable *events = builder->events;
 	g_autoptr(GHashTable) entries = g_hash_table_new(NULL, NULL);
 	g_autoptr(misses) misses = misses_new(resolution);
 	guint first = captures->all->len;
 
+	if (!resolution->is_sequel)
+		g_hash_table_remove_all(events);
 	for (guint i = 0; i < resolution->located.notes->len; i++)
 		plan_add_warning(captures->warnings, g_strdup(resolution->located.notes->pdata[i]));
 	for (guint i = 0; i < resolution->sites->len; i++) {
@@ -147,24 +154,34 @@ static void add_resolution(struct builder *builder, const struct resolution *res
 }
 
 struct captures *captures_new(const struct subjects *subjects, reader_maker make_reader,
-			      const void *context)
+			      const void *context, const struct environment *for_tracepoints)
 {
 	struct captures captures = { g_ptr_array_new_with_free_func(free_capture),
 				     g_ptr_array_new_with_free_func(free_event), decoder_array(),
 				     .warnings = g_ptr_array_new_with_free_func(g_free) };
 	g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
 							    (GDestroyNotify)g_hash_table_unref);
-	struct builder builder = { &captures, subjects->hidden, make_reader, context, taken };
+	g_autoptr(GHashTable) events = g_hash_table_new(g_str_hash, g_str_equal);
+	struct builder builder = {
+		&captures, subjects->hidden, make_reader, context, taken, events
+	};
 
 	for (guint i = 0; i < subjects->resolutions->len; i++)
 		add_resolution(&builder, subjects->resolutions->pdata[i]);
 	for (guint i = 0; i < subjects->existing->len; i++) {
 		const struct existing *event = subjects->existing->pdata[i];
+		bool is_sampled = !for_tracepoints || !event->is_tracepoint;
+		struct exactness exactness = is_sampled && event->is_tracepoint
+						     ? (struct exactness){ true, SAMPLED }
+						     : event->exactness;
 		struct capture *capture = add_capture(
-			&builder, add_event(&builder, event->group, event->name, event->exactness));
+			&builder, add_event(&builder, event->group, event->name, exactness));
 
 		capture->existing = event;
-		capture->reader = existing_reader(event);
+		capture->is_sampled = is_sampled;
+		capture->reader = capture->is_sampled
+					  ? existing_reader(event)
+					  : engine_new_tracepoint_reader(event, for_tracepoints);
 		capture_fields_add(&captures, capture, g_hash_table_lookup(subjects->hidden, event),
 				   NULL);
 	}

@@ -2,6 +2,7 @@
 
 #include "dwarf/base/failure.h"
 #include "dwarf/binary/abilities.h"
+#include "probe/base/cgroups.h"
 #include "probe/base/procs.h"
 #include "probe/base/report.h"
 #include "probe/bpf/loader.h"
@@ -38,6 +39,7 @@ static bool inspect(struct environment *environment, const struct subjects *subj
 	environment->only_counts = request->only_counts;
 	environment->with_stacks = request->with_stacks;
 	environment->keeps_to_tasks = request_is_scoped(request);
+	environment->cgroup = request->cgroup ? cgroups_id(request->cgroup) : 0;
 	environment->capacity = RECORD_MAX_RECORD;
 	return has_kind(subjects, EVENT_FPROBE)
 		       ? fail(error, "the kernel runs no BPF programs at fprobes")
@@ -73,9 +75,9 @@ static char *find_pager(const struct captures *captures, const struct trace_requ
 		if (request->command && abilities_registers_userfaultfd(binary))
 			return g_strdup(binary->path);
 
-		int pid = request->command && !request->pid
+		int pid = request->command && !request->pids
 				  ? 0
-				  : procs_find(request->pid, binary->file->id.inode,
+				  : procs_find(request->pids, binary->file->id.inode,
 					       procs_uses_userfaultfd);
 
 		if (pid)
@@ -99,10 +101,12 @@ static bool check_pagers(const struct choice *choice, const struct trace_request
 /* The kernel's own fetches give 0 or an old value for a number that they fail to read. */
 static bool any_reads_through_pointer(const struct captures *captures)
 {
-	for (guint i = 0; i < captures->all->len; i++)
-		if (read_takes_number_through_pointer(
-			    ((struct capture *)captures->all->pdata[i])->reader))
+	for (guint i = 0; i < captures->all->len; i++) {
+		const struct capture *capture = captures->all->pdata[i];
+
+		if (capture->site && read_takes_number_through_pointer(capture->reader))
 			return true;
+	}
 	return false;
 }
 
@@ -126,10 +130,16 @@ static const char *doubt_about_bpf(const struct environment *environment,
 }
 
 static struct captures *capture_with(struct choice *choice, const struct subjects *subjects,
-				     const struct trace_request *request, bool bpf)
+				     const struct trace_request *request, bool bpf, bool has_bpf)
 {
-	return bpf ? captures_new(subjects, engine_new_bpf_reader, &choice->environment)
-		   : captures_new(subjects, new_fetcher, request);
+	const struct environment *environment = &choice->environment;
+	/* Whichever engine reads the sites, as perf's events miss hits of tracepoints. */
+	const struct environment *for_tracepoints =
+		has_bpf && (environment->has_task_registers || !request->with_stacks) ? environment
+										      : NULL;
+
+	return bpf ? captures_new(subjects, engine_new_bpf_reader, environment, for_tracepoints)
+		   : captures_new(subjects, new_fetcher, request, for_tracepoints);
 }
 
 /* Whether BPF reads the sites. `no_bpf` is why it cannot, or NULL. */
@@ -142,13 +152,13 @@ static bool choose(struct choice *choice, const struct subjects *subjects,
 			  : is_free ? "this kernel allows it"
 				    : "--engine says so";
 
-	choice->captures = capture_with(choice, subjects, request, bpf);
+	choice->captures = capture_with(choice, subjects, request, bpf, bpf);
 
 	const char *doubt =
 		is_free ? doubt_about_bpf(&choice->environment, choice->captures, request) : NULL;
 	unsigned unsupported = choice->captures->unsupported;
 	struct captures *other = is_free && (doubt || unsupported)
-					 ? capture_with(choice, subjects, request, false)
+					 ? capture_with(choice, subjects, request, false, bpf)
 					 : NULL;
 
 	if (other && other->unsupported != unsupported)
@@ -194,7 +204,7 @@ static void hand_out(struct choice *choice, const struct trace_request *request,
 
 		if (capture->stand_in)
 			continue;
-		if (capture->site && bpf)
+		if (capture->site ? bpf : !capture->is_sampled)
 			engine = programs = programs
 						    ?: adopt(choice, request,
 							     engine_new_bpf(&choice->environment));
@@ -205,6 +215,7 @@ static void hand_out(struct choice *choice, const struct trace_request *request,
 			engine = sampler = sampler ?: adopt(choice, request, engine_new_sampler());
 		g_ptr_array_add(engine->captures, capture);
 	}
+	choice->reads_by_cpu = sampler || ftrace;
 }
 
 bool choice_make(struct choice *choice, const struct subjects *subjects,
@@ -216,7 +227,9 @@ bool choice_make(struct choice *choice, const struct subjects *subjects,
 	if (request->engine != ENGINE_TRACEFS &&
 	    !inspect(&choice->environment, subjects, request, &no_bpf) &&
 	    request->engine == ENGINE_BPF)
-		return fail(error, "%s\n--engine=tracefs does without it", no_bpf->message);
+		return fail(error, "%s\n%s", no_bpf->message,
+			    request->cgroup ? "-p does without it"
+					    : "--engine=tracefs does without it");
 
 	bool bpf = choose(choice, subjects, request, no_bpf);
 
@@ -233,7 +246,8 @@ bool choice_make(struct choice *choice, const struct subjects *subjects,
 	if (request->only_counts)
 		captures_share_addresses(choice->captures);
 	hand_out(choice, request, bpf);
-	return true;
+	return !request->cgroup || !choice->reads_by_cpu ||
+	       fail(error, "--cgroup takes BPF, which does not run at another tool's probe");
 }
 
 void choice_clear(struct choice *choice)

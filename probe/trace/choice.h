@@ -7,6 +7,7 @@ struct choice {
 	struct environment environment;
 	struct captures *captures;
 	GPtrArray *engines; /* those that have captures */
+	bool reads_by_cpu; /* some hits come by perf's events, which are opened for each CPU */
 };
 
 /* Changes nothing. `choice` must not move, and is to be cleared even after a failure. */

@@ -12,6 +12,7 @@
 struct losses {
 	uint64_t lost; /* hits in scope that found no room */
 	uint64_t skipped; /* of any process, that the kernel did not run the program for */
+	uint64_t runs; /* of the programs of tracepoints, for any process; only with --max-rate */
 };
 
 /* Is given hits that were counted in the kernel. Of `record`, only what they were counted by is
@@ -55,6 +56,8 @@ struct engine_operations {
 struct engine *engine_new_bpf(const struct environment *environment);
 struct reader *engine_new_bpf_reader(const struct resolved_site *site, unsigned tag,
 				     const void *environment);
+struct reader *engine_new_tracepoint_reader(const struct existing *tracepoint,
+					    const struct environment *environment);
 /* The kernel's fetches, and the events that it already has, as samples of perf events. */
 struct engine *engine_new_sampler(void);
 /* The kernel's fetches, in the session's own ftrace buffer, where they are too large for perf. */

@@ -9,6 +9,7 @@
 #include "probe/bpf/ring.h"
 #include "probe/trace/engine.h"
 #include "probe/trace/shared_event.h"
+#include "probe/trace/witness.h"
 #include "tracefs/kallsyms.h"
 #include "tracefs/perfevent.h"
 
@@ -27,7 +28,8 @@ struct bpf_reader {
 };
 
 struct program {
-	struct plan_event *event;
+	struct plan_event *event; /* NULL for a tracepoint */
+	const struct existing *tracepoint;
 	GArray *sites; /* of struct program_site */
 	struct program_cost cost;
 	bool is_taken[PROGRAM_KEY_MASK + 1];
@@ -45,6 +47,8 @@ struct bpf_engine {
 	size_t globals_size;
 	uint8_t *tasks; /* NULL unless a program must look at the scope itself */
 	uint64_t lost_before;
+	struct witnesses *witnesses;
+	uint64_t unwitnessed; /* hits of tracepoints that ran no program, once it has stopped */
 };
 
 static bool accept(struct reader *reader, const struct read *read, GError **error)
@@ -73,16 +77,32 @@ static bool accept(struct reader *reader, const struct read *read, GError **erro
 	return true;
 }
 
-struct reader *engine_new_bpf_reader(const struct resolved_site *site, unsigned tag G_GNUC_UNUSED,
-				     const void *environment)
+static struct reader *new_reader(const struct lowering *where, const struct plan_site *place,
+				 const struct environment *environment)
 {
-	struct bpf_reader *own = read_new_reader(sizeof(*own), &site->where, site->place);
+	struct bpf_reader *own = read_new_reader(sizeof(*own), where, place);
 
 	own->reader.accept = accept;
 	own->reader.unpack = reads_unpack;
 	own->reader.unpack_element = reads_unpack_element;
 	own->environment = environment;
 	return &own->reader;
+}
+
+struct reader *engine_new_bpf_reader(const struct resolved_site *site, unsigned tag G_GNUC_UNUSED,
+				     const void *environment)
+{
+	return new_reader(&site->where, site->place, environment);
+}
+
+struct reader *engine_new_tracepoint_reader(const struct existing *tracepoint,
+					    const struct environment *environment)
+{
+	struct reader *reader = new_reader(&(struct lowering){ .binary = tracepoint->site.binary },
+					   NULL, environment);
+
+	reader->layout = tracepoint->layout;
+	return reader;
 }
 
 /* Anything that is equal to the site's address in the low bits. False if there is no telling. */
@@ -108,7 +128,6 @@ static unsigned key_size_of(const struct capture *capture)
 
 static struct program_site site_of(const struct bpf_engine *own, const struct capture *capture)
 {
-	const struct event_def *def = capture->site->place->def;
 	bool is_tested = capture->may_drop_hits &&
 			 program_can_test(&own->environment, capture->reader, capture->condition);
 	struct program_site site = { .reader = capture->reader,
@@ -119,6 +138,15 @@ static struct program_site site_of(const struct bpf_engine *own, const struct ca
 							      (is_tested || !capture->condition)
 						      ? &capture->tally
 						      : NULL };
+
+	if (capture->existing) {
+		site.is_system_call = existing_is_system_call(capture->existing);
+		site.counts_runs = own->engine.request->max_rate;
+		site.is_witnessed = witness_is_needed(capture->existing);
+		return site;
+	}
+
+	const struct event_def *def = capture->site->place->def;
 	unsigned pad = def->kind == EVENT_UPROBE ? 0 : own->environment.kernel->landing_pad_size;
 	uint64_t address;
 
@@ -158,7 +186,8 @@ static void place_site(struct bpf_engine *own, struct plan *plan, const struct c
 		program = has_room(own, alike->pdata[i], &site, cost) ? alike->pdata[i] : NULL;
 	if (!program) {
 		program = g_new0(struct program, 1);
-		program->event = shared_event_new(plan, capture);
+		program->event = capture->site ? shared_event_new(plan, capture) : NULL;
+		program->tracepoint = capture->existing;
 		program->sites = g_array_new(FALSE, FALSE, sizeof(site));
 		program->fd = -1;
 		g_ptr_array_add(own->programs, program);
@@ -169,8 +198,9 @@ static void place_site(struct bpf_engine *own, struct plan *plan, const struct c
 	program->cost.insns += cost.insns;
 	program->cost.steps += cost.steps;
 	g_array_append_val(program->sites, site);
-	shared_event_add(program->event, capture,
-			 shared_event_definition(capture->site->place, capture->tag));
+	if (capture->site)
+		shared_event_add(program->event, capture,
+				 shared_event_definition(capture->site->place, capture->tag));
 }
 
 static void define(struct engine *engine, struct plan *plan)
@@ -194,7 +224,9 @@ static void define(struct engine *engine, struct plan *plan)
 	}
 	for (guint i = 0; i < engine->captures->len; i++) {
 		const struct capture *capture = engine->captures->pdata[i];
-		g_autofree char *key = shared_event_key(capture, capture->site->place->def, NULL);
+		g_autofree char *key =
+			capture->site ? shared_event_key(capture, capture->site->place->def, NULL)
+				      : g_strdup_printf("%u", capture->tag);
 
 		if (!g_hash_table_contains(kinds, key))
 			g_hash_table_insert(kinds, g_strdup(key), g_ptr_array_new());
@@ -248,7 +280,7 @@ static bool make_tables(struct bpf_engine *own, GError **error)
 
 	for (guint i = 0; i < own->engine.captures->len; i++) {
 		const struct capture *capture = own->engine.captures->pdata[i];
-		int *map = &environment->notes[capture->site->where.binary->kind == BINARY_USER];
+		int *map = &environment->notes[capture->reader->where.binary->kind == BINARY_USER];
 
 		if (*map < 0 && notes_are_used(&capture->notes) &&
 		    (*map = loader_hash(BPF_MAP_TYPE_LRU_HASH, sizeof(struct note_key),
@@ -305,24 +337,31 @@ static bool follow_forks(struct bpf_engine *own, GError **error)
 	       perfevent_run(own->forks.perf, own->forks.fd, error);
 }
 
+static bool is_uprobe(const struct program *program)
+{
+	return program->event && program->event->binary.kind == TARGET_USER;
+}
+
 static bool load(struct bpf_engine *own, struct program *program, GError **error)
 {
-	const struct event_def *def =
-		((const struct plan_site *)program->event->sites->pdata[0])->def;
+	const struct existing *tracepoint = program->tracepoint;
+	bool is_return =
+		g_array_index(program->sites, struct program_site, 0).reader->where.is_return;
 	g_auto(assembler) code = assembler_new();
 
-	if (own->environment.keeps_to_tasks && (def->kind != EVENT_UPROBE || def->is_return) &&
-	    !own->tasks && !follow_forks(own, error))
+	if (own->environment.keeps_to_tasks && (!is_uprobe(program) || is_return) && !own->tasks &&
+	    !follow_forks(own, error))
 		return false;
 	program_emit(&code, &own->environment, program->sites);
 	report_verbose("a program of %u instructions for %u sites", code.insns->len,
 		       program->sites->len);
-	program->fd = loader_load(&code, BPF_PROG_TYPE_KPROBE,
-				  def->kind == EVENT_UPROBE && own->environment.can_sleep &&
-					  !own->environment.only_counts,
-				  error);
+	program->fd = loader_load(
+		&code, tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
+		is_uprobe(program) && own->environment.can_sleep && !own->environment.only_counts,
+		error);
 	return program->fd >= 0 &&
-	       plant(program, program->event->group, program->event->name, error);
+	       (tracepoint ? plant(program, tracepoint->group, tracepoint->name, error)
+			   : plant(program, program->event->group, program->event->name, error));
 }
 
 static bool open_engine(struct engine *engine, const struct session *session, GError **error)
@@ -333,10 +372,13 @@ static bool open_engine(struct engine *engine, const struct session *session, GE
 	    !make_landings(own, error) ||
 	    (!own->environment.only_counts && !make_buffers(own, error)))
 		return false;
-	for (guint left = own->programs->len; left--;)
-		if (!session_has_event(session,
-				       ((struct program *)own->programs->pdata[left])->event))
+	for (guint left = own->programs->len; left--;) {
+		const struct plan_event *event =
+			((struct program *)own->programs->pdata[left])->event;
+
+		if (event && !session_has_event(session, event))
 			g_ptr_array_remove_index(own->programs, left);
+	}
 	for (guint i = 0; i < own->programs->len; i++)
 		if (!load(own, own->programs->pdata[i], error))
 			return false;
@@ -347,14 +389,15 @@ static bool follow(struct engine *engine, struct tasks tasks, GError **error)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
+	if (own->tasks && !session_check_numbers(tasks, error))
+		return false;
 	for (guint i = 0; own->tasks && i < tasks.kernel_tids->len; i++)
 		own->tasks[g_array_index(tasks.kernel_tids, int, i)] = 1;
 	for (guint i = 0; i < own->programs->len; i++) {
 		const struct program *program = own->programs->pdata[i];
 
 		/* A kernel probe is the same for everybody. */
-		if (program->event->binary.kind == TARGET_USER &&
-		    !perfevent_follow(program->perf, tasks.tids, error))
+		if (is_uprobe(program) && !perfevent_follow(program->perf, tasks.tids, error))
 			return false;
 	}
 	return true;
@@ -378,11 +421,14 @@ static bool start(struct engine *engine, GError **error)
 	for (guint i = 0; i < own->programs->len; i++) {
 		const struct program *program = own->programs->pdata[i];
 
-		if ((program->event->binary.kind != TARGET_USER &&
-		     !perfevent_follow(program->perf, NULL, error)) ||
+		if ((!is_uprobe(program) && !perfevent_follow(program->perf, NULL, error)) ||
 		    !perfevent_run(program->perf, program->fd, error))
 			return false;
+		if (g_array_index(program->sites, struct program_site, 0).is_witnessed &&
+		    !witness_add(own->witnesses, &own->environment, program->tracepoint, error))
+			return false;
 	}
+	witness_start(own->witnesses, own->globals);
 	own->lost_before = own->globals->lost;
 	take_counts(own);
 	if (own->environment.key_size)
@@ -412,6 +458,7 @@ static void stop(struct engine *engine)
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
 	take_counts(own);
+	own->unwitnessed = witness_stop(own->witnesses, own->globals);
 	for (guint i = 0; i < own->programs->len; i++)
 		g_clear_pointer(&((struct program *)own->programs->pdata[i])->perf,
 				perfevent_close);
@@ -443,7 +490,8 @@ static void collect(struct engine *engine, const struct tally_taker *taker)
 static struct losses losses(struct engine *engine, bool is_drained)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
-	struct losses all = { .lost = own->globals->lost - own->lost_before };
+	struct losses all = { own->globals->lost - own->lost_before, own->unwitnessed,
+			      own->globals->runs };
 
 	for (guint i = 0; is_drained && i < own->programs->len; i++)
 		all.skipped += loader_skipped(((struct program *)own->programs->pdata[i])->fd);
@@ -467,7 +515,7 @@ static void free_program(void *data)
 	struct program *program = data;
 
 	unload(program);
-	plan_event_unref(program->event);
+	g_clear_pointer(&program->event, plan_event_unref);
 	g_array_unref(program->sites);
 	g_free(program);
 }
@@ -476,6 +524,7 @@ static void free_engine(struct engine *engine)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
+	witness_free(own->witnesses);
 	g_ptr_array_unref(own->programs);
 	g_ptr_array_unref(own->environment.patterns);
 	unload(&own->forks);
@@ -511,6 +560,7 @@ struct engine *engine_new_bpf(const struct environment *environment)
 		-1;
 	own->environment.slots = own->environment.landings = -1;
 	own->environment.patterns = g_ptr_array_new();
+	own->witnesses = witness_new();
 	own->programs = g_ptr_array_new_with_free_func(free_program);
 	return &own->engine;
 }

@@ -9,8 +9,6 @@
 #include "probe/trace/shared_event.h"
 #include "tracefs/perfevent.h"
 
-#include <unistd.h>
-
 struct ftrace_engine {
 	struct engine engine;
 	struct fetching fetching, twins;
@@ -18,7 +16,7 @@ struct ftrace_engine {
 	struct stream *stream;
 	GPtrArray *perf; /* of struct perfevent, for the twins */
 	uint64_t counted, received;
-	int self;
+	bool is_in_namespace;
 };
 
 static void define(struct engine *engine, struct plan *plan)
@@ -58,7 +56,7 @@ static bool open_engine(struct engine *engine, const struct session *session, GE
 
 	own->instance = session_instance(session);
 	own->stream = session_stream(session);
-	own->self = session_self(session);
+	own->is_in_namespace = procs_is_in_pid_namespace();
 	if (!fetching_open(&own->fetching, session, error) ||
 	    !fetching_open(&own->twins, session, error))
 		return false;
@@ -78,7 +76,8 @@ static bool follow(struct engine *engine, struct tasks tasks, GError **error)
 {
 	struct ftrace_engine *own = (struct ftrace_engine *)engine;
 
-	if ((tasks.tids && !instance_follow(own->instance, tasks.kernel_tids, error)) ||
+	if (!session_check_numbers(tasks, error) ||
+	    (tasks.tids && !instance_follow(own->instance, tasks.kernel_tids, error)) ||
 	    !switch_events(own, "1", error))
 		return false;
 	for (guint i = 0; i < own->perf->len; i++)
@@ -105,8 +104,10 @@ static const struct record *next(struct engine *engine, struct capture **capture
 		if (!fetching_identify(&own->fetching, engine->by_tag, record, capture))
 			continue;
 		own->received++;
-		/* Inside a PID namespace, /proc has other numbers. */
-		own->fetching.record.tgid = own->self == getpid() ? procs_tgid(record->pid) : 0;
+		/* ftrace knows only the first PID namespace's numbers. */
+		own->fetching.record.thread = own->is_in_namespace ? 0 : record->pid;
+		own->fetching.record.process = own->fetching.record.tgid =
+			own->is_in_namespace ? 0 : procs_tgid(record->pid);
 		return &own->fetching.record;
 	}
 	return NULL;

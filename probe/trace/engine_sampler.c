@@ -1,4 +1,5 @@
 /* The tracefs engine, and the kernel's own events: each hit is a sample of a perf event. */
+#include "probe/base/procs.h"
 #include "probe/plan/regs.h"
 #include "probe/trace/engine.h"
 #include "probe/trace/event_filter.h"
@@ -14,7 +15,7 @@ struct sampler {
 	struct sample_options options;
 	struct samples *samples;
 	GPtrArray *perf; /* of struct perfevent */
-	uint64_t passed; /* how many hits passed the filters, once it has stopped */
+	uint64_t passed; /* the weight of the hits that passed the filters, once it has stopped */
 };
 
 static void define(struct engine *engine, struct plan *plan)
@@ -62,6 +63,7 @@ static bool open_engine(struct engine *engine, const struct session *session, GE
 	GHashTableIter existing;
 	void *type, *capture;
 
+	own->options.is_in_namespace = procs_is_in_pid_namespace();
 	own->options.with_stacks = engine->request->with_stacks;
 	own->options.register_mask = kernel ? kernel->kernel_registers.perf_mask : 0;
 	own->options.register_order = kernel ? kernel->kernel_registers.perf_order : NULL;
@@ -128,7 +130,7 @@ static void stop(struct engine *engine)
 static struct losses losses(struct engine *engine, bool is_drained)
 {
 	const struct sampler *own = (const struct sampler *)engine;
-	uint64_t missing = own->passed - MIN(own->passed, samples_taken(own->samples));
+	uint64_t missing = samples_missing(own->samples, own->passed);
 
 	return (struct losses){ .lost = MAX(samples_dropped(own->samples),
 					    is_drained ? missing : 0) };

@@ -6,6 +6,7 @@
 #include "probe/trace/event_filter.h"
 
 #include "dwarf/values/arithmetic.h"
+#include "probe/base/procs.h"
 #include "probe/trace/existing.h"
 #include "probe/trace/fetcher.h"
 
@@ -106,7 +107,9 @@ static const char *field_of(const struct capture *capture, const struct decoder 
 	const struct read *read = read_at(capture->reader, input->read);
 
 	if (read->value->kind == VALUE_CONTEXT)
-		return read->value->number == CONTEXT_THREAD_ID ? "common_pid" : NULL;
+		return read->value->number == CONTEXT_THREAD_ID && !procs_is_in_pid_namespace()
+			       ? "common_pid"
+			       : NULL;
 	if (!capture->site)
 		return existing_field_of(capture->reader, read);
 

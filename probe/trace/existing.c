@@ -1,19 +1,11 @@
 #include "probe/trace/existing.h"
 
 #include "dwarf/base/failure.h"
+#include "probe/base/naming.h"
+#include "probe/base/report.h"
+#include "probe/plan/regs.h"
 
 #include <string.h>
-
-struct existing_reader {
-	struct reader reader;
-	const struct layout *layout;
-	GHashTable *places; /* the struct layout_field of each VALUE_KERNEL_NAME, by its node */
-};
-
-static bool is_number_size(unsigned size)
-{
-	return size && size <= sizeof(uint64_t) && !(size & (size - 1));
-}
 
 static struct value *value_of(struct layout_field field)
 {
@@ -21,16 +13,16 @@ static struct value *value_of(struct layout_field field)
 
 	if (field.is_text)
 		return value_typed(place, type_intern((struct type){ .kind = TYPE_STRING }));
-	if (!field.element_size && is_number_size(field.size))
+	if (!layout_stride(field))
 		return value_typed(place, field.is_pointer
 						  ? type_intern((struct type){ .kind = TYPE_POINTER,
 									       .size = field.size })
 						  : type_integer(field.size, field.is_signed));
 
-	struct type *element = type_integer(
-		is_number_size(field.element_size) ? field.element_size : 1, field.is_signed);
+	struct type *element = type_integer(layout_stride(field), field.is_signed);
+	g_autofree char *count = g_strdup_printf("%c%s", READ_COUNT_MARK, field.name);
 
-	return value_typed(value_slice(place, value_kernel_name(field.name)),
+	return value_typed(value_slice(place, value_kernel_name(count)),
 			   type_array_of(element, 0, DISPLAY_NATURAL));
 }
 
@@ -55,31 +47,78 @@ static GPtrArray *fields_of(const struct layout *layout)
 }
 
 struct existing *existing_open(const char *group, const char *name, const struct plan_event *probe,
-			       GError **error)
+			       bool is_tracepoint, GError **error)
 {
+	static struct binary kernel = { .kind = BINARY_KERNEL };
 	struct layout *layout = layout_read(group, name, error);
 
 	if (!layout)
 		return NULL;
+	kernel.machine = regs_kernel_machine();
 
 	struct existing event = { g_strdup(group),
 				  g_strdup(name),
 				  probe ? probe->exactness : (struct exactness){ 0 },
 				  layout,
 				  probe && probe->binary.kind == TARGET_USER,
-				  fields_of(layout) };
+				  is_tracepoint,
+				  { &kernel, .role = SITE_OFFSET },
+				  .recorded = fields_of(layout) };
 
+	event.fields = g_ptr_array_ref(event.recorded);
 	return g_memdup2(&event, sizeof(event));
+}
+
+bool existing_take_arguments(struct existing *event, const struct spec *spec,
+			     const struct query *query, GError **error)
+{
+	g_autoptr(GHashTable) none = naming_set();
+	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+	struct surroundings surroundings = { event->recorded, .all_names = none };
+	struct typing_place place = { &event->site, NULL, &surroundings, warnings, true };
+
+	for (guint i = 0; i < spec->arguments->len; i++) {
+		const struct argument *argument = spec->arguments->pdata[i];
+
+		if (argument->kind != ARGUMENT_VALUE)
+			return fail(error,
+				    "%s:%s has no %s\nwithout arguments it shows all its fields",
+				    event->group, event->name, argument->expression->source);
+	}
+
+	g_autoptr(GPtrArray) fields = arguments_at(spec, &place, query, error);
+
+	for (guint i = 0; fields && i < fields->len; i++)
+		if (((const struct field *)fields->pdata[i])->problem)
+			return fail(error, "%s:%s: %s", event->group, event->name,
+				    ((const struct field *)fields->pdata[i])->problem);
+	if (!fields)
+		return false;
+	report_warnings(warnings);
+	g_ptr_array_unref(event->fields);
+	event->fields = g_steal_pointer(&fields);
+	return true;
 }
 
 void existing_free(struct existing *event)
 {
 	layout_free(event->layout);
+	g_ptr_array_unref(event->recorded);
 	g_ptr_array_unref(event->fields);
 	g_free(event->group);
 	g_free(event->name);
 	g_free(event);
 }
+
+bool existing_is_system_call(const struct existing *event)
+{
+	return g_str_equal(event->group, "syscalls");
+}
+
+struct existing_reader {
+	struct reader reader;
+	GHashTable *places; /* the struct layout_field of each VALUE_KERNEL_NAME, by its node */
+};
 
 static struct layout_field place_of(const struct reader *reader, const struct value *name)
 {
@@ -103,14 +142,13 @@ static bool find_place(const struct value *node, const void *reader)
 	const struct existing_reader *own = reader;
 
 	if (node->kind == VALUE_KERNEL_NAME) {
-		struct layout_field field = layout_find(own->layout, node->reason);
+		struct layout_field field = read_field(reader, node);
 
 		g_hash_table_insert(own->places, value_ref(node), g_memdup2(&field, sizeof(field)));
 	}
 	return false;
 }
 
-/* An array or a text is read whole, so its count is only its own name again. */
 static bool is_whole_field(const struct reader *reader, const struct read *read)
 {
 	if (read->value->kind != VALUE_KERNEL_NAME)
@@ -120,7 +158,8 @@ static bool is_whole_field(const struct reader *reader, const struct read *read)
 
 	if (read->kind == READ_STRING)
 		return field.is_text;
-	return read->count && value_equal(read->value, read->count);
+	return read->count && read->count->kind == VALUE_KERNEL_NAME &&
+	       g_str_equal(read->value->reason, read->count->reason + 1);
 }
 
 static bool accept(struct reader *reader, const struct read *read, GError **error)
@@ -129,7 +168,9 @@ static bool accept(struct reader *reader, const struct read *read, GError **erro
 	if (read->kind == READ_NUMBER ? !value_has_kind(read->value, VALUE_LOAD)
 				      : read_is_comm(read) || is_whole_field(reader, read))
 		return true;
-	return fail(error, "is not among what the kernel records for this event");
+	return fail_as(
+		FAILURE_UNSUPPORTED, error,
+		"is not among what the kernel records for this event, and only BPF reads more, at a tracepoint");
 }
 
 struct recorded {
@@ -145,9 +186,15 @@ static enum outcome evaluate_leaf(const struct value *leaf, const void *context,
 		return read_context(hit->record, leaf, number);
 
 	struct layout_field field = place_of(hit->reader, leaf);
+	size_t size;
 
-	*number = layout_number(hit->record, field, field.size, 0);
-	return layout_bytes(hit->record, field, &(size_t){ 0 }) ? OUTCOME_KNOWN : OUTCOME_FAILED;
+	if (!layout_bytes(hit->record, field, &size))
+		return OUTCOME_FAILED;
+	if (*leaf->reason == READ_COUNT_MARK)
+		*number = size / MAX(layout_stride(field), 1);
+	else
+		*number = layout_number(hit->record, field, field.size, 0);
+	return OUTCOME_KNOWN;
 }
 
 static struct reading take_bytes(const struct reader *reader, const struct read *read,
@@ -198,12 +245,13 @@ static void clear(struct reader *reader)
 
 struct reader *existing_reader(const struct existing *event)
 {
-	struct existing_reader *own = read_new_reader(sizeof(*own), &(struct lowering){ 0 }, NULL);
+	struct existing_reader *own = read_new_reader(
+		sizeof(*own), &(struct lowering){ .binary = event->site.binary }, NULL);
 
 	own->reader.accept = accept;
 	own->reader.unpack = unpack;
 	own->reader.clear = clear;
-	own->layout = event->layout;
+	own->reader.layout = event->layout;
 	own->places = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)value_unref, g_free);
 	return &own->reader;
 }

@@ -2,21 +2,28 @@
 #pragma once
 
 #include "probe/plan/read.h"
-#include "probe/typing/field.h"
-#include "tracefs/layout.h"
+#include "probe/resolve/arguments.h"
 
 struct existing {
 	char *group, *name;
 	struct exactness exactness;
 	struct layout *layout;
-	bool is_uprobe;
-	GPtrArray *fields; /* of struct field, whose trees have a VALUE_KERNEL_NAME for a leaf */
+	bool is_uprobe, is_tracepoint;
+	struct site site; /* for typing: it has no function, and its binary may have no types */
+	/* Of struct field, whose trees have a VALUE_KERNEL_NAME for a leaf. */
+	GPtrArray *recorded;
+	GPtrArray *fields; /* what a hit shows: the same, or the arguments */
 };
 
 /* `probe` is the installed one of that name, or NULL. */
 struct existing *existing_open(const char *group, const char *name, const struct plan_event *probe,
-			       GError **error);
+			       bool is_tracepoint, GError **error);
+/* Shows those of `spec`, which are expressions over its fields. */
+bool existing_take_arguments(struct existing *event, const struct spec *spec,
+			     const struct query *query, GError **error);
+bool existing_is_system_call(const struct existing *event);
 void existing_free(struct existing *event);
+/* Reads from its records, for perf's buffers. */
 struct reader *existing_reader(const struct existing *event);
 /* The name of the field that the read is exactly, or NULL. */
 const char *existing_field_of(const struct reader *reader, const struct read *read);

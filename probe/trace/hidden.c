@@ -2,7 +2,6 @@
 
 #include "probe/base/naming.h"
 #include "probe/base/report.h"
-#include "probe/plan/regs.h"
 
 /* How one test or key has fared at all the sites. */
 struct fate {
@@ -244,6 +243,17 @@ static GPtrArray *fields_of_call(const struct resolution *resolution,
 	return fields;
 }
 
+/* Its arguments hide its own fields of the same names. */
+static GPtrArray *fields_of_event(const struct existing *event)
+{
+	GPtrArray *fields = g_ptr_array_new();
+
+	if (event->fields != event->recorded)
+		g_ptr_array_extend(fields, event->fields, NULL, NULL);
+	g_ptr_array_extend(fields, event->recorded, NULL, NULL);
+	return fields;
+}
+
 static GArray *places_of(const struct resolution *resolution)
 {
 	const GPtrArray *sites = resolution->call ? resolution->entries : resolution->sites;
@@ -285,15 +295,17 @@ static GHashTable *names_of_fields(const struct subjects *subjects)
 		for (guint j = 0; j < sites->len; j++)
 			add_names(names, ((const struct resolved_site *)sites->pdata[j])->fields);
 	}
-	for (guint i = 0; i < subjects->existing->len; i++)
-		add_names(names, ((const struct existing *)subjects->existing->pdata[i])->fields);
+	for (guint i = 0; i < subjects->existing->len; i++) {
+		g_autoptr(GPtrArray) fields = fields_of_event(subjects->existing->pdata[i]);
+
+		add_names(names, fields);
+	}
 	return names;
 }
 
 static bool type_subjects(struct job *job, GError **error)
 {
 	const struct subjects *subjects = job->subjects;
-	struct binary kernel = { .kind = BINARY_KERNEL, .machine = regs_kernel_machine() };
 
 	for (guint i = 0; i < subjects->resolutions->len; i++) {
 		g_autoptr(GArray) places = places_of(subjects->resolutions->pdata[i]);
@@ -304,8 +316,8 @@ static bool type_subjects(struct job *job, GError **error)
 	for (guint i = 0; i < subjects->existing->len; i++) {
 		const struct existing *event = subjects->existing->pdata[i];
 		g_autoptr(GArray) places = place_array();
-		struct place place = { event, .stand_in = { &kernel, .role = SITE_OFFSET },
-				       .fields = g_ptr_array_ref(event->fields) };
+		struct place place = { event, .stand_in = event->site,
+				       .fields = fields_of_event(event) };
 
 		g_array_append_val(places, place);
 		if (!type_subject(job, NULL, places, error))

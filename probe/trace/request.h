@@ -21,13 +21,15 @@ struct trace_request {
 			   */
 	char *const *command; /* may be NULL */
 	bool keeps_stdout; /* for probe's own output, so the command's goes to stderr */
-	int pid; /* 0 when not given, as are the next two */
-	double duration;
+	const GArray *pids; /* of int; may be NULL */
+	const char *cgroup; /* its folder, or NULL. Then `pids` were in it at first */
+	double duration; /* 0 when not given, as is the next */
 	uint64_t max_rate;
 	struct targets *targets; /* for the files that stacks lead into */
 };
 
+/* To some tasks and their descendants. */
 static inline bool request_is_scoped(const struct trace_request *request)
 {
-	return request->command || request->pid;
+	return request->command || (request->pids && !request->cgroup);
 }

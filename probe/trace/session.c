@@ -31,7 +31,7 @@ struct session {
 	struct workload *workload;
 	struct watch *files;
 	GError *danger; /* why the session had to end early */
-	int process; /* a pidfd for the scope's process, or -1 */
+	GArray *processes; /* of struct pollfd: a pidfd for each that -p names, or -1 */
 	gint64 deadline;
 	int signal;
 	bool signal_from_terminal;
@@ -89,14 +89,22 @@ static bool fork_command(struct session *session, GError **error)
 	return session->workload && stream_read_mark(session->stream, &session->child, error);
 }
 
+bool session_check_numbers(struct tasks tasks, GError **error)
+{
+	return !tasks.tids || tasks.kernel_tids ||
+	       fail(error,
+		    "inside a PID namespace, -p cannot keep the kernel's events to a process, as those go by the host's numbers\n"
+		    "run probe on the host, or choose the hits with --where 'tgid == PID'");
+}
+
 static GArray *only(int tid)
 {
 	return g_array_append_val(g_array_new(FALSE, FALSE, sizeof(int)), tid);
 }
 
-static GArray *new_members(int pid, GHashTable *known)
+static GArray *new_members(const GArray *pids, GHashTable *known)
 {
-	g_autoptr(GArray) family = procs_family(pid);
+	g_autoptr(GArray) family = procs_family(pids);
 	GArray *added = g_array_new(FALSE, FALSE, sizeof(int));
 
 	for (guint i = 0; i < family->len; i++)
@@ -111,7 +119,7 @@ bool session_follow(struct session *session,
 		    void *context, GError **error)
 {
 	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-	int pid = session->request->pid;
+	const GArray *pids = session->request->pids;
 
 	if (session->workload) {
 		g_autoptr(GArray) here = only(workload_pid(session->workload));
@@ -120,18 +128,34 @@ bool session_follow(struct session *session,
 		if (!follow((struct tasks){ here, there }, context, error))
 			return false;
 	}
-	if (!pid)
+	/* A uprobe's program is held by an event of some task, which for a cgroup must outlive all.
+	 */
+	if (session->request->cgroup) {
+		g_autoptr(GArray) here = only(getpid());
+
+		return follow((struct tasks){ .tids = here }, context, error);
+	}
+	if (!pids)
 		return session->workload || follow((struct tasks){ 0 }, context, error);
-	session->process = (int)syscall(SYS_pidfd_open, pid, 0);
+	for (guint i = 0; i < pids->len; i++) {
+		int pid = g_array_index(pids, int, i);
+		struct pollfd process = { (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN };
+
+		if (process.fd < 0 && errno == ESRCH)
+			return fail(error, "there is no process %d", pid);
+		g_array_append_val(session->processes, process);
+	}
 	for (unsigned round = 0; round < MAX_FAMILY_ROUNDS; round++) {
-		g_autoptr(GArray) added = new_members(pid, known);
+		g_autoptr(GArray) added = new_members(pids, known);
 
 		if (!added->len)
 			break;
-		if (!follow((struct tasks){ added, added }, context, error))
+		if (!follow((struct tasks){ added, procs_is_in_pid_namespace() ? NULL : added },
+			    context, error))
 			return false;
 	}
-	return g_hash_table_size(known) || fail(error, "there is no process %d", pid);
+	return g_hash_table_size(known) ||
+	       fail(error, "there is no process %d", g_array_index(pids, int, 0));
 }
 
 static bool identify_tasks(struct session *session, GError **error)
@@ -142,11 +166,10 @@ static bool identify_tasks(struct session *session, GError **error)
 		return fail(error, "cannot write to the tracing instance: %s", g_strerror(errno));
 	if (!stream_read_mark(session->stream, &session->self, error))
 		return false;
-	if (request->pid && session->self != getpid())
-		return fail(error,
-			    "cannot follow process %d from inside a PID namespace, as the kernel "
-			    "traces by the host's numbers\nrun probe on the host",
-			    request->pid);
+	if (request->pids && !procs_are_own())
+		return fail(
+			error,
+			"cannot follow a process, as /proc is that of another PID namespace\nmount this one's");
 	return !request->command || fork_command(session, error);
 }
 
@@ -172,7 +195,10 @@ struct session *session_open(struct plan *plan, const GPtrArray *borrowed,
 {
 	struct session *session = g_new(struct session, 1);
 
-	*session = (struct session){ .plan = plan, .request = request, .process = -1 };
+	*session =
+		(struct session){ .plan = plan,
+				  .request = request,
+				  .processes = g_array_new(false, false, sizeof(struct pollfd)) };
 	interrupt_catch(true);
 	limits_raise();
 	if (set_up(session, borrowed, error))
@@ -248,8 +274,10 @@ int session_close(struct session *session)
 		uninstall(session);
 	if (session->workload)
 		status = end_workload(session, workload_has_ended(workload) ? 0 : signal);
-	if (session->process >= 0)
-		close(session->process);
+	for (guint i = 0; i < session->processes->len; i++)
+		if (g_array_index(session->processes, struct pollfd, i).fd >= 0)
+			close(g_array_index(session->processes, struct pollfd, i).fd);
+	g_array_unref(session->processes);
 	print_warnings(session);
 	if (session->danger) {
 		report_error(session->danger->message);
@@ -322,11 +350,11 @@ bool session_start(struct session *session, GError **error)
 
 static bool process_has_ended(const struct session *session)
 {
-	struct pollfd process = { .fd = session->process, .events = POLLIN };
+	const GArray *all = session->processes;
 
 	if (session->workload)
 		return workload_has_ended(session->workload);
-	return session->process >= 0 && poll(&process, 1, 0) == 1;
+	return all->len && poll((void *)all->data, all->len, 0) == (int)all->len;
 }
 
 bool session_is_over(struct session *session)

@@ -14,10 +14,13 @@
 #define SESSION_MAX_ACTIVE DEFINITION_MAX_ACTIVE
 
 /* Threads in scope, by their numbers here and in the first PID namespace. Both are NULL for
- * everybody. */
+ * everybody, and the second where they are not known. */
 struct tasks {
 	const GArray *tids, *kernel_tids;
 };
+
+/* Fails unless the second are known. */
+bool session_check_numbers(struct tasks tasks, GError **error);
 
 struct session;
 

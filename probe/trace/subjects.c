@@ -4,8 +4,10 @@
 #include "probe/install/installed.h"
 #include "probe/resolve/adopt.h"
 #include "probe/resolve/imported.h"
+#include "probe/resolve/processes.h"
 #include "probe/resolve/saved.h"
 #include "probe/resolve/target.h"
+#include "probe/resolve/target_kernel.h"
 #include "tracefs/events.h"
 #include "tracefs/tracefile.h"
 
@@ -43,6 +45,9 @@ void subjects_clear(struct subjects *subjects)
 static bool add_stored(struct subjects *subjects, struct targets *targets,
 		       const struct request *request, const struct plan *plan, GError **error)
 {
+	if (target_is_user(targets->query, request) &&
+	    !processes_check_alike(targets->query, error))
+		return false;
 	for (guint i = 0; i < plan->add->len; i++) {
 		const struct plan_event *event = plan->add->pdata[i];
 		struct target *target = event->binary.kind == TARGET_USER && event->binary.reach
@@ -109,12 +114,62 @@ static void add_copy(struct subjects *subjects, struct target *target,
 	g_ptr_array_add(subjects->resolutions, copy);
 }
 
-static bool add_event(struct subjects *subjects, struct targets *targets,
-		      const GPtrArray *installed, const char *group, const char *name,
-		      GError **error)
-{
-	const struct plan_event *probe = find_installed(installed, group, name);
+/* GROUP:PATTERN ARG..., and what the kernel has been told to add. */
+struct wanted {
+	const char *group;
+	const struct spec *arguments;
+	GPtrArray *installed;
+	const char *dynamic; /* the text of dynamic_events */
+};
 
+/* The kernel lists them all alike, but runs a tracepoint's program at no other kind of event. */
+static bool is_tracepoint(const struct wanted *wanted, const char *name)
+{
+	g_autofree char *definition = g_strdup_printf(":%s/%s", wanted->group, name);
+
+	if (g_str_equal(wanted->group, "ftrace") || g_str_has_prefix(wanted->group, "user_events"))
+		return false;
+	for (const char *at = wanted->dynamic; (at = strstr(at, definition)); at++)
+		if (g_ascii_isspace(at[strlen(definition)]))
+			return false;
+	return true;
+}
+
+static bool has_cast(const struct spec *spec)
+{
+	for (guint i = 0; i < spec->arguments->len; i++) {
+		const GPtrArray *terms =
+			((const struct argument *)spec->arguments->pdata[i])->expression->nodes;
+
+		for (guint j = 0; j < terms->len; j++)
+			if (((const struct term *)terms->pdata[j])->kind == TERM_CAST)
+				return true;
+	}
+	return false;
+}
+
+/* The kernel's types take a while to read. */
+static bool add_arguments(struct existing *event, struct targets *targets, const struct spec *spec,
+			  GError **error)
+{
+	const struct target *kernel =
+		has_cast(spec) ? target_kernel_open(targets, NULL, NULL) : NULL;
+
+	if (kernel)
+		event->site.binary = kernel->binary;
+	return !spec->arguments->len || existing_take_arguments(event, spec, targets->query, error);
+}
+
+static bool add_event(struct subjects *subjects, struct targets *targets,
+		      const struct wanted *wanted, const char *name, GError **error)
+{
+	const char *group = wanted->group;
+	const struct plan_event *probe = find_installed(wanted->installed, group, name);
+
+	if (wanted->arguments->arguments->len && !is_tracepoint(wanted, name))
+		return fail(error,
+			    "%s:%s is an event with fields of its own, and takes no arguments",
+			    group, name);
 	if (probe && probe->state == EVENT_UNSAFE)
 		return fail(
 			error,
@@ -134,28 +189,32 @@ static bool add_event(struct subjects *subjects, struct targets *targets,
 		return true;
 	}
 
-	struct existing *event = existing_open(group, name, probe, error);
+	struct existing *event =
+		existing_open(group, name, probe, is_tracepoint(wanted, name), error);
 
 	if (event)
 		g_ptr_array_add(subjects->existing, event);
 	if (event && target)
 		g_ptr_array_add(subjects->borrowed, plan_event_new(&target->record));
-	return event;
+	return event && add_arguments(event, targets, wanted->arguments, error);
 }
 
 static bool add_events(struct subjects *subjects, struct targets *targets, const char *group,
-		       const char *pattern, const GPtrArray *names, GError **error)
+		       const char *pattern, const char *arguments, const GPtrArray *names,
+		       GError **error)
 {
-	g_autoptr(GPtrArray) installed = installed_read(error);
-
+	g_autoptr(spec) spec = spec_parse_arguments(arguments, error);
+	g_autoptr(GPtrArray) installed = spec ? installed_read(error) : NULL;
+	g_autofree char *dynamic = installed ? tracefile_read("dynamic_events", error) : NULL;
+	struct wanted wanted = { group, spec, installed, dynamic };
 	bool is_found = false;
 
-	if (!installed)
+	if (!dynamic)
 		return false;
 	for (guint i = 0; i < names->len; i++) {
 		if (fnmatch(pattern, names->pdata[i], 0) != 0)
 			continue;
-		if (!add_event(subjects, targets, installed, group, names->pdata[i], error))
+		if (!add_event(subjects, targets, &wanted, names->pdata[i], error))
 			return false;
 		is_found = true;
 	}
@@ -175,26 +234,20 @@ bool subjects_add(struct subjects *subjects, struct targets *targets, const stru
 	g_autoptr(GPtrArray) in_group =
 		may_be_event && tracefile_check(NULL) ? events_names_in(parts[1]) : NULL;
 
-	if (in_group && in_group->len && *parts[3])
-		return fail(error,
-			    "%s:%s is an event with fields of its own, and takes no arguments",
-			    parts[1], parts[2]);
 	if (in_group && in_group->len)
-		return add_events(subjects, targets, parts[1], parts[2], in_group, error);
+		return add_events(subjects, targets, parts[1], parts[2], parts[3], in_group, error);
 
 	g_autoptr(GError) cause = NULL;
-	struct resolution *resolution = resolve_request(targets, request, &cause);
+	bool is_resolved = processes_resolve(targets, request, subjects->resolutions, &cause);
 	g_autoptr(plan) saved = plan_new();
 
-	if (may_be_event && !resolution)
+	if (may_be_event && !is_resolved)
 		failure_hint(
 			&cause,
 			"as GROUP:EVENT it needs root, and a group '%s' among the kernel's events",
 			parts[1]);
-	if (resolution)
-		g_ptr_array_add(subjects->resolutions, resolution);
-	return resolution || (saved_replay(targets, request, saved, cause, error) &&
-			      add_stored(subjects, targets, request, saved, error));
+	return is_resolved || (saved_replay(targets, request, saved, cause, error) &&
+			       add_stored(subjects, targets, request, saved, error));
 }
 
 bool subjects_check_size(const struct subjects *subjects, const struct query *query, GError **error)

@@ -1,11 +1,12 @@
 #include "probe/trace/tracer.h"
 
-#include "probe/base/procs.h"
 #include "probe/base/report.h"
 #include "probe/plan/exactness.h"
 #include "probe/trace/anchor.h"
+#include "probe/trace/blindspots.h"
 #include "probe/trace/choice.h"
 #include "probe/trace/join.h"
+#include "probe/trace/members.h"
 #include "probe/trace/meter.h"
 #include "probe/trace/shared_event.h"
 #include "tracefs/kallsyms.h"
@@ -29,6 +30,9 @@ struct tracer {
 	struct session *session;
 	struct anchors *anchors; /* NULL when everybody is traced */
 	bool has_gaps; /* in which some process may have been without its probes */
+	struct members *members; /* NULL but for uprobes in a cgroup */
+	struct blindspots *blindspots;
+	const char *why_blind; /* or NULL */
 	struct codemap *map; /* NULL unless stacks or addresses are to be named */
 	struct meter meter;
 	struct notes *notes;
@@ -40,7 +44,7 @@ struct tracer {
 	struct head heads[MAX_ENGINES];
 	guint taken; /* whose head was handed on last */
 	struct hit hit;
-	uint64_t lost, existing_hits;
+	uint64_t lost, sampled_hits;
 	uint64_t undecided; /* the hits that --where could not judge */
 	const char *why_undecided; /* the last of them */
 	uint64_t stretch, doubt_until; /* see stretch_of() */
@@ -62,6 +66,7 @@ static bool follow(struct tasks tasks, void *context, GError **error)
 	const struct tracer *tracer = context;
 	struct engine *engine;
 
+	blindspots_follow(tracer->blindspots, tasks.tids);
 	if (tracer->anchors && !anchors_follow(tracer->anchors, tasks.tids, error))
 		return false;
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
@@ -119,7 +124,7 @@ static bool is_in_kernel(const struct capture *capture)
 {
 	return capture->site ? capture->site->place->def->kind != EVENT_UPROBE
 			     : !capture->existing->is_uprobe &&
-				       !g_str_equal(capture->existing->group, "syscalls");
+				       !existing_is_system_call(capture->existing);
 }
 
 static bool prepare_map(struct tracer *tracer, GError **error)
@@ -135,8 +140,8 @@ static bool prepare_map(struct tracer *tracer, GError **error)
 			codemap_add_target(tracer->map, capture->resolution->located.target);
 		has_kernel_frames |= tracer->request->with_stacks && is_in_kernel(capture);
 	}
-	if (tracer->request->pid)
-		codemap_add_process(tracer->map, tracer->request->pid);
+	for (guint i = 0; tracer->request->pids && i < tracer->request->pids->len; i++)
+		codemap_add_process(tracer->map, g_array_index(tracer->request->pids, int, i));
 	if (has_kernel_frames && !kallsyms_all(error))
 		return false;
 	if (has_kernel_frames)
@@ -146,14 +151,25 @@ static bool prepare_map(struct tracer *tracer, GError **error)
 
 static bool names_addresses(const struct captures *captures)
 {
-	uint64_t device = 0, inode = 0;
-
-	/* In a namespace, the numbers that hits have are not those of /proc. */
-	procs_pid_namespace(&device, &inode);
-	for (guint i = 0; !inode && i < captures->decoders->len; i++)
+	for (guint i = 0; i < captures->decoders->len; i++)
 		if (decoder_names_address(captures->decoders->pdata[i]))
 			return true;
 	return false;
+}
+
+static struct losses all_losses(const struct tracer *tracer)
+{
+	struct losses all = { 0 };
+	struct engine *engine;
+
+	for (guint i = 0; (engine = engine_at(tracer, i)); i++) {
+		struct losses losses = engine->operations->losses(engine, tracer->is_drained);
+
+		all.lost += losses.lost;
+		all.skipped += losses.skipped;
+		all.runs += losses.runs;
+	}
+	return all;
 }
 
 static void read_meter(struct tracer *tracer)
@@ -161,7 +177,7 @@ static void read_meter(struct tracer *tracer)
 	struct meter_reading reading = { g_get_monotonic_time(),
 					 session_profile(tracer->session, EVENT_UPROBE).hits,
 					 session_profile(tracer->session, EVENT_KPROBE).hits +
-						 tracer->existing_hits };
+						 tracer->sampled_hits + all_losses(tracer).runs };
 	GError *excess = NULL;
 
 	if (!meter_take(&tracer->meter, reading, &excess))
@@ -194,6 +210,7 @@ static GArray *uprobe_types(const struct tracer *tracer)
 static void close_anchors(struct tracer *tracer)
 {
 	tracer->has_gaps |= tracer->anchors && !anchors_close(g_steal_pointer(&tracer->anchors));
+	tracer->has_gaps |= tracer->members && !members_close(g_steal_pointer(&tracer->members));
 }
 
 static bool arm(struct tracer *tracer, GError **error)
@@ -203,14 +220,27 @@ static bool arm(struct tracer *tracer, GError **error)
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		if (!engine->operations->open(engine, tracer->session, error))
 			return false;
-	if (request_is_scoped(tracer->request))
-		tracer->anchors = anchors_new(uprobe_types(tracer));
+
+	g_autoptr(GArray) uprobes = uprobe_types(tracer);
+	const char *cgroup = uprobes->len ? tracer->request->cgroup : NULL;
+	bool is_scoped = request_is_scoped(tracer->request);
+
+	tracer->blindspots = blindspots_new(
+		cgroup || (is_scoped && (uprobes->len || tracer->choice.reads_by_cpu)),
+		tracer->choice.reads_by_cpu, cgroup);
+	if (cgroup && !(tracer->members = members_new(cgroup, uprobes, tracer->blindspots,
+						      session_stream(tracer->session), error)))
+		return false;
+	if (is_scoped)
+		tracer->anchors =
+			anchors_new(g_steal_pointer(&uprobes), session_stream(tracer->session));
 	if (!session_follow(tracer->session, follow, tracer, error))
 		return false;
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		if (!engine->operations->start(engine, error))
 			return false;
 	tracer->start = session_now(tracer->session);
+	blindspots_start(tracer->blindspots, tracer->start);
 	read_meter(tracer);
 	return session_start(tracer->session, error);
 }
@@ -278,6 +308,7 @@ void tracer_free(struct tracer *tracer)
 	stack_clear(&tracer->hit.stack);
 	clear_values(&tracer->hit);
 	choice_clear(&tracer->choice);
+	g_clear_pointer(&tracer->blindspots, blindspots_free);
 	codemap_free(tracer->map);
 	notes_free(tracer->notes);
 	plan_free(tracer->plan);
@@ -287,8 +318,14 @@ void tracer_free(struct tracer *tracer)
 
 bool tracer_is_over(struct tracer *tracer)
 {
+	GError *failure = NULL;
+
 	if (meter_is_due(&tracer->meter, g_get_monotonic_time()))
 		read_meter(tracer);
+	tracer->why_blind = blindspots_look(tracer->blindspots,
+					    session_now(tracer->session) - ORDERING_DELAY_NS);
+	if (tracer->members && !members_keep_up(tracer->members, &failure))
+		session_abort(tracer->session, failure);
 	return session_is_over(tracer->session);
 }
 
@@ -302,6 +339,9 @@ void tracer_stop(struct tracer *tracer)
 	struct engine *engine;
 
 	tracer->end = session_now(tracer->session);
+	if (tracer->members)
+		members_look_last(tracer->members);
+	tracer->why_blind = blindspots_look(tracer->blindspots, tracer->end);
 	close_anchors(tracer);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		engine->operations->stop(engine);
@@ -382,9 +422,8 @@ static bool read_hit(struct tracer *tracer, const struct capture *capture,
 		tracer->hit.stretch = stretch_of(tracer, record);
 	if (tracer->map)
 		codemap_advance(tracer->map, record->time);
-	tracer->hit.source =
-		(struct decoder_source){ tracer->readings, .map = tracer->map,
-					 .process = record->stack.process ?: record->tgid };
+	tracer->hit.source = (struct decoder_source){ tracer->readings, .map = tracer->map,
+						      .process = record->process };
 	return join_hit(tracer->notes, capture,
 			&(struct noted_hit){ record, tracer->readings, tracer->hit.stretch },
 			tracer->choice.captures->are_noted_in_kernel, &tracer->hit.source);
@@ -447,25 +486,11 @@ enum tracer_step tracer_next(struct tracer *tracer, const struct hit **hit)
 	if (head->record->time < tracer->start || head->record->time > tracer->end)
 		return TRACER_NOTHING;
 	head->capture->count++;
-	tracer->existing_hits += head->capture->existing != NULL;
+	tracer->sampled_hits += head->capture->is_sampled;
 	*hit = &tracer->hit;
 	return !tracer->request->only_counts && make_hit(tracer, head->capture, head->record)
 		       ? TRACER_HIT
 		       : TRACER_NOTHING;
-}
-
-static struct losses all_losses(const struct tracer *tracer)
-{
-	struct losses all = { 0 };
-	struct engine *engine;
-
-	for (guint i = 0; (engine = engine_at(tracer, i)); i++) {
-		struct losses losses = engine->operations->losses(engine, tracer->is_drained);
-
-		all.lost += losses.lost;
-		all.skipped += losses.skipped;
-	}
-	return all;
 }
 
 uint64_t tracer_lost(struct tracer *tracer)
@@ -517,6 +542,8 @@ const char *tracer_doubt(const struct tracer *tracer)
 {
 	if (count_missed(tracer))
 		return "the kernel ran no probe for some hits";
+	if (tracer->why_blind)
+		return tracer->why_blind;
 	if (tracer->has_gaps || (tracer->anchors && anchors_are_in_doubt(tracer->anchors)))
 		return "processes forked and ended faster than probe could follow";
 	return session_was_cut_short(tracer->session) ? "the trace had to end early" : NULL;
@@ -531,6 +558,8 @@ void tracer_report_missed(struct tracer *tracer)
 			  "the kernel lost %" PRIu64 " hits, of any process, that came inside "
 			  "another probe or with over %u calls under way",
 			  missed, SESSION_MAX_ACTIVE);
+	if (tracer->why_blind)
+		plan_warn(tracer->plan, "some hits may be missing: %s", tracer->why_blind);
 	if (tracer->has_gaps)
 		plan_warn(
 			tracer->plan,

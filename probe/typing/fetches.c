@@ -119,7 +119,8 @@ char *fetches_translate(const struct site *site, const char *raw, GError **error
 
 bool fetches_has_result(const struct site *site, const char *raw)
 {
-	g_autofree char *result = regs_name(site->binary->machine, site->binary->machine->return_register);
+	g_autofree char *result =
+		regs_name(site->binary->machine, site->binary->machine->return_register);
 
 	return strstr(raw, "$retval") || strstr(raw, result);
 }

@@ -35,7 +35,8 @@ struct value *field_cast(const struct field *field, const struct machine *machin
 
 struct value *field_shown(const struct field *field, const struct machine *machine)
 {
-	struct value *text = field->is_pretty && !field->type ? language_text(machine, field->value) : NULL;
+	struct value *text =
+		field->is_pretty && !field->type ? language_text(machine, field->value) : NULL;
 
 	return text ?: field_cast(field, machine);
 }
@@ -44,12 +45,15 @@ bool field_is_bare_word(const struct field *field)
 {
 	const struct type *type = field->value->type;
 
-	return !field->type && (field->fetch || (field->is_bare_result && type == type_integer(MAX(type->size, 1), false)));
+	return !field->type && (field->fetch || (field->is_bare_result &&
+						 type == type_integer(MAX(type->size, 1), false)));
 }
 
 bool field_looks_back(const struct field *field)
 {
-	return field->value && (field->is_partners || value_has_kind(field->value, VALUE_AT_ENTRY) || value_has_kind(field->value, VALUE_PARTNER));
+	return field->value &&
+	       (field->is_partners || value_has_kind(field->value, VALUE_AT_ENTRY) ||
+		value_has_kind(field->value, VALUE_PARTNER));
 }
 
 char *field_problem(const struct field *field, const char *label, const char *reason)

@@ -229,7 +229,7 @@ const struct operand *names_find(struct typing *typing, const char *name, GError
 	found = found ?: find_constant(typing, name);
 	if (!found && surroundings)
 		explain_absence(surroundings, name, cause, error);
-	else if (!found)
+	else if (!found && cause)
 		g_set_error_literal(error, FAILURE, FAILURE_NOT_FOUND, cause->message);
 	return found;
 }

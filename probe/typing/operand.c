@@ -36,10 +36,14 @@ const struct operand *operand_new(struct typing *typing, struct operand operand)
 	return typing->operands->pdata[typing->operands->len - 1];
 }
 
-const struct operand *operand_derived(struct typing *typing, const struct operand *whole, struct value *value)
+const struct operand *operand_derived(struct typing *typing, const struct operand *whole,
+				      struct value *value)
 {
-	return operand_new(typing, (struct operand){ value, .is_partners = whole->is_partners, .is_carried = whole->is_carried,
-						     .walk = whole->walk ? iterator_ref(whole->walk) : NULL, .container = whole->container });
+	return operand_new(typing,
+			   (struct operand){ value, .is_partners = whole->is_partners,
+					     .is_carried = whole->is_carried,
+					     .walk = whole->walk ? iterator_ref(whole->walk) : NULL,
+					     .container = whole->container });
 }
 
 const struct operand *operand_of_text(struct typing *typing, const char *text, bool is_word)
@@ -47,7 +51,8 @@ const struct operand *operand_of_text(struct typing *typing, const char *text, b
 	struct pretty *shown = pretty_new(PRETTY_TEXT, NULL);
 
 	shown->title = g_intern_string(text);
-	return operand_new(typing, (struct operand){ pretty_as_value(shown), .text = shown->title, .is_word = is_word });
+	return operand_new(typing, (struct operand){ pretty_as_value(shown), .text = shown->title,
+						     .is_word = is_word });
 }
 
 struct value *operand_referent(const struct typing *typing, const struct operand *operand)
@@ -62,25 +67,31 @@ struct value *operand_referent(const struct typing *typing, const struct operand
 	return referent;
 }
 
-static struct value *guarded(const struct typing *typing, const struct operand *operand, struct value *value)
+static struct value *guarded(const struct typing *typing, const struct operand *operand,
+			     struct value *value)
 {
 	const struct site *site = typing->place.site;
 
-	return operand->is_carried ? value : fetches_guard(operand->is_partners ? site->entry : site, value);
+	return operand->is_carried
+		       ? value
+		       : fetches_guard(operand->is_partners ? site->entry : site, value);
 }
 
-struct value *operand_here(const struct typing *typing, const struct operand *operand, struct value *value)
+struct value *operand_here(const struct typing *typing, const struct operand *operand,
+			   struct value *value)
 {
 	value = guarded(typing, operand, value);
 	return operand->is_partners ? value_partner(value) : value;
 }
 
-struct value *operand_number_here(const struct typing *typing, const struct operand *operand, struct value *value)
+struct value *operand_number_here(const struct typing *typing, const struct operand *operand,
+				  struct value *value)
 {
 	const struct surroundings *surroundings = typing->place.surroundings;
 	struct type *type = value->type;
 
-	if (!operand->is_partners || (surroundings && surroundings->is_of_calls) || evaluate_is_needed(value))
+	if (!operand->is_partners || (surroundings && surroundings->is_of_calls) ||
+	    evaluate_is_needed(value))
 		return operand_here(typing, operand, value);
 	return value_typed(value_at_entry(guarded(typing, operand, value), type->size), type);
 }
@@ -88,7 +99,8 @@ struct value *operand_number_here(const struct typing *typing, const struct oper
 struct value *operand_listed(const struct operand *operand, struct value *element)
 {
 	for (; operand->walk && element->kind != VALUE_UNAVAILABLE; operand = operand->container)
-		element = pretty_as_value(pretty_collection(iterator_ref(operand->walk), pretty_value(element), NULL));
+		element = pretty_as_value(pretty_collection(iterator_ref(operand->walk),
+							    pretty_value(element), NULL));
 	return element;
 }
 
@@ -98,7 +110,8 @@ char *operand_type_name(const struct operand *operand)
 
 	if (operand->walk || operand->is_spread)
 		return g_strdup("a list");
-	if (operand->text || type->kind == TYPE_STRING || type->display == DISPLAY_TEXT || type->display == DISPLAY_BY_KERNEL)
+	if (operand->text || type->kind == TYPE_STRING || type->display == DISPLAY_TEXT ||
+	    type->display == DISPLAY_BY_KERNEL)
 		return g_strdup("text");
 	if (type->kind == TYPE_ARRAY) {
 		g_autofree char *element = type_name(type_target(type));

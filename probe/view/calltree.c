@@ -381,11 +381,13 @@ static struct open_tree *open_tree(struct calltrees *trees, const struct hit *hi
 	}
 	call->is_shown = true;
 	call->level = 1;
-	open->tree = (struct calltree){ { record->time, record->cpu, .pid = record->pid,
-					  .tgid = record->tgid, .comm = g_strdup(record->comm) },
-					where->place.goroutine,
-					call,
-					.condition = hit->capture->condition };
+	open->tree =
+		(struct calltree){ { record->time, record->cpu, .pid = record->pid,
+				     .tgid = record->tgid, .thread = record->thread,
+				     .process = record->process, .comm = g_strdup(record->comm) },
+				   where->place.goroutine,
+				   call,
+				   .condition = hit->capture->condition };
 	if (open->tree.condition)
 		open->tree.inputs = decoder_read_all(open->tree.condition->parts, &hit->source);
 	open->place = where->place;

@@ -11,6 +11,14 @@
 #define NS_PER_US 1000U
 #define TIME_SIZE 32
 
+/* From the hits' clock to the time since 1970; 0 to show them as they are. */
+static uint64_t to_wall_clock;
+
+void lines_use_wall_clock(uint64_t now)
+{
+	to_wall_clock = (uint64_t)g_get_real_time() * NS_PER_US - now;
+}
+
 static const char *format_time(char *text, uint64_t time)
 {
 	g_snprintf(text, TIME_SIZE, "%" PRIu64 ".%06" PRIu64, time / NS_PER_SECOND,
@@ -21,8 +29,16 @@ static const char *format_time(char *text, uint64_t time)
 void lines_append_time(GString *out, uint64_t time)
 {
 	char text[TIME_SIZE];
+	g_autoptr(GDateTime) second =
+		to_wall_clock ? g_date_time_new_from_unix_local(
+					(gint64)((time + to_wall_clock) / NS_PER_SECOND))
+			      : NULL;
+	g_autofree char *date = second ? g_date_time_format(second, "%FT%T") : NULL;
 
-	g_string_append(out, format_time(text, time));
+	format_time(text, time + to_wall_clock);
+	if (date)
+		g_string_append(out, date);
+	g_string_append(out, date ? strchr(text, '.') : text);
 }
 
 void lines_append_origin(GString *out, const struct record *record)
@@ -32,7 +48,7 @@ void lines_append_origin(GString *out, const struct record *record)
 	lines_append_time(out, record->time);
 	g_string_append_c(out, ' ');
 	hit_value_escape(out, record->comm, strlen(record->comm));
-	g_snprintf(text, sizeof(text), "-%d", record->pid);
+	g_snprintf(text, sizeof(text), "-%d", record->thread);
 	g_string_append(out, text);
 }
 
@@ -67,6 +83,7 @@ void lines_add_time(json_object *object, uint64_t time)
 {
 	char text[TIME_SIZE];
 
+	time += to_wall_clock;
 	json_object_object_add(
 		object, "time",
 		json_object_new_double_s((double)time / NS_PER_SECOND, format_time(text, time)));
@@ -76,15 +93,15 @@ void lines_add_origin(json_object *object, const struct record *record)
 {
 	lines_add_time(object, record->time);
 	json_add_text(object, "comm", record->comm);
-	json_add_int(object, "pid", record->pid);
+	json_add_int(object, "pid", record->thread);
 }
 
 void lines_add_thread(json_object *object, const struct record *record)
 {
-	json_add_int(object, "tid", record->pid);
-	json_object_object_add(object, "tgid",
-			       record->tgid || !record->pid ? json_object_new_int(record->tgid)
-							    : NULL);
+	json_add_int(object, "tid", record->thread);
+	json_object_object_add(
+		object, "tgid",
+		record->process || !record->pid ? json_object_new_int(record->process) : NULL);
 }
 
 static void append_json(GString *out, const struct hit *hit)

@@ -6,6 +6,8 @@
 struct view *lines_new(enum syntax syntax);
 
 /* The parts that other views share. */
+/* Makes all times dates. `now` is on the clock of the hits. */
+void lines_use_wall_clock(uint64_t now);
 void lines_append_time(GString *out, uint64_t time);
 /* `TIME COMM-TID` */
 void lines_append_origin(GString *out, const struct record *record);

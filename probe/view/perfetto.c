@@ -45,7 +45,7 @@ static json_object *new_event(const char *name, const char *phase, const struct 
 	json_add_text(event, "name", name);
 	json_add_text(event, "ph", phase);
 	add_microseconds(event, "ts", record->time);
-	json_add_int(event, "pid", record->tgid ?: record->pid);
+	json_add_int(event, "pid", record->process ?: record->thread);
 	json_add_int(event, "tid", track);
 	json_object_object_add(event, "args", arguments);
 	return event;
@@ -113,7 +113,7 @@ static char *track_name(const struct record *record, uint64_t goroutine, guint p
 	if (goroutine)
 		return g_strdup_printf("goroutine at 0x%" PRIx64, goroutine);
 	if (position)
-		return g_strdup_printf("%s-%d (%u)", record->comm, record->pid, position + 1);
+		return g_strdup_printf("%s-%d (%u)", record->comm, record->thread, position + 1);
 	return g_strdup(record->comm);
 }
 
@@ -128,7 +128,7 @@ int perfetto_choose_track(struct perfetto *writer, GString *out, const struct re
 			struct track added = {
 				.id = goroutine || position
 					      ? FIRST_EXTRA_TRACK + writer->extra_tracks++
-					      : start->pid,
+					      : start->thread,
 				.busy = g_array_new(false, false, sizeof(struct busy_time))
 			};
 

@@ -237,7 +237,7 @@ static void print_row(const struct summary *own, const struct row *row, uint64_t
 		row->count);
 	int keys = (int)(row->stack - row->keys);
 
-	if (row->has_field) {
+	if (row->has_field && own->selection->value) {
 		g_string_append_printf(out, "%s%.*s: %s of %s hits", row->event->name, keys,
 				       row->keys, own->selection->value->source, count);
 		if (row->unknown)

@@ -59,6 +59,8 @@ static struct record record_of(const struct fake_site *site, const struct fake_h
 	return (struct record){ .cpu = hit->cpu,
 				.pid = hit->tid,
 				.tgid = hit->tgid,
+				.thread = hit->tid,
+				.process = hit->tgid,
 				.comm = hit->comm,
 				.data = site->data->data,
 				.size = site->data->len };

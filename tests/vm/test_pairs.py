@@ -72,12 +72,12 @@ def test_more_calls_that_never_return_than_there_is_room_for(guest):
 @pytest.mark.also_on("6.18", "newest")
 def test_a_hit_that_another_overtakes_on_its_cpu(guest, kernel):
     """
-    From Linux 6.13 the two would share one BPF stack. A hit waits for such a page only where there is
-    no BTF to tell it from others, and never on 5.10.
+    From Linux 6.13 the two would share one BPF stack. A hit waits for such a page only where probe
+    cannot ask the kernel how to tell it from others, and never on 5.10.
     """
     overtake = fixture("overtake")
-    result = guest.run(f"""unshare -m sh -ec 'mount -t tmpfs none /sys/kernel/btf
-        probe -f -x {overtake} --json --trace "weigh%return weight=*load number r=\\$retval" -- {overtake}'""")
+    result = guest.run(f"""{fixture("nobpf")} --test-runs \\
+        probe -f -x {overtake} --json --trace 'weigh%return weight=*load number r=$retval' -- {overtake}""")
     hits = [json.loads(text)["fields"] for text in result.lines]
     assert {"weight": None if kernel == "5.10" else 11, "number": 1, "r": 7} in hits
     if kernel not in ("5.10", "6.1"):
