@@ -185,6 +185,16 @@ static struct value *apply_symbol(const struct display *row, const struct machin
 	return value_typed(value_ref(variable), type);
 }
 
+/* Likewise. */
+static struct value *apply_cgroup(const struct display *row,
+				  const struct machine *machine G_GNUC_UNUSED,
+				  const struct value *variable)
+{
+	return arithmetic_is_integer(variable->type) && variable->type->size == row->size
+		       ? value_typed(value_ref(variable), number_type(row, row->size, false, NULL))
+		       : NULL;
+}
+
 static const struct display rows[] = {
 	{ "be16", DISPLAY_NATURAL, 2, "2 bytes or more", apply_network_order, NULL, NULL },
 	{ "be32", DISPLAY_NATURAL, 4, "4 bytes or more", apply_network_order, NULL, NULL },
@@ -197,6 +207,7 @@ static const struct display rows[] = {
 	{ "flags", DISPLAY_FLAGS, 0, "an enumeration; cast it to one", apply_flags, describe_flags,
 	  NULL },
 	{ "symbol", DISPLAY_SYMBOL, 0, "as large as an address", apply_symbol, NULL, NULL },
+	{ "cgroup", DISPLAY_CGROUP, 8, "an integer of 8 bytes", apply_cgroup, NULL, NULL },
 };
 
 const struct display *display_named(const char *name)

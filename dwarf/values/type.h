@@ -34,6 +34,7 @@ enum type_display {
 	DISPLAY_TEXT, /* a byte, or all the bytes of an array, as characters */
 	DISPLAY_DURATION, /* nanoseconds, in the unit that suits them */
 	DISPLAY_SYMBOL, /* an address, by its name */
+	DISPLAY_CGROUP, /* an id, by its path */
 	DISPLAY_ERRNO,
 	DISPLAY_FLAGS, /* an enumeration, as the names of its bits */
 	DISPLAY_IPV4, /* of a number that holds the bytes in the processor's order */

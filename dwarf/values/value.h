@@ -44,6 +44,8 @@ enum value_context {
 	CONTEXT_TIME, /* in nanoseconds, on the monotonic clock */
 	CONTEXT_THREAD_ID,
 	CONTEXT_PROCESS_ID,
+	CONTEXT_USER_ID, /* the real one, in the first user namespace */
+	CONTEXT_CGROUP, /* the id of that of version 2 */
 	CONTEXT_TASK, /* the address of its struct task_struct */
 };
 

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #define MAX_LISTED 10
+#define MAX_REMEMBERED 65536
 /* As Docker, containerd, CRI-O and Podman name theirs. */
 #define CONTAINER "^(?:(?:docker|cri-containerd|crio|libpod)-)?(?=[0-9a-f]{64}(?:\\.scope)?$)"
 
@@ -114,6 +115,40 @@ uint64_t cgroups_id(const char *folder)
 	struct stat status;
 
 	return stat(folder, &status) ? 0 : status.st_ino;
+}
+
+struct index {
+	GHashTable *paths; /* by id */
+	size_t root_length;
+};
+
+static bool remember(const char *folder, void *context)
+{
+	const struct index *index = context;
+	const char *path = folder + index->root_length;
+
+	g_hash_table_insert(index->paths,
+			    g_memdup2(&(uint64_t){ cgroups_id(folder) }, sizeof(uint64_t)),
+			    g_strdup(*path ? path : "/"));
+	return true;
+}
+
+char *cgroups_path_of(uint64_t id)
+{
+	static GHashTable *paths;
+
+	paths = paths ?: g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
+	if (g_hash_table_contains(paths, &id))
+		return g_strdup(g_hash_table_lookup(paths, &id));
+
+	g_autofree char *root = find_mount(NULL);
+
+	if (g_hash_table_size(paths) > MAX_REMEMBERED)
+		g_hash_table_remove_all(paths);
+	g_hash_table_insert(paths, g_memdup2(&id, sizeof(id)), NULL);
+	if (root)
+		walk(root, remember, &(struct index){ paths, strlen(root) });
+	return g_strdup(g_hash_table_lookup(paths, &id));
 }
 
 struct listing {

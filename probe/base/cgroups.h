@@ -8,6 +8,8 @@
 char *cgroups_find(const char *name, GError **error);
 /* As BPF knows it. */
 uint64_t cgroups_id(const char *folder);
+/* From the root. NULL for one that was removed before it was first asked for. */
+char *cgroups_path_of(uint64_t id);
 /* Of int, with those of the cgroups below. One of another PID namespace is 0. */
 GArray *cgroups_processes(const char *folder);
 GArray *cgroups_threads(const char *folder);

@@ -272,6 +272,15 @@ static bool context(const struct emitter *emitter, enum value_context which, uns
 		cut_bits(emitter->code, R0, which == CONTEXT_PROCESS_ID ? 32 : 0, 32, false);
 		return true;
 	}
+	if (which == CONTEXT_USER_ID) {
+		emit_call(emitter->code, BPF_FUNC_get_current_uid_gid);
+		cut_bits(emitter->code, R0, 0, 32, false);
+		return true;
+	}
+	if (which == CONTEXT_CGROUP) {
+		emit_call(emitter->code, BPF_FUNC_get_current_cgroup_id);
+		return true;
+	}
 	if (which == CONTEXT_TASK) {
 		emit_call(emitter->code, BPF_FUNC_get_current_task);
 		return true;

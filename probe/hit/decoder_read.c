@@ -1,5 +1,6 @@
 /* From the readings of a hit to its values. */
 #include "dwarf/lang/display.h"
+#include "probe/base/cgroups.h"
 #include "probe/hit/decoder.h"
 #include "probe/hit/symbolic.h"
 
@@ -70,6 +71,8 @@ static enum outcome match(const struct computation *job, const struct value *lea
 
 	if (outcome != OUTCOME_KNOWN)
 		return outcome;
+	if (text->display == DISPLAY_CGROUP && !text->label)
+		return OUTCOME_UNDECIDED;
 
 	enum automaton_verdict verdict =
 		leaf->right ? compare_texts(text, other)
@@ -150,6 +153,8 @@ static void add_label(const struct decoder *decoder, const struct decoder_source
 	else if (display && display->describe)
 		set_text(value, display->describe(&(struct displayed){ decoder->type,
 								       .number = value->number }));
+	else if (value->display == DISPLAY_CGROUP)
+		set_text(value, cgroups_path_of(value->number));
 	else if (value->display == DISPLAY_SYMBOL && !decoder->binary)
 		value->label = symbolic_in_kernel(value->number);
 	else if (decoder->binary && decoder->key && read_bits(decoder->key, source, &bias))

@@ -142,6 +142,9 @@ static const char *context_of(const struct value *value)
 		return "is a per-CPU variable, and the kernel cannot fetch this CPU's copy";
 	if (value_any(value, is_context, &(enum value_context){ CONTEXT_TASK }))
 		return "needs $task, which the kernel's fetches do not have";
+	if (value_any(value, is_context, &(enum value_context){ CONTEXT_USER_ID }) ||
+	    value_any(value, is_context, &(enum value_context){ CONTEXT_CGROUP }))
+		return "needs the task's user or cgroup, which the kernel's fetches do not have";
 	return value->kind == VALUE_CONTEXT ||
 			       value_any(value, is_context,
 					 &(enum value_context){ CONTEXT_THREAD_POINTER })

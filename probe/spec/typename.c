@@ -49,6 +49,7 @@ bool typename_check_display(const char *type, GError **error)
 	if (g_str_equal(type, "hex") || display_named(type) ||
 	    fetch_parse_type(type, &fetched, error))
 		return true;
-	failure_hint(error, "a trace also has hex, be16 to be64, ipv4, ipv6, errno and flags");
+	failure_hint(error,
+		     "a trace also has hex, be16 to be64, ipv4, ipv6, errno, flags and cgroup");
 	return false;
 }

@@ -162,10 +162,17 @@ static bool is_whole_field(const struct reader *reader, const struct read *read)
 	       g_str_equal(read->value->reason, read->count->reason + 1);
 }
 
+static bool is_not_recorded(const struct value *node, const void *unused G_GNUC_UNUSED)
+{
+	return node->kind == VALUE_LOAD ||
+	       (node->kind == VALUE_CONTEXT &&
+		read_context(&(struct record){ 0 }, node, &(uint64_t){ 0 }) != OUTCOME_KNOWN);
+}
+
 static bool accept(struct reader *reader, const struct read *read, GError **error)
 {
 	value_any(read->value, find_place, reader);
-	if (read->kind == READ_NUMBER ? !value_has_kind(read->value, VALUE_LOAD)
+	if (read->kind == READ_NUMBER ? !value_any(read->value, is_not_recorded, NULL)
 				      : read_is_comm(read) || is_whole_field(reader, read))
 		return true;
 	return fail_as(

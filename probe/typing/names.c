@@ -25,19 +25,31 @@ static const struct {
 	{ "tgid", CONTEXT_PROCESS_ID }, { "pid", CONTEXT_THREAD_ID },
 	{ "cpu", CONTEXT_CPU },		{ "common_pid", CONTEXT_THREAD_ID },
 	{ "common_cpu", CONTEXT_CPU },	{ "COMM", CONTEXT_COMM },
-	{ "CPU", CONTEXT_CPU },
+	{ "CPU", CONTEXT_CPU },		{ "uid", CONTEXT_USER_ID },
+	{ "cgroup", CONTEXT_CGROUP },
 };
+
+static struct value *builtin_of(enum value_context context)
+{
+	if (context == CONTEXT_COMM)
+		return value_typed(value_context(context),
+				   type_intern((struct type){ .kind = TYPE_STRING }));
+	if (context != CONTEXT_CGROUP)
+		return value_typed(
+			value_context(context),
+			arithmetic_integer_type(sizeof(int), context != CONTEXT_USER_ID));
+
+	g_autoptr(value) id =
+		value_typed(value_context(context), type_integer(sizeof(uint64_t), false));
+
+	return display_apply(display_named("cgroup"), NULL, id);
+}
 
 static struct value *find_builtin(const char *name)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(builtins); i++) {
-		if (!g_str_equal(builtins[i].name, name))
-			continue;
-		return value_typed(value_context(builtins[i].context),
-				   builtins[i].context == CONTEXT_COMM
-					   ? type_intern((struct type){ .kind = TYPE_STRING })
-					   : arithmetic_int());
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(builtins); i++)
+		if (g_str_equal(builtins[i].name, name))
+			return builtin_of(builtins[i].context);
 	return NULL;
 }
 
@@ -203,7 +215,7 @@ static void explain_absence(const struct surroundings *surroundings, const char 
 	closest_hint(closest, cause && strstr(cause->message, "did you mean") ? NULL : error);
 	if (g_str_equal(name, "duration"))
 		failure_hint(error, "'FUNC%%return $duration' records the duration");
-	failure_hint(error, "its fields: %scomm, cpu, tid, tgid", names->str);
+	failure_hint(error, "its fields: %scomm, cpu, tid, tgid, uid, cgroup", names->str);
 }
 
 const struct operand *names_find(struct typing *typing, const char *name, GError **error)

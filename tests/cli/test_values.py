@@ -88,4 +88,4 @@ def test_pretty_is_the_default_on_a_terminal(options, is_pretty):
 
 
 def test_the_abbreviation_of_pid():
-    probe("--p", "x", "-l").refused("--pid takes a whole number", status=2)
+    probe("--p", "0", "-l").refused("--pid takes a whole number", status=2)

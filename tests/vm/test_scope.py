@@ -190,3 +190,15 @@ def test_no_process_outside_a_cgroup_is_trapped(guest):
         await grep -qs Ctrl-C said; sleep 0.5; echo $leaves >$G/b.slice/cgroup.procs; sleep 2; touch go; wait $stays $leaves
         awk '{{ sum += $NF }} END {{ print sum }}' $T/uprobe_profile; kill -INT $tracer; wait $tracer""").splitlines()
     assert (out[0], json.loads(out[1])["summaries"][0]["count"]) == ("7", 7)
+
+
+def test_by_cgroup_and_user(guest):
+    def trace(options):
+        rows = summaries(guest.run(f"""{CGROUPS} touch go; probe --json -x {CREW} --trace work {options} -- \\
+            sh -c "./enter $WEB {CREW} 3; ./enter $WEB/sub {CREW} 4; {CREW} 1" """))
+        return [(*row["by"].values(), row["count"]) for row in rows]
+
+    assert trace("--by cgroup,uid") == [("/a.slice/web.service/sub", 0, 4), ("/a.slice/web.service", 0, 3), ("/", 0, 1)]
+    assert trace("--by uid --where 'cgroup ~ \"*.service\" && uid == 0'") == [(0, 3)]
+    for event in "work", GETPPID:
+        guest.probe("--engine=tracefs", "-x", CREW, "--trace", event, "--by", "uid", "--", CREW, 1).refused("BPF")
