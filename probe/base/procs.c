@@ -75,6 +75,13 @@ bool procs_are_own(void)
 	return self && g_ascii_strtoll(self, NULL, 10) == getpid();
 }
 
+static bool is_alive(int thread)
+{
+	g_autofree char *root = g_strdup_printf("/proc/%d/root", thread);
+
+	return access(root, F_OK) == 0 || errno != ENOENT;
+}
+
 /* The kernel cuts a name short, so a long one is also looked for in the command line. */
 static bool is_named(int pid, const char *name)
 {
@@ -96,7 +103,8 @@ GArray *procs_named(const char *name)
 
 	for (guint left = named->len; left--;)
 		if (g_array_index(named, int, left) == getpid() ||
-		    !is_named(g_array_index(named, int, left), name))
+		    !is_named(g_array_index(named, int, left), name) ||
+		    !is_alive(procs_live_thread(g_array_index(named, int, left))))
 			g_array_remove_index(named, left);
 	return named;
 }
@@ -168,13 +176,6 @@ static void free_mapping(void *data)
 	g_free(mapping->path);
 	g_free(mapping->reach);
 	g_free(mapping);
-}
-
-static bool is_alive(int thread)
-{
-	g_autofree char *root = g_strdup_printf("/proc/%d/root", thread);
-
-	return access(root, F_OK) == 0 || errno != ENOENT;
 }
 
 int procs_live_thread(int pid)

@@ -41,6 +41,8 @@ static bool inspect(struct environment *environment, const struct subjects *subj
 	environment->keeps_to_tasks = request_is_scoped(request);
 	environment->cgroup = request->cgroup ? cgroups_id(request->cgroup) : 0;
 	environment->capacity = RECORD_MAX_RECORD;
+	if (request->cgroup && !environment->cgroup)
+		return fail(error, "%s has been removed", request->cgroup);
 	return has_kind(subjects, EVENT_FPROBE)
 		       ? fail(error, "the kernel runs no BPF programs at fprobes")
 		       : loader_inspect(environment, error);

@@ -11,7 +11,6 @@
 
 struct losses {
 	uint64_t lost; /* hits in scope that found no room */
-	uint64_t skipped; /* of any process, that the kernel did not run the program for */
 	uint64_t runs; /* of the programs of tracepoints, for any process; only with --max-rate */
 };
 
@@ -50,6 +49,8 @@ struct engine_operations {
 	void (*free)(struct engine *engine);
 	/* Hands over what it has counted since the last time. NULL if it counts nothing. */
 	void (*collect)(struct engine *engine, const struct tally_taker *taker);
+	/* The hits so far, of any process, that the kernel ran no program for. May be NULL. */
+	uint64_t (*skipped)(struct engine *engine);
 };
 
 /* Programs, which write to a BPF ring buffer or only count. */

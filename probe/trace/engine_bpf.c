@@ -49,6 +49,7 @@ struct bpf_engine {
 	uint64_t lost_before;
 	struct witnesses *witnesses;
 	uint64_t unwitnessed; /* hits of tracepoints that ran no program, once it has stopped */
+	bool has_stopped;
 };
 
 static bool accept(struct reader *reader, const struct read *read, GError **error)
@@ -458,7 +459,8 @@ static void stop(struct engine *engine)
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
 	take_counts(own);
-	own->unwitnessed = witness_stop(own->witnesses, own->globals);
+	own->unwitnessed = witness_skipped(own->witnesses, own->globals);
+	own->has_stopped = true;
 	for (guint i = 0; i < own->programs->len; i++)
 		g_clear_pointer(&((struct program *)own->programs->pdata[i])->perf,
 				perfevent_close);
@@ -487,14 +489,21 @@ static void collect(struct engine *engine, const struct tally_taker *taker)
 				&(struct collection){ own, taker });
 }
 
-static struct losses losses(struct engine *engine, bool is_drained)
+static struct losses losses(struct engine *engine, bool is_drained G_GNUC_UNUSED)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
-	struct losses all = { own->globals->lost - own->lost_before, own->unwitnessed,
-			      own->globals->runs };
 
-	for (guint i = 0; is_drained && i < own->programs->len; i++)
-		all.skipped += loader_skipped(((struct program *)own->programs->pdata[i])->fd);
+	return (struct losses){ own->globals->lost - own->lost_before, own->globals->runs };
+}
+
+static uint64_t skipped(struct engine *engine)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+	uint64_t all =
+		own->has_stopped ? own->unwitnessed : witness_skipped(own->witnesses, own->globals);
+
+	for (guint i = 0; i < own->programs->len; i++)
+		all += loader_skipped(((struct program *)own->programs->pdata[i])->fd);
 	return all;
 }
 
@@ -546,10 +555,10 @@ static void free_engine(struct engine *engine)
 
 struct engine *engine_new_bpf(const struct environment *environment)
 {
-	static const struct engine_operations operations = { define, open_engine, follow,
-							     start,  begin_pass,  next,
-							     stop,   losses,	  free_engine,
-							     collect };
+	static const struct engine_operations operations = { define,  open_engine, follow,
+							     start,   begin_pass,  next,
+							     stop,    losses,	   free_engine,
+							     collect, skipped };
 	struct bpf_engine *own = g_new0(struct bpf_engine, 1);
 
 	own->engine.operations = &operations;

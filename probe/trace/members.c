@@ -36,8 +36,13 @@ static void uproot(struct members *members, struct planting planting)
 static bool plant_in(struct members *members, const GArray *tids, GError **error)
 {
 	const GPtrArray *events = members->planting.events;
+	g_autoptr(GArray) processes = g_array_new(false, false, sizeof(int));
 
-	blindspots_follow(members->spots, tids);
+	/* Nothing would clear the number of another thread when that ends. */
+	for (guint i = 0; i < tids->len; i++)
+		if (procs_tgid(g_array_index(tids, int, i)) == g_array_index(tids, int, i))
+			g_array_append_vals(processes, &g_array_index(tids, int, i), 1);
+	blindspots_follow(members->spots, processes);
 	if (!anchors_follow(members->planting.anchors, tids, error))
 		return false;
 	for (guint i = 0; i < events->len; i++)
@@ -99,22 +104,23 @@ static bool is_running(int pid)
 	return program;
 }
 
-/* Whether any process has joined or left since the last look. */
-static bool look(struct members *members, bool is_last)
+/* Whether any process has joined or left since the last look. Only a thorough one judges those that
+ * are new. */
+static bool look(struct members *members, bool is_thorough)
 {
 	g_autoptr(GArray) pids = cgroups_processes(members->cgroup);
 	g_autoptr(GHashTable) before = members->seen;
 	GHashTableIter gone;
 	bool has_changed = false;
 
-	if (is_last)
+	if (is_thorough)
 		blindspots_look(members->spots, stream_now(members->clock));
 	members->seen = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < pids->len; i++) {
 		int pid = g_array_index(pids, int, i);
 
 		g_hash_table_add(members->seen, GINT_TO_POINTER(pid));
-		if ((g_hash_table_remove(before, GINT_TO_POINTER(pid)) || is_last) &&
+		if ((g_hash_table_remove(before, GINT_TO_POINTER(pid)) || is_thorough) &&
 		    !blindspots_follows(members->spots, pid) && is_running(pid))
 			blindspots_expect(members->spots, pid);
 	}
@@ -122,6 +128,7 @@ static bool look(struct members *members, bool is_last)
 	for (void *pid; g_hash_table_iter_next(&gone, &pid, NULL);) {
 		if (!is_running(GPOINTER_TO_INT(pid)))
 			continue;
+		blindspots_expect(members->spots, GPOINTER_TO_INT(pid));
 		blindspots_forget(members->spots, GPOINTER_TO_INT(pid));
 		has_changed = true;
 	}
@@ -158,7 +165,13 @@ bool members_keep_up(struct members *members, GError **error)
 	if (g_get_monotonic_time() < members->next_look)
 		return true;
 
-	bool is_current = !look(members, false) || plant(members, error);
+	bool has_changed = look(members, false);
+
+	/* Planting makes all look as if they had been followed. */
+	if (has_changed)
+		look(members, true);
+
+	bool is_current = !has_changed || plant(members, error);
 
 	members->next_look = g_get_monotonic_time() + LOOK_EVERY_US;
 	return is_current;

@@ -1,5 +1,7 @@
 #include "probe/trace/tracer.h"
 
+#include "dwarf/base/failure.h"
+#include "probe/base/cgroups.h"
 #include "probe/base/report.h"
 #include "probe/plan/exactness.h"
 #include "probe/trace/anchor.h"
@@ -166,7 +168,6 @@ static struct losses all_losses(const struct tracer *tracer)
 		struct losses losses = engine->operations->losses(engine, tracer->is_drained);
 
 		all.lost += losses.lost;
-		all.skipped += losses.skipped;
 		all.runs += losses.runs;
 	}
 	return all;
@@ -210,6 +211,10 @@ static GArray *uprobe_types(const struct tracer *tracer)
 static void close_anchors(struct tracer *tracer)
 {
 	tracer->has_gaps |= tracer->anchors && !anchors_close(g_steal_pointer(&tracer->anchors));
+}
+
+static void close_members(struct tracer *tracer)
+{
 	tracer->has_gaps |= tracer->members && !members_close(g_steal_pointer(&tracer->members));
 }
 
@@ -291,6 +296,7 @@ struct tracer *tracer_open(const struct subjects *subjects, const struct trace_r
 int tracer_close(struct tracer *tracer)
 {
 	close_anchors(tracer);
+	close_members(tracer);
 	g_ptr_array_set_size(tracer->choice.engines, 0);
 	return session_close(g_steal_pointer(&tracer->session));
 }
@@ -316,6 +322,17 @@ void tracer_free(struct tracer *tracer)
 	g_free(tracer);
 }
 
+/* One that is made again has another id, which the programs do not know. */
+static bool check_cgroup(const struct tracer *tracer, GError **error)
+{
+	const char *folder = tracer->request->cgroup;
+
+	return !folder || cgroups_id(folder) == tracer->choice.environment.cgroup ||
+	       fail(error,
+		    "the trace has ended, as %s was removed\nto trace a service across a restart, name a cgroup above its own",
+		    folder);
+}
+
 bool tracer_is_over(struct tracer *tracer)
 {
 	GError *failure = NULL;
@@ -324,7 +341,8 @@ bool tracer_is_over(struct tracer *tracer)
 		read_meter(tracer);
 	tracer->why_blind = blindspots_look(tracer->blindspots,
 					    session_now(tracer->session) - ORDERING_DELAY_NS);
-	if (tracer->members && !members_keep_up(tracer->members, &failure))
+	if (!check_cgroup(tracer, &failure) ||
+	    (tracer->members && !members_keep_up(tracer->members, &failure)))
 		session_abort(tracer->session, failure);
 	return session_is_over(tracer->session);
 }
@@ -345,6 +363,7 @@ void tracer_stop(struct tracer *tracer)
 	close_anchors(tracer);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		engine->operations->stop(engine);
+	close_members(tracer);
 	session_disarmed(tracer->session);
 	if (tracer->meter.max_rate)
 		read_meter(tracer);
@@ -535,7 +554,12 @@ void tracer_collect(struct tracer *tracer, void (*take)(const struct hit *hit, v
 
 static uint64_t count_missed(const struct tracer *tracer)
 {
-	return all_losses(tracer).skipped + session_profile(tracer->session, EVENT_KPROBE).missed;
+	uint64_t missed = session_profile(tracer->session, EVENT_KPROBE).missed;
+	struct engine *engine;
+
+	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
+		missed += engine->operations->skipped ? engine->operations->skipped(engine) : 0;
+	return missed;
 }
 
 const char *tracer_doubt(const struct tracer *tracer)

@@ -9,28 +9,25 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* A hit runs its program and its witness in one go, in far less time than this. */
-#define SETTLE_US 200
+#define SAMPLES 1000
 
 struct witnesses {
 	GArray *links; /* of int */
-	int program;
-	uint64_t runs, witnessed; /* at the start */
+	int64_t lead; /* of the runs over the hits, at the start */
 };
 
 struct witnesses *witness_new(void)
 {
-	return g_memdup2(
-		&(struct witnesses){ g_array_new(false, false, sizeof(int)), .program = -1 },
-		sizeof(struct witnesses));
+	struct witnesses *witnesses = g_new0(struct witnesses, 1);
+
+	witnesses->links = g_array_new(false, false, sizeof(int));
+	return witnesses;
 }
 
 void witness_free(struct witnesses *witnesses)
 {
 	for (guint i = 0; i < witnesses->links->len; i++)
 		close(g_array_index(witnesses->links, int, i));
-	if (witnesses->program >= 0)
-		close(witnesses->program);
 	g_array_unref(witnesses->links);
 	g_free(witnesses);
 }
@@ -44,41 +41,48 @@ bool witness_is_needed(const struct existing *tracepoint)
 bool witness_add(struct witnesses *witnesses, const struct environment *environment,
 		 const struct existing *tracepoint, GError **error)
 {
-	if (witnesses->program < 0) {
-		g_auto(assembler) code = assembler_new();
+	g_auto(assembler) code = assembler_new();
 
-		program_emit_witness(&code, environment);
-		witnesses->program = loader_load(&code, BPF_PROG_TYPE_RAW_TRACEPOINT, false, error);
-		if (witnesses->program < 0)
-			return false;
-	}
+	/* A tracepoint that is traced twice takes no program twice, so each has its own. */
+	program_emit_witness(&code, environment);
 
-	int link = bpf_raw_tracepoint_open(tracepoint->name, witnesses->program);
+	int program = loader_load(&code, BPF_PROG_TYPE_RAW_TRACEPOINT, false, error);
 
+	if (program < 0)
+		return false;
+
+	int link = bpf_raw_tracepoint_open(tracepoint->name, program), cause = errno;
+
+	close(program);
 	if (link < 0)
 		return fail(error, "cannot attach to %s:%s: %s\n--engine=tracefs does without BPF",
-			    tracepoint->group, tracepoint->name, g_strerror(errno));
+			    tracepoint->group, tracepoint->name, g_strerror(cause));
 	g_array_append_val(witnesses->links, link);
 	return true;
 }
 
-/* The runs are counted over the longer time, so that no hit in flight looks like a skipped one. */
-void witness_start(struct witnesses *witnesses, const volatile struct globals *globals)
+/* A hit runs its program first, so any that is under way only adds to the lead. */
+static int64_t lead_of(const volatile struct globals *globals)
 {
-	witnesses->runs = globals->witnessed_runs;
-	if (witnesses->links->len)
-		g_usleep(SETTLE_US);
-	witnesses->witnessed = globals->witnessed;
+	int64_t least = INT64_MAX;
+
+	for (unsigned i = 0; i < SAMPLES; i++) {
+		uint64_t hits = globals->witnessed;
+		int64_t lead = (int64_t)(globals->witnessed_runs - hits);
+
+		least = MIN(least, lead);
+	}
+	return least;
 }
 
-uint64_t witness_stop(const struct witnesses *witnesses, const volatile struct globals *globals)
+void witness_start(struct witnesses *witnesses, const volatile struct globals *globals)
 {
-	uint64_t hits = globals->witnessed - witnesses->witnessed;
+	witnesses->lead = lead_of(globals);
+}
 
-	if (witnesses->links->len)
-		g_usleep(SETTLE_US);
+uint64_t witness_skipped(const struct witnesses *witnesses, const volatile struct globals *globals)
+{
+	int64_t lag = witnesses->lead - lead_of(globals);
 
-	uint64_t runs = globals->witnessed_runs - witnesses->runs;
-
-	return hits - MIN(hits, runs);
+	return MAX(lag, 0);
 }

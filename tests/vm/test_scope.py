@@ -202,3 +202,21 @@ def test_by_cgroup_and_user(guest):
     assert trace("--by uid --where 'cgroup ~ \"*.service\" && uid == 0'") == [(0, 3)]
     for event in "work", GETPPID:
         guest.probe("--engine=tracefs", "-x", CREW, "--trace", event, "--by", "uid", "--", CREW, 1).refused("BPF")
+
+
+def test_a_cgroup_that_is_made_again_ends_the_trace(guest):
+    result = guest.run(f"""{CGROUPS} probe --json --cgroup b.slice/db.service --trace {GETPPID} --count 2>said & tracer=$!
+        await grep -qs Ctrl-C said; rmdir $G/b.slice/db.service; mkdir $G/b.slice/db.service
+        status=0; wait $tracer || status=$?; equal 1 $status; contains 'was removed' said""")
+    assert summaries(result)[0]["exact"] is False
+
+
+def test_a_name_passes_over_a_zombie(guest):
+    assert counts(guest.run(f"""{PRELUDE} touch go; sh -c '{CREW} 1 & echo $! >dead; exec sleep 99' >/dev/null &
+        await test -s dead; await grep -q '^State:.Z' /proc/$(cat dead)/status
+        rm go; start {CREW} 7; watch -p crew --trace work --count""")) == {"work": 7}
+
+
+def test_one_tracepoint_twice(guest):
+    result = guest.run("probe --json --trace sched:sched_process_exec --trace 'sched:sched_process_exec pid' --count -- true")
+    assert [row["count"] for row in summaries(result)] == [1, 1]
