@@ -1,14 +1,9 @@
 #include "probe/trace/tracer.h"
 
-#include "dwarf/base/failure.h"
-#include "probe/base/cgroups.h"
 #include "probe/base/report.h"
 #include "probe/plan/exactness.h"
-#include "probe/trace/anchor.h"
-#include "probe/trace/blindspots.h"
-#include "probe/trace/choice.h"
+#include "probe/trace/coverage.h"
 #include "probe/trace/join.h"
-#include "probe/trace/members.h"
 #include "probe/trace/meter.h"
 #include "probe/trace/shared_event.h"
 #include "tracefs/kallsyms.h"
@@ -30,11 +25,7 @@ struct tracer {
 	struct choice choice;
 	struct plan *plan;
 	struct session *session;
-	struct anchors *anchors; /* NULL when everybody is traced */
-	bool has_gaps; /* in which some process may have been without its probes */
-	struct members *members; /* NULL but for uprobes in a cgroup */
-	struct blindspots *blindspots;
-	const char *why_blind; /* or NULL */
+	struct coverage *coverage;
 	struct codemap *map; /* NULL unless stacks or addresses are to be named */
 	struct meter meter;
 	struct notes *notes;
@@ -68,8 +59,7 @@ static bool follow(struct tasks tasks, void *context, GError **error)
 	const struct tracer *tracer = context;
 	struct engine *engine;
 
-	blindspots_follow(tracer->blindspots, tasks.tids);
-	if (tracer->anchors && !anchors_follow(tracer->anchors, tasks.tids, error))
+	if (!coverage_follow(tracer->coverage, tasks.tids, error))
 		return false;
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		if (!engine->operations->follow(engine, tasks, error))
@@ -208,16 +198,6 @@ static GArray *uprobe_types(const struct tracer *tracer)
 	return types;
 }
 
-static void close_anchors(struct tracer *tracer)
-{
-	tracer->has_gaps |= tracer->anchors && !anchors_close(g_steal_pointer(&tracer->anchors));
-}
-
-static void close_members(struct tracer *tracer)
-{
-	tracer->has_gaps |= tracer->members && !members_close(g_steal_pointer(&tracer->members));
-}
-
 static bool arm(struct tracer *tracer, GError **error)
 {
 	struct engine *engine;
@@ -227,25 +207,16 @@ static bool arm(struct tracer *tracer, GError **error)
 			return false;
 
 	g_autoptr(GArray) uprobes = uprobe_types(tracer);
-	const char *cgroup = uprobes->len ? tracer->request->cgroup : NULL;
-	bool is_scoped = request_is_scoped(tracer->request);
 
-	tracer->blindspots = blindspots_new(
-		cgroup || (is_scoped && (uprobes->len || tracer->choice.reads_by_cpu)),
-		tracer->choice.reads_by_cpu, cgroup);
-	if (cgroup && !(tracer->members = members_new(cgroup, uprobes, tracer->blindspots,
-						      session_stream(tracer->session), error)))
-		return false;
-	if (is_scoped)
-		tracer->anchors =
-			anchors_new(g_steal_pointer(&uprobes), session_stream(tracer->session));
-	if (!session_follow(tracer->session, follow, tracer, error))
+	tracer->coverage = coverage_new(tracer->request, &tracer->choice, uprobes,
+					session_stream(tracer->session), error);
+	if (!tracer->coverage || !session_follow(tracer->session, follow, tracer, error))
 		return false;
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		if (!engine->operations->start(engine, error))
 			return false;
 	tracer->start = session_now(tracer->session);
-	blindspots_start(tracer->blindspots, tracer->start);
+	coverage_start(tracer->coverage, tracer->start);
 	read_meter(tracer);
 	return session_start(tracer->session, error);
 }
@@ -295,8 +266,8 @@ struct tracer *tracer_open(const struct subjects *subjects, const struct trace_r
 /* The kernel removes no event that perf has open. */
 int tracer_close(struct tracer *tracer)
 {
-	close_anchors(tracer);
-	close_members(tracer);
+	if (tracer->coverage)
+		coverage_release(tracer->coverage);
 	g_ptr_array_set_size(tracer->choice.engines, 0);
 	return session_close(g_steal_pointer(&tracer->session));
 }
@@ -314,23 +285,12 @@ void tracer_free(struct tracer *tracer)
 	stack_clear(&tracer->hit.stack);
 	clear_values(&tracer->hit);
 	choice_clear(&tracer->choice);
-	g_clear_pointer(&tracer->blindspots, blindspots_free);
+	g_clear_pointer(&tracer->coverage, coverage_free);
 	codemap_free(tracer->map);
 	notes_free(tracer->notes);
 	plan_free(tracer->plan);
 	g_free(tracer->readings);
 	g_free(tracer);
-}
-
-/* One that is made again has another id, which the programs do not know. */
-static bool check_cgroup(const struct tracer *tracer, GError **error)
-{
-	const char *folder = tracer->request->cgroup;
-
-	return !folder || cgroups_id(folder) == tracer->choice.environment.cgroup ||
-	       fail(error,
-		    "the trace has ended, as %s was removed\nto trace a service across a restart, name a cgroup above its own",
-		    folder);
 }
 
 bool tracer_is_over(struct tracer *tracer)
@@ -339,10 +299,8 @@ bool tracer_is_over(struct tracer *tracer)
 
 	if (meter_is_due(&tracer->meter, g_get_monotonic_time()))
 		read_meter(tracer);
-	tracer->why_blind = blindspots_look(tracer->blindspots,
-					    session_now(tracer->session) - ORDERING_DELAY_NS);
-	if (!check_cgroup(tracer, &failure) ||
-	    (tracer->members && !members_keep_up(tracer->members, &failure)))
+	if (!coverage_keep_up(tracer->coverage, session_now(tracer->session) - ORDERING_DELAY_NS,
+			      &failure))
 		session_abort(tracer->session, failure);
 	return session_is_over(tracer->session);
 }
@@ -357,13 +315,10 @@ void tracer_stop(struct tracer *tracer)
 	struct engine *engine;
 
 	tracer->end = session_now(tracer->session);
-	if (tracer->members)
-		members_look_last(tracer->members);
-	tracer->why_blind = blindspots_look(tracer->blindspots, tracer->end);
-	close_anchors(tracer);
+	coverage_stop(tracer->coverage, tracer->end);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		engine->operations->stop(engine);
-	close_members(tracer);
+	coverage_release(tracer->coverage);
 	session_disarmed(tracer->session);
 	if (tracer->meter.max_rate)
 		read_meter(tracer);
@@ -566,10 +521,8 @@ const char *tracer_doubt(const struct tracer *tracer)
 {
 	if (count_missed(tracer))
 		return "the kernel ran no probe for some hits";
-	if (tracer->why_blind)
-		return tracer->why_blind;
-	if (tracer->has_gaps || (tracer->anchors && anchors_are_in_doubt(tracer->anchors)))
-		return "processes forked and ended faster than probe could follow";
+	if (coverage_doubt(tracer->coverage))
+		return coverage_doubt(tracer->coverage);
 	return session_was_cut_short(tracer->session) ? "the trace had to end early" : NULL;
 }
 
@@ -582,13 +535,9 @@ void tracer_report_missed(struct tracer *tracer)
 			  "the kernel lost %" PRIu64 " hits, of any process, that came inside "
 			  "another probe or with over %u calls under way",
 			  missed, SESSION_MAX_ACTIVE);
-	if (tracer->why_blind)
-		plan_warn(tracer->plan, "some hits may be missing: %s", tracer->why_blind);
-	if (tracer->has_gaps)
-		plan_warn(
-			tracer->plan,
-			"some hits may be missing: processes forked and ended faster than probe could follow\n"
-			"from Linux 6.12 on, the kernel follows them itself");
+	if (coverage_doubt(tracer->coverage))
+		plan_warn(tracer->plan, "some hits may be missing: %s",
+			  coverage_doubt(tracer->coverage));
 	if (tracer->undecided)
 		plan_warn(tracer->plan, TRACER_UNDECIDED, tracer->undecided, tracer->why_undecided);
 }
