@@ -2,8 +2,8 @@
 
 #include "dwarf/base/failure.h"
 #include "probe/base/cgroups.h"
-#include "probe/trace/anchor.h"
-#include "probe/trace/members.h"
+#include "probe/scope/anchor.h"
+#include "probe/scope/members.h"
 
 struct coverage {
 	const char *cgroup;

@@ -140,7 +140,7 @@ static struct program_site site_of(const struct bpf_engine *own, const struct ca
 						      ? &capture->tally
 						      : NULL };
 
-	if (capture->existing) {
+	if (!capture->site) {
 		site.is_system_call = existing_is_system_call(capture->existing);
 		site.counts_runs = own->engine.request->max_rate;
 		site.is_witnessed = witness_is_needed(capture->existing);

@@ -7,7 +7,7 @@
 #include "probe/base/report.h"
 #include "probe/install/apply.h"
 #include "probe/install/watch.h"
-#include "probe/trace/workload.h"
+#include "probe/scope/workload.h"
 #include "tracefs/events.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
-#include "probe/trace/members.h"
+#include "probe/scope/members.h"
 
 #include "dwarf/base/failure.h"
 #include "probe/base/cgroups.h"
 #include "probe/base/procs.h"
-#include "probe/trace/anchor.h"
+#include "probe/scope/anchor.h"
 #include "tracefs/perfevent.h"
 
 /* Longer than it takes for a fork to be known to `spots`. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "probe/trace/blindspots.h"
+#include "probe/scope/blindspots.h"
 #include "tracefs/stream.h"
 
 struct members;

@@ -1,4 +1,4 @@
-#include "probe/trace/blindspots.h"
+#include "probe/scope/blindspots.h"
 
 #include "tracefs/sideband.h"
 

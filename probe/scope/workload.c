@@ -1,4 +1,4 @@
-#include "probe/trace/workload.h"
+#include "probe/scope/workload.h"
 
 #include "dwarf/base/failure.h"
 #include "probe/base/interrupt.h"

@@ -12,7 +12,7 @@
  * copies. Only a process that both forks and sees an exit before its turn has come can lose hits,
  * and that is noticed.
  */
-#include "probe/trace/anchor.h"
+#include "probe/scope/anchor.h"
 
 #include "dwarf/base/bisect.h"
 #include "dwarf/base/failure.h"
