@@ -376,7 +376,7 @@ def test_threads_and_processes(guest):
     assert [(hit["tgid"], hit["tid"] == hit["pid"], hit["fields"]["worker"], hit["exact"]) for hit in hits] == [(pid, True, 1, True)] * 3
 
 
-def test_a_tracepoint_between_specs(guest):
+def test_a_tracepoint_between_specs(guest, engine):
     """The other reader is an ftrace instance, which must lose nothing."""
     result = guest.run(f"""echo 'count == 4242' >$T/events/syscalls/sys_enter_read/filter
         : >$T/trace; echo 1 >$T/events/syscalls/sys_enter_read/enable
@@ -385,7 +385,7 @@ def test_a_tracepoint_between_specs(guest):
         echo 0 >$T/events/syscalls/sys_enter_read/enable; echo 0 >$T/events/syscalls/sys_enter_read/filter
         equal 1 $(grep -c sys_read $T/trace)""")
     started, entered, read = map(json.loads, result.lines)
-    assert started["fields"]["filename"] == str(fixture("reader")) and started["exact"] is None
+    assert started["fields"]["filename"] == str(fixture("reader")) and started["exact"] is (None if engine == "bpf" else False)
     assert [(hit["event"], hit["comm"], hit["fields"]["count"]) for hit in (entered, read)] == \
         [("sys_enter_read", "reader", 4242), ("vfs_read", "reader", 4242)]
 
