@@ -15,6 +15,12 @@ watch() { (await grep -qs Ctrl-C said; touch go) & probe --json "$@" 2>said; cat
 """
 
 
+@pytest.fixture(autouse=True)
+def needs_ancestor_ids(request, kernel):
+    if kernel == "5.10" and "cgroup" in request.node.name and "by_cgroup" not in request.node.name:
+        pytest.skip("--cgroup takes Linux 5.15")
+
+
 def summaries(result):
     return json.loads(result.ok().out.splitlines()[-1])["summaries"]
 
@@ -88,7 +94,7 @@ def test_tracepoints_that_perfs_events_miss(guest):
 
 
 def test_a_tracepoint_with_weights(guest, engine):
-    result = guest.run(f"touch go; probe --json --trace sched:sched_stat_runtime --count -- {CREW} 1")
+    result = guest.run("probe --json --trace sched:sched_stat_runtime --count -- sleep 0.1")
     assert 0 < counts(result)["sched_stat_runtime"] < 1000 and "lost" not in result.out
 
 
