@@ -1,5 +1,6 @@
 #include "probe/bpf/compute.h"
 
+#include "probe/bpf/operators.h"
 #include "probe/plan/regs.h"
 
 #define LOADED (-8)
@@ -34,131 +35,6 @@ void compute_copy_word(const struct emitter *emitter, bool in_user_memory)
 		emit_call_function(emitter->code);
 	else
 		emit_call(emitter->code, BPF_FUNC_copy_from_user);
-}
-
-static void cut_bits(struct assembler *code, enum bpf_register number, unsigned shift,
-		     unsigned width, bool is_signed)
-{
-	if (width == 64)
-		return;
-	emit_alu_number(code, BPF_LSH, number, (int32_t)(64 - shift - width));
-	emit_alu_number(code, is_signed ? BPF_ARSH : BPF_RSH, number, (int32_t)(64 - width));
-}
-
-void compute_extend(struct assembler *code, enum bpf_register number, unsigned size, bool is_signed)
-{
-	cut_bits(code, number, 0, 8 * size, is_signed);
-}
-
-/* Of a number and its negation, one has the top bit, unless it is 0. */
-void compute_truth(struct assembler *code, enum bpf_register number, enum bpf_register spare)
-{
-	emit_alu(code, BPF_MOV, spare, number);
-	emit_alu_number(code, BPF_NEG, spare, 0);
-	emit_alu(code, BPF_OR, number, spare);
-	emit_alu_number(code, BPF_RSH, number, 63);
-}
-
-/* Leaves the magnitude in `number`, and in `sign` all ones if it was negative. */
-static void split_sign(struct assembler *code, enum bpf_register number, enum bpf_register sign)
-{
-	emit_alu(code, BPF_MOV, sign, number);
-	emit_alu_number(code, BPF_ARSH, sign, 63);
-	emit_alu(code, BPF_XOR, number, sign);
-	emit_alu(code, BPF_SUB, number, sign);
-}
-
-static void divide(struct assembler *code, enum value_operation operation)
-{
-	emit_alu(code, BPF_MOV, R2, R1);
-	compute_truth(code, R2, R3);
-	emit_alu_number(code, BPF_XOR, R2, 1);
-	emit_alu(code, BPF_OR, FAULT, R2);
-	if (operation == OP_MODULO || operation == OP_DIVIDE_UNSIGNED) {
-		emit_alu(code, operation == OP_MODULO ? BPF_MOD : BPF_DIV, R0, R1);
-		return;
-	}
-	split_sign(code, R0, R2);
-	split_sign(code, R1, R3);
-	emit_alu(code, operation == OP_REMAINDER ? BPF_MOD : BPF_DIV, R0, R1);
-	/* A remainder has the sign of the dividend. */
-	if (operation == OP_DIVIDE)
-		emit_alu(code, BPF_XOR, R2, R3);
-	emit_alu(code, BPF_XOR, R0, R2);
-	emit_alu(code, BPF_SUB, R0, R2);
-}
-
-/* BPF takes the distance modulo 64, where DWARF shifts everything out. */
-static void shift(struct assembler *code, unsigned operation)
-{
-	emit_alu(code, BPF_MOV, R2, R1);
-	emit_alu_number(code, BPF_RSH, R2, 6);
-	compute_truth(code, R2, R3);
-	emit_alu_number(code, BPF_NEG, R2, 0);
-	emit_alu(code, BPF_OR, R1, R2);
-	emit_alu_number(code, BPF_AND, R1, 63);
-	emit_alu(code, operation, R0, R1);
-	if (operation == BPF_ARSH)
-		return;
-	emit_alu_number(code, BPF_XOR, R2, -1);
-	emit_alu(code, BPF_AND, R0, R2);
-}
-
-/* R2 = R0 < R1. Where their top bits differ those decide, and otherwise the difference's does. */
-static void compare(struct assembler *code, bool is_signed)
-{
-	emit_alu(code, BPF_MOV, R2, R0);
-	emit_alu(code, BPF_SUB, R2, R1);
-	emit_alu(code, BPF_MOV, R3, R0);
-	emit_alu(code, BPF_XOR, R3, R1);
-	emit_alu(code, BPF_MOV, R4, is_signed ? R0 : R1);
-	emit_alu(code, BPF_XOR, R4, R2);
-	emit_alu(code, BPF_AND, R3, R4);
-	emit_alu(code, BPF_XOR, R2, R3);
-	emit_alu_number(code, BPF_RSH, R2, 63);
-}
-
-static const uint8_t plain[] = {
-	[OP_ADD] = BPF_ADD,	   [OP_SUBTRACT] = BPF_SUB,    [OP_MULTIPLY] = BPF_MUL,
-	[OP_AND] = BPF_AND,	   [OP_OR] = BPF_OR,	       [OP_XOR] = BPF_XOR,
-	[OP_SHIFT_LEFT] = BPF_LSH, [OP_SHIFT_RIGHT] = BPF_RSH, [OP_SHIFT_RIGHT_SIGNED] = BPF_ARSH,
-};
-
-/* R0 = R0 `operation` R1, as operation_compute() has it. */
-static void operate(struct assembler *code, enum value_operation operation)
-{
-	switch (operation) {
-	case OP_DIVIDE:
-	case OP_DIVIDE_UNSIGNED:
-	case OP_MODULO:
-	case OP_REMAINDER:
-		divide(code, operation);
-		break;
-	case OP_SHIFT_LEFT:
-	case OP_SHIFT_RIGHT:
-	case OP_SHIFT_RIGHT_SIGNED:
-		shift(code, plain[operation]);
-		break;
-	case OP_EQUAL:
-		emit_alu(code, BPF_XOR, R0, R1);
-		compute_truth(code, R0, R1);
-		emit_alu_number(code, BPF_XOR, R0, 1);
-		break;
-	case OP_LESS:
-	case OP_BELOW:
-		compare(code, operation == OP_LESS);
-		emit_alu(code, BPF_MOV, R0, R2);
-		break;
-	case OP_WITHIN:
-		compare(code, false);
-		emit_alu_number(code, BPF_XOR, R2, 1);
-		emit_alu(code, BPF_OR, FAULT, R2);
-		break;
-	case OP_CHECKED:
-		break;
-	default:
-		emit_alu(code, plain[operation], R0, R1);
-	}
 }
 
 static bool named_register(const struct emitter *emitter, const char *name, GError **error)
@@ -244,7 +120,7 @@ static void check_thread_pointer(struct assembler *code, struct task_offsets off
 	emit_load(code, 8, R1, FP, COMPUTE_SAVED((int)depth));
 	emit_alu(code, BPF_SUB, R0, R1);
 	emit_alu_number(code, BPF_RSH, R0, THREAD_RECORD_BITS);
-	compute_truth(code, R1, R2);
+	operators_truth(code, R1, R2);
 	emit_alu(code, BPF_MUL, R0, R1);
 	emit_alu(code, BPF_OR, FAULT, R0);
 }
@@ -269,12 +145,13 @@ static bool context(const struct emitter *emitter, enum value_context which, uns
 		} else {
 			emit_call(emitter->code, BPF_FUNC_get_current_pid_tgid);
 		}
-		cut_bits(emitter->code, R0, which == CONTEXT_PROCESS_ID ? 32 : 0, 32, false);
+		operators_cut_bits(emitter->code, R0, which == CONTEXT_PROCESS_ID ? 32 : 0, 32,
+				   false);
 		return true;
 	}
 	if (which == CONTEXT_USER_ID) {
 		emit_call(emitter->code, BPF_FUNC_get_current_uid_gid);
-		cut_bits(emitter->code, R0, 0, 32, false);
+		operators_cut_bits(emitter->code, R0, 0, 32, false);
 		return true;
 	}
 	if (which == CONTEXT_CGROUP) {
@@ -365,7 +242,7 @@ static bool address_at(const struct emitter *emitter, const struct value *value,
 
 	if (!compute(emitter, value, word, depth, error))
 		return false;
-	compute_extend(emitter->code, R0, word, false);
+	operators_extend(emitter->code, R0, word, false);
 	return true;
 }
 
@@ -377,7 +254,7 @@ static bool only_if(const struct emitter *emitter, const struct value *value, un
 
 	if (!compute(emitter, value->left, 8, depth, error))
 		return false;
-	compute_truth(code, R0, R1);
+	operators_truth(code, R0, R1);
 	emit_store(code, 8, FP, COMPUTE_SAVED((int)depth), R0);
 	emit_store(code, 8, FP, COMPUTE_SAVED((int)depth + 1), FAULT);
 	if (!compute(emitter, value->right, 8, depth + 2, error))
@@ -406,7 +283,7 @@ static bool gather_truths(const struct emitter *emitter, const struct value *val
 	if (!compute(emitter, value, 8, depth + 1, error))
 		return false;
 	emit_alu_number(code, BPF_XOR, R0, logic == OP_BOTH);
-	compute_truth(code, FAULT, R1);
+	operators_truth(code, FAULT, R1);
 	emit_alu(code, BPF_OR, R0, FAULT);
 	emit_alu(code, BPF_ADD, R0, FAULT);
 	emit_load(code, 8, R1, FP, COMPUTE_SAVED((int)depth));
@@ -451,14 +328,8 @@ static bool input(const struct emitter *emitter, const struct value *value, unsi
 	}
 	if (!compute(emitter, read->value, read->size, depth, error))
 		return false;
-	compute_extend(emitter->code, R0, read->size, read->is_signed);
+	operators_extend(emitter->code, R0, read->size, read->is_signed);
 	return true;
-}
-
-static bool is_plain_shift(const struct value *value)
-{
-	return value->operation >= OP_SHIFT_LEFT && value->operation <= OP_SHIFT_RIGHT_SIGNED &&
-	       value->right->kind == VALUE_CONSTANT && value->right->number < 64;
 }
 
 static bool operation(const struct emitter *emitter, const struct value *value, unsigned depth,
@@ -470,14 +341,11 @@ static bool operation(const struct emitter *emitter, const struct value *value, 
 		return logic(emitter, value, depth, error);
 	if (!compute(emitter, value->left, 8, depth, error))
 		return false;
-	if (is_plain_shift(value)) {
-		emit_alu_number(emitter->code, plain[value->operation], R0,
-				(int32_t)value->right->number);
+	if (value->right->kind == VALUE_CONSTANT) {
+		operators_apply_constant(emitter->code, value->operation, value->right->number);
 		return true;
 	}
-	if (value->right->kind == VALUE_CONSTANT) {
-		emit_constant(emitter->code, R1, value->right->number);
-	} else if (value->right->kind == VALUE_CURSOR) {
+	if (value->right->kind == VALUE_CURSOR) {
 		emit_load(emitter->code, 8, R1, RECORD, record_cursor(value->right->number));
 	} else {
 		emit_store(emitter->code, 8, FP, COMPUTE_SAVED((int)depth), R0);
@@ -486,7 +354,7 @@ static bool operation(const struct emitter *emitter, const struct value *value, 
 		emit_alu(emitter->code, BPF_MOV, R1, R0);
 		emit_load(emitter->code, 8, R0, FP, COMPUTE_SAVED((int)depth));
 	}
-	operate(emitter->code, value->operation);
+	operators_apply(emitter->code, value->operation);
 	return true;
 }
 
@@ -506,7 +374,7 @@ static bool join_pieces(const struct emitter *emitter, const GArray *pieces, uns
 		emit_store(code, 8, FP, COMPUTE_SAVED((int)depth), R0);
 		if (!compute(emitter, piece->value, 8, depth + 1, error))
 			return false;
-		cut_bits(code, R0, 0, width, false);
+		operators_cut_bits(code, R0, 0, width, false);
 		emit_alu_number(code, BPF_LSH, R0, (int32_t)start);
 		emit_load(code, 8, R1, FP, COMPUTE_SAVED((int)depth));
 		emit_alu(code, BPF_OR, R0, R1);
@@ -555,7 +423,7 @@ static bool compute(const struct emitter *emitter, const struct value *value, un
 	case VALUE_BITS:
 		if (!compute(emitter, value->left, 8, depth, error))
 			return false;
-		cut_bits(emitter->code, R0, value->number, value->size, value->is_signed);
+		operators_cut_bits(emitter->code, R0, value->number, value->size, value->is_signed);
 		return true;
 	case VALUE_PIECES:
 		return join_pieces(emitter, value->pieces,

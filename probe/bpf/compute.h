@@ -40,10 +40,6 @@ bool compute_value(const struct emitter *emitter, const struct value *value, uns
 		   GError **error);
 /* The same, for an address in the binary of the site. */
 bool compute_address(const struct emitter *emitter, const struct value *value, GError **error);
-void compute_extend(struct assembler *code, enum bpf_register number, unsigned size,
-		    bool is_signed);
-/* Makes it 1 unless it is 0. Changes `spare`. */
-void compute_truth(struct assembler *code, enum bpf_register number, enum bpf_register spare);
 /* The helper that copies R2 bytes from R3 to R1. It fails on a page that is not resident. */
 enum bpf_func_id compute_copier(const struct emitter *emitter, bool in_user_memory);
 /* Whether compute_copy_word() can wait for such a page. */

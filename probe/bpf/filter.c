@@ -139,6 +139,35 @@ struct text_ends {
 	label whole, read, cut;
 };
 
+/* That at position R3, which is within what was read. */
+static void load_character(const struct emitter *emitter, const struct decoder *text,
+			   enum bpf_register character, enum bpf_register start, label at_nul)
+{
+	struct assembler *code = emitter->code;
+
+	emit_alu(code, BPF_MOV, character, start);
+	emit_alu(code, BPF_ADD, character, R3);
+	emit_load(code, 1, character, character, 0);
+	if (text->form == DECODE_TEXT_TO_NUL || read_is_comm(read_at(emitter->site, text->read)))
+		emit_branch_number(code, BPF_JEQ, character, 0, at_nul);
+}
+
+/* Places `read`, which leads on to one of the others, and then `whole`. Changes R5. */
+static void place_ends(const struct emitter *emitter, const struct decoder *text,
+		       struct text_ends ends)
+{
+	struct assembler *code = emitter->code;
+
+	assembler_place(code, ends.read);
+	if (text->is_cut) {
+		emit_jump(code, ends.cut);
+	} else if (!read_is_comm(read_at(emitter->site, text->read))) {
+		emit_load(code, 1, R5, RECORD, record_status(emitter->site, text->read));
+		emit_branch_number(code, BPF_JEQ, R5, STATUS_CUT, ends.cut);
+	}
+	assembler_place(code, ends.whole);
+}
+
 /* The state is in R0. */
 static void judge_state(const struct emitter *emitter, const struct automaton *pattern,
 			const struct decoder *text, struct text_ends ends, struct outcomes to)
@@ -147,14 +176,7 @@ static void judge_state(const struct emitter *emitter, const struct automaton *p
 	label matches = pattern->length > LAST_STATE ? to.unsure : to.yes;
 	uint64_t last = 1ULL << MIN(pattern->length, LAST_STATE);
 
-	assembler_place(code, ends.read);
-	if (text->is_cut) {
-		emit_jump(code, ends.cut);
-	} else if (!read_is_comm(read_at(emitter->site, text->read))) {
-		emit_load(code, 1, R1, RECORD, record_status(emitter->site, text->read));
-		emit_branch_number(code, BPF_JEQ, R1, STATUS_CUT, ends.cut);
-	}
-	assembler_place(code, ends.whole);
+	place_ends(emitter, text, ends);
 	emit_constant(code, R1, last);
 	emit_branch(code, BPF_JSET, R0, R1, matches);
 	emit_jump(code, to.no);
@@ -190,11 +212,7 @@ static void match_text(struct filter_job *job, const struct automaton *pattern,
 	assembler_place(code, next);
 	emit_branch(code, BPF_JGE, R3, R2, ends.read);
 	emit_branch_number(code, BPF_JGE, R3, (int32_t)most, ends.cut);
-	emit_alu(code, BPF_MOV, R5, R1);
-	emit_alu(code, BPF_ADD, R5, R3);
-	emit_load(code, 1, R5, R5, 0);
-	if (text->form == DECODE_TEXT_TO_NUL || read_is_comm(read_at(emitter->site, text->read)))
-		emit_branch_number(code, BPF_JEQ, R5, 0, ends.whole);
+	load_character(emitter, text, R5, R1, ends.whole);
 	emit_alu_number(code, BPF_LSH, R5, 3);
 	emit_alu(code, BPF_ADD, R5, R8);
 	emit_load(code, 8, R5, R5, 0);
@@ -207,6 +225,66 @@ static void match_text(struct filter_job *job, const struct automaton *pattern,
 	emit_jump(code, next);
 	judge_state(emitter, pattern, text, ends, to);
 	job->cost.loop_steps += MAX(most * INSNS_PER_CHARACTER, FILTER_LOOP_STEPS);
+}
+
+/* R1 and R2 are the first's address and size, R4 and R8 the second's, and R3 is the position. */
+static void compare_texts(struct filter_job *job, const struct decoder *first,
+			  const struct decoder *second, struct outcomes to)
+{
+	const struct emitter *emitter = &job->emitter;
+	struct assembler *code = emitter->code;
+	label next = assembler_label(code);
+	struct text_ends first_ends = { assembler_label(code), assembler_label(code), to.unsure };
+	struct text_ends second_ends = { assembler_label(code), assembler_label(code), to.unsure };
+	struct text_ends both_end = { assembler_label(code), assembler_label(code), to.unsure };
+	unsigned most = find_text(emitter, second->read, MIN(MAX_MATCHED, job->most_matched), to);
+
+	emit_alu(code, BPF_MOV, R4, R1);
+	emit_alu(code, BPF_MOV, R8, R2);
+	most = find_text(emitter, first->read, most, to);
+	emit_constant(code, R3, 0);
+	assembler_place(code, next);
+	emit_branch_number(code, BPF_JGE, R3, (int32_t)most, to.unsure);
+	emit_branch(code, BPF_JGE, R3, R2, first_ends.read);
+	load_character(emitter, first, R0, R1, first_ends.whole);
+	emit_branch(code, BPF_JGE, R3, R8, second_ends.read);
+	load_character(emitter, second, R5, R4, second_ends.whole);
+	emit_branch(code, BPF_JNE, R0, R5, to.no);
+	emit_alu_number(code, BPF_ADD, R3, 1);
+	emit_jump(code, next);
+	place_ends(emitter, second, second_ends);
+	emit_jump(code, to.no);
+	place_ends(emitter, first, first_ends);
+	emit_branch(code, BPF_JGE, R3, R8, both_end.read);
+	load_character(emitter, second, R5, R4, both_end.whole);
+	emit_jump(code, to.no);
+	place_ends(emitter, second, both_end);
+	emit_jump(code, to.yes);
+	job->cost.loop_steps += MAX(2 * most * INSNS_PER_CHARACTER, FILTER_LOOP_STEPS);
+}
+
+/* NULL unless the record has that operand of a VALUE_MATCH as plain text. */
+static const struct decoder *text_in_record(const struct emitter *emitter,
+					    const struct value *input)
+{
+	const struct decoder *text = emitter->inputs->pdata[input->number];
+
+	return emitter->has_record && text->form != DECODE_NUMBER && filter_tests(text) ? text
+											: NULL;
+}
+
+static void test_text(struct filter_job *job, const struct value *test, struct outcomes to)
+{
+	const struct decoder *text = text_in_record(&job->emitter, test->left);
+	const struct decoder *other =
+		test->right ? text_in_record(&job->emitter, test->right) : text;
+
+	if (!text || !other || job->loops++ >= FILTER_MAX_LOOPS)
+		emit_jump(job->emitter.code, to.unsure);
+	else if (test->pattern)
+		match_text(job, test->pattern, text, to);
+	else
+		compare_texts(job, text, other, to);
 }
 
 static bool loads_memory(const struct value *node, const void *data)
@@ -274,15 +352,12 @@ static void emit_test(struct filter_job *job, const struct value *test, bool is_
 	const struct emitter *emitter = &job->emitter;
 	struct outcomes to = { is_negated ? drop : pass, is_negated ? pass : drop,
 			       job->unsure ? *job->unsure : pass, drop };
-	const struct decoder *text =
-		test->pattern ? emitter->inputs->pdata[test->left->number] : NULL;
 
 	if (emitter->has_record ? is_of_numbers(test, emitter->inputs)
 				: is_early(emitter->site, test, emitter->inputs))
 		test_number(job, test, to);
-	else if (emitter->has_record && text && text->form != DECODE_NUMBER && filter_tests(text) &&
-		 job->loops++ < FILTER_MAX_LOOPS)
-		match_text(job, test->pattern, text, to);
+	else if (test->kind == VALUE_MATCH)
+		test_text(job, test, to);
 	else
 		emit_jump(emitter->code, to.unsure);
 }
@@ -310,8 +385,11 @@ static void emit_node(struct filter_job *job, const struct value *node, bool is_
 
 static unsigned count_texts(const struct value *tree)
 {
-	return tree ? (tree->pattern != NULL) + count_texts(tree->left) + count_texts(tree->right)
-		    : 0;
+	if (!tree)
+		return 0;
+	if (tree->kind == VALUE_MATCH)
+		return tree->pattern ? 1 : 2;
+	return count_texts(tree->left) + count_texts(tree->right);
 }
 
 struct filter_cost filter_emit(const struct emitter *emitter, const struct decoder *condition,

@@ -1,7 +1,7 @@
 /*
  * --where as instructions, from the tree of its decoder. `&&`, `||` and `!` become branches, so a
  * test is made only if it can still matter. What the instructions cannot judge passes, such as a
- * fraction or a long text, since probe evaluates the same tree for every hit that it gets.
+ * sum of fractions or a long text, since probe evaluates the same tree for every hit that it gets.
  */
 #pragma once
 

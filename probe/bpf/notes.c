@@ -1,5 +1,7 @@
 #include "probe/bpf/notes.h"
 
+#include "probe/bpf/operators.h"
+
 #define KEY(field) (COMPUTE_NOTE_KEY + (int)offsetof(struct note_key, field))
 /*
  * A gate is a note with the id 0. It has the position of the first top call, and the number of
@@ -56,7 +58,7 @@ static void compute_read(const struct emitter *emitter, int number)
 
 	own.is_resident = read->is_of_call;
 	compute_value(&own, read->value, read->size, NULL);
-	compute_extend(emitter->code, R0, read->size, false);
+	operators_extend(emitter->code, R0, read->size, false);
 }
 
 static void build_key(const struct emitter *emitter, const struct note *note, label unknown)
@@ -126,7 +128,7 @@ static void compute_kept(const struct emitter *emitter)
 		emit_constant(code, FAULT, 0);
 		compute_read(emitter, kept->reads[i]);
 		emit_store(code, 8, FP, COMPUTE_KEPT((int)i), R0);
-		compute_truth(code, FAULT, R1);
+		operators_truth(code, FAULT, R1);
 		emit_alu_number(code, BPF_LSH, FAULT, (int32_t)i);
 		emit_alu(code, BPF_OR, R8, FAULT);
 	}

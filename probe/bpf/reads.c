@@ -1,6 +1,7 @@
 #include "probe/bpf/reads.h"
 
 #include "probe/bpf/each.h"
+#include "probe/bpf/operators.h"
 
 #include <string.h>
 
@@ -21,7 +22,7 @@ unsigned reads_room(const struct read *read)
 
 static void note_fault(struct assembler *code, int status)
 {
-	compute_truth(code, FAULT, R1);
+	operators_truth(code, FAULT, R1);
 	emit_store(code, 1, RECORD, status, FAULT);
 }
 
@@ -33,7 +34,7 @@ static bool emit_number(const struct emitter *emitter, const struct read *read, 
 	own.is_resident = read->is_of_call;
 	if (!compute_value(&own, read->value, read->size, error))
 		return false;
-	compute_extend(emitter->code, R0, read->size, read->is_signed);
+	operators_extend(emitter->code, R0, read->size, read->is_signed);
 	emit_store(emitter->code, 8, RECORD, record_slot(number), R0);
 	note_fault(emitter->code, record_status(emitter->site, number));
 	return true;
@@ -208,7 +209,7 @@ static void emit_string(const struct emitter *emitter, const struct read *read, 
 	/* The length is with the NUL, but for an empty string many kernels give 0: see
 	 * mm/maccess.c. */
 	emit_alu(code, BPF_MOV, R2, R0);
-	compute_truth(code, R0, R1);
+	operators_truth(code, R0, R1);
 	emit_alu(code, BPF_SUB, R2, R0);
 	limit(code, status, read->size);
 	take_room(code, number);

@@ -1,5 +1,7 @@
 #include "probe/bpf/summing.h"
 
+#include "probe/bpf/operators.h"
+
 #include <bpf/bpf.h>
 #include <string.h>
 
@@ -254,7 +256,7 @@ void summing_emit_add(struct assembler *code, const struct environment *environm
 	emit_constant(code, R1, 1);
 	emit_atomic(code, BPF_ADD, R3, TALLY(count), R1);
 	emit_alu(code, BPF_MOV, R1, R9);
-	compute_extend(code, R1, sizeof(uint32_t), false);
+	operators_extend(code, R1, sizeof(uint32_t), false);
 	emit_atomic(code, BPF_ADD, R3, TALLY(low), R1);
 	emit_alu_number(code, BPF_RSH, R9, 32);
 	emit_atomic(code, BPF_ADD, R3, TALLY(high), R9);

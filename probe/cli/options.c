@@ -522,20 +522,22 @@ bool options_is_by_stack(const struct options *options)
 	return options->by && g_strv_contains((const char *const *)options->by, SELECTION_STACK);
 }
 
-static enum purpose purpose_of(const struct options *options)
+static struct setting setting_of(const struct options *options)
 {
 	switch (options->mode) {
 	case MODE_TRACE:
 	case MODE_CALLS:
 	case MODE_COUNT:
-		return PURPOSE_TRACE;
+		return (struct setting){
+			.is_live = true, .is_confined = true, .can_pair = true, .has_decoder = true
+		};
 	case MODE_CHANGE:
 	case MODE_LIST:
 	case MODE_REFRESH:
 	case MODE_IMPORT:
-		return PURPOSE_INSTALL;
+		return (struct setting){ .is_live = true };
 	default:
-		return options->bootconfig ? PURPOSE_BOOT : PURPOSE_SHOW;
+		return (struct setting){ .has_init_text = options->bootconfig };
 	}
 }
 
@@ -544,7 +546,7 @@ static void complete_query(struct options *options)
 	struct query *query = &options->query;
 	bool only_defines = options->mode == MODE_DEFINE;
 
-	query->purpose = purpose_of(options);
+	query->setting = setting_of(options);
 	query->describes_sites =
 		!only_defines || options->json || options->verbosity == VERBOSITY_VERBOSE;
 	if (options->mode == MODE_VARIABLES)

@@ -9,7 +9,6 @@ struct builder {
 	const struct typing_place *place;
 	GPtrArray *fields;
 	GHashTable *names;
-	bool is_pretty;
 };
 
 static char *claim_name(struct builder *builder, const char *wanted)
@@ -26,7 +25,7 @@ static char *claim_name(struct builder *builder, const char *wanted)
 static struct field *add_field(struct builder *builder, char *name, struct field *field)
 {
 	field->name = name;
-	field->is_pretty = builder->is_pretty;
+	field->is_pretty = builder->place->is_pretty;
 	g_ptr_array_add(builder->fields, field);
 	return field;
 }
@@ -117,13 +116,12 @@ static bool name_arguments(struct builder *builder, const struct spec *spec, cha
 	return true;
 }
 
-GPtrArray *arguments_at(const struct spec *spec, const struct typing_place *place,
-			const struct query *query, GError **error)
+GPtrArray *arguments_at(const struct spec *spec, const struct typing_place *place, GError **error)
 {
 	g_autoptr(GPtrArray) fields = field_array();
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) taken = naming_set();
-	struct builder builder = { place, fields, taken, place->is_for_trace && query->is_pretty };
+	struct builder builder = { place, fields, taken };
 
 	g_ptr_array_set_size(names, (int)spec->arguments->len);
 	if (!name_arguments(&builder, spec, (char **)names->pdata, error))

@@ -6,8 +6,7 @@
 #include "probe/typing/typing.h"
 
 /* Of struct field. */
-GPtrArray *arguments_at(const struct spec *spec, const struct typing_place *place,
-			const struct query *query, GError **error);
+GPtrArray *arguments_at(const struct spec *spec, const struct typing_place *place, GError **error);
 /* Whether the spec or the options name what only holds its value after the site's prologue. */
 bool arguments_need_frame(const struct spec *spec, const struct site *site,
 			  const struct query *query);

@@ -97,8 +97,7 @@ bool define_events(const struct resolution *resolution, const struct query *quer
 
 	for (guint i = 0; i < located->notes->len; i++)
 		plan_warn(plan, "%s", (char *)located->notes->pdata[i]);
-	if (query->pid && located->target->binary->kind == BINARY_USER &&
-	    query->purpose == PURPOSE_INSTALL)
+	if (query->pid && located->target->binary->kind == BINARY_USER && query->setting.is_live)
 		plan_warn(plan,
 			  "a uprobe fires for every process that maps the file, not only for %d\n"
 			  "`perf record -p %d` or `probe -p %d --trace` keep to that one",

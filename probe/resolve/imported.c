@@ -51,7 +51,7 @@ static bool adopt(struct targets *targets, const struct request *request, struct
 
 	return target && adopt_for_binary(target, event, error) &&
 	       adopt_check_seccomp(event, targets->query, error) &&
-	       (targets->query->purpose == PURPOSE_TRACE ||
+	       (targets->query->setting.has_decoder ||
 		adopt_check_loads(target->binary, event, error));
 }
 

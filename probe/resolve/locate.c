@@ -354,7 +354,7 @@ static guint count_live_sites(const struct job *job)
 	guint count = 0;
 
 	for (guint i = 0; i < located->sites->len; i++)
-		count += job->query->purpose == PURPOSE_BOOT ||
+		count += job->query->setting.has_init_text ||
 			 !place_is_init_text(located->target, located->sites->pdata[i]);
 	return count;
 }

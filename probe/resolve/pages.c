@@ -81,7 +81,7 @@ bool pages_check(const struct target *target, const struct query *query, GPtrArr
 			missed++;
 		}
 	}
-	if (sites->len ? !missed : query->purpose != PURPOSE_TRACE)
+	if (sites->len ? !missed : !query->setting.is_confined)
 		return true;
 
 	g_autofree char *what = missed < sites->len
@@ -89,7 +89,7 @@ bool pages_check(const struct target *target, const struct query *query, GPtrArr
 					: g_strdup(missed ? "that code" : "all of its code");
 	g_autofree char *text = explain(target, query->pid, what);
 
-	if (query->purpose == PURPOSE_TRACE &&
+	if (query->setting.is_confined &&
 	    (missed ? missed == sites->len : !target->run_offsets->len))
 		return fail(error, "%s", text);
 	report_warning("%s", text);

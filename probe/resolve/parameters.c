@@ -28,8 +28,8 @@ static bool is_text(const GPtrArray *variables, const char *name)
 GPtrArray *parameters_of(const struct site *entry, const struct query *query)
 {
 	g_autoptr(spec) spec = spec_parse("f $params", NULL);
-	struct typing_place place = { entry, .is_for_trace = true };
-	GPtrArray *fields = arguments_at(spec, &place, query, NULL);
+	struct typing_place place = { entry, .has_decoder = true, .is_pretty = query->is_pretty };
+	GPtrArray *fields = arguments_at(spec, &place, NULL);
 	g_autoptr(GPtrArray) pointers = NULL, variables = variable_list(entry, false, NULL);
 
 	for (guint left = fields->len; left--;) {
@@ -37,7 +37,7 @@ GPtrArray *parameters_of(const struct site *entry, const struct query *query)
 
 		if (!is_text(variables, field->text))
 			continue;
-		pointers = pointers ?: arguments_at(spec, &place, query, NULL);
+		pointers = pointers ?: arguments_at(spec, &place, NULL);
 		field->type = g_strdup("string");
 		g_ptr_array_insert(fields, (int)left + 1, g_ptr_array_steal_index(pointers, left));
 	}

@@ -92,8 +92,8 @@ bool place_check_wide_nop(const struct site *site, GPtrArray *notes, GError **er
 
 struct return_options place_return_options(const struct query *query)
 {
-	return (struct return_options){ query->returns, query->purpose == PURPOSE_TRACE,
-					query->purpose != PURPOSE_SHOW &&
+	return (struct return_options){ query->returns, query->setting.can_pair,
+					query->setting.is_live &&
 						features_has_quirk(QUIRK_RETURN_MEETS_SECCOMP) };
 }
 

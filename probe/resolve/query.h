@@ -7,15 +7,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum purpose {
-	PURPOSE_SHOW, /* nothing is installed, so the binary need not be here or running */
-	PURPOSE_BOOT, /* for the next boot, when init text is still there */
-	PURPOSE_INSTALL, /* the probes stay, and the kernel alone reads their values */
-	PURPOSE_TRACE, /* probe reads the hits itself */
+/* What will become of the sites. All of it is false for ones that are only printed. */
+struct setting {
+	bool is_live; /* they go on the running system, so its kernel and processes are asked */
+	bool is_confined; /* they fire only in the query's processes, also in files mapped later */
+	bool has_init_text; /* they are there before the kernel frees that */
+	bool can_pair; /* a hit can be joined with another of the same call */
+	bool has_decoder; /* values are put together from their reads, not limited to one fetch */
 };
 
 struct query {
-	enum purpose purpose;
+	struct setting setting;
 	const char *vmlinux, *symfs, *source;
 	GArray *pids; /* of int: all that -p names, or NULL. It is owned */
 	char *cgroup; /* its folder, whose processes those then are; or NULL. It is owned */

@@ -127,8 +127,7 @@ static struct resolved_site *place_site(const struct resolution *resolution,
 	const struct located *located = &resolution->located;
 	const struct spec *spec = resolution->spec;
 	struct event_def *def =
-		place_check_wide_nop(site, query->purpose == PURPOSE_SHOW ? located->notes : NULL,
-				     error)
+		place_check_wide_nop(site, query->setting.is_live ? NULL : located->notes, error)
 			? place_define(located->target, site, marker, error)
 			: NULL;
 
@@ -223,7 +222,7 @@ static bool add_site(struct resolution *resolution, const struct query *query, s
 
 	if (spec && arguments_need_frame(spec, site, query))
 		frame_skip_prologue(site);
-	if (spec && query->purpose == PURPOSE_TRACE && site->function &&
+	if (spec && query->setting.can_pair && site->function &&
 	    (spec->arguments->len || query->selection.all->len))
 		find_entry(resolution, site);
 
@@ -236,11 +235,12 @@ static bool add_site(struct resolution *resolution, const struct query *query, s
 
 	struct typing_place place = { site, resolved->marker_arguments,
 				      .warnings = resolution->located.notes,
-				      .is_for_trace = query->purpose == PURPOSE_TRACE };
+				      .has_decoder = query->setting.has_decoder,
+				      .is_pretty = query->setting.has_decoder && query->is_pretty };
 
 	resolved->fields = !spec || site_role_is_auxiliary(site->role)
 				   ? field_array()
-				   : arguments_at(spec, &place, query, error);
+				   : arguments_at(spec, &place, error);
 	for (guint i = 0; resolved->fields && i < resolved->fields->len; i++)
 		if (field_looks_back(resolved->fields->pdata[i]))
 			return resolve_pair(resolution, query, resolved, error);
@@ -291,7 +291,7 @@ static bool judge_target(const struct located *located, const struct query *quer
 	const struct target *target = located->target;
 	g_autofree char *build = identity_label(&target->record.id);
 
-	if (target->is_cached_copy && query->purpose >= PURPOSE_INSTALL)
+	if (target->is_cached_copy && query->setting.is_live)
 		return fail(
 			error,
 			"%s is gone, so it cannot take a probe\nif a process still runs it, name that with -p",
@@ -315,7 +315,7 @@ static bool resolve_sites(struct resolution *resolution, const struct query *que
 		struct site *site = located->sites->pdata[i];
 
 		progress_update("resolving sites", (double)i / located->sites->len);
-		if (query->purpose == PURPOSE_BOOT || !place_is_init_text(located->target, site))
+		if (query->setting.has_init_text || !place_is_init_text(located->target, site))
 			is_done = add_site(resolution, query, site,
 					   located->markers ? &g_array_index(located->markers,
 									     struct marker, i)

@@ -176,7 +176,7 @@ static bool fit(struct target *target, const struct query *query, struct plan_ev
 	if (event->binary.kind == TARGET_USER)
 		return adopt_for_binary(target, event, error) &&
 		       adopt_check_seccomp(event, query, error) &&
-		       (query->purpose == PURPOSE_TRACE ||
+		       (query->setting.has_decoder ||
 			adopt_check_loads(target->binary, event, error));
 	return !target->is_running_kernel || adopt_for_kernel(event, error);
 }

@@ -23,10 +23,10 @@
  */
 static bool may_have_shadow_stack(const struct query *query, const struct binary *binary)
 {
-	const GArray *pids = query->purpose == PURPOSE_TRACE ? query->pids : NULL;
+	const GArray *pids = query->setting.is_confined ? query->pids : NULL;
 	uint64_t inode = binary->file->id.inode;
 
-	if (query->purpose < PURPOSE_INSTALL)
+	if (!query->setting.is_live)
 		return false;
 	if (pids && procs_find(pids, inode, procs_has_shadow_stack))
 		return true;
@@ -262,7 +262,7 @@ static struct target *open_awaited(struct targets *targets, const char *name)
 {
 	const struct query *query = targets->query;
 
-	if (query->purpose != PURPOSE_TRACE || query->is_one_of_several)
+	if (!query->setting.is_confined || query->is_one_of_several)
 		return NULL;
 
 	g_autofree char *root = root_of(query->pid);

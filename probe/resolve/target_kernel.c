@@ -106,16 +106,11 @@ static struct target *open_running(struct targets *targets, const char *key, GEr
 		    : open_bare(targets, key, NULL, build_id, tried->str, error);
 }
 
-static bool changes_kernel(const struct query *query)
-{
-	return query->purpose == PURPOSE_INSTALL || query->purpose == PURPOSE_TRACE;
-}
-
 static struct target *open_vmlinux(struct targets *targets, const char *key, GError **error)
 {
 	const struct query *query = targets->query;
 	g_autoptr(elffile) file = elffile_open(query->vmlinux, error);
-	g_autofree char *running = changes_kernel(query) ? kernel_build_id(NULL) : NULL;
+	g_autofree char *running = query->setting.is_live ? kernel_build_id(NULL) : NULL;
 
 	if (!file && strstr(query->vmlinux, "vmlinuz"))
 		failure_hint(
@@ -236,7 +231,7 @@ struct target *target_kernel_open(struct targets *targets, const char *module, G
 	target = query->vmlinux ? open_vmlinux(targets, key, error)
 				: open_running(targets, key, error);
 	if (target)
-		target->is_running_kernel = !query->vmlinux || changes_kernel(query);
+		target->is_running_kernel = !query->vmlinux || query->setting.is_live;
 	return target;
 }
 

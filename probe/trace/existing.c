@@ -75,7 +75,8 @@ bool existing_take_arguments(struct existing *event, const struct spec *spec,
 	g_autoptr(GHashTable) none = naming_set();
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
 	struct surroundings surroundings = { event->recorded, .all_names = none };
-	struct typing_place place = { &event->site, NULL, &surroundings, warnings, true };
+	struct typing_place place = { &event->site, NULL, &surroundings,
+				      warnings,	    true, query->is_pretty };
 
 	for (guint i = 0; i < spec->arguments->len; i++) {
 		const struct argument *argument = spec->arguments->pdata[i];
@@ -86,7 +87,7 @@ bool existing_take_arguments(struct existing *event, const struct spec *spec,
 				    event->group, event->name, argument->expression->source);
 	}
 
-	g_autoptr(GPtrArray) fields = arguments_at(spec, &place, query, error);
+	g_autoptr(GPtrArray) fields = arguments_at(spec, &place, error);
 
 	for (guint i = 0; fields && i < fields->len; i++)
 		if (((const struct field *)fields->pdata[i])->problem)

@@ -81,7 +81,7 @@ static struct typing_place typing_place_of(const struct job *job, const struct p
 	return (struct typing_place){ resolved && resolved->site ? resolved->site
 								 : &place->stand_in,
 				      resolved ? resolved->marker_arguments : NULL, surroundings,
-				      job->warnings, true };
+				      job->warnings, .has_decoder = true };
 }
 
 static bool type_conditions(struct job *job, struct place *place, struct surroundings *surroundings,

@@ -58,7 +58,7 @@ static bool is_only_text(const struct typing *typing, const struct operand *oper
 {
 	g_autoptr(value) text = as_text(typing, operand);
 
-	return text && !is_char_array(text->type);
+	return text && (!is_char_array(text->type) || text->kind == VALUE_SLICE);
 }
 
 static bool shown_takes_word(struct typing *typing, const struct operand *left,
@@ -378,6 +378,19 @@ static struct value *compare_shown(struct comparison job, const struct operand *
 	}
 }
 
+/* A Go slice is nil if its pointer is. NULL for anything else. */
+static const struct operand *pointer_of_slice(struct comparison job, const struct operand *left)
+{
+	g_auto(sequence) slice = { 0 };
+
+	if (job.right->value->kind != VALUE_CONSTANT ||
+	    job.right->value->type->kind != TYPE_POINTER ||
+	    !language_sequence(operand_machine(job.typing), left->value, &slice) || slice.is_text ||
+	    slice.is_class)
+		return NULL;
+	return operand_derived(job.typing, left, value_ref(slice.data));
+}
+
 static struct value *compare(struct comparison job, const struct operand *left, GError **error)
 {
 	struct typing *typing = job.typing;
@@ -395,6 +408,7 @@ static struct value *compare(struct comparison job, const struct operand *left, 
 
 	if (text)
 		return compare_text(job, left, text, error);
+	left = pointer_of_slice(job, left) ?: left;
 
 	g_autoptr(pretty) shown = variants_of(typing, left);
 

@@ -27,7 +27,8 @@ struct typing_place {
 	const GPtrArray *marker_arguments; /* NULL unless the site is a marker */
 	struct surroundings *surroundings; /* NULL in a spec */
 	GPtrArray *warnings;
-	bool is_for_trace;
+	bool has_decoder; /* see struct setting */
+	bool is_pretty; /* decides only how a field is shown */
 };
 
 struct typing {
@@ -49,8 +50,8 @@ struct operand {
 	bool is_partners; /* the tree is one of the other probe of the call */
 	bool is_carried; /* to where the probe goes, so nothing on the way disturbs it */
 	bool is_bare_word; /* see field_is_bare_word() */
-	bool is_past_reference; /* one `*` has led through both a reference and a smart pointer */
 	bool is_spread; /* a slice, to whose elements any further step applies */
+	const struct operand *smart_pointer; /* if this is `*r` of a reference to that one */
 	/* In a list, `value` stands for each element that this comes to. */
 	struct iterator *walk;
 	const struct operand *container; /* then the operand that `walk` started from */

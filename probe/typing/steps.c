@@ -29,6 +29,7 @@ static const struct operand *each_of(struct typing *typing, const struct operand
 	return NULL;
 }
 
+/* What a further step applies to. */
 static const struct operand *spread(struct typing *typing, const struct operand *object,
 				    GError **error)
 {
@@ -36,7 +37,7 @@ static const struct operand *spread(struct typing *typing, const struct operand 
 	struct type *type = type_target(slice->type);
 
 	if (!object->is_spread)
-		return object;
+		return object->smart_pointer ?: object;
 	if (slice->kind == VALUE_UNAVAILABLE)
 		return operand_derived(typing, object, value_typed(value_ref(slice), type));
 
@@ -125,8 +126,10 @@ const struct operand *steps_elements(struct typing *typing, const struct operand
 	return elements;
 }
 
-/* `*r` of a reference to a struct is that struct, unless it is a smart pointer. Then `**r` may
- * spend a star on the reference too. */
+/*
+ * `*r` of a reference to a struct is that struct. If that is a smart pointer, further steps start
+ * from it, and all else takes what it points to, as the same text does in the program's source.
+ */
 const struct operand *steps_target(struct typing *typing, const struct operand *object,
 				   GError **error)
 {
@@ -136,23 +139,22 @@ const struct operand *steps_target(struct typing *typing, const struct operand *
 		return NULL;
 
 	struct type *type = object->value->type;
-	bool is_reference = type->kind == TYPE_REFERENCE && type_target(type)->kind == TYPE_STRUCT;
-	g_autoptr(value) referent = member_referent(machine, object->value);
-	g_autoptr(value) owned = language_dereference(machine, referent);
 
-	if (object->is_past_reference && !owned && type->kind != TYPE_POINTER)
-		return operand_derived(typing, object, value_ref(object->value));
-	if (!is_reference)
+	if (type->kind != TYPE_REFERENCE || type_target(type)->kind != TYPE_STRUCT)
 		return operand_derived(
 			typing, object,
 			in_its_memory(typing, object,
 				      member_target(typing->place.site, object->value, error)));
 
-	struct operand *target =
-		(struct operand *)operand_derived(typing, object, value_ref(owned ?: referent));
+	const struct operand *referent =
+		operand_derived(typing, object, member_referent(machine, object->value));
+	struct operand *owned = (struct operand *)operand_derived(
+		typing, object, language_dereference(machine, referent->value));
 
-	target->is_past_reference = owned;
-	return target;
+	if (!owned)
+		return referent;
+	owned->smart_pointer = referent;
+	return owned;
 }
 
 /* A bare letter leaves a slice one run of numbers, which needs no loop. */

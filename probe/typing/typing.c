@@ -34,7 +34,7 @@ static struct value *looked_through(const struct typing_place *place, const stru
 {
 	enum type_kind target = type_target(found->type)->kind;
 
-	if (target == TYPE_FUNCTION || (target == TYPE_STRUCT && !place->is_for_trace))
+	if (target == TYPE_FUNCTION || (target == TYPE_STRUCT && !place->has_decoder))
 		return value_ref(found);
 	return member_referent(place->site->binary->machine, found);
 }
@@ -68,6 +68,11 @@ static struct value *as_key(const struct typing *typing, const struct operand *f
 static void set_value(struct typing *typing, struct field *field, const struct operand *found)
 {
 	const struct site *site = typing->place.site;
+
+	/* Without --pretty, a library's type shows its own members. */
+	if (found->smart_pointer && !typing->place.surroundings && !typing->place.is_pretty)
+		found = found->smart_pointer;
+
 	struct value *shown = typing->place.surroundings
 				      ? as_key(typing, found)
 				      : looked_through(&typing->place, found->value);
@@ -114,7 +119,7 @@ static void set_expression(struct typing *typing, struct field *field, const str
 	field->text = expression_text_of(typing->expression, bare);
 	if (bare->kind == TERM_RAW && !typing->place.surroundings) {
 		field->type = root == bare ? NULL : g_strdup(root->text);
-		if (!names_set_raw(typing, bare->text, typing->place.is_for_trace, field, &error))
+		if (!names_set_raw(typing, bare->text, typing->place.has_decoder, field, &error))
 			give_up(field, typing->place.site, error->message);
 		return;
 	}

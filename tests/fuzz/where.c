@@ -43,7 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				 .machine = processors_of_kernel("x86_64", NULL) };
 	struct surroundings surroundings = { fields, names, .note = ignore };
 	struct typing_place place = { &(struct site){ .binary = &binary }, NULL, &surroundings,
-				      warnings, true };
+				      warnings, .has_decoder = true };
 
 	add_field(fields, "a", type_integer(4, true));
 	add_field(fields, "u", type_integer(1, false));

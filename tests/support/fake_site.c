@@ -176,7 +176,7 @@ struct decoder *fake_site_condition(struct fake_site *site, struct reader *reade
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
 	struct surroundings surroundings = { fields, names, .note = ignore };
 	struct typing_place place = { &(struct site){ .binary = &site->binary }, NULL,
-				      &surroundings, warnings, true };
+				      &surroundings, warnings, .has_decoder = true };
 	struct typed_condition typed = { 0 };
 	g_autoptr(GError) error = NULL;
 	bool is_typed = parsed && typing_add_condition(&place, parsed, &typed, &error);

@@ -75,7 +75,10 @@ static struct value *random_tree(GRand *random, int depth)
 	default:
 		left = random_tree(random, depth - 1);
 		right = random_tree(random, depth - 1);
-		return value_operate(pick(random, OP_BELOW + 1), left, right);
+		if (pick(random, 4))
+			return value_operate(pick(random, OP_BELOW + 1), left, right);
+		return value_operate(g_rand_int_range(random, OP_REAL_EQUAL, OP_REAL_ADD), left,
+				     right);
 	}
 }
 

@@ -110,6 +110,13 @@ static void append_text_comparison(GString *out, const struct trial *trial)
 		out, pick(random, 8)
 			     ? ((const struct field *)trial->fields->pdata[NUMBERS + field])->name
 			     : "comm");
+	if (!pick(random, 4)) {
+		g_string_append_printf(
+			out, " %s (%s)", relations[pick(random, 2)],
+			((const struct field *)trial->fields->pdata[NUMBERS + pick(random, TEXTS)])
+				->name);
+		return;
+	}
 	g_string_append_printf(out, " %s \"", one_of(random, relations));
 	if (!pick(random, 3))
 		g_string_append_printf(out, "%.*s", 60 + pick(random, 8),
@@ -152,7 +159,8 @@ static void check_condition(struct trial *trial, struct outcomes *outcomes)
 
 	g_autoptr(decoder) condition = fake_site_condition(site, site->by_bpf, fields, text->str);
 
-	g_assert_nonnull(condition);
+	if (!condition)
+		g_error("%s is refused", text->str);
 
 	enum outcome outcome = fake_site_judge(site, &trial->hit, condition, &truth);
 	bool passes = outcome == OUTCOME_KNOWN && truth;

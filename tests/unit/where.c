@@ -69,8 +69,9 @@ static void assert_all(const char *const *conditions, enum outcome expected, boo
 		if (!condition || fake_site_judge(site, &hit, condition, &truth) != expected ||
 		    (expected == OUTCOME_KNOWN && truth != holds))
 			g_test_fail_printf("%s", *conditions);
-		else if (holds)
-			g_assert_cmpuint(fake_site_run_bpf(site, &hit, condition).size, >, 0);
+		else if (expected == OUTCOME_KNOWN &&
+			 (fake_site_run_bpf(site, &hit, condition).size > 0) != holds)
+			g_test_fail_printf("in the kernel: %s", *conditions);
 	}
 }
 
@@ -120,6 +121,7 @@ static void test_conditions(void)
 					  "counted ~ a?b",
 					  "counted != a",
 					  "name == (name)",
+					  "counted == (counted)",
 					  "(depth)-1 == -5",
 					  "(depth)*(depth) == 16",
 					  "(u8)-depth == 4",
@@ -135,7 +137,8 @@ static void test_conditions(void)
 					  "depth > 0 && (huge == 0 || mode == 5)", "!depth == -4",
 					  "mask >= 0", "error >= 0", "counted == a",
 					  "name == x|armed", "name ~ kworker/0:1", "lost && !armed",
-					  NULL },
+					  "low > 0.1", "depth < -4.5", "name == (counted)",
+					  "name != (name)", NULL },
 		   OUTCOME_KNOWN, false);
 	assert_all((const char *const[]){ "lost == 0", "!(lost == 0)", "missing != 1",
 					  "lost && armed", "depth / (mode - 5)", "lost ? 1 : 1",

@@ -78,6 +78,13 @@ def test_fractions(guest, engine):
     assert values(guest, "reply (r->share * sent) (int)(r->share * 10) (sent / 8.0f)") == [(30, 2, 15), (22.5, 7, 3.75), (None, None, -0.125)]
 
 
+@pytest.mark.parametrize("condition, sent", [
+    ("r->share > 0.5", [30]), ("r->share <= 0.25f", [120]), ("sent > 30.5", [120]), ("sent == -1.0", [-1]),
+    ("r->argv[0]:string == r->argv[r->argc - 1]:string", [30]), ("r->argv[0]:string != r->argv[r->argc - 1]:string", [120])])
+def test_fractions_and_two_texts_are_compared(guest, condition, sent):
+    assert values(guest, "reply sent", "--where", condition) == sent
+
+
 def test_keys(guest, engine):
     [document] = documents(guest, "--trace", "reply", "--by", 'r->status / 100, r->path ~ "/m*"', "--hist", "sent * 2")
     assert sorted((row["sum"], row["field"], row["by"]) for row in document["summaries"]) == [

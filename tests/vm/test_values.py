@@ -76,6 +76,18 @@ def test_paths_in_go(guest):
     })
 
 
+def test_a_star_on_a_reference_to_a_smart_pointer(guest):
+    rest = [(None,) * 3] * 2
+    check(guest, GCC, {"shared (*v).id (*v)->id (**v).id": [(42, 42, 42), *rest]}, "--pretty")
+    check(guest, GCC, {"shared (*v).id (*v)->id (**v).id": [(42, 42, 42), *rest], "shared (*v)._M_ptr": [POINTER, ANY, ANY]})
+    for options, member in (([], "_M_ptr"), (["--pretty"], "id")):
+        assert f'"{member}"' in guest.probe("-x", GCC, "--json", *options, "--trace", "shared *v", "--", GCC).lines[0]
+
+
+def test_a_slice_is_nil_if_its_pointer_is(guest):
+    check(guest, GO, {"main.raw (v == nil) (v != nil)": [(0, 1)], "main.words (v == nil)": [0, 0, 0, ANY]})
+
+
 def test_members_without_pretty(guest):
     check(guest, GCC, {
         "view v": [{"_M_len": length, "_M_str": ANY} for length in (6, 0, 5000, 0x1000)],

@@ -83,6 +83,14 @@ def test_many_patterns(guest, patterns):
     assert [json.loads(hit)["fields"] for hit in result.lines] == [{"s": "boiler"}]
 
 
+def test_many_pairs_of_texts(guest):
+    gauges = fixture("gauges")
+    condition = " || ".join([*(f"s == (g->label + {number}):string" for number in range(1, 20)), "s == (t)"])
+    result = guest.probe("--engine=bpf", "-x", gauges, "--json", "--trace", "inspect s=g->label:string t=g->label:string",
+                         "--where", f"({condition}) && s == boiler", "--", gauges)
+    assert [json.loads(hit)["fields"]["s"] for hit in result.lines] == ["boiler"]
+
+
 @pytest.mark.also_on("newest")
 @pytest.mark.spoils_guest
 def test_programs_whose_constants_are_blinded(guest):
