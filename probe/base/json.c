@@ -1,6 +1,7 @@
 #include "probe/base/json.h"
 
 #include <inttypes.h>
+#include <printbuf.h>
 #include <stdio.h>
 
 #define JSON_VERSION 1
@@ -65,6 +66,41 @@ void json_add_int(json_object *object, const char *key, int64_t number)
 void json_add_bool(json_object *object, const char *key, bool truth)
 {
 	json_object_object_add(object, key, json_object_new_boolean(truth));
+}
+
+struct deferred {
+	json_object *(*make)(const void *item, const void *context);
+	const void *item, *context;
+};
+
+static int write_deferred(json_object *object, struct printbuf *out, int level G_GNUC_UNUSED,
+			  int flags)
+{
+	const struct deferred *deferred = json_object_get_userdata(object);
+	json_object *made = deferred->make(deferred->item, deferred->context);
+	size_t length;
+	const char *text = json_object_to_json_string_length(made, flags, &length);
+	int result = printbuf_memappend(out, text, (int)length);
+
+	json_object_put(made);
+	return result;
+}
+
+static void free_deferred(json_object *object G_GNUC_UNUSED, void *deferred)
+{
+	g_free(deferred);
+}
+
+json_object *json_deferred(json_object *(*make)(const void *item, const void *context),
+			   const void *item, const void *context)
+{
+	json_object *object = json_object_new_boolean(false);
+
+	json_object_set_serializer(
+		object, write_deferred,
+		g_memdup2(&(struct deferred){ make, item, context }, sizeof(struct deferred)),
+		free_deferred);
+	return object;
 }
 
 void json_append_line(GString *out, json_object *document)

@@ -19,6 +19,10 @@ void json_add_text(json_object *object, const char *key, const char *text);
 void json_add_hex(json_object *object, const char *key, uint64_t number);
 void json_add_int(json_object *object, const char *key, int64_t number);
 void json_add_bool(json_object *object, const char *key, bool truth);
+/* What `make` gives, which exists only while it is written. Objects take far more room than text.
+ */
+json_object *json_deferred(json_object *(*make)(const void *item, const void *context),
+			   const void *item, const void *context);
 
 /* Writes one line to stdout, and frees `document`. */
 void json_print(json_object *document);

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "probe/bpf/paging.h"
-#include "probe/hit/decoder.h"
+#include "probe/decode/decoder.h"
 
 #define COMPUTE_BOTTOM (-512 + PAGING_STACK)
 

@@ -1,10 +1,10 @@
 /* --calls. */
+#include "probe/capture/hidden.h"
 #include "probe/cli/commands.h"
 #include "probe/resolve/callgraph.h"
-#include "probe/trace/hidden.h"
+#include "probe/trace/loop.h"
 #include "probe/view/calls.h"
 #include "probe/view/lines.h"
-#include "probe/view/loop.h"
 
 #define DEFAULT_DEPTH 3
 
@@ -50,6 +50,7 @@ int cmd_calls(const struct options *options, struct targets *targets, GError **e
 	    !hidden_resolve(&subjects, targets->query, error))
 		return EXIT_FAILURE;
 	report_verbose("probing %u functions", subjects.resolutions->len);
+	request.call_depth = graph.depth;
 
 	g_autoptr(tracer) tracer = tracer_open(&subjects, &request, error);
 
@@ -59,8 +60,8 @@ int cmd_calls(const struct options *options, struct targets *targets, GError **e
 	if (options->wall_clock)
 		lines_use_wall_clock(tracer_now(tracer));
 
-	g_autoptr(view) view = calls_new(
-		&(struct calls_options){ options_syntax(options), graph.depth, options->errors });
+	g_autoptr(view) view =
+		calls_new(&(struct calls_options){ options_syntax(options), options->errors });
 
 	return loop_run(tracer, view, (struct loop_limits){ .max_hits = options->max_hits }, error)
 		       ? tracer_close(tracer)

@@ -1,8 +1,8 @@
 /* -L --count. */
 #include "probe/cli/commands.h"
+#include "probe/listing/excerpt.h"
+#include "probe/listing/lcov.h"
 #include "probe/trace/tracer.h"
-#include "probe/view/excerpt.h"
-#include "probe/view/lcov.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -55,7 +55,7 @@ static bool add_lines(struct job *job, const struct located *located, const stru
 
 static void catch_up(struct tracer *tracer)
 {
-	const struct hit *none;
+	struct hit *none;
 
 	while (tracer_next(tracer, &none) != TRACER_CAUGHT_UP)
 		continue;
@@ -86,8 +86,8 @@ static void fill_in(const struct job *job, const struct captures *captures, cons
 
 		line->has_hits = !capture->event->is_incomplete;
 		line->hits += line->has_hits ? (capture->stand_in ?: capture)->count : 0;
-		line->exactness = resolve_join_exactness(capture->event->exactness,
-							 (struct exactness){ true, why_low });
+		line->exactness = exactness_join(capture->event->exactness,
+						 (struct exactness){ true, why_low });
 	}
 }
 

@@ -1,6 +1,6 @@
 /* -L. */
 #include "probe/cli/commands.h"
-#include "probe/view/excerpt.h"
+#include "probe/listing/excerpt.h"
 
 int cmd_lines(const struct options *options, struct targets *targets, GError **error)
 {

@@ -1,8 +1,8 @@
 /* --trace and --trace-plan. */
+#include "probe/capture/hidden.h"
 #include "probe/cli/commands.h"
-#include "probe/trace/hidden.h"
+#include "probe/trace/loop.h"
 #include "probe/view/lines.h"
-#include "probe/view/loop.h"
 #include "probe/view/perfetto.h"
 #include "probe/view/summary.h"
 
@@ -25,8 +25,8 @@ static struct view *new_view(const struct options *options, const struct tracer 
 	struct view *view;
 
 	if (options_summarises(options))
-		view = summary_new(syntax, &options->query.selection, tracer_captures(tracer),
-				   options->top);
+		view = summary_new(syntax, &options->query.selection,
+				   tracer_captures(tracer)->events, options->top);
 	else
 		view = syntax == SYNTAX_PERFETTO ? perfetto_new() : lines_new(syntax);
 	view->is_pretty = options->query.is_pretty;

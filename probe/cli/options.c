@@ -613,7 +613,6 @@ struct trace_request options_trace_request(const struct options *options, struct
 		.cgroup = options->query.cgroup,
 		.only_counts = options->mode == MODE_COUNT,
 		.force = options->query.force,
-		.is_of_calls = options->mode == MODE_CALLS,
 		.with_stacks = options->stack || options_is_by_stack(options),
 		.selection = &options->query.selection,
 		.is_summary = options_summarises(options),

@@ -3,6 +3,7 @@
 
 #include "probe/base/report.h"
 #include "probe/resolve/query.h"
+#include "probe/trace/request.h"
 #include "probe/view/view.h"
 
 #include <stdint.h>

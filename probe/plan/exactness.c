@@ -14,6 +14,16 @@ struct exactness_notes {
 	GArray *reasons;
 };
 
+struct exactness exactness_join(struct exactness a, struct exactness b)
+{
+	return (struct exactness){ a.is_known && b.is_known, a.why_not ?: b.why_not };
+}
+
+struct exactness exactness_doubted(struct exactness exactness, const char *why)
+{
+	return why ? (struct exactness){ true, exactness.why_not ?: why } : exactness;
+}
+
 void exactness_write(json_object *object, struct exactness exactness)
 {
 	json_object_object_add(object, "exact",

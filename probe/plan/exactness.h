@@ -4,6 +4,11 @@
 #include "probe/base/jsonread.h"
 #include "probe/plan/plan.h"
 
+/* Exact only if both are. */
+struct exactness exactness_join(struct exactness a, struct exactness b);
+/* `why` may be NULL. A doubt counts even where nothing else is known. */
+struct exactness exactness_doubted(struct exactness exactness, const char *why);
+
 /* "exact": true, false or null; and with false, "why". */
 void exactness_write(json_object *object, struct exactness exactness);
 struct exactness exactness_read(struct jsonread *reader, json_object *object);

@@ -1,6 +1,7 @@
 #include "probe/resolve/grouping.h"
 
 #include "probe/base/naming.h"
+#include "probe/plan/exactness.h"
 
 #include <string.h>
 
@@ -98,7 +99,7 @@ void grouping_add(struct grouping *grouping, const struct resolved_site *resolve
 		claim_line(grouping, event, site->def);
 		g_ptr_array_add(family, event);
 	}
-	event->exactness = resolve_join_exactness(event->exactness, resolved->exactness);
+	event->exactness = exactness_join(event->exactness, resolved->exactness);
 	g_ptr_array_add(event->sites, site);
 }
 

@@ -517,11 +517,6 @@ struct resolution *resolve_stored(struct target *target, const struct plan_event
 	return resolution;
 }
 
-struct exactness resolve_join_exactness(struct exactness a, struct exactness b)
-{
-	return (struct exactness){ a.is_known && b.is_known, a.why_not ?: b.why_not };
-}
-
 uint64_t resolve_count_sites(const struct resolution *resolution)
 {
 	uint64_t count = 0;

@@ -82,8 +82,6 @@ void resolve_free(struct resolution *resolution);
 typedef struct resolution resolution;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(resolution, resolve_free)
 
-/* Exact only if every site is. */
-struct exactness resolve_join_exactness(struct exactness a, struct exactness b);
 /* Without the landings and their approaches, which --max-probes limits apart. */
 uint64_t resolve_count_sites(const struct resolution *resolution);
 /* Fails for more sites than --max-probes allows. */

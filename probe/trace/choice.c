@@ -7,9 +7,9 @@
 #include "probe/base/report.h"
 #include "probe/bpf/loader.h"
 #include "probe/bpf/paging.h"
+#include "probe/capture/capture_fields.h"
+#include "probe/capture/captures.h"
 #include "probe/install/pager.h"
-#include "probe/trace/capture_fields.h"
-#include "probe/trace/captures.h"
 #include "probe/trace/fetcher.h"
 
 static struct reader *new_fetcher(const struct resolved_site *site, unsigned tag,
@@ -135,13 +135,16 @@ static struct captures *capture_with(struct choice *choice, const struct subject
 				     const struct trace_request *request, bool bpf, bool has_bpf)
 {
 	const struct environment *environment = &choice->environment;
-	/* Whichever engine reads the sites, as perf's events miss hits of tracepoints. */
-	const struct environment *for_tracepoints =
-		has_bpf && (environment->has_task_registers || !request->with_stacks) ? environment
-										      : NULL;
+	struct reader_makers makers = { new_fetcher, request, .tracepoint_context = environment };
 
-	return bpf ? captures_new(subjects, engine_new_bpf_reader, environment, for_tracepoints)
-		   : captures_new(subjects, new_fetcher, request, for_tracepoints);
+	if (bpf) {
+		makers.of_site = engine_new_bpf_reader;
+		makers.site_context = environment;
+	}
+	/* Whichever engine reads the sites, as perf's events miss hits of tracepoints. */
+	if (has_bpf && (environment->has_task_registers || !request->with_stacks))
+		makers.of_tracepoint = engine_new_tracepoint_reader;
+	return captures_new(subjects, &makers);
 }
 
 /* Whether BPF reads the sites. `no_bpf` is why it cannot, or NULL. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "probe/bpf/record.h"
-#include "probe/trace/capture.h"
+#include "probe/capture/capture.h"
 #include "probe/trace/session.h"
 
 struct losses {
@@ -58,7 +58,7 @@ struct engine *engine_new_bpf(const struct environment *environment);
 struct reader *engine_new_bpf_reader(const struct resolved_site *site, unsigned tag,
 				     const void *environment);
 struct reader *engine_new_tracepoint_reader(const struct existing *tracepoint,
-					    const struct environment *environment);
+					    const void *environment);
 /* The kernel's fetches, and the events that it already has, as samples of perf events. */
 struct engine *engine_new_sampler(void);
 /* The kernel's fetches, in the session's own ftrace buffer, where they are too large for perf. */

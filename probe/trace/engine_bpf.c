@@ -97,7 +97,7 @@ struct reader *engine_new_bpf_reader(const struct resolved_site *site, unsigned 
 }
 
 struct reader *engine_new_tracepoint_reader(const struct existing *tracepoint,
-					    const struct environment *environment)
+					    const void *environment)
 {
 	struct reader *reader = new_reader(&(struct lowering){ .binary = tracepoint->site.binary },
 					   NULL, environment);

@@ -7,7 +7,7 @@
 
 #include "dwarf/values/arithmetic.h"
 #include "probe/base/procs.h"
-#include "probe/trace/existing.h"
+#include "probe/capture/existing.h"
 #include "probe/trace/fetcher.h"
 
 #include <inttypes.h>

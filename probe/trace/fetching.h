@@ -1,7 +1,7 @@
 /* The events whose arguments the kernel fetches, and the way from their records to the sites. */
 #pragma once
 
-#include "probe/trace/capture.h"
+#include "probe/capture/capture.h"
 #include "probe/trace/fetcher.h"
 #include "probe/trace/session.h"
 

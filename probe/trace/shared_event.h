@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "probe/trace/capture.h"
+#include "probe/capture/capture.h"
 
 /* A definition at the site's place, with `tag` as its only argument. */
 struct event_def *shared_event_definition(const struct plan_site *site, unsigned tag);

@@ -1,9 +1,10 @@
 #include "probe/trace/tracer.h"
 
 #include "probe/base/report.h"
-#include "probe/plan/exactness.h"
+#include "probe/capture/calltree.h"
+#include "probe/capture/join.h"
+#include "probe/decode/stack.h"
 #include "probe/trace/coverage.h"
-#include "probe/trace/join.h"
 #include "probe/trace/meter.h"
 #include "probe/trace/shared_event.h"
 #include "tracefs/kallsyms.h"
@@ -36,7 +37,10 @@ struct tracer {
 	uint64_t horizon;
 	struct head heads[MAX_ENGINES];
 	guint taken; /* whose head was handed on last */
-	struct hit hit;
+	struct calltrees *trees; /* NULL but under --calls */
+	GQueue ready; /* of struct hit */
+	struct hit *current; /* the one that was handed on last */
+	const char *doubt; /* as of this pass */
 	uint64_t lost, sampled_hits;
 	uint64_t undecided; /* the hits that --where could not judge */
 	const char *why_undecided; /* the last of them */
@@ -250,6 +254,25 @@ static bool set_up(struct tracer *tracer, const struct subjects *subjects, GErro
 	return arm(tracer, error);
 }
 
+/* Takes over a hit that does not fail --where. */
+static void hand_on(struct hit *hit, void *context)
+{
+	struct tracer *tracer = context;
+
+	if (hit->is_undecided) {
+		tracer->undecided++;
+		tracer->why_undecided =
+			hit->is_tail_call
+				? "calls ended in a tail call, whose result and duration were not seen"
+				: "a text was cut, or a value was unavailable";
+	}
+	hit->exactness = exactness_doubted(hit->exactness, tracer->doubt);
+	if (hit->is_undecided && !tracer->request->is_summary)
+		hit_free(hit);
+	else
+		g_queue_push_tail(&tracer->ready, hit);
+}
+
 struct tracer *tracer_open(const struct subjects *subjects, const struct trace_request *request,
 			   GError **error)
 {
@@ -260,6 +283,8 @@ struct tracer *tracer_open(const struct subjects *subjects, const struct trace_r
 	made->meter.max_rate = request->max_rate;
 	made->notes = notes_new();
 	made->end = UINT64_MAX;
+	if (request->call_depth)
+		made->trees = calltree_new(request->call_depth, hand_on, made);
 	return set_up(made, subjects, error) ? g_steal_pointer(&made) : NULL;
 }
 
@@ -272,18 +297,13 @@ int tracer_close(struct tracer *tracer)
 	return session_close(g_steal_pointer(&tracer->session));
 }
 
-static void clear_values(struct hit *hit)
-{
-	g_clear_pointer(&hit->fields, g_array_unref);
-	g_clear_pointer(&hit->keys, g_array_unref);
-}
-
 void tracer_free(struct tracer *tracer)
 {
 	if (tracer->session)
 		tracer_close(tracer);
-	stack_clear(&tracer->hit.stack);
-	clear_values(&tracer->hit);
+	g_clear_pointer(&tracer->trees, calltree_free);
+	g_queue_clear_full(&tracer->ready, (GDestroyNotify)hit_free);
+	g_clear_pointer(&tracer->current, hit_free);
 	choice_clear(&tracer->choice);
 	g_clear_pointer(&tracer->coverage, coverage_free);
 	codemap_free(tracer->map);
@@ -339,6 +359,7 @@ static void begin_pass(struct tracer *tracer)
 	tracer->horizon = tracer->end < UINT64_MAX
 				  ? UINT64_MAX
 				  : session_now(tracer->session) - ORDERING_DELAY_NS;
+	tracer->doubt = tracer->doubt ?: coverage_doubt(tracer->coverage);
 	if (tracer->map)
 		codemap_collect(tracer->map);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++) {
@@ -384,87 +405,105 @@ static uint64_t stretch_of(struct tracer *tracer, const struct record *record)
 	return tracer->stretch - (record->time <= tracer->doubt_until);
 }
 
-/* False if the hit is not to be shown. */
-static bool read_hit(struct tracer *tracer, const struct capture *capture,
-		     const struct record *record)
+/* Fills in its stretch and its source. False if it is not to be shown. */
+static bool read_hit(struct tracer *tracer, struct captured_hit *hit)
 {
+	const struct capture *capture = hit->capture;
 	const struct site_notes *notes = &capture->notes;
+	const struct record *record = hit->record;
 
 	if (!capture->reader->unpack(capture->reader, record, tracer->readings))
 		return false;
 	if (notes->tail.action || notes->call.action || notes->gate)
-		tracer->hit.stretch = stretch_of(tracer, record);
+		hit->stretch = stretch_of(tracer, record);
 	if (tracer->map)
 		codemap_advance(tracer->map, record->time);
-	tracer->hit.source = (struct decoder_source){ tracer->readings, .map = tracer->map,
-						      .process = record->process };
+	hit->source = (struct decoder_source){ tracer->readings, .map = tracer->map,
+					       .process = record->process };
 	return join_hit(tracer->notes, capture,
-			&(struct noted_hit){ record, tracer->readings, tracer->hit.stretch },
-			tracer->choice.captures->are_noted_in_kernel, &tracer->hit.source);
+			&(struct noted_hit){ record, tracer->readings, hit->stretch },
+			tracer->choice.captures->are_noted_in_kernel, &hit->source);
 }
 
-/* False if the hit fails. Under --calls, it is the view that judges. */
-static bool judge(struct tracer *tracer, const struct capture *capture)
+/* NULL if it fails --where. */
+static struct hit *make_hit(const struct tracer *tracer, const struct captured_hit *captured)
 {
+	const struct capture *capture = captured->capture;
 	uint64_t truth = 1;
 	enum outcome outcome =
-		capture->condition && !tracer->request->is_of_calls
-			? decoder_evaluate(capture->condition, &tracer->hit.source, &truth)
-			: OUTCOME_KNOWN;
+		capture->condition ? decoder_evaluate(capture->condition, &captured->source, &truth)
+				   : OUTCOME_KNOWN;
 
-	tracer->hit.is_undecided = outcome == OUTCOME_UNDECIDED;
-	if (!tracer->hit.is_undecided)
-		return outcome == OUTCOME_KNOWN && truth;
-	tracer->undecided++;
-	tracer->why_undecided =
-		capture_role(capture) == SITE_DEPARTURE ? TRACER_TAIL_CALL : TRACER_CUT;
-	return true;
-}
+	if (outcome != OUTCOME_UNDECIDED && (outcome != OUTCOME_KNOWN || !truth))
+		return NULL;
 
-static bool make_hit(struct tracer *tracer, const struct capture *capture,
-		     const struct record *record)
-{
-	struct hit *hit = &tracer->hit;
+	struct hit *hit = hit_new(capture->event, captured->record);
 
-	if (!read_hit(tracer, capture, record) || !judge(tracer, capture))
-		return false;
-	clear_values(hit);
-	if (tracer->request->is_summary)
-		hit->keys = decoder_read_all(capture->keys, &hit->source);
-	else
-		hit->fields = decoder_read_all(capture->fields, &hit->source);
-	hit->capture = capture;
-	hit->record = record;
+	hit->is_undecided = outcome == OUTCOME_UNDECIDED;
 	hit->is_tail_call = capture_role(capture) == SITE_DEPARTURE;
-	if (tracer->request->with_stacks) {
-		stack_clear(&hit->stack);
-		hit->stack = stack_of(tracer->map, record, capture->site,
+	if (capture->entry && capture->notes.call.goroutine >= 0)
+		hit->goroutine = tracer->readings[capture->notes.call.goroutine].number;
+	if (tracer->request->is_summary)
+		hit->keys = decoder_read_all(capture->keys, &captured->source);
+	else
+		hit->fields = decoder_read_all(capture->fields, &captured->source);
+	if (tracer->request->with_stacks)
+		hit->stack = stack_of(tracer->map, captured->record, capture->site,
 				      capture->site ? capture->resolution->located.target : NULL);
-	}
-	return !hit->is_undecided || tracer->request->is_summary;
+	return hit;
 }
 
-enum tracer_step tracer_next(struct tracer *tracer, const struct hit **hit)
+static void take_record(struct tracer *tracer, struct capture *capture, const struct record *record)
 {
-	const struct head *head = take_earliest(tracer);
+	struct captured_hit captured = { capture, .record = record };
 
-	/* A pass that was under way when the probes stopped has not read all. */
-	if (!head && tracer->end < UINT64_MAX && tracer->horizon < UINT64_MAX)
-		return TRACER_NOTHING;
-	if (!head) {
-		tracer->is_drained = tracer->horizon == UINT64_MAX;
-		if (tracer->map)
-			codemap_advance(tracer->map, tracer->horizon);
-		return TRACER_CAUGHT_UP;
+	if (record->time < tracer->start || record->time > tracer->end)
+		return;
+	capture->count++;
+	tracer->sampled_hits += capture->is_sampled;
+	if (tracer->request->only_counts || !read_hit(tracer, &captured))
+		return;
+	if (tracer->trees) {
+		g_autoptr(GArray) fields = captured.fields =
+			decoder_read_all(capture->fields, &captured.source);
+
+		calltree_take(tracer->trees, &captured);
+		return;
 	}
-	if (head->record->time < tracer->start || head->record->time > tracer->end)
-		return TRACER_NOTHING;
-	head->capture->count++;
-	tracer->sampled_hits += head->capture->is_sampled;
-	*hit = &tracer->hit;
-	return !tracer->request->only_counts && make_hit(tracer, head->capture, head->record)
-		       ? TRACER_HIT
-		       : TRACER_NOTHING;
+
+	struct hit *hit = make_hit(tracer, &captured);
+
+	if (hit)
+		hand_on(hit, tracer);
+}
+
+/* Whether that has caught up. */
+static bool end_pass(struct tracer *tracer)
+{
+	/* A pass that was under way when the probes stopped has not read all. */
+	if (tracer->end < UINT64_MAX && tracer->horizon < UINT64_MAX)
+		return false;
+	tracer->is_drained = tracer->horizon == UINT64_MAX;
+	if (tracer->map)
+		codemap_advance(tracer->map, tracer->horizon);
+	if (tracer->is_drained && tracer->trees)
+		calltree_flush(tracer->trees);
+	return !tracer->ready.length;
+}
+
+enum tracer_step tracer_next(struct tracer *tracer, struct hit **hit)
+{
+	g_clear_pointer(&tracer->current, hit_free);
+	if (!tracer->ready.length) {
+		const struct head *head = take_earliest(tracer);
+
+		if (head)
+			take_record(tracer, head->capture, head->record);
+		else if (end_pass(tracer))
+			return TRACER_CAUGHT_UP;
+	}
+	*hit = tracer->current = g_queue_pop_head(&tracer->ready);
+	return *hit ? TRACER_HIT : TRACER_NOTHING;
 }
 
 uint64_t tracer_lost(struct tracer *tracer)
@@ -479,7 +518,7 @@ uint64_t tracer_now(const struct tracer *tracer)
 
 struct collector {
 	struct tracer *tracer;
-	void (*take)(const struct hit *hit, void *context);
+	void (*take)(struct hit *hit, void *context);
 	void *context;
 };
 
@@ -490,11 +529,12 @@ static void take_tally(const struct capture *capture, unsigned bucket, const str
 	g_autoptr(GArray) keys = decoder_read_all(
 		capture->keys, &(struct decoder_source){ .readings = collector->tracer->readings });
 
-	collector->take(&(struct hit){ capture, .keys = keys, .tally = tally, .bucket = bucket },
-			collector->context);
+	collector->take(
+		&(struct hit){ capture->event, .keys = keys, .tally = tally, .bucket = bucket },
+		collector->context);
 }
 
-void tracer_collect(struct tracer *tracer, void (*take)(const struct hit *hit, void *context),
+void tracer_collect(struct tracer *tracer, void (*take)(struct hit *hit, void *context),
 		    void *context)
 {
 	struct collector collector = { tracer, take, context };
@@ -539,5 +579,7 @@ void tracer_report_missed(struct tracer *tracer)
 		plan_warn(tracer->plan, "some hits may be missing: %s",
 			  coverage_doubt(tracer->coverage));
 	if (tracer->undecided)
-		plan_warn(tracer->plan, TRACER_UNDECIDED, tracer->undecided, tracer->why_undecided);
+		plan_warn(tracer->plan,
+			  "--where could not judge %" PRIu64 " of the hits, and left them out: %s",
+			  tracer->undecided, tracer->why_undecided);
 }

@@ -1,32 +1,8 @@
 /* One trace: its engines in a session, and their records as hits, in the order of their times. */
 #pragma once
 
-#include "probe/hit/stack.h"
-#include "probe/trace/capture.h"
+#include "probe/capture/capture.h"
 #include "probe/trace/session.h"
-
-#include <inttypes.h>
-
-struct hit {
-	const struct capture *capture;
-	const struct record *record;
-	struct decoder_source source;
-	/* Of struct hit_value; whoever wants to keep them takes a reference. A summary has only
-	 * keys. */
-	GArray *fields, *keys;
-	bool is_undecided; /* --where cannot tell whether it passes. Only a summary gets such a hit
-			    */
-	bool is_tail_call; /* its call has left by a jump, and its return will not be seen */
-	uint64_t stretch; /* see struct noted_hit; only for a site that has notes */
-	/* Where it stands for hits that were counted in the kernel: only their keys are known. */
-	const struct tally *tally;
-	unsigned bucket;
-	struct stack stack; /* without frames unless they were asked for */
-};
-
-#define TRACER_UNDECIDED "--where could not judge %" PRIu64 " of the hits, and left them out: %s"
-#define TRACER_CUT "a text was cut, or a value was unavailable"
-#define TRACER_TAIL_CALL "calls ended in a tail call, whose result and duration were not seen"
 
 struct tracer;
 
@@ -53,10 +29,10 @@ enum tracer_step {
 };
 
 /* Reads one record. The hit is valid until the next call. */
-enum tracer_step tracer_next(struct tracer *tracer, const struct hit **hit);
+enum tracer_step tracer_next(struct tracer *tracer, struct hit **hit);
 /* Hands over what the kernel has counted since the last time. The last time is just before it
  * stops. */
-void tracer_collect(struct tracer *tracer, void (*take)(const struct hit *hit, void *context),
+void tracer_collect(struct tracer *tracer, void (*take)(struct hit *hit, void *context),
 		    void *context);
 /* On the clock of the hits. */
 uint64_t tracer_now(const struct tracer *tracer);

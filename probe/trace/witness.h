@@ -3,7 +3,7 @@
 #pragma once
 
 #include "probe/bpf/record.h"
-#include "probe/trace/existing.h"
+#include "probe/capture/existing.h"
 
 struct witnesses;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probe/base/json.h"
-#include "probe/hit/stack.h"
+#include "probe/hit/hit.h"
 
 /*
  * A line for each frame, the innermost first, and a last one if the stack is cut. `with_source`

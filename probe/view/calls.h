@@ -5,7 +5,6 @@
 
 struct calls_options {
 	enum syntax syntax;
-	unsigned depth;
 	bool only_errors;
 };
 

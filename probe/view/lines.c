@@ -1,7 +1,6 @@
 #include "probe/view/lines.h"
 
 #include "probe/base/json.h"
-#include "probe/plan/exactness.h"
 #include "probe/view/backtrace.h"
 
 #include <inttypes.h>
@@ -54,9 +53,9 @@ void lines_append_origin(GString *out, const struct record *record)
 
 static void append_text(GString *out, const struct hit *hit, bool is_pretty)
 {
-	lines_append_origin(out, hit->record);
+	lines_append_origin(out, &hit->record);
 	g_string_append_c(out, ' ');
-	g_string_append(out, hit->capture->event->name);
+	g_string_append(out, hit->event->name);
 	hit_value_print_fields(out, hit->fields);
 	if (hit->is_tail_call)
 		g_string_append(out, " (tail call)");
@@ -108,22 +107,22 @@ static void append_json(GString *out, const struct hit *hit)
 {
 	json_object *object = json_object_new_object();
 
-	lines_add_origin(object, hit->record);
-	json_add_text(object, "event", hit->capture->event->name);
+	lines_add_origin(object, &hit->record);
+	json_add_text(object, "event", hit->event->name);
 	json_object_object_add(object, "fields", hit_value_json_fields(hit->fields));
 	if (hit->stack.frames) {
 		json_object_object_add(object, "stack", backtrace_json(&hit->stack));
 		json_add_bool(object, "stack_cut_short", hit->stack.is_cut);
 	}
-	lines_add_thread(object, hit->record);
+	lines_add_thread(object, &hit->record);
 	lines_add_cut(object, hit->fields);
 	if (hit->is_tail_call)
 		json_add_bool(object, "tail_call", true);
-	exactness_write(object, hit->capture->event->exactness);
+	exactness_write(object, hit->exactness);
 	json_append_line(out, object);
 }
 
-static bool take(struct view *view, const struct hit *hit)
+static bool take(struct view *view, struct hit *hit)
 {
 	if (view->syntax == SYNTAX_JSON)
 		append_json(view->out, hit);

@@ -177,10 +177,10 @@ void perfetto_clear(struct perfetto *writer)
 	g_clear_pointer(&writer->runners, g_hash_table_unref);
 }
 
-static bool take(struct view *view, const struct hit *hit)
+static bool take(struct view *view, struct hit *hit)
 {
 	json_object *arguments = hit_value_json_fields(hit->fields);
-	struct record start = *hit->record;
+	struct record start = hit->record;
 	const uint64_t *duration = NULL;
 
 	for (guint i = 0; !duration && i < hit->fields->len; i++)
@@ -193,17 +193,14 @@ static bool take(struct view *view, const struct hit *hit)
 		json_add_bool(arguments, "$tail_call", true);
 
 	struct perfetto *writer = &((struct perfetto_view *)view)->writer;
-	int goroutine = hit->capture->entry ? hit->capture->notes.call.goroutine : -1;
-	int track = perfetto_choose_track(
-		writer, view->out, &start,
-		goroutine < 0 ? 0 : hit->source.readings[goroutine].number, hit->record->time);
+	int track =
+		perfetto_choose_track(writer, view->out, &start, hit->goroutine, hit->record.time);
 
-	perfetto_append(writer, view->out, hit->capture->event->name, &start, track, duration,
-			arguments);
+	perfetto_append(writer, view->out, hit->event->name, &start, track, duration, arguments);
 	return true;
 }
 
-static void finish(struct view *view, uint64_t room G_GNUC_UNUSED)
+static void finish(struct view *view)
 {
 	perfetto_finish(&((struct perfetto_view *)view)->writer, view->out);
 }

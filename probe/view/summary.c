@@ -1,7 +1,6 @@
 #include "probe/view/summary.h"
 
 #include "probe/base/report.h"
-#include "probe/plan/exactness.h"
 #include "probe/view/backtrace.h"
 #include "probe/view/histogram.h"
 #include "probe/view/lines.h"
@@ -18,8 +17,9 @@ struct row {
 	const struct shown_event *event;
 	char *key; /* the event's address, and then the keys as they are printed */
 	const char *keys, *stack; /* within `key`; the second is empty unless it is one of them */
-	json_object *by; /* NULL unless the syntax is JSON */
-	bool has_field, has_cut_stack;
+	GArray *values; /* of the keys; NULL unless the syntax is JSON, as are the frames */
+	struct stack frames;
+	bool has_field;
 	uint64_t count, unknown; /* the hits that have the value of --hist, and the others */
 	uint64_t undecided; /* those that --where could not judge, which are in neither */
 	struct histogram histogram;
@@ -28,7 +28,7 @@ struct row {
 struct summary {
 	struct view view;
 	const struct selection *selection;
-	const struct captures *captures;
+	const GPtrArray *events;
 	uint64_t top, lost;
 	uint64_t time; /* at which the last interval ended; 0 without intervals */
 	const char *doubt; /* why hits of any event may have been missed; or NULL */
@@ -42,7 +42,8 @@ static void free_row(void *data)
 	struct row *row = data;
 
 	g_free(row->key);
-	json_object_put(row->by);
+	g_clear_pointer(&row->values, g_array_unref);
+	g_clear_pointer(&row->frames.frames, g_array_unref);
 	histogram_clear(&row->histogram);
 	g_free(row);
 }
@@ -53,10 +54,10 @@ static const char *key_text(const struct summary *own, guint position)
 }
 
 /* NULL if the hit's site has no such key. The value of --hist comes after the keys. */
-static const struct hit_value *key_at(const struct hit *hit, guint position)
+static const struct hit_value *key_at(const GArray *keys, guint position)
 {
-	return position < hit->capture->keys->len && hit->capture->keys->pdata[position]
-		       ? &g_array_index(hit->keys, struct hit_value, position)
+	return keys && position < keys->len && g_array_index(keys, struct hit_value, position).name
+		       ? &g_array_index(keys, struct hit_value, position)
 		       : NULL;
 }
 
@@ -83,11 +84,11 @@ static size_t append_keys(const struct summary *own, const struct hit *hit)
 {
 	bool is_folded = own->view.syntax == SYNTAX_FOLDED;
 
-	if (is_folded && own->captures->events->len > 1)
-		g_string_append_printf(own->key, "%s;", hit->capture->event->name);
+	if (is_folded && own->events->len > 1)
+		g_string_append_printf(own->key, "%s;", hit->event->name);
 	for (guint i = 0; i < own->selection->keys->len; i++)
-		if (key_at(hit, i))
-			append_key(own, key_text(own, i), key_at(hit, i));
+		if (key_at(hit->keys, i))
+			append_key(own, key_text(own, i), key_at(hit->keys, i));
 
 	size_t stack = own->key->len;
 
@@ -98,24 +99,25 @@ static size_t append_keys(const struct summary *own, const struct hit *hit)
 	return stack;
 }
 
-static json_object *keys_json(const struct summary *own, const struct hit *hit)
+static json_object *keys_json(const struct summary *own, const struct row *row)
 {
 	json_object *by = json_object_new_object();
 
 	for (guint i = 0; i < own->selection->keys->len; i++) {
 		g_autofree char *name = g_utf8_make_valid(key_text(own, i), -1);
-		json_object *value = key_at(hit, i) ? hit_value_json(key_at(hit, i)) : NULL;
+		json_object *value =
+			key_at(row->values, i) ? hit_value_json(key_at(row->values, i)) : NULL;
 
 		json_object_object_add(
 			by, name,
-			g_str_equal(name, SELECTION_STACK) ? backtrace_json(&hit->stack) : value);
+			g_str_equal(name, SELECTION_STACK) ? backtrace_json(&row->frames) : value);
 	}
 	return by;
 }
 
 static struct row *row_of(struct summary *own, const struct hit *hit)
 {
-	g_string_printf(own->key, "%p|", (void *)hit->capture->event);
+	g_string_printf(own->key, "%p|", (void *)hit->event);
 
 	size_t keys = own->key->len, stack = append_keys(own, hit);
 	struct row *row = g_hash_table_lookup(own->by_key, own->key->str);
@@ -123,23 +125,24 @@ static struct row *row_of(struct summary *own, const struct hit *hit)
 	if (row || own->rows->len >= SUMMARY_MAX_ROWS)
 		return row;
 	row = g_new0(struct row, 1);
-	row->event = hit->capture->event;
+	row->event = hit->event;
 	row->key = g_strdup(own->key->str);
 	row->keys = row->key + keys;
 	row->stack = row->key + stack;
-	row->by = own->view.syntax == SYNTAX_JSON ? keys_json(own, hit) : NULL;
-	row->has_cut_stack = hit->stack.is_cut;
+	if (own->view.syntax == SYNTAX_JSON && hit->keys)
+		row->values = g_array_ref(hit->keys);
+	if (own->view.syntax == SYNTAX_JSON && hit->stack.frames)
+		row->frames = (struct stack){ g_array_copy(hit->stack.frames), hit->stack.is_cut };
 	g_ptr_array_add(own->rows, row);
 	g_hash_table_insert(own->by_key, row->key, row);
 	return row;
 }
 
-static bool take(struct view *view, const struct hit *hit)
+static bool take(struct view *view, struct hit *hit)
 {
 	struct summary *own = (struct summary *)view;
 	struct row *row = row_of(own, hit);
-	const struct decoder *field = capture_value(hit->capture);
-	const struct hit_value *value = key_at(hit, own->selection->keys->len);
+	const struct hit_value *value = key_at(hit->keys, own->selection->keys->len);
 	bool has_value =
 		value && value->kind != HIT_VALUE_FAULT && value->kind != HIT_VALUE_UNAVAILABLE;
 	struct tally tally = hit->tally ? *hit->tally : tally_of(has_value ? value->number : 0);
@@ -151,9 +154,8 @@ static bool take(struct view *view, const struct hit *hit)
 		own->lost += tally.count;
 		return true;
 	}
-	row->has_field |= field != NULL;
-	row->histogram.is_duration |=
-		field && field->type && field->type->display == DISPLAY_DURATION;
+	row->has_field |= value != NULL;
+	row->histogram.is_duration = hit->event->is_duration;
 	if (hit->is_undecided) {
 		row->undecided++;
 		return false;
@@ -174,54 +176,55 @@ static void lose(struct view *view, uint64_t hits)
 /* Without keys, an event that had no hit is worth a row. */
 static void add_idle_rows(struct summary *own)
 {
-	const GPtrArray *all = own->captures->all;
-
 	if (own->selection->keys->len ||
-	    (own->view.syntax == SYNTAX_TEXT && own->captures->events->len > MAX_IDLE_ROWS))
+	    (own->view.syntax == SYNTAX_TEXT && own->events->len > MAX_IDLE_ROWS))
 		return;
-	for (guint i = 0; i < all->len; i++) {
-		struct row *row = row_of(own, &(struct hit){ .capture = all->pdata[i] });
+	for (guint i = 0; i < own->events->len; i++) {
+		struct row *row = row_of(own, &(struct hit){ .event = own->events->pdata[i] });
 
 		if (row)
-			row->has_field |= !row->count && capture_value(all->pdata[i]);
+			row->has_field |= !row->count && row->event->has_value;
 	}
 }
 
 static struct exactness exactness_of(const struct summary *own, const struct row *row)
 {
-	struct exactness exactness = row->event->exactness;
 	const char *doubt = own->lost ? "some hits were lost" : own->doubt;
 
 	if (row->undecided)
 		doubt = "--where could not judge some hits";
-	if (doubt)
-		exactness = (struct exactness){ true, exactness.why_not ?: doubt };
-	return exactness;
+	return exactness_doubted(row->event->exactness, doubt);
+}
+
+static json_object *row_json(const void *item, const void *summary)
+{
+	const struct summary *own = summary;
+	const struct row *row = item;
+	json_object *object = json_object_new_object();
+
+	json_add_text(object, "event", row->event->name);
+	json_object_object_add(object, "by", keys_json(own, row));
+	json_add_int(object, "count", (int64_t)row->count);
+	if (row->has_field) {
+		json_add_text(object, "field", own->selection->value->source);
+		histogram_add_json(&row->histogram, object);
+	}
+	if (row->has_field && row->unknown)
+		json_add_int(object, "unknown", (int64_t)row->unknown);
+	if (row->undecided)
+		json_add_int(object, "undecided", (int64_t)row->undecided);
+	if (*row->stack)
+		json_add_bool(object, "stack_cut_short", row->frames.is_cut);
+	exactness_write(object, exactness_of(own, row));
+	return object;
 }
 
 static void print_json(const struct summary *own)
 {
 	json_object *rows, *document = json_document("summaries", &rows);
 
-	for (guint i = 0; i < own->rows->len; i++) {
-		const struct row *row = own->rows->pdata[i];
-		json_object *object = json_append_object(rows);
-
-		json_add_text(object, "event", row->event->name);
-		json_object_object_add(object, "by", json_object_get(row->by));
-		json_add_int(object, "count", (int64_t)row->count);
-		if (row->has_field) {
-			json_add_text(object, "field", own->selection->value->source);
-			histogram_add_json(&row->histogram, object);
-		}
-		if (row->has_field && row->unknown)
-			json_add_int(object, "unknown", (int64_t)row->unknown);
-		if (row->undecided)
-			json_add_int(object, "undecided", (int64_t)row->undecided);
-		if (*row->stack)
-			json_add_bool(object, "stack_cut_short", row->has_cut_stack);
-		exactness_write(object, exactness_of(own, row));
-	}
+	for (guint i = 0; i < own->rows->len; i++)
+		json_object_array_add(rows, json_deferred(row_json, own->rows->pdata[i], own));
 	if (own->time)
 		lines_add_time(document, own->time);
 	if (own->lost)
@@ -333,12 +336,12 @@ static void clear(struct view *view)
 }
 
 struct view *summary_new(enum syntax syntax, const struct selection *selection,
-			 const struct captures *captures, uint64_t top)
+			 const GPtrArray *events, uint64_t top)
 {
 	struct summary own = { { syntax, .take = take, .lose = lose, .end_interval = end_interval,
 				 .clear = clear },
 			       selection,
-			       captures,
+			       events,
 			       top,
 			       .rows = g_ptr_array_new_with_free_func(free_row),
 			       .by_key = g_hash_table_new(g_str_hash, g_str_equal),

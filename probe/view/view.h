@@ -1,7 +1,7 @@
 /* A view turns the hits of a trace into output. It reads nothing but hits. */
 #pragma once
 
-#include "probe/trace/tracer.h"
+#include "probe/hit/hit.h"
 
 enum syntax {
 	SYNTAX_TEXT,
@@ -15,15 +15,15 @@ struct view {
 	enum syntax syntax;
 	bool is_pretty; /* its text has the source lines of stacks */
 	GString *out; /* for whole lines. It is set before any operation is called */
-	/* Returns whether that has shown something, which counts against --max-hits. */
-	bool (*take)(struct view *view, const struct hit *hit);
+	/* It may change the hit. Returns whether it has shown something, which counts against
+	 * --max-hits. */
+	bool (*take)(struct view *view, struct hit *hit);
 	/* These may be NULL. The first is for a view that reports losses in its own output. */
 	void (*lose)(struct view *view, uint64_t hits);
 	/* A trace without intervals is one, whose `time` is 0. `doubt` is that of tracer_doubt().
 	 */
 	void (*end_interval)(struct view *view, uint64_t time, const char *doubt);
-	/* Prints what is left, of which `room` more things may be shown. */
-	void (*finish)(struct view *view, uint64_t room);
+	void (*finish)(struct view *view);
 	void (*clear)(struct view *view);
 };
 

@@ -1,6 +1,6 @@
 /* The loops of BPF walk random lists and trees in order, and end whatever the memory holds. */
 #include "dwarf/arch/processors.h"
-#include "probe/hit/decoder_builder.h"
+#include "probe/decode/decoder_builder.h"
 #include "tests/support/fake_site.h"
 
 #include <string.h>

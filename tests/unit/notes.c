@@ -1,5 +1,5 @@
 /* The notes that probe itself keeps of calls under way. */
-#include "probe/trace/notes.h"
+#include "probe/capture/notes.h"
 
 static const struct note makes = { NOTE_MAKE, 1, 0, -1, -1, false, 0 };
 static const struct note reads = { NOTE_READ, 1, 0, -1, -1, false, 0 };

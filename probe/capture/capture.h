@@ -1,0 +1,54 @@
+/* What a trace reads at each site, and how the readings turn back into fields. */
+#pragma once
+
+#include "probe/capture/subjects.h"
+#include "probe/decode/decoder.h"
+#include "probe/hit/hit.h"
+#include "probe/plan/note.h"
+
+struct capture {
+	unsigned tag; /* its place among all */
+	struct shown_event *event;
+	/* Either the first two, or the third. */
+	const struct resolution *resolution;
+	const struct resolved_site *site;
+	const struct existing *existing;
+	bool is_sampled; /* that one, by perf, for want of a program */
+
+	struct reader *reader;
+	/* These are of struct decoder. */
+	GPtrArray *fields;
+	GPtrArray *lent; /* what it records for the other probe of its call */
+	GPtrArray *keys; /* as in struct hidden_fields */
+	const struct decoder *condition; /* NULL if every hit passes */
+	bool may_drop_hits; /* an engine may, if they are sure to fail that */
+	struct tally_key tally; /* without `reads` unless an engine may count its hits */
+
+	struct site_notes notes;
+	bool is_entry; /* that others are paired with */
+	struct capture *entry; /* the one that it is paired with, or NULL */
+	struct kept kept; /* of an entry */
+	int frame_pointer; /* of an entry under --calls: the read of its caller's; or -1 */
+	bool cannot_pair; /* the engine cannot read what its notes go by */
+
+	/* When only counting, the sites at one address need one probe. */
+	struct capture *stand_in;
+	uint64_t count;
+};
+
+struct captures {
+	GPtrArray *all; /* by tag */
+	GPtrArray *events;
+	GPtrArray *decoders; /* owns those of all the captures */
+	GPtrArray *warnings;
+	bool are_noted_in_kernel; /* their engine keeps the notes of numbers and of tail calls */
+	unsigned unsupported; /* fields that this kind of reader cannot read, and another might */
+	GError *failure; /* why it is of no use, or NULL */
+};
+
+/* Whether its entry records values for it, such as text, which only probe's own notes can keep. */
+bool capture_borrows(const struct capture *capture);
+/* That of --hist, or NULL. */
+const struct decoder *capture_value(const struct capture *capture);
+/* What a site is for. A stored one is just an address. */
+enum site_role capture_role(const struct capture *capture);

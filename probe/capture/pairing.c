@@ -1,0 +1,223 @@
+#include "probe/capture/pairing.h"
+
+#include "dwarf/vars/call_identity.h"
+#include "dwarf/vars/frame.h"
+
+/* The notes that a function has for its tail calls. Each takes an id, after those of entries. */
+enum tail_note {
+	TAIL_NOTE_PLAIN,
+	TAIL_NOTE_IN_FLIGHT,
+	TAIL_NOTE_AWAITED,
+	TAIL_NOTE_KINDS,
+};
+
+#define FIRST_TAIL_ID (1U << 30)
+
+/* Takes over `tree`. Returns -1 for NULL; and also if the engine cannot read it, which is noted. */
+static int read_sized(struct capture *capture, struct value *tree, unsigned size, bool is_needed)
+{
+	g_autoptr(value) number = tree;
+	int read = number && number->kind != VALUE_UNAVAILABLE
+			   ? read_add(capture->reader,
+				      (struct read){ READ_NUMBER, number, .size = size,
+						     .is_of_call = true },
+				      NULL)
+			   : -1;
+
+	capture->cannot_pair |= number && read < 0 && is_needed;
+	return read;
+}
+
+static int read_word(struct capture *capture, struct value *tree)
+{
+	return read_sized(capture, tree, capture->site->where.binary->machine->word_size, true);
+}
+
+static struct value *linked_return_address(const struct site *site)
+{
+	return value_operate(OP_SUBTRACT, call_identity_return_address(site), value_address(0));
+}
+
+static bool pairs_returns(const struct capture *capture)
+{
+	return capture->resolution->spec->part == PART_RETURN;
+}
+
+/*
+ * A return has the registers in the key of its note. A line never takes its note, so with such a
+ * key each call would leave one behind. It has them in the witness instead. The upper bits of a
+ * return address are left out, since aarch64 may sign it there.
+ */
+static int read_witness(struct capture *capture)
+{
+	const struct site *site = capture->site->site;
+
+	if (site->binary->kind != BINARY_USER || function_language(site->function)->moves_stacks)
+		return -1;
+
+	struct value *witness = value_bits(call_identity_return_address(site), 0, 32);
+	struct value *registers = pairs_returns(capture) ? NULL : call_identity_registers(site);
+
+	if (registers)
+		witness =
+			value_operate(OP_OR, witness,
+				      value_operate(OP_SHIFT_LEFT, registers, value_constant(32)));
+	return read_sized(capture, witness, sizeof(uint64_t), false);
+}
+
+static enum gate gate_of(const struct capture *capture, enum note_action action)
+{
+	const struct callgraph_function *call = capture->resolution->call;
+
+	/* The call goes on, in code that is probed or on its way to a landing. */
+	if (capture_role(capture) == SITE_DEPARTURE &&
+	    (call->depth > 1 || capture->site->successor || g_hash_table_size(call->landings)))
+		return GATE_ENTRY;
+	if (call->depth == 1)
+		return action == NOTE_MAKE ? GATE_OPENS : GATE_CLOSES;
+	return action == NOTE_MAKE ? GATE_ENTRY : GATE_RETURN;
+}
+
+/* Under --calls it is the view that pairs them, and only the gate needs these reads. */
+static void locate_call(struct capture *capture, enum note_action action, struct capture *entry)
+{
+	const struct site *site = capture->site->site;
+	struct note *note = &capture->notes.call;
+
+	capture->reader->kept = &entry->kept;
+	note->id = entry->tag + 1;
+	note->position = read_word(capture, call_identity_position(site));
+	note->goroutine = read_word(capture, frame_goroutine(site));
+	note->mark =
+		pairs_returns(capture) ? read_word(capture, call_identity_registers(site)) : -1;
+	note->is_by_thread = site->binary->kind != BINARY_USER;
+	if (capture == entry || entry->notes.witness >= 0)
+		capture->notes.witness = read_witness(capture);
+	if (capture->resolution->call)
+		capture->notes.gate = gate_of(capture, action);
+	else
+		note->action = action;
+}
+
+void pairing_begin(struct capture *entry)
+{
+	const struct site *site = entry->site->site;
+	unsigned word = site->binary->machine->word_size;
+
+	entry->is_entry = true;
+	entry->kept.entry = entry->reader;
+	locate_call(entry, NOTE_MAKE, entry);
+	if (entry->notes.witness >= 0 && !entry->resolution->call)
+		entry->kept.reads[entry->kept.count++] = entry->notes.witness;
+	if (!entry->resolution->call || site->binary->kind != BINARY_USER)
+		return;
+	entry->notes.return_address = read_sized(entry, linked_return_address(site), word, false);
+	if (site->binary->machine->frame_pointer)
+		entry->frame_pointer = read_sized(
+			entry, call_identity_register(site, site->binary->machine->frame_pointer),
+			word, false);
+}
+
+static struct note tail_note(enum note_action action, enum tail_note kind, enum tail_note next)
+{
+	return (struct note){ action, kind, .goroutine = -1, .next_id = next };
+}
+
+static struct note tail_note_of(const struct site *site)
+{
+	enum tail_note own = site->is_in_flight ? TAIL_NOTE_IN_FLIGHT : TAIL_NOTE_PLAIN;
+
+	switch (site->role) {
+	case SITE_TAIL_CALL:
+		return tail_note(NOTE_MAKE, own, own);
+	case SITE_TAIL_ENTRY:
+		return tail_note(NOTE_HAND_ON, TAIL_NOTE_IN_FLIGHT, TAIL_NOTE_PLAIN);
+	case SITE_TAIL_JUMP:
+		return tail_note(NOTE_HAND_ON, TAIL_NOTE_PLAIN, TAIL_NOTE_IN_FLIGHT);
+	case SITE_TAIL_EXIT:
+		return tail_note(NOTE_TAKE, own, own);
+	case SITE_DEPARTURE:
+		return tail_note(NOTE_AWAIT, TAIL_NOTE_AWAITED, TAIL_NOTE_AWAITED);
+	default:
+		return tail_note(NOTE_TAKE, TAIL_NOTE_AWAITED, TAIL_NOTE_AWAITED);
+	}
+}
+
+static void locate_tail_call(struct capture *capture)
+{
+	const struct site *site = capture->site->site;
+	struct site_notes *notes = &capture->notes;
+
+	notes->condition = read_word(capture, site->condition ? value_ref(site->condition) : NULL);
+	if (site->role == SITE_DEPARTURE &&
+	    !g_hash_table_contains(capture->resolution->awaited, site->function))
+		return;
+
+	struct value *mark = call_identity_registers(site);
+
+	notes->tail = tail_note_of(site);
+	/* The approach to one landing may be another landing, whose note it must leave alone. */
+	if (notes->tail.id == TAIL_NOTE_AWAITED)
+		mark = value_operate(OP_XOR, mark ?: value_constant(0),
+				     call_identity_return_address(site));
+	notes->tail.position = read_word(capture, call_identity_position(site));
+	notes->tail.mark = read_word(capture, mark);
+	if (site->role == SITE_DEPARTURE)
+		notes->return_address = read_word(capture, linked_return_address(site));
+	if (site->role == SITE_LANDING)
+		notes->landing = site->landing;
+}
+
+void pairing_join(struct capture *capture, struct capture *entry)
+{
+	enum site_role role = capture_role(capture);
+
+	if (site_role_is_of_tail_call(role))
+		locate_tail_call(capture);
+	capture->entry = entry;
+	if (entry)
+		locate_call(capture, site_role_is_return(role) ? NOTE_TAKE : NOTE_READ, entry);
+}
+
+/* A call tree wants to know when a call has jumped away, and when it has been abandoned. */
+static void decide_what_is_recorded(struct capture *capture)
+{
+	struct site_notes *notes = &capture->notes;
+	enum site_role role = capture_role(capture);
+
+	if (!capture->resolution->call) {
+		notes->is_silent =
+			site_role_is_auxiliary(role) || (capture->is_entry && !capture->lent->len);
+		return;
+	}
+	notes->is_silent = !notes->gate;
+	notes->records_awaited = true;
+}
+
+bool pairing_finish(const GPtrArray *all, guint first, GError **error)
+{
+	g_autoptr(GHashTable) tail_ids = g_hash_table_new(NULL, NULL);
+
+	for (guint i = first; i < all->len; i++) {
+		struct capture *capture = all->pdata[i];
+		struct note *tail = &capture->notes.tail;
+
+		if (capture->cannot_pair)
+			return fail(error, "this engine cannot tell the calls of '%s' apart",
+				    capture->site->site->name);
+		decide_what_is_recorded(capture);
+		if (!tail->action)
+			continue;
+
+		/* Each instance of a function has notes of its own. */
+		void *function = capture->site->site->function;
+
+		if (!g_hash_table_contains(tail_ids, function))
+			g_hash_table_insert(
+				tail_ids, function,
+				GUINT_TO_POINTER(FIRST_TAIL_ID + TAIL_NOTE_KINDS * capture->tag));
+		tail->id += GPOINTER_TO_UINT(g_hash_table_lookup(tail_ids, function));
+		tail->next_id += GPOINTER_TO_UINT(g_hash_table_lookup(tail_ids, function));
+	}
+	return true;
+}

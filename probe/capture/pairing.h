@@ -1,0 +1,11 @@
+/* Gives each capture the notes that it makes or takes, and the reads that those go by. */
+#pragma once
+
+#include "probe/capture/capture.h"
+
+/* Both come before the capture's fields, which may use up all the room. */
+void pairing_begin(struct capture *entry);
+/* `entry` may be NULL. */
+void pairing_join(struct capture *capture, struct capture *entry);
+/* After the last field of one spec, whose captures are `all` from `first` on. */
+bool pairing_finish(const GPtrArray *all, guint first, GError **error);

@@ -1,0 +1,53 @@
+#include "probe/decode/decoder.h"
+
+GPtrArray *decoder_array(void)
+{
+	return g_ptr_array_new_with_free_func((GDestroyNotify)decoder_free);
+}
+
+void decoder_free(struct decoder *decoder)
+{
+	if (!decoder)
+		return;
+	g_free(decoder->name);
+	g_clear_pointer(&decoder->tree, value_unref);
+	g_clear_pointer(&decoder->origin, value_unref);
+	g_clear_pointer(&decoder->parts, g_ptr_array_unref);
+	decoder_free(decoder->key);
+	g_free(decoder);
+}
+
+bool decoder_any(const struct decoder *decoder,
+		 bool (*test)(const struct decoder *part, void *data), void *data)
+{
+	for (guint i = 0; decoder && decoder->parts && i < decoder->parts->len; i++)
+		if (decoder_any(decoder->parts->pdata[i], test, data))
+			return true;
+	return decoder && (test(decoder, data) || decoder_any(decoder->key, test, data));
+}
+
+bool decoder_has_own_read(const struct decoder *decoder)
+{
+	switch (decoder->form) {
+	case DECODE_NUMBER:
+	case DECODE_RUN:
+	case DECODE_TEXT:
+	case DECODE_TEXT_TO_NUL:
+	case DECODE_HEX_DIGITS:
+	case DECODE_DESCRIBED:
+	case DECODE_EACH:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool has_binary(const struct decoder *part, void *unused G_GNUC_UNUSED)
+{
+	return part->binary;
+}
+
+bool decoder_names_address(const struct decoder *decoder)
+{
+	return decoder_any(decoder, has_binary, NULL);
+}

@@ -1,0 +1,278 @@
+#include "probe/decode/stack.h"
+
+#include "dwarf/code/unwinder.h"
+#include "dwarf/lookup/frames.h"
+#include "probe/plan/regs.h"
+
+#define MAX_USER_FRAMES 256
+/* The kernel's PERF_MAX_STACK_DEPTH. It does not say whether there were more. */
+#define MAX_KERNEL_FRAMES 127
+#define USUAL_FRAMES 32
+
+struct walk {
+	struct stack *stack;
+	struct codemap *map;
+	int pid;
+	const struct machine *kernel;
+	const struct site *site; /* of the next frame, if the hit was there */
+	/* The probed file, which is known even where the process's mappings are not. */
+	struct code_place probed;
+	uint64_t bias;
+};
+
+/* A hit's own frame is of the function and line that were probed, whatever shares their address. */
+static const struct frames *next_frames(struct walk *walk, struct binary *binary, uint64_t address)
+{
+	const struct site *site = g_steal_pointer(&walk->site);
+
+	if (!site || !site->scope ||
+	    (site->role != SITE_ENTRY && site->role != SITE_INLINED && site->role != SITE_LINE))
+		return binary ? frames_at(binary, address) : NULL;
+
+	struct site_description where;
+
+	site_describe(site, &where);
+	g_free(where.function);
+	return frames_of_statement(site->function, site->address, site->scope, where.file,
+				   where.line);
+}
+
+/* `frames` may be NULL. */
+static void add_frames(struct stack *stack, struct frame frame, const struct frames *frames)
+{
+	if (!frames)
+		g_array_append_val(stack->frames, frame);
+	for (guint i = 0; frames && i < frames->count; i++) {
+		struct frame call = frame;
+
+		call.is_inlined = i + 1 < frames->count;
+		call.function = call.is_inlined ? frames->items[i].function
+						: frame.function ?: frames->items[i].function;
+		call.file = frames->items[i].file;
+		call.line = frames->items[i].line;
+		g_array_append_val(stack->frames, call);
+	}
+}
+
+/* The frame after one of these was stopped at an instruction, and has made no call. */
+static bool is_interrupt_entry(const char *function)
+{
+	return function &&
+	       insn_is_listed(function, "asm_exc_* asm_sysvec_* asm_common_interrupt "
+					"asm_spurious_interrupt el1h_64_sync el1h_64_irq");
+}
+
+/* A return address belongs to the next line, or even to the next function: the call is before it.
+ */
+static void add_kernel(struct walk *walk, const struct stack_sample *sample, bool is_return)
+{
+	unsigned back = is_return || !walk->kernel ? 1 : walk->kernel->kprobe_pc_excess;
+
+	for (size_t i = 0; i < sample->kernel_count; i++) {
+		uint64_t address = sample->kernel[i];
+		const struct kernel_place *place =
+			kernelmap_find(codemap_kernel(walk->map), address - back);
+		struct frame frame = { .address = address,
+				       .function = place->function,
+				       .binary = place->label };
+
+		if (place->symbol) {
+			frame.symbol = place->symbol->name;
+			frame.offset = address - place->symbol->address;
+		}
+		add_frames(walk->stack, frame, next_frames(walk, place->binary, place->address));
+		back = !is_interrupt_entry(place->function);
+	}
+	walk->site = NULL;
+}
+
+static struct code_place find_place(const struct walk *walk, uint64_t address)
+{
+	struct code_place place = codemap_find(walk->map, walk->pid, address),
+			  probed = walk->probed;
+
+	probed.address = address - walk->bias;
+	return !place.binary && probed.binary &&
+			       elffile_is_code(probed.binary->file, probed.address) &&
+			       elffile_offset_of(probed.binary->file, probed.address,
+						 &probed.offset)
+		       ? probed
+		       : place;
+}
+
+/* `place` is that of `address` less `back`. */
+static void add_user_frame(struct walk *walk, uint64_t address, struct code_place place,
+			   unsigned back)
+{
+	const struct frames *frames = next_frames(walk, place.binary, place.address);
+	struct frame frame = { .address = address,
+			       .offset = place.path ? place.offset + back : 0,
+			       .binary = g_intern_string(place.path) };
+
+	if (frames && frames->symbol) {
+		frame.symbol = frames->symbol;
+		frame.offset = place.address + back - frames->start;
+	}
+	add_frames(walk->stack, frame, frames);
+}
+
+static const char *function_from_end(const struct stack *stack, guint distance)
+{
+	guint count = stack->frames->len;
+
+	return distance < count
+		       ? g_array_index(stack->frames, struct frame, count - 1 - distance).function
+		       : NULL;
+}
+
+/* Where the walk ends, whatever the call-frame information says. */
+static enum unwound end_at(const char *function, enum unwound otherwise)
+{
+	static const char *const outermost[] = { "main",	   "_start",
+						 "runtime.goexit", "runtime.mstart",
+						 "runtime.rt0_go", NULL };
+	/* Go's runtime changes to another stack in these, and its tables do not tell. */
+	static const char *const switches[] = { "runtime.systemstack", "runtime.mcall",
+						"runtime.morestack",   "runtime.asmcgocall",
+						"runtime.cgocallback", NULL };
+
+	if (function && g_strv_contains(outermost, function))
+		return UNWOUND_OUTERMOST;
+	return function && g_strv_contains(switches, function) ? UNWOUND_LOST : otherwise;
+}
+
+/*
+ * Where in the sample each of DWARF's registers is, or -1. A 32-bit program's have the same names
+ * as the kernel's, and other numbers. Going by names is slow, and the last answer nearly always
+ * holds.
+ */
+static const int *register_positions(const struct machine *machine, const char *order)
+{
+	static const struct machine *last_machine;
+	static const char *last_order;
+	static int positions[UNWINDER_REGISTERS];
+
+	if (machine == last_machine && order == last_order)
+		return positions;
+	last_machine = machine;
+	last_order = order;
+	for (unsigned number = 0; number < UNWINDER_REGISTERS; number++) {
+		g_autofree char *name = regs_name(machine, number);
+
+		positions[number] = name ? regs_position(order, name + 1) : -1;
+	}
+	return positions;
+}
+
+static void load_registers(struct unwinder *state, const struct machine *machine,
+			   const struct stack_sample *sample)
+{
+	const int *positions = register_positions(machine, sample->register_order);
+
+	for (unsigned number = 0; number < UNWINDER_REGISTERS; number++) {
+		int position = positions[number];
+
+		state->registers[number] = position < 0 ? 0 : sample->registers[position];
+		state->known |= (uint64_t)(position >= 0) << number;
+	}
+	state->start = sample->start ?: state->registers[machine->stack_pointer];
+	state->memory = (struct bytes){ sample->memory, sample->size };
+}
+
+/* Without rules the caller is a guess, which holds only if it leads to code. */
+static enum unwound step(const struct walk *walk, struct unwinder *state,
+			 const struct machine *machine, struct code_place place)
+{
+	enum unwound result =
+		place.binary ? unwinder_step(state, place.binary, place.address) : UNWOUND_NO_RULES;
+
+	if (result != UNWOUND_NO_RULES)
+		return result;
+	result = unwinder_guess(state, machine, place.binary, place.address);
+	return result == UNWOUND_CALLER && find_place(walk, state->pc - 1).path ? result
+										: UNWOUND_LOST;
+}
+
+/* Adds the frame of `state`, and moves that on to its caller. */
+static enum unwound add_and_step(struct walk *walk, struct unwinder *state,
+				 const struct machine *machine)
+{
+	uint64_t pc = state->pc;
+	struct code_place place = find_place(walk, pc);
+
+	/* A return probe has put its trampoline here, and the kernel alone has the true address. */
+	if (g_strcmp0(place.path, "[uprobes]") == 0)
+		return UNWOUND_LOST;
+	/* A signal handler returns to the first instruction of a function that never called it. */
+	if (place.binary && unwinder_is_signal_return(place.binary, place.address)) {
+		add_user_frame(walk, pc, place, 0);
+		return unwinder_leave_signal(state, place.binary->machine);
+	}
+
+	unsigned back = state->is_return_address;
+
+	place = find_place(walk, pc - back);
+	add_user_frame(walk, pc, place, back);
+	return end_at(function_from_end(walk->stack, 0), step(walk, state, machine, place));
+}
+
+static void add_user(struct walk *walk, const struct stack_sample *sample, struct unwinder state)
+{
+	struct stack *stack = walk->stack;
+	struct code_place place = find_place(walk, state.pc);
+	const struct machine *machine = place.binary ? place.binary->machine : walk->kernel;
+	enum unwound result = UNWOUND_CALLER;
+
+	load_registers(&state, machine, sample);
+	for (unsigned count = 0; result == UNWOUND_CALLER && count < MAX_USER_FRAMES; count++)
+		result = add_and_step(walk, &state, machine);
+	stack->is_cut = result != UNWOUND_OUTERMOST;
+	/* glibc's has only clone() beyond it. A program may have a function of that name, too. */
+	if (!stack->is_cut && g_strcmp0(function_from_end(stack, 1), "start_thread") == 0 &&
+	    g_strcmp0(function_from_end(stack, 0), "main") != 0)
+		g_array_set_size(stack->frames, stack->frames->len - 1);
+}
+
+static bool is_landing(const struct resolved_site *site)
+{
+	return site->site && site->site->landing == site->site->address;
+}
+
+struct stack stack_of(struct codemap *map, const struct record *record,
+		      const struct resolved_site *site, const struct target *target)
+{
+	const struct stack_sample *sample = &record->stack;
+	struct stack stack = { .frames = g_array_sized_new(FALSE, FALSE, sizeof(struct frame),
+							   USUAL_FRAMES) };
+	/* The kernel's return probe fires in the caller. */
+	bool is_return = site && site->where.is_return;
+	bool is_user = site && target->record.kind == TARGET_USER;
+	struct walk walk = { &stack, map, record->process, regs_kernel_machine(),
+			     .site = site && !is_return ? site->site : NULL };
+
+	if (!is_user)
+		add_kernel(&walk, sample, is_return);
+	/* The program's frames must not follow a gap. */
+	if (site && !is_user && !sample->kernel_count)
+		stack.is_cut = true;
+	stack.is_cut |= sample->kernel_count >= MAX_KERNEL_FRAMES ||
+			(!sample->registers && (is_user || sample->may_have_user));
+	if (stack.is_cut || !sample->registers)
+		return stack;
+
+	struct unwinder state = {
+		.pc = sample->registers[regs_position(
+			sample->register_order, walk.kernel->kernel_registers.program_counter)],
+		.is_return_address = is_user && (is_return || is_landing(site)),
+	};
+
+	if (is_user && !is_return) {
+		walk.probed = (struct code_place){ .path = target->record.path,
+						   .binary = target->binary };
+		walk.bias = state.pc - site->where.address;
+	}
+	/* A thread of the kernel's own has zeros for registers. */
+	if (state.pc)
+		add_user(&walk, sample, state);
+	return stack;
+}
