@@ -176,16 +176,21 @@ static const char *kprobe_obstacle(const struct machine *machine, struct bytes c
 		       : uprobe_obstacle(machine, code);
 }
 
+static uint64_t page_of(uint32_t adrp, uint64_t address)
+{
+	uint64_t pages = (adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3);
+
+	return (address & ~0xfffULL) + ((int64_t)(pages << 43) >> 31);
+}
+
 /* A stub is `adrp x16, PAGE; ldr x17, [x16, #OFFSET]`, perhaps after `bti c`. */
 static uint64_t plt_slot(struct bytes stub, uint64_t address)
 {
 	for (size_t i = 0; i < PLT_STUB_INSNS; i++) {
 		uint32_t adrp = word_at(stub, i), load = word_at(stub, i + 1);
-		uint64_t pages = (adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3);
 
 		if (is(adrp, 0x9f00001f, 0x90000010) && is(load, 0xffc003ff, 0xf9400211))
-			return ((address + i * INSN_SIZE) & ~0xfffULL) +
-			       ((int64_t)(pages << 43) >> 31) + (load >> 10 & 0xfff) * 8ULL;
+			return page_of(adrp, address + i * INSN_SIZE) + (load >> 10 & 0xfff) * 8ULL;
 	}
 	return 0;
 }
@@ -198,13 +203,54 @@ static uint64_t branch_target(struct bytes code, uint64_t address)
 	return is(word, 0x7c000000, 0x14000000) ? address + ((int32_t)(word << 6) >> 4) : 0;
 }
 
-/* `br` */
+/* `br` and `blr` */
 static struct value *jump_destination(const struct machine *machine G_GNUC_UNUSED,
-				      struct bytes code)
+				      struct bytes code, uint64_t address G_GNUC_UNUSED)
 {
 	uint32_t word = word_at(code, 0);
 
-	return is(word, 0xfffffc1f, 0xd61f0000) ? value_register(word >> 5 & 31) : NULL;
+	return is(word, 0xffdffc1f, 0xd61f0000) ? value_register(word >> 5 & 31) : NULL;
+}
+
+/* As anything but a base, the stack pointer's number means zero. */
+static struct value *second_operand(uint32_t word)
+{
+	return (word >> 16 & 31) == STACK_POINTER ? value_constant(0)
+						  : value_register(word >> 16 & 31);
+}
+
+/* Of `ldr x0, [x1, w2, sxtw #3]`. */
+static struct value *scaled_index(uint32_t word)
+{
+	struct value *index = second_operand(word);
+
+	if (!(word & 1U << 13))
+		index = value_bits(index, 0, 32);
+	if ((word >> 13 & 7) == 6)
+		index = value_signed_bits(index, 32);
+	return value_operate(OP_SHIFT_LEFT, index,
+			     value_constant(word & 1U << 12 ? word >> 30 : 0));
+}
+
+static struct value *result_of(const struct machine *machine G_GNUC_UNUSED, struct bytes code,
+			       uint64_t address)
+{
+	uint32_t word = word_at(code, 0);
+	g_autoptr(value) base = value_register(word >> 5 & 31);
+	int64_t number = word >> 10 & 0xfff;
+	unsigned size = 1U << (word >> 30);
+
+	if (is(word, 0x9f000000, 0x90000000))
+		return value_address(page_of(word, address));
+	if (is(word, 0xffc00000, 0x91000000)) /* add */
+		return value_add(value_ref(base), number);
+	if (is(word, 0xffe0ffe0, 0xaa0003e0)) /* mov */
+		return second_operand(word);
+	if (is(word, 0x3fc00000, 0x39400000)) /* ldr, at an offset */
+		return value_load(value_add(value_ref(base), number * size), size);
+	if (is(word, 0x3fe04c00, 0x38604800)) /* ldr, by an index */
+		return value_load(value_operate(OP_ADD, value_ref(base), scaled_index(word)), size);
+	return NULL;
 }
 
 /* A struct result has a register of its own, x8, for its address. */
@@ -273,6 +319,7 @@ const struct machine aarch64_machine = {
 	.finds_all_returns = true,
 	.branch_target = branch_target,
 	.jump_destination = jump_destination,
+	.result_of = result_of,
 	.uprobe_obstacle = uprobe_obstacle,
 	.kprobe_obstacle = kprobe_obstacle,
 	.register_operand = register_operand,

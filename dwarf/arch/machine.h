@@ -134,8 +134,13 @@ struct machine {
 	uint64_t (*branch_target)(struct bytes code, uint64_t address);
 	/* Not 0 when the conditional jump that `code` starts with is taken. Both may give NULL. */
 	struct value *(*branch_condition)(struct bytes code);
-	/* Where the indirect jump goes. */
-	struct value *(*jump_destination)(const struct machine *machine, struct bytes code);
+	/* Where the indirect jump or call at `address` goes. */
+	struct value *(*jump_destination)(const struct machine *machine, struct bytes code,
+					  uint64_t address);
+	/* What it leaves in the one register that it writes, if it is a load or a step in making an
+	 * address. */
+	struct value *(*result_of)(const struct machine *machine, struct bytes code,
+				   uint64_t address);
 	/* Whether any bytes of `code`, taken for an instruction, would jump to `target`. */
 	bool (*may_jump_to)(struct bytes code, uint64_t address, uint64_t target);
 

@@ -1,6 +1,7 @@
 /* The tables of x86-64 and i386. */
 #include "dwarf/arch/abi.h"
 #include "dwarf/arch/x86_insn.h"
+#include "dwarf/arch/x86_operand.h"
 #include "dwarf/arch/x86_sysv.h"
 
 #include <capstone.h>
@@ -146,7 +147,7 @@ static const char *const i386_names[] = { "ax", "cx", "dx", "bx", "sp", "bp", "s
 	.marker_nop = { (const uint8_t *)"\x90", 1 }, .marks_immediates = true,                    \
 	.register_operand = register_operand, .may_jump_to = may_jump_to,                          \
 	.finds_result_reads = true, .branch_condition = branch_condition,                          \
-	.jump_destination = x86_insn_jump_destination
+	.jump_destination = x86_operand_destination, .result_of = x86_operand_result
 
 /* `test %al,%al`: the caller of a variadic function puts the number of vector arguments there. */
 static bool tests_vector_count(struct bytes code)

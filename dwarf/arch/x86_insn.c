@@ -1,5 +1,7 @@
 #include "dwarf/arch/x86_insn.h"
 
+#include "dwarf/arch/x86_operand.h"
+
 #include <string.h>
 
 #define SMALLEST_ADDRESS 0x1000
@@ -57,17 +59,22 @@ static void read_effects(const struct machine *machine, const char *mnemonic, co
 		   insn_is_listed(mnemonic,
 				  "endbr* cmp cmpb cmpw cmpl cmpq test* vzero* prefetch* j*")) {
 		insn->written = 0;
-	} else if (!is_string &&
-		   insn_is_listed(mnemonic,
-				  "mov* lea leaq leal add* sub* and* or* xor* inc* dec* neg* not* "
-				  "sh* sa* ro* bt* bs* set* cmov* v* k* pxor cvt* xadd* xchg*") &&
-		   !insn_is_listed(mnemonic, "vpcmpistri vpcmpestri vmaskmovdqu")) {
+	} else if (
+		!is_string &&
+		insn_is_listed(
+			mnemonic,
+			"mov* lea leaq leal add* adc* sub* sbb* and* or* xor* inc* dec* neg* not* "
+			"sh* sa* ro* bt* bs* set* cmov* v* k* pxor cvt* xadd* xchg*") &&
+		!insn_is_listed(mnemonic, "vpcmpistri vpcmpestri vmaskmovdqu")) {
 		insn->written = destination >= 0 ? 1U << destination : 0;
 		insn->writes_memory = to_memory;
 		if (insn_is_listed(mnemonic, "xadd* xchg*")) {
 			insn->written |= source >= 0 ? 1U << source : 0;
 			insn->writes_memory = strchr(operands, '(');
 		}
+	} else if (insn_is_listed(mnemonic, "cltq")) {
+		insn->written = 1U << machine->return_register;
+		insn->writes_memory = false;
 	} else if (insn_is_listed(mnemonic, "cmpxchg cmpxchgb cmpxchgw cmpxchgl cmpxchgq")) {
 		insn->written =
 			1U << machine->return_register | (destination >= 0 ? 1U << destination : 0);
@@ -183,66 +190,6 @@ const char *x86_insn_uprobe_obstacle(const struct machine *machine, struct bytes
 	return NULL;
 }
 
-/* The length of a ModR/M byte with what it calls for, as 32-bit and 64-bit addresses have it. */
-static size_t operand_length(const uint8_t *modrm, size_t room)
-{
-	unsigned mode = modrm[0] >> 6, base = modrm[0] & 7;
-	bool has_sib = mode != 3 && base == 4;
-
-	if (has_sib && room > 1)
-		base = modrm[1] & 7;
-	return 1 + has_sib + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
-}
-
-static struct value *encoded_register(const struct machine *machine, unsigned encoding)
-{
-	static const uint8_t on_x86_64[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
-
-	return value_register(machine->word_size == 8 && encoding < 8 ? on_x86_64[encoding]
-								      : encoding);
-}
-
-/* `jmp *%rax`, `jmp *8(%rax)` or `jmp *8(%rax,%rdx,8)`: a REX prefix, ff, and a ModR/M byte. */
-struct value *x86_insn_jump_destination(const struct machine *machine, struct bytes code)
-{
-	uint8_t rex = code.size && code.data[0] >> 4 == 4 ? code.data[0] : 0;
-	size_t start = rex ? 2 : 1;
-
-	if (code.size <= start || code.data[start - 1] != 0xff)
-		return NULL;
-
-	const uint8_t *modrm = code.data + start;
-	size_t length = operand_length(modrm, code.size - start);
-	unsigned mode = modrm[0] >> 6, high_base = rex & 1 ? 8 : 0;
-	bool has_sib = (modrm[0] & 7) == 4;
-
-	if (length > code.size - start)
-		return NULL;
-	if (mode == 3)
-		return encoded_register(machine, high_base + (modrm[0] & 7));
-
-	unsigned base = modrm[has_sib] & 7;
-	unsigned index = has_sib ? (rex & 2 ? 8 : 0) + (modrm[1] >> 3 & 7) : 4;
-	size_t offset_size = length - 1 - has_sib;
-	uint64_t offset = machine_read(machine, modrm + 1 + has_sib, offset_size);
-
-	/* It has no base, and is relative to the next instruction or absolute. */
-	if (mode == 0 && base == 5 && !has_sib)
-		return NULL;
-
-	struct value *address = mode == 0 && base == 5
-					? value_constant(0)
-					: encoded_register(machine, high_base + base);
-
-	if (index != 4)
-		address =
-			value_operate(OP_ADD, address,
-				      value_operate(OP_SHIFT_LEFT, encoded_register(machine, index),
-						    value_constant(modrm[1] >> 6)));
-	return value_load(value_add(address, offset_size == 1 ? (int8_t)offset : (int32_t)offset),
-			  machine->word_size);
-}
-
 /*
  * Whether the kernel's insn_is_nop() could take this for a nop of five bytes.
  * Besides `nopl 0(%rax,%rax)`, that goes for a jump to the next instruction, and a
@@ -272,11 +219,11 @@ bool x86_insn_is_nop5(struct bytes code)
 	case 0x89:
 		return left == 2 && opcode[1] >= 0xc0 && (opcode[1] >> 3 & 7) == (opcode[1] & 7);
 	case 0x8d:
-		return left >= 2 && left == 1 + operand_length(opcode + 1, left - 1) &&
+		return left >= 2 && left == 1 + x86_operand_length(opcode + 1, left - 1) &&
 		       opcode[1] >> 6 == 1 && !opcode[left - 1] &&
 		       (opcode[1] >> 3 & 7) == (opcode[left - 2] & 7);
 	default:
 		return left >= 3 && opcode[0] == 0x0f && opcode[1] == 0x1f &&
-		       left == 2 + operand_length(opcode + 2, left - 2);
+		       left == 2 + x86_operand_length(opcode + 2, left - 2);
 	}
 }

@@ -9,4 +9,3 @@ const char *x86_insn_uprobe_obstacle(const struct machine *machine, struct bytes
 bool x86_insn_is_nop5(struct bytes code);
 /* The DWARF number of the general register that an operand is, or is part of. Else -1. */
 int x86_insn_register(const struct machine *machine, const char *operand);
-struct value *x86_insn_jump_destination(const struct machine *machine, struct bytes code);

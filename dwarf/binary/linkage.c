@@ -191,23 +191,29 @@ const char *linkage_symbol_in(struct binary *binary, uint64_t slot)
 	return relocation_within(binary, slot, 1).name;
 }
 
-const char *linkage_callee(struct binary *binary, const struct insn *insn)
+uint64_t linkage_slot_used(struct binary *binary, const struct insn *insn)
 {
-	if (binary->kind == BINARY_MODULE)
-		return relocation_within(binary, insn->address, insn->size).name;
 	if (binary->kind != BINARY_USER || !binary->machine->plt_slot)
-		return NULL;
+		return 0;
 
 	const struct section *section =
 		elffile_section_at(binary->file, insn->target ?: insn->reference);
 
 	if (section && insn->target && g_str_has_prefix(section->name, ".plt"))
-		return linkage_symbol_in(
-			binary, binary->machine->plt_slot(binary_bytes_at(binary, insn->target),
-							  insn->target));
-	if (section && !insn->target && g_str_has_prefix(section->name, ".got"))
-		return linkage_symbol_in(binary, insn->reference);
-	return NULL;
+		return binary->machine->plt_slot(binary_bytes_at(binary, insn->target),
+						 insn->target);
+	return section && !insn->target && g_str_has_prefix(section->name, ".got") ? insn->reference
+										   : 0;
+}
+
+const char *linkage_callee(struct binary *binary, const struct insn *insn)
+{
+	if (binary->kind == BINARY_MODULE)
+		return relocation_within(binary, insn->address, insn->size).name;
+
+	uint64_t slot = linkage_slot_used(binary, insn);
+
+	return slot ? linkage_symbol_in(binary, slot) : NULL;
 }
 
 uint64_t linkage_likely_target(struct binary *binary, const struct insn *insn)

@@ -200,11 +200,14 @@ struct value *exits_condition(const struct exit *exit)
 	if (exit->insn->flow == FLOW_BRANCH)
 		return machine->branch_condition ? machine->branch_condition(code) : NULL;
 
-	struct value *destination = machine->jump_destination(machine, code);
+	struct value *destination = machine->jump_destination(machine, code, exit->insn->address);
 
 	/* A `switch` takes no single pointer at a fixed address, so such a jump always leaves. */
-	if (!destination && exit->insn->reference)
+	if (destination && destination->kind == VALUE_LOAD &&
+	    destination->left->kind == VALUE_ADDRESS) {
+		value_unref(destination);
 		return value_constant(1);
+	}
 	return destination ? is_outside(exit->function, destination) : NULL;
 }
 

@@ -26,3 +26,22 @@ struct landings_query {
  * is left out.
  */
 void landings_add_sites(GPtrArray *sites, struct landings_query *query);
+/*
+ * Appends one more landing for each such function, which has no place yet. It stands for those that
+ * a trace may learn of: see probe/plan/claim.h.
+ */
+void landings_add_unplaced(GPtrArray *sites);
+
+/* A place that some call has been seen to return to. */
+struct landing {
+	GPtrArray *sites; /* its approaches, and last itself */
+	uint64_t call; /* the address of the instruction */
+	struct value *callee; /* see callee_of(); may be NULL */
+};
+
+/* False unless that follows a call, and all its sites take probes. It is to be cleared either way.
+ */
+bool landings_at(struct binary *binary, uint64_t address, struct landing *landing);
+void landings_clear(struct landing *landing);
+typedef struct landing landing;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(landing, landings_clear)

@@ -62,6 +62,7 @@ struct site {
 	bool is_in_flight; /* its note is of a jump that has yet to arrive: see tail_calls.h */
 	uint64_t jump_target; /* of SITE_DEPARTURE, where that is known; else 0 */
 	uint64_t landing; /* of SITE_LANDING and SITE_APPROACH: the return address */
+	bool is_unplaced; /* a SITE_LANDING that may be anywhere; `address` then says nothing */
 	/* Why it may not fire once for each call or arrival, as a clause; NULL when it is exact. */
 	const char *why_approximate;
 	/* Where its call began, which a trace may look back to; or why it cannot. Not owned. */

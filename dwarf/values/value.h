@@ -47,6 +47,7 @@ enum value_context {
 	CONTEXT_USER_ID, /* the real one, in the first user namespace */
 	CONTEXT_CGROUP, /* the id of that of version 2 */
 	CONTEXT_TASK, /* the address of its struct task_struct */
+	CONTEXT_CLAIM, /* see probe/plan/claim.h */
 };
 
 struct piece {

@@ -73,6 +73,12 @@ struct value *call_identity_return_address(const struct site *site)
 
 	if (site->landing)
 		return value_address(site->landing);
+	if (site->is_unplaced) {
+		g_autofree char *name =
+			g_strconcat("%", machine->kernel_registers.program_counter, NULL);
+
+		return value_kernel_name(name);
+	}
 	if (site->role == SITE_RETURN)
 		return value_unavailable("is replaced by the kernel's return probe");
 	if (machine->pushes_return_address)

@@ -1,6 +1,7 @@
 #include "probe/base/procs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -176,6 +177,29 @@ static void free_mapping(void *data)
 	g_free(mapping->path);
 	g_free(mapping->reach);
 	g_free(mapping);
+}
+
+/* proc_pid_syscall(5): the last two words are the stack pointer and the program counter. */
+uint64_t procs_stack_pointer(int tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/syscall", tid), *text = NULL;
+	g_auto(GStrv) words =
+		g_file_get_contents(path, &text, NULL, NULL) ? g_strsplit(text, " ", -1) : NULL;
+	guint count = words ? g_strv_length(words) : 0;
+
+	return count > 2 ? g_ascii_strtoull(words[count - 2], NULL, 16) : 0;
+}
+
+/* Unlike process_vm_readv(2), this does not wait for the process's own userfaultfd. */
+bool procs_read(int tid, uint64_t address, void *to, size_t size)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/mem", tid);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	bool is_read = fd >= 0 && pread(fd, to, size, (off_t)address) == (ssize_t)size;
+
+	if (fd >= 0)
+		close(fd);
+	return is_read;
 }
 
 int procs_live_thread(int pid)

@@ -24,6 +24,10 @@ int procs_live_thread(int pid);
 GArray *procs_children(int pid);
 /* The process of a thread, or 0 once that has ended. */
 int procs_tgid(int tid);
+/* The stack pointer of a thread that is asleep; else 0. */
+uint64_t procs_stack_pointer(int tid);
+/* Of a process's memory. False unless all of it can be read. */
+bool procs_read(int tid, uint64_t address, void *to, size_t size);
 /* Gives those of this process's PID namespace, unless that is the first. */
 void procs_pid_namespace(uint64_t *device, uint64_t *inode);
 bool procs_is_in_pid_namespace(void);

@@ -130,8 +130,9 @@ static bool context(const struct emitter *emitter, enum value_context which, uns
 {
 	const struct environment *environment = emitter->environment;
 
-	if (which == CONTEXT_TIME) {
-		emit_load(emitter->code, 8, R0, FP, COMPUTE_NOW);
+	if (which == CONTEXT_TIME || which == CONTEXT_CLAIM) {
+		emit_load(emitter->code, 8, R0, FP,
+			  which == CONTEXT_TIME ? COMPUTE_NOW : COMPUTE_CLAIM);
 		return true;
 	}
 	if (which == CONTEXT_CPU) {

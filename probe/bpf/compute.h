@@ -21,7 +21,8 @@
 /* Those below are for notes.h, at a site that is paired. */
 #define COMPUTE_NOTE_KEY COMPUTE_BOTTOM
 #define COMPUTE_NOW (COMPUTE_NOTE_KEY + 24)
-#define COMPUTE_NOTE (COMPUTE_NOW + 8) /* starts with a copy of some of its key */
+#define COMPUTE_CLAIM (COMPUTE_NOW + 8) /* its serial number, or 0 */
+#define COMPUTE_NOTE (COMPUTE_CLAIM + 8) /* starts with a copy of some of its key */
 #define COMPUTE_NOTE_FAULTS (COMPUTE_NOTE + 8) /* a bit for each number */
 #define COMPUTE_KEPT(number) (COMPUTE_NOTE + 16 + 8 * (number))
 

@@ -1,8 +1,8 @@
 #include "probe/bpf/notes.h"
 
+#include "probe/bpf/claims.h"
 #include "probe/bpf/operators.h"
 
-#define KEY(field) (COMPUTE_NOTE_KEY + (int)offsetof(struct note_key, field))
 /*
  * A gate is a note with the id 0. It has the position of the first top call, and the number of
  * those under way. With fibers the first may end before the others, so its position is then marked.
@@ -51,36 +51,6 @@ void notes_begin(struct notes_job *job)
 		emit_store_number(job->code, 8, FP, at, 0);
 }
 
-static void compute_read(const struct emitter *emitter, int number)
-{
-	const struct read *read = read_at(emitter->site, number);
-	struct emitter own = *emitter;
-
-	own.is_resident = read->is_of_call;
-	compute_value(&own, read->value, read->size, NULL);
-	operators_extend(emitter->code, R0, read->size, false);
-}
-
-static void build_key(const struct emitter *emitter, const struct note *note, label unknown)
-{
-	struct assembler *code = emitter->code;
-
-	emit_constant(code, FAULT, 0);
-	compute_read(emitter, note->position);
-	emit_store(code, 8, FP, KEY(position), R0);
-	if (note->goroutine >= 0 || note->mark >= 0)
-		compute_read(emitter, MAX(note->goroutine, note->mark));
-	else
-		emit_constant(code, R0, 0);
-	emit_store(code, 8, FP, KEY(owner), R0);
-	emit_branch_number(code, BPF_JNE, FAULT, 0, unknown);
-	emit_call(code, BPF_FUNC_get_current_pid_tgid);
-	if (!note->is_by_thread)
-		emit_alu_number(code, BPF_RSH, R0, 32);
-	emit_store(code, 4, FP, KEY(task), R0);
-	emit_store_number(code, 4, FP, KEY(id), (int32_t)note->id);
-}
-
 /*
  * A kprobe may fire on the map's own lock, while a uprobe's program holds that. So the two kinds
  * have a map each.
@@ -126,7 +96,7 @@ static void compute_kept(const struct emitter *emitter)
 	emit_constant(code, R8, 0);
 	for (unsigned i = 0; i < kept->count; i++) {
 		emit_constant(code, FAULT, 0);
-		compute_read(emitter, kept->reads[i]);
+		note_key_read(emitter, kept->reads[i]);
 		emit_store(code, 8, FP, COMPUTE_KEPT((int)i), R0);
 		operators_truth(code, FAULT, R1);
 		emit_alu_number(code, BPF_LSH, FAULT, (int32_t)i);
@@ -139,7 +109,7 @@ static void compute_kept(const struct emitter *emitter)
 static void store_witness(const struct emitter *emitter, int witness)
 {
 	if (witness >= 0)
-		compute_read(emitter, witness);
+		note_key_read(emitter, witness);
 	else
 		emit_constant(emitter->code, R0, 0);
 	emit_store(emitter->code, 8, FP, COMPUTE_NOTE, R0);
@@ -155,12 +125,18 @@ static void pair(const struct notes_job *job, const struct emitter *emitter,
 	if (keeps_time(emitter->site->kept))
 		read_clock(code);
 	emit_store_number(code, 8, FP, COMPUTE_NOTE_FAULTS, -1);
-	build_key(emitter, &notes->call, notes->is_silent ? job->leave : job->passed);
+	note_key_build(emitter, &notes->call, notes->is_silent ? job->leave : job->passed);
 	if (makes)
 		compute_kept(emitter);
 	else
 		store_witness(emitter, notes->witness);
 	emit_constant(code, R8, makes ? notes->is_silent : notes->call.action == NOTE_TAKE);
+	/* The landing will need the note. */
+	if (notes->claim.action == CLAIM_MAKE) {
+		emit_load(code, 8, R0, FP, COMPUTE_CLAIM);
+		operators_truth(code, R0, R1);
+		emit_alu(code, BPF_XOR, R8, R0);
+	}
 	emit_jump(code, makes ? job->make : job->find);
 }
 
@@ -170,7 +146,7 @@ static void hand_on(const struct notes_job *job, uint32_t next_id)
 	label is_found = assembler_label(code);
 
 	call_map(job, BPF_FUNC_map_delete_elem);
-	emit_store_number(code, 4, FP, KEY(id), (int32_t)next_id);
+	emit_store_number(code, 4, FP, NOTE_KEY(id), (int32_t)next_id);
 	emit_branch_number(code, BPF_JEQ, R0, 0, is_found);
 	call_map(job, BPF_FUNC_map_delete_elem);
 	emit_jump(code, job->leave);
@@ -183,20 +159,23 @@ static void await(const struct notes_job *job, const struct emitter *emitter,
 		  const struct site_notes *notes)
 {
 	struct assembler *code = job->code;
-	label shown = assembler_label(code);
+	label unknown = assembler_label(code), shown = assembler_label(code);
 
 	emit_constant(code, FAULT, 0);
-	compute_read(emitter, notes->return_address);
-	emit_store(code, 8, FP, KEY(position), R0);
-	emit_store_number(code, 4, FP, KEY(id), (int32_t)notes->tail.id);
+	note_key_read(emitter, notes->return_address);
+	emit_store(code, 8, FP, NOTE_KEY(position), R0);
+	emit_store_number(code, 4, FP, NOTE_KEY(id), (int32_t)notes->tail.id);
 	emit_map(code, R1, job->environment->landings);
 	emit_address(code, R2, FP, COMPUTE_NOTE_KEY);
 	emit_call(code, BPF_FUNC_map_lookup_elem);
-	emit_branch_number(code, BPF_JEQ, R0, 0, shown);
-	build_key(emitter, &notes->tail, shown);
+	emit_branch_number(code, BPF_JEQ, R0, 0, unknown);
+	note_key_build(emitter, &notes->tail, shown);
 	update_map(job, BPF_NOEXIST);
 	if (!notes->records_awaited)
 		emit_branch_number(code, BPF_JEQ, R0, 0, job->leave);
+	emit_jump(code, shown);
+	assembler_place(code, unknown);
+	claims_emit(emitter, &notes->claim, job->leave);
 	assembler_place(code, shown);
 }
 
@@ -207,7 +186,7 @@ static void watch_tail_call(const struct notes_job *job, const struct emitter *e
 		await(job, emitter, notes);
 		return;
 	}
-	build_key(emitter, &notes->tail, job->lost);
+	note_key_build(emitter, &notes->tail, job->lost);
 	if (notes->tail.action == NOTE_HAND_ON) {
 		hand_on(job, notes->tail.next_id);
 	} else if (notes->tail.action == NOTE_MAKE) {
@@ -226,16 +205,19 @@ void notes_emit_site(const struct notes_job *job, const struct reader *site,
 
 	if (notes->condition >= 0) {
 		emit_constant(job->code, FAULT, 0);
-		compute_read(&emitter, notes->condition);
+		note_key_read(&emitter, notes->condition);
 		emit_branch_number(job->code, BPF_JEQ, R0, 0, job->leave);
 	}
+	if (notes->tail.action != NOTE_AWAIT)
+		claims_emit(&emitter, &notes->claim, job->leave);
 	if (notes->tail.action)
 		watch_tail_call(job, &emitter, notes);
 	if (notes->gate) {
-		build_key(&emitter,
-			  &(struct note){ NOTE_READ, 0, notes->call.position, notes->call.goroutine,
-					  -1, .is_by_thread = notes->call.goroutine < 0 },
-			  job->leave);
+		note_key_build(&emitter,
+			       &(struct note){ NOTE_READ, 0, notes->call.position,
+					       notes->call.goroutine, -1,
+					       .is_by_thread = notes->call.goroutine < 0 },
+			       job->leave);
 		emit_jump(job->code, job->gates[notes->gate]);
 	} else if (notes->call.action && site->kept->count) {
 		pair(job, &emitter, notes);
@@ -286,10 +268,10 @@ static void hold_slot(struct assembler *code, bool is_held)
 /* Into R1. The map reuses a dropped note at once, even while it is being read, which this shows. */
 static void digest_key(struct assembler *code)
 {
-	emit_load(code, 8, R1, FP, KEY(position));
-	emit_load(code, 8, R2, FP, KEY(owner));
+	emit_load(code, 8, R1, FP, NOTE_KEY(position));
+	emit_load(code, 8, R2, FP, NOTE_KEY(owner));
 	emit_alu(code, BPF_XOR, R1, R2);
-	emit_load(code, 4, R2, FP, KEY(task));
+	emit_load(code, 4, R2, FP, NOTE_KEY(task));
 	emit_alu_number(code, BPF_LSH, R2, 42);
 	emit_alu(code, BPF_XOR, R1, R2);
 }
@@ -437,10 +419,10 @@ static void tell_idle_tasks_apart(struct assembler *code)
 {
 	label done = assembler_label(code);
 
-	emit_load(code, 4, R0, FP, KEY(task));
+	emit_load(code, 4, R0, FP, NOTE_KEY(task));
 	emit_branch_number(code, BPF_JNE, R0, 0, done);
 	emit_call(code, BPF_FUNC_get_smp_processor_id);
-	emit_store(code, 8, FP, KEY(owner), R0);
+	emit_store(code, 8, FP, NOTE_KEY(owner), R0);
 	assembler_place(code, done);
 }
 
@@ -450,8 +432,8 @@ static void pass_gate(const struct notes_job *job, enum gate gate)
 	struct assembler *code = job->code;
 	label shut = gate == GATE_CLOSES ? job->passed : job->leave;
 
-	emit_load(code, 8, R8, FP, KEY(position));
-	emit_store_number(code, 8, FP, KEY(position), 0);
+	emit_load(code, 8, R8, FP, NOTE_KEY(position));
+	emit_store_number(code, 8, FP, NOTE_KEY(position), 0);
 	if (!job->is_user)
 		tell_idle_tasks_apart(code);
 	call_map(job, BPF_FUNC_map_lookup_elem);

@@ -10,21 +10,15 @@
  */
 #pragma once
 
-#include "probe/bpf/compute.h"
-#include "probe/plan/note.h"
-
-struct note_key {
-	uint32_t id, task;
-	uint64_t position, owner; /* the goroutine, or the mark */
-};
+#include "probe/bpf/note_key.h"
 
 size_t notes_value_size(const struct environment *environment);
 size_t notes_slots_size(const struct environment *environment);
 
 static inline bool notes_are_used(const struct site_notes *notes)
 {
-	return notes->tail.action || notes->call.action || notes->gate || notes->condition >= 0 ||
-	       notes->is_silent;
+	return notes->tail.action || notes->claim.action || notes->call.action || notes->gate ||
+	       notes->condition >= 0 || notes->is_silent;
 }
 
 /* In the map of landings, whose values say nothing. */

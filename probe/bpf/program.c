@@ -196,8 +196,18 @@ static bool is_filtered_early(const struct program_site *site)
 	return site->condition && filter_drops_early(site->reader, site->condition);
 }
 
+/* probe has to see a departure that has made a claim, and judges and counts that itself. */
+static void skip_if_claimed(const struct job *job, const struct program_site *site, label past)
+{
+	if (site->notes.claim.action != CLAIM_MAKE)
+		return;
+	emit_load(job->code, 8, R0, FP, COMPUTE_CLAIM);
+	emit_branch_number(job->code, BPF_JNE, R0, 0, past);
+}
+
 static void filter_site_early(const struct job *job, const struct program_site *site, label passed)
 {
+	skip_if_claimed(job, site, passed);
 	if (is_filtered_early(site))
 		filter_emit(&(struct emitter){ job->code, job->environment, .site = site->reader },
 			    site->condition, job->leave, NULL);
@@ -279,16 +289,17 @@ static unsigned filter_site(const struct job *job, const struct program_site *si
 	label unsure = assembler_label(job->code), sure = assembler_label(job->code);
 
 	read_inputs(&emitter, site->condition->parts, is_done);
+	skip_if_claimed(job, site, sure);
 
 	unsigned loop_cost =
 		filter_emit(&emitter, site->condition, job->release, site->tally ? &unsure : NULL)
 			.loop_steps;
 
-	if (!site->tally)
-		return loop_cost;
-	emit_jump(job->code, sure);
-	assembler_place(job->code, unsure);
-	emit_store_number(job->code, 4, RECORD, HEADER(is_unsure), 1);
+	if (site->tally) {
+		emit_jump(job->code, sure);
+		assembler_place(job->code, unsure);
+		emit_store_number(job->code, 4, RECORD, HEADER(is_unsure), 1);
+	}
 	assembler_place(job->code, sure);
 	return loop_cost;
 }
@@ -299,6 +310,7 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 	struct emitter emitter = { job->code, job->environment, .site = site->reader };
 	guint count = site->reader->reads->len;
 	g_autofree bool *is_done = g_new0(bool, count + 1);
+	bool is_paired_here = site->tally && site->notes.claim.action != CLAIM_MAKE;
 	unsigned loop_cost = 0;
 
 	if (job->environment->only_counts) {
@@ -327,11 +339,11 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 	for (guint i = 0; i < count; i++) {
 		const struct read *read = read_at(site->reader, (int)i);
 
-		/* A hit that is counted here has been paired here too. */
-		if (!is_done[i] && !read->depth && !(read->is_of_call && site->tally))
+		if (!is_done[i] && !read->depth && !(read->is_of_call && is_paired_here))
 			reads_emit(&emitter, read, i, NULL);
 	}
 	emit_store_number(job->code, 4, RECORD, HEADER(tag), (int32_t)site->tag);
+	skip_if_claimed(job, site, job->submit);
 	if (site->tally)
 		summing_emit_key(&emitter, site->tally, job->sum, job->submit);
 	else

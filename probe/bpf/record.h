@@ -102,7 +102,7 @@ struct environment {
 	int globals, scratch, ring,
 		tasks; /* maps; the last has a byte for each pid, set for those in scope */
 	int notes[2]; /* maps, for the kernel's programs and for the others */
-	int landings; /* a map */
+	int landings, claims; /* maps */
 	int slots; /* an array for the notes of both, where `can_sleep` */
 	unsigned most_kept; /* numbers in a note */
 	int tallies; /* a map */

@@ -14,3 +14,15 @@ const struct decoder *capture_value(const struct capture *capture)
 {
 	return capture->keys->len ? capture->keys->pdata[capture->keys->len - 1] : NULL;
 }
+
+bool capture_is_unplaced(const struct capture *capture)
+{
+	return capture_role(capture) == SITE_LANDING && capture->site->site->is_unplaced;
+}
+
+uint64_t capture_claim(const struct capture *capture, const struct reading *readings)
+{
+	return capture->notes.claim.action == CLAIM_MAKE
+		       ? readings[capture->notes.claim.serial].number
+		       : 0;
+}

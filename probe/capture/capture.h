@@ -29,6 +29,7 @@ struct capture {
 	struct capture *entry; /* the one that it is paired with, or NULL */
 	struct kept kept; /* of an entry */
 	int frame_pointer; /* of an entry under --calls: the read of its caller's; or -1 */
+	const struct capture *unplaced; /* of a function that makes claims: its landing for those */
 	bool cannot_pair; /* the engine cannot read what its notes go by */
 
 	/* When only counting, the sites at one address need one probe. */
@@ -48,7 +49,11 @@ struct captures {
 
 /* Whether its entry records values for it, such as text, which only probe's own notes can keep. */
 bool capture_borrows(const struct capture *capture);
+/* The serial number of the claim that a hit has made, or 0. */
+uint64_t capture_claim(const struct capture *capture, const struct reading *readings);
 /* That of --hist, or NULL. */
 const struct decoder *capture_value(const struct capture *capture);
+/* Whether it is a landing that has no probe of its own: see plan/claim.h. */
+bool capture_is_unplaced(const struct capture *capture);
 /* What a site is for. A stored one is just an address. */
 enum site_role capture_role(const struct capture *capture);

@@ -113,6 +113,10 @@ static void add_resolution(struct builder *builder, const struct resolution *res
 		plan_add_warning(captures->warnings, g_strdup(resolution->located.notes->pdata[i]));
 	for (guint i = 0; i < resolution->sites->len; i++) {
 		const struct resolved_site *site = resolution->sites->pdata[i];
+
+		if (site->site && site->site->is_unplaced && !builder->makers->can_add_sites)
+			continue;
+
 		struct shown_event *event =
 			g_hash_table_lookup(events, site->stem)
 				?: add_event(builder, site->group, site->stem, site->exactness);

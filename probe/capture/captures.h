@@ -7,6 +7,7 @@ struct reader_makers {
 	struct reader *(*of_site)(const struct resolved_site *site, unsigned tag,
 				  const void *context);
 	const void *site_context;
+	bool can_add_sites; /* while the trace runs */
 	/* With NULL, tracepoints are sampled. */
 	struct reader *(*of_tracepoint)(const struct existing *tracepoint, const void *context);
 	const void *tracepoint_context;

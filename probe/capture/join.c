@@ -3,16 +3,19 @@
 bool join_hit(struct notes *notes, const struct capture *capture, const struct noted_hit *hit,
 	      bool are_noted_in_kernel, struct decoder_source *source)
 {
-	const struct note *call = &capture->notes.call;
+	struct note call = capture->notes.call;
 	int witness = capture->notes.witness;
 
 	if (!are_noted_in_kernel && !notes_watch_tail_call(notes, &capture->notes, hit))
 		return false;
+	/* The landing will need the note. */
+	if (call.action && capture_claim(capture, hit->readings))
+		call.action = NOTE_READ;
 
 	bool is_noted_here =
 		are_noted_in_kernel ? capture_borrows(capture) : capture->entry != NULL;
 	const struct entry_note *entry =
-		call->action && is_noted_here ? notes_find(notes, call, hit) : NULL;
+		call.action && is_noted_here ? notes_find(notes, &call, hit) : NULL;
 
 	if (entry && witness >= 0 &&
 	    !note_witness_agrees(entry->kept[0].number, hit->readings[witness].number))
@@ -24,11 +27,11 @@ bool join_hit(struct notes *notes, const struct capture *capture, const struct n
 		capture->entry->kept.readings = NULL;
 	}
 	source->lent = entry ? entry->fields : NULL;
-	if (call->action != NOTE_MAKE)
+	if (call.action != NOTE_MAKE)
 		return true;
 
 	g_autoptr(GArray) lent = decoder_read_all(capture->lent, source);
 
-	notes_make(notes, call, hit, capture, lent);
+	notes_make(notes, &call, hit, capture, lent);
 	return false;
 }

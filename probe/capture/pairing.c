@@ -149,8 +149,9 @@ static void locate_tail_call(struct capture *capture)
 	struct site_notes *notes = &capture->notes;
 
 	notes->condition = read_word(capture, site->condition ? value_ref(site->condition) : NULL);
-	if (site->role == SITE_DEPARTURE &&
-	    !g_hash_table_contains(capture->resolution->awaited, site->function))
+	if (site->is_unplaced ||
+	    (site->role == SITE_DEPARTURE &&
+	     !g_hash_table_contains(capture->resolution->awaited, site->function)))
 		return;
 
 	struct value *mark = call_identity_registers(site);
@@ -220,4 +221,85 @@ bool pairing_finish(const GPtrArray *all, guint first, GError **error)
 		tail->next_id += GPOINTER_TO_UINT(g_hash_table_lookup(tail_ids, function));
 	}
 	return true;
+}
+
+static bool is_unknown(const struct decoder *part, void *unused G_GNUC_UNUSED)
+{
+	return part->form == DECODE_NONE || value_has_kind(part->tree, VALUE_UNKNOWN);
+}
+
+static bool lacks_hidden_field(const struct capture *departure)
+{
+	for (guint i = 0; i < departure->keys->len; i++)
+		if (decoder_any(departure->keys->pdata[i], is_unknown, NULL))
+			return true;
+	return decoder_any(departure->condition, is_unknown, NULL);
+}
+
+/* False if the site has no room for the reads. */
+static bool read_claim(struct capture *capture, const struct capture *unplaced)
+{
+	const struct site *site = capture->site->site;
+	struct claim_notes *claim = &capture->notes.claim;
+
+	claim->id = unplaced->tag;
+	claim->position = read_word(capture, call_identity_position(site));
+	claim->mark = read_word(
+		capture, value_operate(OP_ADD, call_identity_registers(site) ?: value_constant(0),
+				       call_identity_return_address(site)));
+	if (site->role == SITE_DEPARTURE) {
+		claim->return_address = read_word(capture, call_identity_return_address(site));
+		claim->function = read_word(capture, value_address(site->function->entry));
+		claim->serial =
+			read_sized(capture, value_context(CONTEXT_CLAIM), sizeof(uint64_t), true);
+	}
+	return !capture->cannot_pair;
+}
+
+/* The function's sites at which a call ends. Those of a spec are together, and before this one. */
+static GPtrArray *ends_of(const GPtrArray *all, const struct capture *unplaced)
+{
+	GPtrArray *ends = g_ptr_array_new();
+
+	for (guint left = unplaced->tag; left--;) {
+		struct capture *each = all->pdata[left];
+		enum site_role role = capture_role(each);
+
+		if (each->resolution != unplaced->resolution)
+			break;
+		if (each->site->site->function == unplaced->site->site->function &&
+		    (role == SITE_EXIT || role == SITE_TAIL_EXIT || role == SITE_DEPARTURE))
+			g_ptr_array_add(ends, each);
+	}
+	return ends;
+}
+
+static void add_claims_for(const GPtrArray *all, struct capture *unplaced, bool is_summary)
+{
+	g_autoptr(GPtrArray) ends = ends_of(all, unplaced);
+	bool is_of_use = !is_summary;
+
+	for (guint i = 0; i < ends->len; i++)
+		is_of_use |= capture_role(ends->pdata[i]) == SITE_DEPARTURE &&
+			     lacks_hidden_field(ends->pdata[i]);
+	if (!is_of_use || !read_claim(unplaced, unplaced))
+		return;
+	for (guint i = 0; i < ends->len; i++)
+		if (!read_claim(ends->pdata[i], unplaced))
+			return;
+	unplaced->notes.claim.action = CLAIM_LAND;
+	for (guint i = 0; i < ends->len; i++) {
+		struct capture *each = ends->pdata[i];
+
+		each->notes.claim.action =
+			capture_role(each) == SITE_DEPARTURE ? CLAIM_MAKE : CLAIM_DROP;
+		each->unplaced = unplaced;
+	}
+}
+
+void pairing_add_claims(const GPtrArray *all, bool is_summary)
+{
+	for (guint i = 0; i < all->len; i++)
+		if (capture_is_unplaced(all->pdata[i]))
+			add_claims_for(all, all->pdata[i], is_summary);
 }

@@ -9,3 +9,8 @@ void pairing_begin(struct capture *entry);
 void pairing_join(struct capture *capture, struct capture *entry);
 /* After the last field of one spec, whose captures are `all` from `first` on. */
 bool pairing_finish(const GPtrArray *all, guint first, GError **error);
+/*
+ * Has each function that has an unplaced landing make claims: see plan/claim.h. For a summary that
+ * is done only if it needs something that the departure has not got.
+ */
+void pairing_add_claims(const GPtrArray *all, bool is_summary);

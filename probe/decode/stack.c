@@ -235,7 +235,8 @@ static void add_user(struct walk *walk, const struct stack_sample *sample, struc
 
 static bool is_landing(const struct resolved_site *site)
 {
-	return site->site && site->site->landing == site->site->address;
+	return site->site &&
+	       (site->site->is_unplaced || site->site->landing == site->site->address);
 }
 
 struct stack stack_of(struct codemap *map, const struct record *record,
@@ -266,7 +267,7 @@ struct stack stack_of(struct codemap *map, const struct record *record,
 		.is_return_address = is_user && (is_return || is_landing(site)),
 	};
 
-	if (is_user && !is_return) {
+	if (is_user && !is_return && !(site->site && site->site->is_unplaced)) {
 		walk.probed = (struct code_place){ .path = target->record.path,
 						   .binary = target->binary };
 		walk.bias = state.pc - site->where.address;

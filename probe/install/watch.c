@@ -22,6 +22,8 @@ struct file {
 
 struct watch {
 	GArray *files;
+	bool force;
+	GHashTable *seen; /* their keys */
 	gint64 next_check;
 };
 
@@ -50,7 +52,7 @@ static int open_inode(const struct plan_binary *binary)
 	return -1;
 }
 
-static bool add_file(struct watch *watch, struct plan_event *event, bool force, GError **error)
+static bool add_file(struct watch *watch, struct plan_event *event, GError **error)
 {
 	struct plan_binary *binary = &event->binary;
 	struct file file = { plan_event_ref(event), open_inode(binary), false, false };
@@ -58,7 +60,7 @@ static bool add_file(struct watch *watch, struct plan_event *event, bool force, 
 
 	/* NFS gives that error too, for a file that nobody writes. */
 	if (file.lease >= 0 && !take_lease(file.lease)) {
-		writer = errno == EAGAIN && !force
+		writer = errno == EAGAIN && !watch->force
 				 ? procs_writer_of(binary->id.device, binary->id.inode)
 				 : 0;
 		close(file.lease);
@@ -73,24 +75,29 @@ static bool add_file(struct watch *watch, struct plan_event *event, bool force, 
 		    writer, binary->path);
 }
 
-struct watch *watch_new(const GPtrArray *events, bool force, GError **error)
+struct watch *watch_new(bool force)
 {
-	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	struct watch *watch = g_new0(struct watch, 1);
+	struct watch watch = { g_array_new(false, false, sizeof(struct file)), force,
+			       .seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+							     NULL) };
 
-	watch->files = g_array_new(false, false, sizeof(struct file));
-	g_array_set_clear_func(watch->files, clear_file);
+	g_array_set_clear_func(watch.files, clear_file);
+	return g_memdup2(&watch, sizeof(watch));
+}
+
+bool watch_add(struct watch *watch, const GPtrArray *events, GError **error)
+{
 	for (guint i = 0; i < events->len; i++) {
 		struct plan_event *event = events->pdata[i];
+		g_autofree char *key = installed_binary_key(&event->binary);
 
-		if (event->binary.kind != TARGET_USER ||
-		    !g_hash_table_add(seen, installed_binary_key(&event->binary)) ||
-		    add_file(watch, event, force, error))
+		if (event->binary.kind != TARGET_USER || g_hash_table_contains(watch->seen, key))
 			continue;
-		watch_free(watch);
-		return NULL;
+		if (!add_file(watch, event, error))
+			return false;
+		g_hash_table_add(watch->seen, g_steal_pointer(&key));
 	}
-	return watch;
+	return true;
 }
 
 void watch_free(struct watch *watch)
@@ -98,6 +105,7 @@ void watch_free(struct watch *watch)
 	if (!watch)
 		return;
 	g_array_unref(watch->files);
+	g_hash_table_unref(watch->seen);
 	g_free(watch);
 }
 

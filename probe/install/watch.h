@@ -12,8 +12,10 @@
 
 struct watch;
 
-/* Of the programs and libraries of `events`, before they are armed. `force` accepts a writer. */
-struct watch *watch_new(const GPtrArray *events, bool force, GError **error);
+/* `force` accepts a file that has a writer. */
+struct watch *watch_new(bool force);
+/* The programs and libraries of `events`, before those are armed. */
+bool watch_add(struct watch *watch, const GPtrArray *events, GError **error);
 /* Lets the writers go on. */
 void watch_free(struct watch *watch);
 

@@ -15,6 +15,8 @@
  */
 #pragma once
 
+#include "probe/plan/claim.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -66,6 +68,7 @@ struct site_notes {
 	struct note tail; /* watches a tail call, so a hit that finds none is another function's */
 	int return_address; /* as linked: for NOTE_AWAIT, and for an entry under --calls */
 	uint64_t landing; /* the return address whose note it takes, if it is a landing; else 0 */
+	struct claim_notes claim;
 	struct note call; /* pairs with the entry */
 	int witness;
 	enum gate gate; /* goes by the reads of `call` */

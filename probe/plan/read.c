@@ -49,6 +49,30 @@ bool read_touches_memory(const struct reader *reader)
 	return false;
 }
 
+static bool assigns_address(const GArray *assignments)
+{
+	for (guint i = 0; i < assignments->len; i++)
+		if (value_has_kind(g_array_index(assignments, struct assignment, i).value,
+				   VALUE_ADDRESS))
+			return true;
+	return false;
+}
+
+bool read_needs_bias(const struct reader *reader)
+{
+	for (guint i = 0; i < reader->reads->len; i++) {
+		const struct read *read = read_at(reader, (int)i);
+		const struct iterator *walk = read->walk;
+
+		if (value_has_kind(read->value, VALUE_ADDRESS) ||
+		    value_has_kind(read->count, VALUE_ADDRESS) ||
+		    (walk && (value_has_kind(walk->count, VALUE_ADDRESS) ||
+			      assigns_address(walk->start) || assigns_address(walk->step))))
+			return true;
+	}
+	return false;
+}
+
 bool read_is_certain(const struct reader *reader, const struct value *address)
 {
 	const struct value *base = value_base(address);

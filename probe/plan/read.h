@@ -94,6 +94,8 @@ int read_find(const struct reader *reader, const struct read *read);
 const struct read *read_at(const struct reader *reader, int number);
 /* False if it needs nothing but registers, and what the thread and its call bring with them. */
 bool read_touches_memory(const struct reader *reader);
+/* Whether it needs to know where its binary is loaded. */
+bool read_needs_bias(const struct reader *reader);
 /* Whether the address is static or on the stack, so that no read of it fails. */
 bool read_is_certain(const struct reader *reader, const struct value *address);
 /* Whether it reads anything but a string from an address that may be bad. */

@@ -266,6 +266,19 @@ static bool add_landings(struct resolution *resolution, const struct query *quer
 	return true;
 }
 
+static bool add_unplaced_landings(struct resolution *resolution, const struct query *query,
+				  GError **error)
+{
+	GPtrArray *sites = resolution->located.sites;
+	guint first = sites->len;
+
+	landings_add_unplaced(sites);
+	for (guint i = first; i < sites->len; i++)
+		if (!add_site(resolution, query, sites->pdata[i], NULL, error))
+			return false;
+	return true;
+}
+
 static bool judge_init_text(const struct resolution *resolution, GError **error)
 {
 	unsigned all = resolution->located.sites->len, skipped = all - resolution->sites->len;
@@ -335,7 +348,8 @@ struct resolution *resolve_request(struct targets *targets, const struct request
 			       locate_sites(targets, request, resolution->spec,
 					    &resolution->located, error) &&
 			       resolve_sites(resolution, targets->query, error) &&
-			       add_landings(resolution, targets->query, NULL, error)
+			       add_landings(resolution, targets->query, NULL, error) &&
+			       add_unplaced_landings(resolution, targets->query, error)
 		       ? g_steal_pointer(&resolution)
 		       : NULL;
 }
@@ -525,7 +539,7 @@ uint64_t resolve_count_sites(const struct resolution *resolution)
 		const struct site *site =
 			((const struct resolved_site *)resolution->sites->pdata[i])->site;
 
-		count += !site || !site->landing;
+		count += !site || (!site->landing && !site->is_unplaced);
 	}
 	return count;
 }

@@ -77,11 +77,11 @@ static void free_process(void *data)
 	g_free(data);
 }
 
-struct anchors *anchors_new(GArray *types, const struct stream *clock)
+struct anchors *anchors_new(const GArray *types, const struct stream *clock)
 {
 	struct anchors *anchors = g_new0(struct anchors, 1);
 
-	anchors->types = types;
+	anchors->types = g_array_copy((GArray *)types);
 	anchors->clock = clock;
 	anchors->guards = descriptor_array();
 	anchors->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
@@ -89,22 +89,25 @@ struct anchors *anchors_new(GArray *types, const struct stream *clock)
 	return anchors;
 }
 
+static void open_for(struct anchors *anchors, struct process *process, int pid, int type)
+{
+	int fd = perfring_open_event((struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
+							       .config = type,
+							       .disabled = 1 },
+				     pid, -1);
+
+	if (fd >= 0)
+		g_array_append_val(process->fds, fd);
+	anchors->is_in_doubt |= fd < 0 && errno != ESRCH;
+}
+
 static void anchor(struct anchors *anchors, int pid)
 {
 	struct process *process = g_new(struct process, 1);
 
 	process->fds = descriptor_array();
-	for (guint i = 0; i < anchors->types->len; i++) {
-		int fd = perfring_open_event(
-			(struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
-						  .config = g_array_index(anchors->types, int, i),
-						  .disabled = 1 },
-			pid, -1);
-
-		if (fd >= 0)
-			g_array_append_val(process->fds, fd);
-		anchors->is_in_doubt |= fd < 0 && errno != ESRCH;
-	}
+	for (guint i = 0; i < anchors->types->len; i++)
+		open_for(anchors, process, pid, g_array_index(anchors->types, int, i));
 	process->anchored = stream_now(anchors->clock);
 	g_hash_table_insert(anchors->processes, GINT_TO_POINTER(pid), process);
 }
@@ -243,6 +246,17 @@ bool anchors_follow(struct anchors *anchors, const GArray *tids, GError **error)
 			anchor(anchors, tid);
 	}
 	return true;
+}
+
+void anchors_add(struct anchors *anchors, int type)
+{
+	g_autoptr(GMutexLocker) lock G_GNUC_UNUSED = g_mutex_locker_new(&anchors->lock);
+	GHashTableIter each;
+
+	g_array_append_val(anchors->types, type);
+	g_hash_table_iter_init(&each, anchors->processes);
+	for (void *pid, *process; g_hash_table_iter_next(&each, &pid, &process);)
+		open_for(anchors, process, GPOINTER_TO_INT(pid), type);
 }
 
 bool anchors_are_in_doubt(struct anchors *anchors)

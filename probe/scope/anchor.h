@@ -5,8 +5,10 @@
 
 struct anchors;
 
-/* Takes over `types`, the ids of the uprobe events, as int. */
-struct anchors *anchors_new(GArray *types, const struct stream *clock);
+/* `types` are the ids of the uprobe events, as int. */
+struct anchors *anchors_new(const GArray *types, const struct stream *clock);
+/* One more of those, for the processes that are followed. */
+void anchors_add(struct anchors *anchors, int type);
 /* Before the events themselves are opened for these threads. */
 bool anchors_follow(struct anchors *anchors, const GArray *tids, GError **error);
 /* Frees them. False if some process may have gone without its probes for a moment. */

@@ -83,7 +83,7 @@ static bool plant(struct members *members, GError **error)
 
 	members->planting =
 		(struct planting){ g_ptr_array_new_with_free_func((GDestroyNotify)perfevent_close),
-				   anchors_new(g_array_ref(members->types), members->clock) };
+				   anchors_new(members->types, members->clock) };
 	for (guint i = 0; i < members->types->len; i++)
 		g_ptr_array_add(members->planting.events,
 				perfevent_new(g_array_index(members->types, int, i),
@@ -175,6 +175,13 @@ bool members_keep_up(struct members *members, GError **error)
 
 	members->next_look = g_get_monotonic_time() + LOOK_EVERY_US;
 	return is_current;
+}
+
+bool members_add(struct members *members, int type, GError **error)
+{
+	g_array_append_val(members->types, type);
+	look(members, true);
+	return plant(members, error);
 }
 
 void members_look_last(struct members *members)

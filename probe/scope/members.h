@@ -19,3 +19,5 @@ bool members_close(struct members *members);
 bool members_keep_up(struct members *members, GError **error);
 /* Looks for those that have joined, and plants nothing. */
 void members_look_last(struct members *members);
+/* Plants one more event. */
+bool members_add(struct members *members, int type, GError **error);

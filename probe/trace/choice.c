@@ -9,6 +9,7 @@
 #include "probe/bpf/paging.h"
 #include "probe/capture/capture_fields.h"
 #include "probe/capture/captures.h"
+#include "probe/capture/pairing.h"
 #include "probe/install/pager.h"
 #include "probe/trace/fetcher.h"
 
@@ -140,6 +141,7 @@ static struct captures *capture_with(struct choice *choice, const struct subject
 	if (bpf) {
 		makers.of_site = engine_new_bpf_reader;
 		makers.site_context = environment;
+		makers.can_add_sites = true;
 	}
 	/* Whichever engine reads the sites, as perf's events miss hits of tracepoints. */
 	if (has_bpf && (environment->has_task_registers || !request->with_stacks))
@@ -220,6 +222,7 @@ static void hand_out(struct choice *choice, const struct trace_request *request,
 			engine = sampler = sampler ?: adopt(choice, request, engine_new_sampler());
 		g_ptr_array_add(engine->captures, capture);
 	}
+	choice->bpf = programs;
 	choice->reads_by_cpu = sampler || ftrace;
 }
 
@@ -247,6 +250,7 @@ bool choice_make(struct choice *choice, const struct subjects *subjects,
 	if (!check_pagers(choice, request, bpf, error))
 		return false;
 	choice->captures->are_noted_in_kernel = bpf;
+	pairing_add_claims(choice->captures->all, request->is_summary);
 	capture_fields_offer(choice->captures, request->may_tally);
 	if (request->only_counts)
 		captures_share_addresses(choice->captures);

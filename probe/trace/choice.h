@@ -7,6 +7,7 @@ struct choice {
 	struct environment environment;
 	struct captures *captures;
 	GPtrArray *engines; /* those that have captures */
+	struct engine *bpf; /* that one of them, or NULL */
 	bool reads_by_cpu; /* some hits come by perf's events, which are opened for each CPU */
 };
 

@@ -24,7 +24,7 @@ struct coverage *coverage_new(const struct trace_request *request, const struct 
 	struct coverage *coverage = g_new(struct coverage, 1);
 
 	*coverage = (struct coverage){ request->cgroup, choice->environment.cgroup,
-				       is_scoped ? anchors_new(g_array_ref(uprobes), clock) : NULL,
+				       is_scoped ? anchors_new(uprobes, clock) : NULL,
 				       .spots = blindspots_new(by_task, choice->reads_by_cpu,
 							       planted) };
 	if (!planted ||
@@ -45,6 +45,13 @@ bool coverage_follow(struct coverage *coverage, const GArray *tids, GError **err
 {
 	blindspots_follow(coverage->spots, tids);
 	return !coverage->anchors || anchors_follow(coverage->anchors, tids, error);
+}
+
+bool coverage_add(struct coverage *coverage, int uprobe, GError **error)
+{
+	if (coverage->anchors)
+		anchors_add(coverage->anchors, uprobe);
+	return !coverage->members || members_add(coverage->members, uprobe, error);
 }
 
 void coverage_start(struct coverage *coverage, uint64_t now)

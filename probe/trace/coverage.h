@@ -12,6 +12,8 @@ void coverage_free(struct coverage *coverage);
 
 /* Before the engines follow these threads. */
 bool coverage_follow(struct coverage *coverage, const GArray *tids, GError **error);
+/* One more uprobe event, before an engine opens that. */
+bool coverage_add(struct coverage *coverage, int uprobe, GError **error);
 void coverage_start(struct coverage *coverage, uint64_t now);
 /* Call it often, with a time up to which the kernel's buffers are complete. Failing ends the trace.
  */

@@ -55,6 +55,18 @@ struct engine_operations {
 
 /* Programs, which write to a BPF ring buffer or only count. */
 struct engine *engine_new_bpf(const struct environment *environment);
+/* A site that is added while the trace runs. It has the reads of `capture`, at another place. */
+struct added_site {
+	const struct capture *capture;
+	struct lowering where;
+	struct site_notes notes;
+};
+
+/* Arms an event of the session for these threads, or all. `sites` go with those of the event. */
+bool engine_add_to_bpf(struct engine *engine, struct plan_event *event, const GArray *sites,
+		       const GArray *tids, GError **error);
+/* Its map of claims, or -1. */
+int engine_claims_of_bpf(const struct engine *engine);
 struct reader *engine_new_bpf_reader(const struct resolved_site *site, unsigned tag,
 				     const void *environment);
 struct reader *engine_new_tracepoint_reader(const struct existing *tracepoint,

@@ -1,6 +1,7 @@
 /* The BPF engine: an event and a program for each set of sites that one program can tell apart. */
 #include "dwarf/base/failure.h"
 #include "probe/base/report.h"
+#include "probe/bpf/claims.h"
 #include "probe/bpf/each.h"
 #include "probe/bpf/filter.h"
 #include "probe/bpf/loader.h"
@@ -31,6 +32,7 @@ struct program {
 	struct plan_event *event; /* NULL for a tracepoint */
 	const struct existing *tracepoint;
 	GArray *sites; /* of struct program_site */
+	struct reader *readers; /* the copies that added sites have; else NULL */
 	struct program_cost cost;
 	bool is_taken[PROGRAM_KEY_MASK + 1];
 	int fd;
@@ -175,6 +177,27 @@ static bool has_room(const struct bpf_engine *own, const struct program *program
 	       program->cost.steps + cost.steps <= PROGRAM_MAX_STEPS;
 }
 
+/* Takes over `event`, which is NULL for a tracepoint. */
+static struct program *add_program(struct bpf_engine *own, struct plan_event *event)
+{
+	struct program *program = g_new0(struct program, 1);
+
+	program->event = event;
+	program->sites = g_array_new(FALSE, FALSE, sizeof(struct program_site));
+	program->fd = -1;
+	g_ptr_array_add(own->programs, program);
+	return program;
+}
+
+static void add_site(struct program *program, struct program_site site, struct program_cost cost)
+{
+	for (unsigned i = 0; i < site.key_count; i++)
+		program->is_taken[site.keys[i]] = true;
+	program->cost.insns += cost.insns;
+	program->cost.steps += cost.steps;
+	g_array_append_val(program->sites, site);
+}
+
 /* `alike` has the programs for the capture's binary and kind of probe. */
 static void place_site(struct bpf_engine *own, struct plan *plan, const struct capture *capture,
 		       GPtrArray *alike)
@@ -186,19 +209,11 @@ static void place_site(struct bpf_engine *own, struct plan *plan, const struct c
 	for (guint i = 0; !program && i < alike->len; i++)
 		program = has_room(own, alike->pdata[i], &site, cost) ? alike->pdata[i] : NULL;
 	if (!program) {
-		program = g_new0(struct program, 1);
-		program->event = capture->site ? shared_event_new(plan, capture) : NULL;
+		program = add_program(own, capture->site ? shared_event_new(plan, capture) : NULL);
 		program->tracepoint = capture->existing;
-		program->sites = g_array_new(FALSE, FALSE, sizeof(site));
-		program->fd = -1;
-		g_ptr_array_add(own->programs, program);
 		g_ptr_array_add(alike, program);
 	}
-	for (unsigned i = 0; i < site.key_count; i++)
-		program->is_taken[site.keys[i]] = true;
-	program->cost.insns += cost.insns;
-	program->cost.steps += cost.steps;
-	g_array_append_val(program->sites, site);
+	add_site(program, site, cost);
 	if (capture->site)
 		shared_event_add(program->event, capture,
 				 shared_event_definition(capture->site->place, capture->tag));
@@ -225,6 +240,10 @@ static void define(struct engine *engine, struct plan *plan)
 	}
 	for (guint i = 0; i < engine->captures->len; i++) {
 		const struct capture *capture = engine->captures->pdata[i];
+
+		if (capture_is_unplaced(capture))
+			continue;
+
 		g_autofree char *key =
 			capture->site ? shared_event_key(capture, capture->site->place->def, NULL)
 				      : g_strdup_printf("%u", capture->tag);
@@ -286,6 +305,9 @@ static bool make_tables(struct bpf_engine *own, GError **error)
 		if (*map < 0 && notes_are_used(&capture->notes) &&
 		    (*map = loader_hash(BPF_MAP_TYPE_LRU_HASH, sizeof(struct note_key),
 					notes_value_size(environment), notes, error)) < 0)
+			return false;
+		if (environment->claims < 0 && capture->notes.claim.action &&
+		    (environment->claims = claims_new_map(error)) < 0)
 			return false;
 	}
 	if (environment->most_kept &&
@@ -437,6 +459,43 @@ static bool start(struct engine *engine, GError **error)
 	return true;
 }
 
+/* One program serves them all, so that none runs without the others. */
+bool engine_add_to_bpf(struct engine *engine, struct plan_event *event, const GArray *sites,
+		       const GArray *tids, GError **error)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+	struct program *program = add_program(own, plan_event_ref(event));
+
+	program->readers = g_new(struct reader, sites->len);
+	for (guint i = 0; i < sites->len; i++) {
+		const struct added_site *added = &g_array_index(sites, struct added_site, i);
+		const struct event_def *def =
+			((const struct plan_site *)event->sites->pdata[i])->def;
+		struct program_site site = site_of(own, added->capture);
+
+		program->readers[i] = *site.reader;
+		program->readers[i].where = added->where;
+		site.reader = &program->readers[i];
+		site.notes = added->notes;
+		site.condition = site.notes.is_silent ? NULL : site.condition;
+		site.keys[0] = def->offset & PROGRAM_KEY_MASK;
+		site.key_count = 1;
+
+		struct program_cost cost = program_cost_of(&own->environment, &site);
+
+		if (i && !has_room(own, program, &site, cost))
+			return fail(error, "one program cannot serve all its sites");
+		add_site(program, site, cost);
+	}
+	return load(own, program, error) && perfevent_follow(program->perf, tids, error) &&
+	       perfevent_run(program->perf, program->fd, error);
+}
+
+int engine_claims_of_bpf(const struct engine *engine)
+{
+	return ((const struct bpf_engine *)engine)->environment.claims;
+}
+
 static void begin_pass(struct engine *engine, uint64_t horizon)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
@@ -526,6 +585,7 @@ static void free_program(void *data)
 	unload(program);
 	g_clear_pointer(&program->event, plan_event_unref);
 	g_array_unref(program->sites);
+	g_free(program->readers);
 	g_free(program);
 }
 
@@ -550,6 +610,7 @@ static void free_engine(struct engine *engine)
 	close_descriptor(own->environment.notes[true]);
 	close_descriptor(own->environment.slots);
 	close_descriptor(own->environment.landings);
+	close_descriptor(own->environment.claims);
 	close_descriptor(own->environment.tallies);
 }
 
@@ -567,7 +628,7 @@ struct engine *engine_new_bpf(const struct environment *environment)
 		own->environment.tasks = own->forks.fd = -1;
 	own->environment.notes[false] = own->environment.notes[true] = own->environment.tallies =
 		-1;
-	own->environment.slots = own->environment.landings = -1;
+	own->environment.slots = own->environment.landings = own->environment.claims = -1;
 	own->environment.patterns = g_ptr_array_new();
 	own->witnesses = witness_new();
 	own->programs = g_ptr_array_new_with_free_func(free_program);

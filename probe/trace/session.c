@@ -39,12 +39,12 @@ struct session {
 };
 
 /* kprobe_profile names no groups, so the names too must be this session's alone. */
-static void make_private(struct plan *plan, const char *group)
+static void make_private(struct plan *plan, const char *group, guint first)
 {
 	for (guint i = 0; i < plan->add->len; i++) {
 		struct plan_event *event = plan->add->pdata[i];
-		g_autofree char *name =
-			g_strdup_printf("%.*s_%u%s", MAX_STEM, event->name, i, strrchr(group, '_'));
+		g_autofree char *name = g_strdup_printf("%.*s_%u%s", MAX_STEM, event->name,
+							first + i, strrchr(group, '_'));
 
 		plan_event_rename(event, group, name);
 		for (guint j = 0; j < event->sites->len; j++) {
@@ -78,7 +78,7 @@ static bool install(struct session *session, GError **error)
 	session->instance = instance_create(error);
 	if (!session->instance)
 		return false;
-	make_private(session->plan, instance_name(session->instance));
+	make_private(session->plan, instance_name(session->instance), 0);
 	return apply_commit(change, session->plan, error);
 }
 
@@ -180,13 +180,11 @@ static bool set_up(struct session *session, const GPtrArray *borrowed, GError **
 
 	if ((command && !program) || !install(session, error))
 		return false;
-
-	g_autoptr(GPtrArray) events = g_ptr_array_new();
-
-	g_ptr_array_extend(events, session->plan->add, NULL, NULL);
-	g_ptr_array_extend(events, (GPtrArray *)borrowed, NULL, NULL);
-	session->files = watch_new(events, session->request->force, error);
-	session->stream = session->files ? stream_open(session->instance, error) : NULL;
+	session->files = watch_new(session->request->force);
+	if (!watch_add(session->files, session->plan->add, error) ||
+	    !watch_add(session->files, borrowed, error))
+		return false;
+	session->stream = stream_open(session->instance, error);
 	return session->stream && identify_tasks(session, error);
 }
 
@@ -205,6 +203,34 @@ struct session *session_open(struct plan *plan, const GPtrArray *borrowed,
 		return session;
 	session_close(session);
 	return NULL;
+}
+
+bool session_add(struct session *session, struct plan_event *event, GError **error)
+{
+	g_autoptr(plan) plan = plan_new();
+	g_autoptr(apply) change = apply_begin(&(struct apply_options){ 0 }, error);
+
+	g_ptr_array_add(plan->add, plan_event_ref(event));
+	make_private(plan, instance_name(session->instance), session->plan->add->len);
+	if (!change || !watch_add(session->files, plan->add, error) ||
+	    !apply_commit(change, plan, error))
+		return false;
+	g_ptr_array_add(session->plan->add, plan_event_ref(event));
+	return true;
+}
+
+GArray *session_threads(const struct session *session)
+{
+	const struct trace_request *request = session->request;
+	g_autoptr(GArray) roots = session->workload ? only(workload_pid(session->workload))
+						    : g_array_new(false, false, sizeof(int));
+
+	if (request->cgroup)
+		return only(getpid());
+	for (guint i = 0; i < session->processes->len; i++)
+		if (!poll(&g_array_index(session->processes, struct pollfd, i), 1, 0))
+			g_array_append_vals(roots, &g_array_index(request->pids, int, i), 1);
+	return request_is_scoped(request) ? procs_family(roots) : NULL;
 }
 
 /* With its instance gone, its events are what any changing command sweeps away first. */

@@ -31,6 +31,8 @@ struct session;
  */
 struct session *session_open(struct plan *plan, const GPtrArray *borrowed,
 			     const struct trace_request *request, GError **error);
+/* Adds one more event in the same way, while the trace runs. */
+bool session_add(struct session *session, struct plan_event *event, GError **error);
 /* Says that no probe is enabled any more, so that their files may be written. */
 void session_disarmed(struct session *session);
 /* Removes the probes and ends the command. Returns the status that probe should exit with. */
@@ -51,6 +53,8 @@ struct profile session_profile(const struct session *session, enum event_kind ki
 bool session_follow(struct session *session,
 		    bool (*follow)(struct tasks tasks, void *context, GError **error),
 		    void *context, GError **error);
+/* Of int: those that such an event is to be opened for now. NULL for everybody. */
+GArray *session_threads(const struct session *session);
 /* Lets the command run, or says that probe is waiting for hits. Starts the clock. */
 bool session_start(struct session *session, GError **error);
 /* Takes over `reason`, for which the session is over and probe fails. */

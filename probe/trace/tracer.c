@@ -5,6 +5,7 @@
 #include "probe/capture/join.h"
 #include "probe/decode/stack.h"
 #include "probe/trace/coverage.h"
+#include "probe/trace/learning.h"
 #include "probe/trace/meter.h"
 #include "probe/trace/shared_event.h"
 #include "tracefs/kallsyms.h"
@@ -38,6 +39,7 @@ struct tracer {
 	struct head heads[MAX_ENGINES];
 	guint taken; /* whose head was handed on last */
 	struct calltrees *trees; /* NULL but under --calls */
+	struct learning *learning;
 	GQueue ready; /* of struct hit */
 	struct hit *current; /* the one that was handed on last */
 	const char *doubt; /* as of this pass */
@@ -87,7 +89,8 @@ static void mark_refused_sites(const struct tracer *tracer)
 	for (guint i = 0; i < all->len; i++) {
 		const struct capture *capture = all->pdata[i];
 
-		if (capture->existing || is_probed[(capture->stand_in ?: capture)->tag])
+		if (capture->existing || capture_is_unplaced(capture) ||
+		    is_probed[(capture->stand_in ?: capture)->tag])
 			continue;
 		capture->event->is_incomplete = true;
 		capture->event->exactness =
@@ -202,6 +205,25 @@ static GArray *uprobe_types(const struct tracer *tracer)
 	return types;
 }
 
+/* Takes over a hit that does not fail --where. */
+static void hand_on(struct hit *hit, void *context)
+{
+	struct tracer *tracer = context;
+
+	if (hit->is_undecided) {
+		tracer->undecided++;
+		tracer->why_undecided =
+			hit->is_tail_call
+				? "calls ended in a tail call, whose result and duration were not seen"
+				: "a text was cut, or a value was unavailable";
+	}
+	hit->exactness = exactness_doubted(hit->exactness, tracer->doubt);
+	if (hit->is_undecided && !tracer->request->is_summary)
+		hit_free(hit);
+	else
+		g_queue_push_tail(&tracer->ready, hit);
+}
+
 static bool arm(struct tracer *tracer, GError **error)
 {
 	struct engine *engine;
@@ -219,6 +241,9 @@ static bool arm(struct tracer *tracer, GError **error)
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		if (!engine->operations->start(engine, error))
 			return false;
+	tracer->learning = learning_new(
+		&(struct learning_context){ tracer->choice.bpf, tracer->session, tracer->coverage,
+					    tracer->request->targets, hand_on, tracer });
 	tracer->start = session_now(tracer->session);
 	coverage_start(tracer->coverage, tracer->start);
 	read_meter(tracer);
@@ -254,25 +279,6 @@ static bool set_up(struct tracer *tracer, const struct subjects *subjects, GErro
 	return arm(tracer, error);
 }
 
-/* Takes over a hit that does not fail --where. */
-static void hand_on(struct hit *hit, void *context)
-{
-	struct tracer *tracer = context;
-
-	if (hit->is_undecided) {
-		tracer->undecided++;
-		tracer->why_undecided =
-			hit->is_tail_call
-				? "calls ended in a tail call, whose result and duration were not seen"
-				: "a text was cut, or a value was unavailable";
-	}
-	hit->exactness = exactness_doubted(hit->exactness, tracer->doubt);
-	if (hit->is_undecided && !tracer->request->is_summary)
-		hit_free(hit);
-	else
-		g_queue_push_tail(&tracer->ready, hit);
-}
-
 struct tracer *tracer_open(const struct subjects *subjects, const struct trace_request *request,
 			   GError **error)
 {
@@ -302,6 +308,7 @@ void tracer_free(struct tracer *tracer)
 	if (tracer->session)
 		tracer_close(tracer);
 	g_clear_pointer(&tracer->trees, calltree_free);
+	g_clear_pointer(&tracer->learning, learning_free);
 	g_queue_clear_full(&tracer->ready, (GDestroyNotify)hit_free);
 	g_clear_pointer(&tracer->current, hit_free);
 	choice_clear(&tracer->choice);
@@ -334,6 +341,7 @@ void tracer_stop(struct tracer *tracer)
 {
 	struct engine *engine;
 
+	learning_stop(tracer->learning);
 	tracer->end = session_now(tracer->session);
 	coverage_stop(tracer->coverage, tracer->end);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
@@ -359,6 +367,7 @@ static void begin_pass(struct tracer *tracer)
 	tracer->horizon = tracer->end < UINT64_MAX
 				  ? UINT64_MAX
 				  : session_now(tracer->session) - ORDERING_DELAY_NS;
+	learning_review(tracer->learning);
 	tracer->doubt = tracer->doubt ?: coverage_doubt(tracer->coverage);
 	if (tracer->map)
 		codemap_collect(tracer->map);
@@ -473,7 +482,9 @@ static void take_record(struct tracer *tracer, struct capture *capture, const st
 
 	struct hit *hit = make_hit(tracer, &captured);
 
-	if (hit)
+	if (capture_claim(capture, tracer->readings))
+		learning_take(tracer->learning, &captured, hit);
+	else if (hit)
 		hand_on(hit, tracer);
 }
 
