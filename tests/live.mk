@@ -47,3 +47,5 @@ $(call fixture,mongrel,mongrel.cc fixture.h,gcc-O2)
 flags.crew := -pthread
 $(call fixture,crew,crew.c fixture.h,gcc-O0 gcc-O2)
 $(call fixture,hoarder,hoarder.c,gcc-O2)
+$(call fixture,switchboard,switchboard.c switchboard_lib.c fixture.h,with-library)
+$(call fixture,elsewhen,elsewhen.c,gcc-O2)

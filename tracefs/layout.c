@@ -12,7 +12,22 @@
 struct layout {
 	struct tep_handle *parser;
 	struct tep_event *event;
+	char *group;
+	char **parts; /* of the file: its fields, and its print format */
 };
+
+struct tep_event *layout_parse_with(const struct layout *layout, struct tep_handle *parser,
+				    const char *print_format)
+{
+	g_autofree char *text =
+		g_strconcat(layout->parts[0], PRINT_FORMAT " ", print_format, "\n", NULL);
+	struct tep_event *event;
+
+	tep_set_long_size(parser, sizeof(long));
+	tep_set_file_bigendian(parser,
+			       G_BYTE_ORDER == G_BIG_ENDIAN ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+	return tep_parse_format(parser, &event, text, strlen(text), layout->group) ? NULL : event;
+}
 
 struct layout *layout_read(const char *group, const char *name, GError **error)
 {
@@ -22,20 +37,22 @@ struct layout *layout_read(const char *group, const char *name, GError **error)
 	if (!text)
 		return NULL;
 
-	g_autoptr(layout) parsed = g_new0(struct layout, 1);
-	const char *printing = strstr(text, PRINT_FORMAT);
-	/* The kernel's way to print it is of no use here, and can be beyond the parser. */
-	g_autofree char *fields = g_strdup_printf(
-		"%.*s" PRINT_FORMAT " \"\"\n", printing ? (int)(printing - text) : INT_MAX, text);
+	g_autoptr(layout) parsed = g_new(struct layout, 1);
 
-	parsed->parser = tep_alloc();
-	tep_set_long_size(parsed->parser, sizeof(long));
-	if (tep_parse_format(parsed->parser, &parsed->event, fields, strlen(fields), group)) {
-		g_set_error(error, REFUSAL, REFUSAL_OTHER, "cannot understand the format of %s:%s",
-			    group, name);
-		return NULL;
-	}
-	return g_steal_pointer(&parsed);
+	*parsed = (struct layout){ tep_alloc(), NULL, g_strdup(group),
+				   g_strsplit(text, PRINT_FORMAT, 2) };
+	/* The whole of its print format can be beyond the parser. */
+	parsed->event = *text ? layout_parse_with(parsed, parsed->parser, "\"\"") : NULL;
+	if (parsed->event)
+		return g_steal_pointer(&parsed);
+	g_set_error(error, REFUSAL, REFUSAL_OTHER, "cannot understand the format of %s:%s", group,
+		    name);
+	return NULL;
+}
+
+const char *layout_print_format(const struct layout *layout)
+{
+	return layout->parts[1] ?: "";
 }
 
 void layout_free(struct layout *layout)
@@ -43,6 +60,8 @@ void layout_free(struct layout *layout)
 	if (!layout)
 		return;
 	tep_free(layout->parser);
+	g_free(layout->group);
+	g_strfreev(layout->parts);
 	g_free(layout);
 }
 

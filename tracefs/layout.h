@@ -22,6 +22,13 @@ void layout_free(struct layout *layout);
 typedef struct layout layout;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(layout, layout_free)
 
+/* What follows `print fmt:`. */
+const char *layout_print_format(const struct layout *layout);
+struct tep_handle;
+/* Adds the event to libtraceevent's `parser`, with another such text. NULL if that fails. */
+struct tep_event *layout_parse_with(const struct layout *layout, struct tep_handle *parser,
+				    const char *print_format);
+
 /* The `type` of its records. */
 int layout_type(const struct layout *layout);
 /* Of size 0 when there is no such field. */

@@ -173,7 +173,7 @@ static char *describe_flags(const struct displayed *what)
 	return g_string_free(text, false);
 }
 
-/* Its name is not the row's to find: see hit/decoder_read.c. */
+/* Its name is not the row's to find: see decode/decoder_read.c. */
 static struct value *apply_symbol(const struct display *row, const struct machine *machine,
 				  const struct value *variable)
 {

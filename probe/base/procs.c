@@ -69,6 +69,14 @@ bool procs_is_in_pid_namespace(void)
 	return inode;
 }
 
+bool procs_is_in_inner_pid_namespace(int tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/ns/pid", tid);
+	struct stat own, its;
+
+	return !stat("/proc/self/ns/pid", &own) && !stat(path, &its) && own.st_ino != its.st_ino;
+}
+
 bool procs_are_own(void)
 {
 	g_autofree char *self = g_file_read_link("/proc/self", NULL);

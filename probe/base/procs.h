@@ -31,6 +31,8 @@ bool procs_read(int tid, uint64_t address, void *to, size_t size);
 /* Gives those of this process's PID namespace, unless that is the first. */
 void procs_pid_namespace(uint64_t *device, uint64_t *inode);
 bool procs_is_in_pid_namespace(void);
+/* Whether a thread that /proc shows is in another than this process. */
+bool procs_is_in_inner_pid_namespace(int tid);
 /* False where /proc was mounted in another PID namespace, so that its numbers mean others. */
 bool procs_are_own(void);
 

@@ -16,7 +16,8 @@ enum kind {
 	KIND_WATCHED, /* 1 once the call has departed */
 	KIND_OPEN, /* the serial number */
 	KIND_VERDICT, /* nothing; the serial number is in the key, in place of the mark */
-	KIND_COUNT, /* how many claims there have been; the key has only the return address */
+	KIND_COUNT, /* how many claims there have been; the key has the thread and the return
+		       address */
 };
 
 struct entry {
@@ -90,7 +91,8 @@ static void count_claim(struct job job, label too_many)
 	note_key_read(job.emitter, job.claim->return_address);
 	emit_store(code, 8, FP, NOTE_KEY(position), R0);
 	emit_store_number(code, 8, FP, NOTE_KEY(owner), 0);
-	emit_store_number(code, 4, FP, NOTE_KEY(task), 0);
+	emit_call(code, BPF_FUNC_get_current_pid_tgid);
+	emit_store(code, 4, FP, NOTE_KEY(task), R0);
 	call_map(job, BPF_FUNC_map_lookup_elem, KIND_COUNT);
 	emit_branch_number(code, BPF_JNE, R0, 0, found);
 	insert_zeros(job, KIND_COUNT, BPF_NOEXIST);

@@ -49,12 +49,12 @@ static void add_one(const struct job *job, uint32_t offset)
 	emit_atomic(job->code, BPF_ADD, R1, 0, R2);
 }
 
-/* Turns the pid in `pid` into a pointer to its byte. */
+/* Turns the pid in `pid` into a pointer to its byte, in the table that starts at `start`. */
 static void find_task(struct assembler *code, const struct environment *environment,
-		      enum bpf_register pid, label unknown)
+		      enum bpf_register pid, uint32_t start, label unknown)
 {
 	emit_branch_number(code, BPF_JGE, pid, RECORD_MAX_PIDS, unknown);
-	emit_map_value(code, R1, environment->tasks, 0);
+	emit_map_value(code, R1, environment->tasks, start);
 	emit_alu(code, BPF_ADD, pid, R1);
 }
 
@@ -62,6 +62,27 @@ static void get_tgid(struct assembler *code)
 {
 	emit_call(code, BPF_FUNC_get_current_pid_tgid);
 	emit_alu_number(code, BPF_RSH, R0, 32);
+}
+
+/* Goes to `outside` unless the process is in scope: see enum membership. */
+static void check_membership(struct assembler *code, const struct environment *environment,
+			     label outside)
+{
+	label known = assembler_label(code);
+
+	get_tgid(code);
+	find_task(code, environment, R0, 0, outside);
+	emit_load(code, 1, R0, R0, 0);
+	if (environment->pid_namespace.inode) {
+		emit_branch_number(code, BPF_JNE, R0, MEMBERSHIP_UNKNOWN, known);
+		record_local_numbers(code, environment, FP, COMPUTE_SAVED(0));
+		emit_load(code, 4, R0, FP,
+			  COMPUTE_SAVED(0) + (int)offsetof(struct bpf_pidns_info, tgid));
+		find_task(code, environment, R0, RECORD_LOCAL_TASKS, outside);
+		emit_load(code, 1, R0, R0, 0);
+	}
+	assembler_place(code, known);
+	emit_branch_number(code, BPF_JNE, R0, MEMBERSHIP_IN, outside);
 }
 
 /*
@@ -72,13 +93,11 @@ static void check_scope(const struct job *job)
 {
 	if (job->is_user && !job->is_return && job->environment->keeps_to_tasks)
 		return;
-	get_tgid(job->code);
 	if (job->environment->keeps_to_tasks) {
-		find_task(job->code, job->environment, R0, job->leave);
-		emit_load(job->code, 1, R0, R0, 0);
-		emit_branch_number(job->code, BPF_JEQ, R0, 0, job->leave);
+		check_membership(job->code, job->environment, job->leave);
 		return;
 	}
+	get_tgid(job->code);
 	emit_map_value(job->code, R1, job->environment->globals,
 		       offsetof(struct globals, own_tgid));
 	emit_load(job->code, 8, R1, R1, 0);
@@ -578,13 +597,16 @@ void program_emit(struct assembler *code, const struct environment *environment,
 void program_emit_fork(struct assembler *code, const struct environment *environment,
 		       unsigned offset)
 {
-	label leave = assembler_label(code);
+	label outside = assembler_label(code), leave = assembler_label(code);
 
 	emit_load(code, 4, R6, R1, (int)offset);
-	get_tgid(code);
-	find_task(code, environment, R0, leave);
-	find_task(code, environment, R6, leave);
-	emit_load(code, 1, R0, R0, 0);
+	find_task(code, environment, R6, 0, leave);
+	check_membership(code, environment, outside);
+	emit_store_number(code, 1, R6, 0, MEMBERSHIP_IN);
+	emit_jump(code, leave);
+	assembler_place(code, outside);
+	emit_map_value(code, R0, environment->globals, offsetof(struct globals, of_strangers));
+	emit_load(code, 8, R0, R0, 0);
 	emit_store(code, 1, R6, 0, R0);
 	/* With 0, no other reader of the tracepoint would see this fork. */
 	assembler_place(code, leave);

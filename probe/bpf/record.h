@@ -23,6 +23,19 @@
 #define RECORD_MAX_REGISTERS 34
 #define RECORD_SCRATCHES_PER_CPU 8
 #define RECORD_MAX_PIDS (4U << 20) /* the kernel's PID_MAX_LIMIT */
+#define RECORD_LOCAL_TASKS RECORD_MAX_PIDS
+
+/*
+ * The map `tasks` has one of these for each pid. Inside a PID namespace probe cannot know the
+ * host's pid of a process that was there before it, and marks that by its own, from
+ * RECORD_LOCAL_TASKS on. Such a number may be used again, so it counts only for a process that is
+ * not marked otherwise.
+ */
+enum membership {
+	MEMBERSHIP_UNKNOWN,
+	MEMBERSHIP_IN,
+	MEMBERSHIP_OUT,
+};
 
 struct record_header {
 	uint32_t tag, cpu;
@@ -70,6 +83,7 @@ struct scratch {
 struct globals {
 	uint64_t lost;
 	uint64_t own_tgid;
+	uint64_t of_strangers; /* the membership of their children; unknown until all are marked */
 	uint64_t runs; /* of the programs of tracepoints */
 	uint64_t witnessed, witnessed_runs; /* see program_emit_witness() */
 	uint64_t generation, counting[2]; /* see summing.h */
@@ -99,8 +113,7 @@ struct environment {
 	} pid_namespace; /* probe's own; zeros in the first */
 	uint64_t cgroup; /* the id of the one in scope, or 0 */
 	bool keeps_to_tasks; /* else it leaves out only probe itself */
-	int globals, scratch, ring,
-		tasks; /* maps; the last has a byte for each pid, set for those in scope */
+	int globals, scratch, ring, tasks; /* maps */
 	int notes[2]; /* maps, for the kernel's programs and for the others */
 	int landings, claims; /* maps */
 	int slots; /* an array for the notes of both, where `can_sleep` */

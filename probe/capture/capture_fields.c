@@ -85,9 +85,12 @@ static struct decoder *decode(struct job *job, const struct field *field, const 
 				     lend_from_entry,	   job };
 	g_autoptr(value) own =
 		field->is_partners ? value_partner(value_ref(shown)) : value_ref(shown);
+	struct decoder *decoder =
+		field->is_yet_unknown ? decoder_of_unknown() : decoder_of(&decoding, own, error);
 
-	return keep(job->captures, field->is_yet_unknown ? decoder_of_unknown()
-							 : decoder_of(&decoding, own, error));
+	if (decoder && job->capture->existing)
+		decoder->format = existing_format_of(job->capture->existing, field);
+	return keep(job->captures, decoder);
 }
 
 static struct decoder *decode_field(struct job *job, guint position)

@@ -26,10 +26,38 @@ static struct value *value_of(struct layout_field field)
 			   type_array_of(element, 0, DISPLAY_NATURAL));
 }
 
-static GPtrArray *fields_of(const struct layout *layout)
+static void add_enumerator(const char *name, uint64_t number, void *type)
 {
-	g_autoptr(GArray) all = layout_fields(layout);
-	GPtrArray *fields = field_array();
+	struct type *own = type;
+	struct enumerator named = { name, read_extend(number, own->size, own->is_signed) };
+
+	own->enumerators = own->enumerators ?: g_array_new(false, false, sizeof(named));
+	g_array_append_val(own->enumerators, named);
+}
+
+/* It stays an integer, but a condition can compare it with the names that the event prints. */
+static struct value *with_names(struct existing *event, const struct printfmt *format,
+				struct value *number)
+{
+	if (!format || number->type->kind != TYPE_INTEGER)
+		return number;
+
+	struct type *type = type_new(event->types, TYPE_INTEGER, number->type->size);
+
+	type->is_signed = number->type->is_signed;
+	printfmt_each_symbol(format, add_enumerator, type);
+	return value_typed(number, type);
+}
+
+static void free_format(void *format)
+{
+	if (format)
+		printfmt_free(format);
+}
+
+static void add_fields(struct existing *event, bool is_pretty)
+{
+	g_autoptr(GArray) all = layout_fields(event->layout);
 
 	for (guint i = 0; i < all->len; i++) {
 		struct layout_field each = g_array_index(all, struct layout_field, i);
@@ -38,16 +66,19 @@ static GPtrArray *fields_of(const struct layout *layout)
 		if (g_str_has_prefix(each.name, "__"))
 			continue;
 
+		struct printfmt *format =
+			event->is_tracepoint ? printfmt_new(event->layout, each) : NULL;
 		struct field field = { g_strdup(each.name), g_strdup(each.name),
-				       .value = value_of(each) };
+				       .value = with_names(event, format, value_of(each)),
+				       .is_pretty = is_pretty };
 
-		g_ptr_array_add(fields, g_memdup2(&field, sizeof(field)));
+		g_ptr_array_add(event->recorded, g_memdup2(&field, sizeof(field)));
+		g_ptr_array_add(event->formats, format);
 	}
-	return fields;
 }
 
 struct existing *existing_open(const char *group, const char *name, const struct plan_event *probe,
-			       bool is_tracepoint, GError **error)
+			       bool is_tracepoint, bool is_pretty, GError **error)
 {
 	static struct binary kernel = { .kind = BINARY_KERNEL };
 	struct layout *layout = layout_read(group, name, error);
@@ -63,8 +94,11 @@ struct existing *existing_open(const char *group, const char *name, const struct
 				  probe && probe->binary.kind == TARGET_USER,
 				  is_tracepoint,
 				  { &kernel, .role = SITE_OFFSET },
-				  .recorded = fields_of(layout) };
+				  .recorded = field_array(),
+				  .formats = g_ptr_array_new_with_free_func(free_format),
+				  .types = type_array() };
 
+	add_fields(&event, is_pretty);
 	event.fields = g_ptr_array_ref(event.recorded);
 	return g_memdup2(&event, sizeof(event));
 }
@@ -106,9 +140,22 @@ void existing_free(struct existing *event)
 	layout_free(event->layout);
 	g_ptr_array_unref(event->recorded);
 	g_ptr_array_unref(event->fields);
+	g_ptr_array_unref(event->formats);
+	g_ptr_array_unref(event->types);
 	g_free(event->group);
 	g_free(event->name);
 	g_free(event);
+}
+
+const struct printfmt *existing_format_of(const struct existing *event, const struct field *field)
+{
+	for (guint i = 0; field->is_pretty && !field->type && i < event->recorded->len; i++) {
+		const struct value *own = ((const struct field *)event->recorded->pdata[i])->value;
+
+		if (own->type == field->value->type && value_equal(own, field->value))
+			return event->formats->pdata[i];
+	}
+	return NULL;
 }
 
 bool existing_is_system_call(const struct existing *event)

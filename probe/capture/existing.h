@@ -3,6 +3,7 @@
 
 #include "probe/plan/read.h"
 #include "probe/resolve/arguments.h"
+#include "tracefs/printfmt.h"
 
 struct existing {
 	char *group, *name;
@@ -12,15 +13,19 @@ struct existing {
 	struct site site; /* for typing: it has no function, and its binary may have no types */
 	/* Of struct field, whose trees have a VALUE_KERNEL_NAME for a leaf. */
 	GPtrArray *recorded;
+	GPtrArray *formats; /* the struct printfmt of each of those, or NULL */
+	GPtrArray *types; /* owns the numbers that have names */
 	GPtrArray *fields; /* what a hit shows: the same, or the arguments */
 };
 
 /* `probe` is the installed one of that name, or NULL. */
 struct existing *existing_open(const char *group, const char *name, const struct plan_event *probe,
-			       bool is_tracepoint, GError **error);
+			       bool is_tracepoint, bool is_pretty, GError **error);
 /* Shows those of `spec`, which are expressions over its fields. */
 bool existing_take_arguments(struct existing *event, const struct spec *spec,
 			     const struct query *query, GError **error);
+/* How the event prints a field or a key that is just one of its own; or NULL. */
+const struct printfmt *existing_format_of(const struct existing *event, const struct field *field);
 bool existing_is_system_call(const struct existing *event);
 void existing_free(struct existing *event);
 /* Reads from its records, for perf's buffers. */

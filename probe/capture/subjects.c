@@ -189,8 +189,8 @@ static bool add_event(struct subjects *subjects, struct targets *targets,
 		return true;
 	}
 
-	struct existing *event =
-		existing_open(group, name, probe, is_tracepoint(wanted, name), error);
+	struct existing *event = existing_open(group, name, probe, is_tracepoint(wanted, name),
+					       targets->query->is_pretty, error);
 
 	if (event)
 		g_ptr_array_add(subjects->existing, event);

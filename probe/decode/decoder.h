@@ -42,6 +42,7 @@ struct decoder {
 	GPtrArray *parts; /* of struct decoder */
 	struct type *type; /* of a number; it says how that is shown. May be NULL */
 	bool is_bare_word; /* nothing says what it is, or how many of its bits count */
+	const struct printfmt *format; /* of a tracepoint's field under --pretty; else NULL */
 	bool is_cut; /* there is more than it reads */
 
 	/* Mostly as in struct pretty. */

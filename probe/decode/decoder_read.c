@@ -3,6 +3,7 @@
 #include "probe/base/cgroups.h"
 #include "probe/decode/decoder.h"
 #include "probe/decode/symbolic.h"
+#include "tracefs/printfmt.h"
 
 #include <string.h>
 
@@ -374,6 +375,24 @@ static bool read_any(const struct decoder *decoder, const struct decoder_source 
 	}
 }
 
+static void apply_format(const struct decoder *decoder, const struct decoder_source *source,
+			 struct hit_value *value)
+{
+	if (decoder->form == DECODE_NUMBER) {
+		set_text(value,
+			 printfmt_text(decoder->format,
+				       (const char *)&value->number +
+					       (G_BYTE_ORDER == G_BIG_ENDIAN
+							? sizeof(value->number) - decoder->size
+							: 0)));
+		value->label = value->text ? value->text->str : NULL;
+	} else if (decoder->form == DECODE_RUN && !value->is_cut) {
+		set_text(value, printfmt_text(decoder->format,
+					      source->readings[decoder->read].bytes.data));
+		value->kind = value->text ? HIT_VALUE_TEXT : value->kind;
+	}
+}
+
 void decoder_read(const struct decoder *decoder, const struct decoder_source *source,
 		  struct hit_value *value)
 {
@@ -384,6 +403,8 @@ void decoder_read(const struct decoder *decoder, const struct decoder_source *so
 				     .notation = decoder->notation };
 	if (!read_any(decoder, source, value))
 		value->kind = HIT_VALUE_FAULT;
+	else if (decoder->format)
+		apply_format(decoder, source, value);
 }
 
 GArray *decoder_read_all(const GPtrArray *decoders, const struct decoder_source *source)

@@ -21,7 +21,8 @@
 
 #include "dwarf/values/value.h"
 
-/* For one return address. Later departures are hits at once, which can be counted in the kernel. */
+/* For one thread and return address. Later departures are hits at once, which can be counted in the
+ * kernel. */
 #define CLAIM_MAX_PER_LANDING 16
 
 enum claim_action {

@@ -1,5 +1,6 @@
 /* The BPF engine: an event and a program for each set of sites that one program can tell apart. */
 #include "dwarf/base/failure.h"
+#include "probe/base/procs.h"
 #include "probe/base/report.h"
 #include "probe/bpf/claims.h"
 #include "probe/bpf/each.h"
@@ -345,13 +346,18 @@ static bool plant(struct program *program, const char *group, const char *name, 
 	return program->perf;
 }
 
+static size_t tasks_size(const struct bpf_engine *own)
+{
+	return (own->environment.pid_namespace.inode ? RECORD_LOCAL_TASKS : 0) + RECORD_MAX_PIDS;
+}
+
 static bool follow_forks(struct bpf_engine *own, GError **error)
 {
 	g_autoptr(layout) format = layout_read("sched", "sched_process_fork", error);
 	g_auto(assembler) code = assembler_new();
 
 	if (!format || (own->environment.tasks =
-				loader_shared(RECORD_MAX_PIDS, (void **)&own->tasks, error)) < 0)
+				loader_shared(tasks_size(own), (void **)&own->tasks, error)) < 0)
 		return false;
 	program_emit_fork(&code, &own->environment, layout_find(format, "child_pid").offset);
 	own->forks.fd = loader_load(&code, BPF_PROG_TYPE_TRACEPOINT, false, error);
@@ -408,14 +414,27 @@ static bool open_engine(struct engine *engine, const struct session *session, GE
 	return true;
 }
 
+static bool mark_tasks(struct bpf_engine *own, struct tasks tasks, GError **error)
+{
+	for (guint i = 0; i < tasks.tids->len; i++) {
+		int tid = g_array_index(tasks.tids, int, i);
+
+		if (tasks.kernel_tids)
+			own->tasks[g_array_index(tasks.kernel_tids, int, i)] = MEMBERSHIP_IN;
+		else if (procs_is_in_inner_pid_namespace(tid))
+			return session_check_numbers(tasks, error);
+		else
+			own->tasks[RECORD_LOCAL_TASKS + tid] = MEMBERSHIP_IN;
+	}
+	return true;
+}
+
 static bool follow(struct engine *engine, struct tasks tasks, GError **error)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
-	if (own->tasks && !session_check_numbers(tasks, error))
+	if (own->tasks && !mark_tasks(own, tasks, error))
 		return false;
-	for (guint i = 0; own->tasks && i < tasks.kernel_tids->len; i++)
-		own->tasks[g_array_index(tasks.kernel_tids, int, i)] = 1;
 	for (guint i = 0; i < own->programs->len; i++) {
 		const struct program *program = own->programs->pdata[i];
 
@@ -451,6 +470,7 @@ static bool start(struct engine *engine, GError **error)
 		    !witness_add(own->witnesses, &own->environment, program->tracepoint, error))
 			return false;
 	}
+	own->globals->of_strangers = MEMBERSHIP_OUT;
 	witness_start(own->witnesses, own->globals);
 	own->lost_before = own->globals->lost;
 	take_counts(own);
@@ -601,7 +621,7 @@ static void free_engine(struct engine *engine)
 	if (own->globals)
 		munmap((void *)own->globals, own->globals_size);
 	if (own->tasks)
-		munmap(own->tasks, RECORD_MAX_PIDS);
+		munmap(own->tasks, tasks_size(own));
 	close_descriptor(own->environment.globals);
 	close_descriptor(own->environment.scratch);
 	close_descriptor(own->environment.ring);

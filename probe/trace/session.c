@@ -93,8 +93,8 @@ bool session_check_numbers(struct tasks tasks, GError **error)
 {
 	return !tasks.tids || tasks.kernel_tids ||
 	       fail(error,
-		    "inside a PID namespace, -p cannot keep the kernel's events to a process, as those go by the host's numbers\n"
-		    "run probe on the host, or choose the hits with --where 'tgid == PID'");
+		    "inside a PID namespace, -p keeps the kernel's events to a process only with BPF, and only to one of that very namespace\n"
+		    "run probe on the host");
 }
 
 static GArray *only(int tid)

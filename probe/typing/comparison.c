@@ -89,7 +89,7 @@ bool comparison_takes_word(struct typing *typing, const struct operand *left, co
 
 	if (shown)
 		return shown_takes_word(typing, left, shown, word, has_meaning);
-	if (object->type->kind == TYPE_ENUM)
+	if (object->type->kind == TYPE_ENUM || object->type->enumerators)
 		return type_enumerator_named(object->type, word);
 	return text || test || (display && !has_meaning);
 }
@@ -238,8 +238,7 @@ static struct value *compare_numbers(struct comparison job, const struct operand
 static const struct operand *named_number(struct typing *typing, struct type *type,
 					  const char *text)
 {
-	const struct enumerator *named =
-		type->kind == TYPE_ENUM ? type_enumerator_named(type, text) : NULL;
+	const struct enumerator *named = type_enumerator_named(type, text);
 	bool is_true = g_str_equal(text, "true");
 
 	if (!named && (type->kind != TYPE_BOOL || (!is_true && !g_str_equal(text, "false"))))

@@ -38,7 +38,12 @@ def tracers(program: Path) -> dict[str, Command]:
         return [BPFTRACE, "-q", "-p", "PID", "-e", f"uprobe:{program}:step /{condition}/ "
                 r'{ printf("%llu %s-%d step turn=%ld name=\"%s\"\n", nsecs, comm, tid, arg0, str(arg1)); }']
 
+    counting = ["--counted", PROBE, "-q", "--trace", "syscalls:sys_enter_getppid", "--count", "--interval", "1"]
     return {
+        "probe-counted": counting,
+        "scoped-counted": [*counting, "-p", "PID"],
+        "bpftrace-counted": ["--counted", BPFTRACE, "-q", "-e",
+                             "tracepoint:syscalls:sys_enter_getppid { @ = count(); } interval:s:1 { print(@); }"],
         "probe": own("turn >= 0"),
         "scoped": [*own("turn >= 0"), "-p", "PID"],
         "bpftrace": peers("(int64)arg0 >= 0"),
@@ -58,14 +63,14 @@ def compare_with_bpftrace(bench: Bench) -> None:
                  timeout=TIMEOUT).ok().out
 
     def best(name: str) -> list[float]:
-        runs = re.findall(rf"^{name} ([\d.]+) ([\d.]+) ([\d.]+) (\d+)$", output, re.M)
+        runs = [row.split() for row in re.findall(rf"^{name} ([\d. ]+)$", output, re.M)]
         assert len(runs) == rounds, output
         return [min(map(float, column)) for column in zip(*runs)]
 
     print_heading(f"Tracing, in a guest that runs an instruction a nanosecond; the best of {rounds}:",
                   "cost", "probe", "bpftrace", "ratio", "target", "probe -p")
-    rows = [*ROWS, ("one that a member filters out", microseconds, 1)]
-    columns = [[*best(name), best(f"{name}-member")[1]] for name in ("probe", "bpftrace", "scoped")]
+    rows = [*ROWS, ("one that a member filters out", microseconds, 1), ("a counted tracepoint", microseconds, 1)]
+    columns = [[*best(name), best(f"{name}-member")[1], *best(f"{name}-counted")] for name in ("probe", "bpftrace", "scoped")]
     for (what, show, most), own, peers, scoped in zip(rows, *columns):
         ratio = own / peers
         print_row(what, show(own), show(peers), f"{ratio:.3f}",

@@ -5,14 +5,11 @@ import re
 import pytest
 
 from harness import fixture
+from harness.scopes import CGROUPS, PRELUDE
 
 CREW = fixture("crew")
 OTHER_BUILD = fixture("crew", "gcc-O0")
 GETPPID = "syscalls:sys_enter_getppid"
-# `start COMMAND...` leaves it waiting, as $!. `watch OPTION...` lets all go once probe is ready.
-PRELUDE = """start() { rm -f ready; "$@" >ready & await grep -qs ready ready; }
-watch() { (await grep -qs Ctrl-C said; touch go) & probe --json "$@" 2>said; cat said >&2; }
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -138,6 +135,41 @@ def test_numbers_inside_a_pid_namespace(guest, engine):
     hits = inside(f"touch go; probe -x {CREW} --json --trace 'work self' --where 'tgid == self && pid < 50' -- {CREW} 3; rm go").lines
     assert [(hit["pid"], hit["tid"], hit["tgid"]) == (hit["fields"]["self"],) * 3 for hit in map(json.loads, hits)] == [True] * 3
     assert counts(inside(f"start {CREW} 90; start {CREW} 7; watch -p $! --trace work --count; rm go")) == {"work": 7}
+    of_kernel = f"--kernel --trace {GETPPID} --trace __x64_sys_getppid --count; rm go"
+    assert counts(inside(f"start {CREW} 90; start sh -c '{CREW} 3; {CREW} 4; true'; watch -p $! {of_kernel}")) == \
+        {"sys_enter_getppid": 7, "__x64_sys_getppid": 7}
+
+
+def test_a_time_namespace_is_no_cause_for_doubt(guest, engine):
+    result = guest.run(f"""touch go; {fixture("elsewhen")} probe -x {CREW} --json --trace work --count \\
+        -- sh -c 'sleep 1; {CREW} 3; sleep 1; {CREW} 4; sleep 1'""")
+    assert [(row["count"], row["exact"]) for row in summaries(result)] == [(7, True)] and "missing" not in result.err
+
+
+def test_a_hit_is_not_called_exact_once_others_may_be_missing(guest):
+    hits = guest.run(f"""touch go; cp {CREW} prog; chgrp 65534 prog; chmod 2755 prog
+        probe -x {CREW} --json --trace work -- sh -c '{CREW} 1; sleep 1; ./prog 1; sleep 1; {CREW} 1'""").lines
+    assert [json.loads(hit)["exact"] for hit in hits] == [True, False]
+
+
+@pytest.mark.also_on("newest")
+def test_a_tracepoints_own_names(guest, engine):
+    def trace(spec, *options):
+        return guest.probe("--json", "--trace", spec, *options, "--", "sh", "-c", "ip link set lo up; sleep 0.1; nc 127.0.0.1 9; true")
+
+    state = "sock:inet_sock_set_state"
+    [plain], [shown] = (fields(trace(state, "--where", "newstate == TCP_SYN_SENT", *options)) for options in ([], ["--pretty"]))
+    assert [plain[name] for name in ("oldstate", "family", "daddr", "dport")] == [7, 2, [127, 0, 0, 1], 9]
+    assert [shown[name] for name in ("oldstate", "family", "daddr", "dport")] == ["TCP_CLOSE", "AF_INET", "127.0.0.1", 9]
+    assert "hrtimer_wakeup" in {hit["function"] for hit in fields(trace("timer:hrtimer_start function", "--pretty"))}
+    assert "S" in {row["by"]["prev_state"] for row in summaries(trace("sched:sched_switch", "--pretty", "--by", "prev_state"))}
+
+
+def test_the_print_format_of_any_tracepoint(guest):
+    result = guest.run("""for group in $(ls $T/events); do
+        case $group in ftrace | syscalls | enable | header_*) continue; esac
+        probe --pretty --engine=tracefs --trace "$group:*" --where nonesuch -- true 2>&1 | grep -v '^ \\|nonesuch' || true; done""", timeout=600)
+    assert result.ok().out == ""
 
 
 def test_wall_clock(guest):
@@ -146,14 +178,6 @@ def test_wall_clock(guest):
         TZ=EST5 {trace} -- {CREW} 1 | grep work; TZ=EST5 date +%Y-%m-%dT%H:%M:%S""").splitlines()
     assert 0 <= json.loads(hit)["time"] - int(before) < 60
     assert re.match(r"[\d-]{10}T[\d:]{8}\.\d{6} crew-", line) and after[:4] <= line[:19] <= after
-
-
-CGROUPS = PRELUDE + """G=/sys/fs/cgroup; grep -q cgroup2 /proc/mounts || mount -t cgroup2 none $G
-echo +pids >$G/cgroup.subtree_control # as any service manager does: only then has perf a view of each cgroup
-mkdir -p $G/a.slice/web.service/sub $G/a.slice/db.service $G/b.slice/db.service $G/a.slice/docker-c0ffee$(printf %058d 0).scope
-printf '#!/bin/sh\\necho $$ >'$G'/$1/cgroup.procs; shift; exec "$@"\\n' >enter; chmod +x enter
-WEB=a.slice/web.service
-"""
 
 
 @pytest.mark.parametrize("name", ["web", "web.service", "a.slice/web.service", "/a.slice/web.service/", "$G/$WEB"])

@@ -3,8 +3,10 @@
  * the CPU seconds of both processes for a hit that is filtered out and for one that is printed, and
  * the tracer's peak KiB.
  *
- * usage: traced TRACER [ARG...]     The argument PID stands for this process.
+ * usage: traced [--counted] TRACER [ARG...]     The argument PID stands for this process.
  * The tracer is to print `turn=N name=TEXT` for each call of step() whose turn is not negative.
+ * With --counted it is to count the calls of getppid() and to print a line now and then, and only
+ * the CPU seconds of such a call are printed.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -116,13 +118,37 @@ static double cost_of_hit(long first_turn)
 	return best;
 }
 
+static int measure_counting(void)
+{
+	double best = PATIENCE_SECONDS;
+
+	do
+		sink = getppid();
+	while (!count_marks('\n'));
+	for (int batch = 0; batch < BATCHES; batch++) {
+		double before = seconds(CLOCK_PROCESS_CPUTIME_ID);
+
+		for (int turn = 0; turn < BATCH; turn++)
+			sink = getppid();
+
+		double cost = (seconds(CLOCK_PROCESS_CPUTIME_ID) - before) / BATCH;
+
+		best = cost < best ? cost : best;
+	}
+	printf("%.9f\n", best);
+	return kill(tracer, SIGINT) || waitpid(tracer, NULL, 0) != tracer;
+}
+
 int main(int argc, char **argv)
 {
 	double start = seconds(CLOCK_MONOTONIC);
+	int counts = argc > 1 && strcmp(argv[1], "--counted") == 0;
 	struct rusage usage;
 
 	alarm(PATIENCE_SECONDS);
-	start_tracer(argv + (argc > 0));
+	start_tracer(argv + (argc > 0) + counts);
+	if (counts)
+		return measure_counting();
 	do
 		step(0, "early", &(struct order){ 0 });
 	while (!count_marks('='));
