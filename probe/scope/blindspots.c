@@ -83,6 +83,11 @@ void blindspots_expect(struct blindspots *spots, int pid)
 	spots->doubt = "a process joined the cgroup, and ran for a moment without its probes";
 }
 
+void blindspots_doubt(struct blindspots *spots, const char *why)
+{
+	spots->doubt = why;
+}
+
 void blindspots_forget(struct blindspots *spots, int pid)
 {
 	set_stage(spots, pid, STAGE_OUT_OF_SCOPE);

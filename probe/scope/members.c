@@ -59,15 +59,16 @@ static bool plant_in_all(struct members *members, GError **error)
 	for (unsigned round = 0; round < MAX_ROUNDS; round++) {
 		g_autoptr(GArray) tids = cgroups_threads(members->cgroup);
 
-		for (guint left = tids->len; left--;)
-			if (!g_hash_table_add(known,
-					      GINT_TO_POINTER(g_array_index(tids, int, left))))
+		for (guint left = tids->len; left--;) {
+			int tid = g_array_index(tids, int, left);
+
+			if (!tid)
+				blindspots_doubt(
+					members->spots,
+					"the cgroup has processes outside this PID namespace, which get no probes");
+			if (!tid || !g_hash_table_add(known, GINT_TO_POINTER(tid)))
 				g_array_remove_index_fast(tids, left);
-		if (g_hash_table_contains(known, NULL))
-			return fail(
-				error,
-				"%s has processes outside this PID namespace\nrun probe on the host",
-				members->cgroup);
+		}
 		if (!tids->len)
 			return true;
 		if (!plant_in(members, tids, error))

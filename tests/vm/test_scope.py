@@ -241,6 +241,13 @@ def test_a_cgroup_that_is_made_again_ends_the_trace(guest):
     assert summaries(result)[0]["exact"] is False
 
 
+def test_a_cgroup_that_reaches_outside_the_pid_namespace(guest):
+    guest.write("inner", f"""await() {{ until "$@"; do usleep 50000; done; }}\n{PRELUDE}
+        start {CREW} 7; watch --cgroup web -x {CREW} --trace work --count --duration 2""")
+    [row] = summaries(guest.run(f"{CGROUPS} ./enter $WEB unshare -pf --mount-proc sh -e inner"))
+    assert (row["count"], row["exact"]) == (7, False) and "outside this PID namespace" in row["why"]
+
+
 def test_a_name_passes_over_a_zombie(guest):
     assert counts(guest.run(f"""{PRELUDE} touch go; sh -c '{CREW} 1 & echo $! >dead; exec sleep 99' >/dev/null &
         await test -s dead; await grep -q '^State:.Z' /proc/$(cat dead)/status
