@@ -11,7 +11,8 @@ struct place {
 };
 
 /* Returns the number that was kept, or -1. */
-static int64_t hit(struct notes *notes, const struct note *note, struct place place, int64_t number)
+static int64_t pass(struct notes *notes, const struct note *note, struct place place,
+		    int64_t number)
 {
 	struct capture entry = { .kept = { .count = 1, .reads = { 1 } } };
 	struct reading readings[] = { { true, .number = place.position },
@@ -33,13 +34,13 @@ static void test_finding(void)
 {
 	struct notes *notes = notes_new();
 
-	hit(notes, &makes, (struct place){ 10, 10, 0x1000, 0 }, 1);
-	hit(notes, &makes, (struct place){ 10, 10, 0x1000, 0 }, 2);
-	g_assert_cmpint(hit(notes, &takes, (struct place){ 11, 11, 0x1000, 0 }, 0), ==, -1);
-	g_assert_cmpint(hit(notes, &takes, (struct place){ 10, 10, 0x1008, 0 }, 0), ==, -1);
-	g_assert_cmpint(hit(notes, &reads, (struct place){ 10, 10, 0x1000, 0 }, 0), ==, 2);
-	g_assert_cmpint(hit(notes, &takes, (struct place){ 10, 12, 0x1000, 0 }, 0), ==, 2);
-	g_assert_cmpint(hit(notes, &takes, (struct place){ 10, 10, 0x1000, 0 }, 0), ==, -1);
+	pass(notes, &makes, (struct place){ 10, 10, 0x1000, 0 }, 1);
+	pass(notes, &makes, (struct place){ 10, 10, 0x1000, 0 }, 2);
+	g_assert_cmpint(pass(notes, &takes, (struct place){ 11, 11, 0x1000, 0 }, 0), ==, -1);
+	g_assert_cmpint(pass(notes, &takes, (struct place){ 10, 10, 0x1008, 0 }, 0), ==, -1);
+	g_assert_cmpint(pass(notes, &reads, (struct place){ 10, 10, 0x1000, 0 }, 0), ==, 2);
+	g_assert_cmpint(pass(notes, &takes, (struct place){ 10, 12, 0x1000, 0 }, 0), ==, 2);
+	g_assert_cmpint(pass(notes, &takes, (struct place){ 10, 10, 0x1000, 0 }, 0), ==, -1);
 	notes_free(notes);
 }
 
@@ -47,8 +48,8 @@ static void test_after_a_loss(void)
 {
 	struct notes *notes = notes_new();
 
-	hit(notes, &makes, (struct place){ 10, 10, 0x1000, 0 }, 1);
-	g_assert_cmpint(hit(notes, &takes, (struct place){ 10, 10, 0x1000, 2 }, 0), ==, -1);
+	pass(notes, &makes, (struct place){ 10, 10, 0x1000, 0 }, 1);
+	g_assert_cmpint(pass(notes, &takes, (struct place){ 10, 10, 0x1000, 2 }, 0), ==, -1);
 	notes_free(notes);
 }
 
@@ -59,9 +60,9 @@ static void test_calls_that_never_return(void)
 	unsigned found = 0;
 
 	for (unsigned i = 0; i < calls; i++)
-		hit(notes, &makes, (struct place){ 10, 10, 16ULL * i, 0 }, i);
+		pass(notes, &makes, (struct place){ 10, 10, 16ULL * i, 0 }, i);
 	for (unsigned i = 0; i < calls; i++) {
-		int64_t number = hit(notes, &takes, (struct place){ 10, 10, 16ULL * i, 0 }, 0);
+		int64_t number = pass(notes, &takes, (struct place){ 10, 10, 16ULL * i, 0 }, 0);
 
 		g_assert_true(number == i || (number < 0 && i < calls - NOTE_MAX_PENDING));
 		found += number >= 0;
