@@ -61,8 +61,10 @@ variant.dwo-gcc = $(gcc) -g -O2 -gsplit-dwarf -c $(in) && $(gcc) $(objs) -o $(ou
 variant.dwo4-gcc = $(gcc) -gdwarf-4 -O2 -gsplit-dwarf -c $(in) && $(gcc) $(objs) -o $(out)
 variant.dwo-clang = $(clang) -gdwarf-5 -O2 -gsplit-dwarf -c $(in) && $(clang) $(objs) -o $(out)
 variant.dwp = $(variant.dwo-clang) && llvm-dwp *.dwo -o $(out).dwp && rm *.dwo
+variant.dwp4 = $(variant.dwo4-gcc) && llvm-dwp *.dwo -o $(out).dwp && rm *.dwo
 variant.dwz-single = $(variant.gcc-O2) && dwz $(out)
 variant.dwz = $(variant.gcc-O2) && cp $(out) twin && dwz -m "$$PWD/common.debug" $(out) twin && rm twin
+variant.dwz5 = $(subst dwz -m,dwz --dwarf-5 -m,$(variant.dwz))
 variant.debuglink = $(variant.gcc-O2) && objcopy --only-keep-debug $(out) $(out).debug && \
 	strip $(out) && objcopy --add-gnu-debuglink=$(out).debug $(out)
 variant.minidebuginfo = $(variant.symtab) && objcopy --only-keep-debug $(out) mini && xz mini && \
@@ -127,8 +129,8 @@ UNOPTIMISED := gcc-O0 clang-O0
 OPTIMISED := gcc-O1 gcc-O2 gcc-O3 gcc-Os gcc-lto clang-O1 clang-O2 clang-O3 clang-thinlto
 COMPILERS := $(UNOPTIMISED) $(OPTIMISED) gcc-dwarf4 clang-dwarf4
 FORMS := zlib zdebug zstd dwarf2 dwarf64-gcc dwarf64-clang types4 types5 types-clang dwo-gcc \
-	dwo4-gcc dwo-clang dwz dwz-single debuglink clang-file0 clang-lto no-build-id
-WITHOUT_DWARF := symtab stripped minidebuginfo dwp
+	dwo4-gcc dwo-clang dwp dwp4 dwz dwz5 dwz-single debuglink clang-file0 clang-lto no-build-id
+WITHOUT_DWARF := symtab stripped minidebuginfo
 HARDENED := gcc-cet gcc-O0-guard gcc-padded
 ARCHITECTURES := aarch64 aarch64-O0 ppc64 ppc64le i386 arm thumb riscv64 s390x
 
@@ -208,10 +210,20 @@ $(call fixture,checked,checked.rs,rust-O0)
 variant.libcxx-O0 = $(variant.clang-O0) -stdlib=libc++
 variant.libcxx-O2 = $(variant.clang-O2) -stdlib=libc++
 flags.pantry := -std=c++20
-$(call fixture,pantry,pantry.cc,gcc-O0 gcc-O2 dwz libcxx-O0 libcxx-O2)
+$(call fixture,pantry,pantry.cc,gcc-O0 gcc-O2 dwz dwz5 libcxx-O0 libcxx-O2)
 variant.rust-2021-O0 = $(variant.rust-O0) --edition=2021
 variant.rust-2021-O2 = $(rustc) -g -C opt-level=2 --edition=2021 $(in) -o $(out)
 $(call fixture,larder,larder.rs,rust-2021-O0 rust-2021-O2)
 $(call fixture,cellar,cellar.go,go go-noopt go-pie)
 flags.labels := -std=c++14
 $(call fixture,labels,labels.cc,clang-O0)
+flags.shelves := -std=c++17
+variant.gcc-old-abi = $(variant.gcc-O2) -D_GLIBCXX_USE_CXX11_ABI=0
+$(call fixture,shelves,shelves.cc fixture.h,gcc-O2 gcc-old-abi libcxx-O0)
+$(call fixture,crates,crates.go,go go-noopt)
+$(call fixture,errands,errands.rs,rust-2021-O0 rust-2021-O2)
+$(call fixture,conventions,conventions.cc fixture.h,gcc-O0 gcc-O2 clang-O2)
+variant.gcc-g1 = $(gcc) -g1 -O2 $(in) -o $(out)
+$(call fixture,sketchy,orders.c,gcc-g1)
+variant.clang-mold = $(variant.clang-O2) -ffunction-sections -fuse-ld=mold -Wl,--icf=all,--gc-sections
+$(call fixture,mergers,twins.c,clang-mold)

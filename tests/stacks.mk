@@ -10,3 +10,7 @@ $(call fixture,callers,callers.c callers_lib.c fixture.h,calling-gcc calling-cla
 $(call fixture,couriers,couriers.cc fixture.h,gcc-O2)
 $(call fixture,porters,porters.rs,rust-O3)
 $(call fixture,runners,runners.go,go go-stripped)
+variant.musl = musl-gcc -g -O2 -static $(in) -o $(out)
+$(call fixture,byways,byways.c fixture.h,gcc-frames musl)
+variant.go-cgo = $(subst CGO_ENABLED=0,CGO_ENABLED=1 CC=gcc,$(go)) $(in)
+$(call fixture,ferry,ferry.go,go-cgo)

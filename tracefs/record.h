@@ -5,6 +5,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define STACK_WINDOWS 4
+
+/* A copy of a part of the program's stack. */
+struct stack_window {
+	const uint8_t *memory;
+	size_t size;
+	uint64_t start; /* the address of `memory`; 0 if that is the stack pointer */
+};
+
 /* What it takes to unwind the stack of a hit afterwards. */
 struct stack_sample {
 	const uint64_t *kernel; /* return addresses, the innermost first */
@@ -12,9 +21,8 @@ struct stack_sample {
 	const uint64_t *registers; /* of user space; NULL for a kernel thread */
 	bool may_have_user; /* frames, although there are no registers to find them by */
 	const char *register_order; /* their names, between spaces */
-	const uint8_t *memory; /* the top of the user stack */
-	size_t size;
-	uint64_t start; /* the address of `memory`; 0 if that is the stack pointer */
+	struct stack_window windows[STACK_WINDOWS]; /* the first has its top */
+	const uint64_t *go_marks; /* see go_stacks.h; may be NULL */
 };
 
 struct record {

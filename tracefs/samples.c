@@ -204,8 +204,8 @@ static void read_user_state(const struct sample_options *options, const uint64_t
 	stack->register_order = options->register_order;
 	at += __builtin_popcountll(options->register_mask);
 	/* After the room for the stack comes how much of it is filled. */
-	stack->memory = (const uint8_t *)(at + 1);
-	stack->size = *at ? at[1 + *at / sizeof(*at)] : 0;
+	stack->windows->memory = (const uint8_t *)(at + 1);
+	stack->windows->size = *at ? at[1 + *at / sizeof(*at)] : 0;
 }
 
 static void read_sample(struct samples *samples, const struct cpu *cpu, struct record *record)

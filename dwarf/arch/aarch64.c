@@ -1,5 +1,6 @@
 /* The table of aarch64. Encodings are from the Arm Architecture Reference Manual, part C4. */
-#include "dwarf/arch/abi.h"
+#include "dwarf/arch/aarch64_aapcs.h"
+#include "dwarf/arch/aarch64_effects.h"
 
 #include <capstone.h>
 #include <elf.h>
@@ -14,7 +15,7 @@
 #define INSN_SIZE 4
 #define FRAME_POINTER 29
 #define LINK_REGISTER 30
-#define STACK_POINTER 31
+#define STACK_POINTER AARCH64_STACK_POINTER
 #define PLT_STUB_INSNS 3
 
 /* The bit of the general register that `operand` starts with, or 0. */
@@ -94,6 +95,12 @@ static void classify(const struct machine *machine G_GNUC_UNUSED, const char *mn
 				"fmov fcvt* scvtf ucvtf fadd fsub fmul fdiv"))
 		insn->written = register_bit(operands);
 	read_stack_use(mnemonic, operands, insn);
+	/* The registers that a load writes come before its memory. */
+	for (const char *at = memory && *mnemonic == 'l' ? memory : operands; at && *at;
+	     at = strchr(at + 1, ','))
+		if (at > operands || !(insn->written & register_bit(at)) ||
+		    insn->flow != FLOW_NEXT || (memory && *mnemonic == 's'))
+			insn->read |= register_bit(at + (*at == ','));
 }
 
 static uint32_t word_at(struct bytes code, size_t position)
@@ -212,54 +219,6 @@ static struct value *jump_destination(const struct machine *machine G_GNUC_UNUSE
 	return is(word, 0xffdffc1f, 0xd61f0000) ? value_register(word >> 5 & 31) : NULL;
 }
 
-/* As anything but a base, the stack pointer's number means zero. */
-static struct value *second_operand(uint32_t word)
-{
-	return (word >> 16 & 31) == STACK_POINTER ? value_constant(0)
-						  : value_register(word >> 16 & 31);
-}
-
-/* Of `ldr x0, [x1, w2, sxtw #3]`. */
-static struct value *scaled_index(uint32_t word)
-{
-	struct value *index = second_operand(word);
-
-	if (!(word & 1U << 13))
-		index = value_bits(index, 0, 32);
-	if ((word >> 13 & 7) == 6)
-		index = value_signed_bits(index, 32);
-	return value_operate(OP_SHIFT_LEFT, index,
-			     value_constant(word & 1U << 12 ? word >> 30 : 0));
-}
-
-static struct value *result_of(const struct machine *machine G_GNUC_UNUSED, struct bytes code,
-			       uint64_t address)
-{
-	uint32_t word = word_at(code, 0);
-	g_autoptr(value) base = value_register(word >> 5 & 31);
-	int64_t number = word >> 10 & 0xfff;
-	unsigned size = 1U << (word >> 30);
-
-	if (is(word, 0x9f000000, 0x90000000))
-		return value_address(page_of(word, address));
-	if (is(word, 0xffc00000, 0x91000000)) /* add */
-		return value_add(value_ref(base), number);
-	if (is(word, 0xffe0ffe0, 0xaa0003e0)) /* mov */
-		return second_operand(word);
-	if (is(word, 0x3fc00000, 0x39400000)) /* ldr, at an offset */
-		return value_load(value_add(value_ref(base), number * size), size);
-	if (is(word, 0x3fe04c00, 0x38604800)) /* ldr, by an index */
-		return value_load(value_operate(OP_ADD, value_ref(base), scaled_index(word)), size);
-	return NULL;
-}
-
-/* A struct result has a register of its own, x8, for its address. */
-static struct value *place_parameter(const struct machine *machine, const struct signature *call)
-{
-	return abi_place_word(machine, call,
-			      (struct bytes){ machine->arguments, machine->argument_count }, false);
-}
-
 static struct value *register_operand(const struct machine *machine, const char *text)
 {
 	return g_str_has_prefix(text, "sp") ? value_register(STACK_POINTER)
@@ -289,14 +248,22 @@ const struct machine aarch64_machine = {
 	.stack_pointer = STACK_POINTER,
 	.frame_pointer = FRAME_POINTER,
 	.link_register = LINK_REGISTER,
-	.signal_frame = { { rt_sigreturn, sizeof(rt_sigreturn) }, .offset = 312, .count = 33 },
+	.signal_frame = { { rt_sigreturn, sizeof(rt_sigreturn) },
+			  .offset = 312,
+			  .count = 33,
+			  .stack_offset = 144 },
 	.preserved_registers = 0x7ffU << 19, /* x19 to x29 */
 	.argument_count = 8,
 	.arguments = { 0, 1, 2, 3, 4, 5, 6, 7 },
-	.place_parameter = place_parameter,
+	.second_return_register = 1,
+	.result_address_register = 8,
+	.first_float_register = AARCH64_V0,
+	.place_parameter = aarch64_aapcs_parameter,
+	.place_object_result = aarch64_aapcs_result,
 	.go = { { go_integers, sizeof(go_integers) },
 		16,
 		.goroutine = 28,
+		.thread_variable = "runtime.tls_g",
 		.arguments_offset = 8,
 		.return_column = LINK_REGISTER },
 	.relative_relocation = R_AARCH64_RELATIVE,
@@ -319,7 +286,8 @@ const struct machine aarch64_machine = {
 	.finds_all_returns = true,
 	.branch_target = branch_target,
 	.jump_destination = jump_destination,
-	.result_of = result_of,
+	.find_effects = aarch64_effects_find,
+	.finds_reads = true,
 	.uprobe_obstacle = uprobe_obstacle,
 	.kprobe_obstacle = kprobe_obstacle,
 	.register_operand = register_operand,

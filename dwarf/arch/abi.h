@@ -16,3 +16,29 @@ struct value *abi_place_word(const struct machine *machine, const struct signatu
 			     struct bytes registers, bool spills);
 /* The same in the table's `arguments`, unless a struct result may take the first of them. */
 struct value *abi_place_in_registers(const struct machine *machine, const struct signature *call);
+
+#define ABI_MAX_PARTS 256 /* a type from a damaged file may hold itself */
+#define ABI_FLOAT_REGISTERS 8
+
+/* What holds for a member or a base holds for the whole. */
+enum type_passing abi_passing(struct type *type);
+
+/* An unmarked struct may be packed, so its alignment is known only to lie between two. */
+struct alignment {
+	uint64_t least, most;
+};
+
+/* With `of_members`, what the struct itself asks for does not count. */
+struct alignment abi_alignment(struct type *type, bool of_members);
+
+/* How far the arguments so far reach into the caller's stack. */
+struct argument_stack {
+	uint64_t size;
+	bool is_unknown;
+};
+
+/* The place of the next, at a function's entry. NULL if that is not known. */
+struct value *abi_push(const struct machine *machine, struct argument_stack *stack, uint64_t size,
+		       struct alignment alignment);
+/* Takes over the place of an object's address, which may be NULL. */
+struct value *abi_by_address(struct value *pointer, const struct type *type);

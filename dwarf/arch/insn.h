@@ -27,6 +27,7 @@ struct insn {
 	char *text; /* only when asked for */
 	uint32_t opcode; /* equal for equal mnemonics */
 	uint32_t written; /* a bit for each DWARF register that it may change */
+	uint32_t read; /* likewise, for those that it names as sources */
 	uint32_t stored; /* likewise, for those that it copies to memory */
 	/* With `names_stack_slot`: the stack or frame pointer, and the distance from it. */
 	int32_t slot_offset;
@@ -46,7 +47,6 @@ struct insn {
 	bool stores_to_stack : 1; /* by way of the stack pointer */
 	bool copies_link_register : 1; /* to anywhere but the stack */
 	bool loads_stack_pointer : 1; /* from something other than itself or the frame pointer */
-	bool reads_result : 1; /* names the register that functions return in, as a source */
 };
 
 /* Whether control can go on from it to more than one place. */

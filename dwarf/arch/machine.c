@@ -53,14 +53,33 @@ static const char *read_word(const char *text, char word[MAX_MNEMONIC])
 	return text + strspn(text, " \t");
 }
 
+/* Returns the operands. */
+static const char *read_mnemonic(const struct machine *machine, const char *text,
+				 char mnemonic[MAX_MNEMONIC])
+{
+	const char *operands = read_word(text, mnemonic);
+
+	while (*operands && insn_is_listed(mnemonic, machine->mnemonics.prefixes))
+		operands = read_word(operands, mnemonic);
+	return operands;
+}
+
+void machine_effects(const struct machine *machine, const char *text, const struct insn *insn,
+		     struct effects *effects)
+{
+	char mnemonic[MAX_MNEMONIC];
+	g_auto(GStrv) operands = effects_split_operands(read_mnemonic(machine, text, mnemonic));
+
+	if (!insn->is_padding)
+		machine->find_effects(machine, mnemonic, operands, insn, effects);
+}
+
 void machine_classify(const struct machine *machine, const char *text, struct insn *insn)
 {
 	const struct mnemonics *words = &machine->mnemonics;
 	char mnemonic[MAX_MNEMONIC];
-	const char *operands = read_word(text, mnemonic);
+	const char *operands = read_mnemonic(machine, text, mnemonic);
 
-	while (*operands && insn_is_listed(mnemonic, words->prefixes))
-		operands = read_word(operands, mnemonic);
 	insn->opcode = g_str_hash(mnemonic);
 	insn->flow = flow_of(words, mnemonic);
 	if (insn->flow != FLOW_NEXT && insn->flow < FLOW_RETURN)

@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "dwarf/arch/effects.h"
 #include "dwarf/arch/insn.h"
-#include "dwarf/values/value.h"
 
 #define MACHINE_MAX_ARGUMENT_REGISTERS 8
 
@@ -38,6 +38,7 @@ struct signature {
 	struct type *const *parameters;
 	size_t count;
 	bool is_kernel;
+	bool is_from_llvm; /* which before version 18 passes 128-bit integers in a way of its own */
 };
 
 struct machine {
@@ -67,6 +68,7 @@ struct machine {
 		unsigned offset; /* of the first, from the stack pointer */
 		unsigned count; /* the last is the program counter */
 		const uint8_t *order; /* their numbers; NULL if they count up from 0 */
+		unsigned stack_offset; /* of the stack_t that describes the alternate stack */
 	} signal_frame;
 
 	/* The C calling convention. Both operations return NULL where it does not tell. */
@@ -74,6 +76,10 @@ struct machine {
 	uint32_t preserved_registers; /* callee-saved, a bit for each; without the stack pointer */
 	unsigned argument_count;
 	uint8_t arguments[MACHINE_MAX_ARGUMENT_REGISTERS];
+	unsigned second_return_register; /* or 0 */
+	unsigned result_address_register; /* for a result in memory, unless that takes the first
+					     argument's */
+	unsigned first_float_register; /* of the eight for arguments; or 0 */
 	bool has_parameter_save_area; /* in the caller's frame, for the callee to fill */
 	struct value *(*place_parameter)(const struct machine *machine,
 					 const struct signature *call); /* its last */
@@ -87,6 +93,7 @@ struct machine {
 		struct bytes integers; /* the registers for arguments and results, in order */
 		unsigned float_count;
 		unsigned goroutine; /* the register that points to the runtime's `g` */
+		const char *thread_variable; /* that does so too, where there is code in C */
 		unsigned arguments_offset; /* from the CFA, of those on the stack */
 		unsigned return_column; /* in the call-frame information */
 	} go;
@@ -126,9 +133,13 @@ struct machine {
 	/* Refines what the mnemonics say, and fills in what the instruction reads and writes. */
 	void (*classify)(const struct machine *machine, const char *mnemonic, const char *operands,
 			 struct insn *insn);
+	/* Of an instruction that has been classified. May be NULL. */
+	void (*find_effects)(const struct machine *machine, const char *mnemonic,
+			     char *const *operands, const struct insn *insn,
+			     struct effects *effects);
 	bool finds_all_returns; /* FLOW_RETURN and tail calls are told from other jumps */
 	bool finds_all_references; /* `reference` and `loads_pointer` are filled in */
-	bool finds_result_reads; /* `reads_result` is */
+	bool finds_reads; /* `read` is */
 	/* If `code` could start with a call or jump: its target, or the GOT slot with that. Else 0.
 	 */
 	uint64_t (*branch_target)(struct bytes code, uint64_t address);
@@ -137,10 +148,6 @@ struct machine {
 	/* Where the indirect jump or call at `address` goes. */
 	struct value *(*jump_destination)(const struct machine *machine, struct bytes code,
 					  uint64_t address);
-	/* What it leaves in the one register that it writes, if it is a load or a step in making an
-	 * address. */
-	struct value *(*result_of)(const struct machine *machine, struct bytes code,
-				   uint64_t address);
 	/* Whether any bytes of `code`, taken for an instruction, would jump to `target`. */
 	bool (*may_jump_to)(struct bytes code, uint64_t address, uint64_t target);
 
@@ -168,5 +175,8 @@ struct machine {
 uint64_t machine_read(const struct machine *machine, const uint8_t *bytes, size_t size);
 /* `insn` has its address and size. `text` is capstone's or objdump's; for x86 in AT&T syntax. */
 void machine_classify(const struct machine *machine, const char *text, struct insn *insn);
+/* From the same text. The machine has `find_effects`. */
+void machine_effects(const struct machine *machine, const char *text, const struct insn *insn,
+		     struct effects *effects);
 /* For a table's `register_operand`: `r5`, `%r5`, `x5` or `w5`. */
 struct value *machine_numbered_register(const struct machine *machine, const char *text);

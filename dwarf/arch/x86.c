@@ -1,5 +1,6 @@
 /* The tables of x86-64 and i386. */
 #include "dwarf/arch/abi.h"
+#include "dwarf/arch/x86_effects.h"
 #include "dwarf/arch/x86_insn.h"
 #include "dwarf/arch/x86_operand.h"
 #include "dwarf/arch/x86_sysv.h"
@@ -145,9 +146,9 @@ static const char *const i386_names[] = { "ax", "cx", "dx", "bx", "sp", "bp", "s
 	.classify = x86_insn_classify, .finds_all_returns = true, .branch_target = branch_target,  \
 	.uprobe_obstacle = x86_insn_uprobe_obstacle, .opens_with_ftrace = opens_with_ftrace,       \
 	.marker_nop = { (const uint8_t *)"\x90", 1 }, .marks_immediates = true,                    \
-	.register_operand = register_operand, .may_jump_to = may_jump_to,                          \
-	.finds_result_reads = true, .branch_condition = branch_condition,                          \
-	.jump_destination = x86_operand_destination, .result_of = x86_operand_result
+	.register_operand = register_operand, .may_jump_to = may_jump_to, .finds_reads = true,     \
+	.branch_condition = branch_condition, .jump_destination = x86_operand_destination,         \
+	.find_effects = x86_effects_find
 
 /* `test %al,%al`: the caller of a variadic function puts the number of vector arguments there. */
 static bool tests_vector_count(struct bytes code)
@@ -181,14 +182,21 @@ const struct machine x86_64_machine = {
 	.signal_frame = { { rt_sigreturn, sizeof(rt_sigreturn) },
 			  40,
 			  sizeof(sigcontext),
-			  sigcontext },
+			  sigcontext,
+			  .stack_offset = 16 },
 	.preserved_registers = 1U << 3 | 1U << 6 | 0xfU << 12, /* %rbx, %rbp, %r12 to %r15 */
 	.argument_count = 6,
 	.arguments = { 5, 4, 1, 2, 8, 9 },
+	.second_return_register = 1,
+	.first_float_register = 17,
 	.place_parameter = x86_sysv_parameter,
 	.place_object_result = x86_sysv_result,
 	.tests_vector_count = tests_vector_count,
-	.go = { { go_integers, sizeof(go_integers) }, 15, .goroutine = 14, .return_column = 16 },
+	.go = { { go_integers, sizeof(go_integers) },
+		15,
+		.goroutine = 14,
+		.thread_variable = "runtime.tlsg",
+		.return_column = 16 },
 	.relative_relocation = R_X86_64_RELATIVE,
 	.plt_slot = plt_slot,
 	.tls = { "thread.fsbase", true, 0, 8, R_X86_64_TPOFF64, R_X86_64_DTPMOD64, R_X86_64_TLSDESC,

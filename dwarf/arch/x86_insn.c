@@ -120,6 +120,27 @@ static void read_stack_use(const struct machine *machine, const char *mnemonic,
 		insn->loads_stack_pointer = source != frame_pointer;
 }
 
+/* Clearing a register by `xor` does not read it. */
+static uint32_t registers_read(const struct machine *machine, const char *mnemonic,
+			       const char *operands)
+{
+	const char *last = insn_last_operand(operands);
+	bool only_writes_last =
+		*last == '%' && insn_is_listed(mnemonic, "mov* vmov* lea* set* pop* cvt*");
+	uint32_t read = 0;
+
+	if (insn_is_listed(mnemonic, "xor*") && x86_insn_register(machine, operands) >= 0 &&
+	    x86_insn_register(machine, operands) == x86_insn_register(machine, last))
+		return 0;
+	for (const char *at = strchr(operands, '%'); at && (at < last || !only_writes_last);
+	     at = strchr(at + 1, '%')) {
+		int number = x86_insn_register(machine, at);
+
+		read |= number < 0 ? 0 : 1U << number;
+	}
+	return read;
+}
+
 static bool has_scale(const char *operands, char scale)
 {
 	const char *end = strchr(operands, ')');
@@ -130,18 +151,11 @@ static bool has_scale(const char *operands, char scale)
 void x86_insn_classify(const struct machine *machine, const char *mnemonic, const char *operands,
 		       struct insn *insn)
 {
-	const char *result = strstr(operands, "ax") ?: strstr(operands, "%al");
-
 	insn->is_padding |= insn_is_listed(mnemonic, "xchg*") &&
 			    g_str_has_prefix(operands, "%ax,") && g_str_has_suffix(operands, "%ax");
 	insn->is_indexed = (insn_is_listed(mnemonic, "movslq") && has_scale(operands, '4')) ||
 			   (insn_is_listed(mnemonic, "jmp* mov movq") && has_scale(operands, '8'));
-	insn->reads_result = result && !insn->is_padding &&
-			     !(insn_is_listed(mnemonic, "xor*") &&
-			       x86_insn_register(machine, operands) ==
-				       x86_insn_register(machine, insn_last_operand(operands))) &&
-			     (result < insn_last_operand(operands) ||
-			      !insn_is_listed(mnemonic, "mov* lea* set*") || strchr(result, ')'));
+	insn->read = insn->is_padding ? 0 : registers_read(machine, mnemonic, operands);
 	if (!insn->target)
 		read_reference(operands, insn);
 	read_effects(machine, mnemonic, operands, insn);

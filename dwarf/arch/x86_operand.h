@@ -8,5 +8,3 @@ size_t x86_operand_length(const uint8_t *modrm, size_t room);
 /* For the tables. */
 struct value *x86_operand_destination(const struct machine *machine, struct bytes code,
 				      uint64_t address);
-struct value *x86_operand_result(const struct machine *machine, struct bytes code,
-				 uint64_t address);

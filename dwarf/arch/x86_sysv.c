@@ -1,11 +1,9 @@
 #include "dwarf/arch/x86_sysv.h"
 
+#include "dwarf/arch/abi.h"
+
 #define WORD 8
 #define MAX_IN_REGISTERS 16
-#define FLOAT_REGISTERS 8
-#define XMM0 17
-#define RDX 1
-#define MAX_PARTS 256
 
 /* The classes of the x86-64 System V ABI, in the order in which they prevail. */
 enum class {
@@ -22,63 +20,55 @@ struct passing {
 	bool is_by_address;
 };
 
+/* The bits from `first` on, `count` of them. */
+static void merge_class(struct passing *passing, enum class class, uint64_t first, uint64_t count)
+{
+	for (uint64_t word = first / 64;
+	     word <= (first + count - 1) / 64 && word < G_N_ELEMENTS(passing->words); word++)
+		passing->words[word] = MAX(passing->words[word], class);
+}
+
+static void merge(struct passing *passing, struct type *type, uint64_t offset);
+
+/* A struct of bit-fields that is out of line goes in memory for clang, and for gcc does not. */
+static void merge_members(struct passing *passing, struct type *type, uint64_t offset)
+{
+	size_t count;
+	const struct member *members = type_members(type, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (members[i].bit_size && offset % MAX(members[i].type->size, 1))
+			passing->words[0] = CLASS_UNKNOWN;
+		else if (members[i].bit_size)
+			merge_class(passing, CLASS_INTEGER, 8 * offset + members[i].bit_offset,
+				    members[i].bit_size);
+		else if (members[i].kind != MEMBER_STATIC)
+			merge(passing, members[i].type, offset + members[i].bit_offset / 8);
+	}
+}
+
 static void merge(struct passing *passing, struct type *type, uint64_t offset)
 {
-	enum class *word = &passing->words[offset / WORD % 2];
-	size_t count;
-
-	if (type->is_opaque || type->kind == TYPE_OTHER || passing->parts++ > MAX_PARTS ||
+	if (type->is_opaque || type->kind == TYPE_OTHER || passing->parts++ > ABI_MAX_PARTS ||
 	    (type->kind == TYPE_FLOAT && type->size > WORD)) {
 		passing->words[0] = CLASS_UNKNOWN;
 	} else if (type->kind == TYPE_STRUCT) {
-		const struct member *members = type_members(type, &count);
-
-		for (size_t i = 0; i < count; i++) {
-			struct type *part =
-				members[i].bit_size ? type_integer(1, false) : members[i].type;
-
-			if (members[i].kind != MEMBER_STATIC)
-				merge(passing, part, offset + members[i].bit_offset / 8);
-		}
+		merge_members(passing, type, offset);
 	} else if (type->kind == TYPE_ARRAY) {
 		for (uint64_t i = 0; i < MIN(type->count, MAX_IN_REGISTERS); i++)
 			merge(passing, type_target(type), offset + i * type_target(type)->size);
 	} else if (type->size && offset % type->size) {
 		passing->words[0] = MAX(passing->words[0], CLASS_MEMORY);
 	} else if (type->size) {
-		*word = MAX(*word, type->kind == TYPE_FLOAT ? CLASS_FLOAT : CLASS_INTEGER);
-		if (type->size > WORD)
-			passing->words[1] = CLASS_INTEGER;
+		merge_class(passing, type->kind == TYPE_FLOAT ? CLASS_FLOAT : CLASS_INTEGER,
+			    8 * offset, 8 * type->size);
 	}
-}
-
-/* What holds for a member or a base holds for the whole. */
-static enum type_passing passing_of(struct type *type, unsigned *parts)
-{
-	enum type_passing passing = (*parts)++ < MAX_PARTS ? type->passing : PASSING_UNKNOWN;
-	size_t count = 0;
-	const struct member *members =
-		type->kind == TYPE_STRUCT ? type_members(type, &count) : NULL;
-
-	for (size_t i = 0; i < (type->kind == TYPE_ARRAY ? 1 : count) &&
-			   passing != PASSING_BY_ADDRESS && *parts <= MAX_PARTS;
-	     i++) {
-		if (members && members[i].kind == MEMBER_STATIC)
-			continue;
-
-		enum type_passing inner =
-			passing_of(members ? members[i].type : type_target(type), parts);
-
-		passing = MAX(passing, inner);
-	}
-	return passing;
 }
 
 static struct passing classify(struct type *type)
 {
 	struct passing passing = { 0 };
-	unsigned parts = 0;
-	enum type_passing special = passing_of(type, &parts);
+	enum type_passing special = abi_passing(type);
 
 	if (special == PASSING_UNKNOWN)
 		passing.words[0] = CLASS_UNKNOWN;
@@ -90,84 +80,85 @@ static struct passing classify(struct type *type)
 }
 
 struct allocation {
-	const uint8_t *registers;
-	unsigned register_count;
+	const struct machine *machine;
+	struct bytes registers;
+	bool is_from_llvm;
 	unsigned integers, floats;
-	uint64_t stack;
+	struct argument_stack stack;
+	bool is_lost; /* not even the registers of later ones are known */
 };
 
+/* A word that holds only padding, or an empty class, takes none. */
 static struct value *take_registers(struct allocation *used, struct passing passing)
 {
 	GArray *pieces = value_piece_array();
 
-	for (size_t i = 0; i < G_N_ELEMENTS(passing.words) && passing.words[i]; i++)
-		value_add_piece(pieces,
-				value_register(passing.words[i] == CLASS_INTEGER
-						       ? used->registers[used->integers++]
-						       : XMM0 + used->floats++),
-				8ULL * WORD);
+	for (size_t i = 0; i < G_N_ELEMENTS(passing.words); i++) {
+		struct value *word;
+
+		if (passing.words[i] == CLASS_INTEGER)
+			word = value_register(used->registers.data[used->integers++]);
+		else if (passing.words[i] == CLASS_FLOAT)
+			word = value_register(used->machine->first_float_register + used->floats++);
+		else
+			word = value_constant(0);
+		value_add_piece(pieces, word, 8ULL * WORD);
+	}
 	return value_pieces(pieces);
 }
 
-static struct value *place(const struct machine *machine, struct allocation *used,
-			   struct type *type)
+static struct value *place(struct allocation *used, struct type *type)
 {
 	struct passing passing = classify(type);
 	unsigned integers =
 		(passing.words[0] == CLASS_INTEGER) + (passing.words[1] == CLASS_INTEGER);
 	unsigned floats = (passing.words[0] == CLASS_FLOAT) + (passing.words[1] == CLASS_FLOAT);
-	uint64_t offset = used->stack;
+	struct alignment alignment = abi_alignment(type, false);
 
-	if (passing.words[0] == CLASS_UNKNOWN)
+	/* A long double goes on the stack, and a __float128 of the same size does not. */
+	if (type->kind == TYPE_FLOAT && g_strcmp0(type->name, "long double") == 0)
+		passing.words[0] = CLASS_MEMORY;
+	used->is_lost |= passing.words[0] == CLASS_UNKNOWN;
+	if (used->is_lost)
 		return NULL;
-	if (passing.is_by_address) {
-		g_autoptr(value) pointer = place(machine, used, type_integer(WORD, false));
-
-		return value_load(
-			value_ref(pointer->pieces
-					  ? g_array_index(pointer->pieces, struct piece, 0).value
-					  : pointer),
-			type->size);
-	}
-	if (passing.words[0] != CLASS_MEMORY && used->integers + integers <= used->register_count &&
-	    used->floats + floats <= FLOAT_REGISTERS)
+	if (passing.is_by_address)
+		return abi_by_address(place(used, type_integer(WORD, false)), type);
+	if (passing.words[0] != CLASS_MEMORY && used->integers + integers <= used->registers.size &&
+	    used->floats + floats <= ABI_FLOAT_REGISTERS)
 		return take_registers(used, passing);
-	/* Whether such a type is aligned to 16 bytes is not known here. */
-	if (type->size >= MAX_IN_REGISTERS && type->size % MAX_IN_REGISTERS == 0 &&
-	    offset % MAX_IN_REGISTERS)
-		return NULL;
-	used->stack += (type->size + WORD - 1) / WORD * WORD;
-	return value_load(
-		value_add(value_register(machine->stack_pointer), (int64_t)(WORD + offset)),
-		type->size);
+	/* Older LLVM splits it between the last register and the stack, and aligns it to a word. */
+	if (used->is_from_llvm && type->kind == TYPE_INTEGER && type->size > WORD) {
+		used->is_lost = used->integers < used->registers.size;
+		alignment.least = WORD;
+	}
+	return used->is_lost ? NULL : abi_push(used->machine, &used->stack, type->size, alignment);
 }
 
 struct value *x86_sysv_parameter(const struct machine *machine, const struct signature *call)
 {
-	struct allocation used = { .registers = machine->arguments,
-				   .register_count = machine->argument_count };
+	struct allocation used = { machine,
+				   { machine->arguments, machine->argument_count },
+				   .is_from_llvm = call->is_from_llvm };
 	struct value *last = NULL;
 
 	if (call->result->kind == TYPE_STRUCT) {
 		enum class result = classify(call->result).words[0];
 
-		if (result == CLASS_UNKNOWN)
-			return NULL;
 		/* A result in memory takes the first register for its address. */
 		used.integers = result == CLASS_MEMORY;
+		used.is_lost = result == CLASS_UNKNOWN;
 	}
-	for (size_t i = 0; i < call->count && (!i || last); i++) {
+	for (size_t i = 0; i < call->count; i++) {
 		g_clear_pointer(&last, value_unref);
-		last = place(machine, &used, call->parameters[i]);
+		last = place(&used, call->parameters[i]);
 	}
 	return last;
 }
 
 struct value *x86_sysv_result(const struct machine *machine, struct type *result)
 {
-	const uint8_t registers[] = { machine->return_register, RDX };
-	struct allocation used = { .registers = registers,
-				   .register_count = G_N_ELEMENTS(registers) };
+	const uint8_t registers[] = { machine->return_register, machine->second_return_register };
+	struct allocation used = { machine, .registers = { registers, sizeof(registers) } };
 	struct passing passing = classify(result);
 
 	if (passing.words[0] == CLASS_UNKNOWN)

@@ -147,3 +147,11 @@ void region_populate(void *memory, size_t size)
 		madvise((uint8_t *)memory - skew + done, MIN(POPULATE_STEP, skew + size - done),
 			MADV_POPULATE_WRITE);
 }
+
+bool region_make_writable(struct region *region)
+{
+	size_t skew = (uintptr_t)region->data % page_size();
+
+	region->is_file = false;
+	return !mprotect(region->data - skew, skew + region->size, PROT_READ | PROT_WRITE);
+}

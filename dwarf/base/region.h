@@ -44,3 +44,5 @@ static inline struct bytes region_bytes(const struct region *region)
 {
 	return (struct bytes){ region->data, region->size };
 }
+/* Its pages are then its own, and are not given back. */
+bool region_make_writable(struct region *region);

@@ -3,6 +3,7 @@
 #include "dwarf/binary/download.h"
 #include "dwarf/elf/rooted.h"
 #include "dwarf/elf/unpack.h"
+#include "dwarf/read/supplement.h"
 
 #include <libdeflate.h>
 #include <string.h>
@@ -15,12 +16,19 @@ struct wanted {
 	bool has_crc;
 	uint32_t crc;
 	const struct elffile *stripped; /* that it is for; may be NULL */
+	struct bytes checksum; /* of a supplementary file, which has no build-id */
 	bool is_alt; /* may hold nothing but strings */
 	GString *tried;
 };
 
 static bool is_same_build(const struct wanted *wanted, const struct elffile *file)
 {
+	struct bytes checksum =
+		wanted->checksum.size ? supplement_of(file).checksum : (struct bytes){ 0 };
+
+	if (checksum.size)
+		return checksum.size == wanted->checksum.size &&
+		       memcmp(checksum.data, wanted->checksum.data, checksum.size) == 0;
 	if (wanted->build_id[0] && file->id.build_id[0])
 		return strcmp(wanted->build_id, file->id.build_id) == 0;
 
@@ -199,7 +207,12 @@ struct elffile *debugfile_find_alt(const struct search *search, const struct elf
 	struct identity id = { 0 };
 	struct bytes rest;
 	const char *link = read_link(debug, ".gnu_debugaltlink", &rest);
+	struct supplement supplement = supplement_of(debug);
 
+	if (!link && supplement.path && *supplement.path) {
+		link = supplement.path;
+		rest = supplement.checksum;
+	}
 	*needed = link;
 	if (!link)
 		return NULL;
@@ -214,9 +227,11 @@ struct elffile *debugfile_find_alt(const struct search *search, const struct elf
 		inside && inside > real && link[0] == '/'
 			? g_strdup_printf("%.*s%s", (int)(inside - real), real, link)
 			: NULL;
-	struct wanted wanted = {
-		.search = search, .build_id = id.build_id, .is_alt = true, .tried = tried
-	};
+	struct wanted wanted = { .search = search,
+				 .build_id = id.build_id,
+				 .checksum = supplement.checksum,
+				 .is_alt = true,
+				 .tried = tried };
 
 	return try_places(&wanted, (const char *const[]){ path, unpacked, NULL });
 }

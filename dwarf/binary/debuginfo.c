@@ -9,6 +9,7 @@
 #include "dwarf/index/scan.h"
 #include "dwarf/read/dwhandle.h"
 #include "dwarf/read/dwolink.h"
+#include "dwarf/read/supplement.h"
 
 #define INDEX_ENTRY "index"
 
@@ -61,7 +62,8 @@ static bool load(struct debuginfo *info, const struct elffile *alt, GError **err
 		return false;
 	if (alt) {
 		info->alt_sections = sections_open(alt, NULL, error);
-		if (!info->alt_sections)
+		if (!info->alt_sections || (supplement_of(info->file).path &&
+					    !supplement_use_gnu_forms(info->sections, error)))
 			return false;
 	}
 	return load_index(info) || build_index(info, error);

@@ -26,7 +26,6 @@ static struct value *register_after(struct slice *slice, unsigned reg, guint pos
 				    struct moment later)
 {
 	const struct insn *insn = cfg_insn(slice->code, position);
-	const struct machine *machine = slice->binary->machine;
 	bool only_branches = insn->flow == FLOW_BRANCH || insn->flow == FLOW_JUMP;
 	struct moment now = { position, later.written | insn->written,
 			      later.has_stored || (insn->writes_memory && !only_branches) };
@@ -34,13 +33,16 @@ static struct value *register_after(struct slice *slice, unsigned reg, guint pos
 	if (!(insn->written & 1U << reg))
 		return register_at(slice, reg, now);
 
-	g_autoptr(value) result =
-		insn->written == 1U << reg && !insn->writes_memory
-			? machine->result_of(machine, binary_bytes_at(slice->binary, insn->address),
-					     insn->address)
-			: NULL;
+	g_auto(effects) effects = { 0 };
 
-	return result ? rewritten(slice, result, now) : NULL;
+	if (insn->writes_memory ||
+	    !decode_effects(slice->binary, insn->address, &(struct insn){ 0 }, &effects))
+		return NULL;
+	for (unsigned i = 0; i < effects.count; i++)
+		if (effects.moves[i].to->kind == VALUE_REGISTER &&
+		    effects.moves[i].to->number == reg && effects.moves[i].from)
+			return rewritten(slice, effects.moves[i].from, now);
+	return NULL;
 }
 
 /* All the ways to that moment have to agree. */
@@ -69,7 +71,7 @@ static struct value *register_at(struct slice *slice, unsigned reg, struct momen
 static struct value *rewritten(struct slice *slice, const struct value *tree, struct moment now)
 {
 	if (tree->kind == VALUE_REGISTER)
-		return register_at(slice, tree->number, now);
+		return tree->number < 32 ? register_at(slice, tree->number, now) : NULL;
 	if (!tree->left)
 		return value_ref(tree);
 
@@ -99,7 +101,7 @@ struct value *callee_of(struct caller call)
 		return value_address(insn->target);
 
 	g_autoptr(value) destination =
-		machine->result_of
+		machine->jump_destination
 			? machine->jump_destination(machine,
 						    binary_bytes_at(slice.binary, insn->address),
 						    insn->address)

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define MAX_CALL_SIZE 8
 #define MAX_FUNCTION_BYTES (16U << 20)
 #define LONGEST_INSN 15
 #define LONGEST_KNOWN 7
@@ -19,6 +20,7 @@ struct job {
 	struct bytes bytes;
 	GArray *insns;
 	GHashTable *known; /* from the bytes of an instruction to its struct insn; or NULL */
+	bool only_first;
 };
 
 static void add_insn(const struct job *job, uint64_t address, size_t size, const char *text)
@@ -118,7 +120,7 @@ static bool run_capstone(const struct job *job, GError **error)
 
 	cs_insn *insn = cs_malloc(handle);
 
-	while (left.size) {
+	while (left.size && !(job->only_first && job->insns->len)) {
 		char text[sizeof(insn->mnemonic) + sizeof(insn->op_str)];
 
 		if (recall(job, &left, &address) || take_unknown(job, &left, &address))
@@ -221,7 +223,7 @@ static GArray *decode_with(bool (*run)(const struct job *, GError **), struct bi
 		struct range range = g_array_index(ranges, struct range, i);
 		struct job job = { binary->machine, options,
 				   range.start,	    binary_bytes_at(binary, range.start),
-				   insns,	    known };
+				   insns,	    .known = known };
 
 		total += range.end - range.start;
 		if (job.bytes.size < range.end - range.start || total > MAX_FUNCTION_BYTES) {
@@ -264,23 +266,58 @@ GArray *decode_bytes(const struct machine *machine, struct bytes code, uint64_t 
 		     GError **error)
 {
 	g_autoptr(GArray) insns = g_array_new(false, false, sizeof(struct insn));
-	struct job job = { machine, &(struct decode_options){ .skips_unknown = true },
-			   address, code,
-			   insns,   NULL };
+	struct job job = { machine, &(struct decode_options){ .skips_unknown = true }, address,
+			   code, .insns = insns };
 
 	return run_capstone(&job, error) ? g_steal_pointer(&insns) : NULL;
 }
 
-bool decode_one(struct binary *binary, uint64_t address, struct insn *insn)
+/* The caller takes over the text, if there is one. */
+static bool decode_first(struct binary *binary, uint64_t address, bool with_text, struct insn *insn)
 {
 	g_autoptr(GArray) insns = g_array_new(false, false, sizeof(struct insn));
-	struct job job = { binary->machine, &(struct decode_options){ 0 },
+	struct job job = { binary->machine, &(struct decode_options){ .with_text = with_text },
 			   address,	    binary_bytes_at(binary, address),
-			   insns,	    NULL };
+			   insns,	    .only_first = true };
 
 	job.bytes.size = MIN(job.bytes.size, binary->machine->insn_size ?: LONGEST_INSN);
 	run_capstone(&job, NULL);
 	if (insns->len)
 		*insn = *insn_at(insns, 0);
 	return insns->len;
+}
+
+bool decode_one(struct binary *binary, uint64_t address, struct insn *insn)
+{
+	return decode_first(binary, address, false, insn);
+}
+
+bool decode_effects(struct binary *binary, uint64_t address, struct insn *insn,
+		    struct effects *effects)
+{
+	if (!binary->machine->find_effects || !decode_first(binary, address, true, insn))
+		return false;
+
+	g_autofree char *text = g_steal_pointer(&insn->text);
+
+	machine_effects(binary->machine, text, insn, effects);
+	return true;
+}
+
+bool decode_call_before(struct binary *binary, uint64_t address, struct insn *call)
+{
+	unsigned fixed = binary->machine->insn_size;
+	bool is_found = false;
+	struct insn insn;
+
+	for (unsigned size = fixed ?: 2; size <= (fixed ?: MAX_CALL_SIZE); size++) {
+		if (!decode_one(binary, address - size, &insn) || insn.flow != FLOW_CALL ||
+		    insn.size != size ||
+		    (insn.target && !elffile_is_code(binary->file, insn.target)))
+			continue;
+		if (!is_found || insn.target)
+			*call = insn;
+		is_found = true;
+	}
+	return is_found;
 }

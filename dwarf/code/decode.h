@@ -23,5 +23,11 @@ GArray *decode_ranges(struct binary *binary, const GArray *ranges,
 GArray *decode_bytes(const struct machine *machine, struct bytes code, uint64_t address,
 		     GError **error);
 
+/* By capstone alone. False also where the machine has no `find_effects`. */
+bool decode_effects(struct binary *binary, uint64_t address, struct insn *insn,
+		    struct effects *effects);
 /* By capstone alone, and without its text. */
 bool decode_one(struct binary *binary, uint64_t address, struct insn *insn);
+/* Whether a call ends at `address`. Bytes read backwards can be several; a direct one is preferred.
+ */
+bool decode_call_before(struct binary *binary, uint64_t address, struct insn *call);

@@ -25,20 +25,25 @@ struct evaluation {
 	size_t depth;
 };
 
-static bool read_word(const struct unwinder *state, const struct machine *machine, uint64_t address,
-		      uint64_t *word)
+bool unwinder_read(const struct unwinder *state, const struct machine *machine, uint64_t address,
+		   uint64_t *word)
 {
-	uint64_t offset = address - state->start;
+	for (const struct stack_copy *copy = state->copies; copy->memory.data; copy++) {
+		uint64_t offset = address - copy->start;
 
-	if (offset > state->memory.size || state->memory.size - offset < machine->word_size)
-		return false;
-	*word = machine_read(machine, state->memory.data + offset, machine->word_size);
-	return true;
+		if (offset <= copy->memory.size &&
+		    copy->memory.size - offset >= machine->word_size) {
+			*word = machine_read(machine, copy->memory.data + offset,
+					     machine->word_size);
+			return true;
+		}
+	}
+	return false;
 }
 
-static bool is_known(const struct unwinder *state, uint64_t number)
+bool unwinder_knows(const struct unwinder *state, uint64_t reg)
 {
-	return number < UNWINDER_REGISTERS && state->known >> number & 1;
+	return reg < UNWINDER_REGISTERS && state->known >> reg & 1;
 }
 
 static bool push(struct evaluation *run, uint64_t number)
@@ -51,7 +56,8 @@ static bool push(struct evaluation *run, uint64_t number)
 
 static bool push_register(struct evaluation *run, uint64_t number, uint64_t offset)
 {
-	return is_known(run->state, number) && push(run, run->state->registers[number] + offset);
+	return unwinder_knows(run->state, number) &&
+	       push(run, run->state->registers[number] + offset);
 }
 
 /* These are all that the rules for PLT stubs, signal frames and realigned stacks use. */
@@ -98,7 +104,7 @@ static bool apply(struct evaluation *run, const Dwarf_Op *op)
 	case DW_OP_plus_uconst:
 		return push(run, op->number) && combine(run, DW_OP_plus);
 	case DW_OP_deref:
-		return top && read_word(run->state, run->machine, *top, top);
+		return top && unwinder_read(run->state, run->machine, *top, top);
 	case DW_OP_stack_value:
 		return true;
 	default:
@@ -160,22 +166,38 @@ static bool recover(struct evaluation *run, const struct rules *rules, int numbe
 
 	if (!(rules->changed >> number & 1)) {
 		*result = run->state->registers[number];
-		return is_known(run->state, number);
+		return unwinder_knows(run->state, number);
 	}
 	return !dwarf_frame_register(rules->frame, number, room, &ops, &count) &&
 	       evaluate(run, ops, count, result) &&
 	       (ops[count - 1].atom == DW_OP_stack_value || ops[count - 1].atom == DW_OP_regx ||
-		read_word(run->state, run->machine, *result, result));
+		unwinder_read(run->state, run->machine, *result, result));
 }
 
-static enum unwound arrive(struct unwinder *state, struct unwinder *caller,
-			   const struct machine *machine)
+/*
+ * aarch64 may sign a return address, in the bits that the kernel leaves unused. The processor knows
+ * which those are, and where it signs nothing `xpaclri` does nothing.
+ */
+static uint64_t without_signature(uint64_t address)
 {
-	/* aarch64 may sign a return address, in the bits above it. */
-	if (!machine->pushes_return_address && machine->word_size == sizeof(uint64_t))
-		caller->pc &= (1ULL << 48) - 1;
-	/* That is also what the copy holds for a page that could not be read. */
-	if (!caller->pc)
+#ifdef __aarch64__
+	register uint64_t link __asm__("x30") = address;
+
+	__asm__("hint #7" : "+r"(link));
+	return link;
+#else
+	return address;
+#endif
+}
+
+enum unwound unwinder_arrive(struct unwinder *state, struct unwinder *caller,
+			     const struct machine *machine)
+{
+	caller->pc = without_signature(caller->pc);
+	/* A copy has zeros for a page that could not be read. A signal may have come at address 0.
+	 */
+	if (!caller->pc &&
+	    (caller->is_return_address || !caller->registers[machine->stack_pointer]))
 		return UNWOUND_LOST;
 	if (caller->pc == state->pc &&
 	    caller->registers[machine->stack_pointer] == state->registers[machine->stack_pointer])
@@ -195,20 +217,20 @@ bool unwinder_is_signal_return(struct binary *binary, uint64_t address)
 
 enum unwound unwinder_leave_signal(struct unwinder *state, const struct machine *machine)
 {
-	struct unwinder caller = { .start = state->start, .memory = state->memory };
+	struct unwinder caller = { .copies = state->copies };
 	uint64_t at = state->registers[machine->stack_pointer] + machine->signal_frame.offset;
 
-	if (!is_known(state, machine->stack_pointer))
+	if (!unwinder_knows(state, machine->stack_pointer))
 		return UNWOUND_LOST;
 	for (unsigned i = 0; i < machine->signal_frame.count; i++, at += machine->word_size) {
 		unsigned number = machine->signal_frame.order ? machine->signal_frame.order[i] : i;
 
-		if (!read_word(state, machine, at, &caller.registers[number]))
+		if (!unwinder_read(state, machine, at, &caller.registers[number]))
 			return UNWOUND_LOST;
 		caller.known |= 1ULL << number;
 		caller.pc = caller.registers[number];
 	}
-	return arrive(state, &caller, machine);
+	return unwinder_arrive(state, &caller, machine);
 }
 
 /* Code that LLVM has outlined may be the second half of an epilogue. */
@@ -251,7 +273,7 @@ enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64
 	const struct rules *rules = rules_at(binary, address);
 	Dwarf_Frame *frame = rules->frame;
 	struct evaluation run = { .state = state, .machine = machine };
-	struct unwinder caller = { .start = state->start, .memory = state->memory };
+	struct unwinder caller = { .copies = state->copies };
 	Dwarf_Op *ops;
 	size_t count;
 	bool is_signal_frame;
@@ -267,10 +289,11 @@ enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64
 		caller = *state;
 		caller.pc = state->registers[column];
 		caller.is_return_address = true;
-		return arrive(state, &caller, machine);
+		return unwinder_arrive(state, &caller, machine);
 	}
 	if (!evaluate(&run, ops, count, &run.cfa))
-		return is_known(state, machine->stack_pointer) ? UNWOUND_LOST : UNWOUND_NO_RULES;
+		return unwinder_knows(state, machine->stack_pointer) ? UNWOUND_LOST
+								     : UNWOUND_NO_RULES;
 	/* Only a function that has yet to call another can have its return address in the link
 	 * register. */
 	if (!(rules->changed >> column & 1) &&
@@ -285,66 +308,23 @@ enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64
 	}
 	caller.pc = caller.registers[column];
 	caller.is_return_address = !is_signal_frame;
-	return is_known(&caller, column) ? arrive(state, &caller, machine) : UNWOUND_LOST;
+	return unwinder_knows(&caller, column) ? unwinder_arrive(state, &caller, machine)
+					       : UNWOUND_LOST;
 }
 
-/* The frame pointer points at the caller's, which a return address follows. */
-static enum unwound follow_chain(struct unwinder *state, const struct machine *machine)
+enum unwound unwinder_follow_record(struct unwinder *state, const struct machine *machine,
+				    uint64_t record)
 {
-	struct unwinder caller = { .is_return_address = true,
-				   .start = state->start,
-				   .memory = state->memory };
+	struct unwinder caller = { .is_return_address = true, .copies = state->copies };
 	unsigned pointer = machine->frame_pointer;
-	uint64_t record = state->registers[pointer];
 
-	if (!pointer || !is_known(state, pointer) ||
-	    record < state->registers[machine->stack_pointer] ||
-	    !read_word(state, machine, record, &caller.registers[pointer]) ||
-	    !read_word(state, machine, record + machine->word_size, &caller.pc) || !caller.pc)
+	if (!pointer || record < state->registers[machine->stack_pointer] ||
+	    !unwinder_read(state, machine, record, &caller.registers[pointer]) ||
+	    !unwinder_read(state, machine, record + machine->word_size, &caller.pc))
 		return UNWOUND_LOST;
 	caller.registers[machine->stack_pointer] = record + 2ULL * machine->word_size;
 	/* On aarch64 the pair may be anywhere in its frame, so that is only a lower bound. */
 	caller.known = 1ULL << pointer | (uint64_t)machine->pushes_return_address
 						 << machine->stack_pointer;
-	return arrive(state, &caller, machine);
-}
-
-/* Whether the function has yet to make its frame, or is at a return. */
-static bool is_frameless(struct binary *binary, uint64_t address)
-{
-	const struct symbol *symbol = symtab_function_at(binary_symtab(binary), address);
-	uint32_t stack = 1U << binary->machine->stack_pointer;
-	struct insn insn;
-
-	if (decode_one(binary, address, &insn) && insn.flow == FLOW_RETURN)
-		return true;
-	if (!symbol || demangle_role(symbol->name) == ROLE_COLD)
-		return false;
-
-	uint64_t at = symbol->address;
-
-	for (int i = 0; at < address && i < MAX_INSNS_AHEAD; i++, at += insn.size)
-		if (!decode_one(binary, at, &insn) || (insn.written & stack) ||
-		    (insn.flow != FLOW_NEXT && insn.flow != FLOW_BRANCH))
-			return false;
-	return at == address;
-}
-
-/* Without a frame, the frame pointer is still the caller's, and would lead past that. */
-enum unwound unwinder_guess(struct unwinder *state, const struct machine *machine,
-			    struct binary *binary, uint64_t address)
-{
-	if (!binary || state->is_return_address || !is_frameless(binary, address))
-		return follow_chain(state, machine);
-
-	struct unwinder caller = *state;
-	uint64_t *top = &caller.registers[machine->stack_pointer];
-
-	caller.is_return_address = true;
-	if (machine->link_register)
-		caller.pc = state->registers[machine->link_register];
-	else if (!machine->pushes_return_address || !read_word(state, machine, *top, &caller.pc))
-		return UNWOUND_LOST;
-	*top += machine->entry_cfa_offset;
-	return arrive(state, &caller, machine);
+	return unwinder_arrive(state, &caller, machine);
 }

@@ -5,21 +5,25 @@
 
 #define UNWINDER_REGISTERS 33
 
+/* Of a part of a stack. */
+struct stack_copy {
+	uint64_t start;
+	struct bytes memory;
+};
+
 struct unwinder {
 	uint64_t pc;
 	uint64_t registers[UNWINDER_REGISTERS]; /* as DWARF numbers them */
 	uint64_t known; /* a bit for each */
 	bool is_return_address; /* `pc` is after a call, and so perhaps past the end of its function
 				 */
-	/* A copy of the top of the stack. */
-	uint64_t start;
-	struct bytes memory;
+	const struct stack_copy *copies; /* up to one without memory */
 };
 
 enum unwound {
 	UNWOUND_CALLER,
 	UNWOUND_OUTERMOST,
-	UNWOUND_LOST, /* the rules cannot be followed, or lead outside the copy */
+	UNWOUND_LOST, /* the rules cannot be followed, or lead outside the copies */
 	UNWOUND_NO_RULES,
 };
 
@@ -32,9 +36,12 @@ bool unwinder_is_signal_return(struct binary *binary, uint64_t address);
 enum unwound unwinder_leave_signal(struct unwinder *state, const struct machine *machine);
 /* `address` is where in `binary` the frame's instruction is. */
 enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64_t address);
-/*
- * For code without rules, which is taken to keep frame pointers once it has a frame. `binary` may
- * be NULL.
- */
-enum unwound unwinder_guess(struct unwinder *state, const struct machine *machine,
-			    struct binary *binary, uint64_t address);
+/* By the caller's frame pointer and the return address, which are a pair at `record`. */
+enum unwound unwinder_follow_record(struct unwinder *state, const struct machine *machine,
+				    uint64_t record);
+/* Makes `caller` the state, unless it has no program counter or is no step forward. */
+enum unwound unwinder_arrive(struct unwinder *state, struct unwinder *caller,
+			     const struct machine *machine);
+bool unwinder_knows(const struct unwinder *state, uint64_t reg);
+bool unwinder_read(const struct unwinder *state, const struct machine *machine, uint64_t address,
+		   uint64_t *word);

@@ -77,12 +77,12 @@ static bool scan_dies(struct task *task, const struct rawunit *unit)
 {
 	struct scanner *scanner = task->scanner;
 
-	/* elfutils 0.188 looks such references up in the wrong file. */
+	/* See supplement_use_gnu_forms(). */
 	if (unit->table->refers_to_supplement) {
-		note_gap(task,
-			 "%s refers to a DWARF 5 supplementary file, which cannot be read\n"
-			 "run dwz without --dwarf-5",
-			 unit->sections->path);
+		note_gap(
+			task,
+			"%s refers to a supplementary file that it does not name, or by offsets of 64 bits",
+			unit->sections->path);
 		return false;
 	}
 

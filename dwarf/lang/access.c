@@ -181,6 +181,14 @@ struct value *access_member(const struct machine *machine, const struct value *o
 	return part;
 }
 
+static bool has_default_variant(const struct member *members, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (members[i].is_default)
+			return true;
+	return false;
+}
+
 struct value *access_discriminant(const struct machine *machine, const struct value *object)
 {
 	size_t count;
@@ -197,7 +205,18 @@ struct value *access_discriminant(const struct machine *machine, const struct va
 				      (machine->big_endian ? 8 * (first->type->size - size) : 0) };
 	g_autoptr(value) stored = access_member(machine, object, &low);
 
-	return value_typed(value_extended(stored), low.type);
+	if (size == first->type->size || !has_default_variant(first, count))
+		return value_typed(value_extended(stored), low.type);
+
+	/* But where they are the data too, any upper bit makes it none of the small numbers. */
+	struct member high = { .type = low.type,
+			       .bit_offset = first->bit_offset + (machine->big_endian ? 0 : 64) };
+	g_autoptr(value) upper = access_member(machine, object, &high);
+
+	return value_typed(value_operate(OP_OR, value_extended(stored),
+					 value_operate(OP_IF, value_extended(upper),
+						       value_constant(UINT64_MAX))),
+			   low.type);
 }
 
 static struct value *has_discriminant(const struct value *discriminant,

@@ -1,7 +1,9 @@
 /* Names that start with `_M_` are those of libstdc++, and those with two underscores of libc++. */
 #include "dwarf/lang/cxx_library.h"
 
+#include "dwarf/lang/cxx_blocks.h"
 #include "dwarf/lang/cxx_nodes.h"
+#include "dwarf/lang/cxx_variadic.h"
 #include "dwarf/lang/nested.h"
 
 #include <string.h>
@@ -55,7 +57,8 @@ static struct value *declared_pointer(const struct machine *machine, const struc
 
 	if (!character || nested_offset(machine, object->type, "_M_dataplus", &holder) != 0 ||
 	    !holder || !holder->is_opaque ||
-	    nested_offset(machine, object->type, "_M_string_length", NULL) != machine->word_size)
+	    (object->type->size != machine->word_size &&
+	     nested_offset(machine, object->type, "_M_string_length", NULL) != machine->word_size))
 		return NULL;
 	return access_member(
 		machine, object,
@@ -65,9 +68,15 @@ static struct value *declared_pointer(const struct machine *machine, const struc
 static bool read_vector(const struct machine *machine, const struct value *object,
 			struct sequence *sequence)
 {
-	g_autoptr(value) end = nested_pointer(machine, object, "_M_impl._M_finish __end_");
+	g_autoptr(value) end =
+		nested_pointer(machine, object, "_M_impl._M_finish __end_ __layout_.__boundary_");
 
-	sequence->data = nested_pointer(machine, object, "_M_impl._M_start __begin_");
+	sequence->data =
+		nested_pointer(machine, object, "_M_impl._M_start __begin_ __layout_.__begin_");
+	/* libc++ can be configured to keep the size there. */
+	sequence->length = nested_number(machine, object, "__layout_.__boundary_");
+	if (sequence->length)
+		return sequence->data;
 
 	uint64_t size = sequence->data && end ? type_target(end->type)->size : 0;
 
@@ -134,6 +143,14 @@ static bool read_any(const struct machine *machine, const struct value *object,
 	sequence->data = nested_pointer(machine, object, "_M_dataplus._M_p _M_str __data_ __data")
 				 ?: declared_pointer(machine, object);
 	sequence->length = nested_number(machine, object, "_M_string_length _M_len __size_ __size");
+	/* Under the ABI of before gcc 5, the length, the capacity and a count come before the text.
+	 */
+	if (sequence->data && !sequence->length && sequence->ends_in_nul &&
+	    object->type->size == machine->word_size)
+		sequence->length = value_typed(
+			value_load(value_add(value_ref(sequence->data), -3LL * machine->word_size),
+				   machine->word_size),
+			type_integer(machine->word_size, false));
 	return sequence->data && sequence->length;
 }
 
@@ -143,7 +160,9 @@ bool cxx_library_sequence(const struct machine *machine, const struct value *obj
 	if (!read_any(machine, object, sequence))
 		return false;
 	sequence->is_class = true;
-	sequence->is_text &= type_target(sequence->data->type)->size == 1;
+	sequence->is_text &= type_target(sequence->data->type)->size == 1 ||
+			     type_target(sequence->data->type)->is_wide_char;
+	sequence->ends_in_nul &= type_target(sequence->data->type)->size == 1;
 	return true;
 }
 
@@ -212,5 +231,5 @@ struct pretty *cxx_library_prettify(const struct machine *machine, const struct 
 	if (in_registers)
 		return pretty_value(in_registers);
 	return language_prettify_sequence(machine, object)
-		       ?: cxx_nodes_prettify(machine, object, depth);
+		       ?: cxx_nodes_prettify(machine, object, depth) ?: cxx_blocks_prettify(machine, object, depth) ?: cxx_variadic_prettify(machine, object);
 }

@@ -60,12 +60,24 @@ static struct type *find_node(struct type *type, const char *const *names, unsig
 /* Where the element is in its node, or -1. libstdc++ declares it as so many bytes. */
 static int64_t find_element(const struct machine *machine, struct type *node, struct type **element)
 {
-	int64_t offset = nested_offset(machine, node, "_M_storage", NULL);
+	int64_t offset = nested_offset(machine, node, "_M_storage _M_data", NULL);
 
 	*element = type_parameter(node, 0);
 	if (offset >= 0)
 		return *element ? offset : -1;
 	return nested_offset(machine, node, "__value_.__cc_ __value_.__cc __value_", element);
+}
+
+/* Under the ABI of before gcc 5, a list does not know its size. */
+static struct iterator *walk_ring(const struct machine *machine, const struct value *head,
+				  const struct value *first, struct links links, unsigned depth)
+{
+	struct iterator *walk = iterator_open_list(depth, value_ref(first),
+						   access_address(machine, head, head->type), 0);
+
+	iterator_link(walk, value_load(value_add(iterator_get(walk, ITERATOR_SECOND), links.next),
+				       links.word_size));
+	return walk;
 }
 
 static struct iterator *new_walk(const struct machine *machine, const struct value *object,
@@ -74,11 +86,15 @@ static struct iterator *new_walk(const struct machine *machine, const struct val
 	g_autoptr(value) count = nested_number(machine, object, family->count);
 	g_autoptr(value) first = nested_pointer(machine, object, family->first);
 	struct links links = { .word_size = machine->word_size };
+	g_autoptr(value) head =
+		count || !first ? NULL : nested_member(machine, object, "_M_impl._M_node");
 
-	if (!count || !first)
+	if (!first || (!count && !head))
 		return NULL;
 	if (family->next) {
 		links.next = nested_offset(machine, node, family->next, NULL);
+		if (head && links.next >= 0)
+			return walk_ring(machine, head, first, links, depth);
 		return links.next < 0
 			       ? NULL
 			       : iterator_list(depth, value_ref(count), value_ref(first), links);

@@ -3,15 +3,31 @@
 #include "dwarf/lang/go_map.h"
 #include "dwarf/lang/go_pieces.h"
 #include "dwarf/lang/language.h"
+#include "dwarf/lang/nested.h"
 
 #include <dwarf.h>
 
 static bool read_sequence(const struct machine *machine, const struct value *object,
 			  struct sequence *sequence)
 {
-	sequence->is_text = g_strcmp0(object->type->name, "string") == 0;
-	return language_read_pair(machine, object, "str", "len", sequence) ||
-	       language_read_pair(machine, object, "array", "len", sequence);
+	/* A named string type, and the shape of one in generic code, are structs like `string`. */
+	if (!language_read_pair(machine, object, "str", "len", sequence))
+		return language_read_pair(machine, object, "array", "len", sequence);
+	sequence->is_text = type_target(sequence->data->type)->size == 1;
+	return true;
+}
+
+/* That of a nil channel is 0. */
+static struct value *length_of_channel(const struct machine *machine, const struct value *object)
+{
+	if (object->type->kind != TYPE_POINTER ||
+	    !g_str_has_prefix(type_target(object->type)->tag ?: "", "hchan<"))
+		return NULL;
+
+	g_autoptr(value) channel = access_element(machine, object, 0);
+	struct value *count = nested_number(machine, channel, "qcount");
+
+	return count ? value_operate(OP_IF, value_ref(object), count) : NULL;
 }
 
 static struct pretty *prettify(const struct machine *machine, const struct value *object,
@@ -52,6 +68,7 @@ const struct language go_language = {
 	.mend_location = go_pieces_mend,
 	.indexing = indexing,
 	.read_sequence = read_sequence,
+	.length = length_of_channel,
 	.prettify = prettify,
 	.array_notation = &(const struct notation){ "[", " ", .close = "]" },
 };

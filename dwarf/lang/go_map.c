@@ -1,7 +1,7 @@
 /*
  * The linker describes the runtime's structures anew for each type of map, with the keys and values
  * in them: cmd/link/internal/ld/dwarf.go. Both kinds keep eight cells together, each with a byte
- * that says whether it is in use. A step of the walk looks at one cell.
+ * that says whether it is in use. A step of the walk looks at one cell, or at eight empty ones.
  */
 #include "dwarf/lang/go_map.h"
 
@@ -25,8 +25,10 @@ struct column {
 enum {
 	CELL = ITERATOR_OWN,
 	CELLS_AT, /* the bucket or group */
-	HOME, /* the bucket that this one is an overflow of, or the same */
+	HOME, /* the bucket that this one is an overflow of, or the same; or the next in the
+		 directory */
 	END,
+	DIRECTORY_END,
 };
 
 static bool read_column(const struct machine *machine, struct type *cells, const char *name,
@@ -55,14 +57,40 @@ static struct value *in_cell(const struct iterator *walk, struct column column)
 			 column.offset);
 }
 
-static struct value *mark_of(const struct iterator *walk, int64_t offset)
-{
-	return value_load(in_cell(walk, (struct column){ .offset = offset, .stride = 1 }), 1);
-}
-
 static struct value *is_zero(struct value *number)
 {
 	return value_operate(OP_EQUAL, number, value_constant(0));
+}
+
+/*
+ * Returns the mark of the cell in hand. If the eight are all `empty` under `mask`, that is the last
+ * of them.
+ */
+static struct value *read_mark(const struct machine *machine, struct iterator *walk, int64_t offset,
+			       uint8_t mask, uint8_t empty)
+{
+	const uint64_t each = 0x0101010101010101;
+
+	iterator_step(walk, ITERATOR_FOUND,
+		      value_load(value_add(iterator_get(walk, CELLS_AT), offset), CELLS));
+
+	struct value *is_empty =
+		value_operate(OP_EQUAL,
+			      value_operate(OP_AND, iterator_get(walk, ITERATOR_FOUND),
+					    value_constant(each * mask)),
+			      value_constant(each * empty));
+
+	iterator_step(
+		walk, CELL,
+		value_operate(OP_OR, iterator_get(walk, CELL),
+			      value_operate(OP_MULTIPLY, is_empty, value_constant(CELLS - 1))));
+
+	struct value *byte = value_operate(OP_XOR, iterator_get(walk, CELL),
+					   value_constant(machine->big_endian ? CELLS - 1 : 0));
+
+	return value_bits(value_operate(OP_SHIFT_RIGHT, iterator_get(walk, ITERATOR_FOUND),
+					value_operate(OP_MULTIPLY, byte, value_constant(8))),
+			  0, 8);
 }
 
 /* A nil map is an empty one. The step ends with CELL at 0 when the eight are done. */
@@ -72,6 +100,7 @@ static struct iterator *new_walk(const struct value *map, struct value *count, u
 
 	walk->steps_per_element = STEPS_PER_ELEMENT;
 	walk->spare_steps = SPARE_STEPS;
+	walk->may_be_sparse = true;
 	iterator_start(walk, CELL, value_constant(0));
 	return walk;
 }
@@ -86,7 +115,7 @@ static void take_cell(struct iterator *walk, struct value *is_used, const struct
 				    value_constant(CELLS - 1)));
 }
 
-/* Takes over both. `condition` is 0 or 1. */
+/* Takes over both. Adds their product, so `condition` is mostly 0 or 1. */
 static void add_if(struct iterator *walk, unsigned variable, struct value *condition,
 		   struct value *amount)
 {
@@ -141,7 +170,8 @@ static struct iterator *walk_buckets(const struct machine *machine, const struct
 	iterator_start(walk, CELLS_AT, iterator_get(walk, HOME));
 
 	take_cell(walk,
-		  value_operate(OP_LESS, value_constant(MIN_TOP_HASH - 1), mark_of(walk, marks)),
+		  value_operate(OP_LESS, value_constant(MIN_TOP_HASH - 1),
+				read_mark(machine, walk, marks, 0xfc, 0)),
 		  columns);
 	/* After the last cell comes the overflow bucket, and where that is nil the next home. */
 	add_if(walk, CELLS_AT, is_zero(iterator_get(walk, CELL)),
@@ -156,9 +186,39 @@ static struct iterator *walk_buckets(const struct machine *machine, const struct
 	return walk;
 }
 
+/* Where CELLS_AT has come to END. A table has its share of the directory by its depth. */
+static void go_to_next_table(const struct machine *machine, struct iterator *walk,
+			     const struct value *tables, struct type *type, uint64_t group_size)
+{
+	g_autoptr(value) table = iterator_object(walk, ITERATOR_SECOND, type);
+	g_autoptr(value) is_due = iterator_get(walk, ITERATOR_FOUND);
+	struct value *place = value_operate(OP_WITHIN, iterator_get(walk, HOME),
+					    iterator_get(walk, DIRECTORY_END));
+	struct value *share = value_operate(OP_SHIFT_RIGHT, value_ref(tables),
+					    nested_number(machine, table, "localDepth"));
+	struct value *size = value_operate(
+		OP_MULTIPLY, value_add(nested_number(machine, table, "groups.lengthMask"), 1),
+		value_constant(group_size));
+
+	iterator_step(walk, ITERATOR_FOUND,
+		      is_zero(minus(walk, iterator_get(walk, END), CELLS_AT)));
+	iterator_step(
+		walk, ITERATOR_SECOND,
+		value_operate(OP_IF, value_ref(is_due), value_load(place, machine->word_size)));
+	add_if(walk, HOME, value_operate(OP_IF, value_ref(is_due), share),
+	       value_constant(machine->word_size));
+	iterator_step(walk, CELLS_AT,
+		      value_choose(is_due, nested_pointer(machine, table, "groups.data"),
+				   iterator_get(walk, CELLS_AT)));
+	iterator_step(walk, END,
+		      value_choose(is_due,
+				   value_operate(OP_ADD, iterator_get(walk, CELLS_AT), size),
+				   iterator_get(walk, END)));
+}
+
 /*
  * A map of up to eight entries points straight to one group. Any other has a directory of tables,
- * of which the first has more entries than are ever shown, if there is a second.
+ * in which one table may have several places in a row.
  */
 static struct iterator *walk_groups(const struct machine *machine, const struct value *map,
 				    const struct value *header, struct column *columns,
@@ -172,7 +232,8 @@ static struct iterator *walk_groups(const struct machine *machine, const struct 
 	g_autoptr(value) table = first ? access_element(machine, first, 0) : NULL;
 	g_autoptr(value) groups = nested_pointer(machine, table, "groups.data");
 	g_autoptr(value) mask = nested_number(machine, table, "groups.lengthMask");
-	struct type *group = groups && mask ? type_target(groups->type) : NULL;
+	g_autoptr(value) own_depth = nested_number(machine, table, "localDepth");
+	struct type *group = groups && mask && own_depth ? type_target(groups->type) : NULL;
 	int64_t marks = nested_offset(machine, group, "ctrl", NULL);
 
 	if (!group || marks < 0 || machine->big_endian ||
@@ -181,20 +242,21 @@ static struct iterator *walk_groups(const struct machine *machine, const struct 
 		return NULL;
 
 	struct iterator *walk = new_walk(map, value_ref(count), depth);
-	struct value *length =
-		value_add(value_operate(OP_IF, value_ref(tables), value_ref(mask)), 1);
+	struct value *is_small = is_zero(value_ref(tables));
 
+	iterator_start(walk, HOME, value_ref(directory));
 	iterator_start(walk, CELLS_AT,
-		       value_choose(tables, value_ref(groups), value_ref(directory)));
-	iterator_start(
-		walk, END,
-		value_operate(OP_ADD, iterator_get(walk, CELLS_AT),
-			      value_operate(OP_MULTIPLY, length, value_constant(group->size))));
-
-	iterator_step(
-		walk, CELLS_AT,
-		value_operate(OP_WITHIN, iterator_get(walk, CELLS_AT), iterator_get(walk, END)));
-	take_cell(walk, is_zero(value_bits(mark_of(walk, marks), 7, 1)), columns);
+		       value_operate(OP_IF, value_ref(is_small), iterator_get(walk, HOME)));
+	iterator_start(walk, END,
+		       value_operate(OP_IF, is_small,
+				     value_add(iterator_get(walk, HOME), (int64_t)group->size)));
+	iterator_start(walk, DIRECTORY_END,
+		       value_operate(OP_ADD, iterator_get(walk, HOME),
+				     value_operate(OP_MULTIPLY, value_ref(tables),
+						   value_constant(machine->word_size))));
+	go_to_next_table(machine, walk, tables, table->type, group->size);
+	take_cell(walk, is_zero(value_bits(read_mark(machine, walk, marks, 0x80, 0x80), 7, 1)),
+		  columns);
 	add_if(walk, CELLS_AT, is_zero(iterator_get(walk, CELL)), value_constant(group->size));
 	return walk;
 }

@@ -15,6 +15,9 @@
 /* How many containers may lie within each other. */
 #define ITERATOR_MAX_DEPTH 3
 
+/* A step of a hash table passes up to eight empty cells. */
+#define ITERATOR_SPARSE_STEPS 8192
+
 enum iterator_variable {
 	/* These two are all that an element's own trees may use. */
 	ITERATOR_ELEMENT,
@@ -34,6 +37,8 @@ struct iterator {
 	struct value *count;
 	GArray *start, *step; /* of struct assignment, in order */
 	unsigned steps_per_element, spare_steps;
+	bool may_be_sparse; /* where an engine can, an outermost walk takes ITERATOR_SPARSE_STEPS
+			       more */
 	bool is_uncounted; /* it ends at the first step that comes to no element */
 };
 

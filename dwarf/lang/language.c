@@ -48,6 +48,13 @@ struct value *language_slice(const struct sequence *sequence, struct type *type)
 	return value_typed(value_slice(value_ref(sequence->data), length), type);
 }
 
+struct type *language_text_type(struct type *pointer)
+{
+	struct type *unit = type_target(pointer);
+
+	return type_array_of(unit->is_wide_char ? unit : type_integer(1, false), 0, DISPLAY_TEXT);
+}
+
 struct value *language_dereference(const struct machine *machine, const struct value *object)
 {
 	const struct language *language = object->type->language;
@@ -75,7 +82,7 @@ struct pretty *language_prettify_sequence(const struct machine *machine, const s
 		return NULL;
 
 	struct pretty *pretty = pretty_value(language_slice(
-		&elements, elements.is_text ? type_array_of(type_integer(1, false), 0, DISPLAY_TEXT)
+		&elements, elements.is_text ? language_text_type(elements.data->type)
 					    : type_array_of(type_target(elements.data->type), 0,
 							    DISPLAY_NATURAL)));
 
@@ -100,8 +107,7 @@ struct value *language_text(const struct machine *machine, const struct value *o
 		referent = access_element(machine, reference, 0);
 	}
 	return language_sequence(machine, referent, &text) && text.is_text
-		       ? language_slice(&text,
-					type_array_of(type_integer(1, false), 0, DISPLAY_TEXT))
+		       ? language_slice(&text, language_text_type(text.data->type))
 		       : NULL;
 }
 
@@ -116,9 +122,13 @@ static struct value *length_of(const struct machine *machine, const struct value
 		return object->type->count ? value_constant(object->type->count) : NULL;
 
 	g_autoptr(pretty) shown = language_prettify(machine, object, 0);
+	const struct language *language = object->type->language;
+	struct value *own = language && language->length ? language->length(machine, object) : NULL;
 
+	if (own)
+		return own;
 	if (shown && shown->walk)
-		return value_ref(shown->walk->count);
+		return shown->walk->is_uncounted ? NULL : value_ref(shown->walk->count);
 
 	g_autoptr(value) target = pointers < MAX_POINTERS ? target_of(machine, object) : NULL;
 

@@ -35,6 +35,12 @@ struct language {
 
 	/* Calls. */
 	bool follows_c_convention;
+	/* Its own convention, which is to be checked against the code. As the machine's; may be
+	 * NULL. */
+	struct value *(*place_parameter)(const struct machine *machine,
+					 const struct signature *call, const char *producer);
+	struct value *(*place_result)(const struct machine *machine, struct type *result,
+				      const char *producer);
 	bool has_constructor_variants; /* with other parameters than their abstract origin */
 	bool has_exceptions; /* or anything else that unwinds by the return addresses */
 	bool has_overflow_handler; /* its runtime calls sigaltstack() only to report an overflow */
@@ -59,6 +65,8 @@ struct language {
 	/* `object` is a struct. False if it is no sequence. May be NULL. */
 	bool (*read_sequence)(const struct machine *machine, const struct value *object,
 			      struct sequence *sequence);
+	/* Of what has one, but no elements that could be shown; else NULL. May be NULL. */
+	struct value *(*length)(const struct machine *machine, const struct value *object);
 	/* What a smart pointer or the like holds, typed. NULL for any other struct. May be NULL. */
 	struct value *(*dereference)(const struct machine *machine, const struct value *object);
 	/* NULL for what is shown as it is in C. `depth` is for iterator_new(). May be NULL. */
@@ -79,6 +87,11 @@ bool language_find_sequence(const struct machine *machine, const struct value *o
 			    struct sequence *sequence);
 /* Its elements, as a VALUE_SLICE of this type. A length that none can have is a failed read. */
 struct value *language_slice(const struct sequence *sequence, struct type *type);
+/* Of a slice of text, in the units that an array or a pointer of this type has. */
+struct type *language_text_type(struct type *pointer);
+/* In the constant count of a slice of wide text: it ends at a NUL, or at any count in the other
+ * bits. */
+#define LANGUAGE_UP_TO_NUL (1ULL << 62)
 void language_clear_sequence(struct sequence *sequence);
 typedef struct sequence sequence;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sequence, language_clear_sequence)

@@ -1,4 +1,5 @@
 /* The table of Rust. */
+#include "dwarf/lang/rust_abi.h"
 #include "dwarf/lang/rust_library.h"
 
 #include <dwarf.h>
@@ -114,6 +115,8 @@ const struct language rust_language = {
 	.has_exceptions = true,
 	.has_moves = true,
 	.has_overflow_handler = true,
+	.place_parameter = rust_abi_parameter,
+	.place_result = rust_abi_result,
 	.indexing = indexing,
 	.read_sequence = rust_library_sequence,
 	.dereference = rust_library_dereference,

@@ -130,30 +130,55 @@ struct value *rust_library_dereference(const struct machine *machine, const stru
  * hashbrown has a control byte for each slot, whose top bit is clear if that is in use. The slots
  * lie below the control bytes, in reverse order. A table that has just grown is 7/16 full.
  */
-static struct iterator *walk_slots(struct value *count, struct value *control, struct value *mask,
-				   uint64_t size, unsigned depth)
+static struct iterator *walk_slots(const struct machine *machine, struct value *count,
+				   struct value *control, struct value *mask, uint64_t size,
+				   unsigned depth)
 {
 	enum {
 		CONTROL = ITERATOR_OWN,
-		END
+		END,
+		BYTES,
+		SLOTS /* that the step passes */
 	};
 	struct iterator *walk = iterator_new(depth, count);
 
 	walk->steps_per_element = 3;
 	walk->spare_steps = 16;
+	walk->may_be_sparse = true;
 	iterator_start(walk, CONTROL, control);
 	iterator_start(walk, ITERATOR_ELEMENT, iterator_get(walk, CONTROL));
 	iterator_start(walk, END,
 		       value_operate(OP_ADD, iterator_get(walk, CONTROL), value_add(mask, 1)));
 
-	struct value *byte = value_load(
-		value_operate(OP_WITHIN, iterator_get(walk, CONTROL), iterator_get(walk, END)), 1);
+	const uint64_t top_bits = 0x8080808080808080;
+
+	/* A group's worth of bytes follows the last. */
+	iterator_step(walk, BYTES,
+		      value_load(value_operate(OP_WITHIN, iterator_get(walk, CONTROL),
+					       iterator_get(walk, END)),
+				 sizeof(top_bits)));
+
+	struct value *are_empty = value_operate(
+		OP_EQUAL,
+		value_operate(OP_AND, iterator_get(walk, BYTES), value_constant(top_bits)),
+		value_constant(top_bits));
 
 	iterator_step(walk, ITERATOR_FOUND,
-		      value_operate(OP_XOR, value_bits(byte, 7, 1), value_constant(1)));
+		      value_operate(OP_XOR,
+				    value_bits(iterator_get(walk, BYTES),
+					       machine->big_endian ? 63 : 7, 1),
+				    value_constant(1)));
+	iterator_step(walk, SLOTS,
+		      value_add(value_operate(OP_MULTIPLY, are_empty,
+					      value_constant(sizeof(top_bits) - 1)),
+				1));
 	iterator_step(walk, ITERATOR_ELEMENT,
-		      value_add(iterator_get(walk, ITERATOR_ELEMENT), -(int64_t)size));
-	iterator_step(walk, CONTROL, value_add(iterator_get(walk, CONTROL), 1));
+		      value_operate(OP_SUBTRACT, iterator_get(walk, ITERATOR_ELEMENT),
+				    value_operate(OP_MULTIPLY, iterator_get(walk, SLOTS),
+						  value_constant(size))));
+	iterator_step(
+		walk, CONTROL,
+		value_operate(OP_ADD, iterator_get(walk, CONTROL), iterator_get(walk, SLOTS)));
 	return walk;
 }
 
@@ -176,8 +201,8 @@ static struct pretty *table_of(const struct machine *machine, const struct value
 	if (!slot)
 		return NULL;
 
-	g_autoptr(iterator) walk = walk_slots(value_ref(count), value_ref(control), value_ref(mask),
-					      slot->size, depth);
+	g_autoptr(iterator) walk = walk_slots(machine, value_ref(count), value_ref(control),
+					      value_ref(mask), slot->size, depth);
 	g_autoptr(value) pair = iterator_object(walk, ITERATOR_ELEMENT, slot);
 	g_autoptr(value) key = nested_member(machine, pair, "__0");
 	g_autoptr(value) mapped = nested_member(machine, pair, "__1");

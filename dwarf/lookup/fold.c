@@ -4,17 +4,22 @@
 
 #include <string.h>
 
-static bool linker_may_fold(const struct binary *binary)
+static bool is_linked_by(const struct binary *binary, const char *linker)
 {
-	const struct elffile *file = binary->debug ?: binary->file;
-	struct bytes comment = elffile_contents(elffile_section(file, ".comment"));
+	struct bytes comment =
+		elffile_contents(elffile_section(binary->debug ?: binary->file, ".comment"));
 
-	return elffile_section(file, ".note.gnu.gold-version") ||
-	       (comment.size && (memmem(comment.data, comment.size, "LLD", 3) ||
-				 memmem(comment.data, comment.size, "mold", 4)));
+	return comment.size && memmem(comment.data, comment.size, linker, strlen(linker));
 }
 
-static void add_definitions(Dwarf_Die *member, GHashTable *names)
+static bool linker_may_fold(const struct binary *binary)
+{
+	return elffile_section(binary->debug ?: binary->file, ".note.gnu.gold-version") ||
+	       is_linked_by(binary, "LLD") || is_linked_by(binary, "mold");
+}
+
+static void add_definitions(struct binary *binary G_GNUC_UNUSED, Dwarf_Die *member,
+			    GHashTable *names)
 {
 	Dwarf_Die unit;
 
@@ -32,18 +37,26 @@ static void add_definitions(Dwarf_Die *member, GHashTable *names)
 	}
 }
 
-static void *define_everywhere(struct binary *binary)
+static void for_each_unit(struct binary *binary,
+			  void (*add)(struct binary *binary, Dwarf_Die *unit, GHashTable *found),
+			  GHashTable *found)
 {
-	GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
 	g_autoptr(GArray) units = index_units(debuginfo_index(binary->debuginfo));
 	Dwarf_Die unit;
 
 	for (guint i = 0; i < units->len; i++) {
 		progress_update("looking for folded functions", (double)i / units->len);
 		if (debuginfo_die(binary->debuginfo, g_array_index(units, die_ref, i), &unit))
-			add_definitions(&unit, names);
+			add(binary, &unit, found);
 	}
 	progress_end();
+}
+
+static void *define_everywhere(struct binary *binary)
+{
+	GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for_each_unit(binary, add_definitions, names);
 	return names;
 }
 
@@ -58,7 +71,7 @@ static GHashTable *definitions_near(struct function *function)
 	Dwarf_Die origin = function->root ? die_origin(&function->root->die) : (Dwarf_Die){ 0 };
 
 	if (function->root)
-		add_definitions(&origin, names);
+		add_definitions(function->binary, &origin, names);
 	return names;
 }
 
@@ -115,23 +128,75 @@ void fold_mark(struct binary *binary, GPtrArray *copies, fold_judge is_meant, vo
 	}
 }
 
-static bool is_own_symbol(const struct function_instance *copy, const struct symbol *symbol,
-			  void *data G_GNUC_UNUSED)
+static bool is_own_symbol(const struct function_instance *copy G_GNUC_UNUSED,
+			  const struct symbol *symbol, void *own)
 {
-	return symbol == copy->function->symbol;
+	g_autofree char *name = demangle_name(symbol->name, true);
+	g_autofree char *own_name =
+		own ? demangle_name(((const struct symbol *)own)->name, true) : NULL;
+
+	return g_strcmp0(name, own_name) == 0;
 }
 
-bool fold_is_shared(struct function *function)
+char *fold_partner(struct function *function, const struct symbol *own)
 {
 	struct function_instance whole = { .function = function, .scope = function->root };
 	g_autoptr(GPtrArray) copies = g_ptr_array_new();
 
 	g_ptr_array_add(copies, &whole);
-	fold_mark(function->binary, copies, is_own_symbol, NULL);
+	fold_mark(function->binary, copies, is_own_symbol, (void *)own);
+	return whole.folded_with;
+}
 
-	g_autofree char *other = whole.folded_with;
+bool fold_is_shared(struct function *function)
+{
+	g_autofree char *other = fold_partner(function, function->symbol);
 
-	return other;
+	return other || fold_may_hide_another(function);
+}
+
+/* The namespaces in `parent` go to `parents`. */
+static void add_discarded_in(struct binary *binary, Dwarf_Die parent, GArray *parents,
+			     GHashTable *sizes)
+{
+	die_for_each_child(child, &parent) {
+		Dwarf_Addr start, end;
+
+		if (dwarf_tag(&child) == DW_TAG_namespace)
+			g_array_append_val(parents, child);
+		if (dwarf_tag(&child) != DW_TAG_subprogram || dwarf_lowpc(&child, &start) ||
+		    elffile_is_code(binary->file, start) || dwarf_highpc(&child, &end))
+			continue;
+		/* Each unit has its own copy of an inline function, and one of them is kept. */
+		if (!symtab_named(binary_symtab(binary), die_linkage_name(&child) ?: die_name(&child) ?: "", NULL))
+			g_hash_table_add(sizes, GSIZE_TO_POINTER(end - start));
+	}
+}
+
+static void add_discarded(struct binary *binary, Dwarf_Die *unit, GHashTable *sizes)
+{
+	g_autoptr(GArray) parents = g_array_new(false, false, sizeof(Dwarf_Die));
+
+	g_array_append_val(parents, *unit);
+	for (guint i = 0; i < parents->len; i++)
+		add_discarded_in(binary, g_array_index(parents, Dwarf_Die, i), parents, sizes);
+}
+
+static void *find_discarded_sizes(struct binary *binary)
+{
+	GHashTable *sizes = g_hash_table_new(NULL, NULL);
+
+	if (is_linked_by(binary, "mold"))
+		for_each_unit(binary, add_discarded, sizes);
+	return sizes;
+}
+
+bool fold_may_hide_another(struct function *function)
+{
+	return function->root && function->symbol &&
+	       g_hash_table_contains(binary_part(function->binary, find_discarded_sizes,
+						 (GDestroyNotify)g_hash_table_unref),
+				     GSIZE_TO_POINTER(function->symbol->size));
 }
 
 bool fold_check(const GPtrArray *copies, bool force, GPtrArray *notes, GError **error)
@@ -146,9 +211,14 @@ bool fold_check(const GPtrArray *copies, bool force, GPtrArray *notes, GError **
 			"'%s' was folded into one function with '%s', whose calls a probe would count too",
 			copy->name, copy->folded_with);
 
-		if (!force)
+		if (!force && !copy->is_found_by_address)
 			return fail(error, "%s\n-f probes it all the same", fact);
 		g_ptr_array_add(notes, g_steal_pointer(&fact));
 	}
 	return true;
+}
+
+char *fold_shown_name(const char *name, const char *partner)
+{
+	return partner ? g_strdup_printf("%s (or %s)", name, partner) : g_strdup(name);
 }

@@ -20,8 +20,35 @@ static bool is_wrapper(const struct function_instance *copy)
 		die_flag(&copy->scope->die, DW_AT_external));
 }
 
+/*
+ * gcc gives all inlined variants of a destructor one symbol. The deleting one goes straight on to
+ * the plain one, whereas one that deletes another object first asks whether there is one.
+ */
+static bool opens_with(const struct function_instance *outer, uint64_t address)
+{
+	struct cfg *code = function_cfg(outer->function);
+
+	for (int i = code ? cfg_find(code, outer->scope->entry) : -1;
+	     i >= 0 && i < (int)cfg_count(code); i++) {
+		if (cfg_insn(code, i)->address == address)
+			return true;
+		if (cfg_insn(code, i)->flow != FLOW_NEXT)
+			break;
+	}
+	return false;
+}
+
+static bool is_inlined_virtual_destructor(const struct function_instance *copy)
+{
+	return function_instance_is_inlined(copy) &&
+	       (die_name(&copy->scope->die) ?: "")[0] == '~' &&
+	       die_number(&copy->scope->die, DW_AT_virtuality) &&
+	       die_is_from_gcc(&copy->scope->die);
+}
+
+/* `address` is where it does so. */
 static bool forwards_to(const struct function_instance *outer,
-			const struct function_instance *inner)
+			const struct function_instance *inner, uint64_t address)
 {
 	unsigned rank = demangle_variant_rank(symbol_of(outer));
 
@@ -35,8 +62,9 @@ static bool forwards_to(const struct function_instance *outer,
 	g_autofree char *outer_name = demangle_name(symbol_of(outer), true);
 	g_autofree char *inner_name = demangle_name(symbol_of(inner), true);
 
-	return rank < demangle_variant_rank(symbol_of(inner)) &&
-	       strcmp(outer_name, inner_name) == 0;
+	return strcmp(outer_name, inner_name) == 0 &&
+	       (rank < demangle_variant_rank(symbol_of(inner)) ||
+		(is_inlined_virtual_destructor(outer) && opens_with(outer, address)));
 }
 
 static bool calls_another(const struct function_instance *outer, GHashTable *by_entry)
@@ -53,7 +81,8 @@ static bool calls_another(const struct function_instance *outer, GHashTable *by_
 			uint64_t target = cfg_insn(code, i)->target;
 
 			if (target && g_hash_table_contains(by_entry, &target) &&
-			    forwards_to(outer, g_hash_table_lookup(by_entry, &target)))
+			    forwards_to(outer, g_hash_table_lookup(by_entry, &target),
+					cfg_insn(code, i)->address))
 				return true;
 		}
 	}
@@ -124,7 +153,7 @@ void forward_mark(GPtrArray *copies)
 				: NULL;
 
 		progress_update("comparing copies", (double)i / copies->len);
-		if (outer && forwards_to(outer, copy))
+		if (outer && forwards_to(outer, copy, copy->scope->entry))
 			outer->continues = true;
 		if (g_hash_table_size(by_entry) &&
 		    (demangle_variant_rank(symbol_of(copy)) || is_wrapper(copy)) &&

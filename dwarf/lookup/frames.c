@@ -1,6 +1,7 @@
 #include "dwarf/lookup/frames.h"
 
-#include "dwarf/lookup/function_instance.h"
+#include "dwarf/code/decode.h"
+#include "dwarf/lookup/fold.h"
 #include "dwarf/lookup/unit_line.h"
 
 #include <string.h>
@@ -96,6 +97,29 @@ static void add_item(struct frames *frames, char *name, const struct position *a
 				       has_line ? at->line : 0 };
 }
 
+/*
+ * A symbol without a size reaches to the next. In a stripped file the next function may have lost
+ * its own, so there it reaches only as far as its code runs on.
+ */
+static bool ends_before(struct binary *binary, const struct symbol *symbol, uint64_t address)
+{
+	uint64_t furthest = symbol->address;
+	struct insn insn;
+
+	if (symbol->size || binary->kind != BINARY_USER || binary->debug ||
+	    elffile_section(binary->file, ".symtab"))
+		return false;
+	for (uint64_t at = symbol->address;
+	     at < address && decode_one(binary, at, &insn) && at + insn.size <= address;
+	     at += insn.size) {
+		if (insn.flow == FLOW_BRANCH)
+			furthest = MAX(furthest, insn.target);
+		if (insn.flow > FLOW_BRANCH && at >= furthest)
+			return true;
+	}
+	return false;
+}
+
 /* Each function is at the line where it calls the one that is inlined into it. */
 static struct frames *describe(struct binary *binary, struct function *function, struct position at)
 {
@@ -103,6 +127,10 @@ static struct frames *describe(struct binary *binary, struct function *function,
 	size_t most = 1 + (at.scope ? at.scope->depth : 0);
 	struct frames *frames = g_malloc0(sizeof(*frames) + most * sizeof(*frames->items));
 
+	if (symbol && ends_before(binary, symbol, at.address)) {
+		add_item(frames, NULL, &at);
+		return frames;
+	}
 	for (; at.scope && at.scope->parent; at.scope = at.scope->parent) {
 		if (at.scope->kind != SCOPE_INLINED)
 			continue;
@@ -110,7 +138,14 @@ static struct frames *describe(struct binary *binary, struct function *function,
 		at.file = die_file(binary, &at.scope->die, DW_AT_call_file);
 		at.line = at.scope->call_line;
 	}
-	add_item(frames, outermost_name(function, described_symbol(function, symbol)), &at);
+
+	const struct symbol *described = described_symbol(function, symbol);
+	g_autofree char *name = outermost_name(function, described);
+	g_autofree char *partner = name && function && function->root && binary->kind == BINARY_USER
+					   ? fold_partner(function, described)
+					   : NULL;
+
+	add_item(frames, fold_shown_name(name, partner), &at);
 	if (symbol) {
 		frames->symbol = intern(demangle_name(symbol->name, false));
 		frames->start = symbol->address;

@@ -9,6 +9,8 @@ struct function_instance {
 	char *name; /* readable, without parameters */
 	char *folded_with; /* another function that has the same entry, or NULL */
 	bool continues; /* only goes on with a call that another copy has begun */
+	bool is_found_by_address; /* as a callee is, so whichever function is there is meant */
+	bool is_poll; /* of a Rust async fn: see async.h */
 	bool is_ifunc_choice; /* found as one of the implementations of an IFUNC */
 	/* Why the inlined copies that the function has are left out, as a clause; or NULL. */
 	const char *lacks_inlined_copies;

@@ -2,6 +2,7 @@
 
 #include "dwarf/base/progress.h"
 #include "dwarf/code/flowgraph.h"
+#include "dwarf/lookup/async.h"
 #include "dwarf/lookup/forward.h"
 #include "dwarf/lookup/missing.h"
 #include "dwarf/lookup/pattern.h"
@@ -156,6 +157,7 @@ bool instances_find(struct binary *binary, const struct instances_query *query,
 		return false;
 	g_ptr_array_sort(found->all, compare_copies);
 	forward_mark(found->all);
+	async_choose_entries(found->all);
 	progress_end();
 	return true;
 }

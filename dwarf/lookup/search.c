@@ -2,6 +2,7 @@
 
 #include "dwarf/base/bisect.h"
 #include "dwarf/base/progress.h"
+#include "dwarf/lookup/async.h"
 #include "dwarf/lookup/fold.h"
 #include "dwarf/lookup/forward.h"
 #include "dwarf/lookup/ifunc.h"
@@ -370,6 +371,35 @@ static void add_thunks(struct lookup *lookup, const GPtrArray *candidates)
 	}
 }
 
+static void add_polls(struct lookup *lookup)
+{
+	g_autofree char *key = key_of_name(ASYNC_POLL_NAME);
+	g_autoptr(GArray) entries = index_functions(debuginfo_index(lookup->info), key);
+
+	for (guint i = 0; i < entries->len; i++) {
+		const struct index_function *entry =
+			&g_array_index(entries, struct index_function, i);
+		const char *symbol = debuginfo_symbol(lookup->info, entry);
+		guint before = lookup->all->len;
+		Dwarf_Die die;
+
+		if ((symbol && !strstr(symbol, lookup->pattern->needle)) ||
+		    !debuginfo_die(lookup->info, entry->die, &die) || !async_is_poll(&die) ||
+		    !die_linkage_name(&die))
+			continue;
+
+		g_autofree char *name = async_function_name(die_linkage_name(&die));
+
+		if (!name || !name_matches(lookup->pattern->name, name))
+			continue;
+		g_hash_table_insert(lookup->verdicts, die_origin(&die).addr,
+				    g_steal_pointer(&name));
+		search_entry(lookup, *entry);
+		if (lookup->all->len > before)
+			((struct function_instance *)lookup->all->pdata[before])->is_poll = true;
+	}
+}
+
 static bool is_meant(const struct function_instance *copy, const struct symbol *symbol, void *data)
 {
 	const struct lookup *lookup = data;
@@ -429,6 +459,8 @@ static bool search(struct lookup *lookup, GPtrArray *notes, GError **error)
 	fold_mark(lookup->binary, lookup->all, is_meant, lookup);
 	if (!is_full(lookup))
 		add_thunks(lookup, candidates);
+	if (lookup->info && lookup->pattern->name)
+		add_polls(lookup);
 	progress_end();
 	return true;
 }

@@ -110,6 +110,17 @@ static const uint8_t *bring_into_image(struct sections *sections, struct bytes b
 	return copy ? memcpy(copy, bytes.data, bytes.size) : NULL;
 }
 
+/* An image starts at its header, so this goes to the far end of the room. */
+const uint8_t *dwhandle_share(struct sections *sections, struct bytes bytes)
+{
+	struct region *room = &sections->header_room;
+
+	if (bytes.size >= room->size)
+		return NULL;
+	room->size -= bytes.size + 1;
+	return memcpy(room->data + room->size, bytes.data, bytes.size);
+}
+
 Dwarf *dwhandle_open(struct sections *sections, const struct bytes contents[SECTION_COUNT])
 {
 	struct extent extents[SECTION_COUNT] = { 0 };

@@ -17,3 +17,6 @@ void dwhandle_close(Dwarf *handle);
 
 /* Returns a descriptor of a .dwo file in memory that has these sections, or -1. */
 int dwhandle_write_split(const struct sections *sections);
+/* Where all handles of these sections find the bytes without a copy each. NULL if there is no room.
+ */
+const uint8_t *dwhandle_share(struct sections *sections, struct bytes bytes);

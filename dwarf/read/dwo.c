@@ -1,5 +1,7 @@
 #include "dwarf/read/dwo.h"
 
+#include "dwarf/read/dwp.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -74,12 +76,13 @@ static const struct unit_header *find_unit(const struct unitlist *units, uint64_
 	return NULL;
 }
 
-static struct dwo *load(const char *path, const struct rawunit *skeleton, uint64_t file,
-			GError **error)
+static struct dwo *load(const char *path, bool is_package, const struct rawunit *skeleton,
+			uint64_t file, GError **error)
 {
 	g_autoptr(dwo) loaded = g_new0(struct dwo, 1);
 
-	loaded->sections = read_sections(path, error);
+	loaded->sections = is_package ? dwp_extract(path, dwo_id(skeleton), error)
+				      : read_sections(path, error);
 	if (!loaded->sections)
 		return NULL;
 	loaded->units = unitlist_read(loaded->sections, file, NULL);
@@ -90,6 +93,7 @@ static struct dwo *load(const char *path, const struct rawunit *skeleton, uint64
 	return NULL;
 }
 
+/* The last is that of a package. */
 static GPtrArray *list_places(const struct rawunit *skeleton, const char *name)
 {
 	const char *directory = rawdie_string(skeleton, &skeleton->root, SLOT_COMP_DIR) ?: ".";
@@ -107,23 +111,8 @@ static GPtrArray *list_places(const struct rawunit *skeleton, const char *name)
 		g_ptr_array_add(places, g_build_filename(beside, name, NULL));
 	}
 	g_ptr_array_add(places, g_build_filename(beside, base_name, NULL));
+	g_ptr_array_add(places, g_strconcat(binary ?: skeleton->sections->path, ".dwp", NULL));
 	return places;
-}
-
-static void explain_loss(const char *binary, const char *path, GError **error)
-{
-	g_autofree char *package = g_strconcat(binary, ".dwp", NULL);
-
-	if (g_file_test(package, G_FILE_TEST_EXISTS))
-		g_set_error(error, FAILURE, FAILURE_NOT_FOUND,
-			    "%s is missing, and the package %s cannot be read in its place\n"
-			    "put the .dwo files in their compile directory, or beside the binary",
-			    path, package);
-	else
-		g_set_error(error, FAILURE, FAILURE_NOT_FOUND,
-			    "%s is missing, which holds split debug info of %s\n"
-			    "put it back, or beside the binary",
-			    path, binary);
 }
 
 struct dwo *dwo_open(const struct rawunit *skeleton, uint64_t file, GError **error)
@@ -134,7 +123,8 @@ struct dwo *dwo_open(const struct rawunit *skeleton, uint64_t file, GError **err
 
 	for (guint i = 0; i < places->len; i++) {
 		g_autoptr(GError) problem = NULL;
-		struct dwo *found = load(places->pdata[i], skeleton, file, &problem);
+		struct dwo *found =
+			load(places->pdata[i], i + 1 == places->len, skeleton, file, &problem);
 
 		if (found)
 			return found;
@@ -144,7 +134,10 @@ struct dwo *dwo_open(const struct rawunit *skeleton, uint64_t file, GError **err
 	if (refusal)
 		g_propagate_error(error, g_steal_pointer(&refusal));
 	else
-		explain_loss(skeleton->sections->path, places->pdata[0], error);
+		g_set_error(error, FAILURE, FAILURE_NOT_FOUND,
+			    "%s is missing, which holds split debug info of %s\n"
+			    "put it back, or beside the binary",
+			    (char *)places->pdata[0], skeleton->sections->path);
 	return NULL;
 }
 

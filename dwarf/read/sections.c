@@ -220,20 +220,20 @@ static void drop_unfinished_strings(struct sections *sections)
 	}
 }
 
-static struct sections *sections_new(const struct elffile *file)
+static struct sections *sections_new(const char *path, const GElf_Ehdr *header)
 {
 	struct sections *sections = g_new0(struct sections, 1);
 
-	sections->path = g_strdup(file->path);
-	sections->header = file->header;
-	sections->big_endian = elffile_big_endian(file);
+	sections->path = g_strdup(path);
+	sections->header = *header;
+	sections->big_endian = header->e_ident[EI_DATA] == ELFDATA2MSB;
 	return sections;
 }
 
 struct sections *sections_open(const struct elffile *file, const struct elffile *alt,
 			       GError **error)
 {
-	g_autoptr(sections) opened = sections_new(file);
+	g_autoptr(sections) opened = sections_new(file->path, &file->header);
 
 	if (!lay_out(opened, file, error))
 		return NULL;
@@ -285,13 +285,32 @@ static bool join_pieces(struct sections *sections, enum section_id id, const str
 
 struct sections *sections_open_split(const struct elffile *file, GError **error)
 {
-	g_autoptr(sections) opened = sections_new(file);
+	g_autoptr(sections) opened = sections_new(file->path, &file->header);
 
 	for (enum section_id id = 0; id < SECTION_COUNT; id++)
 		if (!join_pieces(opened, id, file, error))
 			return NULL;
 	drop_unfinished_strings(opened);
 	return g_steal_pointer(&opened);
+}
+
+struct sections *sections_of_parts(const char *path, const GElf_Ehdr *header,
+				   const struct bytes parts[SECTION_COUNT])
+{
+	g_autoptr(sections) made = sections_new(path, header);
+
+	for (enum section_id id = 0; id < SECTION_COUNT; id++) {
+		struct region *copy = &made->sources[id].plain;
+
+		if (!parts[id].size)
+			continue;
+		if (!region_reserve(copy, parts[id].size))
+			return NULL;
+		memcpy(copy->data, parts[id].data, parts[id].size);
+		made->bytes[id] = region_bytes(copy);
+		made->stored_size += parts[id].size;
+	}
+	return g_steal_pointer(&made);
 }
 
 void sections_free(struct sections *sections)
@@ -312,6 +331,14 @@ void sections_free(struct sections *sections)
 bool sections_need(struct sections *sections, enum section_id id, GError **error)
 {
 	return fill(sections, id, id + 1, error);
+}
+
+bool sections_make_writable(struct sections *sections, enum section_id id)
+{
+	struct section_source *source = &sections->sources[id];
+
+	cache_await(g_steal_pointer(&source->writing));
+	return !source->plain.size || region_make_writable(&source->plain);
 }
 
 void sections_release(const struct sections *sections, enum section_id id, struct bytes part)

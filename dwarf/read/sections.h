@@ -53,6 +53,9 @@ struct sections *sections_open(const struct elffile *file, const struct elffile 
 			       GError **error);
 /* Copies all the sections of a .dwo file, which is not needed afterwards. */
 struct sections *sections_open_split(const struct elffile *file, GError **error);
+/* Likewise, of these. NULL if there is no memory for them. */
+struct sections *sections_of_parts(const char *path, const GElf_Ehdr *header,
+				   const struct bytes parts[SECTION_COUNT]);
 void sections_free(struct sections *sections);
 typedef struct sections sections;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sections, sections_free)
@@ -60,6 +63,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sections, sections_free)
 /* Without its leading dot. */
 const char *sections_name(enum section_id id);
 bool sections_need(struct sections *sections, enum section_id id, GError **error);
+/* No file gets the changes, nor does the cache. */
+bool sections_make_writable(struct sections *sections, enum section_id id);
 /* Says that a part will not be read again soon. */
 void sections_release(const struct sections *sections, enum section_id id, struct bytes part);
 

@@ -40,6 +40,7 @@ static struct site *add_site(const struct function_instance *copy, enum site_rol
 	struct site *site = site_new(copy->function, copy->scope, role, pc);
 
 	site->name = g_strdup(copy->name);
+	site->is_first_poll = copy->is_poll;
 	g_ptr_array_add(sites, site);
 	return site;
 }

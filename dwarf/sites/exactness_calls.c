@@ -1,6 +1,8 @@
 #include "dwarf/sites/exactness_calls.h"
 
 #include "dwarf/code/loops.h"
+#include "dwarf/lookup/async.h"
+#include "dwarf/lookup/fold.h"
 #include "dwarf/sites/effects.h"
 #include "dwarf/sites/go_stack_check.h"
 
@@ -213,7 +215,8 @@ const char *exactness_calls_of_line(struct function *function, struct scope *ins
 {
 	if (!function_has_all_rows(function))
 		return WHY_DAMAGED_LINES;
-	if (function_instance_resumes(function, instance) || is_llvm_coroutine(instance))
+	if (function_instance_resumes(function, instance) || is_llvm_coroutine(instance) ||
+	    async_is_poll(&instance->die))
 		return "it is in a coroutine, which comes back to a line when it is resumed";
 	if (is_assembly(function) || function_is_surely_unoptimised(function))
 		return NULL;
@@ -227,6 +230,9 @@ const char *exactness_calls_of_lookup(const GPtrArray *instances)
 
 		if (instance->folded_with)
 			return WHY_FOLDED;
+		if (!function_instance_is_inlined(instance) &&
+		    fold_may_hide_another(instance->function))
+			return "mold has discarded a function of the same size, perhaps by folding it into this one";
 		if (instance->is_ifunc_choice)
 			return "it is an IFUNC, whose implementations may be called by other names too";
 		if (instance->lacks_inlined_copies)

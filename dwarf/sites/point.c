@@ -58,7 +58,7 @@ static bool add_offset(const GPtrArray *copies, uint64_t offset, GPtrArray *site
 		const struct function_instance *copy = copies->pdata[i];
 		uint64_t address = copy->function->start + offset;
 
-		if (function_instance_is_inlined(copy) ||
+		if (function_instance_is_inlined(copy) || (copy->continues && copy->is_poll) ||
 		    (copy->continues &&
 		     (copy->function->role == ROLE_PART || copy->function->role == ROLE_RESUMED)))
 			continue;
@@ -95,10 +95,18 @@ static bool add_returns(const GPtrArray *copies, struct return_options options, 
 	const struct function_instance *first = copies->pdata[0];
 	g_autoptr(GPtrArray) whole = g_ptr_array_new();
 	unsigned inlined = 0;
+	bool is_async = false;
 
 	for (guint i = 0; i < copies->len; i++) {
 		const struct function_instance *copy = copies->pdata[i];
 
+		if (copy->is_poll && !copy->continues)
+			return fail(
+				error,
+				"'%s' is async, and its work is spread over the polls of its future\n"
+				"probe its last line, or time each poll as '%s::{{closure}}%%return'",
+				copy->name, copy->name);
+		is_async |= copy->is_poll;
 		if (copy->continues)
 			continue;
 		inlined += function_instance_is_inlined(copy);
@@ -110,6 +118,12 @@ static bool add_returns(const GPtrArray *copies, struct return_options options, 
 			    first->name, inlined, inlined == 1 ? "place" : "places",
 			    whole->len ? "--no-inlines probes the returns of the other calls only"
 				       : "probe the line after the call instead");
+	if (is_async)
+		g_ptr_array_add(
+			notes,
+			g_strdup_printf(
+				"'%s' is async: it returns its future at once, so neither the result nor the duration is that of its work",
+				first->name));
 	return returns_add_sites(whole, options, sites, notes, error);
 }
 

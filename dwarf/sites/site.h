@@ -59,6 +59,8 @@ struct site {
 	bool changed_memory;
 	bool is_on_wide_nop; /* which is unsafe on the kernels that placement.c names */
 	struct value *condition; /* a hit counts only where this is not 0; NULL if all do */
+	bool is_first_poll; /* it stands for the call of an async fn, if its future has yet to run
+			     */
 	bool is_in_flight; /* its note is of a jump that has yet to arrive: see tail_calls.h */
 	uint64_t jump_target; /* of SITE_DEPARTURE, where that is known; else 0 */
 	uint64_t landing; /* of SITE_LANDING and SITE_APPROACH: the return address */

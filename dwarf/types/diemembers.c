@@ -74,18 +74,24 @@ static void add_variant_member(const struct job *job, Dwarf_Die *die, struct mem
 	g_array_append_val(job->members, member);
 }
 
-/* Only a number that fits in 64 bits has a form of its own. */
-static bool has_plain_discriminants(Dwarf_Die *part)
+/* A discriminant of 128 bits is a block. False for one that does not fit in 63 of them. */
+static bool read_discriminant(const struct job *job, Dwarf_Die *variant, uint64_t *number)
 {
+	const struct machine *machine = job->binary->machine;
 	Dwarf_Attribute attribute;
-	Dwarf_Word number;
+	Dwarf_Block block;
 
-	die_for_each_child(child, part)
-		if (dwarf_hasattr(&child, DW_AT_discr_list) ||
-		    (dwarf_attr(&child, DW_AT_discr_value, &attribute) &&
-		     dwarf_formudata(&attribute, &number)))
-			return false;
-	return true;
+	*number = 0;
+	if (!dwarf_attr(variant, DW_AT_discr_value, &attribute) ||
+	    !dwarf_formudata(&attribute, number))
+		return !dwarf_hasattr(variant, DW_AT_discr_list);
+	if (dwarf_formblock(&attribute, &block) || block.length != 2 * sizeof(*number))
+		return false;
+	*number = machine_read(machine, block.data + sizeof(*number) * machine->big_endian,
+			       sizeof(*number));
+	return *number <= INT64_MAX &&
+	       !machine_read(machine, block.data + sizeof(*number) * !machine->big_endian,
+			     sizeof(*number));
 }
 
 /*
@@ -96,19 +102,21 @@ static bool has_plain_discriminants(Dwarf_Die *part)
 static void add_variants(const struct job *job, Dwarf_Die *part)
 {
 	Dwarf_Die discriminant;
+	uint64_t number;
 
-	if (!has_plain_discriminants(part))
-		return;
+	die_for_each_child(variant, part)
+		if (!read_discriminant(job, &variant, &number))
+			return;
 	if (die_follow(part, DW_AT_discr, &discriminant))
 		add_variant_member(job, &discriminant,
 				   (struct member){ .kind = MEMBER_DISCRIMINANT });
 	die_for_each_child(variant, part) {
 		struct member member = { .kind = MEMBER_VARIANT,
-					 .discriminant = die_number(&variant, DW_AT_discr_value),
 					 .is_default =
 						 !dwarf_hasattr(&variant, DW_AT_discr_value) };
 		Dwarf_Die payload;
 
+		read_discriminant(job, &variant, &member.discriminant);
 		if (dwarf_tag(&variant) == DW_TAG_variant && dwarf_child(&variant, &payload) == 0 &&
 		    die_name(&payload))
 			add_variant_member(job, &payload, member);
@@ -141,6 +149,7 @@ GArray *diemembers_read(struct binary *binary, Dwarf_Die *die, bool with_variant
 									   : MEMBER_FIELD,
 					 .name = die_name(&child),
 					 .type = type_of(binary, &child),
+					 .alignment = die_number(&child, DW_AT_alignment),
 					 .bit_size = MIN(die_number(&child, DW_AT_bit_size), 128),
 					 .origin = child.addr };
 

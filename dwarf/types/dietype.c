@@ -5,6 +5,7 @@
 #include "dwarf/types/diemembers.h"
 #include "dwarf/types/diepassing.h"
 #include "dwarf/types/godescriptor.h"
+#include "dwarf/types/goshape.h"
 
 #define MAX_DEPTH 64
 
@@ -297,6 +298,7 @@ static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
 	if (!language->has_type_keywords && diemembers_has_variants(&definition))
 		type->kind = TYPE_OTHER;
 	type->is_opaque = is_opaque;
+	type->alignment = die_number(&definition, DW_AT_alignment);
 	type->language = language;
 	type->tag = die_name(die);
 	type->details = &details;
@@ -308,6 +310,12 @@ static struct type *read_struct(struct binary *binary, Dwarf_Die *die)
 	return type;
 }
 
+static bool is_wide_char(const struct type *type)
+{
+	return type->kind == TYPE_INTEGER && (type->size == 2 || type->size == 4) &&
+	       insn_is_listed(type->name, "wchar_t char16_t char32_t");
+}
+
 static struct type *read_base(struct binary *binary, Dwarf_Die *die)
 {
 	uint64_t encoding = die_number(die, DW_AT_encoding);
@@ -316,6 +324,7 @@ static struct type *read_base(struct binary *binary, Dwarf_Die *die)
 
 	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 	type->is_char = encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char;
+	type->is_wide_char = is_wide_char(type);
 	type->is_swapped = has_other_byte_order(binary, die);
 	/* Rust's `()`, which only its language can show. */
 	type->language = type->size ? NULL : language_of(binary, die);
@@ -352,10 +361,21 @@ static struct type *read_pointer(struct binary *binary, Dwarf_Die *die, enum typ
 
 static struct type *read_typedef(struct binary *binary, Dwarf_Die *die, unsigned depth)
 {
-	struct type *type = copy_type(binary, type_below(binary, die, depth));
+	struct type *meant = type_below(binary, die, depth);
+	const char *name = die_name(die) ?: "?";
+	Dwarf_Die actual;
+
+	if (g_str_has_prefix(name, ".param"))
+		return goshape_resolve(binary, die, &actual) ? type_at(binary, &actual, depth + 1)
+							     : meant;
+
+	struct type *type = goshape_is_pointer(name)
+				    ? new_type(binary, TYPE_POINTER, meant->size, NULL)
+				    : copy_type(binary, meant);
 
 	g_free(type->name);
-	type->name = g_strdup(die_name(die) ?: "?");
+	type->name = g_strdup(name);
+	type->is_wide_char |= is_wide_char(type);
 	if (type->details && type->source)
 		((struct source *)type->source)->alias = *die;
 	return type;

@@ -45,24 +45,34 @@ static GHashTable *list_types(Dwarf_Die *neighbour)
 	return by_name;
 }
 
-bool godescriptor_find(struct binary *binary, Dwarf_Die *neighbour, const char *name,
-		       Dwarf_Die *die, uint64_t *address)
+bool godescriptor_named(struct binary *binary, Dwarf_Die *neighbour, const char *name,
+			Dwarf_Die *die)
 {
 	struct descriptors *all = binary_part(binary, descriptors_new, descriptors_free);
 
 	all->by_name = all->by_name ?: list_types(neighbour);
 
 	Dwarf_Die *found = g_hash_table_lookup(all->by_name, name);
+
+	if (found)
+		*die = *found;
+	return found;
+}
+
+bool godescriptor_find(struct binary *binary, Dwarf_Die *neighbour, const char *name,
+		       Dwarf_Die *die, uint64_t *address)
+{
+	struct descriptors *all = binary_part(binary, descriptors_new, descriptors_free);
 	Dwarf_Attribute attribute;
 
 	*address = 0;
-	if (!found || !dwarf_attr(found, AT_GO_RUNTIME_TYPE, &attribute) ||
+	if (!godescriptor_named(binary, neighbour, name, die) ||
+	    !dwarf_attr(die, AT_GO_RUNTIME_TYPE, &attribute) ||
 	    dwarf_formaddr(&attribute, address) || !*address)
 		return false;
 	/* It counts from the first descriptor, except where an external linker has relocated it. */
 	if (*address < all->range.end - all->range.start)
 		*address += all->range.start;
-	*die = *found;
 	return *address >= all->range.start && *address < all->range.end;
 }
 

@@ -11,3 +11,6 @@ bool godescriptor_find(struct binary *binary, Dwarf_Die *neighbour, const char *
  * binary, as when reflection has made it.
  */
 char *godescriptor_name(struct binary *binary, struct type *layout, uint64_t address);
+/* The same, whether or not it has a descriptor. */
+bool godescriptor_named(struct binary *binary, Dwarf_Die *neighbour, const char *name,
+			Dwarf_Die *die);

@@ -56,6 +56,7 @@ struct member {
 	const char *name; /* NULL for bases, and anonymous structs and unions */
 	struct type *type;
 	uint64_t bit_offset; /* in memory order */
+	uint64_t alignment; /* as for a type */
 	unsigned bit_size; /* 0 unless it is a bit-field */
 	/* How far from the object's vtable a virtual base's offset is kept; 0 when unknown. */
 	int64_t vtable_slot;
@@ -84,6 +85,7 @@ struct type {
 	enum type_kind kind;
 	char *name; /* NULL where it follows from the target, as for an unnamed pointer */
 	uint64_t size;
+	uint64_t alignment; /* where the source asks for one; else 0 */
 	uint64_t count; /* of an array's elements; 0 when unknown */
 	int64_t first_index; /* of an array */
 	uint64_t stride; /* the bytes between an array's elements; 0 when that is their size */
@@ -91,6 +93,7 @@ struct type {
 	bool is_swapped; /* a number that is not stored in the processor's byte order */
 	bool is_signed;
 	bool is_char;
+	bool is_wide_char; /* a unit of UTF-16 or UTF-32 */
 	bool is_opaque; /* declared, with no definition that is certain to be the right one */
 	const struct language *language; /* of a struct, array or pointer from DWARF; else NULL */
 	const char *tag; /* a struct's own name, whichever typedef it goes by; may be NULL */

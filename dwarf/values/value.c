@@ -105,6 +105,11 @@ const struct value *value_base(const struct value *address)
 	return address;
 }
 
+int64_t value_offset(const struct value *address)
+{
+	return value_base(address) == address ? 0 : (int64_t)address->right->number;
+}
+
 struct value *value_add(struct value *base, int64_t offset)
 {
 	g_autoptr(value) left = base;
@@ -499,4 +504,14 @@ static bool is_of_kind(const struct value *node, const void *kind)
 bool value_has_kind(const struct value *value, enum value_kind kind)
 {
 	return value_any(value, is_of_kind, &kind);
+}
+
+static bool is_register(const struct value *node, const void *number)
+{
+	return node->kind == VALUE_REGISTER && node->number == *(const uint64_t *)number;
+}
+
+bool value_has_register(const struct value *value, uint64_t number)
+{
+	return value_any(value, is_register, &number);
 }

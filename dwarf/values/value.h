@@ -134,9 +134,12 @@ struct value *value_in_user_memory(struct value *value);
 bool value_is_operation(const struct value *value, enum value_operation operation);
 /* `p` of `p + 8`. Borrowed. */
 const struct value *value_base(const struct value *address);
+/* And its 8. */
+int64_t value_offset(const struct value *address);
 /* Whether the two are the same tree, whatever their types. */
 bool value_equal(const struct value *a, const struct value *b);
 /* Whether `test` holds for any node of the tree. */
 bool value_any(const struct value *value, bool (*test)(const struct value *node, const void *data),
 	       const void *data);
 bool value_has_kind(const struct value *value, enum value_kind kind);
+bool value_has_register(const struct value *value, uint64_t number);

@@ -159,28 +159,30 @@ static bool is_passed_once(const struct cfg *code, guint end)
 	return true;
 }
 
-void frame_skip_prologue(struct site *site)
+bool frame_skip_prologue(struct site *site)
 {
 	struct function *function = site->function;
 
 	if ((site->role != SITE_ENTRY && site->role != SITE_LINE) || site->pc != function->entry ||
 	    !function_is_unoptimised(function))
-		return;
+		return false;
 
 	struct site moved = *site;
 	struct cfg *code = function_cfg(function);
 
 	moved.address = moved.pc = frame_prologue_end(function);
 	if (moved.pc <= function->entry)
-		return;
+		return false;
 
 	int position = code ? cfg_find(code, moved.pc) : -1;
 
 	/* The body may open with a loop. Parameters are then found by the calling convention. */
 	if (position > 0 && !is_passed_once(code, position))
-		return;
+		return false;
 	moved.changed_registers = 0;
 	moved.changed_memory = false;
-	if (placement_settle(&moved, NULL) && moved.address == moved.pc)
-		*site = moved;
+	if (!placement_settle(&moved, NULL) || moved.address != moved.pc)
+		return false;
+	*site = moved;
+	return true;
 }

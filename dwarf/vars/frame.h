@@ -10,8 +10,8 @@ struct value *frame_base_in(const struct site *site, uint64_t reg);
 
 /* Where the function's body begins, or 0 when the line table does not say. */
 uint64_t frame_prologue_end(struct function *function);
-/* Moves a site at the entry of such a function to where its variables hold their values. */
-void frame_skip_prologue(struct site *site);
+/* Moves a site at the entry of unoptimised code to there. False if it stays. */
+bool frame_skip_prologue(struct site *site);
 
 /* NULL in any other language than Go. */
 struct value *frame_goroutine(const struct site *site);

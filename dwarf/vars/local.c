@@ -1,140 +1,195 @@
 #include "dwarf/vars/local.h"
 
-#include "dwarf/arch/abi.h"
+#include "dwarf/code/replay.h"
 #include "dwarf/lang/access.h"
 #include "dwarf/types/dietype.h"
 #include "dwarf/vars/expression.h"
 #include "dwarf/vars/false_location.h"
 #include "dwarf/vars/frame.h"
 #include "dwarf/vars/location.h"
+#include "dwarf/vars/passing.h"
 
-#define MAX_OPENING_INSNS 256
+#define MAX_OPENING_BYTES 2048
 
-static bool is_register(const struct value *node, const void *unused G_GNUC_UNUSED)
+/* NULL unless control goes from the entry to `address` when no branch is taken. */
+static struct replay *replay_up_to(struct function *function, uint64_t address)
 {
-	return node->kind == VALUE_REGISTER;
+	g_autoptr(replay) replay = replay_new(function->binary);
+	struct insn insn;
+	uint64_t at = function->entry;
+
+	if (address - at > MAX_OPENING_BYTES)
+		return NULL;
+	for (; at < address; at += insn.size) {
+		if (!replay_step(replay, at, &insn))
+			return NULL;
+		if (insn.flow == FLOW_JUMP && insn.target > at)
+			at = insn.target - insn.size;
+		else if (insn.flow > FLOW_BRANCH)
+			return NULL;
+	}
+	return at == address ? g_steal_pointer(&replay) : NULL;
 }
 
-/* Whether `value`, as seen at the function's entry, lies in stack that the caller has filled. */
-static bool is_callers(const struct machine *machine, const struct value *value)
+/* `memory` goes by the registers at the entry. */
+static bool is_passed_elsewhere(const struct site *site, Dwarf_Die *parameter,
+				const struct value *memory)
 {
-	if (value->kind != VALUE_LOAD)
+	g_autoptr(value) passed = passing_is_described(site->function, parameter)
+					  ? NULL
+					  : passing_place(site->function, parameter);
+
+	return passed && origin_of(passed, 0).base && !origin_of(passed, 0).is_in_memory &&
+	       origin_of(memory, 0).is_in_memory;
+}
+
+/* Whether the code has begun to write a place in memory, or the caller has filled it. */
+static bool is_filled(const struct site *site, Dwarf_Die *parameter, const struct replay *replay,
+		      const struct value *place)
+{
+	g_autoptr(value) memory = value_load(replay_evaluate(replay, place->left), place->size);
+	struct origin written;
+
+	if (memory->kind != VALUE_LOAD)
 		return false;
-
-	const struct value *address = value->left;
-	bool has_offset = address->kind == VALUE_OPERATION && address->operation == OP_ADD &&
-			  address->right->kind == VALUE_CONSTANT;
-	const struct value *base = has_offset ? address->left : address;
-
-	return !machine->has_parameter_save_area && base->kind == VALUE_REGISTER &&
-	       base->number == machine->stack_pointer &&
-	       (int64_t)(has_offset ? address->right->number : 0) >=
-		       (int64_t)machine->entry_cfa_offset;
+	if (passing_is_callers_memory(site->binary->machine, memory) &&
+	    !is_passed_elsewhere(site, parameter, memory))
+		return true;
+	for (uint64_t at = 0; at < memory->size && at < MAX_OPENING_BYTES; at++)
+		if (replay_first_write(replay, origin_of(memory, at), &written))
+			return true;
+	return !memory->size;
 }
 
-static bool follows_c_convention(struct function *function)
+static bool has_changed(const struct value *node, const void *replay)
 {
-	Dwarf_Die *die = &function->root->die;
+	g_autoptr(value) now = node->kind == VALUE_REGISTER ? replay_evaluate(replay, node) : NULL;
 
-	return function->role == ROLE_FUNCTION && die_language(die)->follows_c_convention &&
-	       die_number(die, DW_AT_calling_convention) <= DW_CC_normal &&
-	       (die_is_from_gcc(die) || die_flag(die, DW_AT_external) ||
-		function_is_unoptimised(function));
+	return now && !value_equal(now, node);
 }
 
-static struct value *as_passed(const struct site *site, Dwarf_Die *parameter)
+static bool is_unchanged(const struct value *node, const void *replay)
 {
-	struct binary *binary = site->binary;
-	Dwarf_Die *function = &site->function->root->die;
-	Dwarf_Die origin = die_origin(function);
-	g_autoptr(GPtrArray) types = g_ptr_array_new();
-
-	/* A C++ constructor's variants have other parameters than their common origin. */
-	die_for_each_child(child,
-			   die_language(function)->has_constructor_variants ? function : &origin) {
-		if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack ||
-		    !follows_c_convention(site->function))
-			break;
-		if (dwarf_tag(&child) != DW_TAG_formal_parameter)
-			continue;
-		g_ptr_array_add(types, dietype_of(binary, &child));
-		if (die_origin(&child).addr == die_origin(parameter).addr)
-			return access_whole(
-				binary->machine,
-				abi_parameter(binary->machine,
-					      &(struct signature){
-						      dietype_of(binary, function),
-						      (struct type *const *)types->pdata,
-						      types->len, binary->kind != BINARY_USER }),
-				dietype_of(binary, parameter));
-	}
-	return value_unavailable("is not yet in the place that the debug info gives");
+	return node->kind == VALUE_REGISTER && !has_changed(node, replay);
 }
 
-enum progress {
-	UNTOUCHED, /* it is still where it was passed */
-	IN_TRANSIT,
-	STORED,
-};
-
-/* Follows the straight code from the entry to the site. Beyond that, compilers have stored it. */
-static enum progress progress_of(const struct site *site, const struct value *passed)
+/* One place for the whole function is true only once the code has filled it. */
+static struct value *past_entry(const struct site *site, Dwarf_Die *parameter,
+				struct value *described)
 {
-	struct cfg *code = site->pc == site->function->entry ? NULL : function_cfg(site->function);
-	int first = code ? cfg_find(code, site->function->entry) : -1;
-	uint32_t reg =
-		passed->kind == VALUE_REGISTER && passed->number < 32 ? 1U << passed->number : 0;
-	bool is_intact = reg;
+	struct function *function = site->function;
+	g_autoptr(value) stored = described;
+	bool is_in_prologue =
+		function_is_unoptimised(function) && site->pc < frame_prologue_end(function);
+	bool is_in_memory = stored->kind == VALUE_LOAD || stored->kind == VALUE_UNAVAILABLE;
 
-	if (site->pc == site->function->entry)
-		return UNTOUCHED;
-	for (int i = first; i >= 0 && i < first + MAX_OPENING_INSNS && i + 1 < (int)cfg_count(code);
-	     i++) {
-		const struct insn *insn = cfg_insn(code, i);
+	if (!location_is_fixed(parameter) ||
+	    (!is_in_memory && !is_in_prologue && passing_is_described(function, parameter)))
+		return g_steal_pointer(&stored);
 
-		if (insn->address == site->pc)
-			return is_intact ? UNTOUCHED : IN_TRANSIT;
-		if (is_intact && insn->stored & reg)
-			return STORED;
-		if (!cfg_only_falls_into(code, i + 1) ||
-		    (insn->flow == FLOW_CALL &&
-		     (site->binary->kind == BINARY_USER || i > first + 1)))
-			break;
-		is_intact = is_intact && (insn->flow == FLOW_CALL || !(insn->written & reg));
-	}
-	return STORED;
+	g_autoptr(replay) replay = replay_up_to(function, site->pc);
+
+	if (!replay ? !is_in_prologue
+	    : is_in_memory
+		    ? stored->kind == VALUE_LOAD && is_filled(site, parameter, replay, stored)
+		    : !is_in_prologue && !value_any(stored, is_unchanged, replay))
+		return g_steal_pointer(&stored);
+
+	g_autoptr(value) passed = replay ? passing_place(function, parameter) : NULL;
+
+	if (passed && !value_any(passed, has_changed, replay))
+		return g_steal_pointer(&passed);
+	if (stored->type->unreadable || (stored->kind == VALUE_UNAVAILABLE && !is_in_prologue))
+		return g_steal_pointer(&stored);
+	return value_unavailable(is_in_memory ? "is on its way to its place on the stack here"
+					      : "is on its way to its register here");
+}
+
+static struct value *at_entry(const struct site *site, Dwarf_Die *parameter,
+			      struct value *described)
+{
+	g_autoptr(value) given = described;
+	bool is_callers = passing_is_described(site->function, parameter);
+
+	if (is_callers && !value_has_kind(given, VALUE_UNAVAILABLE))
+		return g_steal_pointer(&given);
+
+	struct value *passed = passing_place(site->function, parameter);
+
+	if (passed || is_callers)
+		return passed ?: g_steal_pointer(&given);
+	return value_unavailable(
+		"is not yet in the place that the debug info gives, and the calling "
+		"convention does not tell where it is");
 }
 
 static struct value *parameter_value(const struct site *site, Dwarf_Die *parameter,
 				     struct value *described)
 {
-	g_autoptr(value) stored = described;
-	bool is_unoptimised = function_is_unoptimised(site->function);
-	struct site entry = *site;
+	struct type *type = described->type;
+	bool is_entry = site->pc == site->function->entry;
 
-	if (is_unoptimised ? site->pc >= frame_prologue_end(site->function) &&
-				     site->pc != site->function->entry
-			   : stored->kind != VALUE_LOAD && stored->kind != VALUE_UNAVAILABLE)
-		return g_steal_pointer(&stored);
-	entry.address = entry.pc = site->function->entry;
+	if (passing_describes_pointer(site->function, parameter)) {
+		g_autoptr(value) pointer = described;
+		g_autoptr(value) passed = passing_place(site->function, parameter);
 
-	g_autoptr(value) at_entry = expression_locate(&entry, parameter, 0);
+		if (is_entry || passed->kind == VALUE_UNAVAILABLE)
+			return g_steal_pointer(&passed);
+		if (pointer->kind != VALUE_LOAD || !location_is_fixed(parameter))
+			return value_unavailable("is described by the place of its address");
+		pointer = past_entry(site, parameter, g_steal_pointer(&pointer));
+		return pointer->kind == VALUE_LOAD &&
+				       value_base(pointer->left)->kind == VALUE_REGISTER
+			       ? value_load(value_load(value_ref(pointer->left),
+						       site->binary->machine->word_size),
+					    type->size)
+			       : value_ref(pointer);
+	}
+	return (is_entry ? at_entry : past_entry)(site, parameter, described);
+}
 
-	/* What is passed by reference is described through the register that holds its address. */
-	if (is_callers(site->binary->machine, at_entry) ||
-	    (!is_unoptimised && at_entry->kind == VALUE_LOAD &&
-	     at_entry->left->kind == VALUE_REGISTER &&
-	     at_entry->left->number != site->binary->machine->stack_pointer))
-		return g_steal_pointer(&stored);
+/* AddressSanitizer copies parameters into a frame of its own, after what it calls the prologue. */
+static bool has_unfilled_parameter(const struct site *site)
+{
+	g_autoptr(replay) replay = replay_up_to(site->function, site->pc);
+	GArray *variables = scope_variables(site->function->root);
 
-	g_autoptr(value) passed = as_passed(&entry, parameter);
-	enum progress progress = progress_of(site, passed);
+	for (guint i = 0; replay && i < variables->len; i++) {
+		Dwarf_Die *each = &g_array_index(variables, Dwarf_Die, i);
+		g_autoptr(value) stored = dwarf_tag(each) == DW_TAG_formal_parameter
+						  ? expression_locate(site, each, 0)
+						  : NULL;
 
-	if (progress == STORED && !is_unoptimised)
-		return g_steal_pointer(&stored);
-	if (progress == UNTOUCHED)
+		if (!stored || !stored->type->size ||
+		    (stored->kind == VALUE_LOAD && is_filled(site, each, replay, stored)))
+			continue;
+
+		g_autoptr(value) passed =
+			stored->kind == VALUE_REGISTER ? NULL : passing_place(site->function, each);
+
+		/* Nothing is stored of an empty class. */
+		if (passed && (stored->type->size > 1 || type_is_scalar(stored->type)))
+			return true;
+	}
+	return false;
+}
+
+struct value *local_passed_register(const struct site *site, unsigned reg)
+{
+	g_autoptr(replay) replay = replay_up_to(site->function, site->pc);
+	g_autoptr(value) passed = value_register(reg);
+
+	if (replay && !has_changed(passed, replay))
 		return g_steal_pointer(&passed);
-	return value_unavailable("is on its way to its place on the stack here");
+	return value_unavailable("is at an address that the prologue has put away");
+}
+
+void local_skip_prologue(struct site *site)
+{
+	struct site moved = *site;
+
+	if (frame_skip_prologue(&moved) && !has_unfilled_parameter(&moved))
+		*site = moved;
 }
 
 /* The stores that fill an inlined copy's parameter may be put off until the first call. */
@@ -155,14 +210,20 @@ struct value *local_value(const struct site *site, Dwarf_Die *variable)
 	struct type *type = value->type;
 	struct scope *instance = scope_instance(site->scope);
 	const char *fault = false_location_reason(site, variable, value);
+	bool is_own_parameter = dwarf_tag(variable) == DW_TAG_formal_parameter &&
+				instance == site->function->root &&
+				!site_role_is_return(site->role) &&
+				!function_language(site->function)->has_own_compiler;
 
 	if (fault) {
 		value_unref(value);
 		return value_typed(value_unavailable("%s", fault), type);
 	}
+	if (is_own_parameter)
+		return value_typed(parameter_value(site, variable, value), type);
 	/* After a tail call, nothing says at which place in its function a variable was last seen.
 	 */
-	if (value->kind != VALUE_UNAVAILABLE && !value_any(value, is_register, NULL) &&
+	if (value->kind != VALUE_UNAVAILABLE && !value_has_kind(value, VALUE_REGISTER) &&
 	    (!site_role_is_of_tail_call(site->role) || location_is_fixed(variable)))
 		return value;
 	if (site_role_is_return(site->role)) {
@@ -176,8 +237,6 @@ struct value *local_value(const struct site *site, Dwarf_Die *variable)
 	}
 	if (!location_is_fixed(variable) || function_language(site->function)->has_own_compiler)
 		return value;
-	if (dwarf_tag(variable) == DW_TAG_formal_parameter && instance == site->function->root)
-		return value_typed(parameter_value(site, variable, value), type);
 	if (dwarf_tag(variable) == DW_TAG_formal_parameter && value->kind == VALUE_LOAD &&
 	    site->role == SITE_INLINED && !function_is_unoptimised(site->function) &&
 	    stores_follow(site)) {

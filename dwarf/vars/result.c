@@ -1,12 +1,15 @@
 #include "dwarf/vars/result.h"
 
 #include "dwarf/arch/abi.h"
-#include "dwarf/code/callers.h"
+#include "dwarf/code/liveness.h"
 #include "dwarf/lang/access.h"
 #include "dwarf/types/btf.h"
 #include "dwarf/types/dietype.h"
 #include "dwarf/vars/frame.h"
 #include "dwarf/vars/go_values.h"
+#include "dwarf/vars/local.h"
+#include "dwarf/vars/passed.h"
+#include "dwarf/vars/passing.h"
 
 #include <string.h>
 
@@ -21,6 +24,24 @@ static struct type *first_go_result(struct binary *binary, Dwarf_Die *function)
 			    die_flag(&child, DW_AT_variable_parameter))
 				return dietype_of(binary, &child);
 	return dietype_of(binary, function);
+}
+
+/* With -g1 no function has a type. In C any other has at least a prototype, or else its unit a
+ * type. */
+static bool describes_types(Dwarf_Die *function)
+{
+	Dwarf_Die origin = die_origin(function), unit;
+
+	if (die_flag(function, DW_AT_prototyped) || !dwarf_diecu(&origin, &unit, NULL, NULL))
+		return true;
+	die_for_each_child(child, &origin)
+		if (dwarf_hasattr(&child, DW_AT_type))
+			return true;
+	die_for_each_child(child, &unit)
+		if (dwarf_hasattr(&child, DW_AT_type) || dwarf_hasattr(&child, DW_AT_byte_size) ||
+		    dwarf_tag(&child) == DW_TAG_imported_unit)
+			return true;
+	return false;
 }
 
 struct type *result_type(const struct site *site)
@@ -43,88 +64,155 @@ struct type *result_type(const struct site *site)
 	bool is_assembly = !dwarf_hasattr_integrate(&root->die, DW_AT_decl_line) &&
 			   !dwarf_hasattr_integrate(&root->die, DW_AT_artificial);
 
+	if (type->kind == TYPE_VOID && !describes_types(&root->die))
+		return NULL;
 	return is_assembly || (type->kind == TYPE_OTHER && !type->size) ? NULL : type;
 }
 
-struct use {
-	const struct cfg *code;
-	bool has_result; /* so that returning passes the register on */
-};
-
-static enum visit find_use(guint position, guint from G_GNUC_UNUSED, void *data)
-{
-	const struct use *use = data;
-	const struct insn *insn = cfg_insn(use->code, position);
-
-	if (insn->reads_result || (insn->flow == FLOW_RETURN && use->has_result))
-		return VISIT_FINISH;
-	return insn->flow == FLOW_CALL || (insn->written != ALL_REGISTERS && insn->written & 1)
-		       ? VISIT_TURN_BACK
-		       : VISIT_GO_ON;
-}
-
-static bool uses_result(struct caller caller)
-{
-	struct function *function = caller.function;
-	struct cfg *code = function_cfg(function);
-	struct use use = { code, !function->root ||
-					 dietype_of(function->binary, &function->root->die)->kind !=
-						 TYPE_VOID };
-
-	if (cfg_insn(code, caller.position)->flow != FLOW_CALL)
-		return use.has_result;
-	return cfg_walk(code, caller.position, FORWARD, find_use, &use);
-}
-
-static bool sets_result(struct function *function)
-{
-	struct cfg *code = function_cfg(function);
-
-	for (guint i = 0; code && i < cfg_count(code); i++)
-		if (cfg_leaves(code, i) ||
-		    (cfg_insn(code, i)->written & 1 && cfg_insn(code, i)->flow != FLOW_RETURN))
-			return true;
-	return !code;
-}
-
-/* LLVM changes the signatures of such functions without renaming them. */
-static bool is_llvm_internal(struct function *function)
-{
-	return function->root && !(function->symbol && function->symbol->is_global) &&
-	       !die_is_from_gcc(&function->root->die) &&
-	       !function_language(function)->has_own_compiler && !function_is_unoptimised(function);
-}
-
-/* Compilers drop the result of a clone that no caller uses, and the debug info does not say so. */
-static bool result_is_dropped(struct function *function)
+/* The strongest use that a direct caller makes of the register. With no such caller, it is
+ * possible. */
+static enum use use_by_callers(struct function *function, unsigned reg)
 {
 	struct binary *binary = function->binary;
-	bool is_suspect = function->role == ROLE_CLONE || is_llvm_internal(function);
-
-	if (!is_suspect || !binary->file || !binary->machine->finds_result_reads)
-		return false;
-	if (!sets_result(function))
-		return true;
-
 	g_autoptr(GArray) candidates = callers_candidates(function);
+	enum use use = USE_NONE;
 	bool has_caller = false;
 	struct caller caller;
 
-	for (guint i = 0; i < candidates->len; i++) {
+	for (guint i = 0; i < candidates->len && use != USE_SURE; i++) {
 		uint64_t address = g_array_index(candidates, uint64_t, i);
-		bool is_confirmed = callers_confirm(function, address, &caller);
 
+		if (!callers_confirm(function, address, &caller)) {
+			/* Code that cannot be decoded may be a caller, and is not known to use it.
+			 */
+			has_caller |= function_at(binary, address) &&
+				      !function_cfg(function_at(binary, address));
+			continue;
+		}
 		/* A loop may start at the entry. */
-		if (is_confirmed && caller.function == function &&
+		if (caller.function == function &&
 		    cfg_insn(function_cfg(function), caller.position)->flow != FLOW_CALL)
 			continue;
-		if (is_confirmed && uses_result(caller))
-			return false;
-		/* Code that cannot be decoded may be a caller, and is not known to use it. */
-		has_caller |= is_confirmed || (function_at(binary, address) &&
-					       !function_cfg(function_at(binary, address)));
+
+		struct scope *root = caller.function->root;
+		enum use own = liveness_after(
+			caller, reg, !root || dietype_of(binary, &root->die)->kind != TYPE_VOID);
+
+		use = MAX(use, own);
+		has_caller = true;
 	}
-	return has_caller;
+	return has_caller ? use : USE_POSSIBLE;
+}
+
+static bool can_be_checked(const struct function *function)
+{
+	return function->binary->file && function->binary->machine->finds_reads;
+}
+
+static bool may_be_changed(struct function *function)
+{
+	return function->role == ROLE_CLONE || passing_is_llvm_internal(function);
+}
+
+/* A parameter may be returned in the register that it came in. */
+static bool may_hold_result(struct function *function, unsigned reg)
+{
+	const struct machine *machine = function->binary->machine;
+
+	return liveness_may_set(function, reg) ||
+	       memchr(machine->arguments, (int)reg, machine->argument_count);
+}
+
+/*
+ * Compilers drop what no caller uses of the result of a local function, and the debug info does not
+ * say so. What is left then moves up to the first register.
+ */
+static bool is_dropped(struct function *function, const struct value *place)
+{
+	const struct machine *machine = function->binary->machine;
+	const unsigned registers[] = { machine->return_register, machine->second_return_register };
+
+	for (size_t i = 0;
+	     can_be_checked(function) && may_be_changed(function) && i < G_N_ELEMENTS(registers);
+	     i++)
+		if (value_has_register(place, registers[i]) &&
+		    (!may_hold_result(function, registers[i]) ||
+		     use_by_callers(function, registers[i]) == USE_NONE))
+			return true;
+	return false;
+}
+
+/* Whether the code returns an object in the registers of `place`, and in no others. */
+static bool bears_out_registers(struct function *function, const struct value *place)
+{
+	const struct machine *machine = function->binary->machine;
+	unsigned second = machine->second_return_register;
+	unsigned address = machine->result_address_register;
+
+	if (passing_is_contradicted(function))
+		return false;
+	if ((address || !passing_has_parameters(function)) &&
+	    liveness_at_entry(function, address ?: machine->arguments[0]) == USE_SURE)
+		return false;
+	if (!value_has_register(place, second))
+		return use_by_callers(function, second) != USE_SURE;
+
+	enum use use = use_by_callers(function, second);
+	g_autoptr(GArray) callers = callers_candidates(function);
+
+	/* That it is left in place for the next call shows nothing, so the function must set it. */
+	if (use == USE_POSSIBLE)
+		return liveness_is_set_at_returns(function, second,
+						  !callers->len || !may_be_changed(function));
+	return use == USE_SURE && may_hold_result(function, second);
+}
+
+/* LLVM has a local function not hand the address back, and on aarch64 none does. */
+static struct value *in_memory(const struct site *site, struct value *place, bool is_certain)
+{
+	struct function *function = site->function;
+	const struct machine *machine = site->binary->machine;
+	unsigned given = machine->result_address_register ?: machine->arguments[0];
+	g_autoptr(value) handed_back = place;
+
+	if ((!is_certain || may_be_changed(function)) &&
+	    (passing_takes_register(function, given) ||
+	     liveness_at_entry(function, given) == USE_NONE))
+		return NULL;
+	if (!machine->result_address_register && !may_be_changed(function))
+		return g_steal_pointer(&handed_back);
+	if (!site->entry)
+		return passed_obstacle(site);
+
+	return value_load(
+		frame_keep(site, local_passed_register(site->entry, given), machine->word_size),
+		handed_back->size);
+}
+
+static struct value *by_convention(const struct site *site, struct type *type)
+{
+	struct function *function = site->function;
+	const struct machine *machine = site->binary->machine;
+	const struct language *language = function_language(function);
+	bool is_certain = language->follows_c_convention || !type_has_members(type);
+	g_autoptr(value) place = NULL;
+
+	if (is_certain && (type->kind != TYPE_ARRAY || !language->place_result))
+		place = abi_result(machine, type);
+	else if (language->place_result && can_be_checked(function) &&
+		 function->role == ROLE_FUNCTION)
+		place = language->place_result(machine, type, die_producer(&function->root->die));
+	if (!place)
+		return NULL;
+	if (place->kind == VALUE_LOAD)
+		return in_memory(site, g_steal_pointer(&place), language->follows_c_convention);
+	if (is_dropped(function, place))
+		return value_unavailable(
+			"is optimised out: no caller uses it, so the function need not compute it");
+	if (is_certain || bears_out_registers(function, place))
+		return g_steal_pointer(&place);
+	return value_unavailable(
+		"is not returned as its type would have it, as when the optimiser has dropped a part that is constant or unused");
 }
 
 struct value *result_of(const struct site *site)
@@ -144,18 +232,14 @@ struct value *result_of(const struct site *site)
 
 	if (results && results->len)
 		return value_ref(((struct variable *)results->pdata[0])->value);
-	if (result_is_dropped(function))
-		return value_typed(
-			value_unavailable(
-				"is optimised out: no caller uses it, so the function need not compute it"),
-			type);
-	/* Go and Rust lay larger results out in ways of their own. */
-	if (!language->follows_c_convention &&
-	    (type->kind == TYPE_STRUCT || type->kind == TYPE_OTHER))
-		return value_typed(
-			value_unavailable(
-				"is an object whose place the debug info does not give; "
-				"name the registers that hold it: on x86-64 %%ax and %%dx, in Go %%ax, %%bx and %%cx"),
-			type);
-	return access_whole(machine, abi_result(machine, type), type);
+
+	struct value *place = by_convention(site, type);
+
+	if (place)
+		return access_whole(machine, place, type);
+	return value_typed(
+		value_unavailable(
+			"is an object whose place the debug info does not give; "
+			"name the registers that hold it: on x86-64 %%ax and %%dx, in Go %%ax, %%bx and %%cx"),
+		type);
 }

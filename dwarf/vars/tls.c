@@ -171,7 +171,7 @@ static bool find_symbol(const struct elffile *file, const char *name, uint64_t *
 			if (GELF_ST_TYPE(symbol.st_info) == STT_TLS &&
 			    symbol.st_shndx != SHN_UNDEF &&
 			    (GELF_ST_BIND(symbol.st_info) != STB_LOCAL ||
-			     g_str_equal(name, "errno")) &&
+			     insn_is_listed(name, "errno runtime.*")) &&
 			    g_strcmp0(elf_strptr(file->elf, table->header.sh_link, symbol.st_name),
 				      name) == 0)
 				return true;

@@ -9,6 +9,7 @@
 #include "dwarf/vars/local.h"
 #include "dwarf/vars/location.h"
 #include "dwarf/vars/member.h"
+#include "dwarf/vars/stand_in.h"
 #include "dwarf/vars/tls.h"
 #include "dwarf/vars/visibility.h"
 
@@ -83,6 +84,10 @@ static GPtrArray *btf_parameters(const struct site *site, GError **error)
 
 static GPtrArray *visible(const struct site *site, bool with_globals, GError **error)
 {
+	GPtrArray *stand_ins = stand_in_parameters(site);
+
+	if (stand_ins)
+		return stand_ins;
 	if (!site->scope && site->binary->btf_path && !binary_debuginfo(site->binary, NULL))
 		return btf_parameters(site, error);
 	if (!variable_check_described(site, error))
@@ -184,9 +189,11 @@ static struct value *global_unless_captured(const struct site *site, const char 
 static struct value *outside_function(const struct site *site, const GPtrArray *locals,
 				      const char *name)
 {
-	struct variable *object = site->scope ? named(locals, "this") : NULL;
-	g_autoptr(value) self =
-		object && die_flag(&object->die, DW_AT_artificial) ? evaluate(site, object) : NULL;
+	struct variable *object = named(locals, "this");
+	g_autoptr(value) self = !object		? NULL
+				: object->value ? value_ref(object->value)
+				: die_flag(&object->die, DW_AT_artificial) ? evaluate(site, object)
+									   : NULL;
 	struct value *member = self ? member_find(site, self, name, NULL) : NULL;
 
 	return member ?: !site->scope ? NULL : in_enclosing_scopes(site, name) ?: global_unless_captured(site, name);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 /* The number that the kernel gives its first PID namespace. */
+#define START_TIME_FIELD 22 /* of /proc/PID/stat */
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
 #define MAX_NAMED 3
@@ -49,6 +50,35 @@ static int parent_of(int pid)
 int procs_tgid(int tid)
 {
 	return status_number(tid, "\nTgid:");
+}
+
+int procs_own_number(int pid)
+{
+	g_autofree char *status = read_of(pid, "status");
+	char *numbers = strstr(status, "\nNSpid:");
+
+	if (!numbers)
+		return pid;
+	numbers[1 + strcspn(numbers + 1, "\n")] = '\0';
+	return (int)g_ascii_strtoll(strrchr(numbers, '\t') ?: "", NULL, 10);
+}
+
+uid_t procs_user(int pid)
+{
+	return (uid_t)status_number(pid, "\nUid:");
+}
+
+time_t procs_start_time(int pid)
+{
+	g_autofree char *line = read_of(pid, "stat");
+	const char *field = strrchr(line, ')');
+	struct timespec uptime;
+
+	for (int number = 2; field && number < START_TIME_FIELD; number++)
+		field = strchr(field + 1, ' ');
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	return time(NULL) - uptime.tv_sec +
+	       (field ? g_ascii_strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK) : uptime.tv_sec);
 }
 
 void procs_pid_namespace(uint64_t *device, uint64_t *inode)

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* Of int: the numbers that name the entries of a folder such as /proc or /proc/PID/task. */
 GArray *procs_numbers_in(const char *folder);
@@ -24,6 +25,12 @@ int procs_live_thread(int pid);
 GArray *procs_children(int pid);
 /* The process of a thread, or 0 once that has ended. */
 int procs_tgid(int tid);
+/* In its own PID namespace. */
+int procs_own_number(int pid);
+/* The real one. */
+uid_t procs_user(int pid);
+/* On the wall clock, to within two seconds. */
+time_t procs_start_time(int pid);
 /* The stack pointer of a thread that is asleep; else 0. */
 uint64_t procs_stack_pointer(int tid);
 /* Of a process's memory. False unless all of it can be read. */

@@ -6,6 +6,9 @@
  */
 #define STEPS_PER_BRANCH 24
 
+/* BPF_JCOND, which the headers of Debian 12 lack. */
+#define JUMP_IF_EXHAUSTED 0xe0
+
 struct fixup {
 	guint position;
 	label target;
@@ -215,6 +218,11 @@ static void note_jump(struct assembler *code, label target)
 void emit_jump(struct assembler *code, label target)
 {
 	emit_branch_number(code, BPF_JA, R0, 0, target);
+}
+
+void emit_may_goto(struct assembler *code, label target)
+{
+	emit_branch_number(code, JUMP_IF_EXHAUSTED, R0, 0, target);
 }
 
 void emit_branch(struct assembler *code, unsigned condition, enum bpf_register left,

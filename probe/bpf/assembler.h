@@ -84,6 +84,8 @@ void emit_branch(struct assembler *code, unsigned condition, enum bpf_register l
 		 enum bpf_register right, label target);
 void emit_branch_number(struct assembler *code, unsigned condition, enum bpf_register left,
 			int32_t number, label target);
+/* From Linux 6.9. It jumps once it has been passed millions of times, so any loop with it ends. */
+void emit_may_goto(struct assembler *code, label target);
 void emit_call(struct assembler *code, enum bpf_func_id helper);
 void emit_call_function(struct assembler *code);
 /* Of a callback, which comes later. */

@@ -164,9 +164,10 @@ static bool context(const struct emitter *emitter, enum value_context which, uns
 		return true;
 	}
 
-	struct task_offsets offsets = which == CONTEXT_THREAD_POINTER
-					      ? environment->task_offsets(environment->kernel)
-					      : (struct task_offsets){ -1, -1 };
+	struct task_offsets offsets =
+		which == CONTEXT_THREAD_POINTER
+			? environment->task_offsets(environment->kernel)
+			: (struct task_offsets){ .thread_pointer = -1, .robust_list = -1 };
 	bool may_be_stale = environment->kernel->tls.is_saved_late;
 
 	if (offsets.thread_pointer < 0 || (may_be_stale && offsets.robust_list < 0))

@@ -4,6 +4,7 @@
 
 #define WORD 8
 #define CURSORS 2
+#define OPEN_LOOP_PASSES 8
 #define SIZE_FIELD ((int)offsetof(struct record_header, size))
 #define TABLE_SIZE ((int)offsetof(union slot, bytes.size))
 
@@ -113,16 +114,41 @@ static struct turns begin_turns(const struct loop *loop, unsigned most)
 	return turns;
 }
 
-static void end_turns(const struct loop *loop, struct turns turns)
+static void count_turn(const struct loop *loop, struct turns turns, enum bpf_register base,
+		       int counter)
 {
 	struct assembler *code = loop->code;
 
-	emit_load(code, WORD, R0, FP, loop->turn);
+	emit_load(code, WORD, R0, base, counter);
 	emit_alu_number(code, BPF_ADD, R0, 1);
-	emit_store(code, WORD, FP, loop->turn, R0);
+	emit_store(code, WORD, base, counter, R0);
 	emit_branch_number(code, BPF_JLT, R0, (int32_t)turns.most, turns.again);
 	code->turns = turns.outer;
 	code->loop_steps = MAX(code->loop_steps, turns.steps_before + ASSEMBLER_LOOP_STEPS);
+}
+
+static void end_turns(const struct loop *loop, struct turns turns)
+{
+	count_turn(loop, turns, FP, loop->turn);
+}
+
+/* The verifier does not follow a count that is in a map, so it passes this loop only a few times.
+ */
+static struct turns begin_many_turns(const struct loop *loop, unsigned most, label stopped)
+{
+	struct assembler *code = loop->code;
+	struct turns turns = { assembler_label(code), most, code->turns, code->loop_steps };
+
+	emit_store_number(code, WORD, RECORD, RECORD_BEFORE(turns), 0);
+	assembler_place(code, turns.again);
+	emit_may_goto(code, stopped);
+	code->turns = MAX(code->turns, 1) * OPEN_LOOP_PASSES;
+	return turns;
+}
+
+static void end_many_turns(const struct loop *loop, struct turns turns)
+{
+	count_turn(loop, turns, RECORD, RECORD_BEFORE(turns));
 }
 
 static void add_row(const struct loop *loop)
@@ -164,8 +190,12 @@ static bool emit_walk(const struct loop *loop, GError **error)
 		return false;
 	emit_branch_number(code, BPF_JNE, FAULT, 0, failed);
 
-	struct turns turns = begin_turns(loop, loop->read->size * walk->steps_per_element +
-						       walk->spare_steps + walk->is_uncounted);
+	unsigned most =
+		loop->read->size * walk->steps_per_element + walk->spare_steps + walk->is_uncounted;
+	bool is_long = walk->may_be_sparse && !loop->read->depth &&
+		       loop->emitter->environment->has_open_loops;
+	struct turns turns = is_long ? begin_many_turns(loop, most + ITERATOR_SPARSE_STEPS, cut)
+				     : begin_turns(loop, most);
 
 	emit_constant(code, FAULT, 0);
 	if (!assign(loop, walk->step, error))
@@ -180,7 +210,7 @@ static bool emit_walk(const struct loop *loop, GError **error)
 	if (!walk->is_uncounted)
 		check_room(loop, walked);
 	assembler_place(code, next);
-	end_turns(loop, turns);
+	(is_long ? end_many_turns : end_turns)(loop, turns);
 	emit_jump(code, cut);
 
 	assembler_place(code, ended);

@@ -139,6 +139,25 @@ static int try_helper(struct environment *environment, enum bpf_func_id helper, 
 	return 0;
 }
 
+static bool has_open_loops(void)
+{
+	g_auto(assembler) code = assembler_new();
+	label again = assembler_label(&code), done = assembler_label(&code);
+
+	assembler_place(&code, again);
+	emit_may_goto(&code, done);
+	emit_jump(&code, again);
+	assembler_place(&code, done);
+	emit_return(&code, 0);
+	assembler_finish(&code);
+
+	int program = load(&code, BPF_PROG_TYPE_KPROBE, false, NULL);
+
+	if (program >= 0)
+		close(program);
+	return program >= 0;
+}
+
 /* A callback takes Linux 5.17, the kernel's BTF and its JIT compiler. */
 static bool can_look_at_mappings(int offset)
 {
@@ -189,6 +208,7 @@ bool loader_inspect(struct environment *environment, GError **error)
 		return fail(error, "probe makes no BPF programs for this processor");
 	libbpf_set_print(NULL);
 	limits_raise();
+	environment->has_open_loops = has_open_loops();
 	environment->can_sleep = !try_helper(environment, BPF_FUNC_get_current_task, true);
 
 	int cause = environment->can_sleep

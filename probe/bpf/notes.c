@@ -129,7 +129,7 @@ static void pair(const struct notes_job *job, const struct emitter *emitter,
 	if (makes)
 		compute_kept(emitter);
 	else
-		store_witness(emitter, notes->witness);
+		store_witness(emitter, notes->gate ? -1 : notes->witness);
 	emit_constant(code, R8, makes ? notes->is_silent : notes->call.action == NOTE_TAKE);
 	/* The landing will need the note. */
 	if (notes->claim.action == CLAIM_MAKE) {
@@ -195,34 +195,6 @@ static void watch_tail_call(const struct notes_job *job, const struct emitter *e
 	} else {
 		call_map(job, BPF_FUNC_map_delete_elem);
 		emit_branch_number(job->code, BPF_JNE, R0, 0, job->leave);
-	}
-}
-
-void notes_emit_site(const struct notes_job *job, const struct reader *site,
-		     const struct site_notes *notes)
-{
-	struct emitter emitter = { job->code, job->environment, .site = site };
-
-	if (notes->condition >= 0) {
-		emit_constant(job->code, FAULT, 0);
-		note_key_read(&emitter, notes->condition);
-		emit_branch_number(job->code, BPF_JEQ, R0, 0, job->leave);
-	}
-	if (notes->tail.action != NOTE_AWAIT)
-		claims_emit(&emitter, &notes->claim, job->leave);
-	if (notes->tail.action)
-		watch_tail_call(job, &emitter, notes);
-	if (notes->gate) {
-		note_key_build(&emitter,
-			       &(struct note){ NOTE_READ, 0, notes->call.position,
-					       notes->call.goroutine, -1,
-					       .is_by_thread = notes->call.goroutine < 0 },
-			       job->leave);
-		emit_jump(job->code, job->gates[notes->gate]);
-	} else if (notes->call.action && site->kept->count) {
-		pair(job, &emitter, notes);
-	} else {
-		emit_jump(job->code, notes->is_silent ? job->leave : job->passed);
 	}
 }
 
@@ -449,6 +421,44 @@ static void pass_gate(const struct notes_job *job, enum gate gate)
 	if (gate == GATE_CLOSES)
 		close_gate(job);
 	emit_jump(code, job->passed);
+}
+
+void notes_emit_site(const struct notes_job *job, const struct reader *site,
+		     const struct site_notes *notes)
+{
+	struct emitter emitter = { job->code, job->environment, .site = site };
+	bool is_paired = notes->call.action && site->kept->count;
+
+	if (notes->condition >= 0) {
+		emit_constant(job->code, FAULT, 0);
+		note_key_read(&emitter, notes->condition);
+		emit_branch_number(job->code, BPF_JEQ, R0, 0, job->leave);
+	}
+	if (notes->tail.action != NOTE_AWAIT)
+		claims_emit(&emitter, &notes->claim, job->leave);
+	if (notes->tail.action)
+		watch_tail_call(job, &emitter, notes);
+	if (notes->gate) {
+		note_key_build(&emitter,
+			       &(struct note){ NOTE_READ, 0, notes->call.position,
+					       notes->call.goroutine, -1,
+					       .is_by_thread = notes->call.goroutine < 0 },
+			       job->leave);
+		if (!is_paired) {
+			emit_jump(job->code, job->gates[notes->gate]);
+			return;
+		}
+
+		struct notes_job gate = *job;
+
+		gate.passed = assembler_label(job->code);
+		pass_gate(&gate, notes->gate);
+		assembler_place(job->code, gate.passed);
+	}
+	if (is_paired)
+		pair(job, &emitter, notes);
+	else
+		emit_jump(job->code, notes->is_silent ? job->leave : job->passed);
 }
 
 /* The assembler drops the parts that no site jumps to. */

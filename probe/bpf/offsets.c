@@ -48,6 +48,8 @@ struct task_offsets offsets_in_task(const struct machine *kernel)
 	offsets.robust_list = task > 0 ? MAX(member_offset(btf, task, "robust_list"),
 					     member_offset(btf, task, "futex.robust_list"))
 				       : -1;
+	offsets.signal_stack = task > 0 ? member_offset(btf, task, "sas_ss_sp") : -1;
+	offsets.signal_stack_size = task > 0 ? member_offset(btf, task, "sas_ss_size") : -1;
 	btf__free(btf);
 	return offsets;
 }

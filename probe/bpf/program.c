@@ -1,10 +1,9 @@
 #include "probe/bpf/program.h"
 
 #include "dwarf/base/bisect.h"
-#include "probe/plan/regs.h"
+#include "probe/bpf/stack_copy.h"
 
 #define HEADER(field) ((int)offsetof(struct record_header, field))
-#define STACK(field) ((int)offsetof(struct record_stack, field))
 #define RECORD_IN_SCRATCH ((int)offsetof(struct scratch, record))
 /* For each site: three searches, for two keys, of three instructions. */
 #define DISPATCH_INSNS 18
@@ -35,11 +34,6 @@ static struct job job_new(struct assembler *code, const struct environment *envi
 	job.lost = assembler_label(code);
 	job.leave = assembler_label(code);
 	return job;
-}
-
-static int register_offset(const struct environment *environment, const char *name)
-{
-	return 8 * regs_position(environment->kernel->kernel_registers.frame_order, name);
 }
 
 static void add_one(const struct job *job, uint32_t offset)
@@ -199,7 +193,7 @@ static label *dispatch(const struct job *job, const GArray *sites, label unknown
 		emit_call(job->code, BPF_FUNC_get_func_ip);
 	} else {
 		emit_load(job->code, 8, R0, CONTEXT,
-			  register_offset(job->environment,
+			  record_register(job->environment,
 					  kernel->kernel_registers.program_counter));
 		emit_alu_number(job->code, BPF_SUB, R0,
 				job->is_user ? 0 : (int32_t)kernel->kprobe_pc_excess);
@@ -361,6 +355,8 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 		if (!is_done[i] && !read->depth && !(read->is_of_call && is_paired_here))
 			reads_emit(&emitter, read, i, NULL);
 	}
+	if (job->environment->with_stacks)
+		stack_copy_emit_marks(&emitter, site->is_in_go_code);
 	emit_store_number(job->code, 4, RECORD, HEADER(tag), (int32_t)site->tag);
 	skip_if_claimed(job, site, job->submit);
 	if (site->tally)
@@ -368,76 +364,6 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 	else
 		emit_jump(job->code, job->submit);
 	return loop_cost;
-}
-
-static void copy_registers(const struct job *job)
-{
-	const struct register_names *names = &job->environment->kernel->kernel_registers;
-	int count = 1;
-
-	for (const char *at = names->frame_order; *at; at++)
-		count += *at == ' ';
-	for (int i = 0; job->is_user && i < count; i++) {
-		emit_load(job->code, 8, R0, CONTEXT, 8 * i);
-		emit_store(job->code, 8, R9, STACK(registers) + 8 * i, R0);
-	}
-	if (job->is_user)
-		return;
-	emit_call(job->code, BPF_FUNC_get_current_task_btf);
-	emit_alu(job->code, BPF_MOV, R1, R0);
-	emit_call(job->code, BPF_FUNC_task_pt_regs);
-	emit_alu(job->code, BPF_MOV, R3, R0);
-	emit_address(job->code, R1, R9, STACK(registers));
-	emit_constant(job->code, R2, 8ULL * count);
-	emit_call(job->code, BPF_FUNC_probe_read_kernel);
-}
-
-/* Appends a struct record_stack, at R9, and adds its size to R8. */
-static void add_stack(const struct job *job)
-{
-	struct assembler *code = job->code;
-	label done = assembler_label(code);
-
-	emit_alu_number(code, BPF_ADD, R8, 7);
-	emit_alu_number(code, BPF_AND, R8, ~7);
-	emit_store(code, 4, RECORD, HEADER(size), R8);
-	emit_alu(code, BPF_MOV, R9, RECORD);
-	emit_alu(code, BPF_ADD, R9, R8);
-	emit_alu_number(code, BPF_ADD, R8, sizeof(struct record_stack));
-	emit_constant(code, R0, 0);
-	if (job->has_kernel_frames) {
-		emit_alu(code, BPF_MOV, R1, CONTEXT);
-		emit_address(code, R2, R9, STACK(kernel));
-		emit_constant(code, R3, G_SIZEOF_MEMBER(struct record_stack, kernel));
-		emit_constant(code, R4, 0);
-		emit_call(code, BPF_FUNC_get_stack);
-	}
-	emit_store(code, 4, RECORD, HEADER(kernel_size), R0);
-	if (!job->is_user && !job->environment->has_task_registers)
-		return;
-	copy_registers(job);
-	emit_load(code, 8, R0, R9, STACK(registers) + register_offset(job->environment, "sp"));
-	emit_alu_number(code, BPF_AND, R0, -RECORD_PAGE);
-	emit_store(code, 8, R9, STACK(start), R0);
-	emit_constant(code, R0, 0);
-	emit_store(code, 8, R9, STACK(size), R0);
-	for (int32_t at = 0; at < RECORD_STACK_PAGES * RECORD_PAGE; at += RECORD_PAGE) {
-		label next = assembler_label(code);
-
-		emit_address(code, R1, R9, STACK(pages) + at);
-		emit_constant(code, R2, RECORD_PAGE);
-		emit_load(code, 8, R3, R9, STACK(start));
-		emit_alu_number(code, BPF_ADD, R3, at);
-		emit_call(code, BPF_FUNC_probe_read_user);
-		emit_branch_number(code, BPF_JNE, R0, 0, next);
-		emit_constant(code, R0, (uint64_t)at + RECORD_PAGE);
-		emit_store(code, 8, R9, STACK(size), R0);
-		assembler_place(code, next);
-	}
-	emit_load(code, 8, R0, R9, STACK(size));
-	emit_branch_number(code, BPF_JGT, R0, RECORD_STACK_PAGES * RECORD_PAGE, done);
-	emit_alu(code, BPF_ADD, R8, R0);
-	assembler_place(code, done);
 }
 
 static void submit(const struct job *job, label failed)
@@ -452,7 +378,7 @@ static void submit(const struct job *job, label failed)
 	emit_load(code, 4, R8, RECORD, HEADER(size));
 	emit_branch_number(code, BPF_JGT, R8, (int32_t)job->environment->capacity, failed);
 	if (job->environment->with_stacks)
-		add_stack(job);
+		stack_copy_emit(code, job->environment, job->is_user, job->has_kernel_frames);
 	emit_map_value(code, R0, job->environment->globals, offsetof(struct globals, lost));
 	emit_load(code, 8, R0, R0, 0);
 	emit_store(code, 4, RECORD, HEADER(losses), R0);

@@ -31,6 +31,7 @@ struct program_site {
 	struct site_notes notes;
 	const struct tally_key *tally; /* NULL unless its hits are counted here */
 	bool is_system_call; /* its tracepoint, which has none of the kernel's frames */
+	bool is_in_go_code;
 	bool counts_runs, is_witnessed; /* in `globals`, whoever's they are */
 	/* What the hit may show of its address, under the mask. With none it must be alone. */
 	uint16_t keys[PROGRAM_MAX_KEYS];

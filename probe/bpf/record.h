@@ -8,8 +8,11 @@
  */
 #pragma once
 
+#include "dwarf/vars/go_stacks.h"
 #include "probe/bpf/assembler.h"
 #include "probe/plan/read.h"
+#include "probe/plan/regs.h"
+#include "tracefs/record.h"
 
 #define CONTEXT R6 /* struct pt_regs of the hit, or a tracepoint's record */
 #define RECORD R7
@@ -18,7 +21,7 @@
 #define RECORD_PAGE 4096
 #define RECORD_MAX_READS 2048
 #define RECORD_MAX_RECORD (48U << 10) /* without its stack */
-#define RECORD_STACK_PAGES 16
+#define RECORD_STACK_PAGES 32 /* of all its windows */
 #define RECORD_KERNEL_FRAMES 127
 #define RECORD_MAX_REGISTERS 34
 #define RECORD_SCRATCHES_PER_CPU 8
@@ -62,11 +65,14 @@ enum {
 };
 
 /*
- * Whole pages are copied, from the one that the stack pointer is in to the last that can be read.
- * Any others between them, as of a large buffer that is yet to be written, are zeros.
+ * A window is whole pages, up to the last that can be read. Any others between them, as of a large
+ * buffer that is yet to be written, are zeros. `pages` has one window after the other.
  */
 struct record_stack {
-	uint64_t start, size; /* of the pages */
+	struct {
+		uint64_t start, size;
+	} windows[STACK_WINDOWS];
+	uint64_t go_marks[GO_MARK_COUNT];
 	uint64_t registers[RECORD_MAX_REGISTERS];
 	uint64_t kernel[RECORD_KERNEL_FRAMES];
 	uint8_t pages[];
@@ -76,6 +82,8 @@ struct scratch {
 	uint64_t is_busy;
 	/* Not on the stack, where the verifier would follow their values through every turn. */
 	uint64_t cursors[ITERATOR_MAX_DEPTH * ITERATOR_VARIABLES];
+	uint64_t turns;
+	uint64_t go_marks[GO_MARK_COUNT];
 	struct record_header record;
 };
 
@@ -93,6 +101,7 @@ struct globals {
 /* In struct task_struct, or -1. */
 struct task_offsets {
 	int thread_pointer, robust_list;
+	int signal_stack, signal_stack_size;
 };
 
 /* In place of where a struct vm_area_struct has its userfaultfd. */
@@ -106,6 +115,7 @@ struct environment {
 	const struct machine *kernel;
 	bool can_sleep; /* a uprobe's program may, so that it can page memory in */
 	bool has_task_registers; /* bpf_task_pt_regs() and bpf_get_func_ip() */
+	bool has_open_loops; /* emit_may_goto() */
 	bool blinds_constants; /* see assembler_length() */
 	bool only_counts, with_stacks;
 	struct {
@@ -127,15 +137,24 @@ struct environment {
 	int (*pager_offset)(void);
 };
 
+/* In struct pt_regs. */
+static inline int record_register(const struct environment *environment, const char *name)
+{
+	return 8 * regs_position(environment->kernel->kernel_registers.frame_order, name);
+}
+
 static inline int record_slot(unsigned read)
 {
 	return (int)(sizeof(struct record_header) + read * sizeof(union slot));
 }
 
+/* Where a member of struct scratch is, from RECORD. */
+#define RECORD_BEFORE(member)                                                                      \
+	((int)offsetof(struct scratch, member) - (int)offsetof(struct scratch, record))
+
 static inline int record_cursor(uint64_t number)
 {
-	return (int)(offsetof(struct scratch, cursors) + number * sizeof(uint64_t)) -
-	       (int)offsetof(struct scratch, record);
+	return RECORD_BEFORE(cursors) + (int)(number * sizeof(uint64_t));
 }
 
 static inline int record_status(const struct reader *site, unsigned read)

@@ -78,24 +78,26 @@ void ring_begin_pass(struct ring *ring, uint64_t horizon)
 	ring->horizon = horizon;
 }
 
-static struct stack_sample stack_of(const struct ring *ring, const struct record_header *header,
-				    size_t size)
+static struct stack_sample stack_of(const struct ring *ring, const struct record_header *header)
 {
 	const struct record_stack *stack = (const void *)((const char *)header + header->size);
-	size_t pages = size - header->size - sizeof(*stack);
-
-	return (struct stack_sample){
+	const uint8_t *pages = stack->pages;
+	struct stack_sample sample = {
 		.kernel = stack->kernel,
 		.kernel_count =
 			(size_t)MAX((int32_t)header->kernel_size, 0) / sizeof(*stack->kernel),
-		.registers =
-			pages || ring->environment->has_task_registers ? stack->registers : NULL,
+		.registers = stack->windows->size || ring->environment->has_task_registers
+				     ? stack->registers
+				     : NULL,
 		.may_have_user = !ring->environment->has_task_registers,
 		.register_order = ring->environment->kernel->kernel_registers.frame_order,
-		.memory = stack->pages,
-		.size = pages,
-		.start = stack->start,
+		.go_marks = stack->go_marks,
 	};
+
+	for (unsigned i = 0; i < STACK_WINDOWS; pages += stack->windows[i++].size)
+		sample.windows[i] = (struct stack_window){ pages, stack->windows[i].size,
+							   stack->windows[i].start };
+	return sample;
 }
 
 const struct record *ring_next(struct ring *ring)
@@ -132,6 +134,6 @@ const struct record *ring_next(struct ring *ring)
 	ring->record.thread = is_in_namespace ? (int)header->local.pid : ring->record.pid;
 	ring->record.process = is_in_namespace ? (int)header->local.tgid : ring->record.tgid;
 	if (ring->environment->with_stacks)
-		ring->record.stack = stack_of(ring, header, *size);
+		ring->record.stack = stack_of(ring, header);
 	return &ring->record;
 }

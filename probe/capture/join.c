@@ -4,7 +4,7 @@ bool join_hit(struct notes *notes, const struct capture *capture, const struct n
 	      bool are_noted_in_kernel, struct decoder_source *source)
 {
 	struct note call = capture->notes.call;
-	int witness = capture->notes.witness;
+	int witness = capture->notes.gate ? -1 : capture->notes.witness;
 
 	if (!are_noted_in_kernel && !notes_watch_tail_call(notes, &capture->notes, hit))
 		return false;
@@ -32,6 +32,7 @@ bool join_hit(struct notes *notes, const struct capture *capture, const struct n
 
 	g_autoptr(GArray) lent = decoder_read_all(capture->lent, source);
 
-	notes_make(notes, &call, hit, capture, lent);
-	return false;
+	if (!are_noted_in_kernel || !capture->notes.gate)
+		notes_make(notes, &call, hit, capture, lent);
+	return capture->notes.gate;
 }

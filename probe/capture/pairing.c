@@ -2,6 +2,7 @@
 
 #include "dwarf/vars/call_identity.h"
 #include "dwarf/vars/frame.h"
+#include "dwarf/vars/go_stacks.h"
 
 /* The notes that a function has for its tail calls. Each takes an id, after those of entries. */
 enum tail_note {
@@ -83,11 +84,15 @@ static void locate_call(struct capture *capture, enum note_action action, struct
 {
 	const struct site *site = capture->site->site;
 	struct note *note = &capture->notes.call;
+	struct binary *runtime =
+		capture->resolution->call ? capture->resolution->call->cgo_runtime : NULL;
 
 	capture->reader->kept = &entry->kept;
 	note->id = entry->tag + 1;
-	note->position = read_word(capture, call_identity_position(site));
-	note->goroutine = read_word(capture, frame_goroutine(site));
+	note->position = read_word(capture, runtime ? go_stacks_position(runtime, site)
+						    : call_identity_position(site));
+	note->goroutine = read_word(capture, runtime ? go_stacks_goroutine(runtime, site)
+						     : frame_goroutine(site));
 	note->mark =
 		pairs_returns(capture) ? read_word(capture, call_identity_registers(site)) : -1;
 	note->is_by_thread = site->binary->kind != BINARY_USER;
@@ -112,7 +117,7 @@ void pairing_begin(struct capture *entry)
 	if (!entry->resolution->call || site->binary->kind != BINARY_USER)
 		return;
 	entry->notes.return_address = read_sized(entry, linked_return_address(site), word, false);
-	if (site->binary->machine->frame_pointer)
+	if (site->binary->machine->frame_pointer && !entry->resolution->call->cgo_runtime)
 		entry->frame_pointer = read_sized(
 			entry, call_identity_register(site, site->binary->machine->frame_pointer),
 			word, false);
@@ -148,7 +153,6 @@ static void locate_tail_call(struct capture *capture)
 	const struct site *site = capture->site->site;
 	struct site_notes *notes = &capture->notes;
 
-	notes->condition = read_word(capture, site->condition ? value_ref(site->condition) : NULL);
 	if (site->is_unplaced ||
 	    (site->role == SITE_DEPARTURE &&
 	     !g_hash_table_contains(capture->resolution->awaited, site->function)))
@@ -171,8 +175,11 @@ static void locate_tail_call(struct capture *capture)
 
 void pairing_join(struct capture *capture, struct capture *entry)
 {
+	const struct site *site = capture->site->site;
 	enum site_role role = capture_role(capture);
 
+	if (site && site->condition)
+		capture->notes.condition = read_word(capture, value_ref(site->condition));
 	if (site_role_is_of_tail_call(role))
 		locate_tail_call(capture);
 	capture->entry = entry;
@@ -191,6 +198,11 @@ static void decide_what_is_recorded(struct capture *capture)
 			site_role_is_auxiliary(role) || (capture->is_entry && !capture->lent->len);
 		return;
 	}
+	/* As when a result is in memory, and only the entry has its address. */
+	if (notes->gate && capture->reader->kept->count)
+		notes->call.action = capture->is_entry	      ? NOTE_MAKE
+				     : role == SITE_DEPARTURE ? NOTE_READ
+							      : NOTE_TAKE;
 	notes->is_silent = !notes->gate;
 	notes->records_awaited = true;
 }

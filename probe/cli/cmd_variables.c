@@ -1,5 +1,6 @@
 /* -V. */
 #include "dwarf/vars/frame.h"
+#include "dwarf/vars/local.h"
 #include "dwarf/vars/member.h"
 #include "dwarf/vars/variable.h"
 #include "probe/base/json.h"
@@ -91,7 +92,7 @@ static bool add_table(const struct options *options, const struct filter *filter
 
 	g_array_set_clear_func(table.rows, clear_row);
 	g_array_append_val(tables, table);
-	frame_skip_prologue(site);
+	local_skip_prologue(site);
 
 	g_autoptr(GPtrArray) variables =
 		marker ? sdt_arguments(site, marker) : variable_list(site, options->externs, error);

@@ -2,6 +2,7 @@
 
 #include "dwarf/elf/rooted.h"
 #include "probe/base/procs.h"
+#include "probe/decode/perfmap.h"
 #include "tracefs/sideband.h"
 
 #include <inttypes.h>
@@ -26,6 +27,8 @@ struct process {
 	GArray *regions; /* of struct region; a later one covers the earlier */
 	bool is_whole; /* nothing more is to be learnt from /proc */
 	bool has_ended;
+	struct perfmap *generated; /* NULL until it is asked for */
+	uint64_t generated_pass; /* in which that was last brought up to date */
 };
 
 struct codemap {
@@ -37,6 +40,7 @@ struct codemap {
 	GPtrArray *opened; /* those of them that are no targets */
 	struct kernelmap *kernel;
 	const char *symfs;
+	uint64_t pass;
 };
 
 static void clear_region(void *data)
@@ -47,6 +51,7 @@ static void clear_region(void *data)
 static void free_process(void *data)
 {
 	g_array_unref(((struct process *)data)->regions);
+	g_clear_pointer(&((struct process *)data)->generated, perfmap_free);
 	g_free(data);
 }
 
@@ -227,6 +232,7 @@ void codemap_add_process(struct codemap *map, int pid)
 
 void codemap_collect(struct codemap *map)
 {
+	map->pass++;
 	sideband_collect(map->sideband);
 	if (sideband_take_loss(map->sideband))
 		g_hash_table_remove_all(map->processes);
@@ -338,4 +344,18 @@ struct code_place codemap_find(struct codemap *map, int pid, uint64_t address)
 	if (place.binary && !elffile_address_of(place.binary->file, place.offset, &place.address))
 		place.binary = NULL;
 	return place;
+}
+
+const char *codemap_generated(struct codemap *map, int pid, uint64_t address, uint64_t *offset)
+{
+	struct process *process = process_of(map, pid);
+
+	if (!map->can_ask_proc)
+		return NULL;
+	if (!process->generated)
+		process->generated = perfmap_new(pid);
+	if (process->generated_pass != map->pass)
+		perfmap_update(process->generated);
+	process->generated_pass = map->pass;
+	return perfmap_find(process->generated, address, offset);
 }

@@ -29,3 +29,5 @@ void codemap_collect(struct codemap *map);
 void codemap_advance(struct codemap *map, uint64_t time);
 /* Valid until the next advance. */
 struct code_place codemap_find(struct codemap *map, int pid, uint64_t address);
+/* For code that is in no file: see perfmap_find(). */
+const char *codemap_generated(struct codemap *map, int pid, uint64_t address, uint64_t *offset);

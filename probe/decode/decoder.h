@@ -17,12 +17,15 @@ enum decoder_form {
 	/* `tree`, whose inputs are `parts`; or whose loads are of the run that it is an element of.
 	 */
 	DECODE_COMPUTED,
+	DECODE_WIDE, /* an integer of 128 bits, whose low and high halves are `parts` */
 	DECODE_PARTNER, /* value `read` of those that the other probe of the call has lent */
 	DECODE_PARTS, /* a struct or an array, of `parts` */
 	DECODE_CHARACTERS, /* the numbers of `parts`, up to a NUL */
 	DECODE_RUN, /* the bytes of `read` are elements of `size` bytes, each like `parts[0]` */
 	DECODE_TEXT, /* the bytes of `read` */
 	DECODE_TEXT_TO_NUL,
+	DECODE_WIDE_TEXT, /* the bytes of `parts`, in units of `size` */
+	DECODE_WIDE_TEXT_TO_NUL, /* or to `number` units, unless that is 0 */
 	DECODE_HEX_DIGITS,
 	DECODE_DESCRIBED, /* the bytes of `read`, as the display of `type` has them */
 	DECODE_EACH, /* `parts[0]`, for each element that `read` has come to */
@@ -104,6 +107,9 @@ struct decoder_source {
 
 void decoder_read(const struct decoder *decoder, const struct decoder_source *source,
 		  struct hit_value *value);
+/* For decoder_read(). False for a fault. */
+bool decoder_read_wide_text(const struct decoder *decoder, const struct decoder_source *source,
+			    struct hit_value *value);
 /* One value for each. For a NULL among them that has no name. */
 GArray *decoder_read_all(const GPtrArray *decoders, const struct decoder_source *source);
 /* Of a DECODE_NUMBER or DECODE_COMPUTED. */

@@ -114,6 +114,30 @@ static struct decoder *build_number(struct builder *builder, const struct value 
 	return add_bias(builder, decoder_new(number));
 }
 
+static struct decoder *build_wide(struct builder *builder, const struct value *value,
+				  GError **error)
+{
+	g_autoptr(value) halves =
+		value_typed(value_ref(value), type_array_of(type_integer(sizeof(uint64_t), false),
+							    2, DISPLAY_NATURAL));
+	g_autoptr(decoder) wide =
+		new_whole(value->type->is_signed ? HIT_VALUE_SIGNED : HIT_VALUE_UNSIGNED);
+
+	if (value->field_width)
+		return decoder_refuse("has a type that cannot be shown", error);
+	wide->form = DECODE_WIDE;
+	for (int i = 0; i < 2; i++) {
+		g_autoptr(value) half = access_element(builder->machine, halves,
+						       builder->machine->big_endian ? 1 - i : i);
+		struct decoder *part = decoder_build_plain(builder, half, error);
+
+		if (!part)
+			return NULL;
+		g_ptr_array_add(wide->parts, part);
+	}
+	return g_steal_pointer(&wide);
+}
+
 static struct decoder *build_character(struct builder *builder, const struct value *value,
 				       GError **error)
 {
@@ -343,6 +367,8 @@ static struct decoder *build_slice(struct builder *builder, const struct value *
 		return decoder_refuse(
 			"has elements that are too large for a slice; name one, and its members",
 			error);
+	if (display == DISPLAY_TEXT && size > 1)
+		return decoder_build_wide_text(builder, slice, error);
 	return build_run(
 		builder, slice,
 		display == DISPLAY_TEXT	 ? DECODE_TEXT
@@ -456,6 +482,8 @@ struct decoder *decoder_build_plain(struct builder *builder, const struct value 
 		return build_struct(builder, value, error);
 	if (type->kind == TYPE_ARRAY)
 		return build_array(builder, value, error);
+	if (type->kind == TYPE_INTEGER && type->size == 2 * sizeof(uint64_t) && !type->is_swapped)
+		return build_wide(builder, value, error);
 	return (type->display == DISPLAY_TEXT ? build_character : build_number)(builder, value,
 										error);
 }

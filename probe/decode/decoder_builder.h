@@ -46,3 +46,5 @@ struct decoder *decoder_build_each(struct builder *builder, const struct value *
 /* `number` is a decoder of the tree, but for its form. */
 struct decoder *decoder_build_computed(struct builder *builder, struct decoder number,
 				       const struct value *tree, GError **error);
+struct decoder *decoder_build_wide_text(struct builder *builder, const struct value *slice,
+					GError **error);

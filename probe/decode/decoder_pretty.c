@@ -276,7 +276,10 @@ struct decoder *decoder_build(struct builder *builder, const struct value *value
 		return decoder_build_pretty(builder, pretty_in_value(value), error);
 	if (value->kind == VALUE_PARTNER)
 		return builder->decoding->lend(builder->decoding, value->earlier, error);
-	if (!builder->is_pretty || value->kind == VALUE_UNAVAILABLE)
+	/* A Rust enum has no plain form. */
+	if ((!builder->is_pretty &&
+	     (value->type->kind != TYPE_OTHER || !type_has_members(value->type))) ||
+	    value->kind == VALUE_UNAVAILABLE)
 		return decoder_build_plain(builder, value, error);
 	if (language_is_reference(value->type))
 		return build_referent(builder, value, error);

@@ -183,6 +183,36 @@ static bool read_number(const struct decoder *decoder, const struct decoder_sour
 	return true;
 }
 
+/* By long division, as not every compiler of probe has such integers. */
+static bool read_wide(const struct decoder *decoder, const struct decoder_source *source,
+		      struct hit_value *value)
+{
+	uint64_t low, high;
+
+	if (!read_bits(decoder->parts->pdata[0], source, &low) ||
+	    !read_bits(decoder->parts->pdata[1], source, &high))
+		return false;
+
+	bool is_negative = decoder->kind == HIT_VALUE_SIGNED && (int64_t)high < 0;
+
+	value->number = low;
+	value->text = g_string_new(is_negative ? "-" : "");
+	if (is_negative) {
+		high = ~high + !low;
+		low = -low;
+	}
+	do {
+		uint64_t middle = high % 10 << 32 | low >> 32,
+			 rest = middle % 10 << 32 | (uint32_t)low;
+
+		high /= 10;
+		low = middle / 10 << 32 | rest / 10;
+		g_string_insert_c(value->text, is_negative, (char)('0' + rest % 10));
+	} while (low || high);
+	value->label = value->text->str;
+	return true;
+}
+
 static bool read_lent(const struct decoder *decoder, const struct decoder_source *source,
 		      struct hit_value *value)
 {
@@ -355,12 +385,17 @@ static bool read_any(const struct decoder *decoder, const struct decoder_source 
 	case DECODE_NUMBER:
 	case DECODE_COMPUTED:
 		return read_number(decoder, source, value);
+	case DECODE_WIDE:
+		return read_wide(decoder, source, value);
 	case DECODE_PARTNER:
 		return read_lent(decoder, source, value);
 	case DECODE_PARTS:
 		return read_parts(decoder, source, value);
 	case DECODE_CHARACTERS:
 		return read_characters(decoder, source, value);
+	case DECODE_WIDE_TEXT:
+	case DECODE_WIDE_TEXT_TO_NUL:
+		return decoder_read_wide_text(decoder, source, value);
 	case DECODE_EACH:
 		return read_each(decoder, source, value);
 	case DECODE_CHOICE:

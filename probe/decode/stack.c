@@ -1,7 +1,9 @@
 #include "probe/decode/stack.h"
 
-#include "dwarf/code/unwinder.h"
+#include "dwarf/code/decode.h"
+#include "dwarf/code/epilogue.h"
 #include "dwarf/lookup/frames.h"
+#include "probe/decode/go_switch.h"
 #include "probe/plan/regs.h"
 
 #define MAX_USER_FRAMES 256
@@ -18,6 +20,7 @@ struct walk {
 	/* The probed file, which is known even where the process's mappings are not. */
 	struct code_place probed;
 	uint64_t bias;
+	struct go_switches go;
 };
 
 /* A hit's own frame is of the function and line that were probed, whatever shares their address. */
@@ -109,6 +112,11 @@ static void add_user_frame(struct walk *walk, uint64_t address, struct code_plac
 			       .offset = place.path ? place.offset + back : 0,
 			       .binary = g_intern_string(place.path) };
 
+	if (!place.binary && place.path)
+		frame.function = frame.symbol =
+			codemap_generated(walk->map, walk->pid, address - back, &frame.offset);
+	if (frame.symbol)
+		frame.offset += back;
 	if (frames && frames->symbol) {
 		frame.symbol = frames->symbol;
 		frame.offset = place.address + back - frames->start;
@@ -126,19 +134,10 @@ static const char *function_from_end(const struct stack *stack, guint distance)
 }
 
 /* Where the walk ends, whatever the call-frame information says. */
-static enum unwound end_at(const char *function, enum unwound otherwise)
+static bool is_outermost(const char *function)
 {
-	static const char *const outermost[] = { "main",	   "_start",
-						 "runtime.goexit", "runtime.mstart",
-						 "runtime.rt0_go", NULL };
-	/* Go's runtime changes to another stack in these, and its tables do not tell. */
-	static const char *const switches[] = { "runtime.systemstack", "runtime.mcall",
-						"runtime.morestack",   "runtime.asmcgocall",
-						"runtime.cgocallback", NULL };
-
-	if (function && g_strv_contains(outermost, function))
-		return UNWOUND_OUTERMOST;
-	return function && g_strv_contains(switches, function) ? UNWOUND_LOST : otherwise;
+	return function &&
+	       insn_is_listed(function, "main _start runtime.goexit runtime.mstart runtime.rt0_go");
 }
 
 /*
@@ -175,11 +174,37 @@ static void load_registers(struct unwinder *state, const struct machine *machine
 		state->registers[number] = position < 0 ? 0 : sample->registers[position];
 		state->known |= (uint64_t)(position >= 0) << number;
 	}
-	state->start = sample->start ?: state->registers[machine->stack_pointer];
-	state->memory = (struct bytes){ sample->memory, sample->size };
 }
 
-/* Without rules the caller is a guess, which holds only if it leads to code. */
+/* `copies` has room for one more than there are windows. */
+static void load_windows(struct stack_copy *copies, const struct stack_sample *sample,
+			 uint64_t stack_pointer)
+{
+	for (unsigned i = 0; i < STACK_WINDOWS; i++) {
+		const struct stack_window *window = &sample->windows[i];
+
+		if (window->size)
+			*copies++ = (struct stack_copy){ window->start ?: stack_pointer,
+							 { window->memory, window->size } };
+	}
+}
+
+/*
+ * A caller that no rules gave holds only if a call has led from it. Code that cannot be read was
+ * called through a pointer, so after a direct call the frame pointer was some other function's.
+ */
+static bool is_borne_out(const struct walk *walk, uint64_t return_address, bool is_callee_known)
+{
+	struct code_place place = find_place(walk, return_address - 1);
+	struct insn call;
+
+	if (!place.binary)
+		return place.path;
+	return unwinder_is_signal_return(place.binary, place.address + 1) ||
+	       (decode_call_before(place.binary, place.address + 1, &call) &&
+		(is_callee_known || !call.target));
+}
+
 static enum unwound step(const struct walk *walk, struct unwinder *state,
 			 const struct machine *machine, struct code_place place)
 {
@@ -188,9 +213,19 @@ static enum unwound step(const struct walk *walk, struct unwinder *state,
 
 	if (result != UNWOUND_NO_RULES)
 		return result;
-	result = unwinder_guess(state, machine, place.binary, place.address);
-	return result == UNWOUND_CALLER && find_place(walk, state->pc - 1).path ? result
-										: UNWOUND_LOST;
+	if (place.binary)
+		result = epilogue_unwind(state, place.binary,
+					 place.address + state->is_return_address);
+	else if (!place.path && !state->is_return_address)
+		/* A call has gone to where there is no code. */
+		result = epilogue_unwind_frameless(state, machine);
+	else if (unwinder_knows(state, machine->frame_pointer))
+		result = unwinder_follow_record(state, machine,
+						state->registers[machine->frame_pointer]);
+	return result == UNWOUND_CALLER &&
+			       is_borne_out(walk, state->pc, place.binary || !place.path)
+		       ? result
+		       : UNWOUND_LOST;
 }
 
 /* Adds the frame of `state`, and moves that on to its caller. */
@@ -213,7 +248,14 @@ static enum unwound add_and_step(struct walk *walk, struct unwinder *state,
 
 	place = find_place(walk, pc - back);
 	add_user_frame(walk, pc, place, back);
-	return end_at(function_from_end(walk->stack, 0), step(walk, state, machine, place));
+
+	const char *function = function_from_end(walk->stack, 0);
+
+	if (is_outermost(function))
+		return UNWOUND_OUTERMOST;
+	if (place.binary && go_switch_is_in(function))
+		return go_switch_step(&walk->go, function, state, place);
+	return step(walk, state, machine, place);
 }
 
 static void add_user(struct walk *walk, const struct stack_sample *sample, struct unwinder state)
@@ -222,8 +264,12 @@ static void add_user(struct walk *walk, const struct stack_sample *sample, struc
 	struct code_place place = find_place(walk, state.pc);
 	const struct machine *machine = place.binary ? place.binary->machine : walk->kernel;
 	enum unwound result = UNWOUND_CALLER;
+	struct stack_copy copies[STACK_WINDOWS + 1] = { 0 };
 
 	load_registers(&state, machine, sample);
+	load_windows(copies, sample, state.registers[machine->stack_pointer]);
+	state.copies = copies;
+	walk->go = go_switch_begin(sample->go_marks);
 	for (unsigned count = 0; result == UNWOUND_CALLER && count < MAX_USER_FRAMES; count++)
 		result = add_and_step(walk, &state, machine);
 	stack->is_cut = result != UNWOUND_OUTERMOST;

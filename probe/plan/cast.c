@@ -157,10 +157,18 @@ static struct value *as_one_text(const struct machine *machine, const struct val
 		   variable->kind == VALUE_LOAD) {
 		slice = value_slice(value_ref(variable->left), value_constant(type->count));
 		slice = variable->in_user_memory ? value_in_user_memory(slice) : slice;
+	} else if (display == DISPLAY_TEXT && type_target(type)->is_wide_char &&
+		   (type->kind == TYPE_POINTER ||
+		    (type->kind == TYPE_ARRAY && variable->kind == VALUE_LOAD))) {
+		slice = value_slice(
+			value_ref(type->kind == TYPE_POINTER ? variable : variable->left),
+			value_constant(LANGUAGE_UP_TO_NUL | type->count));
 	}
 	if (!slice)
 		return NULL;
-	if (!has_bytes(type) && !elements.is_text)
+	if (type_target(type)->is_wide_char && display == DISPLAY_TEXT)
+		return value_typed(g_steal_pointer(&slice), language_text_type(type));
+	if (type_target(type)->is_wide_char || (!has_bytes(type) && !elements.is_text))
 		return misfit(variable, "has elements that are not bytes");
 	return value_typed(g_steal_pointer(&slice),
 			   type_array_of(type_integer(1, false), 0, display));

@@ -3,6 +3,7 @@
 #include "dwarf/base/progress.h"
 #include "dwarf/code/callers.h"
 #include "dwarf/code/exits.h"
+#include "dwarf/lookup/fold.h"
 #include "dwarf/vars/result.h"
 #include "probe/base/naming.h"
 #include "probe/base/report.h"
@@ -80,7 +81,7 @@ static bool add_function(struct walk *walk, struct target *target,
 		return depth > 1;
 
 	struct callgraph_function call = { instance->function,
-					   g_strdup(instance->name),
+					   fold_shown_name(instance->name, instance->folded_with),
 					   depth,
 					   is_extra,
 					   .landings = g_hash_table_new(NULL, NULL),
@@ -228,8 +229,9 @@ static bool add_callees(struct walk *walk, struct callgraph_function *caller, st
 			continue;
 
 		g_autofree char *name = name_of(callee.function);
+		g_autofree char *partner = fold_partner(callee.function, callee.function->symbol);
 		struct function_instance instance = { callee.function, callee.function->root, name,
-						      .continues = false };
+						      partner, .is_found_by_address = true };
 
 		if (callee.target->binary->kind == BINARY_KERNEL &&
 		    insn_is_listed(name, USED_BY_PROBES) &&
@@ -269,6 +271,21 @@ static bool finish_function(struct walk *walk, struct resolution *resolution, GH
 	return true;
 }
 
+static void join_c_to_go(const GPtrArray *resolutions)
+{
+	const struct callgraph_function *top = ((struct resolution *)resolutions->pdata[0])->call;
+	bool has_c = false;
+
+	for (guint i = 0; i < resolutions->len; i++)
+		has_c |= !function_language(
+				  ((struct resolution *)resolutions->pdata[i])->call->function)
+				  ->moves_stacks;
+	for (guint i = 0;
+	     has_c && function_language(top->function)->moves_stacks && i < resolutions->len; i++)
+		((struct resolution *)resolutions->pdata[i])->call->cgo_runtime =
+			top->function->binary;
+}
+
 static bool finish_functions(struct walk *walk, GError **error)
 {
 	g_autoptr(GHashTable) shown = g_hash_table_new(NULL, NULL);
@@ -284,6 +301,7 @@ static bool finish_functions(struct walk *walk, GError **error)
 	for (guint i = 0; i < walk->resolutions->len; i++)
 		if (!finish_function(walk, walk->resolutions->pdata[i], shown, error))
 			return false;
+	join_c_to_go(walk->resolutions);
 	return true;
 }
 

@@ -8,7 +8,9 @@
 #include "dwarf/vars/call_identity.h"
 #include "dwarf/vars/frame.h"
 #include "dwarf/vars/go_values.h"
+#include "dwarf/vars/local.h"
 #include "dwarf/vars/sdt.h"
+#include "dwarf/vars/stand_in.h"
 #include "probe/base/naming.h"
 #include "probe/plan/raw.h"
 #include "probe/resolve/pages.h"
@@ -170,7 +172,7 @@ static const struct site *entry_of(struct resolution *resolution, struct functio
 	struct site *entry = g_hash_table_lookup(resolution->entry_sites, function);
 
 	if (!entry && (entry = entry_sites_of_code(function, error))) {
-		frame_skip_prologue(entry);
+		local_skip_prologue(entry);
 		g_hash_table_insert(resolution->entry_sites, function, entry);
 	}
 	return entry;
@@ -215,13 +217,29 @@ bool resolve_pair(struct resolution *resolution, const struct query *query,
 	return (resolved->entry = entry);
 }
 
+static bool keep_to_first_poll(const struct query *query, struct site *site, GError **error)
+{
+	if (!query->setting.can_pair)
+		return fail(
+			error,
+			"'%s' is async, and of its calls only the polls are left\n"
+			"--trace tells the first poll from the others; or probe one of its lines",
+			site->name);
+	site->condition = stand_in_is_first_poll(site);
+	return site->condition->kind != VALUE_UNAVAILABLE ||
+	       fail(error, "'%s' is async, and its future %s\nprobe one of its lines", site->name,
+		    site->condition->reason);
+}
+
 static bool add_site(struct resolution *resolution, const struct query *query, struct site *site,
 		     const struct marker *marker, GError **error)
 {
 	const struct spec *spec = resolution->spec;
 
 	if (spec && arguments_need_frame(spec, site, query))
-		frame_skip_prologue(site);
+		local_skip_prologue(site);
+	if (site->is_first_poll && !keep_to_first_poll(query, site, error))
+		return false;
 	if (spec && query->setting.can_pair && site->function &&
 	    (spec->arguments->len || query->selection.all->len))
 		find_entry(resolution, site);

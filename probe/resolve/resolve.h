@@ -37,6 +37,7 @@ struct callgraph_function {
 	GHashTable *callees; /* the struct function that it calls directly */
 	/* Those of them that make calls for it: its cold or split-off parts, and wrappers. */
 	GPtrArray *go_betweens;
+	struct binary *cgo_runtime; /* the top's, if that is Go and the tree may have C in it too */
 	GPtrArray *successors; /* those that it is known to reach by one or more tail calls */
 };
 

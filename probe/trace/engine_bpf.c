@@ -150,6 +150,10 @@ static struct program_site site_of(const struct bpf_engine *own, const struct ca
 		return site;
 	}
 
+	const struct site *place = capture->site->site;
+
+	site.is_in_go_code = place && function_language(place->function)->moves_stacks;
+
 	const struct event_def *def = capture->site->place->def;
 	unsigned pad = def->kind == EVENT_UPROBE ? 0 : own->environment.kernel->landing_pad_size;
 	uint64_t address;

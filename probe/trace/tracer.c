@@ -473,9 +473,9 @@ static void take_record(struct tracer *tracer, struct capture *capture, const st
 	if (tracer->request->only_counts || !read_hit(tracer, &captured))
 		return;
 	if (tracer->trees) {
-		g_autoptr(GArray) fields = captured.fields =
-			decoder_read_all(capture->fields, &captured.source);
+		g_autoptr(GArray) fields = decoder_read_all(capture->fields, &captured.source);
 
+		captured.fields = fields;
 		calltree_take(tracer->trees, &captured);
 		return;
 	}

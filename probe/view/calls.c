@@ -40,6 +40,8 @@ static bool has_failed(const struct shown_call *call)
 {
 	const struct hit_value *result = result_of(call);
 
+	if (result && result->kind == HIT_VALUE_WORD)
+		return g_strcmp0(result->title, "Err") == 0;
 	return code_of(call) || (result && result->kind == HIT_VALUE_POINTER && !result->number) ||
 	       (result && result->kind == HIT_VALUE_SIGNED && (int64_t)result->number < 0);
 }
@@ -63,7 +65,8 @@ static bool keep_failures(struct shown_call *call, bool counts_null)
 {
 	const struct hit_value *result = result_of(call);
 
-	if (result && (!has_failed(call) || (!counts_null && !result->number)))
+	if (result && (!has_failed(call) ||
+		       (!counts_null && result->kind == HIT_VALUE_POINTER && !result->number)))
 		return false;
 	for (guint left = call->calls ? call->calls->len : 0; left--;)
 		if (!keep_failures(call->calls->pdata[left], result))

@@ -5,10 +5,9 @@ import re
 import pytest
 
 from harness import BUILD, SOURCES, line, marks, run, symbols
-from harness.guest import Guest
+from harness.guest import arm64_guest
 
 ARM64 = BUILD / "arm64"
-LIBRARIES = [ARM64 / "sysroot/lib/aarch64-linux-gnu" / name for name in ("libc.so.6", "ld-linux-aarch64.so.1")]
 LIBC = "/lib/aarch64-linux-gnu/libc.so.6"
 
 
@@ -22,9 +21,7 @@ each_engine = pytest.mark.parametrize("engine", ["bpf", "tracefs"])
 
 @pytest.fixture(scope="module", params=["arm64", "arm64-newest"])
 def booted(request):
-    guest = Guest(request.param, [ARM64 / "probe-static", ARM64 / "fixtures", SOURCES, *LIBRARIES], cpus=1)
-    guest.sh(f"""ln -s {ARM64}/probe-static /bin/probe; mkdir -p /lib/aarch64-linux-gnu
-        cp {LIBRARIES[0]} {LIBC}; cp {LIBRARIES[1]} /lib""")
+    guest = arm64_guest(request.param, [ARM64 / "fixtures", SOURCES])
     yield guest
     guest.close()
 

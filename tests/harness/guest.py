@@ -109,3 +109,12 @@ class Guest:
 
     def values(self, command, field):
         return [hit.fields.get(field) for hit in self.hits(command)]
+
+
+def arm64_guest(kernel, files):
+    """With the static build as `probe`, and the C library."""
+    probe = BUILD / "arm64/probe-static"
+    libc, loader = (BUILD / "arm64/sysroot/lib/aarch64-linux-gnu" / name for name in ("libc.so.6", "ld-linux-aarch64.so.1"))
+    guest = Guest(kernel, [probe, libc, loader, *files], cpus=1)
+    guest.sh(f"ln -s {probe} /bin/probe; mkdir -p /lib/aarch64-linux-gnu; cp {libc} /lib/aarch64-linux-gnu; cp {loader} /lib")
+    return guest

@@ -52,7 +52,7 @@ PANTRY = {
     "words v": [["salt", LABEL], [], Cut(LABELS[:64]), None],
     "jars v": [[JAR, {"id": 7, "label": "jam"}]],
     "rows v": [[["a", "b"], [], ["c"]]],
-    "bits v": [Such("its members", lambda found: isinstance(found, dict))],
+    "bits v": [[True, False]],
     "fixed v": [[5, 6, 7]],
     "nothing v": [[]],
     "window v": [[5, 6, 7], [], Cut(list(range(1023))), None],

@@ -1,6 +1,6 @@
 #include "tests/support/explore.h"
 
-#include "dwarf/code/unwinder.h"
+#include "dwarf/code/epilogue.h"
 #include "dwarf/lookup/frames.h"
 #include "dwarf/lookup/unit_line.h"
 #include "dwarf/sites/listing.h"
@@ -102,14 +102,15 @@ void explore_markers(struct binary *binary)
 /* A stack may lead into any file that any user runs. The code stands in for the stack's bytes. */
 static void explore_frame(struct binary *binary, uint64_t address)
 {
-	struct unwinder state = { .known = UINT64_MAX, .memory = binary_bytes_at(binary, address) };
+	struct stack_copy copies[2] = { { .memory = binary_bytes_at(binary, address) } };
+	struct unwinder state = { .known = UINT64_MAX, .copies = copies };
 	unsigned line;
 
 	g_assert_cmpuint(frames_at(binary, address)->count, >, 0);
 	unit_line_at(binary, address, &line);
 	if (unwinder_is_signal_return(binary, address))
 		unwinder_leave_signal(&state, binary->machine);
-	unwinder_guess(&state, binary->machine, binary, address);
+	epilogue_unwind(&state, binary, address);
 	unwinder_step(&state, binary, address);
 }
 

@@ -368,8 +368,8 @@ static void add_fixtures(void)
 	g_assert_cmpint(glob("build/fixtures/*/*/*", 0, NULL, &found), ==, 0);
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		const char *path = found.gl_pathv[i];
-		bool is_part =
-			g_regex_match_simple("(\\.o|\\.dwo|/dwp/.*|/common\\.debug)$", path, 0, 0);
+		bool is_part = g_regex_match_simple(
+			"(\\.o|\\.dwo|/dwp4?/.*|/dwz5/.*|/common\\.debug)$", path, 0, 0);
 		g_autoptr(elffile) file = is_part ? NULL : elffile_open(path, NULL);
 
 		if (file && elffile_has_dwarf(file))

@@ -349,7 +349,7 @@ static void test_finding_split_files(void)
 	unlink(beside);
 	assert_split_state(program, "a.dwo is missing");
 	scratch_run("touch", package, NULL);
-	assert_split_state(program, "program.dwp cannot be read");
+	assert_split_state(program, "program.dwp is damaged");
 	compile_split(built, "int main(int count, char **words) { return count; }");
 	assert_split_state(program, "from another build");
 	unlink(original);

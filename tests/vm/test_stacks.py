@@ -56,7 +56,7 @@ def test_each_way_to_a_function(guest, engine, compiler):
 
     assert re.fullmatch(r"reached handler \S+ store signals main", names(ways["signal"]))
     assert places(ways["signal"])[3:5] == [("store", AT["store"], False), ("signals", AT["signals"], False)]
-    assert re.fullmatch(r"reached handler \S+ \S+ \.\.\.", names(ways["other stack"]))
+    assert re.fullmatch(r"reached handler \S+ \S+ " + (r"\S+ signals main" if engine == "bpf" else r"\.\.\."), names(ways["other stack"]))
     assert names(ways["deep"]) == "reached" + " descend" * 255 + " ..."
     assert names(ways["buffer"]) == "reached roomy " + ("main" if engine == "bpf" else "...")
     assert names(ways["namesake"]) == "reached start_thread main"
@@ -70,7 +70,8 @@ def test_each_way_to_a_function(guest, engine, compiler):
 def test_a_folded_function_is_named_after_its_lines(guest, variant):
     program, source = fixture("twins", variant), (SOURCES / "twins.c").read_text().splitlines()
     frame = trace(guest, "-x", program, "--force", "--trace", "pollux", "--", program)[0]["stack"][0]
-    assert frame["function"] == re.findall(r"(\w+)\(int n\)", "".join(source[:frame["line"]]))[-1]
+    own = re.findall(r"(\w+)\(int n\)", "".join(source[:frame["line"]]))[-1]
+    assert frame["function"] == f"{own} (or {'pollux' if own == 'castor' else 'castor'})"
 
 
 def test_line_tables_alone(guest):
@@ -131,7 +132,7 @@ def test_the_other_stacks_of_gos_runtime(guest):
                  "--", "env", "GODEBUG=asyncpreemptoff=1", program)
     events = {hit["event"]: names(hit) for hit in hits}
     assert re.match(r"runtime.sighandler runtime.sigtrampgo runtime.sigtramp runtime.sigreturn\w* \S+ ", events["signal"])
-    assert events["system"] == "runtime.newproc1 runtime.newproc.func1 runtime.systemstack ..."
+    assert events["system"].startswith("runtime.newproc1 runtime.newproc.func1 runtime.systemstack runtime.newproc ")
 
 
 def test_a_thread_of_the_kernel_is_not_cut(guest, engine):
@@ -166,3 +167,33 @@ def test_a_deleted_program_that_still_runs(guest):
     [hit] = trace(guest, "-p", pid, "--trace", "syscalls:sys_enter_clock_nanosleep", "--max-hits", 1)
     own = [frame for frame in hit["stack"] if "/gone" in frame["binary"]]
     assert own and all(frame["file"].endswith("gauges.c") for frame in own) and not hit["stack_cut_short"]
+
+
+def folded(guest, program, spec, *arguments, options=""):
+    return guest.sh(f"probe -x {program} --trace '{spec}' {options} --by stack --format folded -- {program} {' '.join(arguments)}").strip()
+
+
+@pytest.mark.parametrize("variant", ["gcc-frames", "musl"])
+def test_a_handler_after_a_call_through_a_null_pointer(guest, engine, variant):
+    trampoline = r"(__restore_rt|\[[^;]*\])"
+    assert re.fullmatch(rf"main;through_null;\[unknown\];{trampoline};on_signal;reached 1", folded(guest, fixture("byways", variant), "reached", "null"))
+
+
+def test_generated_code_has_its_latest_name_in_the_perf_map(guest, engine):
+    assert folded(guest, fixture("byways", "gcc-frames"), "reached", "framed") == "main;through_generated;JS:*total app.js:3;reached 1"
+
+
+def test_a_perf_map_is_in_the_root_and_by_the_number_that_the_process_has(guest):
+    program = fixture("byways", "gcc-frames")
+    out = guest.sh(f"""probe -x {program} --trace reached --by stack --format folded -- \
+        unshare -mpf sh -c 'cd {program.parent}; mount -t tmpfs own /tmp; exec ./byways framed'""")
+    assert out == "main;through_generated;JS:*total app.js:3;reached 1\n"
+
+
+def test_generated_code_without_a_frame_pointer_cuts_the_stack_short(guest):
+    assert folded(guest, fixture("byways", "gcc-frames"), "reached", "bare") == "[cut short];JS:*total app.js:3;reached 1"
+
+
+def test_from_the_system_stack_of_go_back_to_the_goroutine(guest):
+    out = folded(guest, fixture("ferry", "go-cgo"), "runtime.(*mheap).allocSpan npages", options="--where 'npages == 384'")
+    assert re.fullmatch(r"runtime.goexit;runtime.main;main.main;main.load;.*;runtime.systemstack;.*allocSpan 1", out)

@@ -1,0 +1,7 @@
+/* A .dwp package holds the sections of many .dwo files end to end, and an index of their parts. */
+#pragma once
+
+#include "dwarf/read/sections.h"
+
+/* The sections that the .dwo file with this id had, less any type units. */
+struct sections *dwp_extract(const char *path, uint64_t id, GError **error);
