@@ -226,4 +226,5 @@ $(call fixture,conventions,conventions.cc fixture.h,gcc-O0 gcc-O2 clang-O2)
 variant.gcc-g1 = $(gcc) -g1 -O2 $(in) -o $(out)
 $(call fixture,sketchy,orders.c,gcc-g1)
 variant.clang-mold = $(variant.clang-O2) -ffunction-sections -fuse-ld=mold -Wl,--icf=all,--gc-sections
+flags.mergers := -Dstatic=
 $(call fixture,mergers,twins.c,clang-mold)

@@ -38,7 +38,7 @@ static void survey(struct makeup *makeup, struct type *type)
 	makeup->has_empty_class |= makeup->scalars == before && type->size;
 }
 
-enum class {
+enum abi_class {
 	CLASS_UNKNOWN,
 	CLASS_FLOATS, /* a float, or up to four of one size */
 	CLASS_INTEGERS,
@@ -46,21 +46,20 @@ enum class {
 };
 
 /* The compilers differ on floats that have anything between them, and on classes that are empty. */
-static enum class classify(struct type *type, uint64_t *float_size) {
-	enum type_passing special = abi_passing(type); struct makeup makeup = { 0 };
+static enum abi_class classify(struct type *type, uint64_t *float_size)
+{
+	enum type_passing special = abi_passing(type);
+	struct makeup makeup = { 0 };
 
-		if (special != PASSING_PLAIN) return special == PASSING_BY_ADDRESS
-			? CLASS_BY_ADDRESS
-			: CLASS_UNKNOWN;
-		survey(&makeup, type); *float_size = makeup.float_size;
-		if (makeup.is_unknown || !makeup.float_size) return CLASS_UNKNOWN;
-		if (!makeup.is_mixed &&
-		    type->size <=
-			    MAX_HOMOGENEOUS * makeup.float_size) return makeup.has_empty_class ||
-				type->alignment
-			? CLASS_UNKNOWN
-			: CLASS_FLOATS;
-		return type->size > MAX_IN_REGISTERS ? CLASS_BY_ADDRESS : CLASS_INTEGERS;
+	if (special != PASSING_PLAIN)
+		return special == PASSING_BY_ADDRESS ? CLASS_BY_ADDRESS : CLASS_UNKNOWN;
+	survey(&makeup, type);
+	*float_size = makeup.float_size;
+	if (makeup.is_unknown || !makeup.float_size)
+		return CLASS_UNKNOWN;
+	if (!makeup.is_mixed && type->size <= MAX_HOMOGENEOUS * makeup.float_size)
+		return makeup.has_empty_class || type->alignment ? CLASS_UNKNOWN : CLASS_FLOATS;
+	return type->size > MAX_IN_REGISTERS ? CLASS_BY_ADDRESS : CLASS_INTEGERS;
 }
 
 static struct value *in_registers(unsigned first, uint64_t size, uint64_t each)
@@ -83,15 +82,15 @@ struct allocation {
 static struct value *place(struct allocation *used, struct type *type)
 {
 	uint64_t each = WORD, float_size = 0;
-	enum class class = classify(type, &float_size);
+	enum abi_class kind = classify(type, &float_size);
 	struct alignment alignment = abi_alignment(type, true);
 	unsigned *next = &used->integers, first = 0;
 
-	if (class == CLASS_BY_ADDRESS)
+	if (kind == CLASS_BY_ADDRESS)
 		return abi_by_address(place(used, type_integer(WORD, false)), type);
 	alignment.most = MIN(alignment.most, MAX_IN_REGISTERS);
 	alignment.least = MIN(alignment.least, alignment.most);
-	if (class == CLASS_FLOATS) {
+	if (kind == CLASS_FLOATS) {
 		each = float_size;
 		next = &used->floats;
 		first = used->machine->first_float_register;
@@ -99,7 +98,7 @@ static struct value *place(struct allocation *used, struct type *type)
 		used->is_lost |= alignment.least <= WORD;
 		++*next;
 	}
-	used->is_lost |= class == CLASS_UNKNOWN;
+	used->is_lost |= kind == CLASS_UNKNOWN;
 	if (used->is_lost)
 		return NULL;
 	first += *next;

@@ -6,7 +6,7 @@
 #define MAX_IN_REGISTERS 16
 
 /* The classes of the x86-64 System V ABI, in the order in which they prevail. */
-enum class {
+enum abi_class {
 	CLASS_NONE,
 	CLASS_FLOAT,
 	CLASS_INTEGER,
@@ -15,17 +15,18 @@ enum class {
 };
 
 struct passing {
-	enum class words[2];
+	enum abi_class words[2];
 	unsigned parts;
 	bool is_by_address;
 };
 
 /* The bits from `first` on, `count` of them. */
-static void merge_class(struct passing *passing, enum class class, uint64_t first, uint64_t count)
+static void merge_class(struct passing *passing, enum abi_class kind, uint64_t first,
+			uint64_t count)
 {
 	for (uint64_t word = first / 64;
 	     word <= (first + count - 1) / 64 && word < G_N_ELEMENTS(passing->words); word++)
-		passing->words[word] = MAX(passing->words[word], class);
+		passing->words[word] = MAX(passing->words[word], kind);
 }
 
 static void merge(struct passing *passing, struct type *type, uint64_t offset);
@@ -142,7 +143,7 @@ struct value *x86_sysv_parameter(const struct machine *machine, const struct sig
 	struct value *last = NULL;
 
 	if (call->result->kind == TYPE_STRUCT) {
-		enum class result = classify(call->result).words[0];
+		enum abi_class result = classify(call->result).words[0];
 
 		/* A result in memory takes the first register for its address. */
 		used.integers = result == CLASS_MEMORY;

@@ -1,5 +1,6 @@
 #include "dwarf/vars/local.h"
 
+#include "dwarf/code/liveness.h"
 #include "dwarf/code/replay.h"
 #include "dwarf/lang/access.h"
 #include "dwarf/types/dietype.h"
@@ -184,11 +185,23 @@ struct value *local_passed_register(const struct site *site, unsigned reg)
 	return value_unavailable("is at an address that the prologue has put away");
 }
 
+/* No variable has the address that a result is to be written to. */
+static bool has_lost_result_address(const struct site *site)
+{
+	unsigned reg = site->binary->machine->result_address_register;
+	g_autoptr(value) address = reg && liveness_at_entry(site->function, reg) == USE_SURE
+					   ? local_passed_register(site, reg)
+					   : NULL;
+
+	return address && address->kind == VALUE_UNAVAILABLE;
+}
+
 void local_skip_prologue(struct site *site)
 {
 	struct site moved = *site;
 
-	if (frame_skip_prologue(&moved) && !has_unfilled_parameter(&moved))
+	if (frame_skip_prologue(&moved) && !has_unfilled_parameter(&moved) &&
+	    !has_lost_result_address(&moved))
 		*site = moved;
 }
 

@@ -270,9 +270,18 @@ static bool wraps_wide_integer(const struct machine *machine, struct type *type)
 	       abi_alignment(type, true).most == type->size;
 }
 
+/* Takes over `place`. */
+static void set_by_address(struct parameter *parameter, struct value *place)
+{
+	g_clear_pointer(&parameter->by_convention, value_unref);
+	parameter->by_convention = place;
+	parameter->verdict = VERDICT_ONLY_POINTER;
+}
+
 /*
- * rustc passes no large object on the stack, unless the function is `extern "C"`. What it describes
- * there is the object's address, wherever the optimiser has moved that.
+ * Where the address of an object comes on the stack, LLVM describes the object as being there. That
+ * shows from its type alone, wherever the optimiser has moved it. A Rust function may be
+ * `extern "C"`, which the debug info does not say.
  */
 static void mend_stacked_object(struct function *function, struct parameter *parameter,
 				const struct signature *call)
@@ -281,34 +290,31 @@ static void mend_stacked_object(struct function *function, struct parameter *par
 	Dwarf_Die *die = &function->root->die;
 	struct origin first = origin_of(parameter->by_code, 0);
 
-	if (!die_language(die)->place_parameter || !parameter->is_described ||
-	    !first.is_in_memory || first.base->kind != VALUE_REGISTER ||
-	    first.base->number != machine->stack_pointer)
+	if (!call->is_from_llvm || !parameter->is_described || !first.is_in_memory ||
+	    first.base->kind != VALUE_REGISTER || first.base->number != machine->stack_pointer)
 		return;
 
-	struct signature alone = { type_integer(1, false), &parameter->type, .count = 1 };
-	g_autoptr(value) own =
-		die_language(die)->place_parameter(machine, &alone, die_producer(die));
-	g_autoptr(value) in_c = machine->place_parameter(machine, call);
+	g_autoptr(value) alone =
+		by_convention(function, &(struct signature){ type_integer(1, false),
+							     &parameter->type, .count = 1 });
+	bool has_own = die_language(die)->place_parameter;
+	g_autoptr(value) in_c = has_own ? machine->place_parameter(machine, call) : NULL;
 
-	/* Whether a struct around 128 bits goes as those or by its address is up to its `repr`. */
-	if (own && own->kind != VALUE_LOAD && wraps_wide_integer(machine, parameter->type)) {
-		g_clear_pointer(&parameter->by_convention, value_unref);
-		parameter->by_convention = value_unavailable(
-			"is on the stack either itself or by its address, and the debug info does not say which");
-		parameter->verdict = VERDICT_ONLY_POINTER;
-	}
-	if (!own || own->kind != VALUE_LOAD)
+	if (alone && alone->kind != VALUE_LOAD && has_own &&
+	    wraps_wide_integer(machine, parameter->type))
+		set_by_address(
+			parameter,
+			value_unavailable(
+				"is on the stack either itself or by its address, as its `repr` has it"));
+	if (!alone || alone->kind != VALUE_LOAD ||
+	    value_has_register(alone, machine->stack_pointer))
 		return;
 	if (compare(parameter->by_code, in_c, parameter->type->size) == VERDICT_AGREES &&
-	    (!die_linkage_name(die) || parameter->verdict != VERDICT_ONLY_POINTER)) {
+	    (!die_linkage_name(die) || parameter->verdict != VERDICT_ONLY_POINTER))
 		parameter->verdict = VERDICT_NONE;
-		return;
-	}
-	g_clear_pointer(&parameter->by_convention, value_unref);
-	parameter->by_convention =
-		abi_by_address(origin_value(first, machine->word_size), parameter->type);
-	parameter->verdict = VERDICT_ONLY_POINTER;
+	else
+		set_by_address(parameter, abi_by_address(origin_value(first, machine->word_size),
+							 parameter->type));
 }
 
 static void clear_parameter(void *data)
@@ -438,11 +444,9 @@ struct value *passing_place(struct function *function, Dwarf_Die *parameter)
 bool passing_describes_pointer(struct function *function, Dwarf_Die *parameter)
 {
 	struct type *type = dietype_of(function->binary, parameter);
-	/* rustc does so in a register, and clang for a pointer that comes on the stack. */
-	bool may = function_language(function)->place_parameter
-			   ? type->size > function->binary->machine->word_size
-			   : !die_is_from_gcc(&function->root->die) &&
-				     abi_passing(type) == PASSING_BY_ADDRESS;
+	bool may = !die_is_from_gcc(&function->root->die) &&
+		   (type->size > function->binary->machine->word_size ||
+		    abi_passing(type) == PASSING_BY_ADDRESS);
 	const struct parameter *found = may ? find(function, parameter) : NULL;
 
 	return found && found->verdict == VERDICT_ONLY_POINTER;
