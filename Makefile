@@ -21,7 +21,7 @@ ARCHIVES := $(wildcard $(foreach name,$(STATIC_LIBS),$(shell $(CC) -print-file-n
 CAPSTONE_UNUSED := $(foreach name,EVM M680X M68K Mips Sparc TMS320C64x XCore, \
 	-Wl,--defsym=$(name)_global_init=0,--defsym=$(name)_option=0)
 
-SOURCES := $(wildcard dwarf/*/*.c tracefs/*.c probe/*/*.c)
+SOURCES := $(wildcard dwarf/*/*.c tracefs/*.c tracefs/*/*.c probe/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 MAIN := $(BUILD)/obj/probe/cli/main.o
 

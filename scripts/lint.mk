@@ -1,7 +1,7 @@
 # make lint: formatting, clang-tidy, shellcheck and the rules between the layers.
-LINT_C := $(wildcard $(addsuffix /*.c,dwarf/* tracefs probe/* tests tests/unit tests/vm tests/fuzz \
+LINT_C := $(wildcard $(addsuffix /*.c,dwarf/* tracefs tracefs/* probe/* tests tests/unit tests/vm tests/fuzz \
 	tests/support))
-LINT_HEADERS := $(wildcard */*.h dwarf/*/*.h probe/*/*.h tests/*/*.h)
+LINT_HEADERS := $(wildcard */*.h dwarf/*/*.h tracefs/*/*.h probe/*/*.h tests/*/*.h)
 LINT_FIXTURES := $(wildcard tests/fixtures/*.c tests/fixtures/*.cc)
 LINT_SHELL = $(shell grep -rlE '^.!/bin/(ba)?sh|^. shellcheck shell=' scripts tests .ci)
 

@@ -116,7 +116,7 @@ struct alignment abi_alignment(struct type *type, bool of_members)
 	return alignment_of(type, of_members, &(unsigned){ 0 });
 }
 
-static uint64_t align_up(uint64_t offset, uint64_t alignment)
+uint64_t abi_align_up(uint64_t offset, uint64_t alignment)
 {
 	return (offset + alignment - 1) / alignment * alignment;
 }
@@ -124,10 +124,10 @@ static uint64_t align_up(uint64_t offset, uint64_t alignment)
 struct value *abi_push(const struct machine *machine, struct argument_stack *stack, uint64_t size,
 		       struct alignment alignment)
 {
-	uint64_t offset = align_up(stack->size, alignment.least);
+	uint64_t offset = abi_align_up(stack->size, alignment.least);
 
-	stack->is_unknown |= offset != align_up(stack->size, alignment.most);
-	stack->size = offset + align_up(size, machine->word_size);
+	stack->is_unknown |= offset != abi_align_up(stack->size, alignment.most);
+	stack->size = offset + abi_align_up(size, machine->word_size);
 	if (stack->is_unknown)
 		return NULL;
 	return value_load(value_add(value_register(machine->stack_pointer),

@@ -42,3 +42,4 @@ struct value *abi_push(const struct machine *machine, struct argument_stack *sta
 		       struct alignment alignment);
 /* Takes over the place of an object's address, which may be NULL. */
 struct value *abi_by_address(struct value *pointer, const struct type *type);
+uint64_t abi_align_up(uint64_t offset, uint64_t alignment);

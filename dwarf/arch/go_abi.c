@@ -1,5 +1,7 @@
 #include "dwarf/arch/go_abi.h"
 
+#include "dwarf/arch/abi.h"
+
 /* Types from a damaged file may hold themselves. */
 #define MAX_PARTS 4096
 
@@ -9,11 +11,6 @@ struct assignment {
 	uint64_t end; /* of the last piece */
 	unsigned parts;
 };
-
-static uint64_t align_up(uint64_t offset, uint64_t alignment)
-{
-	return (offset + alignment - 1) / alignment * alignment;
-}
 
 /* The only type of Go that is TYPE_OTHER is a complex number: two floats. */
 static uint64_t alignment_of(struct type *type, unsigned *parts)
@@ -40,7 +37,7 @@ static uint64_t alignment_of(struct type *type, unsigned *parts)
 static uint64_t append(uint64_t *size, struct type *type)
 {
 	unsigned parts = 0;
-	uint64_t offset = align_up(*size, alignment_of(type, &parts));
+	uint64_t offset = abi_align_up(*size, alignment_of(type, &parts));
 
 	*size = offset + type->size;
 	return offset;
@@ -122,7 +119,7 @@ struct value *go_abi_add_result(struct go_abi *call, struct type *type, uint64_t
 	if (!call->is_at_results) {
 		call->is_at_results = true;
 		call->integers = call->floats = 0;
-		call->stack_size = align_up(call->stack_size, call->machine->word_size);
+		call->stack_size = abi_align_up(call->stack_size, call->machine->word_size);
 	}
 
 	struct value *place = in_registers(call, type);
@@ -134,6 +131,6 @@ struct value *go_abi_add_result(struct go_abi *call, struct type *type, uint64_t
 
 uint64_t go_abi_size(const struct go_abi *call)
 {
-	return align_up(call->stack_size, call->machine->word_size) +
-	       align_up(call->spill_size, call->machine->word_size);
+	return abi_align_up(call->stack_size, call->machine->word_size) +
+	       abi_align_up(call->spill_size, call->machine->word_size);
 }

@@ -24,7 +24,7 @@ static unsigned width_of(const struct job *job, const char *operand)
 	char last = operand[strlen(operand) - 1];
 
 	if (is_vector(operand))
-		return 16U << (operand[1] - 'x');
+		return operand[1] == 'z' ? 64 : operand[1] == 'y' ? 32 : 16;
 	if (x86_insn_register(job->machine, operand) < 0 || strchr(operand, ':'))
 		return 0;
 	if (strchr("lhb", last))

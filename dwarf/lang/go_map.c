@@ -236,7 +236,7 @@ static struct iterator *walk_groups(const struct machine *machine, const struct 
 	struct type *group = groups && mask && own_depth ? type_target(groups->type) : NULL;
 	int64_t marks = nested_offset(machine, group, "ctrl", NULL);
 
-	if (!group || marks < 0 || machine->big_endian ||
+	if (!table || !group || marks < 0 || machine->big_endian ||
 	    !read_column(machine, group, "slots", "key", &columns[0]) ||
 	    !read_column(machine, group, "slots", "elem", &columns[1]))
 		return NULL;

@@ -1,28 +1,11 @@
 #include "dwarf/vars/stand_in.h"
 
 #include "dwarf/lang/nested.h"
+#include "dwarf/types/dietype.h"
 #include "dwarf/vars/local.h"
 #include "dwarf/vars/passing.h"
 
 #include <string.h>
-
-/* A poll's first parameter is a Pin<&mut> of it. It is an enum, of the states that it can be in. */
-static struct value *future_of(const struct site *site)
-{
-	const struct machine *machine = site->binary->machine;
-	GArray *variables = scope_variables(site->scope);
-
-	for (guint i = 0; i < variables->len; i++) {
-		Dwarf_Die *die = &g_array_index(variables, Dwarf_Die, i);
-		g_autoptr(value) pin =
-			dwarf_tag(die) == DW_TAG_formal_parameter ? local_value(site, die) : NULL;
-		g_autoptr(value) pointer = nested_pointer(machine, pin, "pointer __pointer");
-
-		if (pointer)
-			return access_element(machine, pointer, 0);
-	}
-	return NULL;
-}
 
 /* `future` may be NULL. */
 static const struct member *first_state(const struct value *future)
@@ -35,6 +18,64 @@ static const struct member *first_state(const struct value *future)
 		    g_strcmp0(members[i].type->tag, "Unresumed") == 0)
 			return &members[i];
 	return NULL;
+}
+
+/* Typed and unavailable; or NULL. The type stands beside the poll, with this name unless generic.
+ */
+static struct value *lost_future(const struct site *site)
+{
+	g_autoptr(GArray) parents = die_parents(site->binary, &site->scope->die);
+
+	if (!parents || !parents->len)
+		return NULL;
+	die_for_each_child(child, &g_array_index(parents, Dwarf_Die, parents->len - 1))
+		if (g_strcmp0(die_name(&child), "{async_fn_env#0}") == 0)
+			return value_typed(value_unavailable("is optimised out here"),
+					   dietype_at(site->binary, &child, NULL));
+	return NULL;
+}
+
+/* An inlined poll may have lost its parameter, but not the place of an argument in the future. */
+static struct value *around_argument(const struct site *site, const struct value *future)
+{
+	const struct member *first = first_state(future);
+	GArray *variables = scope_variables(site->scope);
+
+	for (guint i = 0; first && i < variables->len; i++) {
+		Dwarf_Die *die = &g_array_index(variables, Dwarf_Die, i);
+		int64_t offset = die_name(die) ? nested_offset(site->binary->machine, first->type,
+							       die_name(die), NULL)
+					       : -1;
+		g_autoptr(value) argument = offset < 0 ? NULL : local_value(site, die);
+
+		if (argument && argument->kind == VALUE_LOAD && argument->size)
+			return value_typed(value_load(value_add(value_ref(argument->left), -offset),
+						      future->type->size),
+					   future->type);
+	}
+	return value_ref(future);
+}
+
+/* A poll's first parameter is a Pin<&mut> of it. It is an enum, of the states that it can be in. */
+static struct value *future_of(const struct site *site)
+{
+	const struct machine *machine = site->binary->machine;
+	GArray *variables = scope_variables(site->scope);
+
+	for (guint i = 0; i < variables->len; i++) {
+		Dwarf_Die *die = &g_array_index(variables, Dwarf_Die, i);
+		g_autoptr(value) pin =
+			dwarf_tag(die) == DW_TAG_formal_parameter ? local_value(site, die) : NULL;
+		g_autoptr(value) pointer = nested_pointer(machine, pin, "pointer __pointer");
+		g_autoptr(value) future = pointer ? access_element(machine, pointer, 0) : NULL;
+
+		if (future && future->kind != VALUE_UNAVAILABLE)
+			return g_steal_pointer(&future);
+	}
+
+	g_autoptr(value) lost = lost_future(site);
+
+	return lost ? around_argument(site, lost) : NULL;
 }
 
 struct value *stand_in_is_first_poll(const struct site *site)

@@ -178,7 +178,9 @@ void pairing_join(struct capture *capture, struct capture *entry)
 	const struct site *site = capture->site->site;
 	enum site_role role = capture_role(capture);
 
-	if (site && site->condition)
+	if (!site)
+		return;
+	if (site->condition)
 		capture->notes.condition = read_word(capture, value_ref(site->condition));
 	if (site_role_is_of_tail_call(role))
 		locate_tail_call(capture);

@@ -3,7 +3,7 @@
 #include "dwarf/elf/rooted.h"
 #include "probe/base/procs.h"
 #include "probe/decode/perfmap.h"
-#include "tracefs/sideband.h"
+#include "tracefs/perf/sideband.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -17,8 +17,8 @@
 #include "dwarf/base/bisect.h"
 #include "dwarf/base/failure.h"
 #include "probe/base/procs.h"
-#include "tracefs/perfevent.h"
-#include "tracefs/perfring.h"
+#include "tracefs/perf/perfevent.h"
+#include "tracefs/perf/perfring.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,6 +1,6 @@
 #include "probe/scope/blindspots.h"
 
-#include "tracefs/sideband.h"
+#include "tracefs/perf/sideband.h"
 
 #include <fcntl.h>
 #include <unistd.h>

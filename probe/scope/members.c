@@ -4,7 +4,7 @@
 #include "probe/base/cgroups.h"
 #include "probe/base/procs.h"
 #include "probe/scope/anchor.h"
-#include "tracefs/perfevent.h"
+#include "tracefs/perf/perfevent.h"
 
 /* Longer than it takes for a fork to be known to `spots`. */
 #define LOOK_EVERY_US 100000

@@ -13,7 +13,7 @@
 #include "probe/trace/shared_event.h"
 #include "probe/trace/witness.h"
 #include "tracefs/kallsyms.h"
-#include "tracefs/perfevent.h"
+#include "tracefs/perf/perfevent.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

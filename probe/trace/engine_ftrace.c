@@ -7,7 +7,7 @@
 #include "probe/trace/engine.h"
 #include "probe/trace/fetching.h"
 #include "probe/trace/shared_event.h"
-#include "tracefs/perfevent.h"
+#include "tracefs/perf/perfevent.h"
 
 struct ftrace_engine {
 	struct engine engine;

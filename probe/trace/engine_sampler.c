@@ -4,7 +4,7 @@
 #include "probe/trace/engine.h"
 #include "probe/trace/event_filter.h"
 #include "probe/trace/fetching.h"
-#include "tracefs/perfevent.h"
+#include "tracefs/perf/perfevent.h"
 
 #define LARGE_RECORD 256
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "tracefs/samples.h"
+#include "tracefs/perf/samples.h"
 
 enum perfevent_use {
 	PERFEVENT_SAMPLE,

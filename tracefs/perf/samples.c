@@ -1,4 +1,4 @@
-#include "tracefs/samples.h"
+#include "tracefs/perf/samples.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "tracefs/perfring.h"
+#include "tracefs/perf/perfring.h"
 
 #include "tracefs/refusal.h"
 

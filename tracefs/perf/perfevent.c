@@ -1,4 +1,4 @@
-#include "tracefs/perfevent.h"
+#include "tracefs/perf/perfevent.h"
 
 #include "tracefs/refusal.h"
 

@@ -2,7 +2,7 @@
  * times. */
 #pragma once
 
-#include "tracefs/perfring.h"
+#include "tracefs/perf/perfring.h"
 #include "tracefs/record.h"
 
 #include <stdbool.h>

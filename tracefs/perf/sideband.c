@@ -1,7 +1,7 @@
 /* The records' forms are those of perf_event_open(2). */
-#include "tracefs/sideband.h"
+#include "tracefs/perf/sideband.h"
 
-#include "tracefs/perfring.h"
+#include "tracefs/perf/perfring.h"
 
 #include <string.h>
 
