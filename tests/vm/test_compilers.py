@@ -84,7 +84,7 @@ def test_an_async_fn_is_called_once_however_often_it_is_polled(guest, engine, pr
 
 @each_errands
 def test_an_async_fn_has_its_lines_and_says_that_its_return_is_early(guest, program):
-    fares = [hit["fields"].get("fare") for hit in documents(guest, program, "--trace", "errands::deliver:4 $locals")]
+    fares = [hit["fields"].get("fare") for hit in documents(guest, program, "--trace", "errands::deliver:4 $vars")]
     assert fares == [30, 40] or fares == [None, None] and "O2" in str(program)
     guest.probe("-x", program, "--trace", "errands::deliver%return $duration", "--", program).says("is async")
 
