@@ -193,7 +193,8 @@ static bool emit_walk(const struct loop *loop, GError **error)
 	unsigned most =
 		loop->read->size * walk->steps_per_element + walk->spare_steps + walk->is_uncounted;
 	bool is_long = walk->may_be_sparse && !loop->read->depth &&
-		       loop->emitter->environment->has_open_loops;
+		       loop->emitter->environment->has_open_loops &&
+		       loop->emitter->environment->has_open_loops();
 	struct turns turns = is_long ? begin_many_turns(loop, most + ITERATOR_SPARSE_STEPS, cut)
 				     : begin_turns(loop, most);
 

@@ -139,7 +139,7 @@ static int try_helper(struct environment *environment, enum bpf_func_id helper, 
 	return 0;
 }
 
-static bool has_open_loops(void)
+static bool loads_open_loop(void)
 {
 	g_auto(assembler) code = assembler_new();
 	label again = assembler_label(&code), done = assembler_label(&code);
@@ -156,6 +156,15 @@ static bool has_open_loops(void)
 	if (program >= 0)
 		close(program);
 	return program >= 0;
+}
+
+static bool has_open_loops(void)
+{
+	static bool is_asked, has;
+
+	has = is_asked ? has : loads_open_loop();
+	is_asked = true;
+	return has;
 }
 
 /* A callback takes Linux 5.17, the kernel's BTF and its JIT compiler. */
@@ -204,11 +213,11 @@ bool loader_inspect(struct environment *environment, GError **error)
 	environment->kernel = regs_kernel_machine();
 	environment->task_offsets = offsets_in_task;
 	environment->pager_offset = pager_offset;
+	environment->has_open_loops = has_open_loops;
 	if (!environment->kernel || !environment->kernel->kernel_registers.frame_order)
 		return fail(error, "probe makes no BPF programs for this processor");
 	libbpf_set_print(NULL);
 	limits_raise();
-	environment->has_open_loops = has_open_loops();
 	environment->can_sleep = !try_helper(environment, BPF_FUNC_get_current_task, true);
 
 	int cause = environment->can_sleep

@@ -115,7 +115,6 @@ struct environment {
 	const struct machine *kernel;
 	bool can_sleep; /* a uprobe's program may, so that it can page memory in */
 	bool has_task_registers; /* bpf_task_pt_regs() and bpf_get_func_ip() */
-	bool has_open_loops; /* emit_may_goto() */
 	bool blinds_constants; /* see assembler_length() */
 	bool only_counts, with_stacks;
 	struct {
@@ -132,9 +131,10 @@ struct environment {
 	unsigned key_size; /* of that; 0 without a summary */
 	GPtrArray *patterns; /* those of struct automaton whose tables are in `globals` */
 	uint32_t capacity; /* of a record, without its stack */
-	/* Reading the kernel's BTF takes a while, so these wait for their first call. */
+	/* Asking the kernel takes a while, so these wait for their first call. */
 	struct task_offsets (*task_offsets)(const struct machine *kernel);
 	int (*pager_offset)(void);
+	bool (*has_open_loops)(void); /* emit_may_goto(); may be NULL */
 };
 
 /* In struct pt_regs. */

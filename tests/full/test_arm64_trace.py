@@ -161,7 +161,7 @@ def outline(call):
 @pytest.mark.parametrize("options, expected", [
     ("drive --depth 2", ["drive", 114, ["bypass", 112], ["toll", 2]]),
     ("drive --depth 4", ["drive", 114, ["bypass", 112, ["bridge", 112, ["toll", 112]]], ["toll", 2]]),
-    ("tour --also ferry", ["tour", 0, ["cross", -1], ["cross", None, ["ferry", 4]], ["toll", 3], ["break_down", None]])])
+    ("tour --also ferry", ["tour", 0, ["cross", -1], ["cross", 4, ["ferry", 4]], ["toll", 3], ["break_down", None]])])
 def test_call_trees(arm64, engine, options, expected):
     [tree] = trace(arm64, engine, fixture("detours"), [], "--calls", *options.split())
     assert outline(tree["call"]) == expected

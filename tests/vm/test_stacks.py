@@ -128,7 +128,7 @@ def test_stripped_go(guest):
 
 def test_the_other_stacks_of_gos_runtime(guest):
     program = fixture("runners", "go")
-    hits = trace(guest, "-x", program, "--trace", "signal=runtime.sighandler", "--trace", "system=runtime.newproc1",
+    hits = trace(guest, "--engine=bpf", "-x", program, "--trace", "signal=runtime.sighandler", "--trace", "system=runtime.newproc1",
                  "--", "env", "GODEBUG=asyncpreemptoff=1", program)
     events = {hit["event"]: names(hit) for hit in hits}
     assert re.match(r"runtime.sighandler runtime.sigtrampgo runtime.sigtramp runtime.sigreturn\w* \S+ ", events["signal"])
@@ -195,5 +195,5 @@ def test_generated_code_without_a_frame_pointer_cuts_the_stack_short(guest):
 
 
 def test_from_the_system_stack_of_go_back_to_the_goroutine(guest):
-    out = folded(guest, fixture("ferry", "go-cgo"), "runtime.(*mheap).allocSpan npages", options="--where 'npages == 384'")
+    out = folded(guest, fixture("ferry", "go-cgo"), "runtime.(*mheap).allocSpan npages", options="--engine=bpf --where 'npages == 384'")
     assert re.fullmatch(r"runtime.goexit;runtime.main;main.main;main.load;.*;runtime.systemstack;.*allocSpan 1", out)
