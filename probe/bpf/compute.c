@@ -81,11 +81,15 @@ static bool static_address(const struct emitter *emitter, uint64_t address, GErr
 	return true;
 }
 
-/* From the address in R0. The machines that have BPF here are little-endian. */
-static void begin_load(struct assembler *code, unsigned size)
+/*
+ * From the address in R0. The machines that have BPF here are little-endian. A helper fills all the
+ * bytes that it is asked for, even if it fails.
+ */
+static void begin_load(struct assembler *code, unsigned size, bool is_by_helper)
 {
 	emit_alu(code, BPF_MOV, R3, R0);
-	emit_store_number(code, 8, FP, LOADED, 0);
+	if (size < sizeof(uint64_t) || !is_by_helper)
+		emit_store_number(code, 8, FP, LOADED, 0);
 	emit_address(code, R1, FP, LOADED);
 	emit_constant(code, R2, size);
 }
@@ -100,7 +104,7 @@ static void load_from_task(struct assembler *code, int offset)
 {
 	emit_call(code, BPF_FUNC_get_current_task);
 	emit_alu_number(code, BPF_ADD, R0, offset);
-	begin_load(code, 8);
+	begin_load(code, 8, true);
 	emit_call(code, BPF_FUNC_probe_read_kernel);
 	end_load(code);
 }
@@ -416,7 +420,8 @@ static bool compute(const struct emitter *emitter, const struct value *value, un
 	case VALUE_LOAD:
 		if (!address_at(emitter, value->left, depth, error))
 			return false;
-		begin_load(emitter->code, MIN(value->size ?: size, size));
+		begin_load(emitter->code, MIN(value->size ?: size, size),
+			   !compute_can_page_in(emitter));
 		compute_copy_word(emitter, value->in_user_memory);
 		end_load(emitter->code);
 		return true;

@@ -340,8 +340,12 @@ static void test_number(struct filter_job *job, const struct value *test, struct
 		condition = BPF_JNE;
 	}
 	compute_operand(job, number, to.failed);
-	emit_constant(code, R1, bound);
-	emit_branch(code, condition, left, right, to.yes);
+	if (left == R0 && bound <= INT32_MAX) {
+		emit_branch_number(code, condition, R0, (int32_t)bound, to.yes);
+	} else {
+		emit_constant(code, R1, bound);
+		emit_branch(code, condition, left, right, to.yes);
+	}
 	emit_jump(code, to.no);
 }
 

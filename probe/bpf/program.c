@@ -254,16 +254,21 @@ static struct notes_job notes_job_of(const struct job *job)
 				   .leave = job->leave, .lost = job->lost };
 }
 
+static bool any_has_notes(const GArray *sites)
+{
+	for (guint i = 0; i < sites->len; i++)
+		if (notes_are_used(&g_array_index(sites, struct program_site, i).notes))
+			return true;
+	return false;
+}
+
 /* False if no site has any. */
 static bool take_notes(const struct job *job, const GArray *sites)
 {
 	const struct program_site *all = (const void *)sites->data;
 	struct notes_job notes = notes_job_of(job);
-	bool is_of_use = false;
 
-	for (guint i = 0; i < sites->len; i++)
-		is_of_use |= notes_are_used(&all[i].notes);
-	if (!is_of_use)
+	if (!any_has_notes(sites))
 		return false;
 	notes_begin(&notes);
 
@@ -478,7 +483,7 @@ void program_emit(struct assembler *code, const struct environment *environment,
 	label failed = assembler_label(code);
 
 	emit_alu(code, BPF_MOV, CONTEXT, R1);
-	if (job.is_user)
+	if (job.is_user && any_has_notes(sites))
 		keep_own_stack(code);
 	if (all->counts_runs)
 		add_one(&job, offsetof(struct globals, runs));
@@ -492,6 +497,9 @@ void program_emit(struct assembler *code, const struct environment *environment,
 		check_cgroup(&job);
 	job.has_notes = take_notes(&job, sites);
 	filter_early(&job, sites);
+	/* Here dropped hits do not pay for it. With notes, no way at all may lead here. */
+	if (job.is_user && !job.has_notes)
+		keep_own_stack(code);
 	if (!environment->keeps_to_tasks)
 		check_scope(&job);
 	if (!environment->only_counts)
