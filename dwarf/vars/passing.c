@@ -454,6 +454,14 @@ bool passing_describes_pointer(struct function *function, Dwarf_Die *parameter)
 
 bool passing_is_described(struct function *function, Dwarf_Die *parameter)
 {
+	/* A list of locations needs no look at the code. */
+	g_autoptr(value) listed = location_is_fixed(parameter)
+					  ? NULL
+					  : located_at(function, parameter, function->entry);
+
+	if (listed)
+		return is_callers(function->binary->machine, listed, false);
+
 	const struct parameter *found = find(function, parameter);
 
 	return found && found->is_described;
