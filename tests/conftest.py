@@ -96,7 +96,7 @@ def engine(request, guest, monkeypatch):
     """Has every trace and count of the test run on that engine."""
     run = guest.run
     monkeypatch.setattr(guest, "run", lambda script, **options: run(
-        re.sub(r"--(trace|count|calls)\b", rf"--engine={request.param} \g<0>", script), **options))
+        re.sub(r"--(trace|count|calls|from)\b", rf"--engine={request.param} \g<0>", script), **options))
     return request.param
 
 

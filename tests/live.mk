@@ -49,3 +49,10 @@ $(call fixture,crew,crew.c fixture.h,gcc-O0 gcc-O2)
 $(call fixture,hoarder,hoarder.c,gcc-O2)
 $(call fixture,switchboard,switchboard.c switchboard_lib.c fixture.h,with-library)
 $(call fixture,elsewhen,elsewhen.c,gcc-O2)
+flags.relay := -pthread
+$(call fixture,relay,relay.c fixture.h,gcc-O0 gcc-O2 clang-O2)
+flags.relay_cxx := -pthread
+$(call fixture,relay_cxx,relay_cxx.cc fixture.h,gcc-O2)
+$(call fixture,relay_rs,relay_rs.rs,rust-2021-O0)
+$(call fixture,relay_go,relay_go.go,go)
+$(call fixture,kitchen,kitchen.c fixture.h,gcc-O0 gcc-O2)

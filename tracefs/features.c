@@ -93,6 +93,8 @@ static const struct {
 					 VERSION(6, 18, 16) } },
 	/* Up to "bpf: Count missed stats in trace_call_bpf". */
 	[QUIRK_SKIPS_UNCOUNTED] = { 0, VERSION(6, 7, 0), { 0 } },
+	/* Up to "bpf: Remove tracing program restriction on map types". */
+	[QUIRK_PROBES_CANNOT_ALLOCATE] = { 0, VERSION(6, 1, 0), { 0 } },
 };
 
 static unsigned parse_version(const char *text)

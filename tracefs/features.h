@@ -36,6 +36,7 @@ enum quirk {
 	QUIRK_RETURN_MEETS_SECCOMP,
 	QUIRK_KEEPS_PARTIAL_LOAD,
 	QUIRK_SKIPS_UNCOUNTED,
+	QUIRK_PROBES_CANNOT_ALLOCATE,
 };
 
 /* Needs tracefs. The error names what is missing, and the kernel that has it. */

@@ -14,6 +14,11 @@ struct stack_window {
 	uint64_t start; /* the address of `memory`; 0 if that is the stack pointer */
 };
 
+/* One frame of a program's stack, as the kernel has found it. */
+struct stack_step {
+	uint64_t address, stack_pointer;
+};
+
 /* What it takes to unwind the stack of a hit afterwards. */
 struct stack_sample {
 	const uint64_t *kernel; /* return addresses, the innermost first */
@@ -23,6 +28,11 @@ struct stack_sample {
 	const char *register_order; /* their names, between spaces */
 	struct stack_window windows[STACK_WINDOWS]; /* the first has its top */
 	const uint64_t *go_marks; /* see go_stacks.h; may be NULL */
+	/* These are for probe/bpf/stack_walk.h. A stack that has been walked has no windows. */
+	const struct stack_step *steps; /* NULL unless it has */
+	size_t step_count;
+	uint64_t digest; /* of all its frames, then */
+	uint64_t space; /* stands for the process's mappings; 0 where no stack can be walked */
 };
 
 struct record {
@@ -34,6 +44,7 @@ struct record {
 		process; /* the same in probe's, as users know them; 0 if unknown or outside it */
 	bool counts_losses;
 	uint32_t losses; /* then, how many records had been lost before it */
+	uint64_t ticket; /* see probe/plan/ticket.h */
 	const char *comm; /* NULL if the buffer does not say */
 	const uint8_t *data;
 	size_t size;

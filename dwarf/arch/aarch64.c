@@ -267,6 +267,7 @@ const struct machine aarch64_machine = {
 		.arguments_offset = 8,
 		.return_column = LINK_REGISTER },
 	.relative_relocation = R_AARCH64_RELATIVE,
+	.ifunc_relocation = R_AARCH64_IRELATIVE,
 	.plt_slot = plt_slot,
 	.tls = { "thread.uw.tp_value", false, 16, 0, R_AARCH64_TLS_TPREL, R_AARCH64_TLS_DTPMOD,
 		 R_AARCH64_TLSDESC, .is_saved_late = true },

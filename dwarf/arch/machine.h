@@ -94,6 +94,8 @@ struct machine {
 		unsigned float_count;
 		unsigned goroutine; /* the register that points to the runtime's `g` */
 		const char *thread_variable; /* that does so too, where there is code in C */
+		int thread_offset; /* of its like from the thread pointer, where there is none; or 0
+				    */
 		unsigned arguments_offset; /* from the CFA, of those on the stack */
 		unsigned return_column; /* in the call-frame information */
 	} go;
@@ -103,6 +105,7 @@ struct machine {
 	bool has_function_descriptors; /* a function's symbol may point into .opd */
 	unsigned (*local_entry)(unsigned st_other);
 	unsigned relative_relocation; /* the type that adds the load bias to an addend */
+	unsigned ifunc_relocation; /* the type whose addend is the resolver of an IFUNC; or 0 */
 	/* The GOT slot that the PLT stub at `address` jumps through, or 0. */
 	uint64_t (*plt_slot)(struct bytes stub, uint64_t address);
 

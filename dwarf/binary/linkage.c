@@ -15,6 +15,7 @@ struct relocation {
 	bool is_slot; /* in the GOT, so it keeps the symbol's address for good */
 	unsigned tls_type; /* if it is for thread-local storage, and so holds no address; else 0 */
 	bool is_defined;
+	uint64_t resolver; /* of the file's own IFUNC that the slot is for; else 0 */
 };
 
 /* A large program has 100,000 relocations, and runs of them are in one section. */
@@ -69,6 +70,11 @@ static bool read_relocation(const struct machine *machine, const struct elffile 
 				    &((struct relocation){ .address = raw.r_offset,
 							   .definition = with_addend.r_addend }),
 				    1);
+	if (is_slot && type && type == machine->ifunc_relocation)
+		g_array_append_vals(
+			relocations,
+			&((struct relocation){ raw.r_offset, .resolver = with_addend.r_addend }),
+			1);
 	if (!GELF_R_SYM(raw.r_info) ||
 	    !gelf_getsym(elf_getdata(symbols->scn, NULL), (int)GELF_R_SYM(raw.r_info), &symbol))
 		return true;
@@ -204,6 +210,17 @@ uint64_t linkage_slot_used(struct binary *binary, const struct insn *insn)
 						 insn->target);
 	return section && !insn->target && g_str_has_prefix(section->name, ".got") ? insn->reference
 										   : 0;
+}
+
+bool linkage_leads_to(struct binary *binary, const struct insn *insn, const char *function)
+{
+	uint64_t slot = linkage_slot_used(binary, insn);
+	struct relocation found =
+		slot ? relocation_within(binary, slot, 1) : (struct relocation){ 0 };
+	const struct symbol *own =
+		found.resolver ? symtab_named(binary_symtab(binary), function, NULL) : NULL;
+
+	return own ? own->address == found.resolver : g_strcmp0(found.name, function) == 0;
 }
 
 const char *linkage_callee(struct binary *binary, const struct insn *insn)

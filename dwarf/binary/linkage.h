@@ -12,6 +12,8 @@ uint64_t linkage_slot_for_address(struct binary *binary, uint64_t address);
 const char *linkage_symbol_in(struct binary *binary, uint64_t slot);
 /* The symbol in another file that a call or jump goes to, through a stub or a slot. Or NULL. */
 const char *linkage_callee(struct binary *binary, const struct insn *insn);
+/* Whether that is `function`; or the binary's own IFUNC of that name, as within the C library. */
+bool linkage_leads_to(struct binary *binary, const struct insn *insn, const char *function);
 /* The slot that a call or jump goes through, by way of a stub or not. Or 0. */
 uint64_t linkage_slot_used(struct binary *binary, const struct insn *insn);
 /* Whether the address is in a procedure linkage table. */

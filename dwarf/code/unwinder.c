@@ -190,6 +190,12 @@ static uint64_t without_signature(uint64_t address)
 #endif
 }
 
+/* Bit 55 says which half of the address space a pointer is in. */
+uint64_t unwinder_address_mask(void)
+{
+	return without_signature(~(1ULL << 55)) | 1ULL << 55;
+}
+
 enum unwound unwinder_arrive(struct unwinder *state, struct unwinder *caller,
 			     const struct machine *machine)
 {
@@ -310,6 +316,41 @@ enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64
 	caller.is_return_address = !is_signal_frame;
 	return unwinder_knows(&caller, column) ? unwinder_arrive(state, &caller, machine)
 					       : UNWOUND_LOST;
+}
+
+static bool find_slot(struct binary *binary, const struct rules *rules, unsigned reg,
+		      uint64_t *distance)
+{
+	if (!(rules->changed >> reg & 1))
+		return true;
+
+	struct saved_register saved = unwind_saved_register(binary, rules->address, reg);
+
+	*distance = -(uint64_t)saved.offset;
+	return saved.place == SAVED_AT_CFA && saved.offset < 0;
+}
+
+bool unwinder_plain_rule(struct binary *binary, uint64_t address, bool is_return_address,
+			 struct plain_rule *rule)
+{
+	const struct machine *machine = binary->machine;
+	const struct rules *rules = rules_at(binary, address);
+	bool is_signal_frame = true;
+	int column =
+		rules->frame ? dwarf_frame_info(rules->frame, NULL, NULL, &is_signal_frame) : -1;
+	struct frame_rule cfa;
+
+	if (is_signal_frame || column < 0 || column >= UNWINDER_REGISTERS ||
+	    !unwind_frame_rule(binary, address, &cfa) || cfa.is_indirect ||
+	    (cfa.reg != machine->stack_pointer && cfa.reg != machine->frame_pointer) ||
+	    (!is_return_address && is_frame_gone(binary, address, column)))
+		return false;
+	*rule = (struct plain_rule){ false, cfa.reg != machine->stack_pointer,
+				     .cfa_offset = cfa.offset };
+	return find_slot(binary, rules, column, &rule->return_address) &&
+	       find_slot(binary, rules, machine->frame_pointer, &rule->frame_pointer) &&
+	       (rule->return_address || (!is_return_address && !machine->pushes_return_address &&
+					 column == (int)machine->link_register));
 }
 
 enum unwound unwinder_follow_record(struct unwinder *state, const struct machine *machine,

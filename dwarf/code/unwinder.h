@@ -20,6 +20,15 @@ struct unwinder {
 	const struct stack_copy *copies; /* up to one without memory */
 };
 
+/* What nearly all frames need: only the stack pointer and the frame pointer matter. */
+struct plain_rule {
+	bool is_outermost; /* then the rest is 0 */
+	bool is_by_frame_pointer; /* else the CFA counts from the stack pointer */
+	uint64_t cfa_offset;
+	/* How far below the CFA these are saved, or 0 while they are in their registers. */
+	uint64_t return_address, frame_pointer;
+};
+
 enum unwound {
 	UNWOUND_CALLER,
 	UNWOUND_OUTERMOST,
@@ -36,6 +45,11 @@ bool unwinder_is_signal_return(struct binary *binary, uint64_t address);
 enum unwound unwinder_leave_signal(struct unwinder *state, const struct machine *machine);
 /* `address` is where in `binary` the frame's instruction is. */
 enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64_t address);
+/* False unless unwinder_step() there comes to no more than such a rule. */
+bool unwinder_plain_rule(struct binary *binary, uint64_t address, bool is_return_address,
+			 struct plain_rule *rule);
+/* The bits of a return address that are no signature. */
+uint64_t unwinder_address_mask(void);
 /* By the caller's frame pointer and the return address, which are a pair at `record`. */
 enum unwound unwinder_follow_record(struct unwinder *state, const struct machine *machine,
 				    uint64_t record);

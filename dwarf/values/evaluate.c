@@ -51,7 +51,7 @@ static bool is_beyond_engines(const struct value *node, const void *unused G_GNU
 	if (node->kind == VALUE_OPERATION)
 		return node->operation >= OP_REAL_ADD;
 	return node->kind == VALUE_MATCH || node->kind == VALUE_PARTNER ||
-	       node->kind == VALUE_UNKNOWN;
+	       node->kind == VALUE_LENT || node->kind == VALUE_UNKNOWN;
 }
 
 bool evaluate_is_needed(const struct value *tree)

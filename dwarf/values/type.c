@@ -193,3 +193,9 @@ char *type_full_name(struct type *type)
 {
 	return spell(type, true);
 }
+
+struct type *type_duration(void)
+{
+	return type_intern((struct type){
+		.kind = TYPE_INTEGER, .size = sizeof(uint64_t), .display = DISPLAY_DURATION });
+}

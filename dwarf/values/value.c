@@ -310,6 +310,11 @@ struct value *value_unknown(void)
 	return make((struct value){ .kind = VALUE_UNKNOWN });
 }
 
+struct value *value_lent(unsigned number)
+{
+	return make((struct value){ .kind = VALUE_LENT, .number = number });
+}
+
 struct value *value_input(unsigned number)
 {
 	return make((struct value){ .kind = VALUE_INPUT, .number = number });

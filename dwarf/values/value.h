@@ -29,6 +29,8 @@ enum value_kind {
 	VALUE_AT_ENTRY, /* the low `size` bytes that `earlier` had when the call began */
 	/* Only expressions have the rest. */
 	VALUE_PARTNER, /* `earlier`, an object that the other probe of the call records whole */
+	VALUE_LENT, /* value `number` of an earlier hit, at another place: see
+		       probe/capture/lending.h */
 	VALUE_MATCH, /* 1 if the text `left` fits `pattern`, or without one equals `right`; else 0
 		      */
 	VALUE_SHOWN, /* a list or a variant, which is no one place: see pretty_as_value() */
@@ -47,7 +49,11 @@ enum value_context {
 	CONTEXT_USER_ID, /* the real one, in the first user namespace */
 	CONTEXT_CGROUP, /* the id of that of version 2 */
 	CONTEXT_TASK, /* the address of its struct task_struct */
+	CONTEXT_CPU_TIME, /* a clock that stands still while the thread is off its CPU */
 	CONTEXT_CLAIM, /* see probe/plan/claim.h */
+	CONTEXT_SPAN_DURATION, /* see probe/plan/span.h, as for the rest */
+	CONTEXT_SPAN_TAG,
+	CONTEXT_SPAN_KEPT, /* the first number that the beginning has kept. The others follow */
 };
 
 struct piece {
@@ -100,6 +106,7 @@ struct value *value_context(enum value_context context);
 struct value *value_kernel_name(const char *name);
 struct value *value_at_entry(struct value *earlier, uint64_t size);
 struct value *value_partner(struct value *object);
+struct value *value_lent(unsigned number);
 /* Either `other` or `pattern` is NULL. */
 struct value *value_match(struct value *text, struct value *other, const struct automaton *pattern);
 /* Takes over `shown`, and `trees` from value_piece_array(). */

@@ -46,6 +46,16 @@ static void find_marks(struct binary *binary, const struct value *own, struct va
 		value_ref(marks[GO_MARK_USER_STACK]));
 }
 
+/* Without C, the runtime points the thread at a block of its own. */
+static struct value *thread_variable(struct binary *binary)
+{
+	const struct machine *machine = binary->machine;
+
+	if (machine->go.thread_offset && !tls_is_in(binary))
+		return value_add(value_context(CONTEXT_THREAD_POINTER), machine->go.thread_offset);
+	return tls_address_of_symbol(binary, machine->go.thread_variable);
+}
+
 static void *find_runtime(struct binary *binary)
 {
 	const struct machine *machine = binary->machine;
@@ -57,8 +67,7 @@ static void *find_runtime(struct binary *binary)
 
 	for (int is_go = 0; type && is_go < 2; is_go++) {
 		g_autoptr(value) place =
-			is_go ? value_register(machine->go.goroutine)
-			      : tls_address_of_symbol(binary, machine->go.thread_variable);
+			is_go ? value_register(machine->go.goroutine) : thread_variable(binary);
 
 		if (!place || place->kind == VALUE_UNAVAILABLE)
 			continue;
@@ -104,6 +113,17 @@ static struct value *number_for(struct binary *binary, const struct site *site, 
 struct value *go_stacks_goroutine(struct binary *binary, const struct site *site)
 {
 	return frame_goroutine(site) ?: number_for(binary, site, "m.curg");
+}
+
+struct value *go_stacks_goroutine_of_thread(struct binary *binary)
+{
+	const struct value *own =
+		((const struct runtime *)binary_part(binary, find_runtime, free_runtime))
+			->own[false];
+
+	if (!own || value_has_kind(own, VALUE_ADDRESS))
+		return value_unavailable("is in a goroutine that cannot be found from there");
+	return number_at(binary, own, "m.curg");
 }
 
 struct value *go_stacks_position(struct binary *binary, const struct site *site)

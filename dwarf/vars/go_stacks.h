@@ -23,4 +23,6 @@ struct value *const *go_stacks_marks(struct binary *binary, bool is_in_go_code);
  * goroutine that has made them. `binary` has Go's runtime.
  */
 struct value *go_stacks_goroutine(struct binary *binary, const struct site *site);
+/* The first, for any place in the process or the kernel. */
+struct value *go_stacks_goroutine_of_thread(struct binary *binary);
 struct value *go_stacks_position(struct binary *binary, const struct site *site);

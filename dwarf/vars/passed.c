@@ -156,16 +156,42 @@ struct value *passed_obstacle(const struct site *site)
 		       : value_unavailable("needs the entry of the same call, so it takes --trace");
 }
 
+static struct value *since_entry(enum value_context context)
+{
+	return value_operate(OP_SUBTRACT, value_context(context),
+			     value_at_entry(value_context(context), sizeof(uint64_t)));
+}
+
 struct value *passed_duration(const struct site *site)
 {
-	struct type *type = type_intern((struct type){
-		.kind = TYPE_INTEGER, .size = sizeof(uint64_t), .display = DISPLAY_DURATION });
-
 	if (!site_role_is_return(site->role))
-		return value_typed(value_unavailable("is known only at a %%return"), type);
+		return value_typed(value_unavailable("is known only at a %%return"),
+				   type_duration());
 	if (!site->entry || frame_is_at_entry(site))
-		return value_typed(passed_obstacle(site) ?: value_constant(0), type);
-	return value_typed(value_operate(OP_SUBTRACT, value_context(CONTEXT_TIME),
-					 value_at_entry(value_context(CONTEXT_TIME), type->size)),
-			   type);
+		return value_typed(passed_obstacle(site) ?: value_constant(0), type_duration());
+	return value_typed(since_entry(CONTEXT_TIME), type_duration());
+}
+
+/* The two clocks are read at slightly different times. A fiber may end its call in another thread.
+ */
+struct value *passed_cpu_time(const struct site *site)
+{
+	g_autoptr(value) duration = passed_duration(site);
+
+	if (duration->kind != VALUE_OPERATION)
+		return g_steal_pointer(&duration);
+	if (function_language(site->function)->moves_stacks)
+		return value_typed(
+			value_unavailable(
+				"is a thread's, and goroutines take turns on those; --profile tells their times apart"),
+			type_duration());
+
+	g_autoptr(value) running = since_entry(CONTEXT_CPU_TIME);
+	g_autoptr(value) is_less = value_operate(OP_BELOW, value_ref(running), value_ref(duration));
+	g_autoptr(value) least = value_choose(is_less, value_ref(running), value_ref(duration));
+	g_autoptr(value) has_stayed =
+		value_operate(OP_EQUAL, since_entry(CONTEXT_THREAD_ID), value_constant(0));
+
+	return value_typed(value_choose(has_stayed, value_ref(least), value_failed()),
+			   type_duration());
 }

@@ -16,5 +16,7 @@ struct value *passed_instead(const struct site *site, const char *name, struct v
 bool passed_owns_memory(const struct site *site, const struct value *object);
 /* The nanoseconds since the entry. */
 struct value *passed_duration(const struct site *site);
+/* Those of them that the thread has spent on a CPU. */
+struct value *passed_cpu_time(const struct site *site);
 /* Why the site cannot look back to its entry, as an unavailable value; or NULL. */
 struct value *passed_obstacle(const struct site *site);

@@ -1,6 +1,7 @@
 #include "dwarf/vars/result.h"
 
 #include "dwarf/arch/abi.h"
+#include "dwarf/binary/linkage.h"
 #include "dwarf/code/liveness.h"
 #include "dwarf/lang/access.h"
 #include "dwarf/types/btf.h"
@@ -242,4 +243,23 @@ struct value *result_of(const struct site *site)
 			"is an object whose place the debug info does not give; "
 			"name the registers that hold it: on x86-64 %%ax and %%dx, in Go %%ax, %%bx and %%cx"),
 		type);
+}
+
+struct value *result_foreseen(const struct site *site)
+{
+	static const char *const callees[] = { "memset", "memcpy", "memmove", "strcpy", "strncpy" };
+	const struct machine *machine = site->binary->machine;
+	struct insn jump;
+
+	if (site->role != SITE_DEPARTURE || !machine->argument_count ||
+	    !decode_one(site->binary, site->pc, &jump))
+		return NULL;
+
+	struct type *type = result_type(site) ?: type_integer(machine->word_size, false);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(callees) && type_is_scalar(type); i++)
+		if (type->size == machine->word_size &&
+		    linkage_leads_to(site->binary, &jump, callees[i]))
+			return value_typed(value_register(machine->arguments[0]), type);
+	return NULL;
 }

@@ -1,5 +1,6 @@
 #include "probe/bpf/compute.h"
 
+#include "probe/bpf/cpu_clock.h"
 #include "probe/bpf/operators.h"
 #include "probe/plan/regs.h"
 
@@ -129,6 +130,24 @@ static void check_thread_pointer(struct assembler *code, struct task_offsets off
 	emit_alu(code, BPF_OR, FAULT, R0);
 }
 
+static void of_span(struct assembler *code, enum value_context which)
+{
+	int position = (int)(which - CONTEXT_SPAN_KEPT);
+
+	if (which == CONTEXT_SPAN_DURATION) {
+		emit_load(code, 8, R0, FP, COMPUTE_SPAN(time));
+		return;
+	}
+	emit_load(code, 8, R0, FP, COMPUTE_SPAN(faults));
+	if (which == CONTEXT_SPAN_TAG) {
+		emit_alu_number(code, BPF_RSH, R0, 32);
+		return;
+	}
+	emit_alu_number(code, BPF_AND, R0, 1 << position);
+	emit_alu(code, BPF_OR, FAULT, R0);
+	emit_load(code, 8, R0, FP, COMPUTE_SPAN(numbers) + 8 * position);
+}
+
 static bool context(const struct emitter *emitter, enum value_context which, unsigned depth,
 		    GError **error)
 {
@@ -139,6 +158,13 @@ static bool context(const struct emitter *emitter, enum value_context which, uns
 			  which == CONTEXT_TIME ? COMPUTE_NOW : COMPUTE_CLAIM);
 		return true;
 	}
+	if (which >= CONTEXT_SPAN_DURATION) {
+		of_span(emitter->code, which);
+		return true;
+	}
+	if (which == CONTEXT_CPU_TIME)
+		return cpu_clock_emit_read(emitter->code, environment,
+					   COMPUTE_SAVED((int)depth + 1), LOADED, error);
 	if (which == CONTEXT_CPU) {
 		emit_call(emitter->code, BPF_FUNC_get_smp_processor_id);
 		return true;
@@ -392,8 +418,8 @@ static bool join_pieces(const struct emitter *emitter, const GArray *pieces, uns
 static bool compute(const struct emitter *emitter, const struct value *value, unsigned size,
 		    unsigned depth, GError **error)
 {
-	if (depth > MAX_DEPTH ||
-	    (emitter->site->kept && COMPUTE_SAVED((int)depth + 1) < COMPUTE_KEPT(READ_MAX_KEPT)))
+	if (depth > MAX_DEPTH || ((emitter->site->kept || emitter->site->has_span) &&
+				  COMPUTE_SAVED((int)depth + 1) < COMPUTE_KEPT(READ_MAX_KEPT)))
 		return unsupported(error, "is computed in more steps than BPF has room for");
 	switch (value->kind) {
 	case VALUE_CONSTANT:

@@ -10,6 +10,7 @@
 
 #include "probe/bpf/paging.h"
 #include "probe/decode/decoder.h"
+#include "probe/plan/span.h"
 
 #define COMPUTE_BOTTOM (-512 + PAGING_STACK)
 
@@ -25,6 +26,9 @@
 #define COMPUTE_NOTE (COMPUTE_CLAIM + 8) /* starts with a copy of some of its key */
 #define COMPUTE_NOTE_FAULTS (COMPUTE_NOTE + 8) /* a bit for each number */
 #define COMPUTE_KEPT(number) (COMPUTE_NOTE + 16 + 8 * (number))
+/* A struct span_note takes the place of the last of those. An end has its duration in `time`. */
+#define COMPUTE_SPAN_START (COMPUTE_KEPT(READ_MAX_KEPT) - (int)sizeof(struct span_note))
+#define COMPUTE_SPAN(field) (COMPUTE_SPAN_START + (int)offsetof(struct span_note, field))
 
 struct emitter {
 	struct assembler *code;

@@ -6,6 +6,7 @@
 #include "probe/bpf/offsets.h"
 #include "probe/bpf/paging.h"
 #include "probe/plan/regs.h"
+#include "tracefs/features.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -103,6 +104,20 @@ int loader_load(const struct assembler *code, enum bpf_prog_type type, bool may_
 		"the kernel rejected a BPF program (%s), which is a bug in probe\n-v shows the verifier's log; --engine=tracefs does without BPF",
 		g_strerror(-program));
 	return -1;
+}
+
+int loader_attach_raw(const struct assembler *code, const char *tracepoint, GError **error)
+{
+	int program = loader_load(code, BPF_PROG_TYPE_RAW_TRACEPOINT, false, error);
+
+	if (program < 0)
+		return -1;
+
+	g_autofree char *what = g_strconcat("attach to the tracepoint ", tracepoint, NULL);
+	int link = refuse_with(error, what, bpf_raw_tracepoint_open(tracepoint, program));
+
+	close(program);
+	return link;
 }
 
 static bool read_info(int program, struct bpf_prog_info *info)
@@ -256,6 +271,13 @@ int loader_hash(enum bpf_map_type type, unsigned key_size, size_t value_size, un
 		GError **error)
 {
 	return create(type, key_size, value_size, count, 0, error);
+}
+
+int loader_growing_hash(unsigned key_size, size_t value_size, unsigned count, GError **error)
+{
+	return create(BPF_MAP_TYPE_HASH, key_size, value_size, count,
+		      features_has_quirk(QUIRK_PROBES_CANNOT_ALLOCATE) ? 0 : BPF_F_NO_PREALLOC,
+		      error);
 }
 
 int loader_ring(size_t size, GError **error)

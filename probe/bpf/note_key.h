@@ -1,4 +1,4 @@
-/* What a call goes by in the maps of notes and of claims, built on the program's stack. */
+/* What a note goes by in the maps of calls, spans and claims, built on the program's stack. */
 #pragma once
 
 #include "probe/bpf/compute.h"
@@ -13,5 +13,12 @@ struct note_key {
 
 /* Goes to `unknown` if a read fails. */
 void note_key_build(const struct emitter *emitter, const struct note *note, label unknown);
-/* Computes a number of the site's reads into R0, without a record. */
+/* Computes a number of the site's reads into R0, without a record. That of -1 is 0. */
 void note_key_read(const struct emitter *emitter, int number);
+/* Computes several, to the stack from `slot` on. R8 gets a bit for each that fails, as -1 does. */
+void note_key_keep(const struct emitter *emitter, const int *reads, unsigned count, int slot);
+/*
+ * Into R1; changes R2. A map reuses a dropped note at once, even while it is being read. So a note
+ * starts with this, and whoever has copied it looks at that again.
+ */
+void note_key_digest(struct assembler *code);

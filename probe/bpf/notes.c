@@ -15,7 +15,6 @@ G_STATIC_ASSERT(COMPUTE_NOTE_KEY + (int)sizeof(struct note_key) == COMPUTE_NOW);
 
 #define SLOT_BITS 10
 #define SLOT(field) ((int)offsetof(struct slot_head, field))
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
 /* The faults and the numbers follow, as they do on the stack. */
 struct slot_head {
@@ -57,9 +56,8 @@ void notes_begin(struct notes_job *job)
  */
 static void call_map(const struct notes_job *job, enum bpf_func_id helper)
 {
-	emit_map(job->code, R1, job->environment->notes[job->is_user]);
-	emit_address(job->code, R2, FP, COMPUTE_NOTE_KEY);
-	emit_call(job->code, helper);
+	record_call_map(job->code, helper, job->environment->notes[job->is_user], FP,
+			COMPUTE_NOTE_KEY);
 }
 
 static void update_map(const struct notes_job *job, uint64_t flags)
@@ -90,32 +88,21 @@ static bool keeps_time(const struct kept *kept)
 
 static void compute_kept(const struct emitter *emitter)
 {
-	struct assembler *code = emitter->code;
 	const struct kept *kept = emitter->site->kept;
 
-	emit_constant(code, R8, 0);
-	for (unsigned i = 0; i < kept->count; i++) {
-		emit_constant(code, FAULT, 0);
-		note_key_read(emitter, kept->reads[i]);
-		emit_store(code, 8, FP, COMPUTE_KEPT((int)i), R0);
-		operators_truth(code, FAULT, R1);
-		emit_alu_number(code, BPF_LSH, FAULT, (int32_t)i);
-		emit_alu(code, BPF_OR, R8, FAULT);
-	}
-	emit_store(code, 8, FP, COMPUTE_NOTE_FAULTS, R8);
+	note_key_keep(emitter, kept->reads, kept->count, COMPUTE_KEPT(0));
+	emit_store(emitter->code, 8, FP, COMPUTE_NOTE_FAULTS, R8);
 }
 
 /* In the place of the key's digest, which only the making of a note needs. */
 static void store_witness(const struct emitter *emitter, int witness)
 {
-	if (witness >= 0)
-		note_key_read(emitter, witness);
-	else
-		emit_constant(emitter->code, R0, 0);
+	note_key_read(emitter, witness);
 	emit_store(emitter->code, 8, FP, COMPUTE_NOTE, R0);
 }
 
-/* The shared code has in R8 whether an entry is silent, or whether a later site takes the note. */
+/* The shared code has in R8 whether an entry is silent, or whether a later site takes the note.
+ * R9 then says whether that ends a call that was counted. */
 static void pair(const struct notes_job *job, const struct emitter *emitter,
 		 const struct site_notes *notes)
 {
@@ -126,6 +113,8 @@ static void pair(const struct notes_job *job, const struct emitter *emitter,
 		read_clock(code);
 	emit_store_number(code, 8, FP, COMPUTE_NOTE_FAULTS, -1);
 	note_key_build(emitter, &notes->call, notes->is_silent ? job->leave : job->passed);
+	if (makes && notes->counts_calls)
+		record_add(code, job->environment, offsetof(struct globals, open_calls), 1);
 	if (makes)
 		compute_kept(emitter);
 	else
@@ -136,6 +125,10 @@ static void pair(const struct notes_job *job, const struct emitter *emitter,
 		emit_load(code, 8, R0, FP, COMPUTE_CLAIM);
 		operators_truth(code, R0, R1);
 		emit_alu(code, BPF_XOR, R8, R0);
+	}
+	if (!makes) {
+		emit_alu(code, BPF_MOV, R9, R8);
+		emit_alu_number(code, BPF_AND, R9, notes->counts_calls);
 	}
 	emit_jump(code, makes ? job->make : job->find);
 }
@@ -165,9 +158,8 @@ static void await(const struct notes_job *job, const struct emitter *emitter,
 	note_key_read(emitter, notes->return_address);
 	emit_store(code, 8, FP, NOTE_KEY(position), R0);
 	emit_store_number(code, 4, FP, NOTE_KEY(id), (int32_t)notes->tail.id);
-	emit_map(code, R1, job->environment->landings);
-	emit_address(code, R2, FP, COMPUTE_NOTE_KEY);
-	emit_call(code, BPF_FUNC_map_lookup_elem);
+	record_call_map(code, BPF_FUNC_map_lookup_elem, job->environment->landings, FP,
+			COMPUTE_NOTE_KEY);
 	emit_branch_number(code, BPF_JEQ, R0, 0, unknown);
 	note_key_build(emitter, &notes->tail, shown);
 	update_map(job, BPF_NOEXIST);
@@ -203,7 +195,7 @@ static void find_slot(const struct notes_job *job, label other)
 {
 	struct assembler *code = job->code;
 
-	emit_constant(code, R3, GOLDEN_RATIO);
+	emit_constant(code, R3, RECORD_GOLDEN_RATIO);
 	emit_constant(code, R1, 0);
 	for (int at = 0; at < (int)sizeof(struct note_key); at += 8) {
 		emit_load(code, 8, R2, FP, COMPUTE_NOTE_KEY + at);
@@ -221,31 +213,11 @@ static void find_slot(const struct notes_job *job, label other)
 	}
 }
 
-static void copy_words(struct assembler *code, enum bpf_register to, int to_offset,
-		       enum bpf_register from, int from_offset, int size)
-{
-	for (int at = 0; at < size; at += 8) {
-		emit_load(code, 8, R1, from, from_offset + at);
-		emit_store(code, 8, to, to_offset + at, R1);
-	}
-}
-
 /* Leaves in R1 what was there. An exchange is a barrier too, and came with Linux 5.12. */
 static void hold_slot(struct assembler *code, bool is_held)
 {
 	emit_constant(code, R1, is_held);
 	emit_atomic(code, BPF_XCHG, R0, SLOT(is_held), R1);
-}
-
-/* Into R1. The map reuses a dropped note at once, even while it is being read, which this shows. */
-static void digest_key(struct assembler *code)
-{
-	emit_load(code, 8, R1, FP, NOTE_KEY(position));
-	emit_load(code, 8, R2, FP, NOTE_KEY(owner));
-	emit_alu(code, BPF_XOR, R1, R2);
-	emit_load(code, 4, R2, FP, NOTE_KEY(task));
-	emit_alu_number(code, BPF_LSH, R2, 42);
-	emit_alu(code, BPF_XOR, R1, R2);
 }
 
 static void make(const struct notes_job *job, int numbers_size)
@@ -260,14 +232,15 @@ static void make(const struct notes_job *job, int numbers_size)
 		assembler_place(code, other);
 		hold_slot(code, true);
 		emit_branch_number(code, BPF_JNE, R1, 0, in_map);
-		copy_words(code, R0, SLOT(key), FP, COMPUTE_NOTE_KEY, sizeof(struct note_key));
+		record_copy_words(code, R0, SLOT(key), FP, COMPUTE_NOTE_KEY,
+				  sizeof(struct note_key));
 		assembler_place(code, own);
-		copy_words(code, R0, sizeof(struct slot_head), FP, COMPUTE_NOTE_FAULTS,
-			   8 + numbers_size);
+		record_copy_words(code, R0, sizeof(struct slot_head), FP, COMPUTE_NOTE_FAULTS,
+				  8 + numbers_size);
 		emit_jump(code, done);
 	}
 	assembler_place(code, in_map);
-	digest_key(code);
+	note_key_digest(code);
 	emit_store(code, 8, FP, COMPUTE_NOTE, R1);
 	update_map(job, BPF_ANY);
 	emit_branch_number(code, BPF_JEQ, R0, 0, done);
@@ -300,11 +273,12 @@ static void find(const struct notes_job *job, int numbers_size)
 {
 	struct assembler *code = job->code;
 	label in_map = assembler_label(code), found = assembler_label(code);
+	label counted = assembler_label(code);
 
 	if (job->environment->can_sleep) {
 		find_slot(job, in_map);
-		copy_words(code, FP, COMPUTE_NOTE_FAULTS, R0, sizeof(struct slot_head),
-			   8 + numbers_size);
+		record_copy_words(code, FP, COMPUTE_NOTE_FAULTS, R0, sizeof(struct slot_head),
+				  8 + numbers_size);
 		emit_branch_number(code, BPF_JEQ, R8, 0, found);
 		for (int at = 0; at < (int)sizeof(struct note_key); at += 8)
 			emit_store_number(code, 8, R0, SLOT(key) + at, 0);
@@ -314,15 +288,19 @@ static void find(const struct notes_job *job, int numbers_size)
 	assembler_place(code, in_map);
 	call_map(job, BPF_FUNC_map_lookup_elem);
 	emit_branch_number(code, BPF_JEQ, R0, 0, job->passed);
-	copy_words(code, FP, COMPUTE_KEPT(0), R0, COMPUTE_KEPT(0) - COMPUTE_NOTE, numbers_size);
+	record_copy_words(code, FP, COMPUTE_KEPT(0), R0, COMPUTE_KEPT(0) - COMPUTE_NOTE,
+			  numbers_size);
 	emit_load(code, 8, R3, R0, COMPUTE_NOTE_FAULTS - COMPUTE_NOTE);
-	digest_key(code);
+	note_key_digest(code);
 	emit_load(code, 8, R2, R0, 0);
 	emit_branch(code, BPF_JNE, R1, R2, job->passed);
 	emit_store(code, 8, FP, COMPUTE_NOTE_FAULTS, R3);
 	emit_branch_number(code, BPF_JEQ, R8, 0, found);
 	call_map(job, BPF_FUNC_map_delete_elem);
 	assembler_place(code, found);
+	emit_branch_number(code, BPF_JEQ, R9, 0, counted);
+	record_add(code, job->environment, offsetof(struct globals, open_calls), -1);
+	assembler_place(code, counted);
 	check_witness(job);
 }
 
@@ -386,18 +364,6 @@ static void close_gate(const struct notes_job *job)
 	emit_store(code, 8, R0, GATE_POSITION, R8);
 }
 
-/* The idle tasks, in which many interrupts run, all have the id 0. */
-static void tell_idle_tasks_apart(struct assembler *code)
-{
-	label done = assembler_label(code);
-
-	emit_load(code, 4, R0, FP, NOTE_KEY(task));
-	emit_branch_number(code, BPF_JNE, R0, 0, done);
-	emit_call(code, BPF_FUNC_get_smp_processor_id);
-	emit_store(code, 8, FP, NOTE_KEY(owner), R0);
-	assembler_place(code, done);
-}
-
 /* It lets too much through after a top call that never returned, and probe sorts that out. */
 static void pass_gate(const struct notes_job *job, enum gate gate)
 {
@@ -406,8 +372,6 @@ static void pass_gate(const struct notes_job *job, enum gate gate)
 
 	emit_load(code, 8, R8, FP, NOTE_KEY(position));
 	emit_store_number(code, 8, FP, NOTE_KEY(position), 0);
-	if (!job->is_user)
-		tell_idle_tasks_apart(code);
 	call_map(job, BPF_FUNC_map_lookup_elem);
 	if (gate == GATE_OPENS) {
 		open_gate(job);
@@ -421,6 +385,19 @@ static void pass_gate(const struct notes_job *job, enum gate gate)
 	if (gate == GATE_CLOSES)
 		close_gate(job);
 	emit_jump(code, job->passed);
+}
+
+void notes_emit_within(const struct emitter *emitter, const struct site_notes *notes, label shut)
+{
+	struct assembler *code = emitter->code;
+
+	note_key_build(emitter, &notes->within, shut);
+	record_call_map(code, BPF_FUNC_map_lookup_elem,
+			emitter->environment->notes[notes->is_gate_in_program], FP,
+			COMPUTE_NOTE_KEY);
+	emit_branch_number(code, BPF_JEQ, R0, 0, shut);
+	emit_load(code, 8, R1, R0, GATE_COUNT);
+	emit_branch_number(code, BPF_JEQ, R1, 0, shut);
 }
 
 void notes_emit_site(const struct notes_job *job, const struct reader *site,
@@ -442,7 +419,9 @@ void notes_emit_site(const struct notes_job *job, const struct reader *site,
 		note_key_build(&emitter,
 			       &(struct note){ NOTE_READ, 0, notes->call.position,
 					       notes->call.goroutine, -1,
-					       .is_by_thread = notes->call.goroutine < 0 },
+					       .reach = notes->call.goroutine < 0
+								? NOTE_IN_THREAD
+								: NOTE_IN_PROCESS },
 			       job->leave);
 		if (!is_paired) {
 			emit_jump(job->code, job->gates[notes->gate]);

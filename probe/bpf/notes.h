@@ -45,3 +45,5 @@ void notes_emit_site(const struct notes_job *job, const struct reader *site,
 		     const struct site_notes *notes);
 /* After the last site. */
 void notes_end(const struct notes_job *job);
+/* For a site that has `within`. It is apart from the above, and comes after. */
+void notes_emit_within(const struct emitter *emitter, const struct site_notes *notes, label shut);

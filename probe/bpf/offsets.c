@@ -11,8 +11,12 @@
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define START_BITS 16
 
-static int member_offset(const struct btf *btf, uint32_t id, const char *path)
+/* An `id` below 1 is of a struct that was not found. */
+static int member_offset(const struct btf *btf, int64_t id, const char *path)
 {
+	if (id < 1)
+		return -1;
+
 	const struct btf_type *type = btf__type_by_id(btf, btf__resolve_type(btf, id));
 	size_t length = strcspn(path, ".");
 
@@ -43,13 +47,17 @@ struct task_offsets offsets_in_task(const struct machine *kernel)
 			   ? btf__find_by_name_kind(btf, "task_struct", BTF_KIND_STRUCT)
 			   : -1;
 
-	offsets.thread_pointer = task > 0 ? member_offset(btf, task, kernel->tls.task_member) : -1;
+	offsets.thread_pointer = member_offset(btf, task, kernel->tls.task_member);
 	/* Linux 7.3 has the second. */
-	offsets.robust_list = task > 0 ? MAX(member_offset(btf, task, "robust_list"),
-					     member_offset(btf, task, "futex.robust_list"))
-				       : -1;
-	offsets.signal_stack = task > 0 ? member_offset(btf, task, "sas_ss_sp") : -1;
-	offsets.signal_stack_size = task > 0 ? member_offset(btf, task, "sas_ss_size") : -1;
+	offsets.robust_list = MAX(member_offset(btf, task, "robust_list"),
+				  member_offset(btf, task, "futex.robust_list"));
+	offsets.signal_stack = member_offset(btf, task, "sas_ss_sp");
+	offsets.signal_stack_size = member_offset(btf, task, "sas_ss_size");
+	offsets.pid = member_offset(btf, task, "pid");
+	offsets.exit_state = member_offset(btf, task, "exit_state");
+	offsets.leader = member_offset(btf, task, "group_leader");
+	offsets.start_time = member_offset(btf, task, "start_time");
+	offsets.exec_count = member_offset(btf, task, "self_exec_id");
 	btf__free(btf);
 	return offsets;
 }

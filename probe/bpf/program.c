@@ -1,20 +1,25 @@
 #include "probe/bpf/program.h"
 
 #include "dwarf/base/bisect.h"
+#include "probe/bpf/spans.h"
 #include "probe/bpf/stack_copy.h"
+#include "probe/bpf/stack_walk.h"
+#include "probe/bpf/tickets.h"
 
 #define HEADER(field) ((int)offsetof(struct record_header, field))
 #define RECORD_IN_SCRATCH ((int)offsetof(struct scratch, record))
-/* For each site: three searches, for two keys, of three instructions. */
-#define DISPATCH_INSNS 18
-#define SHARED_INSNS 2048
+/* For each site: five searches, for two keys, of three instructions. */
+#define DISPATCH_INSNS 30
+#define SHARED_INSNS 2560
 #define MAX_CGROUP_LEVELS 32
 
 struct job {
 	struct assembler *code;
 	const struct environment *environment;
 	bool is_user, is_return, has_kernel_frames, has_notes;
-	label sum, submit, release, lost, leave;
+	label walk, release, lost, leave;
+	label failed; /* as `lost`, with a scratch buffer to release */
+	label sum[2], submit[2]; /* for a hit without a stack, and with one */
 };
 
 struct branch {
@@ -26,10 +31,14 @@ static struct job job_new(struct assembler *code, const struct environment *envi
 			  const struct program_site *site)
 {
 	struct job job = { code, environment, site->reader->where.binary->kind == BINARY_USER,
-			   site->reader->where.is_return, .sum = assembler_label(code) };
+			   site->reader->where.is_return, .walk = assembler_label(code) };
 
 	job.has_kernel_frames = !job.is_user && !site->is_system_call;
-	job.submit = assembler_label(code);
+	for (int has_stack = 0; has_stack < 2; has_stack++) {
+		job.sum[has_stack] = assembler_label(code);
+		job.submit[has_stack] = assembler_label(code);
+	}
+	job.failed = assembler_label(code);
 	job.release = assembler_label(code);
 	job.lost = assembler_label(code);
 	job.leave = assembler_label(code);
@@ -38,9 +47,7 @@ static struct job job_new(struct assembler *code, const struct environment *envi
 
 static void add_one(const struct job *job, uint32_t offset)
 {
-	emit_map_value(job->code, R1, job->environment->globals, offset);
-	emit_constant(job->code, R2, 1);
-	emit_atomic(job->code, BPF_ADD, R1, 0, R2);
+	record_add(job->code, job->environment, offset, 1);
 }
 
 /* Turns the pid in `pid` into a pointer to its byte, in the table that starts at `start`. */
@@ -92,9 +99,7 @@ static void check_scope(const struct job *job)
 		return;
 	}
 	get_tgid(job->code);
-	emit_map_value(job->code, R1, job->environment->globals,
-		       offsetof(struct globals, own_tgid));
-	emit_load(job->code, 8, R1, R1, 0);
+	record_load_global(job->code, job->environment, R1, offsetof(struct globals, own_tgid));
 	emit_branch(job->code, BPF_JEQ, R0, R1, job->leave);
 }
 
@@ -209,13 +214,30 @@ static bool is_filtered_early(const struct program_site *site)
 	return site->condition && filter_drops_early(site->reader, site->condition);
 }
 
-/* probe has to see a departure that has made a claim, and judges and counts that itself. */
+static bool begins_span(const struct program_site *site)
+{
+	return site->span.is_in_kernel && site->span.note.action == NOTE_MAKE;
+}
+
+static bool ends_span(const struct program_site *site)
+{
+	return site->span.is_in_kernel && site->span.note.action == NOTE_TAKE;
+}
+
+/*
+ * probe has to see a departure that has made a claim, and an end whose beginning it holds. It
+ * judges and counts those itself.
+ */
 static void skip_if_claimed(const struct job *job, const struct program_site *site, label past)
 {
-	if (site->notes.claim.action != CLAIM_MAKE)
-		return;
-	emit_load(job->code, 8, R0, FP, COMPUTE_CLAIM);
-	emit_branch_number(job->code, BPF_JNE, R0, 0, past);
+	if (site->notes.claim.action == CLAIM_MAKE) {
+		emit_load(job->code, 8, R0, FP, COMPUTE_CLAIM);
+		emit_branch_number(job->code, BPF_JNE, R0, 0, past);
+	}
+	if (ends_span(site) && job->environment->has_tickets) {
+		emit_load(job->code, 8, R0, FP, COMPUTE_SPAN(ticket));
+		emit_branch_number(job->code, BPF_JGT, R0, TICKET_MAX_SHARED, past);
+	}
 }
 
 static void filter_site_early(const struct job *job, const struct program_site *site, label passed)
@@ -283,6 +305,61 @@ static bool take_notes(const struct job *job, const GArray *sites)
 	return true;
 }
 
+static struct spans_job spans_job_of(const struct job *job)
+{
+	return (struct spans_job){ job->code, job->environment,
+				   .passed = assembler_label(job->code), .leave = job->leave,
+				   .lost = job->lost };
+}
+
+static bool any_has_span(const GArray *sites)
+{
+	for (guint i = 0; i < sites->len; i++) {
+		const struct program_site *site = &g_array_index(sites, struct program_site, i);
+
+		if (site->span.is_in_kernel || site->notes.within.action)
+			return true;
+	}
+	return false;
+}
+
+static void take_span(const struct job *job, const struct spans_job *spans,
+		      const struct program_site *site)
+{
+	struct emitter emitter = { job->code, job->environment, .site = site->reader };
+
+	if (site->notes.claim.action == CLAIM_MAKE) {
+		emit_load(job->code, 8, R0, FP, COMPUTE_CLAIM);
+		emit_branch_number(job->code, BPF_JNE, R0, 0, spans->passed);
+	}
+	if (site->notes.within.action)
+		notes_emit_within(&emitter, &site->notes, job->leave);
+	if (site->span.is_in_kernel)
+		spans_emit_site(spans, &emitter, &site->span, site->tag,
+				site->condition || site->span.keeps_forerunner ||
+					job->environment->has_tickets);
+	else
+		emit_jump(job->code, spans->passed);
+}
+
+static void take_spans(const struct job *job, const GArray *sites)
+{
+	struct spans_job spans = spans_job_of(job);
+
+	if (!any_has_span(sites))
+		return;
+	spans_begin(&spans);
+
+	g_autofree label *starts = dispatch(job, sites, spans.passed);
+
+	for (guint i = 0; i < sites->len; i++) {
+		assembler_place(job->code, starts[i]);
+		take_span(job, &spans, &g_array_index(sites, struct program_site, i));
+	}
+	spans_end(&spans);
+	assembler_place(job->code, spans.passed);
+}
+
 /* Emits the reads that the filter tests, and marks them in `is_done`. */
 static void read_inputs(const struct emitter *emitter, const GPtrArray *inputs, bool *is_done)
 {
@@ -320,6 +397,51 @@ static unsigned filter_site(const struct job *job, const struct program_site *si
 	}
 	assembler_place(job->code, sure);
 	return loop_cost;
+}
+
+/* It is recorded only if probe does not know all that it has. */
+static void begin_span(const struct job *job, const struct emitter *emitter,
+		       const struct program_site *site)
+{
+	struct assembler *code = job->code;
+	label unknown = assembler_label(code), ticketed = assembler_label(code);
+
+	if (site->ticket.reads) {
+		tickets_emit_find(emitter, &site->ticket, unknown);
+		emit_jump(code, ticketed);
+		assembler_place(code, unknown);
+		tickets_emit_draw(code, job->environment);
+	} else {
+		emit_store_number(code, 8, RECORD, HEADER(ticket), 0);
+	}
+	assembler_place(code, ticketed);
+	spans_emit_open(emitter, &site->span, site->tag, job->failed);
+	emit_load(code, 8, R0, RECORD, HEADER(ticket));
+	emit_branch_number(code, BPF_JLE, R0, TICKET_MAX_SHARED, job->release);
+	emit_jump(code, job->submit[site->has_stack]);
+}
+
+/* What becomes of a hit, once it has its readings and its stack. */
+static void finish_site(const struct job *job, const struct program_site *site)
+{
+	struct emitter emitter = { job->code, job->environment, .site = site->reader };
+	label submit = job->submit[site->has_stack];
+
+	if (job->environment->has_tickets && ends_span(site))
+		record_copy_words(job->code, RECORD, HEADER(ticket), FP, COMPUTE_SPAN(ticket), 8);
+	else if (job->environment->has_tickets)
+		emit_store_number(job->code, 8, RECORD, HEADER(ticket), 0);
+	skip_if_claimed(job, site, submit);
+	if (begins_span(site)) {
+		begin_span(job, &emitter, site);
+		return;
+	}
+	if (site->tally && site->ticket.reads)
+		tickets_emit_find(&emitter, &site->ticket, submit);
+	if (site->tally)
+		summing_emit_key(&emitter, site->tally, job->sum[site->has_stack], submit);
+	else
+		emit_jump(job->code, submit);
 }
 
 /* Returns what its loops cost the verifier. */
@@ -360,32 +482,59 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 		if (!is_done[i] && !read->depth && !(read->is_of_call && is_paired_here))
 			reads_emit(&emitter, read, i, NULL);
 	}
-	if (job->environment->with_stacks)
-		stack_copy_emit_marks(&emitter, site->is_in_go_code);
 	emit_store_number(job->code, 4, RECORD, HEADER(tag), (int32_t)site->tag);
-	skip_if_claimed(job, site, job->submit);
-	if (site->tally)
-		summing_emit_key(&emitter, site->tally, job->sum, job->submit);
-	else
-		emit_jump(job->code, job->submit);
+	if (site->has_stack) {
+		stack_copy_emit_marks(&emitter, site->is_in_go_code);
+		emit_jump(job->code, job->walk);
+	} else {
+		finish_site(job, site);
+	}
 	return loop_cost;
 }
 
-static void submit(const struct job *job, label failed)
+static bool any_has_stack(const GArray *sites)
+{
+	for (guint i = 0; i < sites->len; i++)
+		if (g_array_index(sites, struct program_site, i).has_stack)
+			return true;
+	return false;
+}
+
+static void walk(const struct job *job, const GArray *sites)
+{
+	assembler_place(job->code, job->walk);
+	stack_walk_emit(job->code, job->environment, job->is_user, job->has_kernel_frames);
+
+	g_autofree label *starts = dispatch(job, sites, job->failed);
+
+	for (guint i = 0; i < sites->len; i++) {
+		const struct program_site *site = &g_array_index(sites, struct program_site, i);
+
+		assembler_place(job->code, starts[i]);
+		if (site->has_stack)
+			finish_site(job, site);
+		else
+			emit_jump(job->code, job->failed);
+	}
+}
+
+static void submit(const struct job *job, bool has_stack)
 {
 	struct assembler *code = job->code;
 	label timed = assembler_label(code);
 
-	assembler_place(code, job->submit);
+	assembler_place(code, job->sum[has_stack]);
+	if (job->environment->key_size)
+		summing_emit_add(code, job->environment, job->release, job->submit[has_stack]);
+	assembler_place(code, job->submit[has_stack]);
 	record_identify_task(code);
 	if (job->environment->pid_namespace.inode)
 		record_local_numbers(code, job->environment, RECORD, HEADER(local));
 	emit_load(code, 4, R8, RECORD, HEADER(size));
-	emit_branch_number(code, BPF_JGT, R8, (int32_t)job->environment->capacity, failed);
-	if (job->environment->with_stacks)
+	emit_branch_number(code, BPF_JGT, R8, (int32_t)job->environment->capacity, job->failed);
+	if (has_stack)
 		stack_copy_emit(code, job->environment, job->is_user, job->has_kernel_frames);
-	emit_map_value(code, R0, job->environment->globals, offsetof(struct globals, lost));
-	emit_load(code, 8, R0, R0, 0);
+	record_load_global(code, job->environment, R0, offsetof(struct globals, lost));
 	emit_store(code, 4, RECORD, HEADER(losses), R0);
 	if (job->has_notes) {
 		emit_load(code, 8, R0, RECORD, HEADER(time));
@@ -400,7 +549,14 @@ static void submit(const struct job *job, label failed)
 	emit_constant(code, R4, BPF_RB_NO_WAKEUP);
 	emit_call(code, BPF_FUNC_ringbuf_output);
 	emit_branch_number(code, BPF_JEQ, R0, 0, job->release);
-	assembler_place(code, failed);
+	emit_jump(code, job->failed);
+}
+
+static void release_scratch(const struct job *job)
+{
+	struct assembler *code = job->code;
+
+	assembler_place(code, job->failed);
 	add_one(job, offsetof(struct globals, lost));
 	assembler_place(code, job->release);
 	/* An exchange, so that another CPU cannot see the buffer free while this one still reads
@@ -466,8 +622,12 @@ struct program_cost program_cost_of(const struct environment *environment,
 
 	unsigned loop_cost = emit_site(&job, site);
 	struct notes_job notes = notes_job_of(&job);
+	struct spans_job spans = spans_job_of(&job);
 
 	notes_emit_site(&notes, site->reader, &site->notes);
+	take_span(&job, &spans, site);
+	if (site->has_stack)
+		finish_site(&job, site);
 	filter_site_early(&job, site, job.leave);
 	return (struct program_cost){ assembler_length(&code, environment->blinds_constants) +
 					      DISPATCH_INSNS * widening(environment),
@@ -480,43 +640,48 @@ void program_emit(struct assembler *code, const struct environment *environment,
 {
 	const struct program_site *all = (const void *)sites->data;
 	struct job job = job_new(code, environment, all);
-	label failed = assembler_label(code);
+	bool has_early_stack = any_has_notes(sites) || any_has_span(sites);
+	/* Without a scope, only probe's own hits are out of it. So few that the test can wait. */
+	bool is_scope_late = !environment->keeps_to_tasks && !any_has_span(sites);
+	bool has_scope = !all->span.is_for_all_tasks;
 
 	emit_alu(code, BPF_MOV, CONTEXT, R1);
-	if (job.is_user && any_has_notes(sites))
+	if (job.is_user && has_early_stack)
 		keep_own_stack(code);
 	if (all->counts_runs)
 		add_one(&job, offsetof(struct globals, runs));
 	if (all->is_witnessed)
 		add_one(&job, offsetof(struct globals, witnessed_runs));
-	/* Whichever drops more comes first. Without a scope, only probe's own hits are out of it.
-	 */
-	if (environment->keeps_to_tasks)
+	if (has_scope && !is_scope_late)
 		check_scope(&job);
-	if (environment->cgroup)
+	if (has_scope && environment->cgroup)
 		check_cgroup(&job);
 	job.has_notes = take_notes(&job, sites);
+	take_spans(&job, sites);
 	filter_early(&job, sites);
 	/* Here dropped hits do not pay for it. With notes, no way at all may lead here. */
-	if (job.is_user && !job.has_notes)
+	if (job.is_user && !has_early_stack)
 		keep_own_stack(code);
-	if (!environment->keeps_to_tasks)
+	if (has_scope && is_scope_late)
 		check_scope(&job);
 	if (!environment->only_counts)
 		claim_scratch(&job);
 
 	g_autofree label *starts =
-		dispatch(&job, sites, environment->only_counts ? job.lost : failed);
+		dispatch(&job, sites, environment->only_counts ? job.lost : job.failed);
 
 	for (guint i = 0; i < sites->len; i++) {
 		assembler_place(code, starts[i]);
 		emit_site(&job, &all[i]);
 	}
-	assembler_place(code, job.sum);
-	if (environment->key_size)
-		summing_emit_add(code, environment, job.release, job.submit);
-	if (!environment->only_counts)
-		submit(&job, failed);
+	if (any_has_stack(sites)) {
+		walk(&job, sites);
+		submit(&job, true);
+	}
+	if (!environment->only_counts) {
+		submit(&job, false);
+		release_scratch(&job);
+	}
 	assembler_place(code, job.lost);
 	add_one(&job, offsetof(struct globals, lost));
 	/* A 0 keeps the hit from perf's readers, of which only a tracepoint can have others. */
@@ -539,8 +704,7 @@ void program_emit_fork(struct assembler *code, const struct environment *environ
 	emit_store_number(code, 1, R6, 0, MEMBERSHIP_IN);
 	emit_jump(code, leave);
 	assembler_place(code, outside);
-	emit_map_value(code, R0, environment->globals, offsetof(struct globals, of_strangers));
-	emit_load(code, 8, R0, R0, 0);
+	record_load_global(code, environment, R0, offsetof(struct globals, of_strangers));
 	emit_store(code, 1, R6, 0, R0);
 	/* With 0, no other reader of the tracepoint would see this fork. */
 	assembler_place(code, leave);
@@ -560,6 +724,7 @@ size_t program_scratch_size(const struct environment *environment)
 {
 	size_t stack = 16 + sizeof(struct record_stack) + (size_t)RECORD_STACK_PAGES * RECORD_PAGE;
 
-	return RECORD_IN_SCRATCH + summing_key_offset(environment) + environment->key_size +
+	return RECORD_IN_SCRATCH + record_key(environment) +
+	       MAX(environment->key_size, environment->ticket_key_size) +
 	       (environment->with_stacks ? stack : 0);
 }

@@ -5,11 +5,14 @@
  *
  *     if this task is not in scope: return
  *     if sites are paired, switch as below: make or find the note of the call
+ *     if there are spans, likewise: take the note of an end, or make that of a plain beginning
  *     if --where has tests of a few numbers, switch as below: if those fail, return
  *     claim a scratch buffer
  *     switch (pc & 0xfff)
  *     case 0x260: the reads that the rest of --where needs; if that fails, drop; the other reads
  *     ...
+ *     if stacks are wanted, walk this one, and switch again
+ *     look up the hit's ticket, if it has any; make the note of any other beginning
  *     if there is a summary, add the hit to that; or else
  *     add the header and the stack, and copy the record to the ring buffer, or count it as lost
  *
@@ -20,6 +23,7 @@
 #include "probe/bpf/filter.h"
 #include "probe/bpf/notes.h"
 #include "probe/bpf/summing.h"
+#include "probe/plan/ticket.h"
 
 #define PROGRAM_KEY_MASK (RECORD_PAGE - 1)
 #define PROGRAM_MAX_KEYS 2
@@ -29,7 +33,10 @@ struct program_site {
 	uint32_t tag;
 	const struct decoder *condition; /* NULL unless --where is tested here */
 	struct site_notes notes;
+	struct span_site span;
+	struct ticket_key ticket;
 	const struct tally_key *tally; /* NULL unless its hits are counted here */
+	bool has_stack;
 	bool is_system_call; /* its tracepoint, which has none of the kernel's frames */
 	bool is_in_go_code;
 	bool counts_runs, is_witnessed; /* in `globals`, whoever's they are */

@@ -18,11 +18,13 @@
 #define RECORD R7
 #define FAULT R9 /* not 0 once a load of the current read has failed */
 
+#define RECORD_GOLDEN_RATIO 0x9e3779b97f4a7c15ULL /* for hashes */
 #define RECORD_PAGE 4096
 #define RECORD_MAX_READS 2048
 #define RECORD_MAX_RECORD (48U << 10) /* without its stack */
 #define RECORD_STACK_PAGES 32 /* of all its windows */
 #define RECORD_KERNEL_FRAMES 127
+#define RECORD_WALKED_FRAMES 128
 #define RECORD_MAX_REGISTERS 34
 #define RECORD_SCRATCHES_PER_CPU 8
 #define RECORD_MAX_PIDS (4U << 20) /* the kernel's PID_MAX_LIMIT */
@@ -46,7 +48,8 @@ struct record_header {
 	uint64_t task; /* as bpf_get_current_pid_tgid() gives it */
 	struct bpf_pidns_info local; /* only with `pid_namespace` */
 	char comm[16];
-	uint32_t size; /* up to the stack */
+	uint64_t ticket; /* only where the trace has any */
+	uint32_t size; /* up to the stack; 0 in a record that only gives a ticket back */
 	uint32_t kernel_size; /* the bytes of its kernel frames */
 	uint32_t losses; /* so far */
 	uint32_t is_unsure; /* whether it passes --where, so it cannot be counted here */
@@ -64,14 +67,22 @@ enum {
 	STATUS_CUT = 2,
 };
 
+/* What has come of walking a stack: see stack_walk.h. */
+struct record_walk {
+	uint64_t space, digest;
+	uint32_t is_whole, count;
+};
+
 /*
  * A window is whole pages, up to the last that can be read. Any others between them, as of a large
- * buffer that is yet to be written, are zeros. `pages` has one window after the other.
+ * buffer that is yet to be written, are zeros. `pages` has one window after the other, or else
+ * the steps of a whole walk.
  */
 struct record_stack {
 	struct {
 		uint64_t start, size;
 	} windows[STACK_WINDOWS];
+	struct record_walk walk;
 	uint64_t go_marks[GO_MARK_COUNT];
 	uint64_t registers[RECORD_MAX_REGISTERS];
 	uint64_t kernel[RECORD_KERNEL_FRAMES];
@@ -84,6 +95,9 @@ struct scratch {
 	uint64_t cursors[ITERATOR_MAX_DEPTH * ITERATOR_VARIABLES];
 	uint64_t turns;
 	uint64_t go_marks[GO_MARK_COUNT];
+	uint64_t kernel_frames[RECORD_KERNEL_FRAMES];
+	struct stack_step steps[RECORD_WALKED_FRAMES];
+	struct record_walk walk;
 	struct record_header record;
 };
 
@@ -95,6 +109,11 @@ struct globals {
 	uint64_t runs; /* of the programs of tracepoints */
 	uint64_t witnessed, witnessed_runs; /* see program_emit_witness() */
 	uint64_t generation, counting[2]; /* see summing.h */
+	uint64_t has_started; /* every program is attached, so a span that begins will be seen to
+				 end */
+	uint64_t tickets; /* that have been drawn */
+	uint64_t open_calls; /* see `counts_calls` in plan/note.h */
+	uint64_t epoch; /* see stack_walk_forget() */
 	uint64_t words[]; /* the counts, by tag; or the tables of patterns */
 };
 
@@ -102,6 +121,7 @@ struct globals {
 struct task_offsets {
 	int thread_pointer, robust_list;
 	int signal_stack, signal_stack_size;
+	int pid, exit_state, leader, start_time, exec_count;
 };
 
 /* In place of where a struct vm_area_struct has its userfaultfd. */
@@ -127,8 +147,13 @@ struct environment {
 	int landings, claims; /* maps */
 	int slots; /* an array for the notes of both, where `can_sleep` */
 	unsigned most_kept; /* numbers in a note */
-	int tallies; /* a map */
-	unsigned key_size; /* of that; 0 without a summary */
+	int spans; /* a map */
+	unsigned span_numbers; /* in each of its notes */
+	int tallies, tickets; /* maps */
+	unsigned key_size, ticket_key_size; /* of those; 0 without one */
+	bool has_tickets; /* if only for one use */
+	int rules; /* an array, or -1 where no stack is walked in the kernel */
+	int cpu_clocks; /* a map */
 	GPtrArray *patterns; /* those of struct automaton whose tables are in `globals` */
 	uint32_t capacity; /* of a record, without its stack */
 	/* Asking the kernel takes a while, so these wait for their first call. */
@@ -151,6 +176,48 @@ static inline int record_slot(unsigned read)
 /* Where a member of struct scratch is, from RECORD. */
 #define RECORD_BEFORE(member)                                                                      \
 	((int)offsetof(struct scratch, member) - (int)offsetof(struct scratch, record))
+
+/* Where a key is built, from RECORD. */
+static inline int record_key(const struct environment *environment)
+{
+	return (int)(environment->capacity + 7) & ~7;
+}
+
+/* Adds to the member of struct globals at `offset`. Changes R1 and R2. */
+static inline void record_add(struct assembler *code, const struct environment *environment,
+			      uint32_t offset, int32_t change)
+{
+	emit_map_value(code, R1, environment->globals, offset);
+	emit_constant(code, R2, (uint64_t)(int64_t)change);
+	emit_atomic(code, BPF_ADD, R1, 0, R2);
+}
+
+static inline void record_load_global(struct assembler *code, const struct environment *environment,
+				      enum bpf_register to, uint32_t offset)
+{
+	emit_map_value(code, to, environment->globals, offset);
+	emit_load(code, 8, to, to, 0);
+}
+
+/* Calls a helper with a map, and the key at `base` plus `offset`. R3 and R4 are left as they are.
+ */
+static inline void record_call_map(struct assembler *code, enum bpf_func_id helper, int map,
+				   enum bpf_register base, int offset)
+{
+	emit_map(code, R1, map);
+	emit_address(code, R2, base, offset);
+	emit_call(code, helper);
+}
+
+/* Changes R1. */
+static inline void record_copy_words(struct assembler *code, enum bpf_register to, int to_offset,
+				     enum bpf_register from, int from_offset, int size)
+{
+	for (int at = 0; at < size; at += 8) {
+		emit_load(code, 8, R1, from, from_offset + at);
+		emit_store(code, 8, to, to_offset + at, R1);
+	}
+}
 
 static inline int record_cursor(uint64_t number)
 {

@@ -92,6 +92,10 @@ static struct stack_sample stack_of(const struct ring *ring, const struct record
 		.may_have_user = !ring->environment->has_task_registers,
 		.register_order = ring->environment->kernel->kernel_registers.frame_order,
 		.go_marks = stack->go_marks,
+		.steps = stack->walk.is_whole ? (const void *)pages : NULL,
+		.step_count = stack->walk.count,
+		.digest = stack->walk.digest,
+		.space = stack->walk.space,
 	};
 
 	for (unsigned i = 0; i < STACK_WINDOWS; pages += stack->windows[i++].size)
@@ -127,13 +131,14 @@ const struct record *ring_next(struct ring *ring)
 		.tgid = (int)(header->task >> 32),
 		.counts_losses = true,
 		.losses = header->losses,
+		.ticket = header->ticket,
 		.comm = header->comm,
 		.data = (const uint8_t *)header,
 		.size = header->size,
 	};
 	ring->record.thread = is_in_namespace ? (int)header->local.pid : ring->record.pid;
 	ring->record.process = is_in_namespace ? (int)header->local.tgid : ring->record.tgid;
-	if (ring->environment->with_stacks)
+	if (header->size && *size > header->size)
 		ring->record.stack = stack_of(ring, header);
 	return &ring->record;
 }

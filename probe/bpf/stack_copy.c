@@ -239,10 +239,28 @@ static void copy_windows(struct assembler *code, const struct environment *envir
 	assembler_place(code, done);
 }
 
+/* Goes to `copied` if the walk was whole, so that its steps are all that it takes. */
+static void copy_steps(struct assembler *code, label copied)
+{
+	label unwalked = assembler_label(code);
+
+	emit_load(code, 4, R0, RECORD, RECORD_BEFORE(walk.is_whole));
+	emit_branch_number(code, BPF_JEQ, R0, 0, unwalked);
+	emit_load(code, 4, R2, RECORD, RECORD_BEFORE(walk.count));
+	emit_branch_number(code, BPF_JGT, R2, RECORD_WALKED_FRAMES, unwalked);
+	emit_alu_number(code, BPF_MUL, R2, sizeof(struct stack_step));
+	emit_store(code, 8, FP, COPIED, R2);
+	emit_address(code, R1, R9, STACK(pages));
+	emit_address(code, R3, RECORD, RECORD_BEFORE(steps));
+	emit_call(code, BPF_FUNC_probe_read_kernel);
+	emit_jump(code, copied);
+	assembler_place(code, unwalked);
+}
+
 void stack_copy_emit(struct assembler *code, const struct environment *environment, bool is_user,
 		     bool has_kernel_frames)
 {
-	label done = assembler_label(code);
+	label copied = assembler_label(code), done = assembler_label(code);
 
 	emit_alu_number(code, BPF_ADD, R8, 7);
 	emit_alu_number(code, BPF_AND, R8, ~7);
@@ -265,10 +283,14 @@ void stack_copy_emit(struct assembler *code, const struct environment *environme
 		emit_load(code, 8, R0, RECORD, RECORD_BEFORE(go_marks) + 8 * mark);
 		emit_store(code, 8, R9, GO_MARK(mark), R0);
 	}
+	record_copy_words(code, R9, STACK(walk), RECORD, RECORD_BEFORE(walk),
+			  sizeof(struct record_walk));
 	if (is_user || environment->has_task_registers) {
 		copy_registers(code, environment, is_user);
+		copy_steps(code, copied);
 		copy_windows(code, environment);
 	}
+	assembler_place(code, copied);
 	emit_load(code, 4, R0, RECORD, HEADER(size));
 	emit_load(code, 8, R8, FP, COPIED);
 	emit_alu(code, BPF_ADD, R8, R0);

@@ -1,6 +1,6 @@
 /*
- * Copies what it takes to unwind a hit's stack afterwards. Besides the top of the stack, that is a
- * window on each place where the calls under way can be seen to go on:
+ * Copies what it takes to unwind a stack that the kernel could not walk. Besides the top of the
+ * stack, that is a window on each place where the calls under way can be seen to go on:
  *
  *     the code that a signal interrupted, when its handler is on an alternate stack
  *     or else the other stack of a Go thread

@@ -1,7 +1,7 @@
 /*
  * Summaries in the kernel. A hit adds to the struct tally that a hash map has for its key:
  *
- *     site, bucket, generation | the reads of --by
+ *     site, ticket, bucket, generation | the reads of --by
  *
  * A hit that finds the map full, or whose text is too long for a key, is recorded like any other,
  * and probe counts it.
@@ -14,12 +14,11 @@
 #include "probe/bpf/reads.h"
 #include "probe/plan/tally.h"
 
-#define SUMMING_MAX_KEYS 16384
+/* A histogram takes several for each of its own keys. */
+#define SUMMING_MAX_KEYS 65536
 
-/* The size of the site's keys, or 0 if they would be too large. */
+/* The size of the site's keys, or 0 if it has none or they would be too large. */
 unsigned summing_key_size(const struct reader *site, const struct tally_key *key);
-/* Where the key is built, from the start of a record. */
-int summing_key_offset(const struct environment *environment);
 
 /* After a site's reads. Goes on to `add`, or to `record` if the hit cannot be counted here. */
 void summing_emit_key(const struct emitter *emitter, const struct tally_key *key, label add,
@@ -30,7 +29,7 @@ void summing_emit_add(struct assembler *code, const struct environment *environm
 
 /* One entry of the map. A reading that is not in the key is not read. */
 struct summed {
-	unsigned tag, bucket;
+	unsigned tag, bucket, ticket;
 	const uint8_t *key;
 	struct tally tally;
 };

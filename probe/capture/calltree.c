@@ -18,6 +18,7 @@ struct call {
 	const struct shown_event *event;
 	GArray *fields, *results; /* of struct hit_value; the second is NULL until it returns */
 	GArray *lent; /* by its return, for --where; may be NULL */
+	GArray *offer; /* likewise */
 	bool is_result_bare; /* nothing says what type it has */
 	const struct resolved_site *departure; /* by which it has jumped away, or NULL */
 	uint64_t start, end;
@@ -53,6 +54,7 @@ struct calltrees {
 	void *context;
 	GHashTable *runners, *by_place; /* of struct runner, and of struct open_tree */
 	GQueue by_age;
+	uint64_t count;
 };
 
 static void free_call(void *data)
@@ -62,6 +64,7 @@ static void free_call(void *data)
 	g_array_unref(call->fields);
 	g_clear_pointer(&call->results, g_array_unref);
 	g_clear_pointer(&call->lent, g_array_unref);
+	g_clear_pointer(&call->offer, g_array_unref);
 	g_clear_pointer(&call->calls, g_ptr_array_unref);
 	g_free(call);
 }
@@ -95,7 +98,8 @@ struct calltrees *calltree_new(unsigned depth, void (*finish)(struct hit *tree, 
 				   context,
 				   g_hash_table_new_full(hash_two, equal_two, NULL, g_free),
 				   g_hash_table_new(hash_three, equal_three),
-				   G_QUEUE_INIT };
+				   G_QUEUE_INIT,
+				   0 };
 
 	return g_memdup2(&trees, sizeof(trees));
 }
@@ -167,32 +171,55 @@ static struct shown_call *show_call(const struct call *call)
 		.is_cut = call->is_cut,
 	};
 
-	for (guint i = 0; call->calls && i < call->calls->len; i++)
-		g_ptr_array_add(shown.calls, show_call(call->calls->pdata[i]));
+	shown.self = call->results ? call->end - call->start : 0;
+	for (guint i = 0; call->calls && i < call->calls->len; i++) {
+		const struct call *callee = call->calls->pdata[i];
+
+		g_ptr_array_add(shown.calls, show_call(callee));
+		shown.self -= callee->results ? MIN(callee->end - callee->start, shown.self) : 0;
+	}
 	return g_memdup2(&shown, sizeof(shown));
 }
 
-static void hand_on(const struct calltrees *trees, struct open_tree *open)
+static uint64_t outer_tree_of(const struct open_tree *open)
+{
+	const GPtrArray *all = open->runner->open;
+
+	for (guint left = all->len; left--;) {
+		const struct open_tree *other = all->pdata[left];
+
+		if (other->hit->tree < open->hit->tree &&
+		    other->top->position > open->top->position)
+			return other->hit->tree;
+	}
+	return 0;
+}
+
+static void hand_on(const struct calltrees *trees, struct open_tree *open, bool is_whole)
 {
 	struct hit *hit = open->hit;
-	uint64_t truth = 1;
-	enum outcome outcome = open->condition ? judge(open, &truth) : OUTCOME_KNOWN;
+	uint64_t truth = is_whole;
+	enum outcome outcome = is_whole && open->condition ? judge(open, &truth) : OUTCOME_KNOWN;
 
 	hit->is_undecided = outcome == OUTCOME_UNDECIDED;
-	if (!hit->is_undecided && (outcome != OUTCOME_KNOWN || !truth))
-		return;
+	hit->is_left_out = outcome != OUTCOME_KNOWN || !truth;
 	hit->is_tail_call = open->top->departure;
-	hit->call = show_call(open->top);
-	hit->exactness = hit->call->exactness = exactness_doubted(hit->exactness, hit->tree_doubt);
+	hit->outer_tree = outer_tree_of(open);
+	if (!hit->is_left_out) {
+		hit->call = show_call(open->top);
+		hit->exactness = exactness_doubted(hit->exactness, hit->tree_doubt);
+		hit->call->exactness = hit->exactness;
+	}
 	trees->finish(g_steal_pointer(&open->hit), trees->context);
 }
 
-static void close_tree(struct calltrees *trees, struct open_tree *open, bool is_wanted)
+/* A tree is not whole if some of its hits may have been lost. */
+static void close_tree(struct calltrees *trees, struct open_tree *open, bool is_whole)
 {
 	while (open->chain->len)
 		pop(open);
-	if (is_wanted)
-		hand_on(trees, open);
+	if (trees->finish)
+		hand_on(trees, open, is_whole);
 	g_hash_table_remove(trees->by_place, &open->place);
 	g_queue_unlink(&trees->by_age, &open->age);
 	g_ptr_array_remove(open->runner->open, open);
@@ -215,6 +242,7 @@ void calltree_flush(struct calltrees *trees)
 
 void calltree_free(struct calltrees *trees)
 {
+	trees->finish = NULL;
 	while (trees->by_age.head)
 		close_tree(trees, trees->by_age.head->data, false);
 	g_hash_table_unref(trees->runners);
@@ -236,9 +264,9 @@ static uint64_t number_or_zero(const struct captured_hit *hit, int read)
 							       : 0;
 }
 
-static bool locate(const struct captured_hit *hit, struct whereabouts *where)
+static bool locate(const struct captured_hit *hit, const struct note *note,
+		   struct whereabouts *where)
 {
-	const struct note *note = &hit->capture->notes.call;
 	const struct record *record = hit->record;
 
 	if (!notes_place(note, record, hit->source.readings, &where->place))
@@ -452,6 +480,7 @@ static struct open_tree *open_tree(struct calltrees *trees, const struct capture
 	call->level = 1;
 	open->hit = hit_new(call->event, hit->record);
 	open->hit->goroutine = where->place.goroutine;
+	open->hit->tree = ++trees->count;
 	open->top = call;
 	open->condition = hit->capture->condition;
 	if (open->condition)
@@ -507,6 +536,7 @@ static void enter(struct calltrees *trees, struct open_tree *open, const struct 
 	struct call made = { .function = function,
 			     .event = hit->capture->event,
 			     .fields = parameters_in(hit->fields),
+			     .offer = hit->offer ? g_array_ref(hit->offer) : NULL,
 			     .departure = function->only_jump,
 			     .start = hit->record->time,
 			     .position = where->place.position,
@@ -633,7 +663,7 @@ void calltree_take(struct calltrees *trees, const struct captured_hit *hit)
 {
 	struct whereabouts where;
 
-	if (hit->capture->event->is_incomplete || !locate(hit, &where))
+	if (hit->capture->event->is_incomplete || !locate(hit, &hit->capture->notes.call, &where))
 		return;
 
 	/* A fiber may end its call in another thread. */
@@ -650,4 +680,43 @@ void calltree_take(struct calltrees *trees, const struct captured_hit *hit)
 		enter(trees, open, hit, &where);
 	else if (open)
 		leave(trees, open, hit, &where);
+}
+
+static int latest_first(const void *a, const void *b)
+{
+	uint64_t first = ((const struct open_call *)a)->start,
+		 second = ((const struct open_call *)b)->start;
+
+	return (first < second) - (first > second);
+}
+
+GArray *calltree_open_calls(const struct calltrees *trees, const struct captured_hit *hit)
+{
+	GArray *calls = g_array_new(false, false, sizeof(struct open_call));
+	struct whereabouts where;
+	const struct runner *runner = locate(hit, &hit->capture->notes.within, &where)
+					      ? g_hash_table_lookup(trees->runners, &where.runner)
+					      : NULL;
+
+	for (guint i = 0; runner && i < runner->open->len; i++) {
+		const struct open_tree *open = runner->open->pdata[i];
+
+		for (guint j = 0; open->stretch == hit->stretch && j < open->chain->len; j++) {
+			const struct call *call = open->chain->pdata[j];
+			struct open_call seen = {
+				call->function,
+				open->hit->tree,
+				call->start,
+				call->position,
+				(uint32_t)call->witness,
+				call->departure || call->function->successors->len,
+				call->offer
+			};
+
+			if (call->function->depth == 1 && !is_over(call))
+				g_array_append_val(calls, seen);
+		}
+	}
+	g_array_sort(calls, latest_first);
+	return calls;
 }

@@ -26,3 +26,21 @@ uint64_t capture_claim(const struct capture *capture, const struct reading *read
 		       ? readings[capture->notes.claim.serial].number
 		       : 0;
 }
+
+bool capture_is_confined(const struct capture *capture)
+{
+	return capture->notes.within.action;
+}
+
+const void *capture_owner(const struct capture *capture)
+{
+	return capture->site ? (const void *)capture->site : capture->existing;
+}
+
+void capture_refuse(struct captures *captures, GError *reason)
+{
+	if (captures->failure)
+		g_error_free(reason);
+	else
+		captures->failure = reason;
+}

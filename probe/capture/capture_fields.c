@@ -1,5 +1,8 @@
 #include "probe/capture/capture_fields.h"
 
+#include "probe/capture/lending.h"
+#include "probe/capture/span_reads.h"
+
 /* A condition with more texts, as one on a variant has, gets as much of each as a member does. */
 #define MAX_SHARING_TEXTS 4
 
@@ -83,8 +86,9 @@ static struct decoder *decode(struct job *job, const struct field *field, const 
 	struct decoding decoding = { job->capture->reader, field->is_pretty,
 				     field->is_implied,	   is_hidden,
 				     lend_from_entry,	   job };
-	g_autoptr(value) own =
-		field->is_partners ? value_partner(value_ref(shown)) : value_ref(shown);
+	g_autoptr(value) own = field->is_partners
+				       ? value_partner(value_ref(shown))
+				       : span_reads_in_kernel(job->captures, job->capture, shown);
 	struct decoder *decoder =
 		field->is_yet_unknown ? decoder_of_unknown() : decoder_of(&decoding, own, error);
 
@@ -105,9 +109,10 @@ static struct decoder *decode_field(struct job *job, guint position)
 		misses_note(job->misses, job->capture->site, field,
 			    reason ? reason->message : NULL);
 	job->captures->unsupported += g_error_matches(reason, FAILURE, FAILURE_UNSUPPORTED);
-	if (reason && job->capture->existing && !job->captures->failure)
-		g_set_error(&job->captures->failure, FAILURE, FAILURE_REFUSED,
-			    "cannot read '%s': it %s", field->text, reason->message);
+	if (reason && job->capture->existing)
+		capture_refuse(job->captures,
+			       g_error_new(FAILURE, FAILURE_REFUSED, "cannot read '%s': it %s",
+					   field->text, reason->message));
 	if (!decoder)
 		return NULL;
 
@@ -152,9 +157,8 @@ static void decode_bulk(struct job *job, enum bulk bulk, struct decoder **made)
 static void refuse_hidden(struct captures *captures, const char *what, const GError *reason)
 {
 	captures->unsupported += g_error_matches(reason, FAILURE, FAILURE_UNSUPPORTED);
-	if (!captures->failure)
-		g_set_error(&captures->failure, FAILURE, FAILURE_REFUSED, "cannot read %s: it %s",
-			    what, reason->message);
+	capture_refuse(captures, g_error_new(FAILURE, FAILURE_REFUSED, "cannot read %s: it %s",
+					     what, reason->message));
 }
 
 static void decode_condition(struct job *job, const struct value *condition, bool is_of_call)
@@ -162,24 +166,31 @@ static void decode_condition(struct job *job, const struct value *condition, boo
 	struct decoding decoding = { job->capture->reader, .is_hidden = true,
 				     .lend = is_of_call ? lend_from_returns : lend_from_entry,
 				     .context = job };
+	g_autoptr(value) own = span_reads_in_kernel(job->captures, job->capture, condition);
 	g_autoptr(GError) reason = NULL;
 
 	job->capture->condition =
-		keep(job->captures, decoder_of_condition(&decoding, condition, &reason));
+		keep(job->captures, decoder_of_condition(&decoding, own, &reason));
 	if (reason)
 		refuse_hidden(job->captures, "something that --where names", reason);
+}
+
+static struct decoder *find_decoder(const GPtrArray *decoders, const char *name)
+{
+	for (guint i = 0; i < decoders->len; i++)
+		if (g_str_equal(((const struct decoder *)decoders->pdata[i])->name, name))
+			return decoders->pdata[i];
+	return NULL;
 }
 
 /* A key that is just a container has that field's decoder, and so needs no second loop. */
 static struct decoder *decode_key(struct job *job, const struct field *key)
 {
-	bool is_whole = key->is_pretty &&
+	bool is_whole = key->is_pretty && key->value->kind != VALUE_LENT &&
 			(type_has_members(key->value->type) || key->value->kind == VALUE_SHOWN);
 
-	for (guint i = 0; is_whole && i < job->capture->fields->len; i++)
-		if (g_str_equal(((const struct decoder *)job->capture->fields->pdata[i])->name,
-				key->name))
-			return job->capture->fields->pdata[i];
+	if (is_whole && find_decoder(job->capture->fields, key->name))
+		return find_decoder(job->capture->fields, key->name);
 
 	g_autoptr(GError) reason = NULL;
 	g_autoptr(value) shown = field_shown(key, job->machine);
@@ -258,11 +269,44 @@ void capture_fields_add(struct captures *captures, struct capture *capture,
 						       : NULL);
 	}
 
+	if (captures->subjects->span_key == SPAN_BY_VALUE && capture->span.note.action) {
+		capture->reader->texts_left = 1;
+		capture->span_key = decode_key(&job, g_hash_table_lookup(captures->subjects->keys,
+									 capture_owner(capture)));
+	}
+
 	const struct decoder *value = capture_value(capture);
 
 	capture->event->has_value |= value != NULL;
 	capture->event->is_duration |=
 		value && value->type && value->type->display == DISPLAY_DURATION;
+}
+
+void capture_fields_add_offer(struct captures *captures, struct capture *capture,
+			      const struct lending *lending, bool shows_hits)
+{
+	struct job job = { captures, capture, .machine = capture->reader->where.binary->machine };
+
+	g_ptr_array_add(capture->offer, NULL);
+	for (guint i = 0; i < lending->names->len; i++)
+		g_ptr_array_add(capture->offer,
+				shows_hits ? find_decoder(capture->fields, lending->names->pdata[i])
+					   : NULL);
+	for (guint i = 0; i < lending->terms->len; i++) {
+		const struct lent_term *term = lending->terms->pdata[i];
+		const struct field *field =
+			g_hash_table_lookup(term->fields, capture_owner(capture));
+		unsigned position = lending_position(lending, i);
+		bool is_kept = capture->span.is_in_kernel &&
+			       g_array_index(captures->kept_terms, int, position) >= 0;
+
+		capture->reader->texts_left = lending->terms->len - i;
+		g_ptr_array_add(capture->offer,
+				field && !is_kept &&
+						span_reads_is_borrowed(captures, lending, position)
+					? decode_key(&job, field)
+					: NULL);
+	}
 }
 
 void capture_fields_add_to_call(struct captures *captures, struct capture *entry,
@@ -276,16 +320,11 @@ void capture_fields_add_to_call(struct captures *captures, struct capture *entry
 /* Then each hit must come, whatever its values, or the note would stay behind. */
 static bool takes_note_in_probe(const struct captures *captures, const struct capture *capture)
 {
+	if (capture->span.note.action && !capture->span.is_in_kernel)
+		return true;
 	if (captures->are_noted_in_kernel)
 		return capture_borrows(capture);
 	return capture->notes.tail.action || capture->notes.call.action == NOTE_TAKE;
-}
-
-static bool collect_read(const struct decoder *part, void *reads)
-{
-	if (decoder_has_own_read(part))
-		g_array_append_val((GArray *)reads, part->read);
-	return false;
 }
 
 static void offer_tally(struct capture *capture)
@@ -295,17 +334,22 @@ static void offer_tally(struct capture *capture)
 
 	if (value && value->form == DECODE_NONE)
 		value = NULL;
-	if (capture_borrows(capture) || (capture->condition && !capture->may_drop_hits) ||
+	if (capture_borrows(capture) || capture_is_confined(capture) ||
+	    (capture->condition && !capture->may_drop_hits) ||
 	    (value && value->form != DECODE_NUMBER))
 		return;
 	for (guint i = 0; i + 1 < capture->keys->len; i++) {
 		/* What an address is called depends on the process, and on the time. */
 		if (decoder_names_address(capture->keys->pdata[i]))
 			return;
-		decoder_any(capture->keys->pdata[i], collect_read, reads);
+		decoder_collect_reads(capture->keys->pdata[i], reads);
 	}
 	capture->tally = (struct tally_key){ g_steal_pointer(&reads), value ? value->read : -1,
-					     value && value->kind == HIT_VALUE_SIGNED };
+					     value && value->kind == HIT_VALUE_SIGNED,
+					     capture->has_stack || capture->part == SUBJECT_END };
+	if (capture->has_stack)
+		capture->ticket = (struct ticket_key){ g_array_new(false, false, sizeof(int)),
+						       .has_stack = true };
 }
 
 void capture_fields_offer(const struct captures *captures, bool may_tally)
@@ -313,11 +357,13 @@ void capture_fields_offer(const struct captures *captures, bool may_tally)
 	for (guint i = 0; i < captures->all->len; i++) {
 		struct capture *capture = captures->all->pdata[i];
 
-		if (capture->is_entry || capture->notes.is_silent)
+		if (capture->part != captures->subjects->judged || capture->part == SUBJECT_CALL)
 			continue;
 		capture->may_drop_hits =
 			capture->condition && !takes_note_in_probe(captures, capture);
-		if (may_tally)
+		if (may_tally && (capture->part == SUBJECT_SHOWN ||
+				  (capture->part == SUBJECT_END && capture->span.is_in_kernel &&
+				   capture_role(capture) != SITE_DEPARTURE)))
 			offer_tally(capture);
 	}
 }

@@ -7,7 +7,10 @@
 /* `hidden` may be NULL. So may `misses`, for an event that the kernel already had. */
 void capture_fields_add(struct captures *captures, struct capture *capture,
 			const struct hidden_fields *hidden, struct misses *misses);
-/* Under --calls, for a top function's entry, once its returns have their captures too. */
+/* Then, for a lender: see lending.h. Its fields are in the offer only with `shows_hits`. */
+void capture_fields_add_offer(struct captures *captures, struct capture *capture,
+			      const struct lending *lending, bool shows_hits);
+/* For the entry of a call that is judged whole, once its returns have their captures too. */
 void capture_fields_add_to_call(struct captures *captures, struct capture *entry,
 				const struct hidden_fields *hidden);
 /* Once the engine is chosen: says which hits that may drop, and with `may_tally` which it may

@@ -8,12 +8,21 @@ struct reader_makers {
 				  const void *context);
 	const void *site_context;
 	bool can_add_sites; /* while the trace runs */
+	bool can_keep_spans; /* both kinds of reader can */
 	/* With NULL, tracepoints are sampled. */
 	struct reader *(*of_tracepoint)(const struct existing *tracepoint, const void *context);
 	const void *tracepoint_context;
 };
 
-struct captures *captures_new(const struct subjects *subjects, const struct reader_makers *makers);
+/* What is wanted of the hits. */
+struct captures_use {
+	bool shows_hits; /* else only their keys matter */
+	bool with_stacks;
+};
+
+/* `subjects` must outlive them. */
+struct captures *captures_new(const struct subjects *subjects, const struct reader_makers *makers,
+			      struct captures_use use);
 void captures_free(struct captures *captures);
 typedef struct captures captures;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(captures, captures_free)

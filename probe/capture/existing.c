@@ -68,39 +68,61 @@ static void add_fields(struct existing *event, bool is_pretty)
 
 		struct printfmt *format =
 			event->is_tracepoint ? printfmt_new(event->layout, each) : NULL;
-		struct field field = { g_strdup(each.name), g_strdup(each.name),
-				       .value = with_names(event, format, value_of(each)),
-				       .is_pretty = is_pretty };
+		g_autoptr(value) value = with_names(event, format, value_of(each));
+		GPtrArray *const lists[] = { event->recorded, event->fields };
 
-		g_ptr_array_add(event->recorded, g_memdup2(&field, sizeof(field)));
+		for (size_t j = 0; j < G_N_ELEMENTS(lists); j++) {
+			struct field *field = field_new(each.name, value_ref(value));
+
+			field->is_pretty = is_pretty;
+			g_ptr_array_add(lists[j], field);
+		}
 		g_ptr_array_add(event->formats, format);
 	}
+}
+
+static struct existing *new_event(const char *group, const char *name)
+{
+	static struct binary kernel = { .kind = BINARY_KERNEL };
+	struct existing event = { g_strdup(group),
+				  g_strdup(name),
+				  .site = { &kernel, .role = SITE_OFFSET },
+				  .recorded = field_array(),
+				  .formats = g_ptr_array_new_with_free_func(free_format),
+				  .types = type_array(),
+				  .fields = field_array() };
+
+	kernel.machine = regs_kernel_machine();
+	return g_memdup2(&event, sizeof(event));
 }
 
 struct existing *existing_open(const char *group, const char *name, const struct plan_event *probe,
 			       bool is_tracepoint, bool is_pretty, GError **error)
 {
-	static struct binary kernel = { .kind = BINARY_KERNEL };
 	struct layout *layout = layout_read(group, name, error);
 
 	if (!layout)
 		return NULL;
-	kernel.machine = regs_kernel_machine();
 
-	struct existing event = { g_strdup(group),
-				  g_strdup(name),
-				  probe ? probe->exactness : (struct exactness){ 0 },
-				  layout,
-				  probe && probe->binary.kind == TARGET_USER,
-				  is_tracepoint,
-				  { &kernel, .role = SITE_OFFSET },
-				  .recorded = field_array(),
-				  .formats = g_ptr_array_new_with_free_func(free_format),
-				  .types = type_array() };
+	struct existing *event = new_event(group, name);
 
-	add_fields(&event, is_pretty);
-	event.fields = g_ptr_array_ref(event.recorded);
-	return g_memdup2(&event, sizeof(event));
+	if (probe) {
+		event->exactness = probe->exactness;
+		event->is_uprobe = probe->binary.kind == TARGET_USER;
+	}
+	event->layout = layout;
+	event->is_tracepoint = is_tracepoint;
+	add_fields(event, is_pretty);
+	return event;
+}
+
+struct existing *existing_timer(uint64_t period)
+{
+	struct existing *event = new_event("perf", "cpu_clock");
+
+	event->is_tracepoint = true;
+	event->period = period;
+	return event;
 }
 
 bool existing_take_arguments(struct existing *event, const struct spec *spec,
@@ -110,7 +132,7 @@ bool existing_take_arguments(struct existing *event, const struct spec *spec,
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
 	struct surroundings surroundings = { event->recorded, .all_names = none };
 	struct typing_place place = { &event->site, NULL, &surroundings,
-				      warnings,	    true, query->is_pretty };
+				      warnings,	    true, .is_pretty = query->is_pretty };
 
 	for (guint i = 0; i < spec->arguments->len; i++) {
 		const struct argument *argument = spec->arguments->pdata[i];
@@ -137,7 +159,7 @@ bool existing_take_arguments(struct existing *event, const struct spec *spec,
 
 void existing_free(struct existing *event)
 {
-	layout_free(event->layout);
+	g_clear_pointer(&event->layout, layout_free);
 	g_ptr_array_unref(event->recorded);
 	g_ptr_array_unref(event->fields);
 	g_ptr_array_unref(event->formats);

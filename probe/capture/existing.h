@@ -10,17 +10,20 @@ struct existing {
 	struct exactness exactness;
 	struct layout *layout;
 	bool is_uprobe, is_tracepoint;
+	uint64_t
+		period; /* in nanoseconds, if it is a timer on each CPU, without a layout; else 0 */
 	struct site site; /* for typing: it has no function, and its binary may have no types */
 	/* Of struct field, whose trees have a VALUE_KERNEL_NAME for a leaf. */
 	GPtrArray *recorded;
 	GPtrArray *formats; /* the struct printfmt of each of those, or NULL */
 	GPtrArray *types; /* owns the numbers that have names */
-	GPtrArray *fields; /* what a hit shows: the same, or the arguments */
+	GPtrArray *fields; /* what a hit shows: copies of the same, or the arguments */
 };
 
 /* `probe` is the installed one of that name, or NULL. */
 struct existing *existing_open(const char *group, const char *name, const struct plan_event *probe,
 			       bool is_tracepoint, bool is_pretty, GError **error);
+struct existing *existing_timer(uint64_t period);
 /* Shows those of `spec`, which are expressions over its fields. */
 bool existing_take_arguments(struct existing *event, const struct spec *spec,
 			     const struct query *query, GError **error);

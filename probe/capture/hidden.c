@@ -2,6 +2,7 @@
 
 #include "probe/base/naming.h"
 #include "probe/base/report.h"
+#include "probe/capture/lending.h"
 
 /* How one test or key has fared at all the sites. */
 struct fate {
@@ -12,11 +13,8 @@ struct fate {
 	GError *why_not;
 };
 
-/* One site, or an event that the kernel already had. */
-struct place {
-	const void *owner; /* its key among the subjects' hidden fields */
-	struct resolved_site *resolved; /* NULL for such an event */
-	struct site stand_in; /* where there is no site of the debug info */
+struct typed_place {
+	const struct place *place;
 	GPtrArray *fields;
 	struct typed_condition condition;
 };
@@ -72,36 +70,30 @@ static bool judge_fates(const GArray *fates, GError **error)
 	return true;
 }
 
-static struct typing_place typing_place_of(const struct job *job, const struct place *place,
+static struct typing_place typing_place_of(const struct job *job, const struct typed_place *typed,
 					   struct surroundings *surroundings)
 {
-	const struct resolved_site *resolved = place->resolved;
-
-	surroundings->fields = place->fields;
-	return (struct typing_place){ resolved && resolved->site ? resolved->site
-								 : &place->stand_in,
-				      resolved ? resolved->marker_arguments : NULL, surroundings,
-				      job->warnings, .has_decoder = true };
+	surroundings->fields = typed->fields;
+	return places_typing(job->subjects, typed->place, surroundings, job->warnings);
 }
 
-static bool type_conditions(struct job *job, struct place *place, struct surroundings *surroundings,
-			    GError **error)
+static bool type_conditions(struct job *job, struct typed_place *typed,
+			    struct surroundings *surroundings, GError **error)
 {
 	const GPtrArray *conditions = job->query->selection.conditions;
-	struct typing_place where = typing_place_of(job, place, surroundings);
+	struct typing_place where = typing_place_of(job, typed, surroundings);
 
 	job->option = "--where";
 	for (guint i = 0; i < conditions->len; i++) {
 		job->expression = conditions->pdata[i];
-		if (typing_add_condition(&where, job->expression, &place->condition, error))
+		if (typing_add_condition(&where, job->expression, &typed->condition, error))
 			continue;
 		g_prefix_error(error, "--where: ");
-		if (place->resolved &&
-		    job->subjects->resolutions->len + job->subjects->existing->len > 1 &&
-		    !surroundings->is_of_calls)
+		if (typed->place->resolved && job->subjects->judged == SUBJECT_SHOWN &&
+		    job->subjects->resolutions->len + job->subjects->existing->len > 1)
 			failure_hint(error,
 				     "that is in the event %s; a narrower spec leaves it out",
-				     place->resolved->stem);
+				     places_name(typed->place));
 		return false;
 	}
 	return true;
@@ -123,11 +115,11 @@ static struct field *type_key(struct job *job, const struct typing_place *where,
 	return why_not ? NULL : g_steal_pointer(&key);
 }
 
-static bool type_keys(struct job *job, const struct place *place, struct surroundings surroundings,
-		      GPtrArray *keys, GError **error)
+static bool type_keys(struct job *job, const struct typed_place *typed,
+		      struct surroundings surroundings, GPtrArray *keys, GError **error)
 {
 	const struct selection *selection = &job->query->selection;
-	struct typing_place where = typing_place_of(job, place, &surroundings);
+	struct typing_place where = typing_place_of(job, typed, &surroundings);
 
 	for (guint i = 0; i < selection->keys->len; i++) {
 		const struct expression *each = selection->keys->pdata[i];
@@ -160,19 +152,21 @@ static bool looks_back(const struct hidden_fields *hidden)
 }
 
 /* The sites of one spec. If none has any name of the condition, only its other tests apply. */
-static bool type_subject(struct job *job, struct resolution *resolution, GArray *places,
-			 GError **error)
+static bool type_subject(struct job *job, struct typed_place *all, guint count, GError **error)
 {
+	struct subjects *subjects = job->subjects;
 	struct surroundings surroundings = { .all_names = job->all_names,
-					     .is_of_calls = resolution && resolution->call,
+					     .looks_ahead = subjects->judged == SUBJECT_CALL,
 					     .note = note,
 					     .context = job };
-	struct place *all = (struct place *)places->data;
 
-	for (guint i = 0; i < places->len; i++)
+	if (!surroundings.looks_ahead)
+		lending_surround(subjects->of_beginnings ?: subjects->of_calls, &surroundings);
+	for (guint i = 0; i < count; i++)
 		if (!type_conditions(job, &all[i], &surroundings, error))
 			return false;
-	for (guint i = 0; i < places->len; i++) {
+	for (guint i = 0; i < count; i++) {
+		const struct place *place = all[i].place;
 		struct value *condition = surroundings.has_own_name ? all[i].condition.whole
 								    : all[i].condition.general;
 		struct hidden_fields *hidden = g_new0(struct hidden_fields, 1);
@@ -180,31 +174,23 @@ static bool type_subject(struct job *job, struct resolution *resolution, GArray 
 		if (condition && (condition->kind != VALUE_CONSTANT || !condition->number))
 			hidden->condition = value_ref(condition);
 		hidden->keys = field_array();
-		g_hash_table_insert(job->subjects->hidden, (void *)all[i].owner, hidden);
+		g_hash_table_insert(subjects->hidden, (void *)place->owner, hidden);
 		if (!type_keys(job, &all[i], surroundings, hidden->keys, error))
 			return false;
-		if (!surroundings.is_of_calls && looks_back(hidden) &&
-		    !resolve_pair(resolution, job->query, all[i].resolved, error))
+		if (!surroundings.looks_ahead && looks_back(hidden) &&
+		    !resolve_pair(place->resolution, job->query, place->resolved, error))
 			return false;
 	}
 	return true;
 }
 
-static void clear_place(void *data)
+static void clear_typed(void *data)
 {
-	struct place *place = data;
+	struct typed_place *typed = data;
 
-	g_ptr_array_unref(place->fields);
-	g_clear_pointer(&place->condition.whole, value_unref);
-	g_clear_pointer(&place->condition.general, value_unref);
-}
-
-static GArray *place_array(void)
-{
-	GArray *places = g_array_new(false, false, sizeof(struct place));
-
-	g_array_set_clear_func(places, clear_place);
-	return places;
+	g_ptr_array_unref(typed->fields);
+	g_clear_pointer(&typed->condition.whole, value_unref);
+	g_clear_pointer(&typed->condition.general, value_unref);
 }
 
 static void add_copy(GPtrArray *fields, const struct field *field, bool is_partners)
@@ -219,7 +205,7 @@ static void add_copy(GPtrArray *fields, const struct field *field, bool is_partn
 	g_ptr_array_add(fields, g_memdup2(&copy, sizeof(copy)));
 }
 
-/* Under --calls it is typed at the entry, and what the return has is the other probe's. */
+/* A whole call is judged at its entry, and what the return has is the other probe's. */
 static GPtrArray *fields_of_call(const struct resolution *resolution,
 				 const struct resolved_site *entry)
 {
@@ -243,84 +229,47 @@ static GPtrArray *fields_of_call(const struct resolution *resolution,
 	return fields;
 }
 
-/* Its arguments hide its own fields of the same names. */
-static GPtrArray *fields_of_event(const struct existing *event)
+static GArray *typed_places_of(const GArray *places)
 {
-	GPtrArray *fields = g_ptr_array_new();
+	GArray *all = g_array_new(false, false, sizeof(struct typed_place));
 
-	if (event->fields != event->recorded)
-		g_ptr_array_extend(fields, event->fields, NULL, NULL);
-	g_ptr_array_extend(fields, event->recorded, NULL, NULL);
-	return fields;
-}
+	g_array_set_clear_func(all, clear_typed);
+	for (guint i = 0; i < places->len; i++) {
+		const struct place *place = &g_array_index(places, struct place, i);
+		struct typed_place typed = { place,
+					     .fields = place->resolution && place->resolution->call
+							       ? fields_of_call(place->resolution,
+										place->resolved)
+							       : places_fields(place) };
 
-static GArray *places_of(const struct resolution *resolution)
-{
-	const GPtrArray *sites = resolution->call ? resolution->entries : resolution->sites;
-	GArray *places = place_array();
-
-	for (guint i = 0; i < sites->len && (!resolution->call || resolution->call->depth == 1);
-	     i++) {
-		struct resolved_site *resolved = sites->pdata[i];
-		struct place place = {
-			resolved, resolved,
-			.stand_in = { resolved->where.binary,
-				      .role = resolved->where.is_return ? SITE_RETURN : SITE_OFFSET,
-				      .address = resolved->where.address }
-		};
-
-		if (resolved->site && site_role_is_auxiliary(resolved->site->role))
-			continue;
-		place.fields = resolution->call ? fields_of_call(resolution, resolved)
-						: g_ptr_array_ref(resolved->fields);
-		g_array_append_val(places, place);
+		g_array_append_val(all, typed);
 	}
-	return places;
+	return all;
 }
 
-static void add_names(GHashTable *names, const GPtrArray *fields)
-{
-	for (guint i = 0; i < fields->len; i++)
-		g_hash_table_add(names, field_name(fields->pdata[i], i));
-}
-
-static GHashTable *names_of_fields(const struct subjects *subjects)
+/* Those of a call's entry do not hide its variables. */
+static GHashTable *names_of_fields(const GArray *typed, bool is_of_calls)
 {
 	GHashTable *names = naming_set();
 
-	for (guint i = 0; i < subjects->resolutions->len; i++) {
-		const GPtrArray *sites =
-			((const struct resolution *)subjects->resolutions->pdata[i])->sites;
+	for (guint i = 0; i < typed->len; i++) {
+		const GPtrArray *fields = g_array_index(typed, struct typed_place, i).fields;
 
-		for (guint j = 0; j < sites->len; j++)
-			add_names(names, ((const struct resolved_site *)sites->pdata[j])->fields);
-	}
-	for (guint i = 0; i < subjects->existing->len; i++) {
-		g_autoptr(GPtrArray) fields = fields_of_event(subjects->existing->pdata[i]);
-
-		add_names(names, fields);
+		for (guint j = 0; j < fields->len; j++)
+			if (!is_of_calls || ((const struct field *)fields->pdata[j])->is_partners)
+				g_hash_table_add(names, field_name(fields->pdata[j], j));
 	}
 	return names;
 }
 
-static bool type_subjects(struct job *job, GError **error)
+static bool type_subjects(struct job *job, GArray *typed, GError **error)
 {
-	const struct subjects *subjects = job->subjects;
+	struct typed_place *all = (struct typed_place *)typed->data;
 
-	for (guint i = 0; i < subjects->resolutions->len; i++) {
-		g_autoptr(GArray) places = places_of(subjects->resolutions->pdata[i]);
-
-		if (!type_subject(job, subjects->resolutions->pdata[i], places, error))
-			return false;
-	}
-	for (guint i = 0; i < subjects->existing->len; i++) {
-		const struct existing *event = subjects->existing->pdata[i];
-		g_autoptr(GArray) places = place_array();
-		struct place place = { event, .stand_in = event->site,
-				       .fields = fields_of_event(event) };
-
-		g_array_append_val(places, place);
-		if (!type_subject(job, NULL, places, error))
+	for (guint first = 0, end = 0; first < typed->len; first = end) {
+		while (end < typed->len && all[end].place->subject == all[first].place->subject)
+			end++;
+		if (!type_subject(job, all + first, end - first, error))
 			return false;
 	}
 	return true;
@@ -331,13 +280,15 @@ bool hidden_resolve(struct subjects *subjects, const struct query *query, GError
 	if (!query->selection.all->len)
 		return true;
 
-	g_autoptr(GHashTable) names = names_of_fields(subjects);
+	g_autoptr(GArray) places = places_of(subjects, subjects->judged);
+	g_autoptr(GArray) typed = typed_places_of(places);
+	g_autoptr(GHashTable) names = names_of_fields(typed, subjects->judged == SUBJECT_CALL);
 	g_autoptr(GArray) fates = g_array_new(false, false, sizeof(struct fate));
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
 	struct job job = { subjects, query, names, fates, .warnings = warnings };
 
 	g_array_set_clear_func(fates, clear_fate);
-	if (!type_subjects(&job, error) || !judge_fates(fates, error))
+	if (!type_subjects(&job, typed, error) || !judge_fates(fates, error))
 		return false;
 	report_warnings(warnings);
 	return true;

@@ -1,8 +1,10 @@
 #include "probe/capture/join.h"
 
-bool join_hit(struct notes *notes, const struct capture *capture, const struct noted_hit *hit,
-	      bool are_noted_in_kernel, struct decoder_source *source)
+bool join_hit(struct join *join, const struct capture *capture, const struct noted_hit *hit,
+	      struct decoder_source *source)
 {
+	struct notes *notes = join->notes;
+	bool are_noted_in_kernel = join->are_noted_in_kernel;
 	struct note call = capture->notes.call;
 	int witness = capture->notes.gate ? -1 : capture->notes.witness;
 
@@ -17,6 +19,8 @@ bool join_hit(struct notes *notes, const struct capture *capture, const struct n
 	const struct entry_note *entry =
 		call.action && is_noted_here ? notes_find(notes, &call, hit) : NULL;
 
+	if (capture->notes.counts_calls && !are_noted_in_kernel)
+		join->open_calls += call.action == NOTE_MAKE ? 1 : -(entry != NULL);
 	if (entry && witness >= 0 &&
 	    !note_witness_agrees(entry->kept[0].number, hit->readings[witness].number))
 		entry = NULL;

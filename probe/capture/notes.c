@@ -48,12 +48,16 @@ bool notes_place(const struct note *note, const struct record *record,
 {
 	struct reading goroutine = reading_or_zero(readings, note->goroutine);
 	struct reading mark = reading_or_zero(readings, note->mark);
+	struct reading position = reading_or_zero(readings, note->position);
 	/* In a PID namespace perf does not tell a thread's process. */
-	int task = note->is_by_thread || !record->tgid ? record->pid : record->tgid;
+	int task = note->reach == NOTE_IN_THREAD || !record->tgid ? record->pid : record->tgid;
 
-	*place = (struct note_place){ task, goroutine.number, readings[note->position].number,
-				      mark.number };
-	return readings[note->position].is_read && goroutine.is_read && mark.is_read;
+	*place = (struct note_place){ note->reach == NOTE_EVERYWHERE ? 0 : task, goroutine.number,
+				      position.number, mark.number };
+	/* The idle tasks all have the id 0. */
+	if (note->reach == NOTE_IN_THREAD && note->position < 0 && !task)
+		place->mark = record->cpu;
+	return position.is_read && goroutine.is_read && mark.is_read;
 }
 
 static GBytes *key_of(const struct note *note, const struct noted_hit *hit)

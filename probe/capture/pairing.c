@@ -31,7 +31,7 @@ static int read_sized(struct capture *capture, struct value *tree, unsigned size
 
 static int read_word(struct capture *capture, struct value *tree)
 {
-	return read_sized(capture, tree, capture->site->where.binary->machine->word_size, true);
+	return read_sized(capture, tree, capture->reader->where.binary->machine->word_size, true);
 }
 
 static struct value *linked_return_address(const struct site *site)
@@ -79,7 +79,7 @@ static enum gate gate_of(const struct capture *capture, enum note_action action)
 	return action == NOTE_MAKE ? GATE_ENTRY : GATE_RETURN;
 }
 
-/* Under --calls it is the view that pairs them, and only the gate needs these reads. */
+/* Where there is a gate, it is capture/calltree that pairs them, by these same reads. */
 static void locate_call(struct capture *capture, enum note_action action, struct capture *entry)
 {
 	const struct site *site = capture->site->site;
@@ -95,7 +95,7 @@ static void locate_call(struct capture *capture, enum note_action action, struct
 						     : frame_goroutine(site));
 	note->mark =
 		pairs_returns(capture) ? read_word(capture, call_identity_registers(site)) : -1;
-	note->is_by_thread = site->binary->kind != BINARY_USER;
+	note->reach = site->binary->kind == BINARY_USER ? NOTE_IN_PROCESS : NOTE_IN_THREAD;
 	if (capture == entry || entry->notes.witness >= 0)
 		capture->notes.witness = read_witness(capture);
 	if (capture->resolution->call)
@@ -112,7 +112,7 @@ void pairing_begin(struct capture *entry)
 	entry->is_entry = true;
 	entry->kept.entry = entry->reader;
 	locate_call(entry, NOTE_MAKE, entry);
-	if (entry->notes.witness >= 0 && !entry->resolution->call)
+	if (entry->notes.witness >= 0 && entry->part == SUBJECT_PARTNER)
 		entry->kept.reads[entry->kept.count++] = entry->notes.witness;
 	if (!entry->resolution->call || site->binary->kind != BINARY_USER)
 		return;
@@ -189,6 +189,25 @@ void pairing_join(struct capture *capture, struct capture *entry)
 		locate_call(capture, site_role_is_return(role) ? NOTE_TAKE : NOTE_READ, entry);
 }
 
+bool pairing_confine(struct capture *capture, const struct capture *top, GError **error)
+{
+	const struct site *site = capture->site ? capture->site->site : NULL;
+	struct binary *binary = top->site->site->binary;
+	struct note *within = &capture->notes.within;
+
+	*within = (struct note){ NOTE_READ, 0, -1, -1, -1, .reach = NOTE_IN_THREAD };
+	capture->notes.is_gate_in_program = binary->kind == BINARY_USER;
+	if (top->notes.call.goroutine < 0)
+		return true;
+	within->reach = NOTE_IN_PROCESS;
+	within->goroutine =
+		read_word(capture, (site && site->function ? frame_goroutine(site) : NULL)
+					   ?: go_stacks_goroutine_of_thread(binary));
+	return within->goroutine >= 0 ||
+	       fail(error,
+		    "outside Go's own code, the goroutine that runs is found only with BPF, debug info and a thread-local copy, which on aarch64 takes cgo");
+}
+
 /* A call tree wants to know when a call has jumped away, and when it has been abandoned. */
 static void decide_what_is_recorded(struct capture *capture)
 {
@@ -196,8 +215,8 @@ static void decide_what_is_recorded(struct capture *capture)
 	enum site_role role = capture_role(capture);
 
 	if (!capture->resolution->call) {
-		notes->is_silent =
-			site_role_is_auxiliary(role) || (capture->is_entry && !capture->lent->len);
+		notes->is_silent = capture->part == SUBJECT_PARTNER && !capture->lent->len;
+		notes->counts_calls = notes->call.action && capture->resolution->counts_calls;
 		return;
 	}
 	/* As when a result is in memory, and only the entry has its address. */
@@ -242,8 +261,12 @@ static bool is_unknown(const struct decoder *part, void *unused G_GNUC_UNUSED)
 	return part->form == DECODE_NONE || value_has_kind(part->tree, VALUE_UNKNOWN);
 }
 
-static bool lacks_hidden_field(const struct capture *departure)
+static bool needs_landing(const struct capture *departure, bool is_summary)
 {
+	if (departure->part == SUBJECT_BEGINNING)
+		return !departure->span.note.action;
+	if (!is_summary || departure->part == SUBJECT_END)
+		return true;
 	for (guint i = 0; i < departure->keys->len; i++)
 		if (decoder_any(departure->keys->pdata[i], is_unknown, NULL))
 			return true;
@@ -291,11 +314,11 @@ static GPtrArray *ends_of(const GPtrArray *all, const struct capture *unplaced)
 static void add_claims_for(const GPtrArray *all, struct capture *unplaced, bool is_summary)
 {
 	g_autoptr(GPtrArray) ends = ends_of(all, unplaced);
-	bool is_of_use = !is_summary;
+	bool is_of_use = false;
 
 	for (guint i = 0; i < ends->len; i++)
 		is_of_use |= capture_role(ends->pdata[i]) == SITE_DEPARTURE &&
-			     lacks_hidden_field(ends->pdata[i]);
+			     needs_landing(ends->pdata[i], is_summary);
 	if (!is_of_use || !read_claim(unplaced, unplaced))
 		return;
 	for (guint i = 0; i < ends->len; i++)

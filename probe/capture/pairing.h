@@ -7,6 +7,8 @@
 void pairing_begin(struct capture *entry);
 /* `entry` may be NULL. */
 void pairing_join(struct capture *capture, struct capture *entry);
+/* For a capture whose hits count only within the calls of `top`, an entry. */
+bool pairing_confine(struct capture *capture, const struct capture *top, GError **error);
 /* After the last field of one spec, whose captures are `all` from `first` on. */
 bool pairing_finish(const GPtrArray *all, guint first, GError **error);
 /*

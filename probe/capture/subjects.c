@@ -26,17 +26,33 @@ static void free_hidden(void *data)
 	g_free(hidden);
 }
 
+static void free_lending(struct lending *lending)
+{
+	g_array_unref(lending->lenders);
+	g_ptr_array_unref(lending->names);
+	g_ptr_array_unref(lending->terms);
+	g_free(lending);
+}
+
 struct subjects subjects_new(void)
 {
 	return (struct subjects){ g_ptr_array_new_with_free_func((GDestroyNotify)resolve_free),
 				  g_ptr_array_new_with_free_func((GDestroyNotify)existing_free),
 				  plan_event_array(),
-				  g_hash_table_new_full(NULL, NULL, NULL, free_hidden) };
+				  g_hash_table_new_full(NULL, NULL, NULL, free_hidden),
+				  .parts = g_hash_table_new(NULL, NULL),
+				  .keys = g_hash_table_new(NULL, NULL),
+				  .unshown = field_array() };
 }
 
 void subjects_clear(struct subjects *subjects)
 {
 	g_hash_table_unref(subjects->hidden);
+	g_hash_table_unref(subjects->parts);
+	g_hash_table_unref(subjects->keys);
+	g_ptr_array_unref(subjects->unshown);
+	g_clear_pointer(&subjects->of_beginnings, free_lending);
+	g_clear_pointer(&subjects->of_calls, free_lending);
 	g_ptr_array_unref(subjects->resolutions);
 	g_ptr_array_unref(subjects->existing);
 	g_ptr_array_unref(subjects->borrowed);
@@ -225,8 +241,8 @@ static bool add_events(struct subjects *subjects, struct targets *targets, const
 		       group, pattern);
 }
 
-bool subjects_add(struct subjects *subjects, struct targets *targets, const struct request *request,
-		  GError **error)
+static bool add_any(struct subjects *subjects, struct targets *targets,
+		    const struct request *request, GError **error)
 {
 	g_auto(GStrv) parts = g_regex_split_simple(EVENT_FORM, request->text, G_REGEX_RAW, 0);
 
@@ -248,6 +264,51 @@ bool subjects_add(struct subjects *subjects, struct targets *targets, const stru
 			parts[1]);
 	return is_resolved || (saved_replay(targets, request, saved, cause, error) &&
 			       add_stored(subjects, targets, request, saved, error));
+}
+
+static void give_part(struct subjects *subjects, const GPtrArray *added, guint first,
+		      enum request_use use)
+{
+	for (guint i = first; i < added->len && (use == REQUEST_FROM || use == REQUEST_TO); i++)
+		g_hash_table_insert(
+			subjects->parts, added->pdata[i],
+			GINT_TO_POINTER(use == REQUEST_FROM ? SUBJECT_BEGINNING : SUBJECT_END));
+}
+
+bool subjects_add(struct subjects *subjects, struct targets *targets, const struct request *request,
+		  GError **error)
+{
+	guint resolutions = subjects->resolutions->len, existing = subjects->existing->len;
+
+	if (!add_any(subjects, targets, request, error))
+		return false;
+	give_part(subjects, subjects->resolutions, resolutions, request->use);
+	give_part(subjects, subjects->existing, existing, request->use);
+	return true;
+}
+
+enum subject_part subjects_part_of_site(const struct subjects *subjects,
+					const struct resolution *resolution,
+					const struct resolved_site *site)
+{
+	bool is_entry = site->site && !site->entry && !site_role_is_return(site->site->role) &&
+			resolution->entries->len &&
+			g_ptr_array_find(resolution->entries, site, NULL);
+
+	if (resolution->call)
+		return SUBJECT_CALL;
+	if (site->site && site_role_is_auxiliary(site->site->role))
+		return SUBJECT_PARTNER;
+	if (subjects->span_key == SPAN_BY_CALL)
+		return is_entry ? SUBJECT_BEGINNING : SUBJECT_END;
+	return is_entry ? SUBJECT_PARTNER
+			: GPOINTER_TO_INT(g_hash_table_lookup(subjects->parts, resolution));
+}
+
+enum subject_part subjects_part_of_event(const struct subjects *subjects,
+					 const struct existing *event)
+{
+	return GPOINTER_TO_INT(g_hash_table_lookup(subjects->parts, event));
 }
 
 bool subjects_check_size(const struct subjects *subjects, const struct query *query, GError **error)

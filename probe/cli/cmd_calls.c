@@ -43,9 +43,10 @@ int cmd_calls(const struct options *options, struct targets *targets, GError **e
 	g_auto(subjects) subjects = subjects_new();
 	g_autoptr(GTree) left_out = g_tree_new_full(compare_names, NULL, g_free, g_free);
 	struct trace_request request = options_trace_request(options, targets);
-	struct callgraph_request graph = { options_request(options, 0), options->also,
-					   options->depth ?: DEFAULT_DEPTH };
+	struct callgraph_request graph = { "--calls", options_request(options, 0), options->also,
+					   .depth = options->depth ?: DEFAULT_DEPTH };
 
+	subjects.judged = SUBJECT_CALL;
 	if (!callgraph_resolve(targets, &graph, subjects.resolutions, left_out, error) ||
 	    !hidden_resolve(&subjects, targets->query, error))
 		return EXIT_FAILURE;
@@ -60,8 +61,8 @@ int cmd_calls(const struct options *options, struct targets *targets, GError **e
 	if (options->wall_clock)
 		lines_use_wall_clock(tracer_now(tracer));
 
-	g_autoptr(view) view =
-		calls_new(&(struct calls_options){ options_syntax(options), options->errors });
+	g_autoptr(view) view = calls_new(&(struct calls_options){
+		options_syntax(options), options->errors, options->count });
 
 	return loop_run(tracer, view, (struct loop_limits){ .max_hits = options->max_hits }, error)
 		       ? tracer_close(tracer)

@@ -1,6 +1,8 @@
-/* --trace and --trace-plan. */
+/* --trace, --trace-plan, and spans. */
+#include "probe/capture/arrangement.h"
 #include "probe/capture/hidden.h"
 #include "probe/cli/commands.h"
+#include "probe/resolve/callgraph.h"
 #include "probe/trace/loop.h"
 #include "probe/view/lines.h"
 #include "probe/view/perfetto.h"
@@ -9,14 +11,23 @@
 static bool gather(const struct options *options, struct targets *targets,
 		   struct subjects *subjects, GError **error)
 {
+	struct callgraph_request within = { "--within",
+					    options_find_request(options, REQUEST_WITHIN),
+					    .depth = 1, .has_no_parameters = true };
+
+	subjects->is_pending = options->pending;
+	if (within.top && !callgraph_resolve(targets, &within, subjects->resolutions, NULL, error))
+		return false;
 	for (guint i = 0; i < options->requests->len; i++) {
 		const struct request *request = options_request(options, i);
 
-		if (!(request->is_plan ? subjects_add_plan : subjects_add)(subjects, targets,
-									   request, error))
+		if (request != within.top &&
+		    !(request->use == REQUEST_PLAN ? subjects_add_plan : subjects_add)(
+			    subjects, targets, request, error))
 			return false;
 	}
-	return subjects_check_size(subjects, targets->query, error);
+	return subjects_check_size(subjects, targets->query, error) &&
+	       arrangement_make(subjects, targets->query, error);
 }
 
 static struct view *new_view(const struct options *options, const struct tracer *tracer)
@@ -26,7 +37,7 @@ static struct view *new_view(const struct options *options, const struct tracer 
 
 	if (options_summarises(options))
 		view = summary_new(syntax, &options->query.selection,
-				   tracer_captures(tracer)->events, options->top);
+				   tracer_captures(tracer)->events, options->order, options->top);
 	else
 		view = syntax == SYNTAX_PERFETTO ? perfetto_new() : lines_new(syntax);
 	view->is_pretty = options->query.is_pretty;
@@ -41,6 +52,9 @@ int cmd_trace(const struct options *options, struct targets *targets, GError **e
 	if (!gather(options, targets, &subjects, error) ||
 	    !hidden_resolve(&subjects, targets->query, error))
 		return EXIT_FAILURE;
+	request.call_depth = subjects.of_calls != NULL;
+	for (guint i = 0; !subjects.span_key && i < subjects.resolutions->len; i++)
+		resolve_pair_for_counting(subjects.resolutions->pdata[i], targets->query);
 
 	g_autoptr(tracer) tracer = tracer_open(&subjects, &request, error);
 	g_autoptr(view) view = tracer ? new_view(options, tracer) : NULL;

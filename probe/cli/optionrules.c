@@ -5,20 +5,36 @@
 bool optionrules_check(const struct options *options, GError **error)
 {
 	enum mode mode = options->mode;
+	bool has_from = options_find_request(options, REQUEST_FROM);
+	bool has_to = options_find_request(options, REQUEST_TO);
 	const struct {
 		bool is_given, is_allowed;
 		const char *complaint;
 	} rules[] = {
 		{ true, mode != MODE_NONE, "there is nothing to do: give a spec or a mode" },
-		{ options->count, mode == MODE_COUNT || mode == MODE_TRACE,
-		  "--count goes with --trace, or with -L as in `probe -x PROG -L FUNC --count -- CMD`" },
-		{ options->where->len || options->max_hits,
-		  mode == MODE_TRACE || mode == MODE_CALLS,
-		  "--where and --max-hits go with --trace or --calls" },
-		{ options->stack || options->hist || options->by || options->top ||
-			  options->interval > 0,
+		{ options->count, mode == MODE_COUNT || mode == MODE_TRACE || mode == MODE_CALLS,
+		  "--count goes with --trace or --calls, or with -L as in `probe -x PROG -L FUNC --count -- CMD`" },
+		{ has_from || has_to, has_from && has_to, "a span takes both --from and --to" },
+		{ has_from,
+		  !options_find_request(options, REQUEST_PLAIN) &&
+			  !options_find_request(options, REQUEST_PLAN),
+		  "--from and --to cannot be used together with --trace" },
+		{ options->pending || options_find_request(options, REQUEST_WITHIN),
 		  mode == MODE_TRACE,
-		  "--stack, --hist, --by, --top and --interval go with --trace" },
+		  "--pending and --within go with --trace, or with --from and --to" },
+		{ options->pending, options->interval == 0,
+		  "--pending is of the end of the trace, so it cannot be used together with --interval" },
+		{ options->where->len || options->max_hits,
+		  mode == MODE_TRACE || mode == MODE_CALLS || mode == MODE_PROFILE,
+		  "--where and --max-hits go with --trace, --calls or --profile" },
+		{ options->stack || options->hist || options->by || options->has_order ||
+			  (options->top && mode != MODE_PROFILE) || options->interval > 0,
+		  mode == MODE_TRACE,
+		  "--stack, --hist, --by, --sort, --top and --interval go with --trace" },
+		{ options->order != HISTOGRAM_COUNT, options->hist != NULL,
+		  "--sort sum, max and mean are of the values of --hist" },
+		{ mode == MODE_PROFILE, options->engine != ENGINE_TRACEFS,
+		  "--profile takes BPF, so it cannot be used together with --engine=tracefs" },
 		{ options->stack, !options_summarises(options),
 		  "a summary has no hits to show the stacks of: --by stack counts by them" },
 		{ options->depth || options->also->len || options->errors, mode == MODE_CALLS,
@@ -26,21 +42,23 @@ bool optionrules_check(const struct options *options, GError **error)
 		{ options->cgroup != NULL,
 		  options_watches_hits(options) && !options->command && !options->processes->len &&
 			  !options->query.target_ns,
-		  "--cgroup goes with --trace, --calls or --count, without a command, -p or --target-ns" },
+		  "--cgroup goes with " OPTIONS_WATCHING ", without a command, -p or --target-ns" },
 		{ options->cgroup != NULL, options->engine != ENGINE_TRACEFS,
 		  "--cgroup takes BPF, so it cannot be used together with --engine=tracefs" },
 		{ options->wall_clock,
 		  (mode == MODE_TRACE || mode == MODE_CALLS) && options->format == FORMAT_OWN,
 		  "--wall-clock goes with --trace or --calls, without --format" },
 		{ options->duration > 0, options_watches_hits(options),
-		  "--duration goes with --trace, --calls or --count" },
+		  "--duration goes with " OPTIONS_WATCHING },
 		{ options->engine == ENGINE_BPF || options->max_rate, options_watches_hits(options),
-		  "--engine=bpf and --max-rate go with --trace, --calls or --count" },
+		  "--engine=bpf and --max-rate go with " OPTIONS_WATCHING },
 		{ options->format == FORMAT_PERFETTO,
-		  mode == MODE_CALLS || (mode == MODE_TRACE && !options_summarises(options)),
-		  "--format perfetto goes with --calls, or with --trace without a summary" },
-		{ options->format == FORMAT_FOLDED, options_is_by_stack(options),
-		  "--format folded goes with --by stack" },
+		  (mode == MODE_CALLS && !options->count) ||
+			  (mode == MODE_TRACE && !options_summarises(options)),
+		  "--format perfetto goes with --calls or --trace, without a summary" },
+		{ options->format == FORMAT_FOLDED,
+		  options_is_by_stack(options) || mode == MODE_PROFILE,
+		  "--format folded goes with --by stack, or with --profile" },
 		{ options->format != FORMAT_OWN, !options->json,
 		  "--format cannot be used together with --json" },
 		{ options->format == FORMAT_LCOV, mode == MODE_COUNT,
@@ -51,7 +69,7 @@ bool optionrules_check(const struct options *options, GError **error)
 		{ options->bootconfig, mode == MODE_DEFINE && !options->json,
 		  "--bootconfig goes with -D, without --json" },
 		{ options->dry_run, !options_watches_hits(options),
-		  "--trace, --calls and --count have no dry run: -D shows what a spec becomes" },
+		  "a trace has no dry run: -D shows what a spec becomes" },
 		{ options->processes->len, !options->query.target_ns,
 		  "-p cannot be used together with --target-ns" },
 	};

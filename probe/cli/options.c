@@ -30,9 +30,31 @@ const struct request *options_request(const struct options *options, guint posit
 	return &g_array_index(options->requests, struct request, position);
 }
 
-static void add_request(struct parser *parser, const char *text, bool is_plan)
+const struct request *options_find_request(const struct options *options, enum request_use use)
 {
-	struct request request = { text, parser->target.exec, parser->target.module, is_plan,
+	for (guint i = 0; i < options->requests->len; i++)
+		if (options_request(options, i)->use == use)
+			return options_request(options, i);
+	return NULL;
+}
+
+static enum request_use use_of(int key)
+{
+	switch (key) {
+	case OPTION_TRACE_PLAN:
+		return REQUEST_PLAN;
+	case OPTION_FROM:
+		return REQUEST_FROM;
+	case OPTION_TO:
+		return REQUEST_TO;
+	default:
+		return REQUEST_PLAIN;
+	}
+}
+
+static void add_request(struct parser *parser, const char *text, enum request_use use)
+{
+	struct request request = { text, parser->target.exec, parser->target.module, use,
 				   parser->target.is_kernel };
 
 	g_array_append_val(parser->options->requests, request);
@@ -54,7 +76,10 @@ static enum mode mode_of(int key)
 		{ 'F', MODE_FUNCTIONS },
 		{ OPTION_TRACE, MODE_TRACE },
 		{ OPTION_TRACE_PLAN, MODE_TRACE },
+		{ OPTION_FROM, MODE_TRACE },
+		{ OPTION_TO, MODE_TRACE },
 		{ OPTION_CALLS, MODE_CALLS },
+		{ OPTION_PROFILE, MODE_PROFILE },
 		{ OPTION_DISASM, MODE_DISASM },
 		{ OPTION_BUILDID_LIST, MODE_BUILD_IDS },
 		{ OPTION_REFRESH, MODE_REFRESH },
@@ -74,7 +99,8 @@ static bool takes_specs(enum mode mode)
 
 bool options_watches_hits(const struct options *options)
 {
-	return options->mode == MODE_TRACE || options->mode == MODE_CALLS || options->count;
+	return options->mode == MODE_TRACE || options->mode == MODE_CALLS ||
+	       options->mode == MODE_PROFILE || options->count;
 }
 
 static bool choose_mode(struct parser *parser, const struct option_entry *entry, const char *text,
@@ -93,7 +119,7 @@ static bool choose_mode(struct parser *parser, const struct option_entry *entry,
 	if (entry->key == 'd')
 		g_ptr_array_add(options->deletions, (char *)text);
 	else
-		add_request(parser, text, entry->key == OPTION_TRACE_PLAN);
+		add_request(parser, text, use_of(entry->key));
 	return true;
 }
 
@@ -188,6 +214,19 @@ static bool read_format(const char *text, enum format *format, GError **error)
 	       misuse(error, "--format takes perfetto, folded or lcov, not '%s'", text);
 }
 
+static bool read_order(const char *text, enum histogram_order *order, GError **error)
+{
+	static const char *const names[] = { [HISTOGRAM_COUNT] = "count",
+					     [HISTOGRAM_SUM] = "sum",
+					     [HISTOGRAM_MAX] = "max",
+					     [HISTOGRAM_MEAN] = "mean" };
+
+	for (*order = 0; *order < G_N_ELEMENTS(names); ++*order)
+		if (g_str_equal(text, names[*order]))
+			return true;
+	return misuse(error, "--sort takes count, sum, max or mean, not '%s'", text);
+}
+
 static bool *flag_of(struct options *options, int key)
 {
 	const struct {
@@ -207,6 +246,7 @@ static bool *flag_of(struct options *options, int key)
 		{ OPTION_STACK, &options->stack },
 		{ OPTION_WALL_CLOCK, &options->wall_clock },
 		{ OPTION_ERRORS, &options->errors },
+		{ OPTION_PENDING, &options->pending },
 		{ OPTION_DEMANGLE, &options->demangle },
 		{ OPTION_NO_DEMANGLE, &options->demangle },
 		{ OPTION_DEMANGLE_KERNEL, &options->demangle_kernel },
@@ -344,6 +384,13 @@ static bool take_option(struct parser *parser, const struct option_entry *entry,
 			misuse(error, "--interval takes at least %g seconds", MIN_INTERVAL));
 	case OPTION_BY:
 		return read_keys(text, &options->by, error);
+	case OPTION_SORT:
+		options->has_order = true;
+		return read_order(text, &options->order, error);
+	case OPTION_WITHIN:
+		if (!options_find_request(options, REQUEST_WITHIN))
+			add_request(parser, text, REQUEST_WITHIN);
+		return true;
 	case OPTION_TOP:
 		return read_count(entry, text, INT_MAX, &options->top, error);
 	case OPTION_DEPTH:
@@ -402,6 +449,8 @@ static bool read_options(struct parser *parser, int argc, char **argv, GError **
 		{ "fo", no_argument, NULL, 'f' },
 		{ "for", no_argument, NULL, 'f' },
 		{ "p", required_argument, NULL, 'p' },
+		{ "pr", no_argument, NULL, OPTION_PRETTY },
+		{ "so", required_argument, NULL, 's' },
 		{ "w", required_argument, NULL, OPTION_WHERE },
 		{ "re", optional_argument, NULL, OPTION_REFRESH },
 		{ 0 }
@@ -458,7 +507,7 @@ static bool take_words(struct parser *parser, GError **error)
 
 	if (!options_watches_hits(options) && options->command &&
 	    (parser->words->len || options->requests->len))
-		return misuse(error, "a command after `--` goes with --trace, --calls or --count");
+		return misuse(error, "a command after `--` goes with " OPTIONS_WATCHING);
 	if (!options_watches_hits(options))
 		for (char **word = g_steal_pointer(&options->command); word && *word; word++)
 			g_ptr_array_add(parser->words, *word);
@@ -472,7 +521,7 @@ static bool take_words(struct parser *parser, GError **error)
 			g_array_index(options->requests, struct request, i) =
 				(struct request){ options_request(options, i)->text,
 						  parser->target.exec, parser->target.module,
-						  .is_plan = options_request(options, i)->is_plan };
+						  .use = options_request(options, i)->use };
 		parser->target_is_used = options->requests->len;
 	}
 	if (!parser->words->len)
@@ -487,7 +536,7 @@ static bool take_words(struct parser *parser, GError **error)
 	g_ptr_array_add(parser->words, NULL);
 	options->positional = g_strjoinv(" ", (char **)parser->words->pdata);
 	options->mode = MODE_CHANGE;
-	add_request(parser, options->positional, false);
+	add_request(parser, options->positional, REQUEST_PLAIN);
 	return true;
 }
 
@@ -502,7 +551,7 @@ static bool settle_targets(struct parser *parser, GError **error)
 		if (takes_specs(options->mode) || request->exec || request->module)
 			continue;
 		*request = (struct request){ request->text, parser->target.exec,
-					     parser->target.module, .is_plan = false };
+					     parser->target.module, .use = request->use };
 		parser->target_is_used = true;
 	}
 	/* Beside -x, --kernel is only for the specs after it. */
@@ -513,8 +562,9 @@ static bool settle_targets(struct parser *parser, GError **error)
 
 bool options_summarises(const struct options *options)
 {
-	return options->mode == MODE_TRACE && (options->count || options->hist || options->by ||
-					       options->top || options->interval > 0);
+	return options->mode == MODE_TRACE &&
+	       (options->count || options->hist || options->by || options->top ||
+		options->interval > 0 || options->has_order);
 }
 
 bool options_is_by_stack(const struct options *options)
@@ -527,6 +577,7 @@ static struct setting setting_of(const struct options *options)
 	switch (options->mode) {
 	case MODE_TRACE:
 	case MODE_CALLS:
+	case MODE_PROFILE:
 	case MODE_COUNT:
 		return (struct setting){
 			.is_live = true, .is_confined = true, .can_pair = true, .has_decoder = true
@@ -609,15 +660,15 @@ enum syntax options_syntax(const struct options *options)
 struct trace_request options_trace_request(const struct options *options, struct targets *targets)
 {
 	return (struct trace_request){
-		.engine = options->cgroup ? ENGINE_BPF : options->engine,
+		.engine = options->cgroup || options->mode == MODE_PROFILE ? ENGINE_BPF
+									   : options->engine,
 		.cgroup = options->query.cgroup,
 		.only_counts = options->mode == MODE_COUNT,
 		.force = options->query.force,
 		.with_stacks = options->stack || options_is_by_stack(options),
 		.selection = &options->query.selection,
 		.is_summary = options_summarises(options),
-		.may_tally = options_summarises(options) && !options_is_by_stack(options) &&
-			     !options->max_hits,
+		.may_tally = options_summarises(options) && !options->max_hits,
 		.command = options->command,
 		.keeps_stdout = options->json || options->format != FORMAT_OWN,
 		.pids = options->query.pids,

@@ -4,9 +4,12 @@
 #include "probe/base/report.h"
 #include "probe/resolve/query.h"
 #include "probe/trace/request.h"
+#include "probe/view/histogram.h"
 #include "probe/view/view.h"
 
 #include <stdint.h>
+
+#define OPTIONS_WATCHING "--trace, --from, --calls, --profile or --count"
 
 enum mode {
 	MODE_NONE,
@@ -16,8 +19,9 @@ enum mode {
 	MODE_LINES,
 	MODE_VARIABLES,
 	MODE_FUNCTIONS,
-	MODE_TRACE,
+	MODE_TRACE, /* spans too */
 	MODE_CALLS,
+	MODE_PROFILE,
 	MODE_COUNT,
 	MODE_DISASM,
 	MODE_BUILD_IDS,
@@ -47,7 +51,7 @@ struct options {
 	enum verbosity verbosity;
 	bool dry_run, json, cache, bootconfig;
 	bool externs, range, demangle, demangle_kernel;
-	bool stack, count, wall_clock;
+	bool stack, count, wall_clock, pending;
 	enum engine_choice engine;
 	enum format format;
 	uint64_t max_hits, max_rate; /* 0 when not given */
@@ -55,6 +59,8 @@ struct options {
 
 	char **by; /* owned; NULL when not given */
 	const char *hist;
+	bool has_order;
+	enum histogram_order order;
 	uint64_t top, depth; /* 0 when not given */
 	double interval; /* likewise */
 	GPtrArray *also; /* of globs */
@@ -69,6 +75,8 @@ typedef struct options options;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(options, options_clear)
 
 const struct request *options_request(const struct options *options, guint position);
+/* NULL if there is none. */
+const struct request *options_find_request(const struct options *options, enum request_use use);
 
 bool options_watches_hits(const struct options *options);
 bool options_is_by_stack(const struct options *options);

@@ -14,8 +14,12 @@ const struct option_entry optiontable[] = {
 	{ OPTION_TRACE, "trace", "SPEC", "print each hit of a SPEC, or of GROUP:EVENT", NULL },
 	{ OPTION_TRACE_PLAN, "trace-plan", "FILE", "the same for a plan that -D --json wrote",
 	  NULL },
+	{ OPTION_FROM, "from", "SPEC", "print each span from a hit of this SPEC...", NULL },
+	{ OPTION_TO, "to", "SPEC", "...to one of this, by the field key or by thread", NULL },
 	{ OPTION_CALLS, "calls", "FUNC", "print each call as a tree of the calls below it", NULL },
-	{ OPTION_COUNT, "count", NULL, "how often each line of -L ran, or each --trace hit", NULL },
+	{ OPTION_PROFILE, "profile", "FUNC", "where its time goes, running or blocked, by line",
+	  NULL },
+	{ OPTION_COUNT, "count", NULL, "count the lines of -L, or hits; merge trees", NULL },
 	{ OPTION_DISASM, "disasm", "FUNC", "show instructions between their source lines", NULL },
 	{ OPTION_BUILDID_LIST, "buildid-list", NULL,
 	  "print the build-ids of the target or of probed files", NULL },
@@ -67,11 +71,15 @@ const struct option_entry optiontable[] = {
 
 	{ OPTION_WHERE, "where", "EXPR", "only the hits for which this C expression holds",
 	  "Tracing" },
+	{ OPTION_WITHIN, "within", "FUNC", "only those inside a call of FUNC, with its ARGs",
+	  NULL },
+	{ OPTION_PENDING, "pending", NULL, "the spans or %returns that have not ended", NULL },
 	{ OPTION_STACK, "stack", NULL, "print the stack of each hit", NULL },
 	{ OPTION_WALL_CLOCK, "wall-clock", NULL, "print dates, not the seconds since boot", NULL },
 	{ OPTION_HIST, "hist", "EXPR", "a histogram of this integer, in place of the hits", NULL },
 	{ OPTION_BY, "by", "KEY,...", "count by expressions, such as comm, or by stack", NULL },
-	{ OPTION_TOP, "top", "N", "only the N largest counts", NULL },
+	{ OPTION_SORT, "sort", "ORDER", "of those: count, sum, max, mean", NULL },
+	{ OPTION_TOP, "top", "N", "only the first N", NULL },
 	{ OPTION_INTERVAL, "interval", "TIME", "print the counts, and start afresh, this often",
 	  NULL },
 	{ OPTION_DEPTH, "depth", "N", "with --calls: how many levels (3)", NULL },
@@ -96,7 +104,7 @@ void optiontable_print_help(void)
 	     "  POINT  FUNC[@SRC][:REL|+OFF|%return|;PATTERN] | SRC:LINE | SRC;PATTERN\n"
 	     "         | 0xADDRESS | %sdt_PROVIDER:NAME\n"
 	     "  ARG    [NAME=]{var | a->b.c[2] | $vars | $params | $retval | $duration\n"
-	     "         | @entry(ARG) | %reg | @symbol}[:TYPE]\n"
+	     "         | $cputime | @entry(ARG) | %reg | @symbol}[:TYPE]\n"
 	     "  LINES  FUNC[@SRC][:REL[+N|-REL2]] | SRC[:LINE[+N|-LINE2]]");
 	for (size_t i = 0; i < optiontable_count; i++) {
 		const struct option_entry *entry = &optiontable[i];

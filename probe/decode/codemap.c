@@ -21,12 +21,13 @@ struct region {
 	char *path; /* a GRefString */
 	struct binary *binary; /* may be NULL */
 	bool is_opened; /* or that was tried */
+	bool has_rules;
 };
 
 struct process {
 	GArray *regions; /* of struct region; a later one covers the earlier */
 	bool is_whole; /* nothing more is to be learnt from /proc */
-	bool has_ended;
+	bool has_ended, has_replaced_code;
 	struct perfmap *generated; /* NULL until it is asked for */
 	uint64_t generated_pass; /* in which that was last brought up to date */
 };
@@ -41,6 +42,7 @@ struct codemap {
 	struct kernelmap *kernel;
 	const char *symfs;
 	uint64_t pass;
+	bool has_rules, has_replacement;
 };
 
 static void clear_region(void *data)
@@ -234,8 +236,10 @@ void codemap_collect(struct codemap *map)
 {
 	map->pass++;
 	sideband_collect(map->sideband);
-	if (sideband_take_loss(map->sideband))
-		g_hash_table_remove_all(map->processes);
+	if (!sideband_take_loss(map->sideband))
+		return;
+	g_hash_table_remove_all(map->processes);
+	map->has_replacement |= map->has_rules;
 }
 
 static void inherit(struct codemap *map, int child, int parent)
@@ -249,8 +253,18 @@ static void inherit(struct codemap *map, int child, int parent)
 
 	to->is_whole = from->is_whole;
 	g_array_append_vals(to->regions, from->regions->data, from->regions->len);
-	for (guint i = 0; i < to->regions->len; i++)
+	for (guint i = 0; i < to->regions->len; i++) {
 		g_ref_string_acquire(g_array_index(to->regions, struct region, i).path);
+		g_array_index(to->regions, struct region, i).has_rules = false;
+	}
+}
+
+static bool replaces(const struct region *later, const struct region *earlier)
+{
+	return later->start < earlier->start + earlier->size &&
+	       earlier->start < later->start + later->size &&
+	       (later->inode != earlier->inode ||
+		later->start - later->offset != earlier->start - earlier->offset);
 }
 
 /* A program that compiles code as it runs maps without end. */
@@ -259,11 +273,19 @@ static void add_region(struct codemap *map, const struct sideband_event *event)
 	struct process *process = process_of(map, event->pid);
 	struct region region =
 		region_new(event->start, event->size, event->offset, event->inode, event->path);
+	bool is_full = process->regions->len >= MAX_REGIONS;
 
-	if (process->regions->len >= MAX_REGIONS) {
-		g_array_set_size(process->regions, 0);
-		process->is_whole = false;
+	for (guint left = map->has_rules || is_full ? process->regions->len : 0; left--;) {
+		struct region *earlier = &g_array_index(process->regions, struct region, left);
+
+		if (earlier->has_rules && replaces(&region, earlier)) {
+			earlier->has_rules = false;
+			process->has_replaced_code = map->has_replacement = true;
+		}
+		if (is_full && !earlier->has_rules)
+			g_array_remove_index(process->regions, left);
 	}
+	process->is_whole &= !is_full;
 	g_array_append_val(process->regions, region);
 }
 
@@ -358,4 +380,28 @@ const char *codemap_generated(struct codemap *map, int pid, uint64_t address, ui
 		perfmap_update(process->generated);
 	process->generated_pass = map->pass;
 	return perfmap_find(process->generated, address, offset);
+}
+
+bool codemap_note_rule(struct codemap *map, int pid, uint64_t address)
+{
+	struct process *process = process_of(map, pid);
+	struct region *region = find_region(process, address);
+
+	if (!pid || !region || process->has_replaced_code)
+		return false;
+	region->has_rules = map->has_rules = true;
+	return true;
+}
+
+bool codemap_has_replaced_code(struct codemap *map, int pid)
+{
+	return process_of(map, pid)->has_replaced_code;
+}
+
+bool codemap_take_replacement(struct codemap *map)
+{
+	bool has_replacement = map->has_replacement;
+
+	map->has_replacement = false;
+	return has_replacement;
 }

@@ -42,6 +42,23 @@ bool decoder_has_own_read(const struct decoder *decoder)
 	}
 }
 
+static bool collect_read(const struct decoder *part, void *data)
+{
+	GArray *reads = data;
+
+	for (guint i = 0; i < reads->len; i++)
+		if (g_array_index(reads, int, i) == part->read)
+			return false;
+	if (decoder_has_own_read(part))
+		g_array_append_val(reads, part->read);
+	return false;
+}
+
+void decoder_collect_reads(const struct decoder *decoder, GArray *reads)
+{
+	decoder_any(decoder, collect_read, reads);
+}
+
 static bool has_binary(const struct decoder *part, void *unused G_GNUC_UNUSED)
 {
 	return part->binary;

@@ -19,6 +19,7 @@ enum decoder_form {
 	DECODE_COMPUTED,
 	DECODE_WIDE, /* an integer of 128 bits, whose low and high halves are `parts` */
 	DECODE_PARTNER, /* value `read` of those that the other probe of the call has lent */
+	DECODE_LENT, /* value `read` of those that an earlier hit at another place has offered */
 	DECODE_PARTS, /* a struct or an array, of `parts` */
 	DECODE_CHARACTERS, /* the numbers of `parts`, up to a NUL */
 	DECODE_RUN, /* the bytes of `read` are elements of `size` bytes, each like `parts[0]` */
@@ -92,6 +93,8 @@ bool decoder_is_text(const struct machine *machine, const struct value *value);
 bool decoder_any(const struct decoder *decoder,
 		 bool (*test)(const struct decoder *part, void *data), void *data);
 bool decoder_has_own_read(const struct decoder *decoder);
+/* Appends to `reads`, of int, those that it needs and that are not there yet. It may be NULL. */
+void decoder_collect_reads(const struct decoder *decoder, GArray *reads);
 /* Whether it shows an address of a program by its name. */
 bool decoder_names_address(const struct decoder *decoder);
 
@@ -99,6 +102,7 @@ bool decoder_names_address(const struct decoder *decoder);
 struct decoder_source {
 	struct reading *readings; /* those of the bodies of loops get changed */
 	const GArray *lent; /* NULL where the other probe's hit is not known */
+	const GArray *offer; /* for DECODE_LENT; likewise */
 	const GArray *inputs; /* those of a condition, if they were read before; else NULL */
 	struct codemap *map; /* may be NULL */
 	int process; /* by its number there */

@@ -64,7 +64,7 @@ static struct value *number_input(struct split *split, const struct value *numbe
 				   .kind = read.is_signed ? HIT_VALUE_SIGNED : HIT_VALUE_UNSIGNED,
 				   .size = read.size };
 
-	if (number->kind == VALUE_PARTNER)
+	if (number->kind == VALUE_PARTNER || number->kind == VALUE_LENT)
 		return add_input(split, decoder_build(&split->builder, number, split->error));
 	return add_input(split, decoder_with_read(&split->builder, decoder, read, split->error));
 }

@@ -276,6 +276,11 @@ struct decoder *decoder_build(struct builder *builder, const struct value *value
 		return decoder_build_pretty(builder, pretty_in_value(value), error);
 	if (value->kind == VALUE_PARTNER)
 		return builder->decoding->lend(builder->decoding, value->earlier, error);
+	if (value->kind == VALUE_LENT)
+		return decoder_new((struct decoder){
+			.form = DECODE_LENT, .read = (int)value->number, .type = value->type });
+	if (value->kind == VALUE_UNKNOWN)
+		return decoder_of_unknown();
 	/* A Rust enum has no plain form. */
 	if ((!builder->is_pretty &&
 	     (value->type->kind != TYPE_OTHER || !type_has_members(value->type))) ||

@@ -213,15 +213,13 @@ static bool read_wide(const struct decoder *decoder, const struct decoder_source
 	return true;
 }
 
-static bool read_lent(const struct decoder *decoder, const struct decoder_source *source,
-		      struct hit_value *value)
+static bool read_lent(const struct decoder *decoder, const GArray *lent, struct hit_value *value)
 {
 	value->kind = HIT_VALUE_UNAVAILABLE;
-	if (source->lent && decoder->read < (int)source->lent->len)
-		hit_value_copy(&g_array_index(source->lent, struct hit_value, decoder->read),
-			       value);
+	if (lent && decoder->read < (int)lent->len)
+		hit_value_copy(&g_array_index(lent, struct hit_value, decoder->read), value);
 	value->name = decoder->name;
-	return source->lent;
+	return lent;
 }
 
 static bool read_characters(const struct decoder *decoder, const struct decoder_source *source,
@@ -388,7 +386,9 @@ static bool read_any(const struct decoder *decoder, const struct decoder_source 
 	case DECODE_WIDE:
 		return read_wide(decoder, source, value);
 	case DECODE_PARTNER:
-		return read_lent(decoder, source, value);
+		return read_lent(decoder, source->lent, value);
+	case DECODE_LENT:
+		return read_lent(decoder, source->offer, value);
 	case DECODE_PARTS:
 		return read_parts(decoder, source, value);
 	case DECODE_CHARACTERS:

@@ -21,6 +21,7 @@ struct walk {
 	struct code_place probed;
 	uint64_t bias;
 	struct go_switches go;
+	GArray *lessons; /* NULL once a frame has come that the kernel could not pass */
 };
 
 /* A hit's own frame is of the function and line that were probed, whatever shares their address. */
@@ -76,6 +77,7 @@ static void add_kernel(struct walk *walk, const struct stack_sample *sample, boo
 		const struct kernel_place *place =
 			kernelmap_find(codemap_kernel(walk->map), address - back);
 		struct frame frame = { .address = address,
+				       .linked_address = place->address,
 				       .function = place->function,
 				       .binary = place->label };
 
@@ -103,12 +105,15 @@ static struct code_place find_place(const struct walk *walk, uint64_t address)
 		       : place;
 }
 
-/* `place` is that of `address` less `back`. */
-static void add_user_frame(struct walk *walk, uint64_t address, struct code_place place,
+/* `place` is that of the step's address less `back`. */
+static void add_user_frame(struct walk *walk, struct stack_step step, struct code_place place,
 			   unsigned back)
 {
+	uint64_t address = step.address;
 	const struct frames *frames = next_frames(walk, place.binary, place.address);
 	struct frame frame = { .address = address,
+			       .linked_address = place.binary ? place.address : 0,
+			       .stack_pointer = step.stack_pointer,
 			       .offset = place.path ? place.offset + back : 0,
 			       .binary = g_intern_string(place.path) };
 
@@ -228,11 +233,32 @@ static enum unwound step(const struct walk *walk, struct unwinder *state,
 		       : UNWOUND_LOST;
 }
 
+static void add_lesson(struct walk *walk, const struct unwinder *frame, struct code_place place,
+		       enum unwound result)
+{
+	if (!walk->lessons)
+		return;
+
+	struct stack_lesson lesson = { frame->pc, !walk->lessons->len,
+				       .rule.is_outermost = result == UNWOUND_OUTERMOST };
+
+	if (place.binary && place.binary->machine == walk->kernel &&
+	    (lesson.is_first || frame->is_return_address) &&
+	    (lesson.rule.is_outermost ||
+	     unwinder_plain_rule(place.binary, place.address, frame->is_return_address,
+				 &lesson.rule)) &&
+	    codemap_note_rule(walk->map, walk->pid, frame->pc - frame->is_return_address))
+		g_array_append_val(walk->lessons, lesson);
+	else
+		walk->lessons = NULL;
+}
+
 /* Adds the frame of `state`, and moves that on to its caller. */
 static enum unwound add_and_step(struct walk *walk, struct unwinder *state,
 				 const struct machine *machine)
 {
 	uint64_t pc = state->pc;
+	struct stack_step here = { pc, state->registers[machine->stack_pointer] };
 	struct code_place place = find_place(walk, pc);
 
 	/* A return probe has put its trampoline here, and the kernel alone has the true address. */
@@ -240,27 +266,34 @@ static enum unwound add_and_step(struct walk *walk, struct unwinder *state,
 		return UNWOUND_LOST;
 	/* A signal handler returns to the first instruction of a function that never called it. */
 	if (place.binary && unwinder_is_signal_return(place.binary, place.address)) {
-		add_user_frame(walk, pc, place, 0);
+		add_user_frame(walk, here, place, 0);
+		walk->lessons = NULL;
 		return unwinder_leave_signal(state, place.binary->machine);
 	}
 
 	unsigned back = state->is_return_address;
 
 	place = find_place(walk, pc - back);
-	add_user_frame(walk, pc, place, back);
+	add_user_frame(walk, here, place, back);
 
 	const char *function = function_from_end(walk->stack, 0);
 
-	if (is_outermost(function))
-		return UNWOUND_OUTERMOST;
-	if (place.binary && go_switch_is_in(function))
+	if (place.binary && go_switch_is_in(function)) {
+		walk->lessons = NULL;
 		return go_switch_step(&walk->go, function, state, place);
-	return step(walk, state, machine, place);
+	}
+
+	struct unwinder frame = { pc, .is_return_address = state->is_return_address };
+	enum unwound result =
+		is_outermost(function) ? UNWOUND_OUTERMOST : step(walk, state, machine, place);
+
+	add_lesson(walk, &frame, place, result);
+	return result;
 }
 
-static void add_user(struct walk *walk, const struct stack_sample *sample, struct unwinder state)
+/* Returns whether it has come to the outermost frame. */
+static bool unwind_copy(struct walk *walk, const struct stack_sample *sample, struct unwinder state)
 {
-	struct stack *stack = walk->stack;
 	struct code_place place = find_place(walk, state.pc);
 	const struct machine *machine = place.binary ? place.binary->machine : walk->kernel;
 	enum unwound result = UNWOUND_CALLER;
@@ -272,7 +305,29 @@ static void add_user(struct walk *walk, const struct stack_sample *sample, struc
 	walk->go = go_switch_begin(sample->go_marks);
 	for (unsigned count = 0; result == UNWOUND_CALLER && count < MAX_USER_FRAMES; count++)
 		result = add_and_step(walk, &state, machine);
-	stack->is_cut = result != UNWOUND_OUTERMOST;
+	return result == UNWOUND_OUTERMOST;
+}
+
+/* Likewise. Where code has been replaced, the kernel may have gone by the old code's rules. */
+static bool name_steps(struct walk *walk, const struct stack_sample *sample, bool is_return_address)
+{
+	bool is_sure = !codemap_has_replaced_code(walk->map, walk->pid);
+
+	for (size_t i = 0; i < sample->step_count && (is_sure || !i); i++) {
+		unsigned back = i || is_return_address;
+
+		add_user_frame(walk, sample->steps[i],
+			       find_place(walk, sample->steps[i].address - back), back);
+	}
+	return is_sure;
+}
+
+static void add_user(struct walk *walk, const struct stack_sample *sample, struct unwinder state)
+{
+	struct stack *stack = walk->stack;
+
+	stack->is_cut = !(sample->steps ? name_steps(walk, sample, state.is_return_address)
+					: unwind_copy(walk, sample, state));
 	/* glibc's has only clone() beyond it. A program may have a function of that name, too. */
 	if (!stack->is_cut && g_strcmp0(function_from_end(stack, 1), "start_thread") == 0 &&
 	    g_strcmp0(function_from_end(stack, 0), "main") != 0)
@@ -286,24 +341,32 @@ static bool is_landing(const struct resolved_site *site)
 }
 
 struct stack stack_of(struct codemap *map, const struct record *record,
-		      const struct resolved_site *site, const struct target *target)
+		      const struct stack_request *request)
 {
+	const struct resolved_site *site = request->site;
+	const struct target *target = request->target;
 	const struct stack_sample *sample = &record->stack;
 	struct stack stack = { .frames = g_array_sized_new(FALSE, FALSE, sizeof(struct frame),
 							   USUAL_FRAMES) };
 	/* The kernel's return probe fires in the caller. */
 	bool is_return = site && site->where.is_return;
 	bool is_user = site && target->record.kind == TARGET_USER;
-	struct walk walk = { &stack, map, record->process, regs_kernel_machine(),
-			     .site = site && !is_return ? site->site : NULL };
+	struct walk walk = { &stack,
+			     map,
+			     record->process,
+			     regs_kernel_machine(),
+			     .site = site && !is_return ? site->site : NULL,
+			     .lessons = sample->space ? request->lessons : NULL };
 
-	if (!is_user)
+	if (!is_user && request->skips_kernel) {
+		walk.site = NULL;
+	} else if (!is_user) {
 		add_kernel(&walk, sample, is_return);
-	/* The program's frames must not follow a gap. */
-	if (site && !is_user && !sample->kernel_count)
-		stack.is_cut = true;
-	stack.is_cut |= sample->kernel_count >= MAX_KERNEL_FRAMES ||
-			(!sample->registers && (is_user || sample->may_have_user));
+		/* The program's frames must not follow a gap. */
+		stack.is_cut = (site && !sample->kernel_count) ||
+			       sample->kernel_count >= MAX_KERNEL_FRAMES;
+	}
+	stack.is_cut |= !sample->registers && (is_user || sample->may_have_user);
 	if (stack.is_cut || !sample->registers)
 		return stack;
 

@@ -1,11 +1,25 @@
-/* The stack of a hit: the kernel's frames as it gave them, and the program's unwound from a copy.
+/* From the registers and the copy of a stack, or the steps that the kernel has walked, to frames.
  */
 #pragma once
 
+#include "dwarf/code/unwinder.h"
 #include "probe/decode/codemap.h"
 #include "probe/hit/hit.h"
 #include "probe/resolve/resolve.h"
 
-/* `site` and its `target` are NULL for an event that the kernel already had. */
+/* The rule of one frame, for probe/bpf/stack_walk.h. */
+struct stack_lesson {
+	uint64_t address;
+	bool is_first;
+	struct plain_rule rule;
+};
+
+struct stack_request {
+	const struct resolved_site *site; /* NULL for an event that the kernel already had */
+	const struct target *target; /* likewise */
+	bool skips_kernel; /* whose frames take a while to name */
+	GArray *lessons; /* gets those that would have let the kernel walk it; may be NULL */
+};
+
 struct stack stack_of(struct codemap *map, const struct record *record,
-		      const struct resolved_site *site, const struct target *target);
+		      const struct stack_request *request);

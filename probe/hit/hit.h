@@ -27,6 +27,8 @@ struct frame {
 	const char *file;
 	unsigned line; /* 0 without a file */
 	bool is_inlined; /* into the next frame */
+	uint64_t linked_address; /* of its instruction, in `binary`; 0 if that is not known */
+	uint64_t stack_pointer; /* of a program's frame; else 0 */
 };
 
 struct stack {
@@ -34,7 +36,7 @@ struct stack {
 	bool is_cut;
 };
 
-/* One call in a tree of --calls. */
+/* One call in a tree. */
 struct shown_call {
 	const char *function;
 	struct exactness exactness;
@@ -44,6 +46,7 @@ struct shown_call {
 	bool is_in_kernel;
 	bool has_jumped; /* to where its return is not seen */
 	uint64_t start, end;
+	uint64_t self; /* the time between those, less that of its calls */
 	GPtrArray *calls; /* may be NULL */
 	bool is_cut; /* it made more */
 };
@@ -59,13 +62,18 @@ struct hit {
 	GArray *fields, *keys;
 	bool is_undecided; /* --where cannot tell whether it passes. Only a summary gets such a hit
 			    */
+	bool is_pending; /* it has not ended, so its time is that of its beginning */
 	bool is_tail_call; /* its call has left by a jump, and its return will not be seen */
 	/* Where it stands for hits that were counted in the kernel: only their keys are known. */
 	const struct tally *tally;
 	unsigned bucket;
 	struct stack stack; /* without frames unless they were asked for */
-	struct shown_call *call; /* under --calls it is a whole tree */
+	struct shown_call *call; /* where it stands for a whole tree */
 	const char *tree_doubt; /* why that may lack calls, or have another's; or NULL */
+	/* These tie the samples of a profile to their calls. Trees are numbered from 1. */
+	uint64_t tree; /* that it is, or that it came in */
+	uint64_t outer_tree; /* of a tree: one that seemed to be under way around it; or 0 */
+	bool is_left_out; /* a tree that fails --where or has lost hits; a hit that is in none */
 };
 
 /* Copies the origin from `record`. */

@@ -140,6 +140,8 @@ static const char *context_of(const struct value *value)
 {
 	if (value_any(value, is_context, &(enum value_context){ CONTEXT_CPU }))
 		return "is a per-CPU variable, and the kernel cannot fetch this CPU's copy";
+	if (value_any(value, is_context, &(enum value_context){ CONTEXT_CPU_TIME }))
+		return "needs the scheduler's switches, which the kernel's fetches do not see";
 	if (value_any(value, is_context, &(enum value_context){ CONTEXT_TASK }))
 		return "needs $task, which the kernel's fetches do not have";
 	if (value_any(value, is_context, &(enum value_context){ CONTEXT_USER_ID }) ||

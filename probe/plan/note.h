@@ -33,11 +33,19 @@ enum note_action {
 		     */
 };
 
+/* Who finds a note. */
+enum note_reach {
+	NOTE_IN_PROCESS,
+	NOTE_IN_THREAD,
+	NOTE_EVERYWHERE,
+};
+
 struct note {
 	enum note_action action;
 	uint32_t id; /* from 1, of the sites that share notes */
-	int position, goroutine, mark; /* of the site's reads; the last two may be -1 */
-	bool is_by_thread; /* else any thread of the process finds it */
+	int position, goroutine,
+		mark; /* of the site's reads, or -1. A span's key is its position */
+	enum note_reach reach;
 	uint32_t next_id;
 };
 
@@ -53,7 +61,7 @@ static inline bool note_witness_agrees(uint64_t kept, uint64_t now)
 	return !now || (kept ^ now) >> (now & NOTE_TRAMPOLINE_MASK ? 0 : 32) == 0;
 }
 
-/* Under --calls, the hits of other functions matter only while the top one runs. */
+/* Some hits matter only while their thread or goroutine is in a call of the top function. */
 enum gate {
 	GATE_NONE,
 	GATE_OPENS,
@@ -66,12 +74,16 @@ enum gate {
 struct site_notes {
 	int condition; /* a hit where this is 0 is none */
 	struct note tail; /* watches a tail call, so a hit that finds none is another function's */
-	int return_address; /* as linked: for NOTE_AWAIT, and for an entry under --calls */
+	int return_address; /* as linked: for NOTE_AWAIT, and for an entry with a gate */
 	uint64_t landing; /* the return address whose note it takes, if it is a landing; else 0 */
 	struct claim_notes claim;
 	struct note call; /* pairs with the entry */
 	int witness;
 	enum gate gate; /* goes by the reads of `call` */
+	bool counts_calls; /* those that have begun and not returned */
+	struct note
+		within; /* NOTE_READ if the site is of no call of a tree, yet needs an open gate */
+	bool is_gate_in_program; /* that one, and not in the kernel */
 	bool is_silent; /* its hits have nothing to record */
 	bool records_awaited; /* else a hit that has made its NOTE_AWAIT is not recorded */
 };

@@ -189,6 +189,29 @@ const struct read *read_at(const struct reader *reader, int number)
 	return &g_array_index(reader->reads, struct read, number);
 }
 
+static void clear_reading(void *reading)
+{
+	g_free((void *)((struct reading *)reading)->bytes.data);
+}
+
+GArray *read_copy_readings(const struct reader *reader, const struct reading *readings)
+{
+	GArray *copies = g_array_sized_new(false, false, sizeof(*readings), reader->reads->len);
+
+	g_array_set_clear_func(copies, clear_reading);
+	for (guint i = 0; i < reader->reads->len; i++) {
+		struct reading copy = readings[i];
+
+		copy.bytes.data =
+			copy.is_read && copy.bytes.data
+				? g_memdup2(copy.bytes.size ? copy.bytes.data : (const uint8_t *)"",
+					    MAX(copy.bytes.size, 1))
+				: NULL;
+		g_array_append_val(copies, copy);
+	}
+	return copies;
+}
+
 uint64_t read_extend(uint64_t number, unsigned size, bool is_signed)
 {
 	unsigned spare = 64 - 8 * size;

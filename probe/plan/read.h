@@ -60,6 +60,7 @@ struct reader {
 	GArray *reads;
 	struct kept *kept; /* NULL unless the site is paired with another */
 	unsigned texts_left; /* how many fields of text are yet to come, to share the room out */
+	bool has_span; /* whose note takes room too */
 	bool is_full; /* something was refused only for lack of room */
 	/* Takes the read on. The error completes "it ...". */
 	bool (*accept)(struct reader *reader, const struct read *read, GError **error);
@@ -111,6 +112,8 @@ struct layout_field read_field(const struct reader *reader, const struct value *
 /* Of a VALUE_AT_ENTRY, among the kept numbers; or -1. `kept` may be NULL. */
 int read_kept_position(const struct kept *kept, const struct value *node);
 
+/* Of struct reading, one for each read, with bytes of their own. */
+GArray *read_copy_readings(const struct reader *reader, const struct reading *readings);
 uint64_t read_extend(uint64_t number, unsigned size, bool is_signed);
 /* Where a static variable of the kernel or a module is now. The error completes "it ...". */
 bool read_kernel_address(const struct reader *reader, uint64_t linked, uint64_t *address,

@@ -1,4 +1,5 @@
-/* Hits that are counted together: those of one key, whose values lie between two powers of two. */
+/* Hits that are counted together: those of one key, whose values are within an eighth of each
+ * other. */
 #pragma once
 
 #include <glib.h>
@@ -6,11 +7,13 @@
 #include <stdint.h>
 
 /*
- * A bucket's number is how many bits its values take. For negative ones it is that of their
- * complement, from TALLY_NEGATIVE on.
+ * A value's rank is how many bits it takes. For a negative one it is that of its complement, from
+ * TALLY_NEGATIVE on. Its bucket is the rank, and then the bits that follow its highest.
  */
+#define TALLY_FINE_BITS 3
 #define TALLY_NEGATIVE 65
-#define TALLY_NO_VALUE 130 /* for hits whose value could not be read, or was not asked for */
+/* For hits whose value could not be read, or was not asked for. */
+#define TALLY_NO_VALUE (2 * TALLY_NEGATIVE << TALLY_FINE_BITS)
 
 struct tally {
 	uint64_t count;
@@ -23,15 +26,17 @@ struct tally_key {
 	GArray *reads; /* of int */
 	int value; /* a read, or -1 */
 	bool is_signed;
+	bool has_ticket; /* its own, or that of its span's beginning: see ticket.h */
 };
 
 static inline unsigned tally_bucket(uint64_t value, bool is_signed)
 {
 	bool is_negative = is_signed && (int64_t)value < 0;
 	uint64_t magnitude = is_negative ? ~value : value;
+	unsigned bits = magnitude ? 64 - __builtin_clzll(magnitude) : 0;
+	uint64_t fine = bits ? magnitude << (64 - bits) << 1 >> (64 - TALLY_FINE_BITS) : 0;
 
-	return (is_negative ? TALLY_NEGATIVE : 0) +
-	       (magnitude ? 64 - __builtin_clzll(magnitude) : 0);
+	return ((is_negative ? TALLY_NEGATIVE : 0) + bits) << TALLY_FINE_BITS | fine;
 }
 
 static inline struct tally tally_of(uint64_t value)

@@ -68,7 +68,8 @@ static void add_implied(struct builder *builder, const struct spec *spec, enum a
 		const struct variable *variable = variables->pdata[i];
 		const struct type *type = variable->value->type;
 
-		if ((kind == ARGUMENT_PARAMETERS && !variable->is_parameter) ||
+		if (((kind == ARGUMENT_PARAMETERS || place->is_pending) &&
+		     !variable->is_parameter) ||
 		    is_named_too(spec, variable->name))
 			continue;
 

@@ -8,6 +8,7 @@
 #include "probe/base/naming.h"
 #include "probe/base/report.h"
 #include "probe/resolve/callees.h"
+#include "probe/resolve/parameters.h"
 
 #include <string.h>
 
@@ -29,6 +30,7 @@ struct walk {
 	GHashTable *seen; /* of struct function */
 	uint64_t sites;
 	bool has_told_of_code;
+	const struct spec *top; /* while its functions are added; else NULL */
 };
 
 static char *name_of(struct function *function)
@@ -62,6 +64,55 @@ static void note_ways_out(struct callgraph_function *call, const GPtrArray *site
 	}
 }
 
+static GPtrArray *fields_at(const struct walk *walk, const struct site *entry, GError **error)
+{
+	const struct query *query = walk->targets->query;
+
+	if (!walk->top || (!walk->top->arguments->len && !walk->request->has_no_parameters))
+		return parameters_of(entry, query);
+
+	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+	struct typing_place place = { entry, .warnings = warnings, .has_decoder = true,
+				      .is_pretty = query->is_pretty };
+	g_autoptr(GPtrArray) fields = arguments_at(walk->top, &place, error);
+
+	for (guint i = 0; fields && i < fields->len; i++) {
+		const struct field *field = fields->pdata[i];
+
+		if (field->problem && !field->is_implied) {
+			g_set_error_literal(error, FAILURE, FAILURE_REFUSED, field->problem);
+			return NULL;
+		}
+	}
+	report_warnings(warnings);
+	return g_steal_pointer(&fields);
+}
+
+static struct resolution *resolve_function(const struct walk *walk, struct target *target,
+					   const struct function_instance *instance, GError **error)
+{
+	const struct query *query = walk->targets->query;
+	g_autoptr(resolution) resolution = resolve_instance(
+		target, query, spec_of_return(instance->name, "result=$retval"), instance, error);
+
+	if (!resolution || !resolve_pair_returns(resolution, query, 0, error) ||
+	    (!resolution->entries->len &&
+	     !resolve_lone_entry(resolution, query, instance->function, error)))
+		return NULL;
+	for (guint i = 0; i < resolution->sites->len; i++)
+		((struct resolved_site *)resolution->sites->pdata[i])->place->optional &=
+			!walk->top;
+	for (guint i = 0; i < resolution->entries->len; i++) {
+		struct resolved_site *entry = resolution->entries->pdata[i];
+
+		entry->place->optional &= !walk->top;
+		g_ptr_array_unref(entry->fields);
+		if (!(entry->fields = fields_at(walk, entry->site, error)))
+			return NULL;
+	}
+	return g_steal_pointer(&resolution);
+}
+
 /* `instance` is borrowed. Only a function that cannot be probed at the top is a failure. */
 static bool add_function(struct walk *walk, struct target *target,
 			 const struct function_instance *instance, unsigned depth, bool is_extra,
@@ -71,8 +122,8 @@ static bool add_function(struct walk *walk, struct target *target,
 		return true;
 
 	g_autoptr(GError) reason = NULL;
-	struct resolution *resolution = resolve_call(target, walk->targets->query, instance,
-						     depth > 1, depth > 1 ? &reason : error);
+	struct resolution *resolution =
+		resolve_function(walk, target, instance, depth > 1 ? &reason : error);
 
 	if (reason)
 		g_tree_replace(walk->left_out, g_strdup(instance->name),
@@ -82,6 +133,7 @@ static bool add_function(struct walk *walk, struct target *target,
 
 	struct callgraph_function call = { instance->function,
 					   fold_shown_name(instance->name, instance->folded_with),
+					   target->record.path,
 					   depth,
 					   is_extra,
 					   .landings = g_hash_table_new(NULL, NULL),
@@ -113,14 +165,14 @@ static bool is_called_directly(const struct function_instance *copy)
 }
 
 /* `inlined` is one of the function's inlined copies. */
-static char *advise_on_inlined(const struct function_instance *inlined)
+static char *advise_on_inlined(const struct walk *walk, const struct function_instance *inlined)
 {
 	g_autofree char *outer = name_of(inlined->function);
 	g_autofree char *outer_word = naming_shell_word(outer);
 	g_autofree char *word = naming_shell_word(inlined->name);
 
-	return g_strdup_printf("try --calls %s, which it is inlined into, or --trace %s",
-			       outer_word, word);
+	return g_strdup_printf("try %s %s, which it is inlined into, or --trace %s",
+			       walk->request->option, outer_word, word);
 }
 
 static const struct function_instance *find_inlined(const GPtrArray *copies, const char *name)
@@ -145,7 +197,7 @@ static bool add_copy(struct walk *walk, const struct located *located,
 		copy.lacks_inlined_copies =
 			"its inlined calls have no entry and return, and so no tree";
 	if (inlined && !is_called_directly(&copy)) {
-		g_autofree char *advice = advise_on_inlined(inlined);
+		g_autofree char *advice = advise_on_inlined(walk, inlined);
 
 		report_warning(
 			"'%s' is only inlined here, so only calls through a pointer or from another file have a tree\n%s",
@@ -161,14 +213,16 @@ static bool add_named(struct walk *walk, const char *text, unsigned depth, GErro
 	g_auto(located) located = { 0 };
 	guint whole = 0;
 
-	if (spec && (spec->kind != SPEC_NAME || spec->part != PART_WHOLE || spec->arguments->len ||
-		     spec->event))
+	if (spec && (spec->kind != SPEC_NAME || spec->part != PART_WHOLE || spec->event ||
+		     (spec->arguments->len && depth > 1)))
 		return fail_as(FAILURE_USAGE, error,
-			       "%s takes only the name of a function, not '%s'",
-			       depth > 1 ? "--also" : "--calls", text);
+			       "%s takes only the name of a function%s, not '%s'",
+			       depth > 1 ? "--also" : walk->request->option,
+			       depth > 1 ? "" : " and its arguments", text);
 	if (!spec || !locate_instances(walk->targets, &request, spec, &located, error))
 		return false;
 	report_warnings(located.notes);
+	walk->top = depth == 1 ? spec : NULL;
 	for (guint i = 0; i < located.copies.all->len; i++) {
 		const struct function_instance *copy = located.copies.all->pdata[i];
 
@@ -178,12 +232,13 @@ static bool add_named(struct walk *walk, const char *text, unsigned depth, GErro
 		if (!add_copy(walk, &located, *copy, depth, error))
 			return false;
 	}
+	walk->top = NULL;
 	if (whole)
 		return true;
 
 	const struct function_instance *inlined = find_inlined(located.copies.all, NULL);
 	g_autofree char *advice =
-		inlined ? advise_on_inlined(inlined) : g_strdup("probe one of its lines");
+		inlined ? advise_on_inlined(walk, inlined) : g_strdup("probe one of its lines");
 
 	return fail(error, "'%s' exists only inlined, so it has no calls of its own\n%s", text,
 		    advice);
@@ -251,10 +306,12 @@ static bool finish_function(struct walk *walk, struct resolution *resolution, GH
 			    GError **error)
 {
 	struct callgraph_function *call = resolution->call;
+	const struct query *query = walk->targets->query;
 	bool is_called_anywhere = call->depth == 1 || call->is_extra;
+	guint first = resolution->sites->len;
 
-	if (!resolve_call_landings(resolution, walk->targets->query,
-				   is_called_anywhere ? NULL : shown, error))
+	if (!resolve_landings(resolution, query, is_called_anywhere ? NULL : shown, error) ||
+	    !resolve_pair_returns(resolution, query, first, error))
 		return false;
 	for (guint i = 0; i < resolution->sites->len; i++) {
 		struct resolved_site *resolved = resolution->sites->pdata[i];
@@ -311,7 +368,7 @@ static bool add_all(struct walk *walk, GError **error)
 
 	if (!add_named(walk, request->top->text, 1, error))
 		return false;
-	for (guint i = 0; i < request->also->len; i++)
+	for (guint i = 0; request->also && i < request->also->len; i++)
 		if (!add_named(walk, request->also->pdata[i], 2, error))
 			return false;
 	/* The list grows meanwhile, so this goes down level by level. */

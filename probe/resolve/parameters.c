@@ -27,7 +27,7 @@ static bool is_text(const GPtrArray *variables, const char *name)
 
 GPtrArray *parameters_of(const struct site *entry, const struct query *query)
 {
-	g_autoptr(spec) spec = spec_parse("f $params", NULL);
+	g_autoptr(spec) spec = spec_parse_arguments("$params", NULL);
 	struct typing_place place = { entry, .has_decoder = true, .is_pretty = query->is_pretty };
 	GPtrArray *fields = arguments_at(spec, &place, NULL);
 	g_autoptr(GPtrArray) pointers = NULL, variables = variable_list(entry, false, NULL);

@@ -1,4 +1,4 @@
-/* What --calls shows of a function's parameters, when nobody has said how. */
+/* The parameters that a call is shown with, where nobody has named any. */
 #pragma once
 
 #include "probe/resolve/arguments.h"

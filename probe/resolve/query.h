@@ -32,10 +32,18 @@ struct query {
 	struct selection selection; /* its variables are needed at each site too */
 };
 
+enum request_use {
+	REQUEST_PLAIN,
+	REQUEST_PLAN, /* of --trace-plan, so `text` names a file */
+	REQUEST_FROM,
+	REQUEST_TO,
+	REQUEST_WITHIN,
+};
+
 /* A spec, or whatever else the mode takes, with the -x or -m that applies to it. */
 struct request {
 	const char *text;
 	const char *exec, *module;
-	bool is_plan; /* of --trace-plan, so `text` names a file */
+	enum request_use use;
 	bool is_kernel; /* it comes after --kernel */
 };

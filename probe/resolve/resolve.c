@@ -14,7 +14,6 @@
 #include "probe/base/naming.h"
 #include "probe/plan/raw.h"
 #include "probe/resolve/pages.h"
-#include "probe/resolve/parameters.h"
 #include "probe/resolve/place.h"
 #include "probe/typing/fetches.h"
 
@@ -241,7 +240,7 @@ static bool add_site(struct resolution *resolution, const struct query *query, s
 	if (site->is_first_poll && !keep_to_first_poll(query, site, error))
 		return false;
 	if (spec && query->setting.can_pair && site->function &&
-	    (spec->arguments->len || query->selection.all->len))
+	    (spec->arguments->len || query->selection.all->len || spec->part == PART_RETURN))
 		find_entry(resolution, site);
 
 	struct resolved_site *resolved =
@@ -266,8 +265,8 @@ static bool add_site(struct resolution *resolution, const struct query *query, s
 }
 
 /* Where the process runs some of its code from elsewhere, a landing might never fire. */
-static bool add_landings(struct resolution *resolution, const struct query *query,
-			 GHashTable *callers, GError **error)
+bool resolve_landings(struct resolution *resolution, const struct query *query, GHashTable *callers,
+		      GError **error)
 {
 	GPtrArray *sites = resolution->located.sites;
 	guint first = sites->len;
@@ -366,7 +365,7 @@ struct resolution *resolve_request(struct targets *targets, const struct request
 			       locate_sites(targets, request, resolution->spec,
 					    &resolution->located, error) &&
 			       resolve_sites(resolution, targets->query, error) &&
-			       add_landings(resolution, targets->query, NULL, error) &&
+			       resolve_landings(resolution, targets->query, NULL, error) &&
 			       add_unplaced_landings(resolution, targets->query, error)
 		       ? g_steal_pointer(&resolution)
 		       : NULL;
@@ -406,21 +405,21 @@ struct resolution *resolve_line(struct target *target, const struct query *query
 		       : NULL;
 }
 
-/* Whether a call tree needs its hits. A jump at the entry could fire before that does. */
-static bool is_seen_by_tree(const struct site *site)
+/* Whether it tells of the end of a call. A jump at the entry could fire before that does. */
+static bool ends_call(const struct site *site)
 {
 	if (site->role == SITE_DEPARTURE && site->entry)
 		return !frame_is_at_entry(site);
 	return site->role == SITE_APPROACH || !site_role_is_auxiliary(site->role);
 }
 
-static bool pair_from(struct resolution *resolution, const struct query *query, guint first,
-		      GError **error)
+bool resolve_pair_returns(struct resolution *resolution, const struct query *query, guint first,
+			  GError **error)
 {
 	for (guint i = first; i < resolution->sites->len; i++) {
 		struct resolved_site *resolved = resolution->sites->pdata[i];
 
-		if (!is_seen_by_tree(resolved->site))
+		if (!ends_call(resolved->site))
 			continue;
 		if (!resolved->site->entry)
 			return fail(error, "%s", resolved->site->why_no_entry);
@@ -433,27 +432,47 @@ static bool pair_from(struct resolution *resolution, const struct query *query, 
 	return true;
 }
 
-static bool pair_all(struct resolution *resolution, const struct query *query, bool is_optional,
-		     GError **error)
+/* A call that makes no other cannot be left by longjmp(), and hardly ever hangs. */
+static bool makes_calls(struct function *function)
 {
-	for (guint i = 0; i < resolution->sites->len; i++)
-		((struct resolved_site *)resolution->sites->pdata[i])->place->optional &=
-			is_optional;
-	if (!pair_from(resolution, query, 0, error))
-		return false;
-	for (guint i = 0; i < resolution->entries->len; i++) {
-		struct resolved_site *entry = resolution->entries->pdata[i];
+	struct cfg *cfg = function_cfg(function);
 
-		entry->place->optional &= is_optional;
-		g_ptr_array_unref(entry->fields);
-		entry->fields = parameters_of(entry->site, query);
-	}
-	return true;
+	for (guint i = 0; cfg && i < cfg_count(cfg); i++)
+		if (cfg_insn(cfg, i)->flow == FLOW_CALL)
+			return true;
+	return false;
 }
 
-/* For a function that has no site to pair with it. */
-static bool add_lone_entry(struct resolution *resolution, const struct query *query,
-			   struct function *function, GError **error)
+void resolve_pair_for_counting(struct resolution *resolution, const struct query *query)
+{
+	const GPtrArray *sites = resolution->sites;
+	bool is_optional = !resolution->entries->len;
+
+	if (!resolution->spec || resolution->spec->part != PART_RETURN || resolution->call ||
+	    (is_optional && (resolution->located.copies.by_glob ||
+			     resolution->located.target->binary->kind != BINARY_USER)))
+		return;
+	for (guint i = 0; i < sites->len; i++) {
+		const struct site *site = ((const struct resolved_site *)sites->pdata[i])->site;
+
+		if (!site->entry || frame_is_at_entry(site) ||
+		    (is_optional && !makes_calls(site->function)))
+			return;
+	}
+	for (guint i = 0; i < sites->len; i++) {
+		struct resolved_site *resolved = sites->pdata[i];
+
+		if (site_role_is_auxiliary(resolved->site->role))
+			continue;
+		resolved->is_entry_optional = is_optional;
+		if (!resolve_pair(resolution, query, resolved, NULL))
+			return;
+	}
+	resolution->counts_calls = true;
+}
+
+bool resolve_lone_entry(struct resolution *resolution, const struct query *query,
+			struct function *function, GError **error)
 {
 	const struct site *entry = entry_of(resolution, function, error);
 	struct resolved_site *resolved =
@@ -462,19 +481,14 @@ static bool add_lone_entry(struct resolution *resolution, const struct query *qu
 			: NULL;
 
 	if (resolved)
-		resolved->fields = parameters_of(entry, query);
+		resolved->fields = field_array();
 	return resolved;
 }
 
-struct resolution *resolve_call(struct target *target, const struct query *query,
-				const struct function_instance *instance, bool is_optional,
-				GError **error)
+struct resolution *resolve_instance(struct target *target, const struct query *query,
+				    struct spec *spec, const struct function_instance *instance,
+				    GError **error)
 {
-	struct spec *spec = spec_parse("f%return result=$retval", NULL);
-
-	g_free(spec->name);
-	spec->name = g_strdup(instance->name);
-
 	g_autoptr(resolution) resolution = resolution_new(spec);
 	g_autoptr(GPtrArray) all = g_ptr_array_new();
 	struct located *located = &resolution->located;
@@ -489,26 +503,9 @@ struct resolution *resolve_call(struct target *target, const struct query *query
 					    located->notes, error);
 	if (!located->sites || !pages_check(target, query, located->sites, error))
 		return NULL;
-	if (returns_are_absent(instance->function)) {
-		if (!judge_target(located, query, error))
-			return NULL;
-	} else if (!resolve_sites(resolution, query, error) ||
-		   !pair_all(resolution, query, is_optional, error)) {
-		return NULL;
-	}
-	return resolution->entries->len ||
-			       add_lone_entry(resolution, query, instance->function, error)
-		       ? g_steal_pointer(&resolution)
-		       : NULL;
-}
-
-bool resolve_call_landings(struct resolution *resolution, const struct query *query,
-			   GHashTable *callers, GError **error)
-{
-	guint first = resolution->sites->len;
-
-	return add_landings(resolution, query, callers, error) &&
-	       pair_from(resolution, query, first, error);
+	if (returns_are_absent(instance->function))
+		return judge_target(located, query, error) ? g_steal_pointer(&resolution) : NULL;
+	return resolve_sites(resolution, query, error) ? g_steal_pointer(&resolution) : NULL;
 }
 
 static GPtrArray *stored_fields(const struct lowering *where, const struct event_def *def)

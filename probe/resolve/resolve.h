@@ -19,14 +19,16 @@ struct resolved_site {
 	GPtrArray *fields; /* of struct field */
 	GPtrArray *marker_arguments; /* of struct variable; NULL unless it is a marker */
 	const struct resolved_site *entry; /* of its call, if it is to be paired with that */
+	bool is_entry_optional; /* that only serves to count the calls that never return */
 	struct function
-		*successor; /* under --calls: where a departure leads, if the tree shows that */
+		*successor; /* where a departure leads, if the calls of that are followed too */
 };
 
-/* A function's place among those of --calls: see callgraph.h. */
+/* A function's place among those whose calls are followed: see callgraph.h. */
 struct callgraph_function {
 	struct function *function;
 	char *name;
+	const char *path; /* of its file, as a stack has it */
 	unsigned depth; /* by the shortest way; 1 for the top */
 	bool is_extra; /* --also names it, so no direct call need lead to it */
 	bool has_kernel_return; /* which replaces its return address */
@@ -47,7 +49,10 @@ struct resolution {
 	struct located located; /* its `notes` are the warnings */
 	GPtrArray *sites; /* of struct resolved_site */
 	GPtrArray *entries; /* likewise, those that `sites` are paired with */
-	struct callgraph_function *call; /* under --calls */
+	struct callgraph_function
+		*call; /* NULL unless its hits only tell where calls begin and end */
+	bool counts_calls; /* each of its returns has an entry, so any call that is left has not
+			      returned */
 	bool is_sequel; /* of the one before it: the same spec, in another process's file */
 	GHashTable *awaited; /* the struct function that have landings */
 	GHashTable *entry_sites; /* private: the struct site of each function */
@@ -61,23 +66,27 @@ struct resolution *resolve_in(struct target *target, const struct query *query, 
 /* One line of a listing, without arguments. It may have no sites. */
 struct resolution *resolve_line(struct target *target, const struct query *query,
 				const struct listing *listing, unsigned line, GError **error);
-/*
- * For --calls: the returns of one function with its result, and its entry with its parameters. One
- * that never returns has only the entry.
- */
-struct resolution *resolve_call(struct target *target, const struct query *query,
-				const struct function_instance *instance, bool is_optional,
-				GError **error);
-/* Then, once all are known: the landings of its departures within `callers`, or with NULL anywhere.
- */
-bool resolve_call_landings(struct resolution *resolution, const struct query *query,
-			   GHashTable *callers, GError **error);
+/* `spec`, which it takes over, is a %return of this copy. One that never returns has no sites. */
+struct resolution *resolve_instance(struct target *target, const struct query *query,
+				    struct spec *spec, const struct function_instance *instance,
+				    GError **error);
+/* Adds the landings of its departures within `callers`, or with NULL anywhere. */
+bool resolve_landings(struct resolution *resolution, const struct query *query, GHashTable *callers,
+		      GError **error);
 /* An event of a stored plan, or an installed one, which has been checked against `target`. */
 struct resolution *resolve_stored(struct target *target, const struct plan_event *event);
 
 /* Gives the site an `entry`, for a value that looks back to that. */
 bool resolve_pair(struct resolution *resolution, const struct query *query,
 		  struct resolved_site *resolved, GError **error);
+/* The same for each site from `first` on that tells of the end of a call. */
+bool resolve_pair_returns(struct resolution *resolution, const struct query *query, guint first,
+			  GError **error);
+/* Gives a %return the entries that it lacks for `counts_calls`, where it can. */
+void resolve_pair_for_counting(struct resolution *resolution, const struct query *query);
+/* An entry without fields, for a function that has no site to pair with it. */
+bool resolve_lone_entry(struct resolution *resolution, const struct query *query,
+			struct function *function, GError **error);
 
 void resolve_free(struct resolution *resolution);
 typedef struct resolution resolution;

@@ -239,7 +239,7 @@ static bool is_listed(const struct parser *parser, const char *const *names)
 	return *names;
 }
 
-static const char *const not_at_entry[] = { "$retval", "$duration", "$vars",
+static const char *const not_at_entry[] = { "$retval", "$duration", "$cputime", "$vars",
 					    "$params", "$results",  NULL };
 
 /* Any other name with a `$` is the kernel's, such as `$comm`. */

@@ -284,6 +284,16 @@ struct spec *spec_parse_arguments(const char *text, GError **error)
 	return spec && read_arguments(text, spec, error) ? g_steal_pointer(&spec) : NULL;
 }
 
+struct spec *spec_of_return(const char *name, const char *arguments)
+{
+	struct spec *spec = new_spec(arguments, NULL);
+
+	spec->name = g_strdup(name);
+	spec->part = PART_RETURN;
+	read_arguments(arguments, spec, NULL);
+	return spec;
+}
+
 static struct spec *parse(const char *text, bool is_lines, GError **error)
 {
 	g_autoptr(spec) spec = new_spec(text, error);

@@ -38,6 +38,8 @@ struct spec *spec_parse(const char *text, GError **error);
 struct spec *spec_parse_lines(const char *text, GError **error);
 /* One without a point, from what follows that. */
 struct spec *spec_parse_arguments(const char *text, GError **error);
+/* `name%return` and these arguments, whatever characters the name has. */
+struct spec *spec_of_return(const char *name, const char *arguments);
 void spec_free(struct spec *spec);
 typedef struct spec spec;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(spec, spec_free)

@@ -14,10 +14,10 @@
 #include "probe/trace/fetcher.h"
 
 static struct reader *new_fetcher(const struct resolved_site *site, unsigned tag,
-				  const void *request)
+				  const void *environment)
 {
 	return fetcher_new(&site->where, site->place, tag,
-			   ((const struct trace_request *)request)->with_stacks);
+			   ((const struct environment *)environment)->with_stacks);
 }
 
 static bool has_kind(const struct subjects *subjects, enum event_kind kind)
@@ -38,7 +38,6 @@ static bool inspect(struct environment *environment, const struct subjects *subj
 		    const struct trace_request *request, GError **error)
 {
 	environment->only_counts = request->only_counts;
-	environment->with_stacks = request->with_stacks;
 	environment->keeps_to_tasks = request_is_scoped(request);
 	environment->cgroup = request->cgroup ? cgroups_id(request->cgroup) : 0;
 	environment->capacity = RECORD_MAX_RECORD;
@@ -136,17 +135,19 @@ static struct captures *capture_with(struct choice *choice, const struct subject
 				     const struct trace_request *request, bool bpf, bool has_bpf)
 {
 	const struct environment *environment = &choice->environment;
-	struct reader_makers makers = { new_fetcher, request, .tracepoint_context = environment };
+	struct reader_makers makers = { new_fetcher, environment,
+					.tracepoint_context = environment };
 
 	if (bpf) {
 		makers.of_site = engine_new_bpf_reader;
-		makers.site_context = environment;
 		makers.can_add_sites = true;
+		makers.can_keep_spans = environment->has_task_registers;
 	}
 	/* Whichever engine reads the sites, as perf's events miss hits of tracepoints. */
-	if (has_bpf && (environment->has_task_registers || !request->with_stacks))
+	if (has_bpf && (environment->has_task_registers || !environment->with_stacks))
 		makers.of_tracepoint = engine_new_tracepoint_reader;
-	return captures_new(subjects, &makers);
+	return captures_new(subjects, &makers,
+			    (struct captures_use){ !request->is_summary, request->with_stacks });
 }
 
 /* Whether BPF reads the sites. `no_bpf` is why it cannot, or NULL. */
@@ -219,11 +220,37 @@ static void hand_out(struct choice *choice, const struct trace_request *request,
 			 fetcher_outgrows_perf((const struct fetcher *)capture->reader))
 			engine = ftrace = ftrace ?: adopt(choice, request, engine_new_ftrace());
 		else
-			engine = sampler = sampler ?: adopt(choice, request, engine_new_sampler());
+			engine = sampler =
+				sampler
+					?: adopt(choice, request,
+						 engine_new_sampler(
+							 choice->environment.with_stacks));
 		g_ptr_array_add(engine->captures, capture);
 	}
 	choice->bpf = programs;
 	choice->reads_by_cpu = sampler || ftrace;
+}
+
+static const char *way_without_bpf(const struct trace_request *request)
+{
+	if (request->is_profile)
+		return "--calls does without it";
+	return request->cgroup ? "-p does without it" : "--engine=tracefs does without it";
+}
+
+/* perf's events see only the tasks that they are opened for. */
+static bool check_ends(const struct captures *captures, const struct trace_request *request,
+		       bool bpf, GError **error)
+{
+	for (guint i = 0; request_is_scoped(request) && i < captures->all->len; i++) {
+		const struct capture *capture = captures->all->pdata[i];
+
+		if (capture->span.is_for_all_tasks && (capture->site ? !bpf : capture->is_sampled))
+			return fail(
+				error,
+				"a span with a key of the kernel's may end in any task, which only BPF sees beside -p or a command");
+	}
+	return true;
 }
 
 bool choice_make(struct choice *choice, const struct subjects *subjects,
@@ -232,12 +259,12 @@ bool choice_make(struct choice *choice, const struct subjects *subjects,
 	g_autoptr(GError) no_bpf = NULL;
 
 	*choice = (struct choice){ .engines = g_ptr_array_new_with_free_func(free_engine) };
+	/* It is its stack that shows a hit to be within a call. */
+	choice->environment.with_stacks = request->with_stacks || subjects->of_calls;
 	if (request->engine != ENGINE_TRACEFS &&
 	    !inspect(&choice->environment, subjects, request, &no_bpf) &&
 	    request->engine == ENGINE_BPF)
-		return fail(error, "%s\n%s", no_bpf->message,
-			    request->cgroup ? "-p does without it"
-					    : "--engine=tracefs does without it");
+		return fail(error, "%s\n%s", no_bpf->message, way_without_bpf(request));
 
 	bool bpf = choose(choice, subjects, request, no_bpf);
 
@@ -247,7 +274,10 @@ bool choice_make(struct choice *choice, const struct subjects *subjects,
 			failure_hint(error, "%s", no_bpf->message);
 		return false;
 	}
-	if (!check_pagers(choice, request, bpf, error))
+	if (request->is_profile && !choice->captures->are_spans_in_kernel)
+		return fail(error, "--profile takes Linux 5.15");
+	if (!check_pagers(choice, request, bpf, error) ||
+	    !check_ends(choice->captures, request, bpf, error))
 		return false;
 	choice->captures->are_noted_in_kernel = bpf;
 	pairing_add_claims(choice->captures->all, request->is_summary);

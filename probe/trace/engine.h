@@ -5,9 +5,10 @@
  */
 #pragma once
 
-#include "probe/bpf/record.h"
+#include "probe/bpf/summing.h"
 #include "probe/capture/capture.h"
 #include "probe/trace/session.h"
+#include "probe/trace/tables.h"
 
 struct losses {
 	uint64_t lost; /* hits in scope that found no room */
@@ -17,8 +18,7 @@ struct losses {
 /* Is given hits that were counted in the kernel. Of `record`, only what they were counted by is
  * set. */
 struct tally_taker {
-	void (*take)(const struct capture *capture, unsigned bucket, const struct tally *tally,
-		     void *context);
+	void (*take)(const struct capture *capture, const struct summed *summed, void *context);
 	struct reading *readings; /* which are filled in first */
 	void *context;
 };
@@ -65,13 +65,13 @@ struct added_site {
 /* Arms an event of the session for these threads, or all. `sites` go with those of the event. */
 bool engine_add_to_bpf(struct engine *engine, struct plan_event *event, const GArray *sites,
 		       const GArray *tids, GError **error);
-/* Its map of claims, or -1. */
-int engine_claims_of_bpf(const struct engine *engine);
+/* Its maps, once it is open. */
+struct tables *engine_tables_of_bpf(struct engine *engine);
 struct reader *engine_new_bpf_reader(const struct resolved_site *site, unsigned tag,
 				     const void *environment);
 struct reader *engine_new_tracepoint_reader(const struct existing *tracepoint,
 					    const void *environment);
 /* The kernel's fetches, and the events that it already has, as samples of perf events. */
-struct engine *engine_new_sampler(void);
+struct engine *engine_new_sampler(bool with_stacks);
 /* The kernel's fetches, in the session's own ftrace buffer, where they are too large for perf. */
 struct engine *engine_new_ftrace(void);

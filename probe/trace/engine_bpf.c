@@ -2,7 +2,6 @@
 #include "dwarf/base/failure.h"
 #include "probe/base/procs.h"
 #include "probe/base/report.h"
-#include "probe/bpf/claims.h"
 #include "probe/bpf/each.h"
 #include "probe/bpf/filter.h"
 #include "probe/bpf/loader.h"
@@ -15,12 +14,7 @@
 #include "tracefs/kallsyms.h"
 #include "tracefs/perf/perfevent.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
-
-#define SMALL_RING (1U << 20)
-#define LARGE_RING (4U << 20)
-#define STACK_RING (32U << 20)
 
 struct bpf_reader {
 	struct reader reader;
@@ -42,13 +36,10 @@ struct program {
 
 struct bpf_engine {
 	struct engine engine;
-	struct environment environment;
+	struct tables tables;
 	GPtrArray *programs;
 	struct program forks; /* keeps `tasks` up to date */
 	struct ring *ring;
-	volatile struct globals *globals;
-	size_t globals_size;
-	uint8_t *tasks; /* NULL unless a program must look at the scope itself */
 	uint64_t lost_before;
 	struct witnesses *witnesses;
 	uint64_t unwitnessed; /* hits of tracepoints that ran no program, once it has stopped */
@@ -125,20 +116,19 @@ static bool find_address(const struct plan_site *place, uint64_t *address)
 	return count == 1 && symbol->address;
 }
 
-static unsigned key_size_of(const struct capture *capture)
-{
-	return capture->tally.reads ? summing_key_size(capture->reader, &capture->tally) : 0;
-}
-
 static struct program_site site_of(const struct bpf_engine *own, const struct capture *capture)
 {
-	bool is_tested = capture->may_drop_hits &&
-			 program_can_test(&own->environment, capture->reader, capture->condition);
+	bool is_tested =
+		capture->may_drop_hits &&
+		program_can_test(&own->tables.environment, capture->reader, capture->condition);
 	struct program_site site = { .reader = capture->reader,
 				     .tag = capture->tag,
 				     .condition = is_tested ? capture->condition : NULL,
 				     .notes = capture->notes,
-				     .tally = key_size_of(capture) &&
+				     .span = capture->span,
+				     .ticket = capture->ticket,
+				     .has_stack = capture->has_stack,
+				     .tally = summing_key_size(capture->reader, &capture->tally) &&
 							      (is_tested || !capture->condition)
 						      ? &capture->tally
 						      : NULL };
@@ -155,14 +145,15 @@ static struct program_site site_of(const struct bpf_engine *own, const struct ca
 	site.is_in_go_code = place && function_language(place->function)->moves_stacks;
 
 	const struct event_def *def = capture->site->place->def;
-	unsigned pad = def->kind == EVENT_UPROBE ? 0 : own->environment.kernel->landing_pad_size;
+	unsigned pad =
+		def->kind == EVENT_UPROBE ? 0 : own->tables.environment.kernel->landing_pad_size;
 	uint64_t address;
 
 	/* Only of a kernel function, and since Linux 5.15, can a return probe ask which it is on.
 	 */
 	if (own->engine.captures->len == 1 ||
 	    (def->is_return &&
-	     (def->kind == EVENT_UPROBE || !own->environment.has_task_registers)) ||
+	     (def->kind == EVENT_UPROBE || !own->tables.environment.has_task_registers)) ||
 	    !find_address(capture->site->place, &address))
 		return site;
 	site.keys[site.key_count++] = address & PROGRAM_KEY_MASK;
@@ -178,7 +169,7 @@ static bool has_room(const struct bpf_engine *own, const struct program *program
 		if (program->is_taken[site->keys[i]])
 			return false;
 	return site->key_count && g_array_index(program->sites, struct program_site, 0).key_count &&
-	       program->cost.insns + cost.insns <= program_max_insns(&own->environment) &&
+	       program->cost.insns + cost.insns <= program_max_insns(&own->tables.environment) &&
 	       program->cost.steps + cost.steps <= PROGRAM_MAX_STEPS;
 }
 
@@ -208,7 +199,7 @@ static void place_site(struct bpf_engine *own, struct plan *plan, const struct c
 		       GPtrArray *alike)
 {
 	struct program_site site = site_of(own, capture);
-	struct program_cost cost = program_cost_of(&own->environment, &site);
+	struct program_cost cost = program_cost_of(&own->tables.environment, &site);
 	struct program *program = NULL;
 
 	for (guint i = 0; !program && i < alike->len; i++)
@@ -230,19 +221,16 @@ static void define(struct engine *engine, struct plan *plan)
 	g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 							    (GDestroyNotify)g_ptr_array_unref);
 
-	own->environment.capacity = 0;
+	own->tables.environment.capacity = 0;
 	for (guint i = 0; i < engine->captures->len; i++) {
 		const struct capture *capture = engine->captures->pdata[i];
 		const struct bpf_reader *reader = (const struct bpf_reader *)capture->reader;
 
-		own->environment.capacity = MAX(
-			own->environment.capacity,
+		own->tables.environment.capacity = MAX(
+			own->tables.environment.capacity,
 			MIN(record_fixed_size(capture->reader) + reader->room, RECORD_MAX_RECORD));
-		own->environment.most_kept = MAX(own->environment.most_kept, capture->kept.count);
-		own->environment.key_size = MAX(own->environment.key_size, key_size_of(capture));
-		if (capture->may_drop_hits)
-			filter_collect_patterns(capture->condition, own->environment.patterns);
 	}
+	tables_measure(&own->tables, engine->captures);
 	for (guint i = 0; i < engine->captures->len; i++) {
 		const struct capture *capture = engine->captures->pdata[i];
 
@@ -250,95 +238,15 @@ static void define(struct engine *engine, struct plan *plan)
 			continue;
 
 		g_autofree char *key =
-			capture->site ? shared_event_key(capture, capture->site->place->def, NULL)
+			capture->site ? shared_event_key(capture, capture->site->place->def,
+							 capture->span.is_for_all_tasks ? "unscoped"
+											: NULL)
 				      : g_strdup_printf("%u", capture->tag);
 
 		if (!g_hash_table_contains(kinds, key))
 			g_hash_table_insert(kinds, g_strdup(key), g_ptr_array_new());
 		place_site(own, plan, capture, g_hash_table_lookup(kinds, key));
 	}
-}
-
-static bool make_buffers(struct bpf_engine *own, GError **error)
-{
-	struct environment *environment = &own->environment;
-	unsigned scratches = sysconf(_SC_NPROCESSORS_CONF) * RECORD_SCRATCHES_PER_CPU;
-	size_t size = environment->with_stacks			? STACK_RING
-		      : environment->capacity > 2 * RECORD_PAGE ? LARGE_RING
-								: SMALL_RING;
-
-	return (environment->scratch =
-			loader_array(program_scratch_size(environment), scratches, error)) >= 0 &&
-	       (environment->ring = loader_ring(size, error)) >= 0 &&
-	       (own->ring = ring_open(environment, error));
-}
-
-static bool make_landings(struct bpf_engine *own, GError **error)
-{
-	g_autoptr(GArray) keys = g_array_new(false, false, sizeof(struct note_key));
-
-	for (guint i = 0; i < own->engine.captures->len; i++) {
-		const struct capture *capture = own->engine.captures->pdata[i];
-		struct note_key key = notes_landing_key(&capture->notes);
-
-		if (capture->notes.landing)
-			g_array_append_val(keys, key);
-	}
-	if (!keys->len)
-		return true;
-
-	int map = own->environment.landings = loader_hash(
-		BPF_MAP_TYPE_HASH, sizeof(struct note_key), sizeof(bool), keys->len, error);
-
-	for (guint i = 0; map >= 0 && i < keys->len; i++)
-		if (!loader_insert(map, &g_array_index(keys, struct note_key, i), &(bool){ true },
-				   error))
-			return false;
-	return map >= 0;
-}
-
-/* A CPU takes notes from the common store 128 at a time, and no other can then have them. */
-static bool make_tables(struct bpf_engine *own, GError **error)
-{
-	struct environment *environment = &own->environment;
-	unsigned notes = NOTE_MAX_PENDING + 128 * (unsigned)sysconf(_SC_NPROCESSORS_CONF);
-
-	for (guint i = 0; i < own->engine.captures->len; i++) {
-		const struct capture *capture = own->engine.captures->pdata[i];
-		int *map = &environment->notes[capture->reader->where.binary->kind == BINARY_USER];
-
-		if (*map < 0 && notes_are_used(&capture->notes) &&
-		    (*map = loader_hash(BPF_MAP_TYPE_LRU_HASH, sizeof(struct note_key),
-					notes_value_size(environment), notes, error)) < 0)
-			return false;
-		if (environment->claims < 0 && capture->notes.claim.action &&
-		    (environment->claims = claims_new_map(error)) < 0)
-			return false;
-	}
-	if (environment->most_kept &&
-	    (environment->slots = loader_array(notes_slots_size(environment), 1, error)) < 0)
-		return false;
-	return !environment->key_size ||
-	       (environment->tallies =
-			loader_hash(BPF_MAP_TYPE_HASH, environment->key_size, sizeof(struct tally),
-				    SUMMING_MAX_KEYS, error)) >= 0;
-}
-
-static bool make_globals(struct bpf_engine *own, const struct session *session, GError **error)
-{
-	const GPtrArray *patterns = own->environment.patterns;
-	size_t words = own->environment.only_counts ? own->engine.by_tag->len
-						    : filter_table_words(patterns);
-	struct globals *globals;
-
-	own->globals_size = sizeof(*globals) + words * sizeof(uint64_t);
-	own->environment.globals = loader_shared(own->globals_size, (void **)&globals, error);
-	if (own->environment.globals < 0)
-		return false;
-	own->globals = globals;
-	globals->own_tgid = session_self(session);
-	filter_fill_tables(patterns, globals->words);
-	return true;
 }
 
 static bool plant(struct program *program, const char *group, const char *name, GError **error)
@@ -350,20 +258,14 @@ static bool plant(struct program *program, const char *group, const char *name, 
 	return program->perf;
 }
 
-static size_t tasks_size(const struct bpf_engine *own)
-{
-	return (own->environment.pid_namespace.inode ? RECORD_LOCAL_TASKS : 0) + RECORD_MAX_PIDS;
-}
-
 static bool follow_forks(struct bpf_engine *own, GError **error)
 {
 	g_autoptr(layout) format = layout_read("sched", "sched_process_fork", error);
 	g_auto(assembler) code = assembler_new();
 
-	if (!format || (own->environment.tasks =
-				loader_shared(tasks_size(own), (void **)&own->tasks, error)) < 0)
+	if (!format || !tables_open_tasks(&own->tables, error))
 		return false;
-	program_emit_fork(&code, &own->environment, layout_find(format, "child_pid").offset);
+	program_emit_fork(&code, &own->tables.environment, layout_find(format, "child_pid").offset);
 	own->forks.fd = loader_load(&code, BPF_PROG_TYPE_TRACEPOINT, false, error);
 	own->forks.perf = perfevent_new(layout_type(format), PERFEVENT_PLANT, NULL, NULL);
 	return own->forks.fd >= 0 && perfevent_follow(own->forks.perf, NULL, error) &&
@@ -382,16 +284,22 @@ static bool load(struct bpf_engine *own, struct program *program, GError **error
 		g_array_index(program->sites, struct program_site, 0).reader->where.is_return;
 	g_auto(assembler) code = assembler_new();
 
-	if (own->environment.keeps_to_tasks && (!is_uprobe(program) || is_return) && !own->tasks &&
-	    !follow_forks(own, error))
+	if (own->tables.environment.keeps_to_tasks && (!is_uprobe(program) || is_return) &&
+	    !own->tables.tasks && !follow_forks(own, error))
 		return false;
-	program_emit(&code, &own->environment, program->sites);
+	program_emit(&code, &own->tables.environment, program->sites);
 	report_verbose("a program of %u instructions for %u sites", code.insns->len,
 		       program->sites->len);
-	program->fd = loader_load(
-		&code, tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
-		is_uprobe(program) && own->environment.can_sleep && !own->environment.only_counts,
-		error);
+	if (tracepoint && tracepoint->period) {
+		program->fd = loader_load(&code, BPF_PROG_TYPE_PERF_EVENT, false, error);
+		program->perf = perfevent_new_timer(tracepoint->period);
+		return program->fd >= 0;
+	}
+	program->fd =
+		loader_load(&code, tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
+			    is_uprobe(program) && own->tables.environment.can_sleep &&
+				    !own->tables.environment.only_counts,
+			    error);
 	return program->fd >= 0 &&
 	       (tracepoint ? plant(program, tracepoint->group, tracepoint->name, error)
 			   : plant(program, program->event->group, program->event->name, error));
@@ -401,10 +309,11 @@ static bool open_engine(struct engine *engine, const struct session *session, GE
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
-	if (!make_globals(own, session, error) || !make_tables(own, error) ||
-	    !make_landings(own, error) ||
-	    (!own->environment.only_counts && !make_buffers(own, error)))
+	if (!tables_open(&own->tables, engine->captures, engine->by_tag->len, error) ||
+	    (!own->tables.environment.only_counts &&
+	     !(own->ring = ring_open(&own->tables.environment, error))))
 		return false;
+	own->tables.globals->own_tgid = session_self(session);
 	for (guint left = own->programs->len; left--;) {
 		const struct plan_event *event =
 			((struct program *)own->programs->pdata[left])->event;
@@ -424,11 +333,11 @@ static bool mark_tasks(struct bpf_engine *own, struct tasks tasks, GError **erro
 		int tid = g_array_index(tasks.tids, int, i);
 
 		if (tasks.kernel_tids)
-			own->tasks[g_array_index(tasks.kernel_tids, int, i)] = MEMBERSHIP_IN;
+			own->tables.tasks[g_array_index(tasks.kernel_tids, int, i)] = MEMBERSHIP_IN;
 		else if (procs_is_in_inner_pid_namespace(tid))
 			return session_check_numbers(tasks, error);
 		else
-			own->tasks[RECORD_LOCAL_TASKS + tid] = MEMBERSHIP_IN;
+			own->tables.tasks[RECORD_LOCAL_TASKS + tid] = MEMBERSHIP_IN;
 	}
 	return true;
 }
@@ -437,7 +346,7 @@ static bool follow(struct engine *engine, struct tasks tasks, GError **error)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
-	if (own->tasks && !mark_tasks(own, tasks, error))
+	if (own->tables.tasks && !mark_tasks(own, tasks, error))
 		return false;
 	for (guint i = 0; i < own->programs->len; i++) {
 		const struct program *program = own->programs->pdata[i];
@@ -453,10 +362,11 @@ static bool follow(struct engine *engine, struct tasks tasks, GError **error)
  */
 static void take_counts(struct bpf_engine *own)
 {
-	for (guint i = 0; own->environment.only_counts && i < own->engine.captures->len; i++) {
+	for (guint i = 0; own->tables.environment.only_counts && i < own->engine.captures->len;
+	     i++) {
 		struct capture *capture = own->engine.captures->pdata[i];
 
-		capture->count = own->globals->words[capture->tag] - capture->count;
+		capture->count = own->tables.globals->words[capture->tag] - capture->count;
 	}
 }
 
@@ -471,15 +381,17 @@ static bool start(struct engine *engine, GError **error)
 		    !perfevent_run(program->perf, program->fd, error))
 			return false;
 		if (g_array_index(program->sites, struct program_site, 0).is_witnessed &&
-		    !witness_add(own->witnesses, &own->environment, program->tracepoint, error))
+		    !witness_add(own->witnesses, &own->tables.environment, program->tracepoint,
+				 error))
 			return false;
 	}
-	own->globals->of_strangers = MEMBERSHIP_OUT;
-	witness_start(own->witnesses, own->globals);
-	own->lost_before = own->globals->lost;
+	own->tables.globals->of_strangers = MEMBERSHIP_OUT;
+	witness_start(own->witnesses, own->tables.globals);
+	own->lost_before = own->tables.globals->lost;
 	take_counts(own);
-	if (own->environment.key_size)
-		summing_collect(&own->environment, own->globals, NULL, NULL);
+	if (own->tables.environment.key_size)
+		summing_collect(&own->tables.environment, own->tables.globals, NULL, NULL);
+	own->tables.globals->has_started = true;
 	return true;
 }
 
@@ -501,11 +413,12 @@ bool engine_add_to_bpf(struct engine *engine, struct plan_event *event, const GA
 		program->readers[i].where = added->where;
 		site.reader = &program->readers[i];
 		site.notes = added->notes;
-		site.condition = site.notes.is_silent ? NULL : site.condition;
+		if (site.notes.is_silent)
+			site = (struct program_site){ site.reader, site.tag, .notes = site.notes };
 		site.keys[0] = def->offset & PROGRAM_KEY_MASK;
 		site.key_count = 1;
 
-		struct program_cost cost = program_cost_of(&own->environment, &site);
+		struct program_cost cost = program_cost_of(&own->tables.environment, &site);
 
 		if (i && !has_room(own, program, &site, cost))
 			return fail(error, "one program cannot serve all its sites");
@@ -515,9 +428,9 @@ bool engine_add_to_bpf(struct engine *engine, struct plan_event *event, const GA
 	       perfevent_run(program->perf, program->fd, error);
 }
 
-int engine_claims_of_bpf(const struct engine *engine)
+struct tables *engine_tables_of_bpf(struct engine *engine)
 {
-	return ((const struct bpf_engine *)engine)->environment.claims;
+	return &((struct bpf_engine *)engine)->tables;
 }
 
 static void begin_pass(struct engine *engine, uint64_t horizon)
@@ -542,7 +455,7 @@ static void stop(struct engine *engine)
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
 	take_counts(own);
-	own->unwitnessed = witness_skipped(own->witnesses, own->globals);
+	own->unwitnessed = witness_skipped(own->witnesses, own->tables.globals);
 	own->has_stopped = true;
 	for (guint i = 0; i < own->programs->len; i++)
 		g_clear_pointer(&((struct program *)own->programs->pdata[i])->perf,
@@ -560,15 +473,15 @@ static void take_summed(const struct summed *summed, void *context)
 	const struct capture *capture = job->own->engine.by_tag->pdata[summed->tag];
 
 	summing_unpack(capture->reader, &capture->tally, summed, job->taker->readings);
-	job->taker->take(capture, summed->bucket, &summed->tally, job->taker->context);
+	job->taker->take(capture, summed, job->taker->context);
 }
 
 static void collect(struct engine *engine, const struct tally_taker *taker)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
-	if (own->environment.key_size)
-		summing_collect(&own->environment, own->globals, take_summed,
+	if (own->tables.environment.key_size)
+		summing_collect(&own->tables.environment, own->tables.globals, take_summed,
 				&(struct collection){ own, taker });
 }
 
@@ -576,30 +489,26 @@ static struct losses losses(struct engine *engine, bool is_drained G_GNUC_UNUSED
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
-	return (struct losses){ own->globals->lost - own->lost_before, own->globals->runs };
+	return (struct losses){ own->tables.globals->lost - own->lost_before,
+				own->tables.globals->runs };
 }
 
 static uint64_t skipped(struct engine *engine)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
-	uint64_t all =
-		own->has_stopped ? own->unwitnessed : witness_skipped(own->witnesses, own->globals);
+	uint64_t all = own->has_stopped ? own->unwitnessed
+					: witness_skipped(own->witnesses, own->tables.globals);
 
 	for (guint i = 0; i < own->programs->len; i++)
 		all += loader_skipped(((struct program *)own->programs->pdata[i])->fd);
 	return all;
 }
 
-static void close_descriptor(int fd)
-{
-	if (fd >= 0)
-		close(fd);
-}
-
 static void unload(struct program *program)
 {
 	g_clear_pointer(&program->perf, perfevent_close);
-	close_descriptor(program->fd);
+	if (program->fd >= 0)
+		close(program->fd);
 }
 
 static void free_program(void *data)
@@ -619,23 +528,9 @@ static void free_engine(struct engine *engine)
 
 	witness_free(own->witnesses);
 	g_ptr_array_unref(own->programs);
-	g_ptr_array_unref(own->environment.patterns);
 	unload(&own->forks);
 	g_clear_pointer(&own->ring, ring_close);
-	if (own->globals)
-		munmap((void *)own->globals, own->globals_size);
-	if (own->tasks)
-		munmap(own->tasks, tasks_size(own));
-	close_descriptor(own->environment.globals);
-	close_descriptor(own->environment.scratch);
-	close_descriptor(own->environment.ring);
-	close_descriptor(own->environment.tasks);
-	close_descriptor(own->environment.notes[false]);
-	close_descriptor(own->environment.notes[true]);
-	close_descriptor(own->environment.slots);
-	close_descriptor(own->environment.landings);
-	close_descriptor(own->environment.claims);
-	close_descriptor(own->environment.tallies);
+	tables_clear(&own->tables);
 }
 
 struct engine *engine_new_bpf(const struct environment *environment)
@@ -647,13 +542,8 @@ struct engine *engine_new_bpf(const struct environment *environment)
 	struct bpf_engine *own = g_new0(struct bpf_engine, 1);
 
 	own->engine.operations = &operations;
-	own->environment = *environment;
-	own->environment.globals = own->environment.scratch = own->environment.ring =
-		own->environment.tasks = own->forks.fd = -1;
-	own->environment.notes[false] = own->environment.notes[true] = own->environment.tallies =
-		-1;
-	own->environment.slots = own->environment.landings = own->environment.claims = -1;
-	own->environment.patterns = g_ptr_array_new();
+	tables_init(&own->tables, environment);
+	own->forks.fd = -1;
 	own->witnesses = witness_new();
 	own->programs = g_ptr_array_new_with_free_func(free_program);
 	return &own->engine;

@@ -64,7 +64,6 @@ static bool open_engine(struct engine *engine, const struct session *session, GE
 	void *type, *capture;
 
 	own->options.is_in_namespace = procs_is_in_pid_namespace();
-	own->options.with_stacks = engine->request->with_stacks;
 	own->options.register_mask = kernel ? kernel->kernel_registers.perf_mask : 0;
 	own->options.register_order = kernel ? kernel->kernel_registers.perf_order : NULL;
 	if (!fetching_open(&own->fetching, session, error) ||
@@ -146,7 +145,7 @@ static void free_engine(struct engine *engine)
 	fetching_clear(&own->fetching);
 }
 
-struct engine *engine_new_sampler(void)
+struct engine *engine_new_sampler(bool with_stacks)
 {
 	static const struct engine_operations operations = { define, open_engine, follow,
 							     start,  begin_pass,  next,
@@ -155,6 +154,7 @@ struct engine *engine_new_sampler(void)
 	struct sampler *own = g_new0(struct sampler, 1);
 
 	own->engine.operations = &operations;
+	own->options.with_stacks = with_stacks;
 	own->fetching = fetching_new();
 	own->existing = g_hash_table_new(NULL, NULL);
 	own->perf = g_ptr_array_new_with_free_func((GDestroyNotify)perfevent_close);

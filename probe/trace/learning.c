@@ -199,9 +199,14 @@ static bool seems_under_way(const struct held *held)
 	       memmem(below, reach, &held->return_address, PLAIN_BYTES);
 }
 
+static int claims_of(const struct learning *learning)
+{
+	return engine_tables_of_bpf(learning->around.engine)->environment.claims;
+}
+
 static void settle(const struct learning *learning, const struct held *held)
 {
-	if (claims_withdraw(engine_claims_of_bpf(learning->around.engine), &held->claim))
+	if (claims_withdraw(claims_of(learning), &held->claim))
 		learning->around.release(held->hit, learning->around.context);
 	else
 		hit_free(held->hit);
@@ -209,8 +214,7 @@ static void settle(const struct learning *learning, const struct held *held)
 
 static bool is_pending(const struct learning *learning, const struct held *held)
 {
-	return !learning->has_stopped &&
-	       claims_is_open(engine_claims_of_bpf(learning->around.engine), &held->claim) &&
+	return !learning->has_stopped && claims_is_open(claims_of(learning), &held->claim) &&
 	       seems_under_way(held);
 }
 

@@ -44,8 +44,11 @@ static void report_losses(struct loop *loop, bool at_once)
 		json_append_line(loop->output->text, object);
 	} else if (lost) {
 		report_warning("lost %" PRIu64
-			       " hits, which came faster than they could be printed",
-			       lost);
+			       " hits, which came faster than they could be printed%s",
+			       lost,
+			       tracer_captures(loop->tracer)->subjects->span_key
+				       ? ", or could not be paired"
+				       : "");
 	}
 }
 
@@ -102,7 +105,7 @@ static void follow(struct loop *loop)
 		keep_time(loop);
 		if (has_caught_up && output_flush(loop->output, 0) && !was_behind &&
 		    loop->hits_left)
-			session_pause();
+			tracer_pause(loop->tracer);
 		was_behind = !has_caught_up;
 	}
 }

@@ -1,11 +1,8 @@
 #include "probe/trace/tracer.h"
 
 #include "probe/base/report.h"
-#include "probe/capture/calltree.h"
-#include "probe/capture/join.h"
-#include "probe/decode/stack.h"
+#include "probe/trace/composer.h"
 #include "probe/trace/coverage.h"
-#include "probe/trace/learning.h"
 #include "probe/trace/meter.h"
 #include "probe/trace/shared_event.h"
 #include "tracefs/kallsyms.h"
@@ -15,6 +12,8 @@
 /* How long a hit waits, in case another CPU or buffer has yet to finish writing an earlier one. */
 #define ORDERING_DELAY_NS 40000000U
 #define MAX_ENGINES 3
+#define TEACHING_NS 100000000U
+#define TEACHING_PAUSE_US 250
 
 /* The earliest record of an engine that has not been handed on. */
 struct head {
@@ -30,22 +29,17 @@ struct tracer {
 	struct coverage *coverage;
 	struct codemap *map; /* NULL unless stacks or addresses are to be named */
 	struct meter meter;
-	struct notes *notes;
-	struct reading *readings;
+	struct composer *composer; /* NULL until it is armed */
 
 	uint64_t start, end; /* the times between which hits count */
 	bool is_in_pass, is_drained;
 	uint64_t horizon;
 	struct head heads[MAX_ENGINES];
 	guint taken; /* whose head was handed on last */
-	struct calltrees *trees; /* NULL but under --calls */
-	struct learning *learning;
-	GQueue ready; /* of struct hit */
 	struct hit *current; /* the one that was handed on last */
 	const char *doubt; /* as of this pass */
 	uint64_t lost, sampled_hits;
-	uint64_t undecided; /* the hits that --where could not judge */
-	const char *why_undecided; /* the last of them */
+	uint64_t lessons, lesson_time; /* how many the composer had given, when that last grew */
 	uint64_t stretch, doubt_until; /* see stretch_of() */
 };
 
@@ -110,7 +104,7 @@ static void warn_of_approximate_events(const struct tracer *tracer)
 		const struct callgraph_function *call =
 			capture->resolution ? capture->resolution->call : NULL;
 
-		/* --calls leaves inlined callees out anyway. */
+		/* A tree leaves inlined callees out anyway. */
 		if ((!call || call->depth == 1) && g_hash_table_add(noted, capture->event))
 			exactness_note(notes, call ? call->name : capture->event->name,
 				       capture->event->exactness);
@@ -137,7 +131,8 @@ static bool prepare_map(struct tracer *tracer, GError **error)
 
 		if (capture->site)
 			codemap_add_target(tracer->map, capture->resolution->located.target);
-		has_kernel_frames |= tracer->request->with_stacks && is_in_kernel(capture);
+		has_kernel_frames |=
+			tracer->request->with_stacks && capture->has_stack && is_in_kernel(capture);
 	}
 	for (guint i = 0; tracer->request->pids && i < tracer->request->pids->len; i++)
 		codemap_add_process(tracer->map, g_array_index(tracer->request->pids, int, i));
@@ -205,25 +200,6 @@ static GArray *uprobe_types(const struct tracer *tracer)
 	return types;
 }
 
-/* Takes over a hit that does not fail --where. */
-static void hand_on(struct hit *hit, void *context)
-{
-	struct tracer *tracer = context;
-
-	if (hit->is_undecided) {
-		tracer->undecided++;
-		tracer->why_undecided =
-			hit->is_tail_call
-				? "calls ended in a tail call, whose result and duration were not seen"
-				: "a text was cut, or a value was unavailable";
-	}
-	hit->exactness = exactness_doubted(hit->exactness, tracer->doubt);
-	if (hit->is_undecided && !tracer->request->is_summary)
-		hit_free(hit);
-	else
-		g_queue_push_tail(&tracer->ready, hit);
-}
-
 static bool arm(struct tracer *tracer, GError **error)
 {
 	struct engine *engine;
@@ -241,10 +217,11 @@ static bool arm(struct tracer *tracer, GError **error)
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		if (!engine->operations->start(engine, error))
 			return false;
-	tracer->learning = learning_new(
-		&(struct learning_context){ tracer->choice.bpf, tracer->session, tracer->coverage,
-					    tracer->request->targets, hand_on, tracer });
-	tracer->start = session_now(tracer->session);
+	tracer->composer = composer_new(
+		tracer->request, &tracer->choice, tracer->map,
+		(struct learning_context){ tracer->choice.bpf, tracer->session, tracer->coverage,
+					   .targets = tracer->request->targets });
+	tracer->start = tracer->lesson_time = session_now(tracer->session);
 	coverage_start(tracer->coverage, tracer->start);
 	read_meter(tracer);
 	return session_start(tracer->session, error);
@@ -253,22 +230,13 @@ static bool arm(struct tracer *tracer, GError **error)
 static bool set_up(struct tracer *tracer, const struct subjects *subjects, GError **error)
 {
 	struct engine *engine;
-	guint most_reads = 0;
 
 	if (!choice_make(&tracer->choice, subjects, tracer->request, error))
 		return false;
 	report_warnings(tracer->choice.captures->warnings);
-	for (guint i = 0; i < tracer->choice.captures->all->len; i++) {
-		const struct capture *capture = tracer->choice.captures->all->pdata[i];
-
-		most_reads = MAX(most_reads, capture->reader->reads->len);
-		if (capture->notes.landing)
-			notes_add_landing(tracer->notes, &capture->notes);
-	}
-	tracer->readings = g_new(struct reading, most_reads);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		engine->operations->define(engine, tracer->plan);
-	if (((tracer->request->with_stacks || names_addresses(tracer->choice.captures)) &&
+	if (((tracer->choice.environment.with_stacks || names_addresses(tracer->choice.captures)) &&
 	     !prepare_map(tracer, error)) ||
 	    !(tracer->session =
 		      session_open(tracer->plan, subjects->borrowed, tracer->request, error)))
@@ -287,10 +255,7 @@ struct tracer *tracer_open(const struct subjects *subjects, const struct trace_r
 	made->request = request;
 	made->plan = plan_new();
 	made->meter.max_rate = request->max_rate;
-	made->notes = notes_new();
 	made->end = UINT64_MAX;
-	if (request->call_depth)
-		made->trees = calltree_new(request->call_depth, hand_on, made);
 	return set_up(made, subjects, error) ? g_steal_pointer(&made) : NULL;
 }
 
@@ -307,16 +272,12 @@ void tracer_free(struct tracer *tracer)
 {
 	if (tracer->session)
 		tracer_close(tracer);
-	g_clear_pointer(&tracer->trees, calltree_free);
-	g_clear_pointer(&tracer->learning, learning_free);
-	g_queue_clear_full(&tracer->ready, (GDestroyNotify)hit_free);
+	g_clear_pointer(&tracer->composer, composer_free);
 	g_clear_pointer(&tracer->current, hit_free);
 	choice_clear(&tracer->choice);
 	g_clear_pointer(&tracer->coverage, coverage_free);
 	codemap_free(tracer->map);
-	notes_free(tracer->notes);
 	plan_free(tracer->plan);
-	g_free(tracer->readings);
 	g_free(tracer);
 }
 
@@ -341,7 +302,7 @@ void tracer_stop(struct tracer *tracer)
 {
 	struct engine *engine;
 
-	learning_stop(tracer->learning);
+	learning_stop(composer_learning(tracer->composer));
 	tracer->end = session_now(tracer->session);
 	coverage_stop(tracer->coverage, tracer->end);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
@@ -363,11 +324,12 @@ static void advance(struct tracer *tracer, guint position)
 static void begin_pass(struct tracer *tracer)
 {
 	struct engine *engine;
+	/* BPF's one buffer is in order as it is. */
+	uint64_t delay = tracer->choice.reads_by_cpu ? ORDERING_DELAY_NS : 0;
 
-	tracer->horizon = tracer->end < UINT64_MAX
-				  ? UINT64_MAX
-				  : session_now(tracer->session) - ORDERING_DELAY_NS;
-	learning_review(tracer->learning);
+	tracer->horizon =
+		tracer->end < UINT64_MAX ? UINT64_MAX : session_now(tracer->session) - delay;
+	learning_review(composer_learning(tracer->composer));
 	tracer->doubt = tracer->doubt ?: coverage_doubt(tracer->coverage);
 	if (tracer->map)
 		codemap_collect(tracer->map);
@@ -406,7 +368,7 @@ static uint64_t stretch_of(struct tracer *tracer, const struct record *record)
 
 	uint64_t known = tracer->lost;
 
-	tracer->lost = tracer_lost(tracer);
+	tracer->lost = all_losses(tracer).lost;
 	if (tracer->lost != known)
 		tracer->doubt_until = session_now(tracer->session);
 	if (record->time <= tracer->doubt_until)
@@ -414,112 +376,70 @@ static uint64_t stretch_of(struct tracer *tracer, const struct record *record)
 	return tracer->stretch - (record->time <= tracer->doubt_until);
 }
 
-/* Fills in its stretch and its source. False if it is not to be shown. */
-static bool read_hit(struct tracer *tracer, struct captured_hit *hit)
-{
-	const struct capture *capture = hit->capture;
-	const struct site_notes *notes = &capture->notes;
-	const struct record *record = hit->record;
-
-	if (!capture->reader->unpack(capture->reader, record, tracer->readings))
-		return false;
-	if (notes->tail.action || notes->call.action || notes->gate)
-		hit->stretch = stretch_of(tracer, record);
-	if (tracer->map)
-		codemap_advance(tracer->map, record->time);
-	hit->source = (struct decoder_source){ tracer->readings, .map = tracer->map,
-					       .process = record->process };
-	return join_hit(tracer->notes, capture,
-			&(struct noted_hit){ record, tracer->readings, hit->stretch },
-			tracer->choice.captures->are_noted_in_kernel, &hit->source);
-}
-
-/* NULL if it fails --where. */
-static struct hit *make_hit(const struct tracer *tracer, const struct captured_hit *captured)
-{
-	const struct capture *capture = captured->capture;
-	uint64_t truth = 1;
-	enum outcome outcome =
-		capture->condition ? decoder_evaluate(capture->condition, &captured->source, &truth)
-				   : OUTCOME_KNOWN;
-
-	if (outcome != OUTCOME_UNDECIDED && (outcome != OUTCOME_KNOWN || !truth))
-		return NULL;
-
-	struct hit *hit = hit_new(capture->event, captured->record);
-
-	hit->is_undecided = outcome == OUTCOME_UNDECIDED;
-	hit->is_tail_call = capture_role(capture) == SITE_DEPARTURE;
-	if (capture->entry && capture->notes.call.goroutine >= 0)
-		hit->goroutine = tracer->readings[capture->notes.call.goroutine].number;
-	if (tracer->request->is_summary)
-		hit->keys = decoder_read_all(capture->keys, &captured->source);
-	else
-		hit->fields = decoder_read_all(capture->fields, &captured->source);
-	if (tracer->request->with_stacks)
-		hit->stack = stack_of(tracer->map, captured->record, capture->site,
-				      capture->site ? capture->resolution->located.target : NULL);
-	return hit;
-}
-
+/* The kernel has a span open from its beginning on, so probe must know of that whenever it came. */
 static void take_record(struct tracer *tracer, struct capture *capture, const struct record *record)
 {
-	struct captured_hit captured = { capture, .record = record };
+	bool is_in_time = record->time >= tracer->start || capture->span.is_in_kernel;
 
-	if (record->time < tracer->start || record->time > tracer->end)
+	if (record->size && (!is_in_time || record->time > tracer->end))
 		return;
 	capture->count++;
 	tracer->sampled_hits += capture->is_sampled;
-	if (tracer->request->only_counts || !read_hit(tracer, &captured))
-		return;
-	if (tracer->trees) {
-		g_autoptr(GArray) fields = decoder_read_all(capture->fields, &captured.source);
-
-		captured.fields = fields;
-		calltree_take(tracer->trees, &captured);
-		return;
-	}
-
-	struct hit *hit = make_hit(tracer, &captured);
-
-	if (capture_claim(capture, tracer->readings))
-		learning_take(tracer->learning, &captured, hit);
-	else if (hit)
-		hand_on(hit, tracer);
+	if (!tracer->request->only_counts)
+		composer_take(tracer->composer, capture, record,
+			      composer_needs_stretch(capture) ? stretch_of(tracer, record) : 0);
 }
 
-/* Whether that has caught up. */
+/* False for a pass that was under way when the probes stopped, and so has not read all. */
 static bool end_pass(struct tracer *tracer)
 {
-	/* A pass that was under way when the probes stopped has not read all. */
 	if (tracer->end < UINT64_MAX && tracer->horizon < UINT64_MAX)
 		return false;
 	tracer->is_drained = tracer->horizon == UINT64_MAX;
-	if (tracer->map)
-		codemap_advance(tracer->map, tracer->horizon);
-	if (tracer->is_drained && tracer->trees)
-		calltree_flush(tracer->trees);
-	return !tracer->ready.length;
+	composer_advance(tracer->composer, tracer->horizon);
+	if (tracer->is_drained)
+		composer_finish(tracer->composer, tracer->end);
+	return true;
 }
 
 enum tracer_step tracer_next(struct tracer *tracer, struct hit **hit)
 {
+	bool has_caught_up = false;
+
 	g_clear_pointer(&tracer->current, hit_free);
-	if (!tracer->ready.length) {
+	if (!(*hit = composer_next(tracer->composer))) {
 		const struct head *head = take_earliest(tracer);
 
 		if (head)
 			take_record(tracer, head->capture, head->record);
-		else if (end_pass(tracer))
-			return TRACER_CAUGHT_UP;
+		else
+			has_caught_up = end_pass(tracer);
+		*hit = composer_next(tracer->composer);
 	}
-	*hit = tracer->current = g_queue_pop_head(&tracer->ready);
-	return *hit ? TRACER_HIT : TRACER_NOTHING;
+	if (!(tracer->current = *hit))
+		return has_caught_up ? TRACER_CAUGHT_UP : TRACER_NOTHING;
+	(*hit)->exactness = exactness_doubted(
+		(*hit)->exactness, tracer->doubt ?: composer_tally(tracer->composer)->doubt);
+	return TRACER_HIT;
+}
+
+/* Until the kernel has its rules and tickets, each hit costs the program several times as much. */
+void tracer_pause(struct tracer *tracer)
+{
+	uint64_t now = tracer_now(tracer), lessons = composer_tally(tracer->composer)->lessons;
+
+	if (lessons != tracer->lessons)
+		tracer->lesson_time = now;
+	tracer->lessons = lessons;
+	if (tracer->map && now - tracer->lesson_time < TEACHING_NS)
+		g_usleep(TEACHING_PAUSE_US);
+	else
+		session_pause();
 }
 
 uint64_t tracer_lost(struct tracer *tracer)
 {
-	return all_losses(tracer).lost;
+	return all_losses(tracer).lost + composer_tally(tracer->composer)->lost;
 }
 
 uint64_t tracer_now(const struct tracer *tracer)
@@ -527,35 +447,11 @@ uint64_t tracer_now(const struct tracer *tracer)
 	return session_now(tracer->session);
 }
 
-struct collector {
-	struct tracer *tracer;
-	void (*take)(struct hit *hit, void *context);
-	void *context;
-};
-
-static void take_tally(const struct capture *capture, unsigned bucket, const struct tally *tally,
-		       void *context)
-{
-	const struct collector *collector = context;
-	g_autoptr(GArray) keys = decoder_read_all(
-		capture->keys, &(struct decoder_source){ .readings = collector->tracer->readings });
-
-	collector->take(
-		&(struct hit){ capture->event, .keys = keys, .tally = tally, .bucket = bucket },
-		collector->context);
-}
-
 void tracer_collect(struct tracer *tracer, void (*take)(struct hit *hit, void *context),
 		    void *context)
 {
-	struct collector collector = { tracer, take, context };
-	struct engine *engine;
-
-	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
-		if (engine->operations->collect)
-			engine->operations->collect(
-				engine,
-				&(struct tally_taker){ take_tally, tracer->readings, &collector });
+	if (tracer->choice.bpf)
+		composer_collect(tracer->composer, tracer->choice.bpf, take, context);
 }
 
 static uint64_t count_missed(const struct tracer *tracer)
@@ -568,29 +464,39 @@ static uint64_t count_missed(const struct tracer *tracer)
 	return missed;
 }
 
+static const char *why_missing(const struct tracer *tracer)
+{
+	return coverage_doubt(tracer->coverage) ?: composer_tally(tracer->composer)->doubt;
+}
+
 const char *tracer_doubt(const struct tracer *tracer)
 {
 	if (count_missed(tracer))
 		return "the kernel ran no probe for some hits";
-	if (coverage_doubt(tracer->coverage))
-		return coverage_doubt(tracer->coverage);
+	if (why_missing(tracer))
+		return why_missing(tracer);
 	return session_was_cut_short(tracer->session) ? "the trace had to end early" : NULL;
 }
 
 void tracer_report_missed(struct tracer *tracer)
 {
-	uint64_t missed = count_missed(tracer);
+	const struct composer_tally *tally = composer_tally(tracer->composer);
+	uint64_t missed = count_missed(tracer), open = composer_count_open(tracer->composer);
+	bool has_spans = tracer->choice.captures->subjects->span_key;
 
 	if (missed)
 		plan_warn(tracer->plan,
 			  "the kernel lost %" PRIu64 " hits, of any process, that came inside "
 			  "another probe or with over %u calls under way",
 			  missed, SESSION_MAX_ACTIVE);
-	if (coverage_doubt(tracer->coverage))
-		plan_warn(tracer->plan, "some hits may be missing: %s",
-			  coverage_doubt(tracer->coverage));
-	if (tracer->undecided)
+	if (why_missing(tracer))
+		plan_warn(tracer->plan, "some hits may be missing: %s", why_missing(tracer));
+	if (tally->undecided)
 		plan_warn(tracer->plan,
 			  "--where could not judge %" PRIu64 " of the hits, and left them out: %s",
-			  tracer->undecided, tracer->why_undecided);
+			  tally->undecided, tally->why_undecided);
+	if (open)
+		plan_warn(tracer->plan, "%" PRIu64 " %s%s began and never %s; --pending shows %s",
+			  open, has_spans ? "span" : "call", open == 1 ? "" : "s",
+			  has_spans ? "ended" : "returned", open == 1 ? "it" : "them");
 }

@@ -34,6 +34,8 @@ enum tracer_step tracer_next(struct tracer *tracer, struct hit **hit);
  * stops. */
 void tracer_collect(struct tracer *tracer, void (*take)(struct hit *hit, void *context),
 		    void *context);
+/* Sleeps for as long as new records may wait. */
+void tracer_pause(struct tracer *tracer);
 /* On the clock of the hits. */
 uint64_t tracer_now(const struct tracer *tracer);
 /* How many hits have been lost so far. It is complete once it has stopped, and caught up. */

@@ -5,8 +5,6 @@
 #include "probe/bpf/program.h"
 #include "tracefs/features.h"
 
-#include <bpf/bpf.h>
-#include <errno.h>
 #include <unistd.h>
 
 #define SAMPLES 1000
@@ -35,7 +33,8 @@ void witness_free(struct witnesses *witnesses)
 /* No program makes a system call, and those have no raw tracepoint each. */
 bool witness_is_needed(const struct existing *tracepoint)
 {
-	return !existing_is_system_call(tracepoint) && features_has_quirk(QUIRK_SKIPS_UNCOUNTED);
+	return !tracepoint->period && !existing_is_system_call(tracepoint) &&
+	       features_has_quirk(QUIRK_SKIPS_UNCOUNTED);
 }
 
 bool witness_add(struct witnesses *witnesses, const struct environment *environment,
@@ -46,17 +45,12 @@ bool witness_add(struct witnesses *witnesses, const struct environment *environm
 	/* A tracepoint that is traced twice takes no program twice, so each has its own. */
 	program_emit_witness(&code, environment);
 
-	int program = loader_load(&code, BPF_PROG_TYPE_RAW_TRACEPOINT, false, error);
+	int link = loader_attach_raw(&code, tracepoint->name, error);
 
-	if (program < 0)
+	if (link < 0) {
+		failure_hint(error, "--engine=tracefs does without BPF");
 		return false;
-
-	int link = bpf_raw_tracepoint_open(tracepoint->name, program), cause = errno;
-
-	close(program);
-	if (link < 0)
-		return fail(error, "cannot attach to %s:%s: %s\n--engine=tracefs does without BPF",
-			    tracepoint->group, tracepoint->name, g_strerror(cause));
+	}
 	g_array_append_val(witnesses->links, link);
 	return true;
 }

@@ -26,6 +26,23 @@ char *field_name(const struct field *field, guint position)
 	return g_strdup(field->name) ?: g_strdup_printf("arg%u", position + 1);
 }
 
+struct field *field_new(const char *name, struct value *value)
+{
+	return g_memdup2(&(struct field){ g_strdup(name), g_strdup(name), .value = value },
+			 sizeof(struct field));
+}
+
+struct field *field_find(const GPtrArray *fields, const char *name)
+{
+	for (guint i = 0; i < fields->len; i++) {
+		g_autofree char *each = field_name(fields->pdata[i], i);
+
+		if (g_str_equal(each, name))
+			return fields->pdata[i];
+	}
+	return NULL;
+}
+
 struct value *field_cast(const struct field *field, const struct machine *machine)
 {
 	if (field->type && !field->fetch)

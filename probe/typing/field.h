@@ -4,6 +4,9 @@
 #include "dwarf/arch/machine.h"
 #include "dwarf/values/value.h"
 
+/* The VALUE_LENT of a span's duration, or of its age. */
+#define FIELD_LENT_DURATION 0
+
 struct field {
 	char *name; /* NULL where it goes by its position */
 	char *text; /* for messages: the expression without its type, or the variable's name */
@@ -22,6 +25,11 @@ void field_free(struct field *field);
 typedef struct field field;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(field, field_free)
 GPtrArray *field_array(void);
+
+/* Takes over `value`. */
+struct field *field_new(const char *name, struct value *value);
+/* NULL if there is none. */
+struct field *field_find(const GPtrArray *fields, const char *name);
 
 /* As a hit shows it. */
 char *field_name(const struct field *field, guint position);

@@ -70,17 +70,6 @@ static const struct operand *of_field(struct typing *typing, const struct field 
 						     .is_bare_word = field_is_bare_word(field) });
 }
 
-static const struct field *find_field(const GPtrArray *fields, const char *name)
-{
-	for (guint i = 0; i < fields->len; i++) {
-		g_autofree char *each = field_name(fields->pdata[i], i);
-
-		if (g_str_equal(each, name))
-			return fields->pdata[i];
-	}
-	return NULL;
-}
-
 static struct value *find_task(const struct site *site, GError **error)
 {
 	if (site->binary->kind == BINARY_USER) {
@@ -98,6 +87,16 @@ static struct value *find_task(const struct site *site, GError **error)
 		    : NULL;
 }
 
+static bool is_local(const struct site *site, const char *name)
+{
+	g_autoptr(GPtrArray) variables = variable_list(site, false, NULL);
+
+	for (guint i = 0; variables && i < variables->len; i++)
+		if (g_str_equal(((const struct variable *)variables->pdata[i])->name, name))
+			return !((const struct variable *)variables->pdata[i])->is_parameter;
+	return false;
+}
+
 static struct value *find_variable(struct typing *typing, const char *name, GError **error)
 {
 	const struct site *site = typing->place.site;
@@ -111,11 +110,23 @@ static struct value *find_variable(struct typing *typing, const char *name, GErr
 		return find_task(site, error);
 	if (g_str_equal(name, "$goid"))
 		return go_values_goid(site);
+	if (typing->place.is_pending && g_str_equal(name, "$duration"))
+		return value_typed(value_lent(FIELD_LENT_DURATION), type_duration());
+	if (typing->place.is_pending && is_local(site, name)) {
+		g_set_error(error, FAILURE, FAILURE_UNSUPPORTED,
+			    "'%s' has no value yet when the call begins", name);
+		return NULL;
+	}
 
-	struct value *found = go_values_result(site, name);
+	struct value *found = g_str_equal(name, "$retval") ? result_foreseen(site) : NULL;
 
+	if (found)
+		return found;
+	found = go_values_result(site, name);
 	if (g_str_equal(name, "$duration"))
 		found = passed_duration(site);
+	else if (g_str_equal(name, "$cputime"))
+		found = passed_cpu_time(site);
 	else if (g_str_equal(name, "$retval") && site_role_is_return(site->role))
 		found = result_of(site);
 	typing->needs_return |= found != NULL;
@@ -221,7 +232,7 @@ static void explain_absence(const struct surroundings *surroundings, const char 
 const struct operand *names_find(struct typing *typing, const char *name, GError **error)
 {
 	struct surroundings *surroundings = typing->place.surroundings;
-	const struct field *field = surroundings ? find_field(surroundings->fields, name) : NULL;
+	const struct field *field = surroundings ? field_find(surroundings->fields, name) : NULL;
 	g_autoptr(GError) cause = NULL;
 	const struct operand *found = NULL;
 

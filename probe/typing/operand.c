@@ -90,7 +90,7 @@ struct value *operand_number_here(const struct typing *typing, const struct oper
 	const struct surroundings *surroundings = typing->place.surroundings;
 	struct type *type = value->type;
 
-	if (!operand->is_partners || (surroundings && surroundings->is_of_calls) ||
+	if (!operand->is_partners || (surroundings && surroundings->looks_ahead) ||
 	    evaluate_is_needed(value))
 		return operand_here(typing, operand, value);
 	return value_typed(value_at_entry(guarded(typing, operand, value), type->size), type);

@@ -7,12 +7,17 @@
 #include "probe/spec/expression.h"
 #include "probe/typing/field.h"
 
+struct typing;
+
 /* What an expression of --where, --by or --hist sees, besides the variables. */
 struct surroundings {
 	const GPtrArray *fields; /* of its site */
 	GHashTable *all_names; /* those of the fields of every event */
-	bool is_of_calls; /* then the other probe is at the return, and can keep nothing for this
-			     one */
+	bool looks_ahead; /* the other probe is at the return, and can keep nothing for this one */
+	/* Gives a term that an earlier hit computes for this one, or NULL. It may be NULL itself.
+	 */
+	struct value *(*borrow)(const struct typing *typing, const struct term *term);
+	void *lending;
 	bool wants_number; /* so a variant stands for the one that it may hold */
 	/* Is told of each test or key, by where it starts. `why_not` is NULL if it can be had. */
 	void (*note)(void *context, size_t start, const GError *why_not);
@@ -29,6 +34,7 @@ struct typing_place {
 	GPtrArray *warnings;
 	bool has_decoder; /* see struct setting */
 	bool is_pretty; /* decides only how a field is shown */
+	bool is_pending; /* it is the entry of a call that is shown for not having returned */
 };
 
 struct typing {

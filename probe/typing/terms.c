@@ -64,6 +64,8 @@ static const struct operand *at_entry(struct typing *typing, const struct term *
 			    "the entry of the call is not known for this event");
 		return NULL;
 	}
+	if (typing->place.is_pending)
+		return operand_of(typing, term, error);
 	earlier.place.site = site->entry ?: site;
 	earlier.place.surroundings = NULL;
 	earlier.needs_return = earlier.is_condition = false;
@@ -164,9 +166,9 @@ static const struct operand *elements_of(struct typing *typing, const struct ter
 
 	/* The other probe reads the elements, so it has to have the index too. */
 	struct typing here = *typing;
-	bool is_of_calls = here.place.surroundings && here.place.surroundings->is_of_calls;
+	bool looks_ahead = here.place.surroundings && here.place.surroundings->looks_ahead;
 
-	if (object->is_partners && !is_of_calls) {
+	if (object->is_partners && !looks_ahead) {
 		here.place.site = here.place.site->entry;
 		here.place.surroundings = NULL;
 	}
@@ -178,15 +180,15 @@ static const struct operand *elements_of(struct typing *typing, const struct ter
 	typing->failed_at = here.failed_at;
 	typing->needs_return = here.needs_return;
 	if (!start || (is_slice && !end)) {
-		if (object->is_partners && !is_of_calls)
+		if (object->is_partners && !looks_ahead)
 			failure_hint(
 				error,
 				"that is read at the entry, since the function may change or free what it owns");
 		return NULL;
 	}
-	if (object->is_partners && is_of_calls && (is_slice || start->kind != VALUE_CONSTANT)) {
+	if (object->is_partners && looks_ahead && (is_slice || start->kind != VALUE_CONSTANT)) {
 		g_set_error(error, FAILURE, FAILURE_REFUSED,
-			    "under --calls, the result takes only a constant index");
+			    "a call's result takes only a constant index here");
 		return NULL;
 	}
 	return steps_elements(typing, object, start, end, error);
@@ -597,6 +599,15 @@ static const struct operand *dispatch(struct typing *typing, const struct term *
 static const struct operand *operand_of(struct typing *typing, const struct term *term,
 					GError **error)
 {
+	struct surroundings *surroundings = typing->place.surroundings;
+	struct value *lent =
+		surroundings && surroundings->borrow ? surroundings->borrow(typing, term) : NULL;
+
+	if (lent) {
+		surroundings->has_own_name = true;
+		return operand_new(typing, (struct operand){ lent, .is_carried = true });
+	}
+
 	const struct operand *operand = dispatch(typing, term, error);
 
 	if (!operand && !typing->failed_at)

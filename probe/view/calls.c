@@ -4,6 +4,7 @@
 #include "probe/base/json.h"
 #include "probe/view/lines.h"
 #include "probe/view/perfetto.h"
+#include "probe/view/totals.h"
 
 #include <string.h>
 
@@ -11,6 +12,8 @@ struct calls {
 	struct view view;
 	struct calls_options options;
 	struct perfetto writer;
+	struct totals *totals; /* NULL unless the trees are merged */
+	uint64_t lost;
 };
 
 static const struct hit_value *result_of(const struct shown_call *call)
@@ -127,6 +130,8 @@ static json_object *call_json(const struct calls *own, const struct shown_call *
 	json_object_object_add(object, "duration",
 			       call->results ? json_object_new_uint64(call->end - call->start)
 					     : NULL);
+	json_object_object_add(object, "self",
+			       call->results ? json_object_new_uint64(call->self) : NULL);
 
 	json_object *calls = json_add_array(object, "calls");
 
@@ -171,7 +176,9 @@ static bool take(struct view *view, struct hit *hit)
 
 	if (own->options.only_errors && !keep_failures(hit->call, true))
 		return false;
-	if (view->syntax == SYNTAX_PERFETTO) {
+	if (own->totals) {
+		totals_add(own->totals, hit);
+	} else if (view->syntax == SYNTAX_PERFETTO) {
 		append_slices(own, hit->call, hit->record,
 			      perfetto_choose_track(&own->writer, view->out, &hit->record,
 						    hit->goroutine, end_of(hit->call)));
@@ -193,6 +200,16 @@ static bool take(struct view *view, struct hit *hit)
 	return true;
 }
 
+static void lose(struct view *view, uint64_t hits)
+{
+	((struct calls *)view)->lost += hits;
+}
+
+static void end_interval(struct view *view, uint64_t time G_GNUC_UNUSED, const char *doubt)
+{
+	totals_print(((struct calls *)view)->totals, view, ((struct calls *)view)->lost, doubt);
+}
+
 static void finish(struct view *view)
 {
 	if (view->syntax == SYNTAX_PERFETTO)
@@ -202,13 +219,18 @@ static void finish(struct view *view)
 static void clear(struct view *view)
 {
 	perfetto_clear(&((struct calls *)view)->writer);
+	g_clear_pointer(&((struct calls *)view)->totals, totals_free);
 }
 
 struct view *calls_new(const struct calls_options *options)
 {
 	struct calls own = { { options->syntax, .take = take, .finish = finish, .clear = clear },
-			     *options,
-			     { 0 } };
+			     .options = *options };
 
+	if (options->merges) {
+		own.totals = totals_new();
+		own.view.lose = lose;
+		own.view.end_interval = end_interval;
+	}
 	return g_memdup2(&own, sizeof(own));
 }

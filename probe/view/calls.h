@@ -5,7 +5,7 @@
 
 struct calls_options {
 	enum syntax syntax;
-	bool only_errors;
+	bool only_errors, merges;
 };
 
 struct view *calls_new(const struct calls_options *options);

@@ -15,11 +15,18 @@ struct wide {
 	uint32_t limbs[4]; /* its magnitude, the least significant first */
 };
 
+struct fine_bucket {
+	uint64_t count, min, max;
+};
+
 struct bucket {
 	int rank; /* 0 holds 0, N the values of N bits, and -1 - N their complements */
 	uint64_t count, min, max;
 	uint32_t sum[4]; /* in two's complement */
+	struct fine_bucket fine[1 << TALLY_FINE_BITS]; /* the lowest values first */
 };
+
+static const unsigned percentiles[] = { 50, 90, 99 };
 
 static struct bucket *bucket_at(const struct histogram *histogram, guint position)
 {
@@ -43,7 +50,9 @@ static void add_at(uint32_t limbs[4], uint64_t number, int limb)
 
 void histogram_add(struct histogram *histogram, unsigned bucket, const struct tally *tally)
 {
-	int rank = bucket < TALLY_NEGATIVE ? (int)bucket : TALLY_NEGATIVE - 1 - (int)bucket;
+	int bits = (int)(bucket >> TALLY_FINE_BITS);
+	int rank = bits < TALLY_NEGATIVE ? bits : TALLY_NEGATIVE - 1 - bits;
+	unsigned fine = (rank < 0 ? ~bucket : bucket) & ((1U << TALLY_FINE_BITS) - 1);
 	guint at = 0;
 
 	histogram->buckets = histogram->buckets ?: g_array_new(false, false, sizeof(struct bucket));
@@ -59,6 +68,10 @@ void histogram_add(struct histogram *histogram, unsigned bucket, const struct ta
 	own->count += tally->count;
 	own->min = MIN(own->min, tally->min);
 	own->max = MAX(own->max, tally->max);
+	own->fine[fine].min =
+		own->fine[fine].count ? MIN(own->fine[fine].min, tally->min) : tally->min;
+	own->fine[fine].max = MAX(own->fine[fine].max, tally->max);
+	own->fine[fine].count += tally->count;
 	add_at(own->sum, tally->low, 0);
 	add_at(own->sum, tally->high, 1);
 	/* Each negative value was summed as 2^64 more than it is. */
@@ -143,6 +156,50 @@ static struct wide max_of(const struct histogram *histogram)
 	return wide_of(last->max, last->rank < 0);
 }
 
+/*
+ * That at `place`, from 1, as if they were evenly spread. They differ by less than an eighth, so a
+ * value within a sixteenth of both ends is never further than that from the true one.
+ */
+static uint64_t value_at(const struct fine_bucket *bucket, uint64_t place, bool is_negative)
+{
+	uint64_t width = bucket->max - bucket->min;
+	uint64_t slack = (is_negative ? -bucket->max : bucket->min) / 16;
+
+	if (place == 1 || place == bucket->count)
+		return place == 1 ? bucket->min : bucket->max;
+
+	uint64_t even =
+		(uint64_t)((double)width * (double)(place - 1) / (double)(bucket->count - 1) + 0.5);
+
+	return bucket->min + MIN(MAX(even, width - MIN(slack, width)), MIN(slack, width));
+}
+
+/* The least value that so many in a hundred do not exceed. */
+static struct wide percentile_of(const struct histogram *histogram, unsigned percent)
+{
+	uint64_t place =
+		histogram->count / 100 * percent + (histogram->count % 100 * percent + 99) / 100;
+
+	for (guint i = 0;; i++) {
+		const struct bucket *bucket = bucket_at(histogram, i);
+
+		for (size_t j = 0; j < G_N_ELEMENTS(bucket->fine); place -= bucket->fine[j++].count)
+			if (place <= bucket->fine[j].count)
+				return wide_of(value_at(&bucket->fine[j], place, bucket->rank < 0),
+					       bucket->rank < 0);
+	}
+}
+
+double histogram_measure(const struct histogram *histogram, enum histogram_order order)
+{
+	if (!histogram->count)
+		return -G_MAXDOUBLE;
+	if (order == HISTOGRAM_MAX)
+		return real_of(max_of(histogram));
+	return real_of(sum_of(histogram)) /
+	       (order == HISTOGRAM_MEAN ? (double)histogram->count : 1);
+}
+
 void histogram_add_json(const struct histogram *histogram, json_object *object)
 {
 	json_object_object_add(object, "min", NULL);
@@ -152,6 +209,13 @@ void histogram_add_json(const struct histogram *histogram, json_object *object)
 		add_wide(object, "max", max_of(histogram));
 	}
 	add_wide(object, "sum", sum_of(histogram));
+	for (size_t i = 0; i < G_N_ELEMENTS(percentiles); i++) {
+		g_autofree char *key = g_strdup_printf("p%u", percentiles[i]);
+
+		json_object_object_add(object, key, NULL);
+		if (histogram->count)
+			add_wide(object, key, percentile_of(histogram, percentiles[i]));
+	}
 
 	json_object *buckets = json_add_array(object, "buckets");
 
@@ -262,7 +326,7 @@ static void append_mean(const struct histogram *histogram, GString *out)
 		append_value(histogram, out, rounded_quotient(sum, histogram->count));
 }
 
-void histogram_append_text(const struct histogram *histogram, GString *out)
+void histogram_append_text(const struct histogram *histogram, bool with_percentiles, GString *out)
 {
 	if (!histogram->count) {
 		g_string_append_c(out, '\n');
@@ -273,6 +337,10 @@ void histogram_append_text(const struct histogram *histogram, GString *out)
 	append_mean(histogram, g_string_append(out, ", mean "));
 	append_value(histogram, g_string_append(out, ", max "), max_of(histogram));
 	append_value(histogram, g_string_append(out, ", sum "), sum_of(histogram));
+	for (size_t i = 0; with_percentiles && i < G_N_ELEMENTS(percentiles); i++) {
+		g_string_append_printf(out, "%s p%u ", i ? "," : ";", percentiles[i]);
+		append_value(histogram, out, percentile_of(histogram, percentiles[i]));
+	}
 	g_string_append_c(out, '\n');
 	append_rows(histogram, out);
 }

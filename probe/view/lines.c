@@ -59,6 +59,8 @@ static void append_text(GString *out, const struct hit *hit, bool is_pretty)
 	hit_value_print_fields(out, hit->fields);
 	if (hit->is_tail_call)
 		g_string_append(out, " (tail call)");
+	if (hit->is_pending)
+		g_string_append(out, " (pending)");
 	g_string_append_c(out, '\n');
 	if (hit->stack.frames)
 		backtrace_append_text(out, &hit->stack, is_pretty);
@@ -118,6 +120,8 @@ static void append_json(GString *out, const struct hit *hit)
 	lines_add_cut(object, hit->fields);
 	if (hit->is_tail_call)
 		json_add_bool(object, "tail_call", true);
+	if (hit->is_pending)
+		json_add_bool(object, "pending", true);
 	exactness_write(object, hit->exactness);
 	json_append_line(out, object);
 }

@@ -181,20 +181,23 @@ static bool take(struct view *view, struct hit *hit)
 {
 	json_object *arguments = hit_value_json_fields(hit->fields);
 	struct record start = hit->record;
-	const uint64_t *duration = NULL;
+	const uint64_t *duration = NULL; /* the longest: any other is a part of that */
 
-	for (guint i = 0; !duration && i < hit->fields->len; i++)
-		if (g_array_index(hit->fields, struct hit_value, i).display == DISPLAY_DURATION)
-			duration = &g_array_index(hit->fields, struct hit_value, i).number;
-	start.time -= duration ? *duration : 0;
+	for (guint i = 0; i < hit->fields->len; i++) {
+		const struct hit_value *field = &g_array_index(hit->fields, struct hit_value, i);
+
+		if (field->display == DISPLAY_DURATION && (!duration || field->number > *duration))
+			duration = &field->number;
+	}
+	start.time -= duration && !hit->is_pending ? *duration : 0;
 	if (hit->stack.frames)
 		json_object_object_add(arguments, "stack", backtrace_json(&hit->stack));
 	if (hit->is_tail_call)
 		json_add_bool(arguments, "$tail_call", true);
 
 	struct perfetto *writer = &((struct perfetto_view *)view)->writer;
-	int track =
-		perfetto_choose_track(writer, view->out, &start, hit->goroutine, hit->record.time);
+	int track = perfetto_choose_track(writer, view->out, &start, hit->goroutine,
+					  start.time + (duration ? *duration : 0));
 
 	perfetto_append(writer, view->out, hit->event->name, &start, track, duration, arguments);
 	return true;

@@ -2,7 +2,6 @@
 
 #include "probe/base/report.h"
 #include "probe/view/backtrace.h"
-#include "probe/view/histogram.h"
 #include "probe/view/lines.h"
 
 #include <inttypes.h>
@@ -23,12 +22,14 @@ struct row {
 	uint64_t count, unknown; /* the hits that have the value of --hist, and the others */
 	uint64_t undecided; /* those that --where could not judge, which are in neither */
 	struct histogram histogram;
+	double measure; /* by which it is sorted */
 };
 
 struct summary {
 	struct view view;
 	const struct selection *selection;
 	const GPtrArray *events;
+	enum histogram_order order;
 	uint64_t top, lost;
 	uint64_t time; /* at which the last interval ended; 0 without intervals */
 	const char *doubt; /* why hits of any event may have been missed; or NULL */
@@ -132,7 +133,7 @@ static struct row *row_of(struct summary *own, const struct hit *hit)
 	if (own->view.syntax == SYNTAX_JSON && hit->keys)
 		row->values = g_array_ref(hit->keys);
 	if (own->view.syntax == SYNTAX_JSON && hit->stack.frames)
-		row->frames = (struct stack){ g_array_copy(hit->stack.frames), hit->stack.is_cut };
+		row->frames = (struct stack){ g_array_ref(hit->stack.frames), hit->stack.is_cut };
 	g_ptr_array_add(own->rows, row);
 	g_hash_table_insert(own->by_key, row->key, row);
 	return row;
@@ -245,7 +246,7 @@ static void print_row(const struct summary *own, const struct row *row, uint64_t
 				       row->keys, own->selection->value->source, count);
 		if (row->unknown)
 			g_string_append_printf(out, " (unknown in %" PRIu64 " more)", row->unknown);
-		histogram_append_text(&row->histogram, out);
+		histogram_append_text(&row->histogram, own->view.is_pretty, out);
 	} else {
 		g_autoptr(GString) bar = g_string_new(NULL);
 
@@ -258,17 +259,20 @@ static void print_row(const struct summary *own, const struct row *row, uint64_t
 
 static void print_text(const struct summary *own)
 {
+	uint64_t most = 0;
+
 	if (own->time) {
 		lines_append_time(own->view.out, own->time);
 		g_string_append_c(own->view.out, '\n');
 	} else if (!own->rows->len) {
 		report_line("No hits.");
 	}
+	for (guint i = 0; i < own->rows->len; i++)
+		most = MAX(most, ((const struct row *)own->rows->pdata[i])->count);
 	for (guint i = 0; i < own->rows->len; i++) {
 		if (i && own->selection->value)
 			g_string_append_c(own->view.out, '\n');
-		print_row(own, own->rows->pdata[i],
-			  ((const struct row *)own->rows->pdata[0])->count);
+		print_row(own, own->rows->pdata[i], most);
 	}
 }
 
@@ -293,28 +297,35 @@ static void print_folded(const struct summary *own)
 			       own->selection->value->source, unknown);
 }
 
-static int by_count(const void *a, const void *b)
+static int largest_first(const void *a, const void *b)
 {
-	uint64_t first = (*(struct row *const *)a)->count,
-		 second = (*(struct row *const *)b)->count;
+	const struct row *first = *(struct row *const *)a, *second = *(struct row *const *)b;
 
-	return (first < second) - (first > second);
+	if (first->measure != second->measure)
+		return first->measure < second->measure ? 1 : -1;
+	return (first->count < second->count) - (first->count > second->count);
 }
 
 static void print(struct summary *own)
 {
 	add_idle_rows(own);
 	g_hash_table_remove_all(own->by_key);
-	g_ptr_array_sort(own->rows, by_count);
+	for (guint i = 0; own->order != HISTOGRAM_COUNT && i < own->rows->len; i++) {
+		struct row *row = own->rows->pdata[i];
+
+		row->measure = histogram_measure(&row->histogram, own->order);
+	}
+	g_ptr_array_sort(own->rows, largest_first);
 	if (own->top && own->top < own->rows->len)
 		g_ptr_array_set_size(own->rows, (int)own->top);
 	(own->view.syntax == SYNTAX_JSON     ? print_json
 	 : own->view.syntax == SYNTAX_FOLDED ? print_folded
 					     : print_text)(own);
 	if (own->lost && own->view.syntax != SYNTAX_JSON)
-		report_warning("%" PRIu64
-			       " hits were not counted: they came too fast, or had too many keys",
-			       own->lost);
+		report_warning(
+			"%" PRIu64
+			" hits were not counted: they came too fast, had too many keys, or could not be paired",
+			own->lost);
 	g_ptr_array_set_size(own->rows, 0);
 	own->lost = 0;
 }
@@ -336,12 +347,13 @@ static void clear(struct view *view)
 }
 
 struct view *summary_new(enum syntax syntax, const struct selection *selection,
-			 const GPtrArray *events, uint64_t top)
+			 const GPtrArray *events, enum histogram_order order, uint64_t top)
 {
 	struct summary own = { { syntax, .take = take, .lose = lose, .end_interval = end_interval,
 				 .clear = clear },
 			       selection,
 			       events,
+			       order,
 			       top,
 			       .rows = g_ptr_array_new_with_free_func(free_row),
 			       .by_key = g_hash_table_new(g_str_hash, g_str_equal),

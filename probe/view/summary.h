@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probe/spec/selection.h"
+#include "probe/view/histogram.h"
 #include "probe/view/view.h"
 
 /* Hits with any further key are lost. */
@@ -9,4 +10,4 @@
 
 /* `top` is 0 for all. `events` are of struct shown_event. Both pointers must outlive it. */
 struct view *summary_new(enum syntax syntax, const struct selection *selection,
-			 const GPtrArray *events, uint64_t top);
+			 const GPtrArray *events, enum histogram_order order, uint64_t top);

@@ -41,8 +41,8 @@ static void test_folded_cut(void)
 static void test_with_source(void)
 {
 	const struct frame frames[] = {
-		{ 0x1023, "cached", "handle.cold", 35, "/bin/server", "cache.h", 22, true },
-		{ 0x1023, "handle", "handle.cold", 35, "/bin/server", "\033.c", 34, false },
+		{ 0x1023, "cached", "handle.cold", 35, "/bin/server", "cache.h", 22, true, 0, 0 },
+		{ 0x1023, "handle", "handle.cold", 35, "/bin/server", "\033.c", 34, false, 0, 0 },
 		{ .address = 0x7f10, .offset = 0x10, .binary = "/lib/libz.so" },
 	};
 	g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof(struct frame));

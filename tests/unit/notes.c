@@ -1,9 +1,9 @@
 /* The notes that probe itself keeps of calls under way. */
 #include "probe/capture/notes.h"
 
-static const struct note makes = { NOTE_MAKE, 1, 0, -1, -1, false, 0 };
-static const struct note reads = { NOTE_READ, 1, 0, -1, -1, false, 0 };
-static const struct note takes = { NOTE_TAKE, 1, 0, -1, -1, false, 0 };
+static const struct note makes = { NOTE_MAKE, 1, 0, -1, -1, NOTE_IN_PROCESS, 0 };
+static const struct note reads = { NOTE_READ, 1, 0, -1, -1, NOTE_IN_PROCESS, 0 };
+static const struct note takes = { NOTE_TAKE, 1, 0, -1, -1, NOTE_IN_PROCESS, 0 };
 
 struct place {
 	int tgid, tid;

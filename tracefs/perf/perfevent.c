@@ -38,6 +38,17 @@ struct perfevent *perfevent_new(int type, enum perfevent_use use, const struct s
 	return g_memdup2(&event, sizeof(event));
 }
 
+struct perfevent *perfevent_new_timer(uint64_t period)
+{
+	struct perfevent *event =
+		perfevent_new(PERF_COUNT_SW_CPU_CLOCK, PERFEVENT_TIMER, NULL, NULL);
+
+	event->attributes.type = PERF_TYPE_SOFTWARE;
+	event->attributes.sample_period = period;
+	event->attributes.exclude_idle = true;
+	return event;
+}
+
 void perfevent_close(struct perfevent *event)
 {
 	for (guint left = event->fds->len; left--;)
@@ -122,6 +133,19 @@ bool perfevent_follow(struct perfevent *event, const GArray *tids, GError **erro
 	return tids || follow(event, EVERYBODY, error);
 }
 
+static bool run_on_each_cpu(struct perfevent *event, int program, GError **error)
+{
+	for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
+		int fd = open_one(event, EVERYBODY, cpu, false);
+
+		if (fd < 0 ? errno != ENODEV
+			   : ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) ||
+				     ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+			return perfevent_explain(error);
+	}
+	return true;
+}
+
 /*
  * The program belongs to the trace event, and so runs for every thread that the probe is planted
  * in. Linux 6.12 detaches it when an inherited copy of its perf event ends, so it gets one of its
@@ -129,6 +153,8 @@ bool perfevent_follow(struct perfevent *event, const GArray *tids, GError **erro
  */
 bool perfevent_run(struct perfevent *event, int program, GError **error)
 {
+	if (event->use == PERFEVENT_TIMER)
+		return run_on_each_cpu(event, program, error);
 	for (guint i = 0; i < event->tids->len; i++) {
 		int tid = g_array_index(event->tids, int, i);
 		int fd = open_one(event, tid, tid == EVERYBODY ? sched_getcpu() : -1, false);

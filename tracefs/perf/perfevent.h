@@ -10,6 +10,7 @@
 enum perfevent_use {
 	PERFEVENT_SAMPLE,
 	PERFEVENT_COUNT,
+	PERFEVENT_TIMER,
 	PERFEVENT_PLANT, /* only has the probe planted, for a BPF program to run at */
 };
 
@@ -18,6 +19,8 @@ struct perfevent;
 /* `type` is the event's id. `samples` is for PERFEVENT_SAMPLE, and `filter` may be NULL. */
 struct perfevent *perfevent_new(int type, enum perfevent_use use, const struct samples *samples,
 				const char *filter);
+/* One on each CPU, for a BPF program to run at. `period` is in nanoseconds. */
+struct perfevent *perfevent_new_timer(uint64_t period);
 void perfevent_close(struct perfevent *event);
 
 /* Opens it for threads and all that they start, or with NULL for everybody. Some may have ended. */

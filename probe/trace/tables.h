@@ -1,0 +1,23 @@
+/* The maps that the BPF programs of one trace share. Each exists only if some site needs it. */
+#pragma once
+
+#include "probe/bpf/record.h"
+#include "probe/capture/capture.h"
+
+struct tables {
+	struct environment environment; /* has the descriptors */
+	/* These are mapped. All but the first may be NULL. */
+	volatile struct globals *globals;
+	uint8_t *tasks;
+	void *rules;
+	size_t globals_size;
+	int cpu_clock; /* keeps its program attached */
+};
+
+void tables_init(struct tables *tables, const struct environment *environment);
+void tables_clear(struct tables *tables);
+/* Fills in the sizes, which programs need. `captures` are those that programs serve. */
+void tables_measure(struct tables *tables, const GPtrArray *captures);
+/* `tags` is how many captures the whole trace has. */
+bool tables_open(struct tables *tables, const GPtrArray *captures, guint tags, GError **error);
+bool tables_open_tasks(struct tables *tables, GError **error);
