@@ -40,10 +40,13 @@ static void find_marks(struct binary *binary, const struct value *own, struct va
 	marks[GO_MARK_USER_STACK] = number_at(binary, own, "m.curg.sched.sp");
 	marks[GO_MARK_USER_PC] = number_at(binary, own, "m.curg.sched.pc");
 	marks[GO_MARK_SYSTEM_STACK] = number_at(binary, own, "m.g0.sched.sp");
-	marks[GO_MARK_OTHER_STACK] = value_choose(
-		is_user,
-		value_choose(is_free, value_constant(0), value_ref(marks[GO_MARK_SYSTEM_STACK])),
-		value_ref(marks[GO_MARK_USER_STACK]));
+	marks[GO_MARK_VDSO_STACK] = number_at(binary, own, "m.vdsoSP");
+	marks[GO_MARK_VDSO_PC] = number_at(binary, own, "m.vdsoPC");
+	marks[GO_MARK_OTHER_STACK] =
+		value_choose(is_user,
+			     value_choose(is_free, value_ref(marks[GO_MARK_VDSO_STACK]),
+					  value_ref(marks[GO_MARK_SYSTEM_STACK])),
+			     value_ref(marks[GO_MARK_USER_STACK]));
 }
 
 /* Without C, the runtime points the thread at a block of its own. */
@@ -95,9 +98,11 @@ static void free_runtime(void *data)
 
 struct value *const *go_stacks_marks(struct binary *binary, bool is_in_go_code)
 {
-	struct runtime *runtime = binary_part(binary, find_runtime, free_runtime);
+	const struct runtime *runtime = binary->kind == BINARY_USER
+						? binary_part(binary, find_runtime, free_runtime)
+						: NULL;
 
-	return runtime->own[is_in_go_code] ? runtime->marks[is_in_go_code] : NULL;
+	return runtime && runtime->own[is_in_go_code] ? runtime->marks[is_in_go_code] : NULL;
 }
 
 static struct value *number_for(struct binary *binary, const struct site *site, const char *path)

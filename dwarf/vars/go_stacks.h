@@ -11,6 +11,8 @@ enum go_mark {
 	GO_MARK_USER_STACK, /* m.curg.sched.sp */
 	GO_MARK_USER_PC, /* m.curg.sched.pc */
 	GO_MARK_SYSTEM_STACK, /* m.g0.sched.sp */
+	GO_MARK_VDSO_STACK, /* m.vdsoSP: 0 unless it has gone to the system stack to read a clock */
+	GO_MARK_VDSO_PC, /* m.vdsoPC */
 	GO_MARK_OTHER_STACK, /* whichever of the two the calls under way may go on in; or 0 */
 	GO_MARK_COUNT,
 };

@@ -484,7 +484,7 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 	}
 	emit_store_number(job->code, 4, RECORD, HEADER(tag), (int32_t)site->tag);
 	if (site->has_stack) {
-		stack_copy_emit_marks(&emitter, site->is_in_go_code);
+		stack_copy_emit_marks(&emitter, site->go_marks);
 		emit_jump(job->code, job->walk);
 	} else {
 		finish_site(job, site);

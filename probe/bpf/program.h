@@ -38,7 +38,7 @@ struct program_site {
 	const struct tally_key *tally; /* NULL unless its hits are counted here */
 	bool has_stack;
 	bool is_system_call; /* its tracepoint, which has none of the kernel's frames */
-	bool is_in_go_code;
+	struct value *const *go_marks; /* for its stack; may be NULL */
 	bool counts_runs, is_witnessed; /* in `globals`, whoever's they are */
 	/* What the hit may show of its address, under the mask. With none it must be alone. */
 	uint16_t keys[PROGRAM_MAX_KEYS];

@@ -32,11 +32,8 @@ enum {
 
 static const int32_t window_pages[STACK_WINDOWS] = { 16, 8, 4, 4 };
 
-void stack_copy_emit_marks(const struct emitter *emitter, bool is_in_go_code)
+void stack_copy_emit_marks(const struct emitter *emitter, struct value *const *marks)
 {
-	struct binary *binary = emitter->site->where.binary;
-	struct value *const *marks =
-		binary->kind == BINARY_USER ? go_stacks_marks(binary, is_in_go_code) : NULL;
 	struct emitter resident = *emitter;
 
 	resident.is_resident = true;

@@ -12,8 +12,8 @@
 
 #include "probe/bpf/compute.h"
 
-/* For each site, before stack_copy_emit(). */
-void stack_copy_emit_marks(const struct emitter *emitter, bool is_in_go_code);
+/* For each site, before stack_copy_emit(). `marks` are from go_stacks_marks(), or NULL. */
+void stack_copy_emit_marks(const struct emitter *emitter, struct value *const *marks);
 /* Appends a struct record_stack to a record of R8 bytes, and adds its size to R8. Changes R9. */
 void stack_copy_emit(struct assembler *code, const struct environment *environment, bool is_user,
 		     bool has_kernel_frames);

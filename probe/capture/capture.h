@@ -12,6 +12,7 @@ struct capture {
 	struct shown_event *event;
 	enum subject_part part;
 	bool has_stack;
+	struct binary *go_runtime; /* where it is confined to calls in Go, their file; else NULL */
 	/* Either the first two, or the third. */
 	const struct resolution *resolution;
 	const struct resolved_site *site;

@@ -199,6 +199,7 @@ bool pairing_confine(struct capture *capture, const struct capture *top, GError 
 	capture->notes.is_gate_in_program = binary->kind == BINARY_USER;
 	if (top->notes.call.goroutine < 0)
 		return true;
+	capture->go_runtime = binary;
 	within->reach = NOTE_IN_PROCESS;
 	within->goroutine =
 		read_word(capture, (site && site->function ? frame_goroutine(site) : NULL)

@@ -5,13 +5,16 @@
 
 /* What asmcgocall() takes of the system stack is less than any two frames of the runtime's. */
 #define MAX_SWITCH_FRAME 80
+/* These call the vdso on the system stack, and their tables do not say so. */
+#define CLOCKS "time.now runtime.nanotime1 runtime.walltime runtime.walltime1"
 
 struct go_switches go_switch_begin(const uint64_t *marks)
 {
 	if (!marks)
 		return (struct go_switches){ 0 };
 	return (struct go_switches){ marks[GO_MARK_USER_STACK], marks[GO_MARK_USER_PC],
-				     marks[GO_MARK_SYSTEM_STACK] };
+				     marks[GO_MARK_SYSTEM_STACK], marks[GO_MARK_VDSO_STACK],
+				     marks[GO_MARK_VDSO_PC] };
 }
 
 bool go_switch_is_in(const char *function)
@@ -19,7 +22,7 @@ bool go_switch_is_in(const char *function)
 	return function &&
 	       insn_is_listed(function,
 			      "runtime.systemstack runtime.asmcgocall runtime.cgocallback "
-			      "runtime.mcall runtime.morestack crosscall2");
+			      "runtime.mcall runtime.morestack crosscall2 " CLOCKS);
 }
 
 static struct unwinder on_stack(const struct unwinder *state, const struct machine *machine,
@@ -89,9 +92,25 @@ static enum unwound to_c(struct unwinder *state, struct code_place place)
 	return result;
 }
 
+/* The runtime notes its caller for its own profiler. Without that it has not switched. */
+static enum unwound from_clock(struct go_switches *switches, struct unwinder *state,
+			       struct code_place place)
+{
+	struct unwinder caller = on_stack(state, place.binary->machine, switches->vdso_stack);
+
+	if (!switches->vdso_stack)
+		return unwinder_step(state, place.binary, place.address);
+	caller.pc = switches->vdso_pc;
+	caller.is_return_address = true;
+	switches->vdso_stack = 0;
+	return unwinder_arrive(state, &caller, place.binary->machine);
+}
+
 enum unwound go_switch_step(struct go_switches *switches, const char *function,
 			    struct unwinder *state, struct code_place place)
 {
+	if (insn_is_listed(function, CLOCKS))
+		return from_clock(switches, state, place);
 	if (g_str_equal(function, "crosscall2"))
 		return to_c(state, place);
 	if (g_str_equal(function, "runtime.cgocallback"))

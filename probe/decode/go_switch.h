@@ -6,7 +6,7 @@
 
 /* Where each stack goes on, beyond the frames that the walk has had. 0 if that is not known. */
 struct go_switches {
-	uint64_t user_stack, user_pc, system_stack;
+	uint64_t user_stack, user_pc, system_stack, vdso_stack, vdso_pc;
 };
 
 /* `marks` are a sample's. */

@@ -189,13 +189,19 @@ static struct stack unwind(struct composer *composer, const struct captured_hit 
 /* A sample of a profile keeps the frames below its call, and one for that. */
 static void cut_at_call(struct stack *stack, const struct enclosure *around)
 {
+	const struct callgraph_function *function = around->call.function;
+
 	g_array_set_size(stack->frames, around->frames);
 	stack->is_cut = !around->is_sure;
 	if (!around->has_own_frame)
-		g_array_append_vals(stack->frames,
-				    &((struct frame){ .function = g_intern_string(
-							      around->call.function->name) }),
-				    1);
+		g_array_append_vals(
+			stack->frames,
+			&((struct frame){ .function = g_intern_string(function->name),
+					  .stack_pointer =
+						  function->function->binary->kind == BINARY_USER
+							  ? around->call.position
+							  : 0 }),
+			1);
 }
 
 /* False if it is in no call. Else `captured` gets that one's offer. */

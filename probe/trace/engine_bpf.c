@@ -116,6 +116,17 @@ static bool find_address(const struct plan_site *place, uint64_t *address)
 	return count == 1 && symbol->address;
 }
 
+static struct value *const *go_marks_of(const struct capture *capture)
+{
+	const struct site *site = capture->site ? capture->site->site : NULL;
+	bool is_in_go_code = site && function_language(site->function)->moves_stacks;
+
+	return go_stacks_marks(capture->go_runtime && !is_in_go_code
+				       ? capture->go_runtime
+				       : capture->reader->where.binary,
+			       is_in_go_code);
+}
+
 static struct program_site site_of(const struct bpf_engine *own, const struct capture *capture)
 {
 	bool is_tested =
@@ -128,6 +139,7 @@ static struct program_site site_of(const struct bpf_engine *own, const struct ca
 				     .span = capture->span,
 				     .ticket = capture->ticket,
 				     .has_stack = capture->has_stack,
+				     .go_marks = capture->has_stack ? go_marks_of(capture) : NULL,
 				     .tally = summing_key_size(capture->reader, &capture->tally) &&
 							      (is_tested || !capture->condition)
 						      ? &capture->tally
@@ -139,10 +151,6 @@ static struct program_site site_of(const struct bpf_engine *own, const struct ca
 		site.is_witnessed = witness_is_needed(capture->existing);
 		return site;
 	}
-
-	const struct site *place = capture->site->site;
-
-	site.is_in_go_code = place && function_language(place->function)->moves_stacks;
 
 	const struct event_def *def = capture->site->place->def;
 	unsigned pad =

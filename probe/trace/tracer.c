@@ -13,7 +13,8 @@
 #define ORDERING_DELAY_NS 40000000U
 #define MAX_ENGINES 3
 #define TEACHING_NS 100000000U
-#define TEACHING_PAUSE_US 250
+#define TEACHING_PAUSE_US 500
+#define BUSY_NS_PER_RECORD 200000
 
 /* The earliest record of an engine that has not been handed on. */
 struct head {
@@ -40,6 +41,7 @@ struct tracer {
 	const char *doubt; /* as of this pass */
 	uint64_t lost, sampled_hits;
 	uint64_t lessons, lesson_time; /* how many the composer had given, when that last grew */
+	uint64_t last_pause, records; /* since then */
 	uint64_t stretch, doubt_until; /* see stretch_of() */
 };
 
@@ -384,6 +386,7 @@ static void take_record(struct tracer *tracer, struct capture *capture, const st
 	if (record->size && (!is_in_time || record->time > tracer->end))
 		return;
 	capture->count++;
+	tracer->records++;
 	tracer->sampled_hits += capture->is_sampled;
 	if (!tracer->request->only_counts)
 		composer_take(tracer->composer, capture, record,
@@ -423,15 +426,21 @@ enum tracer_step tracer_next(struct tracer *tracer, struct hit **hit)
 	return TRACER_HIT;
 }
 
-/* Until the kernel has its rules and tickets, each hit costs the program several times as much. */
+/*
+ * Until the kernel has its rules and tickets, each hit costs the program several times as much. So
+ * probe stays awake for the first hits, and for as long as they come fast and have things to teach.
+ */
 void tracer_pause(struct tracer *tracer)
 {
 	uint64_t now = tracer_now(tracer), lessons = composer_tally(tracer->composer)->lessons;
+	bool is_busy = tracer->records * BUSY_NS_PER_RECORD > now - tracer->last_pause;
 
 	if (lessons != tracer->lessons)
 		tracer->lesson_time = now;
 	tracer->lessons = lessons;
-	if (tracer->map && now - tracer->lesson_time < TEACHING_NS)
+	tracer->last_pause = now;
+	tracer->records = 0;
+	if (tracer->map && now - tracer->lesson_time < TEACHING_NS && (is_busy || !lessons))
 		g_usleep(TEACHING_PAUSE_US);
 	else
 		session_pause();

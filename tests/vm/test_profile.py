@@ -75,7 +75,7 @@ def test_other_languages(guest, program, function, source):
     found, _ = profile(guest, function, "cook", program=program)
     chop, simmer = (at(found, source, mark) for mark in ("chop", "simmer"))
     assert found["calls"] == 1 and 0.59 * SECOND <= simmer["blocked"] < 0.8 * SECOND and simmer["cpu"] < 0.1 * SECOND
-    assert 0.1 * SECOND < chop["cpu"] < 0.45 * SECOND
+    assert 0.25 * SECOND < chop["cpu"] + chop["blocked"] < 0.45 * SECOND and chop["cpu"] > 0
 
 
 def test_a_function_of_the_kernel(guest):
