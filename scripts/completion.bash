@@ -32,7 +32,7 @@ _probe_variables() {
 	_probe_offer "$2" "${3-}" < <(
 		_probe_ask -V "$1" --externs | awk -F '\t' '/^\t\t/ && NF > 3 { print $NF }' | sort -u
 		# shellcheck disable=SC2016 # probe's own names
-		printf '%s\n' '$params' '$vars' '$retval' '$duration' '$results' '$goid'
+		printf '%s\n' '$params' '$vars' '$retval' '$duration' '$cputime' '$results' '$goid'
 	)
 }
 
@@ -74,8 +74,8 @@ _probe_read_words() {
 		-s | --source) sources=$value ;;
 		-[aDdLV] | --add | --definition | --del | --line | --vars | --trace | --calls | --disasm) ;;
 		--filter | --max-probes | --where | --duration | --max-hits | --import | --returns | --cgroup) ;;
-		--engine | --format | --max-rate | --trace-plan) ;;
-		--hist | --by | --top | --interval | --depth | --also) ;;
+		--engine | --format | --max-rate | --trace-plan | --from | --to | --within | --profile) ;;
+		--hist | --by | --sort | --top | --interval | --depth | --also) ;;
 		-*) continue ;;
 		/*) target+=(-x "$word") && continue ;;
 		*) point=${point:-$word} && continue ;;
@@ -97,6 +97,7 @@ _probe() {
 	-p | --pid | --target-ns) _pids ;;
 	-[dl] | --del | --list | --refresh) _probe_events ;;
 	--returns) _probe_offer "$cur" < <(printf '%s\n' auto instructions kernel) ;;
+	--sort) _probe_offer "$cur" < <(printf '%s\n' count sum max mean) ;;
 	--format) _probe_offer "$cur" < <(printf '%s\n' perfetto folded lcov) ;;
 	--engine) _probe_offer "$cur" < <(printf '%s\n' auto bpf tracefs) ;;
 	--filter | --max-probes | --where | --duration | --max-hits | --max-rate | --cgroup) ;;

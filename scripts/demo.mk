@@ -1,8 +1,8 @@
 # The programs that scripts/demo probes.
 .PHONY: demo-sample
-demo-sample: build/demo/orders build/demo/flow build/demo/tills
+demo-sample: $(addprefix build/demo/,orders flow tills relay kitchen)
 
-build/demo/orders build/demo/tills: OPTIMISE := -O2
+$(addprefix build/demo/,orders tills relay kitchen): OPTIMISE := -O2
 build/demo/%: tests/fixtures/%.c tests/fixtures/fixture.h
 	@mkdir -p $(@D)
 	cp $^ $(@D)

@@ -173,6 +173,17 @@ static const char *uprobe_obstacle(const struct machine *machine G_GNUC_UNUSED, 
 	return NULL;
 }
 
+/* Of what arm_probe_decode_insn() simulates: adr and adrp, b and bl, cbz and tbz, b.cond, br, blr
+ * and ret. */
+static bool uprobe_is_emulated(struct bytes code)
+{
+	uint32_t word = word_at(code, 0);
+
+	return is(word, 0x1f000000, 0x10000000) || is(word, 0x7c000000, 0x14000000) ||
+	       is(word, 0x7c000000, 0x34000000) || is(word, 0xff000010, 0x54000000) ||
+	       is(word, 0xff9ffc1f, 0xd61f0000);
+}
+
 /* Only for itself does the kernel simulate a literal load into a general register. */
 static const char *kprobe_obstacle(const struct machine *machine, struct bytes code)
 {
@@ -290,6 +301,7 @@ const struct machine aarch64_machine = {
 	.find_effects = aarch64_effects_find,
 	.finds_reads = true,
 	.uprobe_obstacle = uprobe_obstacle,
+	.uprobe_is_emulated = uprobe_is_emulated,
 	.kprobe_obstacle = kprobe_obstacle,
 	.register_operand = register_operand,
 };

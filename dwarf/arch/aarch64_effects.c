@@ -100,6 +100,8 @@ static bool access_memory(const char *mnemonic, char *const *operands, unsigned 
 	g_autoptr(value) address =
 		*operands[count] == '[' ? use_address(operands + count, effects) : NULL;
 
+	effects->accessed = address ? value_ref(address) : NULL;
+	effects->is_plain = address && !insn_is_listed(mnemonic, "ldraa ldrab");
 	for (unsigned i = 0; address && i < count; i++) {
 		unsigned size = size_accessed(mnemonic, operands[i]);
 		struct value *memory =
@@ -140,6 +142,11 @@ void aarch64_effects_find(const struct machine *machine G_GNUC_UNUSED, const cha
 	/* Any other changes no more than its first two operands, and never the stack pointer
 	 * unnamed. */
 	effects->clobbered = insn->written == ALL_REGISTERS ? 0 : insn->written;
+	effects->is_plain =
+		insn_is_listed(mnemonic,
+			       "mov movz movk movn add adds sub subs and ands orr eor lsl lsr asr "
+			       "sxtw ubfx cmp cmn tst cset csel nop bti") &&
+		(insn->written != ALL_REGISTERS || count < 2);
 	if (count < 2 || insn->flow != FLOW_NEXT ||
 	    !(insn->written || strchr("bhsdqv", *operands[0])))
 		return;

@@ -12,6 +12,7 @@ void effects_add(struct effects *effects, struct value *to, struct value *from)
 
 void effects_clear(struct effects *effects)
 {
+	g_clear_pointer(&effects->accessed, value_unref);
 	for (; effects->count; effects->count--) {
 		value_unref(effects->moves[effects->count - 1].to);
 		g_clear_pointer(&effects->moves[effects->count - 1].from, value_unref);

@@ -16,6 +16,10 @@ struct effects {
 	uint32_t clobbered; /* a bit for each other general register that it may change */
 	unsigned count;
 	struct move moves[EFFECTS_MAX_MOVES];
+	/* All that it changes is above, but for the flags, and nothing can make it fail but
+	 * `accessed`. */
+	bool is_plain;
+	struct value *accessed; /* then the address of the memory that it uses, or NULL */
 };
 
 /* Takes over both. Without `to`, nothing is added. */

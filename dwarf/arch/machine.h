@@ -146,6 +146,9 @@ struct machine {
 	/* If `code` could start with a call or jump: its target, or the GOT slot with that. Else 0.
 	 */
 	uint64_t (*branch_target)(struct bytes code, uint64_t address);
+	/* Whether four bytes after this one may be the distance to an address that is taken. May be
+	 * NULL. */
+	bool (*may_take_address)(uint8_t before);
 	/* Not 0 when the conditional jump that `code` starts with is taken. Both may give NULL. */
 	struct value *(*branch_condition)(struct bytes code);
 	/* Where the indirect jump or call at `address` goes. */
@@ -157,6 +160,8 @@ struct machine {
 	/* Probes. An obstacle says why none can sit on the instruction, completing "it ...". */
 	const char *(*uprobe_obstacle)(const struct machine *machine, struct bytes code);
 	const char *(*kprobe_obstacle)(const struct machine *machine, struct bytes code);
+	/* Whether each kernel that probe runs on emulates it under a uprobe. May be NULL. */
+	bool (*uprobe_is_emulated)(struct bytes code);
 	/* Whether some kernels turn a uprobe on this nop into a call: see placement.c. */
 	bool (*uprobe_may_push)(struct bytes code);
 	unsigned kprobe_pc_excess; /* how far past its instruction a kprobe sees the program counter

@@ -105,6 +105,24 @@ static bool may_jump_to(struct bytes code, uint64_t address, uint64_t target)
 	return false;
 }
 
+/* branch_setup_xol_ops() and push_setup_xol_ops() in arch/x86/kernel/uprobes.c, without prefixes.
+ */
+static bool uprobe_is_emulated(struct bytes code)
+{
+	const uint8_t push = 0x50, upper_registers = 0x41, nop = 0x90;
+
+	return code.size >= 2 &&
+	       ((code.data[code.data[0] == upper_registers] & ~7) == push || code.data[0] == nop ||
+		code.data[0] == CALL || code.data[0] == JUMP || code.data[0] == SHORT_JUMP ||
+		condition_code(code) >= 0);
+}
+
+/* The ModRM byte of `disp32(%rip)`. */
+static bool may_take_address(uint8_t before)
+{
+	return (before & 0xc7) == 0x05;
+}
+
 static bool opens_with_ftrace(struct bytes code)
 {
 	return code.size && (code.data[0] == CALL || code.data[0] == ENDBR_PREFIX);
@@ -192,6 +210,8 @@ const struct machine x86_64_machine = {
 	.place_parameter = x86_sysv_parameter,
 	.place_object_result = x86_sysv_result,
 	.tests_vector_count = tests_vector_count,
+	.uprobe_is_emulated = uprobe_is_emulated,
+	.may_take_address = may_take_address,
 	.go = { { go_integers, sizeof(go_integers) },
 		15,
 		.goroutine = 14,

@@ -141,6 +141,8 @@ static struct value *result_of(const struct job *job, const char *mnemonic, cons
 			source_of(job, from, size), size);
 	}
 	size = width_of(job, to);
+	if (insn_is_listed(mnemonic, "xor xorl xorq") && g_str_equal(from, to))
+		return value_constant(0);
 	for (size_t i = 0; size && i < G_N_ELEMENTS(arithmetic); i++) {
 		struct value *right = insn_is_listed(mnemonic, arithmetic[i].mnemonics)
 					      ? source_of(job, from, size)
@@ -173,6 +175,8 @@ static bool use_stack(const struct job *job, const char *mnemonic, const char *o
 
 	g_autoptr(value) slot = leaves ? place_of(job, "%bp", word) : value_ref(top);
 
+	job->effects->is_plain = leaves || (operand && width_of(job, operand) == (unsigned)word);
+	job->effects->accessed = value_ref(slot);
 	effects_add(job->effects, value_ref(top), value_add(value_ref(slot), word));
 	if (leaves || operand)
 		effects_add(job->effects, place_of(job, leaves ? "%bp" : operand, word),
@@ -187,6 +191,43 @@ static uint32_t implicit_registers(const struct machine *machine)
 	return machine->word_size == 8 ? 0x83f : 0xcf;
 }
 
+/* With or without the letter of a size. */
+static bool is_one_of(const char *mnemonic, const char *list)
+{
+	g_autofree char *stem = g_strndup(mnemonic, MAX(strlen(mnemonic), 1) - 1);
+
+	return insn_is_listed(mnemonic, list) ||
+	       (size_by_suffix(mnemonic[strlen(stem)]) && insn_is_listed(stem, list));
+}
+
+/* Arithmetic on floats may trap, and so may a vector's move to a misaligned address. */
+static void judge_plainness(const struct job *job, const char *mnemonic, char *const *operands)
+{
+	static const char *const without_memory =
+		"lea nop endbr64 cltq movaps movapd movdqa pxor xorps xorpd";
+	static const char *const moves =
+		"mov movabs movzb* movzw* movsbl movsbq movswl movswq movslq movd movups movdqu";
+	static const char *const others =
+		"add sub and or xor cmp test shl shr sar neg not inc dec bt set* cmov*";
+	bool is_move = is_one_of(mnemonic, moves), only_names = is_one_of(mnemonic, "lea nop");
+	struct effects *effects = job->effects;
+
+	effects->is_plain =
+		job->insn->flow == FLOW_NEXT && !job->insn->is_repeated &&
+		(is_move || is_one_of(mnemonic, without_memory) || is_one_of(mnemonic, others));
+	for (char *const *operand = operands; effects->is_plain && !only_names && *operand;
+	     operand++) {
+		/* That is where the stack protector keeps its value. */
+		if (!**operand || **operand == '$' || width_of(job, *operand) ||
+		    (g_str_equal(*operand, "%fs:0x28") && operand[1]))
+			continue;
+		effects->accessed = **operand == '%' ? NULL : address_of(job, *operand);
+		effects->is_plain = effects->accessed && !is_one_of(mnemonic, without_memory) &&
+				    !is_one_of(mnemonic, "bt") &&
+				    (is_move || !job->insn->writes_memory);
+	}
+}
+
 void x86_effects_find(const struct machine *machine, const char *mnemonic, char *const *operands,
 		      const struct insn *insn, struct effects *effects)
 {
@@ -196,6 +237,7 @@ void x86_effects_find(const struct machine *machine, const char *mnemonic, char 
 
 	if (use_stack(&job, mnemonic, operands[0]))
 		return;
+	judge_plainness(&job, mnemonic, operands);
 	if (insn_is_listed(mnemonic, "cltq")) {
 		effects_add(effects, place_of(&job, "%rax", 0),
 			    effects_sign_extended(place_of(&job, "%rax", 0), 4));
@@ -213,6 +255,8 @@ void x86_effects_find(const struct machine *machine, const char *mnemonic, char 
 	unsigned size = is_known ? size_moved(&job, mnemonic, operands[0], last) : 0;
 	struct value *result = is_known ? result_of(&job, mnemonic, operands[0], last) : NULL;
 
+	/* A move to a part of a register keeps the rest, which is not what this says. */
+	effects->is_plain &= !result || !width || width >= sizeof(uint32_t);
 	effects_add(effects, place_of(&job, last, MAX(size, 1)),
 		    width && width < machine->word_size ? effects_low_bytes(result, width)
 							: result);

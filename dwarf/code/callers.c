@@ -120,6 +120,20 @@ static void look_nearby(struct binary *binary, uint64_t target, GArray *found)
 			g_array_append_val(found, at);
 }
 
+bool callers_may_jump_into(const struct function *function, uint64_t address)
+{
+	const struct branches *branches =
+		binary_part(function->binary, branches_new, branches_free);
+	g_autoptr(GArray) found = g_array_new(false, false, sizeof(uint64_t));
+
+	look_up(branches->by_target, address, found);
+	look_nearby(function->binary, address, found);
+	for (guint i = 0; i < found->len; i++)
+		if (!function_holds(function, g_array_index(found, uint64_t, i)))
+			return true;
+	return false;
+}
+
 GArray *callers_candidates(const struct function *callee)
 {
 	struct binary *binary = callee->binary;

@@ -208,6 +208,41 @@ bool replay_step(struct replay *replay, uint64_t address, struct insn *insn)
 	return true;
 }
 
+/* Of `first`, given what register `holder` has come to. NULL unless that is it plus a constant. */
+static struct value *solve(const struct replay *replay, unsigned holder, const struct value *first)
+{
+	g_autoptr(value) place = value_register(holder);
+	g_autoptr(value) now = replay_evaluate(replay, place);
+
+	return value_equal(value_base(now), first)
+		       ? value_add(g_steal_pointer(&place), -value_offset(now))
+		       : NULL;
+}
+
+struct value *replay_recover(const struct replay *replay, unsigned number)
+{
+	const struct machine *machine = replay->binary->machine;
+	g_autoptr(value) first = value_register(number),
+			 top = value_register(machine->stack_pointer);
+	struct value *found = solve(replay, number, first);
+
+	for (unsigned holder = 0; !found && holder < 32; holder++)
+		found = solve(replay, holder, first);
+
+	g_autoptr(value) first_top = solve(replay, machine->stack_pointer, top);
+
+	for (guint i = 0; !found && first_top && i < replay->stores->len; i++) {
+		const struct value *memory = g_array_index(replay->stores, struct store, i).memory;
+		g_autoptr(value) held = load(replay, value_ref(memory->left), machine->word_size);
+
+		if (value_equal(held, first) && value_equal(value_base(memory->left), top))
+			found = value_load(
+				value_add(value_ref(first_top), value_offset(memory->left)),
+				machine->word_size);
+	}
+	return found ?: value_unavailable("has been overwritten");
+}
+
 bool replay_first_write(const struct replay *replay, struct origin memory, struct origin *origin)
 {
 	for (guint i = 0; i < replay->stores->len; i++) {

@@ -26,6 +26,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(replay, replay_free)
 bool replay_step(struct replay *replay, uint64_t address, struct insn *insn);
 /* What a tree of the registers and the memory comes to now. */
 struct value *replay_evaluate(const struct replay *replay, const struct value *tree);
+/* The other way round: where the register's first value is now. Unavailable if it is nowhere. */
+struct value *replay_recover(const struct replay *replay, unsigned number);
 /*
  * Whether that byte of memory has been written. `origin` is then where the first write got it, and
  * borrows from `replay`.

@@ -267,6 +267,28 @@ static bool event_field(const struct emitter *emitter, const struct value *name,
 static bool compute(const struct emitter *emitter, const struct value *value, unsigned size,
 		    unsigned depth, GError **error);
 
+static bool register_at_site(const struct emitter *emitter, uint64_t number, unsigned depth,
+			     GError **error)
+{
+	const struct shortcut *shortcut = emitter->is_at_probe ? NULL : emitter->site->shortcut;
+	struct emitter here = *emitter;
+
+	if (!shortcut || number >= SHORTCUT_REGISTERS || !shortcut->registers[number])
+		return numbered_register(emitter, number, error);
+	here.is_at_probe = here.is_resident = true;
+	return compute(&here, shortcut->registers[number], sizeof(uint64_t), depth, error);
+}
+
+/* Whether it loads the return address, at a call that has yet to push that. */
+static bool is_yet_to_be_pushed(const struct emitter *emitter, const struct value *load)
+{
+	const struct reader *site = emitter->site;
+
+	return site->shortcut && site->shortcut->return_address &&
+	       load->left->kind == VALUE_REGISTER &&
+	       load->left->number == site->where.binary->machine->stack_pointer;
+}
+
 static bool address_at(const struct emitter *emitter, const struct value *value, unsigned depth,
 		       GError **error)
 {
@@ -426,7 +448,7 @@ static bool compute(const struct emitter *emitter, const struct value *value, un
 		emit_constant(emitter->code, R0, value->number);
 		return true;
 	case VALUE_REGISTER:
-		return numbered_register(emitter, value->number, error);
+		return register_at_site(emitter, value->number, depth, error);
 	case VALUE_KERNEL_NAME:
 		if (emitter->site->layout)
 			return event_field(emitter, value, error);
@@ -444,6 +466,9 @@ static bool compute(const struct emitter *emitter, const struct value *value, un
 	case VALUE_INPUT:
 		return input(emitter, value, depth, error);
 	case VALUE_LOAD:
+		if (is_yet_to_be_pushed(emitter, value))
+			return static_address(emitter, emitter->site->shortcut->return_address,
+					      error);
 		if (!address_at(emitter, value->left, depth, error))
 			return false;
 		begin_load(emitter->code, MIN(value->size ?: size, size),

@@ -35,6 +35,7 @@ struct emitter {
 	const struct environment *environment;
 	const struct reader *site;
 	bool is_resident; /* all that it loads is, as for a read that `is_of_call` */
+	bool is_at_probe; /* its registers are those there, though that is not at the site */
 	bool is_first_try; /* it brings no page in, and is done again if a read fails */
 	const GPtrArray *inputs; /* of struct decoder, for VALUE_INPUT */
 	bool has_record; /* that holds their readings; else they are read anew */

@@ -8,8 +8,8 @@
 
 #define HEADER(field) ((int)offsetof(struct record_header, field))
 #define RECORD_IN_SCRATCH ((int)offsetof(struct scratch, record))
-/* For each site: five searches, for two keys, of three instructions. */
-#define DISPATCH_INSNS 30
+/* For each site: six searches, for two keys, of three instructions. */
+#define DISPATCH_INSNS 36
 #define SHARED_INSNS 2560
 #define MAX_CGROUP_LEVELS 32
 
@@ -209,6 +209,50 @@ static label *dispatch(const struct job *job, const GArray *sites, label unknown
 	return starts;
 }
 
+static bool any_site(const GArray *sites, bool (*test)(const struct program_site *site))
+{
+	for (guint i = 0; i < sites->len; i++)
+		if (test(&g_array_index(sites, struct program_site, i)))
+			return true;
+	return false;
+}
+
+static void check_way(const struct job *job, const struct program_site *site, label passed)
+{
+	if (site->way) {
+		emit_constant(job->code, FAULT, 0);
+		compute_value(
+			&(struct emitter){ job->code, job->environment, .site = site->reader },
+			site->way, sizeof(uint64_t), NULL);
+		emit_branch_number(job->code, BPF_JEQ, R0, 0, job->leave);
+	}
+	emit_jump(job->code, passed);
+}
+
+/* If it `applies` to any site, has each emit a step that ends in a jump, perhaps to `passed`. */
+static void for_each_site(const struct job *job, const GArray *sites,
+			  bool (*applies)(const struct program_site *site),
+			  void (*emit_step)(const struct job *job, const struct program_site *site,
+					    label passed))
+{
+	if (!any_site(sites, applies))
+		return;
+
+	label passed = assembler_label(job->code);
+	g_autofree label *starts = dispatch(job, sites, passed);
+
+	for (guint i = 0; i < sites->len; i++) {
+		assembler_place(job->code, starts[i]);
+		emit_step(job, &g_array_index(sites, struct program_site, i), passed);
+	}
+	assembler_place(job->code, passed);
+}
+
+static bool is_on_branch(const struct program_site *site)
+{
+	return site->way;
+}
+
 static bool is_filtered_early(const struct program_site *site)
 {
 	return site->condition && filter_drops_early(site->reader, site->condition);
@@ -249,26 +293,6 @@ static void filter_site_early(const struct job *job, const struct program_site *
 	emit_jump(job->code, passed);
 }
 
-static void filter_early(const struct job *job, const GArray *sites)
-{
-	const struct program_site *all = (const void *)sites->data;
-	bool is_of_use = false;
-
-	for (guint i = 0; i < sites->len; i++)
-		is_of_use |= is_filtered_early(&all[i]);
-	if (!is_of_use)
-		return;
-
-	label passed = assembler_label(job->code);
-	g_autofree label *starts = dispatch(job, sites, passed);
-
-	for (guint i = 0; i < sites->len; i++) {
-		assembler_place(job->code, starts[i]);
-		filter_site_early(job, &all[i], passed);
-	}
-	assembler_place(job->code, passed);
-}
-
 static struct notes_job notes_job_of(const struct job *job)
 {
 	return (struct notes_job){ job->code,		job->environment,
@@ -276,12 +300,9 @@ static struct notes_job notes_job_of(const struct job *job)
 				   .leave = job->leave, .lost = job->lost };
 }
 
-static bool any_has_notes(const GArray *sites)
+static bool has_notes(const struct program_site *site)
 {
-	for (guint i = 0; i < sites->len; i++)
-		if (notes_are_used(&g_array_index(sites, struct program_site, i).notes))
-			return true;
-	return false;
+	return notes_are_used(&site->notes);
 }
 
 /* False if no site has any. */
@@ -290,7 +311,7 @@ static bool take_notes(const struct job *job, const GArray *sites)
 	const struct program_site *all = (const void *)sites->data;
 	struct notes_job notes = notes_job_of(job);
 
-	if (!any_has_notes(sites))
+	if (!any_site(sites, has_notes))
 		return false;
 	notes_begin(&notes);
 
@@ -312,15 +333,9 @@ static struct spans_job spans_job_of(const struct job *job)
 				   .lost = job->lost };
 }
 
-static bool any_has_span(const GArray *sites)
+static bool has_span(const struct program_site *site)
 {
-	for (guint i = 0; i < sites->len; i++) {
-		const struct program_site *site = &g_array_index(sites, struct program_site, i);
-
-		if (site->span.is_in_kernel || site->notes.within.action)
-			return true;
-	}
-	return false;
+	return site->span.is_in_kernel || site->notes.within.action;
 }
 
 static void take_span(const struct job *job, const struct spans_job *spans,
@@ -346,7 +361,7 @@ static void take_spans(const struct job *job, const GArray *sites)
 {
 	struct spans_job spans = spans_job_of(job);
 
-	if (!any_has_span(sites))
+	if (!any_site(sites, has_span))
 		return;
 	spans_begin(&spans);
 
@@ -485,6 +500,8 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 	emit_store_number(job->code, 4, RECORD, HEADER(tag), (int32_t)site->tag);
 	if (site->has_stack) {
 		stack_copy_emit_marks(&emitter, site->go_marks);
+		emit_constant(job->code, R0, site->reader->where.address);
+		emit_store(job->code, 8, RECORD, RECORD_BEFORE(walk.probed), R0);
 		emit_jump(job->code, job->walk);
 	} else {
 		finish_site(job, site);
@@ -492,12 +509,9 @@ static unsigned emit_site(const struct job *job, const struct program_site *site
 	return loop_cost;
 }
 
-static bool any_has_stack(const GArray *sites)
+static bool wants_stack(const struct program_site *site)
 {
-	for (guint i = 0; i < sites->len; i++)
-		if (g_array_index(sites, struct program_site, i).has_stack)
-			return true;
-	return false;
+	return site->has_stack;
 }
 
 static void walk(const struct job *job, const GArray *sites)
@@ -625,6 +639,7 @@ struct program_cost program_cost_of(const struct environment *environment,
 	struct spans_job spans = spans_job_of(&job);
 
 	notes_emit_site(&notes, site->reader, &site->notes);
+	check_way(&job, site, job.leave);
 	take_span(&job, &spans, site);
 	if (site->has_stack)
 		finish_site(&job, site);
@@ -640,9 +655,9 @@ void program_emit(struct assembler *code, const struct environment *environment,
 {
 	const struct program_site *all = (const void *)sites->data;
 	struct job job = job_new(code, environment, all);
-	bool has_early_stack = any_has_notes(sites) || any_has_span(sites);
+	bool has_early_stack = any_site(sites, has_notes) || any_site(sites, has_span);
 	/* Without a scope, only probe's own hits are out of it. So few that the test can wait. */
-	bool is_scope_late = !environment->keeps_to_tasks && !any_has_span(sites);
+	bool is_scope_late = !environment->keeps_to_tasks && !any_site(sites, has_span);
 	bool has_scope = !all->span.is_for_all_tasks;
 
 	emit_alu(code, BPF_MOV, CONTEXT, R1);
@@ -656,9 +671,10 @@ void program_emit(struct assembler *code, const struct environment *environment,
 		check_scope(&job);
 	if (has_scope && environment->cgroup)
 		check_cgroup(&job);
+	for_each_site(&job, sites, is_on_branch, check_way);
 	job.has_notes = take_notes(&job, sites);
 	take_spans(&job, sites);
-	filter_early(&job, sites);
+	for_each_site(&job, sites, is_filtered_early, filter_site_early);
 	/* Here dropped hits do not pay for it. With notes, no way at all may lead here. */
 	if (job.is_user && !has_early_stack)
 		keep_own_stack(code);
@@ -674,7 +690,7 @@ void program_emit(struct assembler *code, const struct environment *environment,
 		assembler_place(code, starts[i]);
 		emit_site(&job, &all[i]);
 	}
-	if (any_has_stack(sites)) {
+	if (any_site(sites, wants_stack)) {
 		walk(&job, sites);
 		submit(&job, true);
 	}

@@ -4,6 +4,7 @@
  * apart by where in its page the program counter is, which loading a file does not change:
  *
  *     if this task is not in scope: return
+ *     if a probe is on a branch before its site, switch as below: if that leads elsewhere, return
  *     if sites are paired, switch as below: make or find the note of the call
  *     if there are spans, likewise: take the note of an end, or make that of a plain beginning
  *     if --where has tests of a few numbers, switch as below: if those fail, return
@@ -31,6 +32,7 @@
 struct program_site {
 	const struct reader *reader;
 	uint32_t tag;
+	const struct value *way; /* not 0 if control goes on from the probe to the site; or NULL */
 	const struct decoder *condition; /* NULL unless --where is tested here */
 	struct site_notes notes;
 	struct span_site span;

@@ -71,6 +71,7 @@ enum {
 struct record_walk {
 	uint64_t space, digest;
 	uint32_t is_whole, count;
+	uint64_t probed; /* the address in its file of the probe */
 };
 
 /*

@@ -96,6 +96,7 @@ static struct stack_sample stack_of(const struct ring *ring, const struct record
 		.step_count = stack->walk.count,
 		.digest = stack->walk.digest,
 		.space = stack->walk.space,
+		.probed = stack->walk.probed,
 	};
 
 	for (unsigned i = 0; i < STACK_WINDOWS; pages += stack->windows[i++].size)

@@ -19,6 +19,7 @@ struct capture {
 	const struct existing *existing;
 	bool is_sampled; /* that one, by perf, for want of a program */
 
+	GArray *shortcuts; /* of struct shortcut, where its probes are not at the site; else NULL */
 	struct reader *reader;
 	/* These are of struct decoder. */
 	GPtrArray *fields;

@@ -33,6 +33,7 @@ static void free_capture(void *data)
 	g_ptr_array_unref(capture->offer);
 	g_clear_pointer(&capture->tally.reads, g_array_unref);
 	g_clear_pointer(&capture->ticket.reads, g_array_unref);
+	g_clear_pointer(&capture->shortcuts, g_array_unref);
 	g_free(capture);
 }
 

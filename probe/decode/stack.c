@@ -3,6 +3,7 @@
 #include "dwarf/code/decode.h"
 #include "dwarf/code/epilogue.h"
 #include "dwarf/lookup/frames.h"
+#include "dwarf/vars/shortcuts.h"
 #include "probe/decode/go_switch.h"
 #include "probe/plan/regs.h"
 
@@ -20,6 +21,9 @@ struct walk {
 	/* The probed file, which is known even where the process's mappings are not. */
 	struct code_place probed;
 	uint64_t bias;
+	uint64_t site_address;
+	const struct shortcut
+		*shortcut; /* where the probe is instead, until the first frame is added */
 	struct go_switches go;
 	GArray *lessons; /* NULL once a frame has come that the kernel could not pass */
 };
@@ -106,8 +110,8 @@ static struct code_place find_place(const struct walk *walk, uint64_t address)
 }
 
 /* `place` is that of the step's address less `back`. */
-static void add_user_frame(struct walk *walk, struct stack_step step, struct code_place place,
-			   unsigned back)
+static void add_frame_at(struct walk *walk, struct stack_step step, struct code_place place,
+			 unsigned back)
 {
 	uint64_t address = step.address;
 	const struct frames *frames = next_frames(walk, place.binary, place.address);
@@ -127,6 +131,23 @@ static void add_user_frame(struct walk *walk, struct stack_step step, struct cod
 		frame.offset = place.address + back - frames->start;
 	}
 	add_frames(walk->stack, frame, frames);
+}
+
+/* The stack is shown as it is at the site, wherever the probe was. */
+static void add_user_frame(struct walk *walk, struct stack_step step, struct code_place place,
+			   unsigned back)
+{
+	const struct shortcut *shortcut = g_steal_pointer(&walk->shortcut);
+
+	if (!shortcut) {
+		add_frame_at(walk, step, place, back);
+		return;
+	}
+	step.address = walk->bias + walk->site_address;
+	add_frame_at(walk, step, find_place(walk, step.address), 0);
+	step.address = walk->bias + shortcut->return_address;
+	if (shortcut->return_address)
+		add_frame_at(walk, step, find_place(walk, step.address - 1), 1);
 }
 
 static const char *function_from_end(const struct stack *stack, guint distance)
@@ -340,6 +361,14 @@ static bool is_landing(const struct resolved_site *site)
 	       (site->site->is_unplaced || site->site->landing == site->site->address);
 }
 
+static const struct shortcut *shortcut_at(const GArray *shortcuts, uint64_t address)
+{
+	for (guint i = 0; shortcuts && i < shortcuts->len; i++)
+		if (g_array_index(shortcuts, struct shortcut, i).address == address)
+			return &g_array_index(shortcuts, struct shortcut, i);
+	return NULL;
+}
+
 struct stack stack_of(struct codemap *map, const struct record *record,
 		      const struct stack_request *request)
 {
@@ -379,7 +408,9 @@ struct stack stack_of(struct codemap *map, const struct record *record,
 	if (is_user && !is_return && !(site->site && site->site->is_unplaced)) {
 		walk.probed = (struct code_place){ .path = target->record.path,
 						   .binary = target->binary };
-		walk.bias = state.pc - site->where.address;
+		walk.site_address = site->where.address;
+		walk.shortcut = shortcut_at(request->shortcuts, sample->probed);
+		walk.bias = state.pc - (walk.shortcut ? sample->probed : walk.site_address);
 	}
 	/* A thread of the kernel's own has zeros for registers. */
 	if (state.pc)

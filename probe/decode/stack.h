@@ -17,6 +17,8 @@ struct stack_lesson {
 struct stack_request {
 	const struct resolved_site *site; /* NULL for an event that the kernel already had */
 	const struct target *target; /* likewise */
+	const GArray
+		*shortcuts; /* of struct shortcut, if the probe is at one of those; else NULL */
 	bool skips_kernel; /* whose frames take a while to name */
 	GArray *lessons; /* gets those that would have let the kernel walk it; may be NULL */
 };

@@ -49,28 +49,43 @@ bool read_touches_memory(const struct reader *reader)
 	return false;
 }
 
-static bool assigns_address(const GArray *assignments)
+static bool any_assigned(const GArray *assignments,
+			 bool (*test)(const struct value *node, const void *data), const void *data)
 {
 	for (guint i = 0; i < assignments->len; i++)
-		if (value_has_kind(g_array_index(assignments, struct assignment, i).value,
-				   VALUE_ADDRESS))
+		if (value_any(g_array_index(assignments, struct assignment, i).value, test, data))
 			return true;
 	return false;
 }
 
+static bool any_node_of(const struct read *read,
+			bool (*test)(const struct value *node, const void *data), const void *data)
+{
+	const struct iterator *walk = read->walk;
+
+	return value_any(read->value, test, data) || value_any(read->count, test, data) ||
+	       (walk &&
+		(value_any(walk->count, test, data) || any_assigned(walk->start, test, data) ||
+		 any_assigned(walk->step, test, data)));
+}
+
+bool read_any_node(const struct reader *reader,
+		   bool (*test)(const struct value *node, const void *data), const void *data)
+{
+	for (guint i = 0; i < reader->reads->len; i++)
+		if (any_node_of(read_at(reader, (int)i), test, data))
+			return true;
+	return false;
+}
+
+static bool is_address(const struct value *node, const void *unused G_GNUC_UNUSED)
+{
+	return node->kind == VALUE_ADDRESS;
+}
+
 bool read_needs_bias(const struct reader *reader)
 {
-	for (guint i = 0; i < reader->reads->len; i++) {
-		const struct read *read = read_at(reader, (int)i);
-		const struct iterator *walk = read->walk;
-
-		if (value_has_kind(read->value, VALUE_ADDRESS) ||
-		    value_has_kind(read->count, VALUE_ADDRESS) ||
-		    (walk && (value_has_kind(walk->count, VALUE_ADDRESS) ||
-			      assigns_address(walk->start) || assigns_address(walk->step))))
-			return true;
-	}
-	return false;
+	return read_any_node(reader, is_address, NULL);
 }
 
 bool read_is_certain(const struct reader *reader, const struct value *address)
@@ -131,31 +146,11 @@ static bool cannot_be_kept(const struct value *node, const void *data)
 	return false;
 }
 
-/* Has the entry read all that `tree` needs of it. */
-static bool keep_all(struct kept *kept, const struct value *tree, GError **error)
-{
-	return !value_any(tree, cannot_be_kept, &(struct keeping){ kept, error });
-}
-
-static bool keep_assigned(struct kept *kept, const GArray *assignments, GError **error)
-{
-	for (guint i = 0; i < assignments->len; i++)
-		if (!keep_all(kept, g_array_index(assignments, struct assignment, i).value, error))
-			return false;
-	return true;
-}
-
-static bool keep_for(struct kept *kept, const struct read *read, GError **error)
-{
-	return keep_all(kept, read->value, error) && keep_all(kept, read->count, error) &&
-	       (!read->walk || (keep_all(kept, read->walk->count, error) &&
-				keep_assigned(kept, read->walk->start, error) &&
-				keep_assigned(kept, read->walk->step, error)));
-}
-
 int read_add(struct reader *reader, struct read read, GError **error)
 {
-	if (reader->kept && !keep_for(reader->kept, &read, error))
+	/* This has the entry read all that is needed of it. */
+	if (reader->kept &&
+	    any_node_of(&read, cannot_be_kept, &(struct keeping){ reader->kept, error }))
 		return -1;
 	if (!reader->accept(reader, &read, error))
 		return -1;

@@ -7,6 +7,7 @@
 
 #include "dwarf/lang/iterator.h"
 #include "dwarf/values/evaluate.h"
+#include "dwarf/vars/shortcuts.h"
 #include "probe/plan/lower.h"
 #include "probe/plan/plan.h"
 #include "tracefs/layout.h"
@@ -60,6 +61,8 @@ struct reader {
 	GArray *reads;
 	struct kept *kept; /* NULL unless the site is paired with another */
 	unsigned texts_left; /* how many fields of text are yet to come, to share the room out */
+	const struct shortcut
+		*shortcut; /* where its probe is, if that is not at the site; else NULL */
 	bool has_span; /* whose note takes room too */
 	bool is_full; /* something was refused only for lack of room */
 	/* Takes the read on. The error completes "it ...". */
@@ -95,6 +98,9 @@ int read_find(const struct reader *reader, const struct read *read);
 const struct read *read_at(const struct reader *reader, int number);
 /* False if it needs nothing but registers, and what the thread and its call bring with them. */
 bool read_touches_memory(const struct reader *reader);
+/* Whether `test` holds for any node of any tree that it reads by. */
+bool read_any_node(const struct reader *reader,
+		   bool (*test)(const struct value *node, const void *data), const void *data);
 /* Whether it needs to know where its binary is loaded. */
 bool read_needs_bias(const struct reader *reader);
 /* Whether the address is static or on the stack, so that no read of it fails. */

@@ -9,6 +9,7 @@
 #include "probe/bpf/reads.h"
 #include "probe/bpf/ring.h"
 #include "probe/trace/engine.h"
+#include "probe/trace/moving.h"
 #include "probe/trace/shared_event.h"
 #include "probe/trace/witness.h"
 #include "tracefs/kallsyms.h"
@@ -27,7 +28,6 @@ struct program {
 	struct plan_event *event; /* NULL for a tracepoint */
 	const struct existing *tracepoint;
 	GArray *sites; /* of struct program_site */
-	struct reader *readers; /* the copies that added sites have; else NULL */
 	struct program_cost cost;
 	bool is_taken[PROGRAM_KEY_MASK + 1];
 	int fd;
@@ -38,6 +38,7 @@ struct bpf_engine {
 	struct engine engine;
 	struct tables tables;
 	GPtrArray *programs;
+	GPtrArray *readers; /* the copies that moved and added sites have */
 	struct program forks; /* keeps `tasks` up to date */
 	struct ring *ring;
 	uint64_t lost_before;
@@ -202,25 +203,63 @@ static void add_site(struct program *program, struct program_site site, struct p
 	g_array_append_val(program->sites, site);
 }
 
-/* `alike` has the programs for the capture's binary and kind of probe. */
-static void place_site(struct bpf_engine *own, struct plan *plan, const struct capture *capture,
-		       GPtrArray *alike)
+/* The site, with another reader, and probed where `def` says. */
+static struct program_site site_elsewhere(struct bpf_engine *own, const struct capture *capture,
+					  struct reader reader, const struct event_def *def)
 {
 	struct program_site site = site_of(own, capture);
-	struct program_cost cost = program_cost_of(&own->tables.environment, &site);
+
+	g_ptr_array_add(own->readers, g_memdup2(&reader, sizeof(reader)));
+	site.reader = own->readers->pdata[own->readers->len - 1];
+	site.keys[0] = def->offset & PROGRAM_KEY_MASK;
+	site.key_count = 1;
+	return site;
+}
+
+/* `alike` has the programs for the capture's binary and kind of probe. `shortcut` may be NULL. */
+static void place_probe(struct bpf_engine *own, struct plan *plan, const struct capture *capture,
+			const struct shortcut *shortcut, GPtrArray *alike)
+{
+	struct event_def *def =
+		capture->site ? shared_event_definition(capture->site->place, capture->tag) : NULL;
+	struct program_site site;
 	struct program *program = NULL;
+
+	if (def && shortcut) {
+		elffile_offset_of(capture->site->where.binary->file, shortcut->address,
+				  &def->offset);
+		site = site_elsewhere(own, capture, moving_reader(capture, shortcut), def);
+		site.way = shortcut->condition;
+	} else {
+		site = site_of(own, capture);
+	}
+
+	struct program_cost cost = program_cost_of(&own->tables.environment, &site);
 
 	for (guint i = 0; !program && i < alike->len; i++)
 		program = has_room(own, alike->pdata[i], &site, cost) ? alike->pdata[i] : NULL;
 	if (!program) {
-		program = add_program(own, capture->site ? shared_event_new(plan, capture) : NULL);
+		program = add_program(own, def ? shared_event_new(plan, capture) : NULL);
 		program->tracepoint = capture->existing;
 		g_ptr_array_add(alike, program);
 	}
 	add_site(program, site, cost);
-	if (capture->site)
-		shared_event_add(program->event, capture,
-				 shared_event_definition(capture->site->place, capture->tag));
+	if (!def)
+		return;
+
+	struct plan_site *added = shared_event_add(program->event, capture, def);
+
+	added->address = shortcut ? shortcut->address : added->address;
+}
+
+static void place_site(struct bpf_engine *own, struct plan *plan, const struct capture *capture,
+		       GPtrArray *alike)
+{
+	if (!capture->shortcuts)
+		place_probe(own, plan, capture, NULL, alike);
+	for (guint i = 0; capture->shortcuts && i < capture->shortcuts->len; i++)
+		place_probe(own, plan, capture,
+			    &g_array_index(capture->shortcuts, struct shortcut, i), alike);
 }
 
 static void define(struct engine *engine, struct plan *plan)
@@ -239,6 +278,7 @@ static void define(struct engine *engine, struct plan *plan)
 			MIN(record_fixed_size(capture->reader) + reader->room, RECORD_MAX_RECORD));
 	}
 	tables_measure(&own->tables, engine->captures);
+	moving_plan(engine->by_tag, engine->captures, &own->tables.environment);
 	for (guint i = 0; i < engine->captures->len; i++) {
 		const struct capture *capture = engine->captures->pdata[i];
 
@@ -410,21 +450,20 @@ bool engine_add_to_bpf(struct engine *engine, struct plan_event *event, const GA
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 	struct program *program = add_program(own, plan_event_ref(event));
 
-	program->readers = g_new(struct reader, sites->len);
 	for (guint i = 0; i < sites->len; i++) {
 		const struct added_site *added = &g_array_index(sites, struct added_site, i);
 		const struct event_def *def =
 			((const struct plan_site *)event->sites->pdata[i])->def;
-		struct program_site site = site_of(own, added->capture);
+		struct reader reader = *added->capture->reader;
 
-		program->readers[i] = *site.reader;
-		program->readers[i].where = added->where;
-		site.reader = &program->readers[i];
+		reader.where = added->where;
+
+		struct program_site site = site_elsewhere(own, added->capture, reader, def);
+
+		if (added->notes.is_silent)
+			site = (struct program_site){ site.reader, site.tag,
+						      .keys = { site.keys[0] }, .key_count = 1 };
 		site.notes = added->notes;
-		if (site.notes.is_silent)
-			site = (struct program_site){ site.reader, site.tag, .notes = site.notes };
-		site.keys[0] = def->offset & PROGRAM_KEY_MASK;
-		site.key_count = 1;
 
 		struct program_cost cost = program_cost_of(&own->tables.environment, &site);
 
@@ -526,7 +565,6 @@ static void free_program(void *data)
 	unload(program);
 	g_clear_pointer(&program->event, plan_event_unref);
 	g_array_unref(program->sites);
-	g_free(program->readers);
 	g_free(program);
 }
 
@@ -536,6 +574,7 @@ static void free_engine(struct engine *engine)
 
 	witness_free(own->witnesses);
 	g_ptr_array_unref(own->programs);
+	g_ptr_array_unref(own->readers);
 	unload(&own->forks);
 	g_clear_pointer(&own->ring, ring_close);
 	tables_clear(&own->tables);
@@ -552,6 +591,7 @@ struct engine *engine_new_bpf(const struct environment *environment)
 	own->engine.operations = &operations;
 	tables_init(&own->tables, environment);
 	own->forks.fd = -1;
+	own->readers = g_ptr_array_new_with_free_func(g_free);
 	own->witnesses = witness_new();
 	own->programs = g_ptr_array_new_with_free_func(free_program);
 	return &own->engine;

@@ -43,8 +43,9 @@ struct plan_event *shared_event_new(struct plan *plan, const struct capture *cap
 	return event;
 }
 
-void shared_event_add(struct plan_event *event, const struct capture *capture,
-		      struct event_def *def)
+struct plan_site *shared_event_add(struct plan_event *event, const struct capture *capture,
+				   struct event_def *def)
 {
 	g_ptr_array_add(event->sites, plan_site_copy(capture->site->place, def));
+	return event->sites->pdata[event->sites->len - 1];
 }

@@ -16,5 +16,5 @@ char *shared_event_key(const struct capture *capture, const struct event_def *de
 /* Adds an event without sites to the plan, for the binary of `capture`, and returns a reference. */
 struct plan_event *shared_event_new(struct plan *plan, const struct capture *capture);
 /* Takes over `def`. */
-void shared_event_add(struct plan_event *event, const struct capture *capture,
-		      struct event_def *def);
+struct plan_site *shared_event_add(struct plan_event *event, const struct capture *capture,
+				   struct event_def *def);

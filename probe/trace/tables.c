@@ -126,14 +126,6 @@ static bool is_cpu_time(const struct value *node, const void *unused G_GNUC_UNUS
 	return node->kind == VALUE_CONTEXT && node->number == CONTEXT_CPU_TIME;
 }
 
-static bool reads_cpu_time(const struct reader *reader)
-{
-	for (guint i = 0; i < reader->reads->len; i++)
-		if (value_any(read_at(reader, (int)i)->value, is_cpu_time, NULL))
-			return true;
-	return false;
-}
-
 /* A CPU takes notes from the common store 128 at a time, and no other can then have them. */
 static bool make_maps_of(struct tables *tables, const struct capture *capture, GError **error)
 {
@@ -151,7 +143,7 @@ static bool make_maps_of(struct tables *tables, const struct capture *capture, G
 	if (all->spans < 0 && capture->span.is_in_kernel &&
 	    (all->spans = spans_new_map(all, error)) < 0)
 		return false;
-	return all->cpu_clocks >= 0 || !reads_cpu_time(capture->reader) ||
+	return all->cpu_clocks >= 0 || !read_any_node(capture->reader, is_cpu_time, NULL) ||
 	       ((all->cpu_clocks = cpu_clock_new_map(error)) >= 0 &&
 		(tables->cpu_clock = cpu_clock_start(all, error)) >= 0);
 }

@@ -3,18 +3,12 @@ import json
 import re
 from pathlib import Path
 
-from bench.measure import TIMEOUT, Bench, Command, print_heading, print_row, words
-from bench.tracing import BPFTRACE, microseconds
-from harness import PROBE, ROOT, run
+from bench.kernels import BPFTRACE, in_guest, on_best_kernel, where
+from bench.measure import Bench, Command, microseconds, print_heading, print_row, words
+from harness import PROBE, run
 
 FUNCTIONS = 500
 MOST_SECONDS = 10
-
-
-def in_guest(bench: Bench, script: str, *files: Path, options: tuple[str, ...] = ()) -> str:
-    (bench.work / "calls.sh").write_text(f"set -e\n{script}")
-    return run(ROOT / "scripts/guest", "--timeout", TIMEOUT, *options, bench.work / "calls.sh", PROBE, *files,
-               timeout=TIMEOUT).ok().out
 
 
 def compare_histograms(bench: Bench) -> None:
@@ -28,11 +22,10 @@ def compare_histograms(bench: Bench) -> None:
         "probe": [*own, "--", program, str(calls)],
         "probe --returns=kernel": [*own, "--returns=kernel", "--", program, str(calls)],
     }
-    output = in_guest(bench, "".join(f"{words(command)} 2>&1\n" for command in commands.values()), BPFTRACE, program,
-                      options=("--instruction-clock",))
+    output = on_best_kernel(bench, "".join(f"{words(command)} 2>&1\n" for command in commands.values()), program)
     peer, *costs = map(float, re.findall(r"^each call: ([\d.]+)", output, re.M))
     documents = map(json.loads, re.findall(r"^\{.*", output, re.M))
-    print_heading(f"A latency histogram of {calls:,} calls, in a guest that runs an instruction a nanosecond:",
+    print_heading(f"A latency histogram of {calls:,} calls, {where()}:",
                   "by", "each call", "bpftrace", "ratio", "target", "counted")
     for name, cost, document in zip(list(commands)[1:], costs, documents, strict=True):
         counted = sum(bucket["count"] for bucket in document["summaries"][0]["buckets"])

@@ -34,6 +34,10 @@ def milliseconds(seconds: float) -> str:
     return f"{seconds * 1000:,.{1 if seconds < 0.1 else 0}f} ms"
 
 
+def microseconds(seconds: float) -> str:
+    return f"{seconds * 1e6:,.2f} µs"
+
+
 def words(command: Command) -> str:
     return shlex.join(str(word) for word in command)
 

@@ -3,14 +3,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.measure import TIMEOUT, Bench, Command, milliseconds, print_heading, print_row, words
+from bench.kernels import BPFTRACE
+from bench.measure import TIMEOUT, Bench, Command, microseconds, milliseconds, print_heading, print_row, words
 from harness import PROBE, ROOT, run
-
-BPFTRACE = Path("/usr/bin/bpftrace")
-
-
-def microseconds(seconds: float) -> str:
-    return f"{seconds * 1e6:,.2f} µs"
 
 
 def megabytes(kib: float) -> str:

@@ -4,12 +4,12 @@ import os
 import random
 import re
 import shlex
-import shutil
 
 import pytest
 
-from harness import BUILD, run, unpacked
+from harness import BUILD, run
 from harness.guest import Guest
+from harness.servers import built_redis
 
 SAMPLE = 200
 SEED = int(os.environ.get("PROBE_SEED", 1))
@@ -55,15 +55,6 @@ dbsize
 """
 
 
-@pytest.fixture(scope="module")
-def redis():
-    folder = BUILD / "redis"
-    if not (folder / "src/redis-cli").exists():
-        shutil.copytree(unpacked("redis:source"), folder, dirs_exist_ok=True)
-        run("make", f"-j{os.cpu_count()}", "-C", folder / "src", "MALLOC=libc", "redis-server", "redis-cli", timeout=3600).ok()
-    return folder / "src"
-
-
 def sampled_functions(server):
     names = re.findall(r"^\w+ [tT] ([A-Za-z]\w+)\t\S+\.c:", run("nm", "-l", server, timeout=900).ok().out, re.M)
     return random.Random(SEED).sample(sorted(set(names)), SAMPLE)
@@ -78,7 +69,8 @@ def serve(guest, redis, tracer=""):
     return guest.sh("cat answers"), result
 
 
-def test_returns(redis, kernel):
+def test_returns(kernel):
+    redis = built_redis()
     server = redis / "redis-server"
     functions = sampled_functions(server)
     guest = Guest(kernel, [BUILD / "probe", server, redis / "redis-cli"], cpus=1)

@@ -19,11 +19,20 @@ def long_options(text):
     return found
 
 
-def examples(page):
-    """Yields the first line's number, the commands, and the output that is shown, of each block that is meant to run."""
+def examples(page, mark=None):
+    """
+    Yields the first line's number, the commands, and the output that is shown, of each block that
+    runs on the samples; or else of those that have `mark` as a comment.
+    """
     text = page.read_text()
-    for block in re.finditer(r'(^\.\\" not run.*\n)?^\.EX\n((?s:.*?))^\.EE', text, re.M):
+    for block in re.finditer(r'(?:^\.\\" (.*)\n)?^\.EX\n((?s:.*?))^\.EE', text, re.M):
         commands = re.findall(r"^[$#] ((?:.*\\\n)*.*)", plain(block[2]), re.M)
-        if commands and not block[1]:
+        if commands and block[1] == mark:
             yield text.count("\n", 0, block.start()) + 1, "\n".join(commands), \
                 re.sub(r"^[$#] (.*\\\n)*.*\n", "", plain(block[2]), flags=re.M).splitlines()
+
+
+def steady(text, page):
+    """Without what differs from run to run. In the cookbook, which has timings, that is any number."""
+    text = re.sub(r"\b\d+\.\d{6} (\S+)-\d+|0x[0-9a-f]{9,}", r"\1", text)
+    return " ".join((re.sub(r"(0x[0-9a-f]+|[\d.]+)([num]?s\b)?|#", "", text) if "cookbook" in page.name else text).split())

@@ -4,18 +4,13 @@ import re
 import pytest
 
 from harness import BUILD, LIBC, ROOT, SOURCES, by_build_id, fixture
-from harness.manual import PAGES, examples
+from harness.manual import PAGES, examples, steady
 
 SAMPLES = [fixture("orders"), fixture("shop", "gcc-O1"), fixture("ledger", "rust-O1"), fixture("tank", "go"),
            fixture("markers"), fixture("values"), fixture("loops", "gcc-O0"), fixture("service"),
            fixture("tills"), fixture("journeys"), fixture("results", "go-stripped"),
-           fixture("pantry"), fixture("larder", "rust-2021-O0"), fixture("cellar", "go"), fixture("porter")]
-
-
-def steady(text, page):
-    """Without what differs from run to run. In the cookbook, which has timings, that is any number."""
-    text = re.sub(r"\b\d+\.\d{6} (\S+)-\d+|0x[0-9a-f]{9,}", r"\1", text)
-    return " ".join((re.sub(r"(0x[0-9a-f]+|[\d.]+)([num]?s\b)?|#", "", text) if "cookbook" in page.name else text).split())
+           fixture("pantry"), fixture("larder", "rust-2021-O0"), fixture("cellar", "go"), fixture("porter"),
+           fixture("kitchen"), fixture("relay")]
 
 
 @pytest.mark.guest_files(by_build_id(LIBC))

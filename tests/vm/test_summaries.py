@@ -116,10 +116,10 @@ def test_a_return_by_a_tail_call(guest, engine):
 def test_more_keys_than_the_kernel_has_room_for(guest):
     """With probe stopped, what fits neither the map nor the buffer is lost, and said to be."""
     out = guest.sh(f"""probe -x {TILLS} --json --trace 'tick number' --by number -- \\
-        sh -c 'kill -STOP $PPID; {TILLS} ticks 40000; kill -CONT $PPID' >out
+        sh -c 'kill -STOP $PPID; {TILLS} ticks 95000; kill -CONT $PPID' >out
         grep -o '"count": *1,' out | wc -l; grep -o '"lost": *[0-9]*' out | tr -dc 0-9; echo; grep -c '"exact": *true' out || :""")
     counted, lost, exact = map(int, out.split())
-    assert counted > 16384 and lost > 0 and counted + lost == 40000 and not exact
+    assert counted > 65536 and lost > 0 and counted + lost == 95000 and not exact
 
 
 @pytest.mark.two_cpus

@@ -1,0 +1,50 @@
+/*
+ * A cheaper place for a uprobe. The kernel emulates a few instructions, and steps over any other,
+ * which takes a second trap and four times as long. So a trace probes an emulated instruction that
+ * runs exactly when the site does, and works out from there what the registers are at the site:
+ *
+ *     f:  endbr64                  the entry
+ *         push %rbx                its probe: nothing has changed yet
+ *         ...
+ *         jne  1f                  the return's probe, if the flags say that this is not taken.
+ *         mov  %ebx,%eax           Here the result is %ebx, and the return address is at 8(%rsp)
+ *         pop  %rbx
+ *         ret                      the return
+ *
+ * An entry that has no such place is probed on the calls of its function, if all are known.
+ *
+ * The instructions in between cannot fault, block or loop, so a call that crashes is still seen to
+ * begin, and never to return. Nor is another site among them, so hits keep their order.
+ */
+#pragma once
+
+#include "dwarf/sites/site.h"
+#include "dwarf/values/value.h"
+
+#define SHORTCUT_REGISTERS 32
+
+/* Its trees are of the registers at `address`. */
+struct shortcut {
+	uint64_t address;
+	uint64_t return_address; /* that the instruction there is about to push, if it is a call; or
+				    0 */
+	struct value *condition; /* not 0 if control goes on to the site; NULL if it always does */
+	struct value
+		*registers[SHORTCUT_REGISTERS]; /* each needed one at the site; NULL if the same */
+};
+
+/* The sites of one trace. */
+struct shortcuts;
+
+struct shortcuts *shortcuts_new(void);
+void shortcuts_free(struct shortcuts *all);
+typedef struct shortcuts shortcuts;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(shortcuts, shortcuts_free)
+
+/* For each site, before any is moved. */
+void shortcuts_reserve(struct shortcuts *all, struct binary *binary, uint64_t address);
+/*
+ * Of struct shortcut: one for each way to the site. NULL if it is best where it is. `needed` has a
+ * bit for each register.
+ */
+GArray *shortcuts_find(struct shortcuts *all, const struct site *site, uint32_t needed);
