@@ -56,3 +56,9 @@ $(call fixture,relay_cxx,relay_cxx.cc fixture.h,gcc-O2)
 $(call fixture,relay_rs,relay_rs.rs,rust-2021-O0)
 $(call fixture,relay_go,relay_go.go,go)
 $(call fixture,kitchen,kitchen.c fixture.h,gcc-O0 gcc-O2)
+variant.gcc-endbr = $(variant.gcc-O2) -fcf-protection
+$(call fixture,turnstile,turnstile.c fixture.h,gcc-O0 gcc-O2 gcc-endbr gcc-cet clang-O2)
+variant.with-twins = gcc -g -O2 -shared -fPIC $(second) -o libfirst.so && \
+	gcc -g -O2 -shared -fPIC -DROOM=900 -DNAME=second $(second) -o libsecond.so && \
+	$(gcc) -g -O2 $(in) -Wl,-rpath,'$$ORIGIN' -o $(out)
+$(call fixture,lodger,lodger.c lodger_lib.c fixture.h,with-twins)

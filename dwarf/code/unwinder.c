@@ -273,6 +273,23 @@ static bool is_frame_gone(struct binary *binary, uint64_t address, int link_regi
 	return false;
 }
 
+/* gcc's rules still have a popped register in its slot, which a copy of the stack may start above.
+ */
+static void keep_restored(const struct unwinder *state, struct unwinder *caller,
+			  struct binary *binary, uint64_t address, int column)
+{
+	uint64_t missing = state->known & ~caller->known & ~(1ULL << column);
+	struct insn insn;
+
+	if (!missing || state->is_return_address || !decode_one(binary, address, &insn) ||
+	    insn.flow != FLOW_RETURN)
+		return;
+	for (int number = 0; number < UNWINDER_REGISTERS; number++)
+		if (missing >> number & 1)
+			caller->registers[number] = state->registers[number];
+	caller->known |= missing;
+}
+
 enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64_t address)
 {
 	const struct machine *machine = binary->machine;
@@ -308,6 +325,7 @@ enum unwound unwinder_step(struct unwinder *state, struct binary *binary, uint64
 	for (int number = 0; number < UNWINDER_REGISTERS; number++)
 		caller.known |= (uint64_t)recover(&run, rules, number, &caller.registers[number])
 				<< number;
+	keep_restored(state, &caller, binary, address, column);
 	if (!is_signal_frame) {
 		caller.registers[machine->stack_pointer] = run.cfa;
 		caller.known |= 1ULL << machine->stack_pointer;

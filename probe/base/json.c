@@ -103,24 +103,29 @@ json_object *json_deferred(json_object *(*make)(const void *item, const void *co
 	return object;
 }
 
-void json_append_line(GString *out, json_object *document)
+void json_append(GString *out, json_object *value)
 {
-	const char *text = json_object_to_json_string_ext(
-		document, JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
+	size_t size;
+	const char *text = json_object_to_json_string_length(
+		value, JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE, &size);
+	const char *kept = text;
 
 	/* json-c leaves DEL and the C1 controls as they are, and terminals act on those. */
 	for (const char *at = text; *at; at = g_utf8_next_char(at)) {
-		gunichar c = g_utf8_get_char(at);
-
-		if (g_ascii_isprint(*at))
-			g_string_append_c(out, *at);
-		else if (g_unichar_iscntrl(c))
-			g_string_append_printf(out, "\\u%04x", c);
-		else
-			g_string_append_unichar(out, c);
+		if (g_ascii_isprint(*at) || !g_unichar_iscntrl(g_utf8_get_char(at)))
+			continue;
+		g_string_append_len(out, kept, at - kept);
+		g_string_append_printf(out, "\\u%04x", g_utf8_get_char(at));
+		kept = g_utf8_next_char(at);
 	}
+	g_string_append_len(out, kept, text + size - kept);
+	json_object_put(value);
+}
+
+void json_append_line(GString *out, json_object *document)
+{
+	json_append(out, document);
 	g_string_append_c(out, '\n');
-	json_object_put(document);
 }
 
 void json_print(json_object *document)

@@ -28,3 +28,5 @@ json_object *json_deferred(json_object *(*make)(const void *item, const void *co
 void json_print(json_object *document);
 /* The same, to the end of `out`. */
 void json_append_line(GString *out, json_object *document);
+/* Likewise any value, without the line's end. */
+void json_append(GString *out, json_object *value);

@@ -12,6 +12,7 @@
 #define DISPATCH_INSNS 36
 #define SHARED_INSNS 2560
 #define MAX_CGROUP_LEVELS 32
+#define WAKEUP_BYTES (128 << 10)
 
 struct job {
 	struct assembler *code;
@@ -532,6 +533,27 @@ static void walk(const struct job *job, const GArray *sites)
 	}
 }
 
+/*
+ * Waking probe costs more than a hit, so it looks of its own accord. Only the record that takes the
+ * buffer past a mark wakes it. R8 is its size, and R4 gets the flags.
+ */
+static void choose_wakeup(const struct job *job)
+{
+	struct assembler *code = job->code;
+	label chosen = assembler_label(code);
+
+	emit_map(code, R1, job->environment->ring);
+	emit_constant(code, R2, BPF_RB_AVAIL_DATA);
+	emit_call(code, BPF_FUNC_ringbuf_query);
+	emit_constant(code, R4, BPF_RB_NO_WAKEUP);
+	emit_branch_number(code, BPF_JGE, R0, WAKEUP_BYTES, chosen);
+	emit_alu(code, BPF_ADD, R0, R8);
+	/* The kernel adds a header, and pads. */
+	emit_branch_number(code, BPF_JLT, R0, WAKEUP_BYTES - 2 * BPF_RINGBUF_HDR_SZ, chosen);
+	emit_constant(code, R4, BPF_RB_FORCE_WAKEUP);
+	assembler_place(code, chosen);
+}
+
 static void submit(const struct job *job, bool has_stack)
 {
 	struct assembler *code = job->code;
@@ -557,10 +579,10 @@ static void submit(const struct job *job, bool has_stack)
 	emit_call(code, BPF_FUNC_ktime_get_ns);
 	emit_store(code, 8, RECORD, HEADER(time), R0);
 	assembler_place(code, timed);
+	choose_wakeup(job);
 	emit_map(code, R1, job->environment->ring);
 	emit_alu(code, BPF_MOV, R2, RECORD);
 	emit_alu(code, BPF_MOV, R3, R8);
-	emit_constant(code, R4, BPF_RB_NO_WAKEUP);
 	emit_call(code, BPF_FUNC_ringbuf_output);
 	emit_branch_number(code, BPF_JEQ, R0, 0, job->release);
 	emit_jump(code, job->failed);

@@ -3,6 +3,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/epoll.h>
 
 /*
  * Hits wait for their turn here, not in the kernel's buffer. That can then be small, and memory is
@@ -46,7 +47,10 @@ struct ring *ring_open(const struct environment *environment, GError **error)
 	ring->environment = environment;
 	ring->batch = g_byte_array_new();
 	ring->buffer = ring_buffer__new(environment->ring, keep, ring, NULL);
-	if (ring->buffer)
+	/* Else it would be ready as long as any record waits. */
+	if (ring->buffer &&
+	    !epoll_ctl(ring_buffer__epoll_fd(ring->buffer), EPOLL_CTL_MOD, environment->ring,
+		       &(struct epoll_event){ EPOLLIN | EPOLLET, { 0 } }))
 		return ring;
 	g_set_error(error, FAILURE, FAILURE_REFUSED, "cannot map the BPF ring buffer: %s",
 		    g_strerror(errno));
@@ -59,6 +63,11 @@ void ring_close(struct ring *ring)
 	ring_buffer__free(ring->buffer);
 	g_byte_array_unref(ring->batch);
 	g_free(ring);
+}
+
+void ring_wait(struct ring *ring, int ms)
+{
+	epoll_wait(ring_buffer__epoll_fd(ring->buffer), &(struct epoll_event){ 0 }, 1, ms);
 }
 
 static void refill(struct ring *ring)

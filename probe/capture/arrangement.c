@@ -6,7 +6,7 @@
 
 #define DURATION "duration"
 
-#define for_each_place(place, places)                                                              \
+#define for_each_place(places)                                                                     \
 	for (struct place *place = (struct place *)(places)->data;                                 \
 	     place < (struct place *)(places)->data + (places)->len; place++)
 
@@ -14,7 +14,7 @@
  * unless it is NULL. */
 static void fix_names(const GArray *places, GHashTable *names)
 {
-	for_each_place(place, places) {
+	for_each_place(places) {
 		for (guint i = 0; i < place->shown->len; i++) {
 			struct field *field = place->shown->pdata[i];
 
@@ -38,7 +38,7 @@ static void give_way(const GArray *places, GHashTable *others)
 	for (g_hash_table_iter_init(&iterator, others);
 	     g_hash_table_iter_next(&iterator, &other, NULL);)
 		g_hash_table_add(taken, g_strdup(other));
-	for_each_place(place, places) {
+	for_each_place(places) {
 		for (guint i = 0; i < place->shown->len; i++) {
 			struct field *field = place->shown->pdata[i];
 			g_autofree char *name = field->name;
@@ -79,7 +79,7 @@ static struct census take_census(struct subjects *subjects, const GArray *places
 {
 	struct census census = { .places = places->len };
 
-	for_each_place(place, places) {
+	for_each_place(places) {
 		const struct field *key = field_find(place->shown, ARRANGEMENT_KEY);
 		g_autoptr(value) value =
 			key && key->value ? field_cast(key, places_site(place)->binary->machine)
@@ -145,7 +145,7 @@ static bool coincide(const struct place *a, const struct place *b)
 static bool check_apart(const struct subjects *subjects, const GArray *beginnings,
 			const GArray *ends, GError **error)
 {
-	for_each_place(place, beginnings) {
+	for_each_place(beginnings) {
 		for (guint i = 0; i < ends->len; i++) {
 			const struct place *end = &g_array_index(ends, struct place, i);
 
@@ -190,7 +190,7 @@ static void add_unknowns(GPtrArray *fields, const GPtrArray *at_end)
 
 static void arrange_pending_spans(const GArray *beginnings, const GArray *ends)
 {
-	for_each_place(place, beginnings) {
+	for_each_place(beginnings) {
 		for (guint i = 0; i < ends->len; i++)
 			add_unknowns(place->shown, g_array_index(ends, struct place, i).shown);
 		g_ptr_array_add(place->shown, new_duration());
@@ -199,7 +199,7 @@ static void arrange_pending_spans(const GArray *beginnings, const GArray *ends)
 
 static void arrange_ends(const struct lending *lending, const GArray *ends)
 {
-	for_each_place(place, ends) {
+	for_each_place(ends) {
 		struct field *duration = new_duration();
 
 		duration->is_yet_unknown = places_site(place)->role == SITE_DEPARTURE;
@@ -213,7 +213,7 @@ static void take_keys(struct subjects *subjects, const GArray *places, bool stay
 {
 	if (subjects->span_key != SPAN_BY_NUMBER && subjects->span_key != SPAN_BY_VALUE)
 		return;
-	for_each_place(place, places) {
+	for_each_place(places) {
 		struct field *key = field_find(place->shown, ARRANGEMENT_KEY);
 		guint position = 0;
 
@@ -308,10 +308,10 @@ static bool arrange_pending_calls(struct subjects *subjects, const struct query 
 	g_autoptr(GArray) entries = places_of(subjects, SUBJECT_BEGINNING);
 	g_autoptr(GArray) returns = places_of(subjects, SUBJECT_END);
 
-	for_each_place(place, entries)
+	for_each_place(entries)
 		if (!arrange_entry(subjects, query, place, fields_at_return(place), error))
 			return false;
-	for_each_place(place, returns)
+	for_each_place(returns)
 		g_ptr_array_set_size(place->shown, 0);
 	return true;
 }
@@ -329,7 +329,7 @@ static void confine(struct subjects *subjects, const struct query *query, const 
 		g_array_set_size(entries, 0);
 	give_way(entries, names);
 	subjects->of_calls = lending_new(subjects, g_steal_pointer(&entries), query->is_pretty);
-	for_each_place(place, places)
+	for_each_place(places)
 		lending_add_fields(subjects->of_calls, place);
 }
 

@@ -1,6 +1,7 @@
 #include "probe/hit/hit_value.h"
 
-#include "probe/base/json.h"
+#include "probe/base/jsonline.h"
+#include "probe/base/text.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -68,6 +69,14 @@ static void escape_byte(GString *out, char byte)
 void hit_value_escape(GString *out, const char *text, size_t size)
 {
 	for (const char *end = text + size; text < end;) {
+		size_t plain = text_plain_length(text, end - text);
+
+		if (plain) {
+			g_string_append_len(out, text, (gssize)plain);
+			text += plain;
+			continue;
+		}
+
 		gunichar c = g_utf8_get_char_validated(text, end - text);
 
 		if (!g_unichar_validate(c) || !g_unichar_isprint(c) || c == '"' || c == '\\') {
@@ -160,10 +169,10 @@ void hit_value_print(GString *out, const struct hit_value *value)
 		g_string_append(out, "(unavailable)");
 		break;
 	case HIT_VALUE_SIGNED:
-		g_string_append_printf(out, "%" PRId64, (int64_t)value->number);
+		text_append_signed(out, (int64_t)value->number);
 		break;
 	case HIT_VALUE_UNSIGNED:
-		g_string_append_printf(out, "%" PRIu64, value->number);
+		text_append_unsigned(out, value->number, 0);
 		break;
 	case HIT_VALUE_HEX:
 	case HIT_VALUE_POINTER:
@@ -276,6 +285,37 @@ json_object *hit_value_json_fields(const GArray *fields)
 		json_object_object_add(object, key, hit_value_json(field));
 	}
 	return object;
+}
+
+static void write_json(GString *out, const struct hit_value *value)
+{
+	enum hit_value_kind kind = value->kind;
+
+	if (value->label)
+		jsonline_text(out, value->label);
+	else if (kind == HIT_VALUE_SIGNED)
+		text_append_signed(out, (int64_t)value->number);
+	else if (kind == HIT_VALUE_UNSIGNED || kind == HIT_VALUE_HEX)
+		text_append_unsigned(out, value->number, 0);
+	else if (kind == HIT_VALUE_POINTER)
+		g_string_append_printf(out, "\"0x%" PRIx64 "\"", value->number);
+	else if (kind == HIT_VALUE_STRUCT)
+		hit_value_write_json_fields(out, value->parts);
+	else if (kind != HIT_VALUE_TEXT || value->is_cut ||
+		 !jsonline_plain_text(out, value->text->str, value->text->len))
+		json_append(out, hit_value_json(value));
+}
+
+void hit_value_write_json_fields(GString *out, const GArray *fields)
+{
+	g_string_append_c(out, '{');
+	for (guint i = 0; i < fields->len; i++) {
+		const struct hit_value *field = &g_array_index(fields, struct hit_value, i);
+
+		jsonline_key(out, field->name);
+		write_json(out, field);
+	}
+	g_string_append(out, " }");
 }
 
 bool hit_value_has_cut(const struct hit_value *value)

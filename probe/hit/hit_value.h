@@ -60,6 +60,8 @@ void hit_value_print_fields(GString *out, const GArray *fields);
 void hit_value_print(GString *out, const struct hit_value *value);
 json_object *hit_value_json(const struct hit_value *value);
 json_object *hit_value_json_fields(const GArray *fields);
+/* The same as text, and faster. */
+void hit_value_write_json_fields(GString *out, const GArray *fields);
 
 /* Whether it, or any part of it, goes on beyond what is shown. */
 bool hit_value_has_cut(const struct hit_value *value);

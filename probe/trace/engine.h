@@ -51,6 +51,8 @@ struct engine_operations {
 	void (*collect)(struct engine *engine, const struct tally_taker *taker);
 	/* The hits so far, of any process, that the kernel ran no program for. May be NULL. */
 	uint64_t (*skipped)(struct engine *engine);
+	/* Sleeps for at most so long, and less if it has much to read. May be NULL. */
+	void (*wait)(struct engine *engine, int ms);
 };
 
 /* Programs, which write to a BPF ring buffer or only count. */

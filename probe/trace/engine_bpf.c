@@ -15,6 +15,7 @@
 #include "tracefs/kallsyms.h"
 #include "tracefs/perf/perfevent.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 struct bpf_reader {
@@ -480,6 +481,16 @@ struct tables *engine_tables_of_bpf(struct engine *engine)
 	return &((struct bpf_engine *)engine)->tables;
 }
 
+static void wait_for_records(struct engine *engine, int ms)
+{
+	struct bpf_engine *own = (struct bpf_engine *)engine;
+
+	if (own->ring)
+		ring_wait(own->ring, ms);
+	else
+		poll(NULL, 0, ms);
+}
+
 static void begin_pass(struct engine *engine, uint64_t horizon)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
@@ -582,10 +593,10 @@ static void free_engine(struct engine *engine)
 
 struct engine *engine_new_bpf(const struct environment *environment)
 {
-	static const struct engine_operations operations = { define,  open_engine, follow,
-							     start,   begin_pass,  next,
-							     stop,    losses,	   free_engine,
-							     collect, skipped };
+	static const struct engine_operations operations = {
+		define, open_engine, follow,	  start,   begin_pass, next,
+		stop,	losses,	     free_engine, collect, skipped,    wait_for_records
+	};
 	struct bpf_engine *own = g_new0(struct bpf_engine, 1);
 
 	own->engine.operations = &operations;

@@ -146,7 +146,7 @@ struct engine *engine_new_ftrace(void)
 	static const struct engine_operations operations = { define, open_engine, follow,
 							     start,  begin_pass,  next,
 							     stop,   losses,	  free_engine,
-							     NULL,   NULL };
+							     NULL,   NULL,	  NULL };
 	struct ftrace_engine *own = g_new0(struct ftrace_engine, 1);
 
 	own->engine.operations = &operations;

@@ -150,7 +150,7 @@ struct engine *engine_new_sampler(bool with_stacks)
 	static const struct engine_operations operations = { define, open_engine, follow,
 							     start,  begin_pass,  next,
 							     stop,   losses,	  free_engine,
-							     NULL,   NULL };
+							     NULL,   NULL,	  NULL };
 	struct sampler *own = g_new0(struct sampler, 1);
 
 	own->engine.operations = &operations;

@@ -18,7 +18,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define PAUSE_MS 20
 #define MAX_FAMILY_ROUNDS 8
 #define STATUS_SIGNALLED 128
 #define MAX_STEM 40
@@ -404,5 +403,5 @@ bool session_was_cut_short(const struct session *session)
 
 void session_pause(void)
 {
-	poll(NULL, 0, PAUSE_MS);
+	poll(NULL, 0, SESSION_PAUSE_MS);
 }

@@ -13,6 +13,8 @@
 /* The kernel's default, some ten, loses the returns of a function that sleeps in many threads. */
 #define SESSION_MAX_ACTIVE DEFINITION_MAX_ACTIVE
 
+#define SESSION_PAUSE_MS 20
+
 /* Threads in scope, by their numbers here and in the first PID namespace. Both are NULL for
  * everybody, and the second where they are not known. */
 struct tasks {

@@ -433,6 +433,7 @@ enum tracer_step tracer_next(struct tracer *tracer, struct hit **hit)
 void tracer_pause(struct tracer *tracer)
 {
 	uint64_t now = tracer_now(tracer), lessons = composer_tally(tracer->composer)->lessons;
+	struct engine *first = engine_at(tracer, 0);
 	bool is_busy = tracer->records * BUSY_NS_PER_RECORD > now - tracer->last_pause;
 
 	if (lessons != tracer->lessons)
@@ -442,6 +443,8 @@ void tracer_pause(struct tracer *tracer)
 	tracer->records = 0;
 	if (tracer->map && now - tracer->lesson_time < TEACHING_NS && (is_busy || !lessons))
 		g_usleep(TEACHING_PAUSE_US);
+	else if (first && first->operations->wait)
+		first->operations->wait(first, SESSION_PAUSE_MS);
 	else
 		session_pause();
 }

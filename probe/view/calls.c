@@ -122,7 +122,7 @@ static void add_result(const struct calls *own, const struct shown_call *call, j
 
 static json_object *call_json(const struct calls *own, const struct shown_call *call)
 {
-	json_object *object = json_object_new_object();
+	json_object *object = json_object_new_object(), *cut = lines_cut_names(call->fields);
 
 	json_add_text(object, "function", call->function);
 	json_object_object_add(object, "fields", hit_value_json_fields(call->fields));
@@ -141,7 +141,8 @@ static json_object *call_json(const struct calls *own, const struct shown_call *
 		json_add_bool(object, "tail_call", true);
 	if (call->is_cut)
 		json_add_bool(object, "calls_cut_short", true);
-	lines_add_cut(object, call->fields);
+	if (cut)
+		json_object_object_add(object, "cut", cut);
 	exactness_write(object, call->exactness);
 	return object;
 }
@@ -183,13 +184,11 @@ static bool take(struct view *view, struct hit *hit)
 			      perfetto_choose_track(&own->writer, view->out, &hit->record,
 						    hit->goroutine, end_of(hit->call)));
 	} else if (view->syntax == SYNTAX_JSON) {
-		json_object *object = json_object_new_object();
-
-		lines_add_origin(object, &hit->record);
-		lines_add_thread(object, &hit->record);
-		json_object_object_add(object, "call", call_json(own, hit->call));
-		exactness_write(object, hit->exactness);
-		json_append_line(view->out, object);
+		lines_begin_json(view->out, &hit->record);
+		lines_write_thread(view->out, &hit->record);
+		g_string_append(view->out, ", \"call\": ");
+		json_append(view->out, call_json(own, hit->call));
+		lines_end_json(view->out, hit->exactness);
 	} else {
 		lines_append_origin(view->out, &hit->record);
 		if (hit->tree_doubt)

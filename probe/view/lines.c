@@ -1,14 +1,14 @@
 #include "probe/view/lines.h"
 
-#include "probe/base/json.h"
+#include "probe/base/jsonline.h"
+#include "probe/base/text.h"
 #include "probe/view/backtrace.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define NS_PER_SECOND 1000000000U
 #define NS_PER_US 1000U
-#define TIME_SIZE 32
+#define FRACTION_DIGITS 6
 
 /* From the hits' clock to the time since 1970; 0 to show them as they are. */
 static uint64_t to_wall_clock;
@@ -18,37 +18,41 @@ void lines_use_wall_clock(uint64_t now)
 	to_wall_clock = (uint64_t)g_get_real_time() * NS_PER_US - now;
 }
 
-static const char *format_time(char *text, uint64_t time)
+static void append_fraction(GString *out, uint64_t time)
 {
-	g_snprintf(text, TIME_SIZE, "%" PRIu64 ".%06" PRIu64, time / NS_PER_SECOND,
-		   time % NS_PER_SECOND / NS_PER_US);
-	return text;
+	g_string_append_c(out, '.');
+	text_append_unsigned(out, time % NS_PER_SECOND / NS_PER_US, FRACTION_DIGITS);
+}
+
+static void append_seconds(GString *out, uint64_t time)
+{
+	text_append_unsigned(out, (time + to_wall_clock) / NS_PER_SECOND, 0);
+	append_fraction(out, time + to_wall_clock);
 }
 
 void lines_append_time(GString *out, uint64_t time)
 {
-	char text[TIME_SIZE];
 	g_autoptr(GDateTime) second =
 		to_wall_clock ? g_date_time_new_from_unix_local(
 					(gint64)((time + to_wall_clock) / NS_PER_SECOND))
 			      : NULL;
 	g_autofree char *date = second ? g_date_time_format(second, "%FT%T") : NULL;
 
-	format_time(text, time + to_wall_clock);
-	if (date)
-		g_string_append(out, date);
-	g_string_append(out, date ? strchr(text, '.') : text);
+	if (!date) {
+		append_seconds(out, time);
+		return;
+	}
+	g_string_append(out, date);
+	append_fraction(out, time + to_wall_clock);
 }
 
 void lines_append_origin(GString *out, const struct record *record)
 {
-	char text[TIME_SIZE];
-
 	lines_append_time(out, record->time);
 	g_string_append_c(out, ' ');
 	hit_value_escape(out, record->comm, strlen(record->comm));
-	g_snprintf(text, sizeof(text), "-%d", record->thread);
-	g_string_append(out, text);
+	g_string_append_c(out, '-');
+	text_append_signed(out, record->thread);
 }
 
 static void append_text(GString *out, const struct hit *hit, bool is_pretty)
@@ -66,7 +70,7 @@ static void append_text(GString *out, const struct hit *hit, bool is_pretty)
 		backtrace_append_text(out, &hit->stack, is_pretty);
 }
 
-void lines_add_cut(json_object *object, const GArray *fields)
+json_object *lines_cut_names(const GArray *fields)
 {
 	json_object *names = NULL;
 
@@ -75,55 +79,79 @@ void lines_add_cut(json_object *object, const GArray *fields)
 
 		if (!hit_value_has_cut(field))
 			continue;
-		names = names ?: json_add_array(object, "cut");
+		names = names ?: json_object_new_array();
 		json_object_array_add(names, json_text(field->name));
 	}
+	return names;
 }
 
 void lines_add_time(json_object *object, uint64_t time)
 {
-	char text[TIME_SIZE];
+	g_autoptr(GString) text = g_string_new(NULL);
 
-	time += to_wall_clock;
+	append_seconds(text, time);
 	json_object_object_add(
 		object, "time",
-		json_object_new_double_s((double)time / NS_PER_SECOND, format_time(text, time)));
+		json_object_new_double_s(g_ascii_strtod(text->str, NULL), text->str));
 }
 
-void lines_add_origin(json_object *object, const struct record *record)
+void lines_begin_json(GString *out, const struct record *record)
 {
-	lines_add_time(object, record->time);
-	json_add_text(object, "comm", record->comm);
-	json_add_int(object, "pid", record->thread);
+	g_string_append(out, "{ \"time\": ");
+	append_seconds(out, record->time);
+	g_string_append(out, ", \"comm\": ");
+	jsonline_text(out, record->comm);
+	g_string_append(out, ", \"pid\": ");
+	text_append_signed(out, record->thread);
 }
 
-void lines_add_thread(json_object *object, const struct record *record)
+void lines_write_thread(GString *out, const struct record *record)
 {
-	json_add_int(object, "tid", record->thread);
-	json_object_object_add(
-		object, "tgid",
-		record->process || !record->pid ? json_object_new_int(record->process) : NULL);
+	g_string_append(out, ", \"tid\": ");
+	text_append_signed(out, record->thread);
+	g_string_append(out, ", \"tgid\": ");
+	if (record->process || !record->pid)
+		text_append_signed(out, record->process);
+	else
+		g_string_append(out, "null");
+}
+
+void lines_end_json(GString *out, struct exactness exactness)
+{
+	g_string_append(out, ", \"exact\": ");
+	g_string_append(out, !exactness.is_known ? "null" : exactness.why_not ? "false" : "true");
+	if (exactness.why_not) {
+		jsonline_key(out, "why");
+		jsonline_text(out, exactness.why_not);
+	}
+	g_string_append(out, " }\n");
 }
 
 static void append_json(GString *out, const struct hit *hit)
 {
-	json_object *object = json_object_new_object();
+	json_object *cut = lines_cut_names(hit->fields);
 
-	lines_add_origin(object, &hit->record);
-	json_add_text(object, "event", hit->event->name);
-	json_object_object_add(object, "fields", hit_value_json_fields(hit->fields));
+	lines_begin_json(out, &hit->record);
+	g_string_append(out, ", \"event\": ");
+	jsonline_text(out, hit->event->name);
+	g_string_append(out, ", \"fields\": ");
+	hit_value_write_json_fields(out, hit->fields);
 	if (hit->stack.frames) {
-		json_object_object_add(object, "stack", backtrace_json(&hit->stack));
-		json_add_bool(object, "stack_cut_short", hit->stack.is_cut);
+		jsonline_key(out, "stack");
+		json_append(out, backtrace_json(&hit->stack));
+		jsonline_key(out, "stack_cut_short");
+		g_string_append(out, hit->stack.is_cut ? "true" : "false");
 	}
-	lines_add_thread(object, &hit->record);
-	lines_add_cut(object, hit->fields);
+	lines_write_thread(out, &hit->record);
+	if (cut) {
+		jsonline_key(out, "cut");
+		json_append(out, cut);
+	}
 	if (hit->is_tail_call)
-		json_add_bool(object, "tail_call", true);
+		g_string_append(out, ", \"tail_call\": true");
 	if (hit->is_pending)
-		json_add_bool(object, "pending", true);
-	exactness_write(object, hit->exactness);
-	json_append_line(out, object);
+		g_string_append(out, ", \"pending\": true");
+	lines_end_json(out, hit->exactness);
 }
 
 static bool take(struct view *view, struct hit *hit)

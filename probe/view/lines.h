@@ -12,8 +12,9 @@ void lines_append_time(GString *out, uint64_t time);
 /* `TIME COMM-TID` */
 void lines_append_origin(GString *out, const struct record *record);
 void lines_add_time(json_object *object, uint64_t time);
-/* time, comm and pid; and then tid and tgid. */
-void lines_add_origin(json_object *object, const struct record *record);
-void lines_add_thread(json_object *object, const struct record *record);
-/* The names of the fields that are cut, if any are. */
-void lines_add_cut(json_object *object, const GArray *fields);
+/* A hit's JSON opens with time, comm and pid; has tid and tgid; and closes with exact. */
+void lines_begin_json(GString *out, const struct record *record);
+void lines_write_thread(GString *out, const struct record *record);
+void lines_end_json(GString *out, struct exactness exactness);
+/* The names of the fields that are cut, or NULL if none is. */
+json_object *lines_cut_names(const GArray *fields);

@@ -169,7 +169,7 @@ static bool take_tree(struct profile *own, const struct hit *hit)
 	if (hit->is_left_out)
 		return false;
 
-	uint64_t duration = end ? end - call->start : 0;
+	uint64_t duration = call && end ? end - call->start : 0;
 
 	if (hit->outer_tree && !(open && open->last_seen)) {
 		call_of(own, hit->outer_tree)->inner_calls++;

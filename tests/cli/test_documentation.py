@@ -24,7 +24,7 @@ def test_help_manual_and_completion_name_the_same_options():
 def test_the_options_in_help_exist():
     for option in long_options(probe("--help").ok().out):
         # The unknown option keeps the command from doing anything.
-        value = {"--returns": "auto", "--engine": "auto", "--format": "lcov"}.get(option, "1")
+        value = {"--returns": "auto", "--engine": "auto", "--format": "lcov", "--sort": "max"}.get(option, "1")
         result = probe(option, value, "--no-such-option")
         assert result.status == 0 or "no-such-option" in result.err, str(result)
 

@@ -9,7 +9,11 @@ JOURNEYS = fixture("journeys")
 @pytest.mark.parametrize("words, message", [
     ("-D stamp --hist n", "go with --trace"),
     ("--calls stamp --by comm", "go with --trace"),
-    ("--calls stamp --count", "--count goes with"),
+    ("-D stamp --count", "--count goes with"), ("--from stamp", "both --from and --to"), ("--to stamp", "both --from and --to"),
+    ("--from stamp --to main --trace stamp", "cannot be used together with --trace"), ("--calls stamp --pending", "go with --trace"),
+    ("--profile stamp --within main", "go with --trace"), ("--trace stamp%return --pending --interval 1", "end of the trace"),
+    ("--trace stamp --by comm --sort max", "values of --hist"), ("--trace stamp --hist n --sort least", "count, sum, max"),
+    ("--profile stamp --engine=tracefs", "takes BPF"), ("--profile stamp --by comm", "go with --trace"),
     ("--calls stamp --trace pay", "together with"),
     ("--calls stamp%return", "only the name of a function"),
     ("--calls stamp --depth 65", "at most 64"),

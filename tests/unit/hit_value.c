@@ -1,5 +1,7 @@
 #include "probe/hit/hit_value.h"
 
+#include "probe/base/json.h"
+
 static GArray *sample_fields(void)
 {
 	GArray *fields = hit_value_array();
@@ -38,9 +40,32 @@ static void test_printing(void)
 	json_object_put(object);
 }
 
+static void test_json_is_the_same_either_way(void)
+{
+	g_autoptr(GArray) fields = sample_fields();
+	g_autoptr(GString) built = g_string_new(NULL), written = g_string_new(NULL);
+
+	*hit_value_add(fields, NULL) =
+		(struct hit_value){ HIT_VALUE_SIGNED, "a \"b\"\x7f", .number = 1ULL << 63 };
+	*hit_value_add(fields, NULL) = (struct hit_value){ HIT_VALUE_POINTER, "é", .number = 255 };
+	*hit_value_add(fields, NULL) =
+		(struct hit_value){ HIT_VALUE_TEXT, "path", .text = g_string_new("/a/{") };
+	*hit_value_add(fields, NULL) =
+		(struct hit_value){ HIT_VALUE_TEXT, "cut", .text = g_string_new("a"),
+				    .is_cut = true };
+	*hit_value_add(fields, NULL) =
+		(struct hit_value){ HIT_VALUE_STRUCT, "inner", .parts = sample_fields() };
+	*hit_value_add(fields, NULL) =
+		(struct hit_value){ HIT_VALUE_STRUCT, "empty", .parts = hit_value_array() };
+	json_append(built, hit_value_json_fields(fields));
+	hit_value_write_json_fields(written, fields);
+	g_assert_cmpstr(written->str, ==, built->str);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/value/printing", test_printing);
+	g_test_add_func("/value/json", test_json_is_the_same_either_way);
 	return g_test_run();
 }

@@ -197,3 +197,20 @@ def test_generated_code_without_a_frame_pointer_cuts_the_stack_short(guest):
 def test_from_the_system_stack_of_go_back_to_the_goroutine(guest):
     out = folded(guest, fixture("ferry", "go-cgo"), "runtime.(*mheap).allocSpan npages", options="--engine=bpf --where 'npages == 384'")
     assert re.fullmatch(r"runtime.goexit;runtime.main;main.main;main.load;.*;runtime.systemstack;.*allocSpan 1", out)
+
+
+def counts_of_lodger(guest, *arguments):
+    program = fixture("lodger", "with-twins")
+    result = guest.probe("-x", program, "--json", "--trace", "knock", "--by", "stack", "--", "sh", "-c", f"exec {program} {' '.join(arguments)}")
+    document = json.loads(result.ok().out)
+    assert "lost" not in document
+    return [(" ".join(frame["function"] for frame in row["by"]["stack"]), row["count"], row["exact"]) for row in document["summaries"]]
+
+
+@pytest.mark.also_on("newest")
+def test_known_stacks_are_counted_in_the_kernel(guest):
+    """No buffer could hold the copies while probe is stopped. The second library has the first's addresses."""
+    counts = counts_of_lodger(guest, "20000", "$PPID")
+    assert sum(count for _, count, _ in counts) == 40240
+    assert {stack for stack, _, _ in counts} == {"knock first stay visit main", "knock second stay visit main"}
+    assert all(count == 20120 or not exact for _, count, exact in counts)
