@@ -21,6 +21,7 @@ struct job {
 	GArray *insns;
 	GHashTable *known; /* from the bytes of an instruction to its struct insn; or NULL */
 	bool only_first;
+	csh *kept; /* a handle that outlasts the job, or 0 until it is opened; may be NULL */
 };
 
 static void add_insn(const struct job *job, uint64_t address, size_t size, const char *text)
@@ -103,6 +104,23 @@ static bool take_unknown(const struct job *job, struct bytes *left, uint64_t *ad
 	return skip_word(machine, left, address);
 }
 
+static void *new_handle(struct binary *binary G_GNUC_UNUSED)
+{
+	return g_new0(csh, 1);
+}
+
+static void free_handle(void *handle)
+{
+	cs_close(handle);
+	g_free(handle);
+}
+
+/* A handle builds tables at its first instruction, which takes longer than most functions do. */
+static csh *handle_of(struct binary *binary)
+{
+	return binary_part(binary, new_handle, free_handle);
+}
+
 static bool run_capstone(const struct job *job, GError **error)
 {
 	const struct machine *machine = job->machine;
@@ -110,22 +128,22 @@ static bool run_capstone(const struct job *job, GError **error)
 			(job->options->is_thumb ? CS_MODE_THUMB : 0);
 	struct bytes left = job->bytes;
 	uint64_t address = job->address;
-	csh handle;
+	csh own = 0, *handle = job->kept && !job->options->is_thumb ? job->kept : &own;
 
 	if (!machine->capstone.is_known ||
-	    cs_open((cs_arch)machine->capstone.arch, (cs_mode)mode, &handle))
+	    (!*handle && cs_open((cs_arch)machine->capstone.arch, (cs_mode)mode, handle)))
 		return fail(error, "capstone does not know %s", machine->name);
 	if (machine->capstone.is_att)
-		cs_option(handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+		cs_option(*handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 
-	cs_insn *insn = cs_malloc(handle);
+	cs_insn *insn = cs_malloc(*handle);
 
 	while (left.size && !(job->only_first && job->insns->len)) {
 		char text[sizeof(insn->mnemonic) + sizeof(insn->op_str)];
 
 		if (recall(job, &left, &address) || take_unknown(job, &left, &address))
 			continue;
-		if (!cs_disasm_iter(handle, &left.data, &left.size, &address, insn)) {
+		if (!cs_disasm_iter(*handle, &left.data, &left.size, &address, insn)) {
 			if (job->options->skips_unknown && skip_word(machine, &left, &address))
 				continue;
 			break;
@@ -135,7 +153,7 @@ static bool run_capstone(const struct job *job, GError **error)
 		remember(job, insn->bytes);
 	}
 	cs_free(insn, 1);
-	cs_close(&handle);
+	cs_close(&own);
 	return !left.size ||
 	       fail(error, "capstone does not know the instruction at 0x%" PRIx64, address);
 }
@@ -221,9 +239,13 @@ static GArray *decode_with(bool (*run)(const struct job *, GError **), struct bi
 	g_array_set_clear_func(insns, clear_insn);
 	for (guint i = 0; i < ranges->len; i++) {
 		struct range range = g_array_index(ranges, struct range, i);
-		struct job job = { binary->machine, options,
-				   range.start,	    binary_bytes_at(binary, range.start),
-				   insns,	    .known = known };
+		struct job job = { binary->machine,
+				   options,
+				   range.start,
+				   binary_bytes_at(binary, range.start),
+				   insns,
+				   .known = known,
+				   .kept = handle_of(binary) };
 
 		total += range.end - range.start;
 		if (job.bytes.size < range.end - range.start || total > MAX_FUNCTION_BYTES) {
@@ -276,9 +298,13 @@ GArray *decode_bytes(const struct machine *machine, struct bytes code, uint64_t 
 static bool decode_first(struct binary *binary, uint64_t address, bool with_text, struct insn *insn)
 {
 	g_autoptr(GArray) insns = g_array_new(false, false, sizeof(struct insn));
-	struct job job = { binary->machine, &(struct decode_options){ .with_text = with_text },
-			   address,	    binary_bytes_at(binary, address),
-			   insns,	    .only_first = true };
+	struct job job = { binary->machine,
+			   &(struct decode_options){ .with_text = with_text },
+			   address,
+			   binary_bytes_at(binary, address),
+			   insns,
+			   .only_first = true,
+			   .kept = handle_of(binary) };
 
 	job.bytes.size = MIN(job.bytes.size, binary->machine->insn_size ?: LONGEST_INSN);
 	run_capstone(&job, NULL);

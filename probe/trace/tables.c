@@ -130,12 +130,12 @@ static bool is_cpu_time(const struct value *node, const void *unused G_GNUC_UNUS
 static bool make_maps_of(struct tables *tables, const struct capture *capture, GError **error)
 {
 	struct environment *all = &tables->environment;
-	unsigned notes = NOTE_MAX_PENDING + 128 * (unsigned)sysconf(_SC_NPROCESSORS_CONF);
 	int *map = &all->notes[capture->reader->where.binary->kind == BINARY_USER];
 
 	if (*map < 0 && notes_are_used(&capture->notes) &&
-	    (*map = loader_hash(BPF_MAP_TYPE_LRU_HASH, sizeof(struct note_key),
-				notes_value_size(all), notes, error)) < 0)
+	    (*map = loader_hash(
+		     BPF_MAP_TYPE_LRU_HASH, sizeof(struct note_key), notes_value_size(all),
+		     NOTE_MAX_PENDING + 128 * (unsigned)sysconf(_SC_NPROCESSORS_CONF), error)) < 0)
 		return false;
 	if (all->claims < 0 && capture->notes.claim.action &&
 	    (all->claims = claims_new_map(error)) < 0)
