@@ -6,13 +6,18 @@
 
 #define JSON_VERSION 1
 
-json_object *json_document(const char *key, json_object **items)
+json_object *json_document_of(const char *key, json_object *value)
 {
 	json_object *document = json_object_new_object();
 
 	json_add_int(document, "version", JSON_VERSION);
-	*items = json_add_array(document, key);
+	json_object_object_add(document, key, value);
 	return document;
+}
+
+json_object *json_document(const char *key, json_object **items)
+{
+	return json_document_of(key, *items = json_object_new_array());
 }
 
 json_object *json_append_object(json_object *array)

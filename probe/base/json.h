@@ -6,7 +6,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* {"version": 1, KEY: []}. `items` receives the array. */
+/* {"version": 1, KEY: VALUE} */
+json_object *json_document_of(const char *key, json_object *value);
+/* The same with an empty array, which `items` receives. */
 json_object *json_document(const char *key, json_object **items);
 /* Appends an empty object to `array`, or adds an empty array to `object`, and returns it. */
 json_object *json_append_object(json_object *array);

@@ -79,7 +79,8 @@ static GPtrArray *find_source(const struct options *options, struct targets *tar
 		const struct excerpt *excerpt = excerpts->pdata[i];
 		guint count = excerpt->lines->len;
 
-		while (!g_array_index(excerpt->lines, struct excerpt_line, count - 1).is_probeable)
+		while (count &&
+		       !g_array_index(excerpt->lines, struct excerpt_line, count - 1).is_probeable)
 			count--;
 		for (guint j = 0; j < count; j++) {
 			const struct excerpt_line *line =

@@ -4,20 +4,7 @@
  */
 #pragma once
 
-#include "probe/capture/calltree.h"
-#include "probe/trace/choice.h"
-#include "probe/trace/learning.h"
-
-/* What has come of the records so far, besides hits. */
-struct composer_tally {
-	uint64_t lost; /* spans that could not be paired */
-	uint64_t undecided; /* the hits that --where could not judge */
-	const char *why_undecided; /* the last of them */
-	const char *doubt; /* why hits may have been missed or misjudged; or NULL */
-	uint64_t lessons; /* how often it has taught the kernel something */
-};
-
-struct composer;
+#include "probe/trace/composer_hits.h"
 
 /* Once the engines are open. `map` may be NULL. The release and its context are filled in. */
 struct composer *composer_new(const struct trace_request *request, const struct choice *choice,
@@ -37,8 +24,3 @@ void composer_advance(struct composer *composer, uint64_t time);
 void composer_finish(struct composer *composer, uint64_t end);
 /* Hands over the next hit, or NULL. */
 struct hit *composer_next(struct composer *composer);
-/* Has the engine hand over what it has counted, as hits that are valid during the call. */
-void composer_collect(struct composer *composer, struct engine *engine,
-		      void (*take)(struct hit *hit, void *context), void *context);
-/* Once it is finished: how many calls or spans had begun and not ended, and were no hits. */
-uint64_t composer_count_open(const struct composer *composer);

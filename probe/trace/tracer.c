@@ -2,6 +2,7 @@
 
 #include "probe/base/report.h"
 #include "probe/trace/composer.h"
+#include "probe/trace/composer_spans.h"
 #include "probe/trace/coverage.h"
 #include "probe/trace/meter.h"
 #include "probe/trace/shared_event.h"
@@ -463,7 +464,7 @@ void tracer_collect(struct tracer *tracer, void (*take)(struct hit *hit, void *c
 		    void *context)
 {
 	if (tracer->choice.bpf)
-		composer_collect(tracer->composer, tracer->choice.bpf, take, context);
+		composer_spans_collect(tracer->composer, tracer->choice.bpf, take, context);
 }
 
 static uint64_t count_missed(const struct tracer *tracer)
@@ -493,7 +494,7 @@ const char *tracer_doubt(const struct tracer *tracer)
 void tracer_report_missed(struct tracer *tracer)
 {
 	const struct composer_tally *tally = composer_tally(tracer->composer);
-	uint64_t missed = count_missed(tracer), open = composer_count_open(tracer->composer);
+	uint64_t missed = count_missed(tracer), open = composer_spans_count_open(tracer->composer);
 	bool has_spans = tracer->choice.captures->subjects->span_key;
 
 	if (missed)

@@ -193,10 +193,9 @@ static void print_json(const struct report *report)
 {
 	g_autoptr(GPtrArray) lines = rows_by(report, line_key, in_source_order);
 	g_autoptr(GPtrArray) stacks = stacks_by(report, folded_key, UINT64_MAX);
-	json_object *document = json_object_new_object(), *profile = json_object_new_object();
+	json_object *profile = json_object_new_object();
+	json_object *document = json_document_of("profile", profile);
 
-	json_add_int(document, "version", 1);
-	json_object_object_add(document, "profile", profile);
 	json_add_text(profile, "function", report->setting->function);
 	json_add_int(profile, "calls", (int64_t)report->sum->calls);
 	json_add_int(profile, "unfinished", (int64_t)report->sum->unfinished);

@@ -121,10 +121,9 @@ void totals_print(struct totals *totals, const struct view *view, uint64_t lost,
 			continue;
 		}
 
-		json_object *document = json_object_new_object();
+		json_object *document =
+			json_document_of("call", totals_json(totals->calls->pdata[i]));
 
-		json_add_int(document, "version", 1);
-		json_object_object_add(document, "call", totals_json(totals->calls->pdata[i]));
 		if (lost)
 			json_add_int(document, "lost", (int64_t)lost);
 		json_append_line(view->out, document);
