@@ -62,3 +62,4 @@ variant.with-twins = gcc -g -O2 -shared -fPIC $(second) -o libfirst.so && \
 	gcc -g -O2 -shared -fPIC -DROOM=900 -DNAME=second $(second) -o libsecond.so && \
 	$(gcc) -g -O2 $(in) -Wl,-rpath,'$$ORIGIN' -o $(out)
 $(call fixture,lodger,lodger.c lodger_lib.c fixture.h,with-twins)
+$(call fixture,unheeded,unheeded.c fixture.h,gcc-O2)

@@ -14,6 +14,9 @@
 
 #include <string.h>
 
+/* Of the callers of callers. Past so many, a result is taken to be used. */
+#define MAX_ASKED 64
+
 /* Go describes results as parameters. */
 static struct type *first_go_result(struct binary *binary, Dwarf_Die *function)
 {
@@ -70,9 +73,35 @@ struct type *result_type(const struct site *site)
 	return is_assembly || (type->kind == TYPE_OTHER && !type->size) ? NULL : type;
 }
 
-/* The strongest use that a direct caller makes of the register. With no such caller, it is
- * possible. */
-static enum use use_by_callers(struct function *function, unsigned reg)
+static bool may_be_changed(struct function *function)
+{
+	return function->role == ROLE_CLONE || passing_is_llvm_internal(function);
+}
+
+static enum use find_use(struct function *function, unsigned reg, GHashTable *asked);
+
+/* A caller whose own result may have been dropped hands it on only if one of its callers uses that.
+ */
+static enum use use_after(struct caller call, unsigned reg, GHashTable *asked)
+{
+	struct function *caller = call.function;
+	bool has_result =
+		!caller->root || dietype_of(caller->binary, &caller->root->die)->kind != TYPE_VOID;
+	enum use use = liveness_after(call, reg, has_result);
+
+	if (use == USE_NONE || !has_result || !may_be_changed(caller) ||
+	    g_hash_table_size(asked) == MAX_ASKED)
+		return use;
+
+	enum use own = liveness_after(call, reg, false);
+
+	return own < use && !g_hash_table_contains(asked, caller) &&
+			       find_use(caller, reg, asked) != USE_NONE
+		       ? use
+		       : own;
+}
+
+static enum use find_use(struct function *function, unsigned reg, GHashTable *asked)
 {
 	struct binary *binary = function->binary;
 	g_autoptr(GArray) candidates = callers_candidates(function);
@@ -80,6 +109,7 @@ static enum use use_by_callers(struct function *function, unsigned reg)
 	bool has_caller = false;
 	struct caller caller;
 
+	g_hash_table_add(asked, function);
 	for (guint i = 0; i < candidates->len && use != USE_SURE; i++) {
 		uint64_t address = g_array_index(candidates, uint64_t, i);
 
@@ -95,24 +125,26 @@ static enum use use_by_callers(struct function *function, unsigned reg)
 		    cfg_insn(function_cfg(function), caller.position)->flow != FLOW_CALL)
 			continue;
 
-		struct scope *root = caller.function->root;
-		enum use own = liveness_after(
-			caller, reg, !root || dietype_of(binary, &root->die)->kind != TYPE_VOID);
+		enum use own = use_after(caller, reg, asked);
 
 		use = MAX(use, own);
-		has_caller = true;
+		has_caller |= caller.function != function;
 	}
-	return has_caller ? use : USE_POSSIBLE;
+	return has_caller ? use : MAX(use, USE_POSSIBLE);
+}
+
+/* The strongest use that a direct caller makes of the register. With no such caller, it is
+ * possible. */
+static enum use use_by_callers(struct function *function, unsigned reg)
+{
+	g_autoptr(GHashTable) asked = g_hash_table_new(NULL, NULL);
+
+	return find_use(function, reg, asked);
 }
 
 static bool can_be_checked(const struct function *function)
 {
 	return function->binary->file && function->binary->machine->finds_reads;
-}
-
-static bool may_be_changed(struct function *function)
-{
-	return function->role == ROLE_CLONE || passing_is_llvm_internal(function);
 }
 
 /* A parameter may be returned in the register that it came in. */

@@ -10,6 +10,8 @@
  * taken only when they come fast.
  */
 #define BATCH_BYTES (8U << 20)
+/* With stacks that buffer is large, and the first are to be seen at once: they teach the kernel. */
+#define STACK_BATCH_BYTES (256U << 10)
 #define REFILL_EVERY 256
 
 struct ring {
@@ -28,6 +30,12 @@ static size_t padded(size_t size)
 	return (size + 7) & ~(size_t)7;
 }
 
+static bool has_room(const struct ring *ring)
+{
+	return ring->batch->len - ring->next <
+	       (ring->environment->with_stacks ? STACK_BATCH_BYTES : BATCH_BYTES);
+}
+
 static int keep(void *context, void *data, size_t size)
 {
 	GByteArray *batch = ((struct ring *)context)->batch;
@@ -37,7 +45,7 @@ static int keep(void *context, void *data, size_t size)
 	g_byte_array_set_size(batch, start + sizeof(length) + padded(size));
 	memcpy(batch->data + start, &length, sizeof(length));
 	memcpy(batch->data + start + sizeof(length), data, size);
-	return batch->len - ((struct ring *)context)->next < BATCH_BYTES ? 0 : -ENOSPC;
+	return has_room(context) ? 0 : -ENOSPC;
 }
 
 struct ring *ring_open(const struct environment *environment, GError **error)
@@ -77,7 +85,7 @@ static void refill(struct ring *ring)
 		g_byte_array_remove_range(ring->batch, 0, ring->next);
 		ring->next = 0;
 	}
-	if (ring->batch->len - ring->next < BATCH_BYTES)
+	if (has_room(ring))
 		ring_buffer__consume(ring->buffer);
 }
 

@@ -14,6 +14,7 @@
 #define LENGTH COMPUTE_SAVED(2)
 #define SIGNAL_STACK COMPUTE_SAVED(3)
 #define SIGNAL_STACK_SIZE COMPUTE_SAVED(4)
+#define ROOM COMPUTE_SAVED(5) /* the most that the stack can have above its pointer */
 #define SAVED_STACK_T COMPUTE_SAVED(7)
 #define COPIED COMPUTE_SAVED(8) /* the bytes of all windows so far */
 
@@ -88,7 +89,7 @@ static void read_to(struct assembler *code, enum bpf_func_id helper, int slot, u
 static void copy_window(struct assembler *code, unsigned index)
 {
 	int32_t length = window_pages[index] * RECORD_PAGE;
-	label done = assembler_label(code);
+	label full = assembler_label(code), done = assembler_label(code);
 
 	emit_alu_number(code, BPF_AND, R0, -RECORD_PAGE);
 	emit_store(code, 8, R9, WINDOW(index, start), R0);
@@ -99,6 +100,10 @@ static void copy_window(struct assembler *code, unsigned index)
 	for (int32_t at = 0; at < length; at += RECORD_PAGE) {
 		label next = assembler_label(code);
 
+		if (index == WINDOW_TOP && at) {
+			emit_load(code, 8, R1, FP, ROOM);
+			emit_branch_number(code, BPF_JLT, R1, at - RECORD_PAGE, full);
+		}
 		emit_address(code, R1, R9, STACK(pages) + at);
 		emit_alu(code, BPF_ADD, R1, R8);
 		emit_constant(code, R2, RECORD_PAGE);
@@ -109,6 +114,7 @@ static void copy_window(struct assembler *code, unsigned index)
 		emit_store_number(code, 8, R9, WINDOW(index, size), at + RECORD_PAGE);
 		assembler_place(code, next);
 	}
+	assembler_place(code, full);
 	emit_load(code, 8, R0, R9, WINDOW(index, size));
 	emit_alu(code, BPF_ADD, R8, R0);
 	emit_store(code, 8, FP, COPIED, R8);
@@ -222,10 +228,28 @@ static void copy_far_frames(struct assembler *code, unsigned index, label none)
 	copy_window(code, index);
 }
 
+/* The C library has a thread's own record just above its stack, and beyond that is another's. */
+static void measure_room(struct assembler *code, const struct environment *environment)
+{
+	int thread_pointer = environment->task_offsets(environment->kernel).thread_pointer;
+
+	emit_store_number(code, 8, FP, ROOM, -1);
+	if (thread_pointer < 0 || environment->kernel->tls.is_saved_late)
+		return;
+	emit_call(code, BPF_FUNC_get_current_task);
+	emit_alu(code, BPF_MOV, R3, R0);
+	read_to(code, BPF_FUNC_probe_read_kernel, ROOM, 8, thread_pointer);
+	load_register(code, environment, environment->kernel->stack_pointer);
+	emit_load(code, 8, R1, FP, ROOM);
+	emit_alu(code, BPF_SUB, R1, R0);
+	emit_store(code, 8, FP, ROOM, R1);
+}
+
 static void copy_windows(struct assembler *code, const struct environment *environment)
 {
 	label done = assembler_label(code);
 
+	measure_room(code, environment);
 	load_register(code, environment, environment->kernel->frame_pointer);
 	emit_store(code, 8, FP, LINK, R0);
 	load_register(code, environment, environment->kernel->stack_pointer);

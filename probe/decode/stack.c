@@ -72,10 +72,8 @@ static bool is_interrupt_entry(const char *function)
 
 /* A return address belongs to the next line, or even to the next function: the call is before it.
  */
-static void add_kernel(struct walk *walk, const struct stack_sample *sample, bool is_return)
+static void add_kernel(struct walk *walk, const struct stack_sample *sample, unsigned back)
 {
-	unsigned back = is_return || !walk->kernel ? 1 : walk->kernel->kprobe_pc_excess;
-
 	for (size_t i = 0; i < sample->kernel_count; i++) {
 		uint64_t address = sample->kernel[i];
 		const struct kernel_place *place =
@@ -390,7 +388,9 @@ struct stack stack_of(struct codemap *map, const struct record *record,
 	if (!is_user && request->skips_kernel) {
 		walk.site = NULL;
 	} else if (!is_user) {
-		add_kernel(&walk, sample, is_return);
+		unsigned back = is_return || !walk.kernel ? 1 : walk.kernel->kprobe_pc_excess;
+
+		add_kernel(&walk, sample, request->is_interrupted ? 0 : back);
 		/* The program's frames must not follow a gap. */
 		stack.is_cut = (site && !sample->kernel_count) ||
 			       sample->kernel_count >= MAX_KERNEL_FRAMES;

@@ -20,6 +20,7 @@ struct stack_request {
 	const GArray
 		*shortcuts; /* of struct shortcut, if the probe is at one of those; else NULL */
 	bool skips_kernel; /* whose frames take a while to name */
+	bool is_interrupted; /* by a timer, so its first address is that of an instruction */
 	GArray *lessons; /* gets those that would have let the kernel walk it; may be NULL */
 };
 

@@ -39,9 +39,10 @@ static struct stack unwind(struct composer *composer, const struct captured_hit 
 		teaches ? g_array_new(false, false, sizeof(struct stack_lesson)) : NULL;
 	struct stack stack = stack_of(
 		composer->map, hit->record,
-		&(struct stack_request){
-			capture->site, capture->site ? capture->resolution->located.target : NULL,
-			capture->shortcuts, !composer->request->with_stacks, lessons });
+		&(struct stack_request){ capture->site,
+					 capture->site ? capture->resolution->located.target : NULL,
+					 capture->shortcuts, !composer->request->with_stacks,
+					 capture->existing && capture->existing->period, lessons });
 
 	for (guint i = 0; teaches && i < lessons->len; i++) {
 		const struct stack_lesson *lesson = &g_array_index(lessons, struct stack_lesson, i);

@@ -105,3 +105,9 @@ def test_an_unknown_method():
 def test_the_start_of_a_cancellation_gets_no_probe():
     probe("-x", LIBC, "-D", "__pthread_unwind%return").refused("no return to probe")
     probe("-x", LIBC, "-D", "_Unwind_Resume%return").refused("exception")
+
+
+@pytest.mark.parametrize("function", ["unheeded", "inner"])
+def test_a_result_that_is_only_handed_on_may_have_been_dropped(function):
+    probe("-x", fixture("unheeded"), "--returns=kernel", "-D", f"{function}%return $retval").refused("no caller uses it")
+    assert probe("-x", fixture("unheeded"), "--returns=kernel", "-D", "heeded%return $retval").lines
