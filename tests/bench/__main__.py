@@ -5,12 +5,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import calls, exactness, patterns, scaling, spans, table, tracing
+from bench import calls, exactness, hits, patterns, scaling, spans, table, tracing
 from bench.measure import Bench
 
 TIMINGS = {"table": table.compare_queries, "disasm": table.compare_disassembly,
            "patterns": patterns.compare_with_release, "scaling": scaling.on_host, "guest": scaling.in_guest,
-           "tracing": tracing.compare_with_bpftrace, "calls": calls.measure, "spans": spans.measure}
+           "tracing": tracing.compare_with_bpftrace, "calls": calls.measure, "spans": spans.measure,
+           "hits": hits.compare}
 PARTS = {**TIMINGS, "exactness": exactness.compare_counts}
 
 
