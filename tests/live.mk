@@ -63,3 +63,4 @@ variant.with-twins = gcc -g -O2 -shared -fPIC $(second) -o libfirst.so && \
 	$(gcc) -g -O2 $(in) -Wl,-rpath,'$$ORIGIN' -o $(out)
 $(call fixture,lodger,lodger.c lodger_lib.c fixture.h,with-twins)
 $(call fixture,unheeded,unheeded.c fixture.h,gcc-O2)
+$(call fixture,pitfalls,pitfalls.cc fixture.h,gcc-O2 clang-O2)

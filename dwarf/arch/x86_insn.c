@@ -81,7 +81,6 @@ static void read_effects(const struct machine *machine, const char *mnemonic, co
 		insn->writes_memory = to_memory;
 	}
 	if (insn_is_listed(mnemonic, "mov movb movw movl movq")) {
-		insn->stored = to_memory && source >= 0 ? 1U << source : 0;
 		insn->loads_pointer = last[0] == '%' && last[1] == 'r' && destination >= 0 &&
 				      !strchr("dwb", last[strcspn(last, " ") - 1]) &&
 				      operands[0] != '%' && operands[0] != '$';

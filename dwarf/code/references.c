@@ -1,5 +1,6 @@
 #include "dwarf/code/references.h"
 
+#include <dwarf.h>
 #include <string.h>
 
 /* Looking through more than this would hold up the start of a trace. */
@@ -84,13 +85,17 @@ static void references_free(void *data)
 	g_free(data);
 }
 
-/* Go's runtime has tables of its own, and assembly may run on into the next function. */
+/*
+ * Go's runtime has tables of its own, assembly may run on into the next function, and a vtable may
+ * hold distances from its start.
+ */
 static bool may_be_named(struct function *function)
 {
 	struct binary *binary = function->binary;
 
 	if (binary->kind != BINARY_USER || !binary->machine->may_take_address || !function->root ||
-	    function_is_assembly(function) || function_language(function)->has_own_compiler)
+	    function_is_assembly(function) || function_language(function)->has_own_compiler ||
+	    dwarf_hasattr_integrate(&function->root->die, DW_AT_virtuality))
 		return true;
 
 	const struct references *all = binary_part(binary, references_new, references_free);

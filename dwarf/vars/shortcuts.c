@@ -212,6 +212,17 @@ static bool has_computed_jump(const struct job *job)
 	return false;
 }
 
+/*
+ * The graph lacks the ways by which the unwinder comes to a landing pad. But the code there makes a
+ * call before it can return, so the instructions just before a return have none.
+ */
+static bool has_unknown_ways(const struct job *job, guint position)
+{
+	return !is_compiled(job->function) || has_computed_jump(job) ||
+	       (cfg_insn(job->code, position)->flow != FLOW_RETURN &&
+		elffile_section(job->site->binary->file, ".gcc_except_table"));
+}
+
 static bool go_forward(struct job *job, guint position)
 {
 	struct binary *binary = job->site->binary;
@@ -219,7 +230,7 @@ static bool go_forward(struct job *job, guint position)
 	g_autoptr(replay) replay = replay_new(binary);
 	struct insn decoded;
 
-	if (!is_entry && (!is_compiled(job->function) || has_computed_jump(job)))
+	if (!is_entry && has_unknown_ways(job, position))
 		return false;
 	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
 		const struct insn *insn = cfg_insn(job->code, position++);
@@ -359,8 +370,7 @@ static bool try_direction(struct job *job, guint position, enum direction direct
 	g_array_set_size(job->passed, 0);
 	job->new_branches = 0;
 	if (direction == FORWARD ? !go_forward(job, position)
-				 : !is_compiled(job->function) || has_computed_jump(job) ||
-					   !go_back(job, position, 0))
+				 : has_unknown_ways(job, position) || !go_back(job, position, 0))
 		return false;
 	settle(job, direction);
 	return true;

@@ -258,6 +258,16 @@ static char *find_by_name(const char *root, const char *name)
 }
 
 /* The kernel plants a trace's probes when the process maps the file. */
+/* A name that is no file here may be a program on PATH, or a library's short name. */
+static struct target *open_in_root(struct targets *targets, const char *root, const char *name,
+				   GError **error)
+{
+	g_autofree char *found =
+		strchr(name, '/') || exists(root, name) ? NULL : find_by_name(root, name);
+
+	return target_at_path(targets, root, found ?: name, error);
+}
+
 static struct target *open_awaited(struct targets *targets, const char *name)
 {
 	const struct query *query = targets->query;
@@ -266,9 +276,7 @@ static struct target *open_awaited(struct targets *targets, const char *name)
 		return NULL;
 
 	g_autofree char *root = root_of(query->pid);
-	g_autofree char *found =
-		strchr(name, '/') || exists(root, name) ? NULL : find_by_name(root, name);
-	struct target *target = target_at_path(targets, root, found ?: name, NULL);
+	struct target *target = open_in_root(targets, root, name, NULL);
 
 	if (target && !target->is_awaited)
 		report_warning("process %d has not mapped %s, which is traced once it is loaded",
@@ -356,12 +364,10 @@ static struct target *open_named(struct targets *targets, const char *name, GErr
 		return NULL;
 
 	g_autofree char *root = query->target_ns ? root_of(query->target_ns) : NULL;
-	g_autofree char *found =
-		strchr(name, '/') || exists(root, name) ? NULL : find_by_name(root, name);
 	g_autofree char *mirrored =
 		query->symfs && !root ? g_build_filename(query->symfs, name, NULL) : NULL;
 	g_autoptr(GError) cause = NULL;
-	struct target *target = target_at_path(targets, root, found ?: name, &cause);
+	struct target *target = open_in_root(targets, root, name, &cause);
 	bool is_missing = g_error_matches(cause, FAILURE, FAILURE_NOT_FOUND);
 
 	if (is_missing && mirrored)

@@ -1,13 +1,12 @@
 #include "probe/scope/blindspots.h"
 
+#include "probe/bpf/record.h"
 #include "tracefs/perf/sideband.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #define ONLINE_CPUS "/sys/devices/system/cpu/online"
-
-#define MAX_PIDS (4U << 20) /* the kernel's PID_MAX_LIMIT */
 
 enum stage {
 	STAGE_OUT_OF_SCOPE,
@@ -35,8 +34,9 @@ static char *online_cpus(void)
 struct blindspots *blindspots_new(bool by_task, bool by_cpu, const char *cgroup)
 {
 	int folder = by_task && cgroup ? open(cgroup, O_RDONLY | O_CLOEXEC) : -1;
-	struct blindspots spots = { by_task ? sideband_open(folder) : NULL, g_malloc0(MAX_PIDS),
-				    by_cpu ? online_cpus() : NULL, .is_of_cgroup = folder >= 0 };
+	struct blindspots spots = { by_task ? sideband_open(folder) : NULL,
+				    g_malloc0(RECORD_MAX_PIDS), by_cpu ? online_cpus() : NULL,
+				    .is_of_cgroup = folder >= 0 };
 
 	if (folder >= 0)
 		close(folder);
@@ -55,12 +55,12 @@ void blindspots_free(struct blindspots *spots)
 
 static enum stage stage_of(const struct blindspots *spots, int pid)
 {
-	return pid > 0 && (unsigned)pid < MAX_PIDS ? spots->stages[pid] : STAGE_OUT_OF_SCOPE;
+	return pid > 0 && (unsigned)pid < RECORD_MAX_PIDS ? spots->stages[pid] : STAGE_OUT_OF_SCOPE;
 }
 
 static void set_stage(struct blindspots *spots, int pid, enum stage stage)
 {
-	if (pid > 0 && (unsigned)pid < MAX_PIDS && spots->stages[pid] != stage)
+	if (pid > 0 && (unsigned)pid < RECORD_MAX_PIDS && spots->stages[pid] != stage)
 		spots->stages[pid] = stage;
 }
 

@@ -71,3 +71,12 @@ def test_an_offset_stays(guest):
 def test_a_call_that_crashes_begins_and_never_returns(guest, variant, function, calls):
     found = hits(guest, fixture("turnstile", variant), "--trace", f"{function} ticket", "--trace", f"{function}%return", mode=["crash"])
     assert len(found) == 2 * calls - 1 and found[-1][:2] == (function, {"ticket": "0x0"})
+
+
+@pytest.mark.parametrize("variant", variants("pitfalls"))
+def test_a_line_that_the_unwinder_comes_to(guest, variant):
+    """With clang, one landing pad jumps to another, which is the line's site."""
+    program = fixture("pitfalls", variant)
+    counts = [[line["hits"] for line in guest.probe("-x", program, "--json", engine, "-L", "Guard::~Guard:2+1", "--count", "--", program).json["listings"][0]["lines"]]
+              for engine in ("--engine=bpf", "--engine=tracefs")]
+    assert counts[0] == counts[1] and (counts[0] == [25] or variant != "clang-O2")
