@@ -117,6 +117,8 @@ static int64_t call(const struct interpreter *interpreter, int helper, const uin
 		return hit->cpu;
 	case BPF_FUNC_ktime_get_ns:
 		return 1;
+	case BPF_FUNC_ringbuf_query:
+		return 0;
 	case BPF_FUNC_ringbuf_output:
 		g_byte_array_append(interpreter->output, pointer(registers[R2]), registers[R3]);
 		return 0;
