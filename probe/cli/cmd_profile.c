@@ -108,9 +108,11 @@ int cmd_profile(const struct options *options, struct targets *targets, GError *
 
 	g_auto(located) located = { 0 };
 	g_autoptr(GArray) lines = g_array_new(false, false, sizeof(struct profile_source_line));
-	g_autoptr(GPtrArray) excerpts = options_syntax(options) == SYNTAX_TEXT
-						? find_source(options, targets, &located, lines)
-						: NULL;
+	/* The lines' text is theirs. */
+	G_GNUC_UNUSED g_autoptr(GPtrArray) excerpts =
+		options_syntax(options) == SYNTAX_TEXT
+			? find_source(options, targets, &located, lines)
+			: NULL;
 	g_autoptr(tracer) tracer = tracer_open(&subjects, &request, error);
 	g_autoptr(view) view =
 		profile_new(options_syntax(options),

@@ -205,3 +205,19 @@ def test_a_thread_pointer_from_before_exec_gives_no_false_value(arm64):
 def test_a_local_is_not_taken_for_its_thread_local_namesake(arm64):
     library = fixture("threadlocal", "library").with_name("libthreadlocal.so")
     arm64.probe("-x", library, "--trace", "shadow hidden", "--", "true").refused("optimised out")
+
+
+@pytest.mark.parametrize("variant", ["O0", "O2"])
+def test_cheaper_sites_give_the_same_hits(arm64, variant):
+    specs = ["admit number zone", "stamp ticket->number gate", "refund fare used", "refund%return $retval", "pass number", "admit:2 number", "admit:4 number"]
+    moved, plain = ([(hit["event"], hit["fields"], functions(hit)) for hit in trace(arm64, engine, fixture("turnstile", variant), specs, "--stack")]
+                    for engine in ("bpf", "tracefs"))
+    assert moved == plain and len(moved) > 120
+    assert "is probed at" in arm64.probe("-v", "-x", fixture("turnstile", variant), "--trace", "admit:4 number", "--", "true").ok().err
+
+
+def test_spans_and_stacks_in_the_kernel(arm64):
+    program = fixture("turnstile")
+    result = arm64.probe("-x", program, "--json", "--from", "admit key=number", "--to", "stamp key=ticket->number", "--by", "stack", "--", program, 3000)
+    (row,) = json.loads(result.ok().out)["summaries"]
+    assert (row["count"], [frame["function"] for frame in row["by"]["stack"]]) == (3000, ["admit", "pass", "main"])
