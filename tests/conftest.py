@@ -25,15 +25,18 @@ def pytest_collect_file(file_path, parent):
     return None
 
 
-def cpus_of(item):
-    return 2 if item.get_closest_marker("two_cpus") else item.config.getoption("cpus")
+def machine_of(item):
+    """Whether its guest's clock counts instructions, and how many CPUs it has."""
+    if item.get_closest_marker("instruction_clock"):
+        return True, 1
+    return False, 2 if item.get_closest_marker("two_cpus") else item.config.getoption("cpus")
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("only_marked"):
         items[:] = [item for item in items
                     if any(config.getoption("kernel") in mark.args for mark in item.iter_markers("also_on"))]
-    items.sort(key=lambda item: (bool(item.get_closest_marker("spoils_guest")), cpus_of(item)))
+    items.sort(key=lambda item: (bool(item.get_closest_marker("spoils_guest")), machine_of(item)))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -60,17 +63,17 @@ def kernel(request):
 
 
 class Lender:
-    """Boots a guest on first need, and again when the last one was spoiled, died or has other CPUs."""
+    """Boots a guest on first need, and again when the last one was spoiled, died or is another machine."""
 
     def __init__(self, kernel, files):
         self.kernel, self.files, self.guest = kernel, files, None
 
-    def get(self, cpus):
+    def get(self, instruction_clock, cpus):
         if self.guest and self.guest.process.poll() is not None:
             self.guest = None
-        if self.guest and self.guest.cpus != cpus:
+        if self.guest and (self.guest.instruction_clock, self.guest.cpus) != (instruction_clock, cpus):
             self.discard()
-        self.guest = self.guest or Guest(self.kernel, self.files, cpus)
+        self.guest = self.guest or Guest(self.kernel, self.files, cpus, instruction_clock)
         return self.guest
 
     def discard(self):
@@ -103,7 +106,7 @@ def engine(request, guest, monkeypatch):
 @pytest.fixture
 def guest(request, lender):
     """The guest, with no probes, no state, no other processes and an empty working folder."""
-    guest = lender.get(cpus_of(request.node))
+    guest = lender.get(*machine_of(request.node))
     yield guest
     spoiled = request.node.get_closest_marker("spoils_guest") or guest.process.poll() is not None
     if spoiled or guest.run("reset_guest").status:

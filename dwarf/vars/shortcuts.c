@@ -408,7 +408,8 @@ static bool go_to_callers(struct job *job)
 	return job->found->len;
 }
 
-GArray *shortcuts_find(struct shortcuts *all, const struct site *site, uint32_t needed)
+GArray *shortcuts_find(struct shortcuts *all, const struct site *site, uint32_t needed,
+		       bool may_be_late)
 {
 	struct binary *binary = site->binary;
 	const struct machine *machine = binary->machine;
@@ -430,7 +431,7 @@ GArray *shortcuts_find(struct shortcuts *all, const struct site *site, uint32_t 
 	struct job job = { all, site, needed, function, code, found, .passed = passed };
 
 	g_array_set_clear_func(found, clear_shortcut);
-	return position >= 0 && (try_direction(&job, position, FORWARD) ||
+	return position >= 0 && ((may_be_late && try_direction(&job, position, FORWARD)) ||
 				 try_direction(&job, position, BACKWARD) || go_to_callers(&job))
 		       ? g_steal_pointer(&found)
 		       : NULL;

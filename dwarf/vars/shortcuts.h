@@ -45,6 +45,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(shortcuts, shortcuts_free)
 void shortcuts_reserve(struct shortcuts *all, struct binary *binary, uint64_t address);
 /*
  * Of struct shortcut: one for each way to the site. NULL if it is best where it is. `needed` has a
- * bit for each register.
+ * bit for each register. Unless it `may_be_late`, the probe is not put after the site.
  */
-GArray *shortcuts_find(struct shortcuts *all, const struct site *site, uint32_t needed);
+GArray *shortcuts_find(struct shortcuts *all, const struct site *site, uint32_t needed,
+		       bool may_be_late);

@@ -75,13 +75,26 @@ static void report_move(const struct capture *capture)
 	}
 }
 
+/*
+ * Past an entry, the kernel's return probe has replaced the return address. A pair does without it
+ * if both its probes see the same. A tree needs it to tell whose call this is, also when the return
+ * probe is another tracer's.
+ */
+static bool may_be_late(const struct capture *capture, bool has_return_probes)
+{
+	return !has_return_probes && !(capture->is_entry && capture->notes.gate);
+}
+
 void moving_plan(const GPtrArray *all, const GPtrArray *own, const struct environment *environment)
 {
 	g_autoptr(shortcuts) taken = shortcuts_new();
+	bool has_return_probes = false;
 
 	for (guint i = 0; i < all->len; i++) {
 		const struct capture *capture = all->pdata[i];
 
+		has_return_probes |= capture->site && capture->site->where.is_return &&
+				     capture->site->where.binary->kind == BINARY_USER;
 		if (capture->site && !capture_is_unplaced(capture))
 			shortcuts_reserve(taken, capture->site->where.binary,
 					  capture->site->where.address);
@@ -91,7 +104,8 @@ void moving_plan(const GPtrArray *all, const GPtrArray *own, const struct enviro
 		uint32_t needed = 0;
 		g_autoptr(GArray) found =
 			can_move(capture, &needed)
-				? shortcuts_find(taken, capture->site->site, needed)
+				? shortcuts_find(taken, capture->site->site, needed,
+						 may_be_late(capture, has_return_probes))
 				: NULL;
 
 		if (!found || !fits(capture, found, environment))

@@ -37,8 +37,8 @@ def parse_trace(text):
 
 
 class Guest:
-    def __init__(self, kernel, files, cpus=2):
-        self.kernel, self.cpus = kernel, cpus
+    def __init__(self, kernel, files, cpus=2, instruction_clock=False):
+        self.kernel, self.cpus, self.instruction_clock = kernel, cpus, instruction_clock
         self.folder = tempfile.TemporaryDirectory()
         self.console = Path(self.folder.name, "console")
         job = Path(self.folder.name, "job")
@@ -47,7 +47,7 @@ class Guest:
                        f"export PATH={shlex.quote(str(BUILD))}:$PATH\n"
                        f". {shlex.quote(str(LIBRARY))}\nserve\n")
         command = ["setpriv", "--pdeathsig", "TERM", ROOT / "scripts/guest", "--kernel", kernel,
-                   "--cpus", str(cpus), "--stdin",
+                   "--cpus", str(cpus), "--stdin", *["--instruction-clock"] * instruction_clock,
                    "--timeout", "3000", "--console", self.console, job, LIBRARY, *files]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.process.stdout.readline() == b"ready\n", "the guest did not start"

@@ -8,6 +8,7 @@ from harness import SOURCES, fixture, marks, variants
 
 KITCHEN = fixture("kitchen")
 SECOND = 1e9
+pytestmark = pytest.mark.instruction_clock
 
 
 def profile(guest, function, *mode, options=(), program=KITCHEN):

@@ -80,3 +80,17 @@ def test_a_line_that_the_unwinder_comes_to(guest, variant):
     counts = [[line["hits"] for line in guest.probe("-x", program, "--json", engine, "-L", "Guard::~Guard:2+1", "--count", "--", program).json["listings"][0]["lines"]]
               for engine in ("--engine=bpf", "--engine=tracefs")]
     assert counts[0] == counts[1] and (counts[0] == [25] or variant != "clang-O2")
+
+
+def test_an_entry_is_paired_with_the_kernels_return_probe(guest):
+    found = hits(guest, ENDBR, "--returns=kernel", "--trace", "admit%return number")
+    assert [fields["number"] for _, fields, _, _ in found] == list(range(10))
+
+
+def test_beside_another_tracers_return_probe(guest):
+    guest.probe("-x", ENDBR, "--returns=kernel", "-a", "admit%return", "-a", "stamp%return").ok()
+    guest.sh("switch_probes 1")
+    for function, argument, expected in ("admit", "number", list(range(10))), ("stamp", "gate", [1, 2] * 10):
+        assert [fields[argument] for _, fields, _, _ in hits(guest, ENDBR, "--trace", f"{function}%return {argument}")] == expected
+    tree = json.loads(guest.probe("-x", ENDBR, "--json", "--calls", "pass", "--depth", 2, "--", ENDBR, 1).ok().out)["call"]
+    assert [call["function"] for call in tree["calls"]][:3] == ["admit", "stamp", "stamp"]

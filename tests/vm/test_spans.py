@@ -239,12 +239,14 @@ def test_goroutines(guest):
 
 @pytest.mark.also_on("newest")
 @pytest.mark.parametrize("program", [fixture("relay_cxx"), fixture("relay_rs", "rust-2021-O0")], ids=["c++", "rust"])
+@pytest.mark.instruction_clock
 def test_cputime(guest, program):
     ((duration, running),) = fields(ask(guest, "--trace", "cook%return $duration $cputime", mode=["cook"], program=program), "duration", "cputime")
     assert 0.1e9 < running <= duration - 0.6e9 + 5e6
     ask(guest, "--engine=tracefs", "--trace", "cook%return $cputime", program=program).refused("scheduler")
 
 
+@pytest.mark.instruction_clock
 def test_cputime_in_the_kernel(guest):
     result = guest.probe("--json", "--trace", "do_nanosleep%return $cputime $duration", "--where", "duration - cputime > 1s", "--", RELAY)
     ((running,),) = fields(result, "cputime")
