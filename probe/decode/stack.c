@@ -322,7 +322,9 @@ static bool unwind_copy(struct walk *walk, const struct stack_sample *sample, st
 	load_windows(copies, sample, state.registers[machine->stack_pointer]);
 	state.copies = copies;
 	walk->go = go_switch_begin(sample->go_marks);
-	for (unsigned count = 0; result == UNWOUND_CALLER && count < MAX_USER_FRAMES; count++)
+	/* A probe on a call has the callee's frame too. */
+	for (unsigned count = walk->shortcut && walk->shortcut->return_address;
+	     result == UNWOUND_CALLER && count < MAX_USER_FRAMES; count++)
 		result = add_and_step(walk, &state, machine);
 	return result == UNWOUND_OUTERMOST;
 }
