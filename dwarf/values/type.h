@@ -114,9 +114,9 @@ struct type {
 GPtrArray *type_array(void);
 struct type *type_new(GPtrArray *owner, enum type_kind kind, uint64_t size);
 /* A type that needs no owner. `size` is 1, 2, 4 or 8. */
+struct type *type_integer(unsigned size, bool is_signed);
 /* Nanoseconds. */
 struct type *type_duration(void);
-struct type *type_integer(unsigned size, bool is_signed);
 
 /* Likewise, one like `wanted`, which has no members. Equal ones are shared. */
 struct type *type_intern(struct type wanted);
