@@ -2,7 +2,7 @@
 
 # `start COMMAND...` leaves it waiting, as $!. `watch OPTION...` lets all go once probe is ready.
 PRELUDE = """start() { rm -f ready; "$@" >ready & await grep -qs ready ready; }
-watch() { (await grep -qs Ctrl-C said; touch go) & probe --json "$@" 2>said; cat said >&2; }
+watch() { rm -f said; (await grep -qs Ctrl-C said; touch go) & probe --json "$@" 2>said || fail "$(cat said)"; cat said >&2; }
 """
 CGROUPS = PRELUDE + """G=/sys/fs/cgroup; grep -q cgroup2 /proc/mounts || mount -t cgroup2 none $G
 echo +pids >$G/cgroup.subtree_control # as any service manager does: only then has perf a view of each cgroup

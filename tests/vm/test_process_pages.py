@@ -13,7 +13,7 @@ def overlay_module(kernel):
 
 
 def start(guest, command):
-    return int(guest.sh(f"{command} >ready & await grep -qs ready ready; echo $!"))
+    return int(guest.sh(f"rm -f ready; {command} >ready & await grep -qs ready ready; echo $!"))
 
 
 def trace(guest, pid, *options):

@@ -11,7 +11,7 @@ ADD = f"probe -x {SERVICE} handle"
 
 
 def hold(guest, event):
-    guest.sh(f"{HOLDER} $(cat $T/events/{event}/id) >ready & await grep -qs ready ready")
+    guest.sh(f"rm -f ready; {HOLDER} $(cat $T/events/{event}/id) >ready & await grep -qs ready ready")
 
 
 @pytest.mark.parametrize("spec, reason", [
