@@ -48,8 +48,6 @@ enum outcome evaluate_tree(const struct value *tree, leaf_evaluator leaf, const 
 
 static bool is_beyond_engines(const struct value *node, const void *unused G_GNUC_UNUSED)
 {
-	if (node->kind == VALUE_OPERATION)
-		return node->operation >= OP_REAL_ADD;
 	return node->kind == VALUE_MATCH || node->kind == VALUE_PARTNER ||
 	       node->kind == VALUE_LENT || node->kind == VALUE_UNKNOWN;
 }

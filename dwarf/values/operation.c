@@ -1,6 +1,7 @@
 #include "dwarf/values/operation.h"
 
 #include <glib.h>
+#include <math.h>
 
 union real {
 	uint64_t bits;
@@ -14,7 +15,7 @@ union single {
 
 uint64_t operation_bits_of(double real)
 {
-	return (union real){ .real = real }.bits;
+	return (union real){ .real = isnan(real) ? NAN : real }.bits;
 }
 
 double operation_real_of(uint64_t bits)
@@ -61,7 +62,7 @@ static bool compute_real(enum value_operation operation, uint64_t left, uint64_t
 		*result = operation_bits_of((union single){ .bits = (uint32_t)left }.real);
 		break;
 	case OP_REAL_TO_SINGLE:
-		*result = (union single){ .real = (float)a }.bits;
+		*result = (union single){ .real = isnan(a) ? NAN : (float)a }.bits;
 		break;
 	default:
 		if (!(a >= -0x1p63 && a < 0x1p64))

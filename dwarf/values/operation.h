@@ -28,14 +28,14 @@ enum value_operation {
 	 */
 	OP_BOTH,
 	OP_EITHER,
-	/* From here on, on the bits of doubles. A conversion ignores `right`. */
+	/* From here on, on the bits of doubles. A conversion ignores `right`. All NaNs that come
+	 * out are alike. */
 	OP_REAL_EQUAL,
 	OP_REAL_LESS,
 	OP_REAL_AT_MOST,
 	OP_REAL_FROM_SIGNED,
 	OP_REAL_FROM_UNSIGNED,
 	OP_REAL_FROM_SINGLE,
-	/* The kernel has no floating point, so only probe does the rest. */
 	OP_REAL_ADD,
 	OP_REAL_SUBTRACT,
 	OP_REAL_MULTIPLY,

@@ -2,6 +2,7 @@
 
 #include "probe/bpf/cpu_clock.h"
 #include "probe/bpf/operators.h"
+#include "probe/bpf/reals.h"
 #include "probe/plan/regs.h"
 
 #define LOADED (-8)
@@ -395,11 +396,16 @@ static bool operation(const struct emitter *emitter, const struct value *value, 
 		return logic(emitter, value, depth, error);
 	if (!compute(emitter, value->left, 8, depth, error))
 		return false;
-	if (value->right->kind == VALUE_CONSTANT) {
+
+	bool is_real = value->operation >= OP_REAL_EQUAL;
+
+	if (value->right->kind == VALUE_CONSTANT && !is_real) {
 		operators_apply_constant(emitter->code, value->operation, value->right->number);
 		return true;
 	}
-	if (value->right->kind == VALUE_CURSOR) {
+	if (value->right->kind == VALUE_CONSTANT) {
+		emit_constant(emitter->code, R1, value->right->number);
+	} else if (value->right->kind == VALUE_CURSOR) {
 		emit_load(emitter->code, 8, R1, RECORD, record_cursor(value->right->number));
 	} else {
 		emit_store(emitter->code, 8, FP, COMPUTE_SAVED((int)depth), R0);
@@ -408,7 +414,10 @@ static bool operation(const struct emitter *emitter, const struct value *value, 
 		emit_alu(emitter->code, BPF_MOV, R1, R0);
 		emit_load(emitter->code, 8, R0, FP, COMPUTE_SAVED((int)depth));
 	}
-	operators_apply(emitter->code, value->operation);
+	if (is_real)
+		reals_apply(emitter->code, value->operation, COMPUTE_SAVED((int)depth));
+	else
+		operators_apply(emitter->code, value->operation);
 	return true;
 }
 

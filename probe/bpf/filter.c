@@ -1,10 +1,11 @@
 #include "probe/bpf/filter.h"
 
 #include "dwarf/values/arithmetic.h"
+#include "probe/bpf/verdicts.h"
 
 #include <string.h>
 
-/* A longer text that still may match is left to probe. */
+/* Where the verifier follows each turn of a loop, a longer text is left to probe. */
 #define MAX_MATCHED 256
 /*
  * For all the texts of a site. The verifier puts off three branches for each character, and gives
@@ -58,10 +59,18 @@ void filter_fill_tables(const GPtrArray *patterns, uint64_t *words)
 		       AUTOMATON_BYTES * sizeof(*words));
 }
 
-bool filter_tests(const struct decoder *input)
+GArray *filter_reads(const struct decoder *condition)
 {
-	return input->form == DECODE_NUMBER || input->form == DECODE_TEXT ||
-	       input->form == DECODE_TEXT_TO_NUL;
+	GArray *reads = g_array_new(false, false, sizeof(int));
+
+	for (guint i = 0; i < condition->parts->len; i++) {
+		const struct decoder *input = condition->parts->pdata[i];
+
+		if (input->form == DECODE_NUMBER || decoder_is_one_text(input))
+			g_array_append_val(reads, input->read);
+		verdicts_collect_reads(input, reads);
+	}
+	return reads;
 }
 
 static bool is_not_a_reading(const struct value *node, const void *inputs)
@@ -139,6 +148,49 @@ struct text_ends {
 	label whole, read, cut;
 };
 
+/* A loop over the characters of a text, whose position is in R3. */
+struct scan {
+	label next;
+	unsigned most;
+	bool is_open; /* the verifier follows only a few of its turns */
+};
+
+static struct scan plan_scan(const struct filter_job *job, unsigned wanted)
+{
+	bool (*has_open_loops)(void) = job->emitter.environment->has_open_loops;
+	unsigned most = MIN(MAX_MATCHED, job->most_matched);
+	bool is_open = wanted > most && has_open_loops && has_open_loops();
+
+	return (struct scan){ assembler_label(job->emitter.code),
+			      is_open ? wanted : MIN(wanted, most), is_open };
+}
+
+/* The verifier would follow a position that stays in a register. */
+static void begin_scan(struct assembler *code, struct scan scan, label stopped)
+{
+	if (scan.is_open)
+		emit_store_number(code, 8, RECORD, RECORD_BEFORE(turns), 0);
+	else
+		emit_constant(code, R3, 0);
+	assembler_place(code, scan.next);
+	if (scan.is_open) {
+		emit_may_goto(code, stopped);
+		emit_load(code, 8, R3, RECORD, RECORD_BEFORE(turns));
+	}
+}
+
+static void end_scan(struct filter_job *job, struct scan scan, unsigned texts)
+{
+	struct assembler *code = job->emitter.code;
+
+	emit_alu_number(code, BPF_ADD, R3, 1);
+	if (scan.is_open)
+		emit_store(code, 8, RECORD, RECORD_BEFORE(turns), R3);
+	emit_jump(code, scan.next);
+	job->cost.loop_steps +=
+		MAX(scan.is_open ? 0 : texts * scan.most * INSNS_PER_CHARACTER, FILTER_LOOP_STEPS);
+}
+
 /* That at position R3, which is within what was read. */
 static void load_character(const struct emitter *emitter, const struct decoder *text,
 			   enum bpf_register character, enum bpf_register start, label at_nul)
@@ -192,15 +244,14 @@ static void match_text(struct filter_job *job, const struct automaton *pattern,
 {
 	const struct emitter *emitter = &job->emitter;
 	struct assembler *code = emitter->code;
-	label next = assembler_label(code);
 	struct text_ends ends = { assembler_label(code), assembler_label(code),
 				  assembler_label(code) };
 	uint64_t stars = pattern->words->stars | (uint64_t)(pattern->length > LAST_STATE)
 							 << LAST_STATE;
 	bool has_inner_star = stars & ((1ULL << MIN(pattern->length, LAST_STATE)) - 1);
-	unsigned most = find_text(
-		emitter, text->read,
-		MIN(has_inner_star ? MAX_MATCHED : pattern->length + 1, job->most_matched), to);
+	struct scan scan =
+		plan_scan(job, find_text(emitter, text->read,
+					 has_inner_star ? UINT_MAX : pattern->length + 1, to));
 	guint table = 0;
 
 	g_ptr_array_find(emitter->environment->patterns, pattern, &table);
@@ -208,10 +259,9 @@ static void match_text(struct filter_job *job, const struct automaton *pattern,
 		       sizeof(struct globals) + table * sizeof(pattern->words->takes));
 	emit_constant(code, R4, stars);
 	emit_constant(code, R0, 1);
-	emit_constant(code, R3, 0);
-	assembler_place(code, next);
+	begin_scan(code, scan, ends.cut);
 	emit_branch(code, BPF_JGE, R3, R2, ends.read);
-	emit_branch_number(code, BPF_JGE, R3, (int32_t)most, ends.cut);
+	emit_branch_number(code, BPF_JGE, R3, (int32_t)scan.most, ends.cut);
 	load_character(emitter, text, R5, R1, ends.whole);
 	emit_alu_number(code, BPF_LSH, R5, 3);
 	emit_alu(code, BPF_ADD, R5, R8);
@@ -221,10 +271,8 @@ static void match_text(struct filter_job *job, const struct automaton *pattern,
 	emit_alu(code, BPF_AND, R0, R4);
 	emit_alu(code, BPF_OR, R0, R5);
 	emit_branch_number(code, BPF_JEQ, R0, 0, to.no);
-	emit_alu_number(code, BPF_ADD, R3, 1);
-	emit_jump(code, next);
+	end_scan(job, scan, 1);
 	judge_state(emitter, pattern, text, ends, to);
-	job->cost.loop_steps += MAX(most * INSNS_PER_CHARACTER, FILTER_LOOP_STEPS);
 }
 
 /* R1 and R2 are the first's address and size, R4 and R8 the second's, and R3 is the position. */
@@ -233,25 +281,24 @@ static void compare_texts(struct filter_job *job, const struct decoder *first,
 {
 	const struct emitter *emitter = &job->emitter;
 	struct assembler *code = emitter->code;
-	label next = assembler_label(code);
 	struct text_ends first_ends = { assembler_label(code), assembler_label(code), to.unsure };
 	struct text_ends second_ends = { assembler_label(code), assembler_label(code), to.unsure };
 	struct text_ends both_end = { assembler_label(code), assembler_label(code), to.unsure };
-	unsigned most = find_text(emitter, second->read, MIN(MAX_MATCHED, job->most_matched), to);
+	unsigned most = find_text(emitter, second->read, UINT_MAX, to);
 
 	emit_alu(code, BPF_MOV, R4, R1);
 	emit_alu(code, BPF_MOV, R8, R2);
-	most = find_text(emitter, first->read, most, to);
-	emit_constant(code, R3, 0);
-	assembler_place(code, next);
-	emit_branch_number(code, BPF_JGE, R3, (int32_t)most, to.unsure);
+
+	struct scan scan = plan_scan(job, find_text(emitter, first->read, most, to));
+
+	begin_scan(code, scan, to.unsure);
+	emit_branch_number(code, BPF_JGE, R3, (int32_t)scan.most, to.unsure);
 	emit_branch(code, BPF_JGE, R3, R2, first_ends.read);
 	load_character(emitter, first, R0, R1, first_ends.whole);
 	emit_branch(code, BPF_JGE, R3, R8, second_ends.read);
 	load_character(emitter, second, R5, R4, second_ends.whole);
 	emit_branch(code, BPF_JNE, R0, R5, to.no);
-	emit_alu_number(code, BPF_ADD, R3, 1);
-	emit_jump(code, next);
+	end_scan(job, scan, 2);
 	place_ends(emitter, second, second_ends);
 	emit_jump(code, to.no);
 	place_ends(emitter, first, first_ends);
@@ -260,7 +307,6 @@ static void compare_texts(struct filter_job *job, const struct decoder *first,
 	emit_jump(code, to.no);
 	place_ends(emitter, second, both_end);
 	emit_jump(code, to.yes);
-	job->cost.loop_steps += MAX(2 * most * INSNS_PER_CHARACTER, FILTER_LOOP_STEPS);
 }
 
 /* NULL unless the record has that operand of a VALUE_MATCH as plain text. */
@@ -269,8 +315,7 @@ static const struct decoder *text_in_record(const struct emitter *emitter,
 {
 	const struct decoder *text = emitter->inputs->pdata[input->number];
 
-	return emitter->has_record && text->form != DECODE_NUMBER && filter_tests(text) ? text
-											: NULL;
+	return emitter->has_record && decoder_is_one_text(text) ? text : NULL;
 }
 
 static void test_text(struct filter_job *job, const struct value *test, struct outcomes to)
@@ -279,6 +324,9 @@ static void test_text(struct filter_job *job, const struct value *test, struct o
 	const struct decoder *other =
 		test->right ? text_in_record(&job->emitter, test->right) : text;
 
+	if (job->emitter.has_record)
+		verdicts_emit(&job->emitter, test,
+			      (struct verdict_labels){ to.yes, to.no, to.failed });
 	if (!text || !other || job->loops++ >= FILTER_MAX_LOOPS)
 		emit_jump(job->emitter.code, to.unsure);
 	else if (test->pattern)

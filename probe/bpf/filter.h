@@ -1,7 +1,8 @@
 /*
  * --where as instructions, from the tree of its decoder. `&&`, `||` and `!` become branches, so a
  * test is made only if it can still matter. What the instructions cannot judge passes, such as a
- * sum of fractions or a long text, since probe evaluates the same tree for every hit that it gets.
+ * name that they have yet to be taught, since probe evaluates the same tree for every hit that it
+ * gets.
  */
 #pragma once
 
@@ -25,8 +26,8 @@ void filter_fill_tables(const GPtrArray *patterns, uint64_t *words);
 bool filter_drops_early(const struct reader *site, const struct decoder *condition);
 /* Whether those are all that it has. */
 bool filter_decides_early(const struct reader *site, const struct decoder *condition);
-/* Whether the instructions test this input, so that a record must have its reading by then. */
-bool filter_tests(const struct decoder *input);
+/* Of int, some of them twice: those that a record must have by the time of the tests. */
+GArray *filter_reads(const struct decoder *condition);
 
 struct filter_cost {
 	unsigned loop_steps; /* of the verifier */

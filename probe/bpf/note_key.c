@@ -67,7 +67,11 @@ void note_key_build(const struct emitter *emitter, const struct note *note, labe
 		tell_idle_tasks_apart(code);
 }
 
-void note_key_digest(struct assembler *code)
+/*
+ * Into R1; changes R2. A map reuses a dropped note at once, even while it is being read. So a note
+ * starts with this, and whoever has copied it looks at that again.
+ */
+static void digest(struct assembler *code)
 {
 	emit_load(code, 8, R1, FP, NOTE_KEY(position));
 	emit_load(code, 8, R2, FP, NOTE_KEY(owner));
@@ -75,4 +79,29 @@ void note_key_digest(struct assembler *code)
 	emit_load(code, 4, R2, FP, NOTE_KEY(task));
 	emit_alu_number(code, BPF_LSH, R2, 42);
 	emit_alu(code, BPF_XOR, R1, R2);
+}
+
+void note_key_enter(struct assembler *code, struct note_table table, label failed)
+{
+	label done = assembler_label(code);
+
+	digest(code);
+	emit_store(code, 8, FP, table.slot, R1);
+	emit_address(code, R3, FP, table.slot);
+	emit_constant(code, R4, BPF_ANY);
+	record_call_map(code, BPF_FUNC_map_update_elem, table.map, FP, COMPUTE_NOTE_KEY);
+	emit_branch_number(code, BPF_JEQ, R0, 0, done);
+	record_call_map(code, BPF_FUNC_map_delete_elem, table.map, FP, COMPUTE_NOTE_KEY);
+	emit_jump(code, failed);
+	assembler_place(code, done);
+}
+
+void note_key_find(struct assembler *code, struct note_table table, label none)
+{
+	record_call_map(code, BPF_FUNC_map_lookup_elem, table.map, FP, COMPUTE_NOTE_KEY);
+	emit_branch_number(code, BPF_JEQ, R0, 0, none);
+	record_copy_words(code, FP, table.slot + 8, R0, 8, table.size - 8);
+	digest(code);
+	emit_load(code, 8, R2, R0, 0);
+	emit_branch(code, BPF_JNE, R1, R2, none);
 }

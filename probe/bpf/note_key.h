@@ -1,4 +1,5 @@
-/* What a note goes by in the maps of calls, spans and claims, built on the program's stack. */
+/* Entering and finding a note, be it of a call, a span or a claim, by a key on the program's stack.
+ */
 #pragma once
 
 #include "probe/bpf/compute.h"
@@ -17,8 +18,14 @@ void note_key_build(const struct emitter *emitter, const struct note *note, labe
 void note_key_read(const struct emitter *emitter, int number);
 /* Computes several, to the stack from `slot` on. R8 gets a bit for each that fails, as -1 does. */
 void note_key_keep(const struct emitter *emitter, const int *reads, unsigned count, int slot);
-/*
- * Into R1; changes R2. A map reuses a dropped note at once, even while it is being read. So a note
- * starts with this, and whoever has copied it looks at that again.
- */
-void note_key_digest(struct assembler *code);
+
+/* A map of notes, and where on the stack one is. Its first word is for the two functions below. */
+struct note_table {
+	int map;
+	int slot, size;
+};
+
+/* Replaces any older one. If there is no room it drops that, and goes to `failed`. */
+void note_key_enter(struct assembler *code, struct note_table table, label failed);
+/* Copies it to its slot, but for the first word. At `none` the slot may hold anything. */
+void note_key_find(struct assembler *code, struct note_table table, label none);

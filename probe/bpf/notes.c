@@ -60,6 +60,12 @@ static void call_map(const struct notes_job *job, enum bpf_func_id helper)
 			COMPUTE_NOTE_KEY);
 }
 
+static struct note_table table_of(const struct notes_job *job)
+{
+	return (struct note_table){ job->environment->notes[job->is_user], COMPUTE_NOTE,
+				    (int)notes_value_size(job->environment) };
+}
+
 static void update_map(const struct notes_job *job, uint64_t flags)
 {
 	emit_address(job->code, R3, FP, COMPUTE_NOTE);
@@ -240,18 +246,13 @@ static void make(const struct notes_job *job, int numbers_size)
 		emit_jump(code, done);
 	}
 	assembler_place(code, in_map);
-	note_key_digest(code);
-	emit_store(code, 8, FP, COMPUTE_NOTE, R1);
-	update_map(job, BPF_ANY);
-	emit_branch_number(code, BPF_JEQ, R0, 0, done);
-	/* An older note must not be taken for this one. */
-	call_map(job, BPF_FUNC_map_delete_elem);
+	note_key_enter(code, table_of(job), done);
 	assembler_place(code, done);
 	emit_branch_number(code, BPF_JNE, R8, 0, job->leave);
 	emit_jump(code, job->passed);
 }
 
-/* As note_witness_agrees(). */
+/* As note_witness_agrees(). Falls through if it does not. */
 static void check_witness(const struct notes_job *job)
 {
 	struct assembler *code = job->code;
@@ -265,15 +266,13 @@ static void check_witness(const struct notes_job *job)
 	emit_alu_number(code, BPF_RSH, R2, 32);
 	assembler_place(code, whole);
 	emit_branch_number(code, BPF_JEQ, R2, 0, job->passed);
-	emit_store_number(code, 8, FP, COMPUTE_NOTE_FAULTS, -1);
-	emit_jump(code, job->passed);
 }
 
 static void find(const struct notes_job *job, int numbers_size)
 {
 	struct assembler *code = job->code;
 	label in_map = assembler_label(code), found = assembler_label(code);
-	label counted = assembler_label(code);
+	label counted = assembler_label(code), none = assembler_label(code);
 
 	if (job->environment->can_sleep) {
 		find_slot(job, in_map);
@@ -286,15 +285,7 @@ static void find(const struct notes_job *job, int numbers_size)
 		emit_jump(code, found);
 	}
 	assembler_place(code, in_map);
-	call_map(job, BPF_FUNC_map_lookup_elem);
-	emit_branch_number(code, BPF_JEQ, R0, 0, job->passed);
-	record_copy_words(code, FP, COMPUTE_KEPT(0), R0, COMPUTE_KEPT(0) - COMPUTE_NOTE,
-			  numbers_size);
-	emit_load(code, 8, R3, R0, COMPUTE_NOTE_FAULTS - COMPUTE_NOTE);
-	note_key_digest(code);
-	emit_load(code, 8, R2, R0, 0);
-	emit_branch(code, BPF_JNE, R1, R2, job->passed);
-	emit_store(code, 8, FP, COMPUTE_NOTE_FAULTS, R3);
+	note_key_find(code, table_of(job), none);
 	emit_branch_number(code, BPF_JEQ, R8, 0, found);
 	call_map(job, BPF_FUNC_map_delete_elem);
 	assembler_place(code, found);
@@ -302,6 +293,9 @@ static void find(const struct notes_job *job, int numbers_size)
 	record_add(code, job->environment, offsetof(struct globals, open_calls), -1);
 	assembler_place(code, counted);
 	check_witness(job);
+	assembler_place(code, none);
+	emit_store_number(code, 8, FP, COMPUTE_NOTE_FAULTS, -1);
+	emit_jump(code, job->passed);
 }
 
 /* R0 is the gate or NULL, and R8 the position. A call at that of the first takes its place. */

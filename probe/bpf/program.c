@@ -1,6 +1,7 @@
 #include "probe/bpf/program.h"
 
 #include "dwarf/base/bisect.h"
+#include "probe/bpf/span_key.h"
 #include "probe/bpf/spans.h"
 #include "probe/bpf/stack_copy.h"
 #include "probe/bpf/stack_walk.h"
@@ -377,19 +378,20 @@ static void take_spans(const struct job *job, const GArray *sites)
 }
 
 /* Emits the reads that the filter tests, and marks them in `is_done`. */
-static void read_inputs(const struct emitter *emitter, const GPtrArray *inputs, bool *is_done)
+static void read_inputs(const struct emitter *emitter, const struct decoder *condition,
+			bool *is_done)
 {
-	for (guint i = 0; i < inputs->len; i++) {
-		const struct decoder *input = inputs->pdata[i];
+	g_autoptr(GArray) reads = filter_reads(condition);
 
-		if (!filter_tests(input) || is_done[input->read])
+	for (guint i = 0; i < reads->len; i++) {
+		int number = g_array_index(reads, int, i);
+		const struct read *read = read_at(emitter->site, number);
+
+		if (is_done[number])
 			continue;
-
-		const struct read *read = read_at(emitter->site, input->read);
-
 		if (read_is_comm(read))
 			record_identify_task(emitter->code);
-		is_done[input->read] = reads_emit(emitter, read, input->read, NULL);
+		is_done[number] = reads_emit(emitter, read, number, NULL);
 	}
 }
 
@@ -399,7 +401,7 @@ static unsigned filter_site(const struct job *job, const struct program_site *si
 	struct emitter emitter = { job->code, job->environment, site->reader, .has_record = true };
 	label unsure = assembler_label(job->code), sure = assembler_label(job->code);
 
-	read_inputs(&emitter, site->condition->parts, is_done);
+	read_inputs(&emitter, site->condition, is_done);
 	skip_if_claimed(job, site, sure);
 
 	unsigned loop_cost =
@@ -695,14 +697,22 @@ void program_emit(struct assembler *code, const struct environment *environment,
 		check_cgroup(&job);
 	for_each_site(&job, sites, is_on_branch, check_way);
 	job.has_notes = take_notes(&job, sites);
-	take_spans(&job, sites);
-	for_each_site(&job, sites, is_filtered_early, filter_site_early);
+
+	struct job early = job;
+
+	if (environment->hashes_span_keys) {
+		claim_scratch(&job);
+		early.leave = job.release;
+		early.lost = job.failed;
+	}
+	take_spans(&early, sites);
+	for_each_site(&early, sites, is_filtered_early, filter_site_early);
 	/* Here dropped hits do not pay for it. With notes, no way at all may lead here. */
 	if (job.is_user && !has_early_stack)
 		keep_own_stack(code);
 	if (has_scope && is_scope_late)
-		check_scope(&job);
-	if (!environment->only_counts)
+		check_scope(&early);
+	if (!environment->only_counts && !environment->hashes_span_keys)
 		claim_scratch(&job);
 
 	g_autofree label *starts =
@@ -764,5 +774,6 @@ size_t program_scratch_size(const struct environment *environment)
 
 	return RECORD_IN_SCRATCH + record_key(environment) +
 	       MAX(environment->key_size, environment->ticket_key_size) +
+	       (environment->hashes_span_keys ? SPAN_KEY_ROOM : 0) +
 	       (environment->with_stacks ? stack : 0);
 }

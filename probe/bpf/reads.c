@@ -20,6 +20,18 @@ unsigned reads_room(const struct read *read)
 		       : read->size + 2 * (read->kind == READ_STRING);
 }
 
+unsigned reads_capacity(const struct reader *site)
+{
+	unsigned size = record_fixed_size(site);
+
+	for (guint i = 0; i < site->reads->len && size < RECORD_MAX_RECORD; i++) {
+		const struct read *read = read_at(site, (int)i);
+
+		size += read->kind == READ_EACH ? RECORD_MAX_RECORD : reads_room(read);
+	}
+	return MIN(size, RECORD_MAX_RECORD);
+}
+
 static void note_fault(struct assembler *code, int status)
 {
 	operators_truth(code, FAULT, R1);

@@ -95,6 +95,7 @@ struct scratch {
 	/* Not on the stack, where the verifier would follow their values through every turn. */
 	uint64_t cursors[ITERATOR_MAX_DEPTH * ITERATOR_VARIABLES];
 	uint64_t turns;
+	uint64_t span_key[2]; /* see span_key.h */
 	uint64_t go_marks[GO_MARK_COUNT];
 	uint64_t kernel_frames[RECORD_KERNEL_FRAMES];
 	struct stack_step steps[RECORD_WALKED_FRAMES];
@@ -156,6 +157,10 @@ struct environment {
 	int rules; /* an array, or -1 where no stack is walked in the kernel */
 	int cpu_clocks; /* a map */
 	GPtrArray *patterns; /* those of struct automaton whose tables are in `globals` */
+	GArray *name_tests; /* those that have tables in `verdicts`; may be NULL */
+	int verdicts; /* a map */
+	bool hashes_span_keys;
+	uint64_t secret[4]; /* of that hash */
 	uint32_t capacity; /* of a record, without its stack */
 	/* Asking the kernel takes a while, so these wait for their first call. */
 	struct task_offsets (*task_offsets)(const struct machine *kernel);

@@ -1,6 +1,7 @@
 #include "probe/bpf/spans.h"
 
 #include "probe/bpf/loader.h"
+#include "probe/bpf/span_key.h"
 #include "probe/bpf/tickets.h"
 
 #include <bpf/bpf.h>
@@ -64,13 +65,6 @@ static void call_map(struct assembler *code, const struct environment *environme
 	record_call_map(code, helper, environment->spans, FP, COMPUTE_NOTE_KEY);
 }
 
-static void update_map(struct assembler *code, const struct environment *environment)
-{
-	emit_address(code, R3, FP, COMPUTE_SPAN_START);
-	emit_constant(code, R4, BPF_ANY);
-	call_map(code, environment, BPF_FUNC_map_update_elem);
-}
-
 static void fill_note(const struct emitter *emitter, const struct span_site *span, uint32_t tag)
 {
 	note_key_keep(emitter, span->kept, span->count, COMPUTE_SPAN(numbers));
@@ -79,26 +73,25 @@ static void fill_note(const struct emitter *emitter, const struct span_site *spa
 	emit_store(emitter->code, 8, FP, COMPUTE_SPAN(faults), R8);
 }
 
+static struct note_table table_of(const struct environment *environment)
+{
+	return (struct note_table){ environment->spans, COMPUTE_SPAN_START,
+				    value_size(environment) };
+}
+
 static void enter_note(struct assembler *code, const struct environment *environment, label failed)
 {
-	label done = assembler_label(code);
-
-	note_key_digest(code);
-	emit_store(code, 8, FP, COMPUTE_SPAN(digest), R1);
 	emit_call(code, BPF_FUNC_ktime_get_ns);
 	emit_store(code, 8, FP, COMPUTE_SPAN(time), R0);
-	update_map(code, environment);
-	emit_branch_number(code, BPF_JEQ, R0, 0, done);
-	/* An older note must not be taken for this one. */
-	call_map(code, environment, BPF_FUNC_map_delete_elem);
-	emit_jump(code, failed);
-	assembler_place(code, done);
+	note_key_enter(code, table_of(environment), failed);
 }
 
 void spans_emit_open(const struct emitter *emitter, const struct span_site *span, uint32_t tag,
 		     label failed)
 {
 	note_key_build(emitter, &span->note, failed);
+	if (span->key)
+		span_key_recall(emitter->code);
 	fill_note(emitter, span, tag);
 	emit_load(emitter->code, 8, R0, RECORD, offsetof(struct record_header, ticket));
 	emit_store(emitter->code, 8, FP, COMPUTE_SPAN(ticket), R0);
@@ -116,6 +109,8 @@ void spans_emit_site(const struct spans_job *job, const struct emitter *emitter,
 		emit_branch_number(code, BPF_JEQ, R0, 0, job->leave);
 	}
 	note_key_build(emitter, &span->note, job->lost);
+	if (span->key)
+		span_key_emit(emitter, span->key, job->lost);
 	if (span->note.action == NOTE_TAKE) {
 		emit_jump(code, span->is_silent ? job->take_silently : job->take);
 	} else if (needs_record) {
@@ -133,12 +128,7 @@ static void take(const struct spans_job *job, label start, label none)
 	struct assembler *code = job->code;
 
 	assembler_place(code, start);
-	call_map(code, job->environment, BPF_FUNC_map_lookup_elem);
-	emit_branch_number(code, BPF_JEQ, R0, 0, none);
-	record_copy_words(code, FP, COMPUTE_SPAN_START, R0, 0, value_size(job->environment));
-	note_key_digest(code);
-	emit_load(code, 8, R2, R0, offsetof(struct span_note, digest));
-	emit_branch(code, BPF_JNE, R1, R2, none);
+	note_key_find(code, table_of(job->environment), none);
 	call_map(code, job->environment, BPF_FUNC_map_delete_elem);
 	emit_alu_number(code, BPF_LSH, R0, 32);
 	emit_alu_number(code, BPF_ARSH, R0, 32);
@@ -158,6 +148,7 @@ static void discard(const struct spans_job *job, label start, label next)
 void spans_end(const struct spans_job *job)
 {
 	struct assembler *code = job->code;
+	label no_room = assembler_label(code);
 
 	take(job, job->take, job->leave);
 	emit_call(code, BPF_FUNC_ktime_get_ns);
@@ -173,8 +164,9 @@ void spans_end(const struct spans_job *job)
 	emit_store_number(code, 4, FP, NOTE_KEY(id), ABANDONED);
 	emit_load(code, 8, R0, FP, COMPUTE_SPAN(time));
 	emit_store(code, 8, FP, NOTE_KEY(owner), R0);
-	update_map(code, job->environment);
-	emit_branch_number(code, BPF_JEQ, R0, 0, job->passed);
+	note_key_enter(code, table_of(job->environment), no_room);
+	emit_jump(code, job->passed);
+	assembler_place(code, no_room);
 	record_add(code, job->environment, offsetof(struct globals, lost), 1);
 	emit_jump(code, job->passed);
 

@@ -19,7 +19,10 @@ struct spans_job {
 
 /* Once the rest of `job` is filled in. */
 void spans_begin(struct spans_job *job);
-/* Ends in a jump. A beginning that `needs_record` only clears the way for spans_emit_open(). */
+/*
+ * Ends in a jump. A beginning that `needs_record` only clears the way for spans_emit_open(). A key
+ * that is no number takes a scratch buffer.
+ */
 void spans_emit_site(const struct spans_job *job, const struct emitter *emitter,
 		     const struct span_site *span, uint32_t tag, bool needs_record);
 /* After the last site. */

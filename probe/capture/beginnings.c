@@ -1,5 +1,7 @@
 #include "probe/capture/beginnings.h"
 
+#include "probe/capture/notes.h"
+
 struct beginnings {
 	GHashTable *by_ticket;
 	GHashTable *shared; /* the GBytes of the keys that have tickets */
@@ -88,23 +90,19 @@ void beginnings_return(struct beginnings *all, uint64_t ticket)
 static GBytes *key_of(const struct captured_hit *hit)
 {
 	const struct capture *capture = hit->capture;
-	struct note_place place;
 	g_auto(hit_value) value = { .kind = HIT_VALUE_TEXT };
+	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (capture->span_key)
-		decoder_read(capture->span_key, &hit->source, &value);
-	if (!notes_place(&capture->span.note, hit->record, hit->source.readings, &place) ||
-	    value.kind == HIT_VALUE_FAULT || value.kind == HIT_VALUE_UNAVAILABLE ||
+	if (capture->span.key) {
+		decoder_read(capture->span.key, &hit->source, &value);
+		hit_value_print(text, &value);
+	}
+	if (value.kind == HIT_VALUE_FAULT || value.kind == HIT_VALUE_UNAVAILABLE ||
 	    hit_value_has_cut(&value))
 		return NULL;
-
-	GString *key = g_string_new_len((const char *)&place, sizeof(place));
-
-	g_string_append_len(key, (const char *)&capture->span.note.id,
-			    sizeof(capture->span.note.id));
-	if (capture->span_key)
-		hit_value_print(key, &value);
-	return g_string_free_to_bytes(key);
+	return notes_key(&capture->span.note,
+			 &(struct noted_hit){ hit->record, hit->source.readings, hit->stretch },
+			 text->str);
 }
 
 static struct beginning *take(struct beginnings *all, GBytes *key)

@@ -34,7 +34,6 @@ struct capture {
 	struct ticket_key ticket;
 
 	struct span_site span;
-	const struct decoder *span_key; /* where that is no number; else NULL */
 	int duration,
 		beginning; /* of an end in the kernel: its reads of those two, the second a tag */
 

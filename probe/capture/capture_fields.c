@@ -271,7 +271,7 @@ void capture_fields_add(struct captures *captures, struct capture *capture,
 
 	if (captures->subjects->span_key == SPAN_BY_VALUE && capture->span.note.action) {
 		capture->reader->texts_left = 1;
-		capture->span_key = decode_key(&job, g_hash_table_lookup(captures->subjects->keys,
+		capture->span.key = decode_key(&job, g_hash_table_lookup(captures->subjects->keys,
 									 capture_owner(capture)));
 	}
 

@@ -252,11 +252,11 @@ static bool can_keep_spans(const struct subjects *subjects, const struct reader_
 	for (guint i = 0; i < subjects->existing->len; i++)
 		if (!((const struct existing *)subjects->existing->pdata[i])->is_tracepoint)
 			return false;
-	return makers->can_keep_spans && subjects->span_key && subjects->span_key != SPAN_BY_VALUE;
+	return makers->can_keep_spans && subjects->span_key;
 }
 
-struct captures *captures_new(const struct subjects *subjects, const struct reader_makers *makers,
-			      struct captures_use use)
+static struct captures *build(const struct subjects *subjects, const struct reader_makers *makers,
+			      struct captures_use use, bool are_spans_in_kernel)
 {
 	struct captures captures = { g_ptr_array_new_with_free_func(free_capture),
 				     g_ptr_array_new_with_free_func(free_event),
@@ -264,7 +264,7 @@ struct captures *captures_new(const struct subjects *subjects, const struct read
 				     decoder_array(),
 				     g_ptr_array_new_with_free_func(g_free),
 				     subjects,
-				     can_keep_spans(subjects, makers),
+				     are_spans_in_kernel,
 				     .kept_terms = g_array_new(false, false, sizeof(int)) };
 	g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
 							    (GDestroyNotify)g_hash_table_unref);
@@ -279,6 +279,17 @@ struct captures *captures_new(const struct subjects *subjects, const struct read
 	if (!captures.failure)
 		span_reads_finish(&captures, use.shows_hits);
 	return g_memdup2(&captures, sizeof(captures));
+}
+
+struct captures *captures_new(const struct subjects *subjects, const struct reader_makers *makers,
+			      struct captures_use use)
+{
+	struct captures *captures = build(subjects, makers, use, can_keep_spans(subjects, makers));
+
+	if (!captures->are_spans_in_kernel || span_reads_have_like_keys(captures))
+		return captures;
+	captures_free(captures);
+	return build(subjects, makers, use, false);
 }
 
 void captures_share_addresses(struct captures *captures)

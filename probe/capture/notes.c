@@ -60,22 +60,23 @@ bool notes_place(const struct note *note, const struct record *record,
 	return position.is_read && goroutine.is_read && mark.is_read;
 }
 
-static GBytes *key_of(const struct note *note, const struct noted_hit *hit)
+GBytes *notes_key(const struct note *note, const struct noted_hit *hit, const char *text)
 {
 	struct {
 		uint64_t id;
 		struct note_place place;
 	} key = { .id = note->id };
 
-	return notes_place(note, hit->record, hit->readings, &key.place)
-		       ? g_bytes_new(&key, sizeof(key))
-		       : NULL;
+	if (!notes_place(note, hit->record, hit->readings, &key.place))
+		return NULL;
+	return g_string_free_to_bytes(
+		g_string_append(g_string_new_len((const char *)&key, sizeof(key)), text));
 }
 
 void notes_make(struct notes *notes, const struct note *note, const struct noted_hit *hit,
 		const struct capture *entry, GArray *fields)
 {
-	GBytes *key = key_of(note, hit);
+	GBytes *key = notes_key(note, hit, "");
 	unsigned count = entry ? entry->kept.count : 0;
 
 	if (!key)
@@ -101,7 +102,7 @@ void notes_make(struct notes *notes, const struct note *note, const struct noted
 const struct entry_note *notes_find(struct notes *notes, const struct note *note,
 				    const struct noted_hit *hit)
 {
-	g_autoptr(GBytes) key = key_of(note, hit);
+	g_autoptr(GBytes) key = notes_key(note, hit, "");
 	GHashTable *table =
 		key && g_hash_table_contains(notes->old, key) ? notes->old : notes->young;
 	struct entry_note *found = key ? g_hash_table_lookup(table, key) : NULL;

@@ -27,6 +27,9 @@ struct note_place {
 bool notes_place(const struct note *note, const struct record *record,
 		 const struct reading *readings, struct note_place *place);
 
+/* What the note of a call or a span is found by; `text` is a key that is no number. Or NULL. */
+GBytes *notes_key(const struct note *note, const struct noted_hit *hit, const char *text);
+
 struct notes;
 
 struct notes *notes_new(void);

@@ -301,3 +301,62 @@ void span_reads_finish(struct captures *captures, bool shows_hits)
 					capture->site->site->name, MAX_KEPT_BY_CALL - 1));
 	}
 }
+
+static bool is_integer(const struct decoder *decoder)
+{
+	return decoder->kind == HIT_VALUE_SIGNED || decoder->kind == HIT_VALUE_UNSIGNED;
+}
+
+/* Appends how a part of a key is read. False unless that is into numbers, with no padding. */
+static bool describe_part(const struct reader *reader, const struct decoder *part, GString *shape,
+			  unsigned *size)
+{
+	if (part->is_cut)
+		return false;
+	if (part->form == DECODE_PARTS || part->form == DECODE_WIDE) {
+		for (guint i = 0; i < part->parts->len; i++)
+			if (!describe_part(reader, part->parts->pdata[i], shape, size))
+				return false;
+		return true;
+	}
+	if (!decoder_has_own_read(part))
+		return false;
+
+	const struct read *read = read_at(reader, part->read);
+
+	g_string_append_printf(shape, "%u:%u:%u ", part->form, read->size, read->is_signed);
+	*size += read->size + sizeof(uint64_t);
+	if (read->guard.is_set || (read->count && read->count->kind != VALUE_CONSTANT) ||
+	    *size > READ_MAX_BYTES)
+		return false;
+	if (part->form == DECODE_RUN)
+		return is_integer(part->parts->pdata[0]);
+	return part->form == DECODE_NUMBER || part->form == DECODE_HEX_DIGITS ||
+	       part->form == DECODE_DESCRIBED;
+}
+
+bool span_reads_have_like_keys(const struct captures *captures)
+{
+	g_autofree char *first = NULL;
+
+	for (guint i = 0; i < captures->all->len; i++) {
+		const struct capture *capture = captures->all->pdata[i];
+		const struct decoder *key = capture->span.key;
+		g_autoptr(GString) shape = g_string_new(NULL);
+		g_autoptr(GArray) reads = g_array_new(false, false, sizeof(int));
+
+		if (!key)
+			continue;
+		if (decoder_is_one_text(key)
+			    ? key->is_cut
+			    : !describe_part(capture->reader, key, shape, &(unsigned){ 0 }))
+			return false;
+		/* Parts that are one and the same share a read. */
+		decoder_collect_reads(key, reads);
+		g_string_append_printf(shape, "%u", reads->len);
+		first = first ?: g_strdup(shape->str);
+		if (!g_str_equal(first, shape->str))
+			return false;
+	}
+	return true;
+}

@@ -18,3 +18,6 @@ struct value *span_reads_in_kernel(const struct captures *captures, const struct
  * unless only their keys matter.
  */
 void span_reads_finish(struct captures *captures, bool shows_hits);
+/* Whether keys are equal exactly if the bytes of their reads are, which is all that BPF compares.
+ */
+bool span_reads_have_like_keys(const struct captures *captures);

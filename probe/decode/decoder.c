@@ -26,6 +26,11 @@ bool decoder_any(const struct decoder *decoder,
 	return decoder && (test(decoder, data) || decoder_any(decoder->key, test, data));
 }
 
+bool decoder_is_one_text(const struct decoder *decoder)
+{
+	return decoder->form == DECODE_TEXT || decoder->form == DECODE_TEXT_TO_NUL;
+}
+
 bool decoder_has_own_read(const struct decoder *decoder)
 {
 	switch (decoder->form) {

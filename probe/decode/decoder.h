@@ -92,6 +92,8 @@ bool decoder_is_text(const struct machine *machine, const struct value *value);
 /* Whether `test` holds for it or any decoder within it. */
 bool decoder_any(const struct decoder *decoder,
 		 bool (*test)(const struct decoder *part, void *data), void *data);
+/* Whether it is text, and all of that is in its one read. */
+bool decoder_is_one_text(const struct decoder *decoder);
 bool decoder_has_own_read(const struct decoder *decoder);
 /* Appends to `reads`, of int, those that it needs and that are not there yet. It may be NULL. */
 void decoder_collect_reads(const struct decoder *decoder, GArray *reads);

@@ -17,16 +17,19 @@
 
 /* The value of a note in the kernel, which has only as many numbers as some beginning keeps. */
 struct span_note {
-	uint64_t digest; /* of its key; see note_key_digest() */
+	uint64_t digest; /* of its key; see bpf/note_key.c */
 	uint64_t time, ticket;
 	uint32_t faults; /* a bit for each number */
 	uint32_t tag; /* of the beginning */
 	uint64_t numbers[SPAN_MAX_KEPT];
 };
 
+struct decoder;
+
 /* What one site does for spans. */
 struct span_site {
 	struct note note; /* NOTE_MAKE at a beginning, and NOTE_TAKE at an end */
+	const struct decoder *key; /* where that is no number; else NULL */
 	bool is_in_kernel; /* else each hit is recorded, and probe pairs them */
 	/* The reads of a beginning's numbers, or those by which an end gets them. -1 for none. */
 	int kept[SPAN_MAX_KEPT];

@@ -1,6 +1,7 @@
 #include "probe/trace/composer.h"
 
 #include "probe/bpf/stack_walk.h"
+#include "probe/bpf/verdicts.h"
 #include "probe/trace/composer_spans.h"
 
 static void take_tree(struct hit *tree, void *context)
@@ -145,6 +146,9 @@ void composer_take(struct composer *composer, const struct capture *capture,
 	if (!join_hit(&composer->join, capture,
 		      &(struct noted_hit){ record, composer->readings, stretch }, &captured.source))
 		return;
+	if (capture->may_drop_hits && composer->tables && composer->tables->verdicts)
+		verdicts_teach(&composer->tables->environment, composer->tables->verdicts,
+			       capture->condition, &captured.source);
 
 	bool has_claim = capture_claim(capture, composer->readings);
 	struct hit *hit = NULL;

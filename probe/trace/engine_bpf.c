@@ -21,7 +21,7 @@
 struct bpf_reader {
 	struct reader reader;
 	const struct environment *environment;
-	unsigned insns, room;
+	unsigned insns;
 	uint64_t loop_steps;
 };
 
@@ -70,7 +70,6 @@ static bool accept(struct reader *reader, const struct read *read, GError **erro
 		return fail(error, "does not fit, as the kernel takes only so much in one program");
 	own->insns += length;
 	own->loop_steps += read->depth ? 0 : code.loop_steps;
-	own->room = read->kind == READ_EACH ? RECORD_MAX_RECORD : own->room + reads_room(read);
 	return true;
 }
 
@@ -269,15 +268,6 @@ static void define(struct engine *engine, struct plan *plan)
 	g_autoptr(GHashTable) kinds = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 							    (GDestroyNotify)g_ptr_array_unref);
 
-	own->tables.environment.capacity = 0;
-	for (guint i = 0; i < engine->captures->len; i++) {
-		const struct capture *capture = engine->captures->pdata[i];
-		const struct bpf_reader *reader = (const struct bpf_reader *)capture->reader;
-
-		own->tables.environment.capacity = MAX(
-			own->tables.environment.capacity,
-			MIN(record_fixed_size(capture->reader) + reader->room, RECORD_MAX_RECORD));
-	}
 	tables_measure(&own->tables, engine->captures);
 	moving_plan(engine->by_tag, engine->captures, &own->tables.environment);
 	for (guint i = 0; i < engine->captures->len; i++) {

@@ -7,6 +7,7 @@
 #include "probe/bpf/spans.h"
 #include "probe/bpf/stack_walk.h"
 #include "probe/bpf/tickets.h"
+#include "probe/bpf/verdicts.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -18,10 +19,12 @@
 static void for_each_descriptor(struct tables *tables, void (*visit)(int *fd))
 {
 	struct environment *maps = &tables->environment;
-	int *const all[] = { &maps->globals,  &maps->scratch,	 &maps->ring,	    &maps->tasks,
-			     &maps->notes[0], &maps->notes[1],	 &maps->landings,   &maps->claims,
-			     &maps->slots,    &maps->spans,	 &maps->tallies,    &maps->tickets,
-			     &maps->rules,    &maps->cpu_clocks, &tables->cpu_clock };
+	int *const all[] = {
+		&maps->globals,	 &maps->scratch,    &maps->ring,     &maps->tasks,
+		&maps->notes[0], &maps->notes[1],   &maps->landings, &maps->claims,
+		&maps->slots,	 &maps->spans,	    &maps->tallies,  &maps->tickets,
+		&maps->rules,	 &maps->cpu_clocks, &maps->verdicts, &tables->cpu_clock
+	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
 		visit(all[i]);
@@ -42,6 +45,9 @@ void tables_init(struct tables *tables, const struct environment *environment)
 {
 	*tables = (struct tables){ .environment = *environment };
 	tables->environment.patterns = g_ptr_array_new();
+	tables->environment.name_tests = verdicts_new_tests();
+	for (size_t i = 0; i < G_N_ELEMENTS(environment->secret); i++)
+		tables->environment.secret[i] = (uint64_t)g_random_int() << 32 | g_random_int();
 	for_each_descriptor(tables, forget);
 }
 
@@ -59,6 +65,9 @@ void tables_clear(struct tables *tables)
 		munmap(tables->tasks, tasks_size(tables));
 	if (tables->rules)
 		munmap(tables->rules, stack_walk_table_size());
+	if (tables->verdicts)
+		munmap(tables->verdicts, verdicts_size(&tables->environment));
+	g_array_unref(tables->environment.name_tests);
 	for_each_descriptor(tables, close_descriptor);
 }
 
@@ -66,6 +75,7 @@ void tables_measure(struct tables *tables, const GPtrArray *captures)
 {
 	struct environment *all = &tables->environment;
 
+	all->capacity = 0;
 	for (guint i = 0; i < captures->len; i++) {
 		const struct capture *capture = captures->pdata[i];
 
@@ -76,8 +86,12 @@ void tables_measure(struct tables *tables, const GPtrArray *captures)
 		all->ticket_key_size = MAX(all->ticket_key_size,
 					   tickets_key_size(capture->reader, &capture->ticket));
 		all->has_tickets |= capture->ticket.reads != NULL;
-		if (capture->may_drop_hits)
+		all->hashes_span_keys |= capture->span.is_in_kernel && capture->span.key;
+		all->capacity = MAX(all->capacity, reads_capacity(capture->reader));
+		if (capture->may_drop_hits) {
 			filter_collect_patterns(capture->condition, all->patterns);
+			verdicts_collect(all->name_tests, capture->condition);
+		}
 	}
 }
 
@@ -156,6 +170,9 @@ static bool make_maps(struct tables *tables, const GPtrArray *captures, GError *
 		if (!make_maps_of(tables, captures->pdata[i], error))
 			return false;
 	if (all->most_kept && (all->slots = loader_array(notes_slots_size(all), 1, error)) < 0)
+		return false;
+	if (all->name_tests->len &&
+	    (all->verdicts = verdicts_new_map(all, &tables->verdicts, error)) < 0)
 		return false;
 	if (all->ticket_key_size &&
 	    (all->tickets = loader_growing_hash(all->ticket_key_size, sizeof(uint32_t),

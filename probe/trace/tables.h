@@ -10,6 +10,7 @@ struct tables {
 	volatile struct globals *globals;
 	uint8_t *tasks;
 	void *rules;
+	uint64_t *verdicts;
 	size_t globals_size;
 	int cpu_clock; /* keeps its program attached */
 };

@@ -88,12 +88,12 @@ class Guest:
         assert result.status in (0, 1, 2), f"probe crashed:\n{result}"
         return result
 
-    def while_stopped(self, trace, program):
+    def while_stopped(self, trace, program, before="true"):
         """
         The output of a probe command that is stopped for as long as its program runs. That is the
         command's own process, since before Linux 6.12 a stopped probe cannot look after new ones.
         """
-        return self.sh(f"""{trace} -- sh -c 'echo $$ >pid; kill -STOP $PPID; exec {program}' &
+        return self.sh(f"""rm -f pid; {trace} -- sh -c '{before}; echo $$ >pid; kill -STOP $PPID; exec {program}' &
             until [ -s pid ] && grep -q '^State:.Z' /proc/$(cat pid)/status; do kill -0 $!; sleep 0.1; done
             kill -CONT $!; wait $!""")
 

@@ -74,9 +74,7 @@ struct record fake_site_run_bpf(struct fake_site *site, const struct fake_hit *h
 
 	if (condition)
 		filter_collect_patterns(condition, patterns);
-	environment->capacity = record_fixed_size(site->by_bpf);
-	for (guint i = 0; i < site->by_bpf->reads->len; i++)
-		environment->capacity += reads_room(read_at(site->by_bpf, (int)i));
+	environment->capacity = reads_capacity(site->by_bpf);
 
 	g_autofree struct globals *globals =
 		g_malloc0(sizeof(*globals) + filter_table_words(patterns) * sizeof(uint64_t));

@@ -10,6 +10,7 @@
 #define READS_PER_SITE 4
 #define DEPTH 4
 #define TEXT_SIZE 100
+#define REALS 3000
 
 #define pick(random, count) g_rand_int_range(random, 0, count)
 
@@ -77,8 +78,9 @@ static struct value *random_tree(GRand *random, int depth)
 		right = random_tree(random, depth - 1);
 		if (pick(random, 4))
 			return value_operate(pick(random, OP_BELOW + 1), left, right);
-		return value_operate(g_rand_int_range(random, OP_REAL_EQUAL, OP_REAL_ADD), left,
-				     right);
+		return value_operate(
+			g_rand_int_range(random, OP_REAL_EQUAL, OP_REAL_TO_INTEGER + 1), left,
+			right);
 	}
 }
 
@@ -278,10 +280,59 @@ static void test_random_trees(const void *processor)
 	g_assert_cmpuint(outcomes.same_faults, >, outcomes.reads / 50);
 }
 
+/* Near the limits of both formats, with few bits set or few clear, so that ties and carries come.
+ */
+static uint64_t random_real(GRand *random)
+{
+	static const int exponents[] = { 0,    1,    54,   511,	 874,  897, 1022,
+					 1023, 1086, 1150, 1535, 2046, 2047 };
+	uint64_t fraction = (uint64_t)g_rand_int(random) << 32 | g_rand_int(random);
+	int exponent = exponents[pick(random, G_N_ELEMENTS(exponents))];
+
+	if (pick(random, 2))
+		exponent += pick(random, 2) ? pick(random, 3) - 1 : pick(random, 120) - 60;
+	if (pick(random, 4))
+		fraction = (pick(random, 2) ? UINT64_MAX << pick(random, 53) : 0) ^
+			   (uint64_t)pick(random, 2) << pick(random, 53);
+	return (uint64_t)pick(random, 2) << 63 | (uint64_t)CLAMP(exponent, 0, 2047) << 52 |
+	       low_bits(fraction, 52);
+}
+
+static void test_reals(void)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	struct fake_hit hit;
+
+	fake_hit_fill(&hit, processors_of_kernel("x86_64", NULL), random);
+	for (int operation = OP_REAL_EQUAL; operation <= OP_REAL_TO_INTEGER; operation++) {
+		g_autoptr(fake_site) site = fake_site_new(hit.machine, false);
+		g_autoptr(value) tree =
+			value_operate(operation, value_load(value_constant(FAKE_MEMORY), 8),
+				      value_load(value_constant(FAKE_MEMORY + 8), 8));
+
+		read_add(site->by_bpf, (struct read){ READ_NUMBER, tree, .size = 8 }, NULL);
+		for (int i = 0; i < REALS; i++) {
+			uint64_t operands[] = { random_real(random), random_real(random) };
+			struct reading reading;
+
+			if (operation == OP_REAL_FROM_SINGLE)
+				operands[0] = operands[0] >> 32;
+			memcpy(hit.memory, operands, sizeof(operands));
+
+			struct record record = fake_site_run_bpf(site, &hit, NULL);
+
+			g_assert_true(site->by_bpf->unpack(site->by_bpf, &record, &reading));
+			check_read(&hit, read_at(site->by_bpf, 0), reading, NULL,
+				   &(struct outcomes){ 0 });
+		}
+	}
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_data_func("/engines/random-trees/x86-64", "x86_64", test_random_trees);
 	g_test_add_data_func("/engines/random-trees/aarch64", "aarch64", test_random_trees);
+	g_test_add_func("/engines/reals", test_reals);
 	return g_test_run();
 }

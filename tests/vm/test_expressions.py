@@ -85,6 +85,32 @@ def test_fractions_and_two_texts_are_compared(guest, condition, sent):
     assert values(guest, "reply sent", "--where", condition) == sent
 
 
+def count_unaided(guest, spec, condition, mode, **options):
+    """More hits than the buffer holds, while probe is stopped."""
+    relay = fixture("relay")
+    out = guest.while_stopped(f"probe -x {relay} --json --trace '{spec}' --where '{condition}' --count", f"{relay} {mode}", **options)
+    [row] = json.loads(out)["summaries"]
+    return row["count"], row["exact"]
+
+
+def test_the_kernel_does_arithmetic_on_fractions(guest):
+    assert count_unaided(guest, "take", "(int)((float)(number * 0.3 + 1.5) / 3 - 0.25) == 7", "many 20000") == (10, True)
+
+
+@pytest.mark.parametrize("spec, condition, count", [
+    ("take e=(number % 4):errno", "e ~ E*R*", 10002), ("take at=((char *)&give + number % 2):symbol", "at == give", 10002)])
+def test_the_kernel_learns_which_names_pass(guest, spec, condition, count):
+    assert count_unaided(guest, spec, condition, "many 20000", before=f"{fixture('relay')} many 4; sleep 1") == (count, True)
+
+
+@pytest.mark.also_on("newest")
+@pytest.mark.parametrize("condition, count", [('label:string ~ "*01"', 2500), ("label:string == (label + number % 2):string", 2500)])
+def test_the_kernel_judges_long_texts(guest, kernel, condition, count):
+    if kernel in ("5.10", "6.1"):
+        pytest.skip("a long loop takes Linux 6.9")
+    assert count_unaided(guest, "take", condition, "long 5000") == (count, True)
+
+
 def test_keys(guest, engine):
     [document] = documents(guest, "--trace", "reply", "--by", 'r->status / 100, r->path ~ "/m*"', "--hist", "sent * 2")
     assert sorted((row["sum"], row["field"], row["by"]) for row in document["summaries"]) == [

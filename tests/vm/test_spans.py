@@ -83,6 +83,22 @@ def test_by_thread_and_by_text(guest, engine):
     assert fields(result, "key", "number", "n") == [("red", 3, 0), ("green", 4, 1), ("blue", 2, 2)]
 
 
+@pytest.mark.also_on("newest")
+@pytest.mark.parametrize("key, other_key", [
+    ("label:string", "label:string"), ("label[0:3]:string", "label[0:3]:string"), ("*(struct size *)label", "*(struct size *)label"), ("((short *)label)[0:2]", "((short *)label)[0:2]")])
+def test_keys_that_are_no_number_are_paired_in_the_kernel(guest, key, other_key):
+    out = guest.while_stopped(f"probe -x {RELAY} --json --from 'take key={key}' --to 'give key={other_key}' --count", f"{RELAY} many 20000")
+    assert [(row["count"], row["exact"]) for row in json.loads(out)["summaries"]] == [(20000, True)]
+
+
+@pytest.mark.parametrize("key, other_key, count", [
+    ("label:string", "label:string", 60), ("label[0:299]:string", "label:string", 0), ("label[0:300]:string", "label:string", 60),
+    ("label:string", '(number & 1 ? label + 1 : label):string', 30), ("$comm", "$comm", 60)])
+def test_each_byte_of_a_long_key_counts(guest, key, other_key, count):
+    result = ask(guest, "--from", f"take key={key}", "--to", f"give key={other_key}", "--count", mode=["long"])
+    assert sum(row["count"] for row in rows(result)) == count
+
+
 def test_the_stack_is_that_of_the_beginning(guest, engine):
     for hit in documents(ask(guest, *JOBS, "--stack")):
         assert (hit["stack"][0]["function"], hit["stack"][-1]["function"]) == ("submit", "main")
