@@ -62,6 +62,8 @@ variant.dwo4-gcc = $(gcc) -gdwarf-4 -O2 -gsplit-dwarf -c $(in) && $(gcc) $(objs)
 variant.dwo-clang = $(clang) -gdwarf-5 -O2 -gsplit-dwarf -c $(in) && $(clang) $(objs) -o $(out)
 variant.dwp = $(variant.dwo-clang) && llvm-dwp *.dwo -o $(out).dwp && rm *.dwo
 variant.dwp4 = $(variant.dwo4-gcc) && llvm-dwp *.dwo -o $(out).dwp && rm *.dwo
+variant.dwp-types = $(subst -gsplit-dwarf,-gsplit-dwarf -fdebug-types-section,$(variant.dwp))
+variant.dwp4-types = $(subst -gsplit-dwarf,-gsplit-dwarf -fdebug-types-section,$(variant.dwp4))
 variant.dwz-single = $(variant.gcc-O2) && dwz $(out)
 variant.dwz = $(variant.gcc-O2) && cp $(out) twin && dwz -m "$$PWD/common.debug" $(out) twin && rm twin
 variant.dwz5 = $(subst dwz -m,dwz --dwarf-5 -m,$(variant.dwz))
@@ -129,7 +131,7 @@ UNOPTIMISED := gcc-O0 clang-O0
 OPTIMISED := gcc-O1 gcc-O2 gcc-O3 gcc-Os gcc-lto clang-O1 clang-O2 clang-O3 clang-thinlto
 COMPILERS := $(UNOPTIMISED) $(OPTIMISED) gcc-dwarf4 clang-dwarf4
 FORMS := zlib zdebug zstd dwarf2 dwarf64-gcc dwarf64-clang types4 types5 types-clang dwo-gcc \
-	dwo4-gcc dwo-clang dwp dwp4 dwz dwz5 dwz-single debuglink clang-file0 clang-lto no-build-id
+	dwo4-gcc dwo-clang dwp dwp4 dwp4-types dwz dwz5 dwz-single debuglink clang-file0 clang-lto no-build-id
 WITHOUT_DWARF := symtab stripped minidebuginfo
 HARDENED := gcc-cet gcc-O0-guard gcc-padded
 ARCHITECTURES := aarch64 aarch64-O0 ppc64 ppc64le i386 arm thumb riscv64 s390x
@@ -170,7 +172,7 @@ $(call fixture,blocks,blocks.c,clang-blocks)
 $(call fixture,opcodes,opcodes.c,gcc-O2 symtab)
 
 $(call fixture,shop,shop.cc,$(UNOPTIMISED) gcc-O1 gcc-lto clang-O1 types4 types5 types-clang dwz \
-	dwo-gcc symtab)
+	dwo-gcc dwp-types symtab)
 $(call fixture,zoo,zoo.cc fixture.h,$(UNOPTIMISED) gcc-O2 gcc-lto gcc-dwarf4 clang-O2 types-clang)
 $(call fixture,throws,throws.cc fixture.h,$(UNOPTIMISED) gcc-O2 clang-O2 symtab)
 $(call fixture,ledger,ledger.rs,rust-O1 rust-v0)

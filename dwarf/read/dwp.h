@@ -3,5 +3,5 @@
 
 #include "dwarf/read/sections.h"
 
-/* The sections that the .dwo file with this id had, less any type units. */
+/* The sections that the .dwo file with this id had, with the type units that it refers to. */
 struct sections *dwp_extract(const char *path, uint64_t id, GError **error);

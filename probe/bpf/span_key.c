@@ -22,8 +22,8 @@ static void find_bytes(const struct emitter *emitter, int number, label unknown)
 	struct assembler *code = emitter->code;
 
 	emit_load(code, 4, R2, RECORD, record_slot(number) + (int)offsetof(union slot, bytes.size));
-	emit_branch_number(code, BPF_JGT, R2, (int32_t)read_at(emitter->site, number)->size,
-			   unknown);
+	emit_branch_number(code, BPF_JGT, R2,
+			   (int32_t)read_most_bytes(read_at(emitter->site, number)), unknown);
 	emit_load(code, 4, R3, RECORD, record_slot(number));
 	emit_branch_number(code, BPF_JGT, R3, (int32_t)emitter->environment->capacity, unknown);
 	emit_alu(code, BPF_ADD, R3, RECORD);
@@ -69,7 +69,7 @@ static void gather_parts(const struct emitter *emitter, const GArray *reads, lab
 			find_bytes(emitter, number, unknown);
 			copy(code, at, BPF_FUNC_probe_read_kernel);
 		}
-		at += read->kind == READ_NUMBER ? WORD : (int)read->size;
+		at += read->kind == READ_NUMBER ? WORD : (int)read_most_bytes(read);
 		at = (at + WORD - 1) & -WORD;
 	}
 	emit_constant(code, SIZE, at);
@@ -158,7 +158,7 @@ void span_key_emit(const struct emitter *emitter, const struct decoder *key, lab
 		int number = g_array_index(reads, int, i);
 		const struct read *read = read_at(emitter->site, number);
 
-		most += (read->size + WORD - 1) & -WORD;
+		most += (read_most_bytes(read) + WORD - 1) & -WORD;
 		if (read_is_comm(read))
 			continue;
 		reads_emit(emitter, read, number, NULL);

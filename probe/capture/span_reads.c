@@ -324,8 +324,9 @@ static bool describe_part(const struct reader *reader, const struct decoder *par
 
 	const struct read *read = read_at(reader, part->read);
 
-	g_string_append_printf(shape, "%u:%u:%u ", part->form, read->size, read->is_signed);
-	*size += read->size + sizeof(uint64_t);
+	g_string_append_printf(shape, "%u:%u:%u ", part->form, read_most_bytes(read),
+			       read->is_signed);
+	*size += read_most_bytes(read) + sizeof(uint64_t);
 	if (read->guard.is_set || (read->count && read->count->kind != VALUE_CONSTANT) ||
 	    *size > READ_MAX_BYTES)
 		return false;

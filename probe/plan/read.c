@@ -268,3 +268,10 @@ enum outcome read_context(const struct record *record, const struct value *conte
 		return OUTCOME_FAILED;
 	}
 }
+
+unsigned read_most_bytes(const struct read *read)
+{
+	if (read->kind != READ_BYTES || !read->count || read->count->kind != VALUE_CONSTANT)
+		return read->size;
+	return MIN(read->count->number, read->size / read->element_size) * read->element_size;
+}

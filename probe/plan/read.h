@@ -96,6 +96,8 @@ int read_add(struct reader *reader, struct read read, GError **error);
 /* An earlier one that always gives the same; or -1. One of the two has to be hidden. */
 int read_find(const struct reader *reader, const struct read *read);
 const struct read *read_at(const struct reader *reader, int number);
+/* The most that it can give, of a number or bytes. */
+unsigned read_most_bytes(const struct read *read);
 /* False if it needs nothing but registers, and what the thread and its call bring with them. */
 bool read_touches_memory(const struct reader *reader);
 /* Whether `test` holds for any node of any tree that it reads by. */

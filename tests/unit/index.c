@@ -369,7 +369,7 @@ static void add_fixtures(void)
 	for (size_t i = 0; i < found.gl_pathc; i++) {
 		const char *path = found.gl_pathv[i];
 		bool is_part = g_regex_match_simple(
-			"(\\.o|\\.dwo|/dwp4?/.*|/dwz5/.*|/common\\.debug)$", path, 0, 0);
+			"(\\.o|\\.dwo|/dwp[^/]*/.*|/dwz5/.*|/common\\.debug)$", path, 0, 0);
 		g_autoptr(elffile) file = is_part ? NULL : elffile_open(path, NULL);
 
 		if (file && elffile_has_dwarf(file))
