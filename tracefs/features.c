@@ -49,6 +49,11 @@ static const struct {
 	unsigned backports[6];
 } quirks[] = {
 	/*
+	 * aarch64 does not step past the write if the watchpoint has a BPF program, up to
+	 * "hw_breakpoint: fix single-stepping when using bpf_overflow_handler".
+	 */
+	[QUIRK_WATCHPOINT_REPEATS] = { 0, VERSION(6, 6, 0), { VERSION(6, 1, 55) } },
+	/*
 	 * parse_probe_arg() in kernel/trace/trace_probe.c keeps a stack of
 	 * TRACEPROBE_MAX_NESTED_LEVEL states. 7.2 still takes as many loads as it has steps for.
 	 */

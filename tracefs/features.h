@@ -37,6 +37,7 @@ enum quirk {
 	QUIRK_KEEPS_PARTIAL_LOAD,
 	QUIRK_SKIPS_UNCOUNTED,
 	QUIRK_PROBES_CANNOT_ALLOCATE,
+	QUIRK_WATCHPOINT_REPEATS,
 };
 
 /* Needs tracefs. The error names what is missing, and the kernel that has it. */

@@ -69,6 +69,37 @@ static void read_stack_use(const char *mnemonic, const char *operands, struct in
 		source && !(source & own_frame) && register_bit(operands) == 1U << STACK_POINTER;
 }
 
+/* Likewise, of a vector register, in any of its widths. */
+static uint32_t vector_bit(const char *operand)
+{
+	operand += strspn(operand, " ,{");
+	return *operand && strchr("bhsdqvz", *operand) && g_ascii_isdigit(operand[1])
+		       ? 1U << (g_ascii_strtoull(operand + 1, NULL, 10) & 31)
+		       : 0;
+}
+
+/* A load writes all that it names, and most other instructions their first operand. */
+static void read_vector_use(const char *mnemonic, const char *operands, struct insn *insn)
+{
+	uint32_t first = vector_bit(operands), others = 0;
+
+	for (const char *at = strchr(operands, ','); at; at = strchr(at + 1, ','))
+		others |= vector_bit(at);
+	if (insn_is_listed(mnemonic, "st* fcmp fcmpe fccmp*")) {
+		insn->vectors_read = first | others;
+	} else if ((first && *operands == '{') || insn_is_listed(mnemonic, "smstart smstop")) {
+		insn->vectors_written = ALL_REGISTERS;
+	} else if (*mnemonic == 'l' && mnemonic[1] == 'd') {
+		insn->vectors_written = first | others;
+	} else if (insn->flow == FLOW_NEXT) {
+		bool keeps_some = operands[strcspn(operands, "[,")] == '[' ||
+				  insn_is_listed(mnemonic, "fmla fmls bsl bit bif");
+
+		insn->vectors_written = first;
+		insn->vectors_read = others | (keeps_some ? first : 0);
+	}
+}
+
 static void classify(const struct machine *machine G_GNUC_UNUSED, const char *mnemonic,
 		     const char *operands, struct insn *insn)
 {
@@ -95,6 +126,7 @@ static void classify(const struct machine *machine G_GNUC_UNUSED, const char *mn
 				"fmov fcvt* scvtf ucvtf fadd fsub fmul fdiv"))
 		insn->written = register_bit(operands);
 	read_stack_use(mnemonic, operands, insn);
+	read_vector_use(mnemonic, operands, insn);
 	/* The registers that a load writes come before its memory. */
 	for (const char *at = memory && *mnemonic == 'l' ? memory : operands; at && *at;
 	     at = strchr(at + 1, ','))
@@ -232,6 +264,8 @@ static struct value *jump_destination(const struct machine *machine G_GNUC_UNUSE
 
 static struct value *register_operand(const struct machine *machine, const char *text)
 {
+	if (vector_bit(text))
+		return value_register(AARCH64_V0 + __builtin_ctz(vector_bit(text)));
 	return g_str_has_prefix(text, "sp") ? value_register(STACK_POINTER)
 					    : machine_numbered_register(machine, text);
 }
@@ -269,6 +303,7 @@ const struct machine aarch64_machine = {
 	.second_return_register = 1,
 	.result_address_register = 8,
 	.first_float_register = AARCH64_V0,
+	.upper_float_register = AARCH64_V0 + 16,
 	.place_parameter = aarch64_aapcs_parameter,
 	.place_object_result = aarch64_aapcs_result,
 	.go = { { go_integers, sizeof(go_integers) },
@@ -304,4 +339,5 @@ const struct machine aarch64_machine = {
 	.uprobe_is_emulated = uprobe_is_emulated,
 	.kprobe_obstacle = kprobe_obstacle,
 	.register_operand = register_operand,
+	.watches_before_write = true,
 };

@@ -12,9 +12,11 @@ struct value *abi_result(const struct machine *machine, struct type *result)
 {
 	if (result->kind == TYPE_VOID)
 		return value_unavailable("does not exist: the function returns nothing");
+	if (result->kind == TYPE_FLOAT && machine->first_float_register &&
+	    result->size <= sizeof(double))
+		return value_register(machine->first_float_register);
 	if (result->kind == TYPE_FLOAT)
-		return value_unavailable(
-			"is in a floating-point register, which the kernel cannot read");
+		return value_unavailable("is in a floating-point register that no probe can read");
 	if (type_is_scalar(result) && result->size <= machine->word_size)
 		return value_register(machine->return_register);
 

@@ -18,7 +18,6 @@ struct value *abi_place_word(const struct machine *machine, const struct signatu
 struct value *abi_place_in_registers(const struct machine *machine, const struct signature *call);
 
 #define ABI_MAX_PARTS 256 /* a type from a damaged file may hold itself */
-#define ABI_FLOAT_REGISTERS 8
 
 /* What holds for a member or a base holds for the whole. */
 enum type_passing abi_passing(struct type *type);

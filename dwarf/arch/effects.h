@@ -14,6 +14,7 @@ struct move {
 
 struct effects {
 	uint32_t clobbered; /* a bit for each other general register that it may change */
+	uint32_t clobbered_vectors; /* likewise */
 	unsigned count;
 	struct move moves[EFFECTS_MAX_MOVES];
 	/* All that it changes is above, but for the flags, and nothing can make it fail but

@@ -54,20 +54,18 @@ static bool assign_scalar(struct assignment *job, const struct type *type, uint6
 	struct go_abi *call = job->call;
 	const struct machine *machine = call->machine;
 	bool is_float = type->kind == TYPE_FLOAT || type->kind == TYPE_OTHER;
+	unsigned count = type->kind == TYPE_OTHER ? 2 : 1;
 
-	if (is_float)
-		call->floats += type->kind == TYPE_OTHER ? 2 : 1;
-	else
-		call->integers++;
-	if (call->floats > machine->go.float_count || call->integers > machine->go.integers.size)
+	if (is_float ? call->floats + count > machine->go.float_count
+		     : call->integers == machine->go.integers.size)
 		return false;
 	add_padding(job, offset);
-	value_add_piece(
-		job->pieces,
-		is_float ? value_unavailable(
-				   "is in a floating-point register, which the kernel cannot read")
-			 : value_register(machine->go.integers.data[call->integers - 1]),
-		8 * type->size);
+	for (unsigned i = 0; i < count; i++)
+		value_add_piece(
+			job->pieces,
+			value_register(is_float ? machine->first_float_register + call->floats++
+						: machine->go.integers.data[call->integers++]),
+			8 * type->size / count);
 	job->end = offset + type->size;
 	return true;
 }

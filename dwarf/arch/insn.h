@@ -29,6 +29,7 @@ struct insn {
 	uint32_t written; /* a bit for each DWARF register that it may change */
 	uint32_t read; /* likewise, for those that it names as sources */
 	uint32_t stored; /* likewise, for those that it copies to memory; only on aarch64 */
+	uint32_t vectors_written, vectors_read; /* likewise, as machine_vector() counts */
 	/* With `names_stack_slot`: the stack or frame pointer, and the distance from it. */
 	int32_t slot_offset;
 	uint8_t slot_base;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#define VECTOR_BANK 16
 #define MAX_MNEMONIC 24
 
 uint64_t machine_read(const struct machine *machine, const uint8_t *bytes, size_t size)
@@ -72,6 +73,7 @@ void machine_effects(const struct machine *machine, const char *text, const stru
 
 	if (!insn->is_padding)
 		machine->find_effects(machine, mnemonic, operands, insn, effects);
+	effects->clobbered_vectors = insn->vectors_written;
 }
 
 void machine_classify(const struct machine *machine, const char *text, struct insn *insn)
@@ -91,6 +93,7 @@ void machine_classify(const struct machine *machine, const char *text, struct in
 	insn->is_repeated =
 		g_str_has_prefix(text, "rep") && insn_is_listed(mnemonic, words->repeatable);
 	insn->written = insn->is_padding || insn->flow == FLOW_JUMP ? 0 : ALL_REGISTERS;
+	insn->vectors_written = insn->flow == FLOW_CALL ? ALL_REGISTERS : 0;
 	if (machine->classify)
 		machine->classify(machine, mnemonic, operands, insn);
 	if (insn->written == ALL_REGISTERS)
@@ -104,4 +107,44 @@ struct value *machine_numbered_register(const struct machine *machine G_GNUC_UNU
 	if (!*text || !strchr("xwr", *text) || !g_ascii_isdigit(text[1]))
 		return NULL;
 	return value_register(g_ascii_strtoull(text + 1, NULL, 10) & 31);
+}
+
+int machine_vector(const struct machine *machine, uint64_t reg)
+{
+	if (!machine->first_float_register)
+		return -1;
+	if (reg - machine->first_float_register < VECTOR_BANK)
+		return (int)(reg - machine->first_float_register);
+	if (reg - machine->upper_float_register < VECTOR_BANK)
+		return (int)(reg - machine->upper_float_register) + VECTOR_BANK;
+	return -1;
+}
+
+bool machine_is_among(const struct machine *machine, uint64_t reg, uint32_t general,
+		      uint32_t vectors)
+{
+	int vector = machine_vector(machine, reg);
+
+	return vector >= 0 ? vectors >> vector & 1 : reg < 32 && general >> reg & 1;
+}
+
+bool machine_may_write(const struct machine *machine, const struct insn *insn, uint64_t reg)
+{
+	return machine_is_among(machine, reg, insn->written, insn->vectors_written);
+}
+
+bool machine_surely_writes(const struct machine *machine, const struct insn *insn, uint64_t reg)
+{
+	return machine_is_among(machine, reg, insn->written == ALL_REGISTERS ? 0 : insn->written,
+				insn->vectors_written == ALL_REGISTERS ? 0 : insn->vectors_written);
+}
+
+bool machine_is_argument(const struct machine *machine, uint64_t reg)
+{
+	int vector = machine_vector(machine, reg);
+
+	if (vector >= 0)
+		return vector < MACHINE_FLOAT_ARGUMENTS;
+	return (reg < 32 && memchr(machine->arguments, (int)reg, machine->argument_count)) ||
+	       (reg && reg == machine->result_address_register);
 }

@@ -11,6 +11,7 @@
 #include "dwarf/arch/insn.h"
 
 #define MACHINE_MAX_ARGUMENT_REGISTERS 8
+#define MACHINE_FLOAT_ARGUMENTS 8
 
 /* The kernel's names for the registers that a probe can read, from its regoffset_table. */
 struct register_names {
@@ -79,7 +80,8 @@ struct machine {
 	unsigned second_return_register; /* or 0 */
 	unsigned result_address_register; /* for a result in memory, unless that takes the first
 					     argument's */
-	unsigned first_float_register; /* of the eight for arguments; or 0 */
+	unsigned first_float_register; /* the first vector register, and argument; or 0 */
+	unsigned upper_float_register; /* the seventeenth */
 	bool has_parameter_save_area; /* in the caller's frame, for the callee to fill */
 	struct value *(*place_parameter)(const struct machine *machine,
 					 const struct signature *call); /* its last */
@@ -168,6 +170,7 @@ struct machine {
 				    */
 	unsigned landing_pad_size; /* of what may open a function, and a kprobe there is moved past
 				    */
+	bool watches_before_write; /* a watchpoint traps then, and not after it */
 	bool has_relative_patch_tables; /* in its kernel: see kernel_patched.c */
 	bool (*opens_with_ftrace)(struct bytes code);
 
@@ -181,6 +184,16 @@ struct machine {
 
 /* An unsigned number of up to 8 bytes, in the machine's byte order. */
 uint64_t machine_read(const struct machine *machine, const uint8_t *bytes, size_t size);
+/* Which of the 32 vector registers that is; or -1. */
+int machine_vector(const struct machine *machine, uint64_t reg);
+/* Whether the register has its bit in the one of the two sets that is of its kind. */
+bool machine_is_among(const struct machine *machine, uint64_t reg, uint32_t general,
+		      uint32_t vectors);
+bool machine_may_write(const struct machine *machine, const struct insn *insn, uint64_t reg);
+/* An instruction that is not understood, or a call, is no evidence of anything. */
+bool machine_surely_writes(const struct machine *machine, const struct insn *insn, uint64_t reg);
+/* Whether the C convention passes any argument in it. */
+bool machine_is_argument(const struct machine *machine, uint64_t reg);
 /* `insn` has its address and size. `text` is capstone's or objdump's; for x86 in AT&T syntax. */
 void machine_classify(const struct machine *machine, const char *text, struct insn *insn);
 /* From the same text. The machine has `find_effects`. */

@@ -133,7 +133,7 @@ static struct value *register_operand(const struct machine *machine, const char 
 	int number = x86_insn_register(machine, text);
 
 	if (number < 0)
-		return NULL;
+		return x86_insn_vector_register(machine, text);
 	return text[2] == 'h' ? value_bits(value_register(number), 8, 8) : value_register(number);
 }
 
@@ -207,6 +207,7 @@ const struct machine x86_64_machine = {
 	.arguments = { 5, 4, 1, 2, 8, 9 },
 	.second_return_register = 1,
 	.first_float_register = 17,
+	.upper_float_register = 67,
 	.place_parameter = x86_sysv_parameter,
 	.place_object_result = x86_sysv_result,
 	.tests_vector_count = tests_vector_count,

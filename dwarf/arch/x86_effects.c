@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-#define XMM0 17
-#define VECTOR_REGISTERS 16
-
 struct job {
 	const struct machine *machine;
 	const struct insn *insn;
@@ -62,11 +59,8 @@ static struct value *address_of(const struct job *job, const char *operand)
 /* The register, or the `size` bytes of memory. NULL for any other. */
 static struct value *place_of(const struct job *job, const char *operand, unsigned size)
 {
-	if (is_vector(operand)) {
-		uint64_t number = g_ascii_strtoull(operand + strlen("%xmm"), NULL, 10);
-
-		return number < VECTOR_REGISTERS ? value_register(XMM0 + number) : NULL;
-	}
+	if (is_vector(operand))
+		return x86_insn_vector_register(job->machine, operand);
 	if (width_of(job, operand))
 		return value_register(x86_insn_register(job->machine, operand));
 
@@ -247,7 +241,8 @@ void x86_effects_find(const struct machine *machine, const char *mnemonic, char 
 	if (insn->written == ALL_REGISTERS && !insn_is_listed(mnemonic, "enter*"))
 		effects->clobbered = implicit_registers(machine);
 	if (!*last || insn->flow != FLOW_NEXT ||
-	    (!insn->written && !insn->writes_memory && !is_vector(last)))
+	    (!insn->written && !insn->writes_memory && !insn->vectors_written) ||
+	    (is_vector(last) && !insn->vectors_written))
 		return;
 
 	unsigned width = width_of(&job, last);

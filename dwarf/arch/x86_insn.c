@@ -27,6 +27,24 @@ int x86_insn_register(const struct machine *machine, const char *operand)
 	return -1;
 }
 
+/* Of `%xmm3`, `%ymm3` or `%zmm3`, that 3. Else -1. */
+static int vector_number(const char *operand)
+{
+	if (operand[0] != '%' || !operand[1] || !g_str_has_prefix(operand + 2, "mm"))
+		return -1;
+	return (int)(g_ascii_strtoull(operand + strlen("%xmm"), NULL, 10) & 31);
+}
+
+struct value *x86_insn_vector_register(const struct machine *machine, const char *operand)
+{
+	int number = vector_number(operand);
+
+	if (number < 0 || !machine->first_float_register)
+		return NULL;
+	return value_register(number < 16 ? machine->first_float_register + number
+					  : machine->upper_float_register + number - 16);
+}
+
 static void read_reference(const char *operands, struct insn *insn)
 {
 	const char *number = strstr(operands, "0x");
@@ -140,6 +158,33 @@ static uint32_t registers_read(const struct machine *machine, const char *mnemon
 	return read;
 }
 
+/* With few exceptions, an instruction changes no vector register but its last operand. */
+static void read_vector_use(const char *mnemonic, const char *operands, struct insn *insn)
+{
+	const char *last = insn_last_operand(operands);
+	const char *stem = mnemonic + (*mnemonic == 'v');
+	uint32_t destination = vector_number(last) < 0 ? 0 : 1U << vector_number(last);
+
+	for (const char *at = strchr(operands, '%'); at && at < last; at = strchr(at + 1, '%'))
+		insn->vectors_read |= vector_number(at) < 0 ? 0 : 1U << vector_number(at);
+	if (insn_is_listed(stem, "gather* pgather* pcmpistrm pcmpestrm* encodekey*")) {
+		insn->vectors_written = ALL_REGISTERS;
+		return;
+	}
+	if (insn_is_listed(stem, "comis* ucomis* ptest testp* pcmpistri pcmpestri* maskmovdqu")) {
+		insn->vectors_read |= destination;
+		return;
+	}
+	insn->vectors_written |= destination;
+	/* This clears the register, whatever it held. */
+	if (insn_is_listed(stem, "xorp* pxor*") && insn->vectors_read == destination)
+		insn->vectors_read = 0;
+	else if (*mnemonic == 'v' ? insn_is_listed(stem, "fm* fnm*")
+				  : insn_is_listed(stem, "movhp* movlhps") ||
+					    !insn_is_listed(stem, "mov* cvt* sqrt* round* pshufd"))
+		insn->vectors_read |= destination;
+}
+
 static bool has_scale(const char *operands, char scale)
 {
 	const char *end = strchr(operands, ')');
@@ -158,6 +203,10 @@ void x86_insn_classify(const struct machine *machine, const char *mnemonic, cons
 	if (!insn->target)
 		read_reference(operands, insn);
 	read_effects(machine, mnemonic, operands, insn);
+	if (strstr(operands, "mm"))
+		read_vector_use(mnemonic, operands, insn);
+	else if (insn_is_listed(mnemonic, "vzeroall fxrstor* xrstor*"))
+		insn->vectors_written = ALL_REGISTERS;
 	if (strstr(operands, "sp") || strstr(operands, "bp") || mnemonic[0] == 'p')
 		read_stack_use(machine, mnemonic, operands, insn);
 }

@@ -3,6 +3,8 @@
 
 #include "dwarf/arch/machine.h"
 
+/* NULL for any other operand. */
+struct value *x86_insn_vector_register(const struct machine *machine, const char *operand);
 void x86_insn_classify(const struct machine *machine, const char *mnemonic, const char *operands,
 		       struct insn *insn);
 const char *x86_insn_uprobe_obstacle(const struct machine *machine, struct bytes bytes);

@@ -125,7 +125,7 @@ static struct value *place(struct allocation *used, struct type *type)
 	if (passing.is_by_address)
 		return abi_by_address(place(used, type_integer(WORD, false)), type);
 	if (passing.words[0] != CLASS_MEMORY && used->integers + integers <= used->registers.size &&
-	    used->floats + floats <= ABI_FLOAT_REGISTERS)
+	    used->floats + floats <= MACHINE_FLOAT_ARGUMENTS)
 		return take_registers(used, passing);
 	/* Older LLVM splits it between the last register and the stack, and aligns it to a word. */
 	if (used->is_from_llvm && type->kind == TYPE_INTEGER && type->size > WORD) {

@@ -143,6 +143,10 @@ static void apply(struct replay *replay, const struct effects *effects)
 	for (unsigned number = 0; number < 32; number++)
 		if (effects->clobbered & 1U << number)
 			set_register(replay, number, known_or_new(replay, NULL));
+	for (unsigned number = 0; effects->clobbered_vectors && number < REGISTERS; number++)
+		if (machine_is_among(replay->binary->machine, number, 0,
+				     effects->clobbered_vectors))
+			set_register(replay, number, known_or_new(replay, NULL));
 	for (unsigned i = 0; i < effects->count; i++) {
 		if (moved[i].memory->kind == VALUE_LOAD) {
 			g_array_append_val(replay->stores, moved[i]);
@@ -189,9 +193,8 @@ static void call(struct replay *replay, const struct insn *insn)
 	if (insn_is_listed(name, COPYING))
 		copy_memory(replay);
 	apply(replay, &(struct effects){ .clobbered = ~(machine->preserved_registers |
-							1U << machine->stack_pointer) });
-	for (unsigned i = 0; machine->first_float_register && i < 16; i++)
-		set_register(replay, machine->first_float_register + i, known_or_new(replay, NULL));
+							1U << machine->stack_pointer),
+					 .clobbered_vectors = ALL_REGISTERS });
 }
 
 bool replay_step(struct replay *replay, uint64_t address, struct insn *insn)

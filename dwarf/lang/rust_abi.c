@@ -190,7 +190,7 @@ static struct value *take_stack(struct allocation *used, uint64_t size)
 
 static struct value *take_word(struct allocation *used, bool is_float)
 {
-	if (is_float && used->floats < ABI_FLOAT_REGISTERS)
+	if (is_float && used->floats < MACHINE_FLOAT_ARGUMENTS)
 		return value_register(used->machine->first_float_register + used->floats++);
 	if (!is_float && used->integers < used->registers.size)
 		return value_register(used->registers.data[used->integers++]);

@@ -63,6 +63,7 @@ const char *placement_obstacle(struct binary *binary, const struct insn *insn)
 static void pass_over(struct site *site, const struct insn *insn)
 {
 	site->changed_registers |= insn->written;
+	site->changed_vectors |= insn->vectors_written;
 	site->changed_memory |= insn->writes_memory;
 }
 
@@ -314,7 +315,8 @@ static bool is_changed(const struct value *node, const void *data)
 	const struct site *site = data;
 
 	if (node->kind == VALUE_REGISTER)
-		return node->number < 32 && site->changed_registers & 1U << node->number;
+		return machine_is_among(site->binary->machine, node->number,
+					site->changed_registers, site->changed_vectors);
 	return node->kind == VALUE_LOAD && site->changed_memory;
 }
 

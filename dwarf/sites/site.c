@@ -143,6 +143,8 @@ char *site_label(const struct site *site)
 {
 	const struct function *function = site->function;
 
+	if (site->is_outside_code)
+		return g_strdup_printf("the top level of %s", site->binary->path);
 	if (!function || !(function->symbol || function->root))
 		return g_strdup_printf("0x%" PRIx64, site->address);
 

@@ -55,8 +55,9 @@ struct site {
 	unsigned view; /* which of the statements that start at `pc` */
 	unsigned line; /* for SITE_LINE */
 	/* What the instructions between `address` and `pc` change. */
-	uint32_t changed_registers;
+	uint32_t changed_registers, changed_vectors;
 	bool changed_memory;
+	bool is_outside_code; /* it has no function, and sees the globals of the whole file */
 	bool is_on_wide_nop; /* which is unsafe on the kernels that placement.c names */
 	struct value *condition; /* a hit counts only where this is not 0; NULL if all do */
 	bool is_first_poll; /* it stands for the call of an async fn, if its future has yet to run

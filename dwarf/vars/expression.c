@@ -2,10 +2,12 @@
 
 #include "dwarf/lang/access.h"
 #include "dwarf/types/dietype.h"
+#include "dwarf/values/arithmetic.h"
 #include "dwarf/vars/frame.h"
 #include "dwarf/vars/location.h"
 #include "dwarf/vars/tls.h"
 
+#define NOT_FOLLOWED "is computed in a way that probe cannot follow (DWARF operation 0x%x)"
 #define MAX_STACK 64
 #define MAX_DEPTH 6
 #define MAX_PIECE_BYTES (1ULL << 32)
@@ -18,6 +20,7 @@ struct run {
 	unsigned height;
 	bool is_value; /* the top of the stack is the object, not its address */
 	bool is_typed; /* its numbers have been converted to types of their own */
+	struct type *integer; /* of the top of the stack, if the last operation has said; or NULL */
 	struct value *failure;
 };
 
@@ -101,13 +104,6 @@ static struct value *indexed_address(const struct run *run, const Dwarf_Op *op)
 	return location_static_address(run->site->binary, address);
 }
 
-static int register_of(const Dwarf_Op *op)
-{
-	if (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31)
-		return op->atom - DW_OP_reg0;
-	return op->atom == DW_OP_regx ? (int)MIN(op->number, INT_MAX) : -1;
-}
-
 static struct value *frame_base(const struct run *run)
 {
 	const struct site *site = run->site;
@@ -120,12 +116,36 @@ static struct value *frame_base(const struct run *run)
 	    !location_expression_at(site, &base, NULL, &ops, &count) || !count)
 		return value_unavailable(
 			"is in a stack frame that the debug info does not describe");
-	if (count == 1 && register_of(ops) >= 0)
-		return frame_base_in(site, register_of(ops));
+	if (count == 1 && location_register_of(ops) >= 0)
+		return frame_base_in(site, location_register_of(ops));
 
 	g_autoptr(value) object = expression_evaluate(site, &base, ops, count, 0, run->depth + 1);
 
 	return object->kind == VALUE_LOAD ? value_ref(object->left) : g_steal_pointer(&object);
+}
+
+static bool is_typed_register(const Dwarf_Op *op)
+{
+	return op->atom == DW_OP_regval_type || op->atom == DW_OP_GNU_regval_type;
+}
+
+/* NULL unless the operation gives a float or a double. On the stack, only those have a type. */
+static struct type *real_type_of(Dwarf_Attribute *attribute, const Dwarf_Op *op)
+{
+	Dwarf_Die type;
+
+	if (dwarf_getlocation_die(attribute, op, &type) || dwarf_tag(&type) != DW_TAG_base_type ||
+	    die_number(&type, DW_AT_encoding) != DW_ATE_float)
+		return NULL;
+
+	uint64_t size = die_number(&type, DW_AT_byte_size);
+
+	return size == sizeof(float) || size == sizeof(double) ? arithmetic_real_type(size) : NULL;
+}
+
+static bool is_real(const struct value *number)
+{
+	return number->type && number->type->kind == TYPE_FLOAT;
 }
 
 static struct value *entry_value(const struct run *run, const Dwarf_Op *op)
@@ -143,12 +163,15 @@ static struct value *entry_value(const struct run *run, const Dwarf_Op *op)
 		return malformed();
 
 	g_autoptr(value) object = expression_evaluate(site, &inner, ops, count, 0, run->depth + 1);
-	bool is_register = count == 1 && register_of(ops) >= 0;
+	bool is_register = count == 1 && (location_register_of(ops) >= 0 || is_typed_register(ops));
 	struct value *then =
 		value_ref(!is_register && object->kind == VALUE_LOAD ? object->left : object);
 
-	return site == run->site ? then
-				 : frame_keep(run->site, then, site->binary->machine->word_size);
+	struct type *real = count ? real_type_of(&inner, &ops[count - 1]) : NULL;
+
+	if (site != run->site)
+		then = frame_keep(run->site, then, site->binary->machine->word_size);
+	return real ? value_typed(then, real) : then;
 }
 
 static struct value *implicit_pointer(const struct run *run, const Dwarf_Op *op)
@@ -175,8 +198,10 @@ static struct value *convert(struct run *run, const Dwarf_Op *op, struct value *
 {
 	Dwarf_Die type;
 
-	if (!op->number && op->atom != DW_OP_regval_type && op->atom != DW_OP_GNU_regval_type)
+	if (!op->number && !is_typed_register(op))
 		return number;
+	if (real_type_of(run->attribute, op))
+		return value_typed(number, real_type_of(run->attribute, op));
 
 	uint64_t bits = dwarf_getlocation_die(run->attribute, op, &type)
 				? 0
@@ -186,9 +211,11 @@ static struct value *convert(struct run *run, const Dwarf_Op *op, struct value *
 	run->is_typed = true;
 	if (!bits || bits > 64 || encoding == DW_ATE_float) {
 		value_unref(number);
-		return value_unavailable("is computed with floating-point or wide numbers");
+		return value_unavailable("is computed with numbers of over 64 bits");
 	}
-	if (bits == 64 || (encoding != DW_ATE_signed && encoding != DW_ATE_signed_char))
+	run->integer = type_integer(sizeof(uint64_t),
+				    encoding == DW_ATE_signed || encoding == DW_ATE_signed_char);
+	if (bits == 64 || !run->integer->is_signed)
 		return value_bits(number, 0, bits);
 	return value_operate(OP_SHIFT_RIGHT_SIGNED,
 			     value_operate(OP_SHIFT_LEFT, number, value_constant(64 - bits)),
@@ -204,11 +231,11 @@ static struct value *leaf(struct run *run, const Dwarf_Op *op)
 		return value_constant(op->number);
 	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
 		return value_add(value_register(op->atom - DW_OP_breg0), (int64_t)op->number);
-	run->is_value |= register_of(op) >= 0 || op->atom == DW_OP_implicit_value ||
+	run->is_value |= location_register_of(op) >= 0 || op->atom == DW_OP_implicit_value ||
 			 op->atom == DW_OP_implicit_pointer ||
 			 op->atom == DW_OP_GNU_implicit_pointer;
-	if (register_of(op) >= 0)
-		return value_register(register_of(op));
+	if (location_register_of(op) >= 0)
+		return value_register(location_register_of(op));
 	switch (op->atom) {
 	case DW_OP_bregx:
 		return value_add(value_register(op->number), (int64_t)op->number2);
@@ -326,9 +353,71 @@ static void rotate(struct run *run, unsigned count)
 	}
 }
 
+static struct value *real_constant(const struct run *run, const Dwarf_Op *op, struct type *type)
+{
+	Dwarf_Attribute constant;
+	Dwarf_Block block;
+
+	if (dwarf_getlocation_attr(run->attribute, op, &constant) ||
+	    dwarf_formblock(&constant, &block) || block.length != type->size)
+		return malformed();
+	return value_typed(
+		expression_constant(run->site->binary->machine, block.data, block.length), type);
+}
+
+/* From a float, to one, or both. `integer` is the type of a number that is none, or NULL. */
+static struct value *convert_real(struct run *run, const Dwarf_Op *op, struct type *integer)
+{
+	struct type *real = real_type_of(run->attribute, op);
+	g_autoptr(value) number = pop(run);
+
+	if (!is_real(number) && integer)
+		number = value_typed(g_steal_pointer(&number), integer);
+	else if (!is_real(number))
+		return value_unavailable(NOT_FOLLOWED, op->atom);
+	if (real)
+		return arithmetic_convert(number, real);
+	return convert(run, op, arithmetic_convert(number, type_integer(sizeof(uint64_t), true)));
+}
+
+/* NULL if the operation neither takes a float nor makes one of anything else. */
+static struct value *on_reals(struct run *run, const Dwarf_Op *op, struct type *integer)
+{
+	static const struct {
+		uint8_t atom;
+		enum operator_kind kind;
+	} table[] = { { DW_OP_plus, OPERATOR_ADD },
+		      { DW_OP_minus, OPERATOR_SUBTRACT },
+		      { DW_OP_mul, OPERATOR_MULTIPLY },
+		      { DW_OP_div, OPERATOR_DIVIDE } };
+	struct type *real = real_type_of(run->attribute, op);
+	bool is_on_real = run->height && is_real(run->stack[run->height - 1]);
+
+	if (real && (op->atom == DW_OP_const_type || op->atom == DW_OP_GNU_const_type))
+		return real_constant(run, op, real);
+	if ((real || is_on_real) && (op->atom == DW_OP_convert || op->atom == DW_OP_GNU_convert))
+		return convert_real(run, op, integer);
+	/* DWARF numbers these from DW_OP_abs on, and the operands of each have one type. */
+	if (!is_on_real || op->atom < DW_OP_abs || op->atom > DW_OP_ne)
+		return NULL;
+
+	g_autoptr(value) right = pop(run);
+	g_autoptr(value) left = op->atom == DW_OP_neg ? NULL : pop(run);
+
+	if (!left)
+		return arithmetic_unary(OPERATOR_NEGATE, right);
+	for (size_t i = 0; i < G_N_ELEMENTS(table) && is_real(left); i++)
+		if (table[i].atom == op->atom)
+			return arithmetic_binary(table[i].kind, left, right);
+	give_up(run, value_unavailable(NOT_FOLLOWED, op->atom));
+	return malformed();
+}
+
 static void step(struct run *run, const Dwarf_Op *op)
 {
-	struct value *result = leaf(run, op) ?: unary(run, op) ?: combine(run, op);
+	struct value *result = on_reals(run, op, g_steal_pointer(&run->integer));
+
+	result = result ?: leaf(run, op) ?: unary(run, op) ?: combine(run, op);
 
 	if (result)
 		push(run, result);
@@ -343,10 +432,7 @@ static void step(struct run *run, const Dwarf_Op *op)
 	else if (op->atom == DW_OP_GNU_uninit)
 		give_up(run, value_unavailable("is not initialised here"));
 	else if (op->atom != DW_OP_nop)
-		give_up(run,
-			value_unavailable(
-				"is computed in a way that probe cannot follow (DWARF operation 0x%x)",
-				op->atom));
+		give_up(run, value_unavailable(NOT_FOLLOWED, op->atom));
 }
 
 /* What the operations so far describe. Clears the machine for the next piece. */

@@ -8,18 +8,13 @@
 #define MAX_INSNS 1024
 
 struct walk {
+	const struct machine *machine;
 	const struct cfg *cfg;
 	unsigned reg, insns;
 	const struct scope *instance;
 	unsigned writes;
 	const GArray *entries; /* of struct location_entry */
 };
-
-/* An instruction that is not understood, or a call, is no evidence of anything. */
-static bool surely_writes(const struct insn *insn, unsigned reg)
-{
-	return reg < 32 && insn->written != ALL_REGISTERS && insn->written & 1U << reg;
-}
 
 static enum visit count_writes(guint position, guint from G_GNUC_UNUSED, void *data)
 {
@@ -28,7 +23,7 @@ static enum visit count_writes(guint position, guint from G_GNUC_UNUSED, void *d
 
 	if (++walk->insns > MAX_INSNS || !scope_holds(walk->instance, insn->address))
 		return VISIT_TURN_BACK;
-	walk->writes += surely_writes(insn, walk->reg);
+	walk->writes += machine_surely_writes(walk->machine, insn, walk->reg);
 	return walk->writes > 1 ? VISIT_FINISH : VISIT_GO_ON;
 }
 
@@ -48,7 +43,8 @@ static bool is_gcc_reused_register(const struct site *site, Dwarf_Die *variable,
 
 	struct cfg *cfg = function_cfg(site->function);
 	int position = cfg ? cfg_find(cfg, site->pc) : -1;
-	struct walk walk = { cfg, value->number, .instance = scope_instance(site->scope) };
+	struct walk walk = { site->binary->machine, cfg, value->number,
+			     .instance = scope_instance(site->scope) };
 
 	return position >= 0 && cfg_walk(cfg, position, BACKWARD, count_writes, &walk);
 }
@@ -175,8 +171,9 @@ static enum visit find_return_to_register(guint position, guint from G_GNUC_UNUS
 
 	if (entry && entry->reg == (int)walk->reg)
 		return VISIT_FINISH;
-	return ++walk->insns > MAX_INSNS || insn->written & 1U << walk->reg ? VISIT_TURN_BACK
-									    : VISIT_GO_ON;
+	return ++walk->insns > MAX_INSNS || machine_may_write(walk->machine, insn, walk->reg)
+		       ? VISIT_TURN_BACK
+		       : VISIT_GO_ON;
 }
 
 /*
@@ -195,13 +192,14 @@ static bool is_llvm_stale_spill(const struct site *site, struct cfg *cfg, const 
 	int position = cfg_find(cfg, site->pc);
 
 	if (first <= 0 || position < 0 || !cfg_only_falls_into(cfg, first) ||
-	    !surely_writes(cfg_insn(cfg, first - 1), before->reg))
+	    !machine_surely_writes(site->binary->machine, cfg_insn(cfg, first - 1), before->reg))
 		return false;
 	for (int i = first; i <= position; i++)
-		if (cfg_insn(cfg, i)->written & 1U << before->reg)
+		if (machine_may_write(site->binary->machine, cfg_insn(cfg, i), before->reg))
 			return false;
-	return cfg_walk(cfg, position, FORWARD, find_return_to_register,
-			&(struct walk){ cfg, before->reg, .entries = entries });
+	return cfg_walk(
+		cfg, position, FORWARD, find_return_to_register,
+		&(struct walk){ site->binary->machine, cfg, before->reg, .entries = entries });
 }
 
 /*

@@ -179,7 +179,7 @@ bool frame_skip_prologue(struct site *site)
 	/* The body may open with a loop. Parameters are then found by the calling convention. */
 	if (position > 0 && !is_passed_once(code, position))
 		return false;
-	moved.changed_registers = 0;
+	moved.changed_registers = moved.changed_vectors = 0;
 	moved.changed_memory = false;
 	if (!placement_settle(&moved, NULL) || moved.address != moved.pc)
 		return false;

@@ -36,6 +36,9 @@ static void *lists_new(struct binary *binary G_GNUC_UNUSED)
 
 GArray *global_list(const struct site *site)
 {
+	if (!site->scope)
+		return g_array_new(false, false, sizeof(Dwarf_Die));
+
 	GHashTable *by_unit =
 		binary_part(site->binary, lists_new, (GDestroyNotify)g_hash_table_unref);
 	Dwarf_Die *function = &scope_instance(site->scope)->die;
@@ -214,7 +217,7 @@ static unsigned visibility(const struct site *site, const char *function, Dwarf_
 {
 	g_autoptr(GString) scope =
 		g_string_new_len(qualified, (gssize)(strlen(qualified) - strlen(die_name(die))));
-	bool is_near = die_same_unit(die, &scope_instance(site->scope)->die);
+	bool is_near = site->scope && die_same_unit(die, &scope_instance(site->scope)->die);
 
 	if (die_language(die)->has_packages)
 		g_string_append_len(
@@ -237,7 +240,9 @@ struct choice {
 static void weigh(const struct site *site, const struct name *typed, GArray *dies,
 		  struct choice *best)
 {
-	g_autofree char *name = function_instance_name(site->function, scope_instance(site->scope));
+	g_autofree char *name =
+		site->scope ? function_instance_name(site->function, scope_instance(site->scope))
+			    : NULL;
 	g_autoptr(GString) function = g_string_new(name);
 
 	g_string_replace(function, "(anonymous namespace)::", "", 0);

@@ -76,11 +76,16 @@ static bool covers(const struct list_entry *entry, uint64_t pc, unsigned view)
 	       (pc < entry->range.end || (pc == entry->range.end && view < entry->end_view));
 }
 
+int location_register_of(const Dwarf_Op *op)
+{
+	if (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_reg31)
+		return op->atom - DW_OP_reg0;
+	return op->atom == DW_OP_regx ? (int)MIN(op->number, INT_MAX) : -1;
+}
+
 static int whole_register(const struct list_entry *entry)
 {
-	unsigned reg = entry->count == 1 ? (unsigned)entry->ops[0].atom - DW_OP_reg0 : UINT_MAX;
-
-	return reg < 32 ? (int)reg : -1;
+	return entry->count == 1 ? location_register_of(entry->ops) : -1;
 }
 
 /* Some compilers start a parameter's first entry only after the instructions that open a function.
@@ -103,7 +108,7 @@ static bool holds_since_entry(const struct site *site, const struct list_entry *
 		bool is_ftrace_call = site->binary->kind != BINARY_USER &&
 				      insn->flow == FLOW_CALL && i <= first + 1;
 
-		if (insn->written & 1U << reg && !is_ftrace_call)
+		if (machine_may_write(site->binary->machine, insn, reg) && !is_ftrace_call)
 			return false;
 		if (insn->address + insn->size == entry->range.start)
 			return true;

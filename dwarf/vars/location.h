@@ -28,3 +28,5 @@ bool location_is_per_cpu(struct binary *binary, uint64_t address);
 struct value *location_static_address(struct binary *binary, uint64_t address);
 /* Whether that one place is a fixed address. */
 bool location_is_static(Dwarf_Die *variable);
+/* The register that the operation names as a place, or -1. */
+int location_register_of(const Dwarf_Op *op);

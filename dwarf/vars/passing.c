@@ -8,8 +8,6 @@
 #include "dwarf/vars/frame.h"
 #include "dwarf/vars/location.h"
 
-#include <string.h>
-
 #define MAX_INSNS 256
 #define MAX_BYTES 64
 
@@ -48,15 +46,16 @@ bool passing_is_llvm_internal(struct function *function)
 	       !function_language(function)->has_own_compiler && !function_is_unoptimised(function);
 }
 
-/* Those after the general ones are for floats. */
 static bool may_pass_arguments(const struct machine *machine, uint64_t reg)
 {
-	if (reg >= 32 || (machine->first_float_register && reg >= machine->first_float_register))
+	if (machine->first_float_register)
+		return machine_is_argument(machine, reg);
+	/* Those after the general ones are for floats. */
+	if (reg >= 32)
 		return true;
 	if (!machine->argument_count)
 		return reg != machine->stack_pointer && !(machine->preserved_registers & 1U << reg);
-	return memchr(machine->arguments, (int)reg, machine->argument_count) ||
-	       (reg && reg == machine->result_address_register);
+	return machine_is_argument(machine, reg);
 }
 
 static bool is_callers(const struct machine *machine, const struct value *location, bool is_fixed)
@@ -392,9 +391,10 @@ static struct parameter *find(struct function *function, Dwarf_Die *die)
 
 static bool is_unread_register(const struct value *node, const void *function)
 {
-	return node->kind == VALUE_REGISTER && node->number < 16 &&
-	       node->number !=
-		       ((const struct function *)function)->binary->machine->stack_pointer &&
+	const struct machine *machine = ((const struct function *)function)->binary->machine;
+
+	return node->kind == VALUE_REGISTER && node->number != machine->stack_pointer &&
+	       (node->number < 16 || machine_vector(machine, node->number) >= 0) &&
 	       liveness_at_entry((struct function *)function, node->number) != USE_SURE;
 }
 

@@ -12,8 +12,6 @@
 #include "dwarf/vars/passed.h"
 #include "dwarf/vars/passing.h"
 
-#include <string.h>
-
 /* Of the callers of callers. Past so many, a result is taken to be used. */
 #define MAX_ASKED 64
 
@@ -78,6 +76,16 @@ static bool may_be_changed(struct function *function)
 	return function->role == ROLE_CLONE || passing_is_llvm_internal(function);
 }
 
+static bool may_return_in(struct function *function, unsigned reg)
+{
+	struct type *type =
+		function->root ? dietype_of(function->binary, &function->root->die) : NULL;
+
+	if (machine_vector(function->binary->machine, reg) >= 0)
+		return type && (type->kind == TYPE_FLOAT || type_has_members(type));
+	return !type || type->kind != TYPE_VOID;
+}
+
 static enum use find_use(struct function *function, unsigned reg, GHashTable *asked);
 
 /* A caller whose own result may have been dropped hands it on only if one of its callers uses that.
@@ -85,8 +93,7 @@ static enum use find_use(struct function *function, unsigned reg, GHashTable *as
 static enum use use_after(struct caller call, unsigned reg, GHashTable *asked)
 {
 	struct function *caller = call.function;
-	bool has_result =
-		!caller->root || dietype_of(caller->binary, &caller->root->die)->kind != TYPE_VOID;
+	bool has_result = may_return_in(caller, reg);
 	enum use use = liveness_after(call, reg, has_result);
 
 	if (use == USE_NONE || !has_result || !may_be_changed(caller) ||
@@ -150,10 +157,8 @@ static bool can_be_checked(const struct function *function)
 /* A parameter may be returned in the register that it came in. */
 static bool may_hold_result(struct function *function, unsigned reg)
 {
-	const struct machine *machine = function->binary->machine;
-
 	return liveness_may_set(function, reg) ||
-	       memchr(machine->arguments, (int)reg, machine->argument_count);
+	       machine_is_argument(function->binary->machine, reg);
 }
 
 /*
@@ -163,12 +168,18 @@ static bool may_hold_result(struct function *function, unsigned reg)
 static bool is_dropped(struct function *function, const struct value *place)
 {
 	const struct machine *machine = function->binary->machine;
-	const unsigned registers[] = { machine->return_register, machine->second_return_register };
+	const unsigned first = machine->first_float_register;
+	const unsigned registers[] = { machine->return_register,
+				       machine->second_return_register,
+				       first,
+				       first + 1,
+				       first + 2,
+				       first + 3 };
 
 	for (size_t i = 0;
 	     can_be_checked(function) && may_be_changed(function) && i < G_N_ELEMENTS(registers);
 	     i++)
-		if (value_has_register(place, registers[i]) &&
+		if ((i < 2 || first) && value_has_register(place, registers[i]) &&
 		    (!may_hold_result(function, registers[i]) ||
 		     use_by_callers(function, registers[i]) == USE_NONE))
 			return true;

@@ -82,9 +82,9 @@ static struct value *read_argument(struct binary *binary, const char *text)
 				    : type_integer(size, has_size && written < 0));
 }
 
-static bool depends_on(const struct value *value, const struct insn *insn)
+static bool depends_on(struct binary *binary, const struct value *value, const struct insn *insn)
 {
-	struct site passed = { 0 };
+	struct site passed = { .binary = binary };
 
 	placement_step_back(&passed, insn);
 	return placement_disturbs(&passed, value);
@@ -126,7 +126,7 @@ static struct value *carry_back(const struct site *site, struct value *argument)
 		const struct insn *insn =
 			cfg_insn(function_cfg(site->function), g_array_index(path, guint, i));
 
-		if (!depends_on(argument, insn))
+		if (!depends_on(site->binary, argument, insn))
 			continue;
 
 		g_autoptr(value) later = argument;

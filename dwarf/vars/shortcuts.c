@@ -155,8 +155,7 @@ static bool is_unfit(const struct value *node, const void *data)
 		return value_base(node->left)->kind != VALUE_REGISTER;
 	if (node->kind == VALUE_REGISTER)
 		return node->number >= SHORTCUT_REGISTERS ||
-		       (machine->first_float_register &&
-			node->number >= machine->first_float_register);
+		       machine_vector(machine, node->number) >= 0;
 	return node->kind == VALUE_INPUT || node->kind == VALUE_UNAVAILABLE;
 }
 

@@ -218,8 +218,25 @@ static void explain_unknown(const struct site *site, const GPtrArray *locals, co
 	closest_hint(closest, error);
 }
 
+static struct value *outside_code(const struct site *site, const char *name, GError **error)
+{
+	bool is_described = binary_debuginfo(site->binary, error);
+	struct value *found = is_described ? global_find(site, name) : NULL;
+
+	if (is_described && !found)
+		g_set_error(error, FAILURE, FAILURE_NOT_FOUND,
+			    "'%s' is not a global variable of %s", name, site->binary->path);
+	if (!found && symtab_named(binary_symtab(site->binary), name, NULL))
+		failure_hint(error, "it has a symbol, which can be read with a type, as in @%s:s32",
+			     name);
+	return found;
+}
+
 struct value *variable_find(const struct site *site, const char *name, GError **error)
 {
+	if (site->is_outside_code)
+		return outside_code(site, name, error);
+
 	g_autoptr(GError) failure = NULL;
 	g_autoptr(GPtrArray) locals = visible(site, false, &failure);
 	struct value *number = g_str_equal(name, "errno") && !(locals && named(locals, name))

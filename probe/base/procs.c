@@ -1,5 +1,8 @@
 #include "probe/base/procs.h"
 
+#include "dwarf/base/cursor.h"
+
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -7,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The number that the kernel gives its first PID namespace. */
 #define START_TIME_FIELD 22 /* of /proc/PID/stat */
+/* The number that the kernel gives its first PID namespace. */
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 
 #define MAX_NAMED 3
@@ -481,4 +484,36 @@ char *procs_using_perf(void)
 		g_string_append_printf(users, "%s%s (pid %d)", count++ ? ", " : "", shown, pid);
 	}
 	return g_string_free(users, !count);
+}
+
+char *procs_online_cpus(void)
+{
+	char *list = NULL;
+
+	g_file_get_contents("/sys/devices/system/cpu/online", &list, NULL, NULL);
+	return list;
+}
+
+char *procs_name(int pid)
+{
+	return g_strchomp(read_of(pid, "comm"));
+}
+
+uint64_t procs_entry_point(int pid, unsigned word_size)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/auxv", pid);
+	g_autofree char *pairs = NULL;
+	size_t size = 0;
+
+	g_file_get_contents(path, &pairs, &size, NULL);
+	for (struct cursor cursor = cursor_at((struct bytes){ (const uint8_t *)pairs, size }, 0,
+					      G_BYTE_ORDER == G_BIG_ENDIAN);
+	     cursor_left(&cursor);) {
+		uint64_t key = cursor_number(&cursor, word_size);
+		uint64_t value = cursor_number(&cursor, word_size);
+
+		if (key == AT_ENTRY)
+			return value;
+	}
+	return 0;
 }

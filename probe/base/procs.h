@@ -75,3 +75,9 @@ int procs_writer_of(uint64_t device, uint64_t inode);
 
 /* "perf (pid 412)" for the first few processes that have a perf event open; NULL if none has. */
 char *procs_using_perf(void);
+/* As sysfs lists them: `0-3,8`. NULL if it does not. */
+char *procs_online_cpus(void);
+/* As `comm` has it; empty once it has ended. */
+char *procs_name(int pid);
+/* The address at which its program starts, once that is loaded; or 0. */
+uint64_t procs_entry_point(int pid, unsigned word_size);

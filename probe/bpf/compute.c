@@ -3,6 +3,7 @@
 #include "probe/bpf/cpu_clock.h"
 #include "probe/bpf/operators.h"
 #include "probe/bpf/reals.h"
+#include "probe/bpf/vectors.h"
 #include "probe/plan/regs.h"
 
 #define LOADED (-8)
@@ -26,7 +27,8 @@ enum bpf_func_id compute_copier(const struct emitter *emitter, bool in_user_memo
 
 bool compute_can_page_in(const struct emitter *emitter)
 {
-	return is_user(emitter) && emitter->environment->can_sleep && !emitter->is_first_try;
+	return is_user(emitter) && emitter->environment->can_sleep && !emitter->is_first_try &&
+	       !emitter->site->watched_size;
 }
 
 void compute_copy_word(const struct emitter *emitter, bool in_user_memory)
@@ -51,13 +53,20 @@ static bool named_register(const struct emitter *emitter, const char *name, GErr
 	return true;
 }
 
-static bool numbered_register(const struct emitter *emitter, uint64_t number, GError **error)
+static bool numbered_register(const struct emitter *emitter, uint64_t number, unsigned depth,
+			      GError **error)
 {
-	g_autofree char *name = regs_name(emitter->site->where.binary->machine, number);
+	const struct machine *machine = emitter->site->where.binary->machine;
+	g_autofree char *name = regs_name(machine, number);
 
-	return name ? named_register(emitter, name + 1, error)
-		    : fail(error,
-			   "is in a floating-point or vector register, which the kernel cannot read");
+	if (name)
+		return named_register(emitter, name + 1, error);
+	if (!is_user(emitter))
+		return fail(error, "is in a floating-point register that no probe can read");
+	if (!vectors_check(emitter->environment, machine, number, error))
+		return false;
+	vectors_emit_read(emitter->code, emitter->environment, number, COMPUTE_SAVED((int)depth));
+	return true;
 }
 
 /* A uprobe sees its own address in the program counter, which tells where the file is loaded. */
@@ -69,6 +78,12 @@ static bool static_address(const struct emitter *emitter, uint64_t address, GErr
 		return false;
 	if (!is_user(emitter) || where->binary->file->header.e_type == ET_EXEC) {
 		emit_constant(emitter->code, R0, address);
+		return true;
+	}
+	if (emitter->site->watched_size) {
+		emit_load(emitter->code, 8, R0, FP, COMPUTE_WATCH_BIAS);
+		emit_constant(emitter->code, R1, address);
+		emit_alu(emitter->code, BPF_ADD, R0, R1);
 		return true;
 	}
 	if (where->is_return)
@@ -149,6 +164,24 @@ static void of_span(struct assembler *code, enum value_context which)
 	emit_load(code, 8, R0, FP, COMPUTE_SPAN(numbers) + 8 * position);
 }
 
+static void of_watchpoint(struct assembler *code, const struct environment *environment,
+			  enum value_context which)
+{
+	bool is_old = which == CONTEXT_WATCH_OLD;
+
+	if (which == CONTEXT_WATCH_PC) {
+		emit_load(code, 8, R0, CONTEXT,
+			  record_register(environment,
+					  environment->kernel->kernel_registers.program_counter));
+		return;
+	}
+	emit_load(code, 8, R0, FP, COMPUTE_WATCH_FAULTS);
+	emit_alu_number(code, BPF_AND, R0,
+			is_old ? COMPUTE_WATCH_LACKS_OLD : COMPUTE_WATCH_LACKS_NEW);
+	emit_alu(code, BPF_OR, FAULT, R0);
+	emit_load(code, 8, R0, FP, is_old ? COMPUTE_WATCH_OLD : COMPUTE_WATCH_NEW);
+}
+
 static bool context(const struct emitter *emitter, enum value_context which, unsigned depth,
 		    GError **error)
 {
@@ -161,6 +194,10 @@ static bool context(const struct emitter *emitter, enum value_context which, uns
 	}
 	if (which >= CONTEXT_SPAN_DURATION) {
 		of_span(emitter->code, which);
+		return true;
+	}
+	if (which >= CONTEXT_WATCH_OLD) {
+		of_watchpoint(emitter->code, environment, which);
 		return true;
 	}
 	if (which == CONTEXT_CPU_TIME)
@@ -275,7 +312,7 @@ static bool register_at_site(const struct emitter *emitter, uint64_t number, uns
 	struct emitter here = *emitter;
 
 	if (!shortcut || number >= SHORTCUT_REGISTERS || !shortcut->registers[number])
-		return numbered_register(emitter, number, error);
+		return numbered_register(emitter, number, depth, error);
 	here.is_at_probe = here.is_resident = true;
 	return compute(&here, shortcut->registers[number], sizeof(uint64_t), depth, error);
 }
@@ -449,8 +486,9 @@ static bool join_pieces(const struct emitter *emitter, const GArray *pieces, uns
 static bool compute(const struct emitter *emitter, const struct value *value, unsigned size,
 		    unsigned depth, GError **error)
 {
-	if (depth > MAX_DEPTH || ((emitter->site->kept || emitter->site->has_span) &&
-				  COMPUTE_SAVED((int)depth + 1) < COMPUTE_KEPT(READ_MAX_KEPT)))
+	if (depth > MAX_DEPTH ||
+	    ((emitter->site->kept || emitter->site->has_span || emitter->site->watched_size) &&
+	     COMPUTE_SAVED((int)depth + 1) < COMPUTE_KEPT(READ_MAX_KEPT)))
 		return unsupported(error, "is computed in more steps than BPF has room for");
 	switch (value->kind) {
 	case VALUE_CONSTANT:

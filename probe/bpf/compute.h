@@ -30,6 +30,14 @@
 #define COMPUTE_SPAN_START (COMPUTE_KEPT(READ_MAX_KEPT) - (int)sizeof(struct span_note))
 #define COMPUTE_SPAN(field) (COMPUTE_SPAN_START + (int)offsetof(struct span_note, field))
 
+/* A watchpoint has no notes, and keeps these there: see watchpoint.h. */
+#define COMPUTE_WATCH_OLD COMPUTE_NOW
+#define COMPUTE_WATCH_NEW (COMPUTE_WATCH_OLD + 8)
+#define COMPUTE_WATCH_FAULTS (COMPUTE_WATCH_NEW + 8)
+#define COMPUTE_WATCH_BIAS (COMPUTE_WATCH_FAULTS + 8)
+#define COMPUTE_WATCH_LACKS_OLD 1
+#define COMPUTE_WATCH_LACKS_NEW 2
+
 struct emitter {
 	struct assembler *code;
 	const struct environment *environment;
@@ -37,6 +45,7 @@ struct emitter {
 	bool is_resident; /* all that it loads is, as for a read that `is_of_call` */
 	bool is_at_probe; /* its registers are those there, though that is not at the site */
 	bool is_first_try; /* it brings no page in, and is done again if a read fails */
+	bool is_before_saving; /* so no vector register can be read yet */
 	const GPtrArray *inputs; /* of struct decoder, for VALUE_INPUT */
 	bool has_record; /* that holds their readings; else they are read anew */
 };

@@ -96,9 +96,34 @@ static unsigned weight_of(const struct reader *site, const struct value *tree,
 		    : 0;
 }
 
+struct inputs_at {
+	const struct reader *site;
+	const GPtrArray *inputs;
+};
+
+static bool is_vector_input(const struct value *node, const void *data)
+{
+	const struct inputs_at *where = data;
+	g_autoptr(GArray) reads = g_array_new(false, false, sizeof(int));
+
+	if (node->kind == VALUE_INPUT)
+		decoder_collect_reads(where->inputs->pdata[node->number], reads);
+	for (guint i = 0; i < reads->len; i++)
+		if (read_needs_vectors(where->site, g_array_index(reads, int, i)))
+			return true;
+	return false;
+}
+
+static bool needs_vectors(const struct reader *site, const struct value *tree,
+			  const GPtrArray *inputs)
+{
+	return value_any(tree, is_vector_input, &(struct inputs_at){ site, inputs });
+}
+
 static bool is_early(const struct reader *site, const struct value *tree, const GPtrArray *inputs)
 {
-	return is_of_numbers(tree, inputs) && weight_of(site, tree, inputs) <= MAX_EARLY_NODES;
+	return is_of_numbers(tree, inputs) && !needs_vectors(site, tree, inputs) &&
+	       weight_of(site, tree, inputs) <= MAX_EARLY_NODES;
 }
 
 static bool has_early_operand(const struct reader *site, const struct value *tree,
@@ -113,6 +138,20 @@ static bool has_early_operand(const struct reader *site, const struct value *tre
 bool filter_drops_early(const struct reader *site, const struct decoder *condition)
 {
 	return has_early_operand(site, condition->tree, condition->parts);
+}
+
+static bool has_middle_operand(const struct reader *site, const struct value *tree,
+			       const GPtrArray *inputs)
+{
+	if (value_is_operation(tree, OP_BOTH))
+		return has_middle_operand(site, tree->left, inputs) ||
+		       has_middle_operand(site, tree->right, inputs);
+	return !is_early(site, tree, inputs) && !needs_vectors(site, tree, inputs);
+}
+
+bool filter_drops_before_saving(const struct reader *site, const struct decoder *condition)
+{
+	return has_middle_operand(site, condition->tree, condition->parts);
 }
 
 bool filter_decides_early(const struct reader *site, const struct decoder *condition)
@@ -405,8 +444,10 @@ static void emit_test(struct filter_job *job, const struct value *test, bool is_
 	struct outcomes to = { is_negated ? drop : pass, is_negated ? pass : drop,
 			       job->unsure ? *job->unsure : pass, drop };
 
-	if (emitter->has_record ? is_of_numbers(test, emitter->inputs)
-				: is_early(emitter->site, test, emitter->inputs))
+	if (emitter->is_before_saving && needs_vectors(emitter->site, test, emitter->inputs))
+		emit_jump(emitter->code, to.unsure);
+	else if (emitter->has_record ? is_of_numbers(test, emitter->inputs)
+				     : is_early(emitter->site, test, emitter->inputs))
 		test_number(job, test, to);
 	else if (test->kind == VALUE_MATCH)
 		test_text(job, test, to);

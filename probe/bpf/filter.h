@@ -24,7 +24,9 @@ void filter_fill_tables(const GPtrArray *patterns, uint64_t *words);
 
 /* A few numbers need no record, so a hit that fails them is spared the buffer. */
 bool filter_drops_early(const struct reader *site, const struct decoder *condition);
-/* Whether those are all that it has. */
+/* Whether it has others, which need a record but no vector register. */
+bool filter_drops_before_saving(const struct reader *site, const struct decoder *condition);
+/* Whether the early ones are all that it has. */
 bool filter_decides_early(const struct reader *site, const struct decoder *condition);
 /* Of int, some of them twice: those that a record must have by the time of the tests. */
 GArray *filter_reads(const struct decoder *condition);

@@ -285,6 +285,22 @@ int loader_ring(size_t size, GError **error)
 	return create(BPF_MAP_TYPE_RINGBUF, 0, 0, size, 0, error);
 }
 
+int loader_rings(unsigned count, GError **error)
+{
+	int model = loader_ring(getpagesize(), error);
+
+	if (model < 0)
+		return -1;
+
+	LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = model);
+	int map = refuse_with(error, "create a BPF map",
+			      bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, NAME, sizeof(uint32_t),
+					     sizeof(uint32_t), count, &options));
+
+	close(model);
+	return map;
+}
+
 int loader_shared(size_t size, void **value, GError **error)
 {
 	int map = create(BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), size, 1, BPF_F_MMAPABLE, error);

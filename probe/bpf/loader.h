@@ -18,6 +18,8 @@ int loader_hash(enum bpf_map_type type, unsigned key_size, size_t value_size, un
 /* A hash map that takes its memory as it fills, where the kernel lets probes have such a one. */
 int loader_growing_hash(unsigned key_size, size_t value_size, unsigned count, GError **error);
 int loader_ring(size_t size, GError **error);
+/* An array with room for so many rings of a page. */
+int loader_rings(unsigned count, GError **error);
 /* An array of one value, which is also mapped at `*value`. */
 int loader_shared(size_t size, void **value, GError **error);
 

@@ -7,6 +7,9 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define START_BITS 16
@@ -35,6 +38,47 @@ static int member_offset(const struct btf *btf, int64_t id, const char *path)
 	return -1;
 }
 
+static int struct_named(const struct btf *btf, const char *name)
+{
+	return btf ? btf__find_by_name_kind(btf, name, BTF_KIND_STRUCT) : -1;
+}
+
+static bool has_xsave(void)
+{
+#if defined(__x86_64__)
+	unsigned ignored, features = 0;
+
+	return __get_cpuid(1, &ignored, &ignored, &features, &ignored) && features & bit_OSXSAVE;
+#else
+	return false;
+#endif
+}
+
+static struct vector_offsets find_vectors(const struct btf *btf, int task)
+{
+	struct vector_offsets found = { member_offset(btf, task, "thread_info.flags"),
+					member_offset(btf, task, "thread.sve_state"),
+					member_offset(btf, task, "thread.fp_type"),
+					member_offset(btf, task, "thread.vl"),
+					member_offset(btf, task, "thread.svcr"),
+					member_offset(btf, task, "thread.uw.fpsimd_state.vregs"),
+					has_xsave() };
+	int in_fpu = member_offset(btf, struct_named(btf, "fpu"), "fpstate");
+
+	if (task > 0 && in_fpu >= 0) {
+		found.start = member_offset(btf, struct_named(btf, "fpstate"), "regs");
+		found.state = member_offset(btf, task, "thread.fpu.fpstate");
+		/* From Linux 6.16 the struct fpu follows the task: see x86_task_fpu(). */
+		if (found.state < 0)
+			found.state = (int)btf__type_by_id(btf, task)->size + in_fpu;
+	} else if (found.state < 0 || found.sve_length < 0) {
+		found.start = -1;
+	}
+	if (found.flags < 0)
+		found.start = -1;
+	return found;
+}
+
 struct task_offsets offsets_in_task(const struct machine *kernel)
 {
 	static struct task_offsets offsets;
@@ -43,9 +87,7 @@ struct task_offsets offsets_in_task(const struct machine *kernel)
 		return offsets;
 
 	struct btf *btf = btf__parse_raw(KERNEL_BTF);
-	int task = btf && kernel->tls.task_member
-			   ? btf__find_by_name_kind(btf, "task_struct", BTF_KIND_STRUCT)
-			   : -1;
+	int task = kernel->tls.task_member ? struct_named(btf, "task_struct") : -1;
 
 	offsets.thread_pointer = member_offset(btf, task, kernel->tls.task_member);
 	/* Linux 7.3 has the second. */
@@ -58,6 +100,7 @@ struct task_offsets offsets_in_task(const struct machine *kernel)
 	offsets.leader = member_offset(btf, task, "group_leader");
 	offsets.start_time = member_offset(btf, task, "start_time");
 	offsets.exec_count = member_offset(btf, task, "self_exec_id");
+	offsets.vectors = find_vectors(btf, task);
 	btf__free(btf);
 	return offsets;
 }

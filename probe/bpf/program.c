@@ -6,11 +6,13 @@
 #include "probe/bpf/stack_copy.h"
 #include "probe/bpf/stack_walk.h"
 #include "probe/bpf/tickets.h"
+#include "probe/bpf/vectors.h"
+#include "probe/bpf/watchpoint.h"
 
 #define HEADER(field) ((int)offsetof(struct record_header, field))
 #define RECORD_IN_SCRATCH ((int)offsetof(struct scratch, record))
-/* For each site: six searches, for two keys, of three instructions. */
-#define DISPATCH_INSNS 36
+/* For each site: nine searches, for two keys, of three instructions. */
+#define DISPATCH_INSNS 54
 #define SHARED_INSNS 2560
 #define MAX_CGROUP_LEVELS 32
 #define WAKEUP_BYTES (128 << 10)
@@ -32,7 +34,10 @@ struct branch {
 static struct job job_new(struct assembler *code, const struct environment *environment,
 			  const struct program_site *site)
 {
-	struct job job = { code, environment, site->reader->where.binary->kind == BINARY_USER,
+	/* The kernel too writes to a program's variables. */
+	struct job job = { code, environment,
+			   site->reader->where.binary->kind == BINARY_USER &&
+				   !site->reader->watched_size,
 			   site->reader->where.is_return, .walk = assembler_label(code) };
 
 	job.has_kernel_frames = !job.is_user && !site->is_system_call;
@@ -387,12 +392,91 @@ static void read_inputs(const struct emitter *emitter, const struct decoder *con
 		int number = g_array_index(reads, int, i);
 		const struct read *read = read_at(emitter->site, number);
 
-		if (is_done[number])
+		if (is_done[number] ||
+		    (emitter->is_before_saving && read_needs_vectors(emitter->site, number)))
 			continue;
 		if (read_is_comm(read))
 			record_identify_task(emitter->code);
 		is_done[number] = reads_emit(emitter, read, number, NULL);
 	}
+}
+
+static bool needs_vectors(const struct program_site *site)
+{
+	return read_any_needs_vectors(site->reader);
+}
+
+/* Whether its notes need them, which come before any condition. */
+static bool saves_early(const struct program_site *site)
+{
+	const struct kept *kept = site->notes.call.action == NOTE_MAKE ? site->reader->kept : NULL;
+
+	for (unsigned i = 0; kept && i < kept->count; i++)
+		if (read_needs_vectors(site->reader, kept->reads[i]))
+			return true;
+	if (begins_span(site) || (ends_span(site) && site->span.key))
+		return needs_vectors(site);
+	return ends_span(site) && read_needs_vectors(site->reader, site->span.note.position);
+}
+
+static bool saves_late(const struct program_site *site)
+{
+	return !saves_early(site) && needs_vectors(site);
+}
+
+static void save_vectors(const struct job *job)
+{
+	const char *counter = job->environment->kernel->kernel_registers.program_counter;
+
+	if (!job->environment->saved_flag)
+		return;
+	record_copy_words(job->code, FP, COMPUTE_SAVED(0), CONTEXT,
+			  record_register(job->environment, counter), sizeof(uint64_t));
+	vectors_emit_save(job->code, job->environment, COMPUTE_SAVED(0));
+}
+
+/* If it `applies` to the site of the hit. */
+static void save_vectors_for(const struct job *job, const GArray *sites,
+			     bool (*applies)(const struct program_site *site))
+{
+	if (!any_site(sites, applies))
+		return;
+
+	label save = assembler_label(job->code), passed = assembler_label(job->code);
+	g_autofree label *starts = dispatch(job, sites, passed);
+
+	for (guint i = 0; i < sites->len; i++) {
+		assembler_place(job->code, starts[i]);
+		emit_jump(job->code,
+			  applies(&g_array_index(sites, struct program_site, i)) ? save : passed);
+	}
+	assembler_place(job->code, save);
+	save_vectors(job);
+	assembler_place(job->code, passed);
+}
+
+static bool is_filtered_before_saving(const struct program_site *site)
+{
+	return site->condition && saves_late(site) &&
+	       filter_drops_before_saving(site->reader, site->condition);
+}
+
+static void filter_before_saving(const struct job *job, const struct program_site *site,
+				 label passed)
+{
+	struct emitter emitter = { job->code, job->environment, site->reader, .has_record = true,
+				   .is_before_saving = true };
+	g_autofree bool *is_done = g_new0(bool, site->reader->reads->len + 1);
+
+	if (is_filtered_before_saving(site)) {
+		skip_if_claimed(job, site, passed);
+		emit_store_number(job->code, 4, RECORD, HEADER(size),
+				  (int32_t)record_fixed_size(site->reader));
+		read_inputs(&emitter, site->condition, is_done);
+		job->code->loop_steps +=
+			filter_emit(&emitter, site->condition, job->release, NULL).loop_steps;
+	}
+	emit_jump(job->code, passed);
 }
 
 /* A hit that is counted here gets no second look from probe, unless it is marked. */
@@ -590,20 +674,39 @@ static void submit(const struct job *job, bool has_stack)
 	emit_jump(code, job->failed);
 }
 
-static void release_scratch(const struct job *job)
+static void give_scratch_back(const struct job *job)
 {
 	struct assembler *code = job->code;
 
-	assembler_place(code, job->failed);
-	add_one(job, offsetof(struct globals, lost));
-	assembler_place(code, job->release);
 	/* An exchange, so that another CPU cannot see the buffer free while this one still reads
 	 * it. */
 	if (job->environment->can_sleep) {
 		emit_constant(code, R1, 0);
 		emit_atomic(code, BPF_XCHG, RECORD, -RECORD_IN_SCRATCH, R1);
 	}
-	emit_jump(code, job->leave);
+}
+
+static void release_scratch(const struct job *job)
+{
+	assembler_place(job->code, job->failed);
+	add_one(job, offsetof(struct globals, lost));
+	assembler_place(job->code, job->release);
+	give_scratch_back(job);
+	emit_jump(job->code, job->leave);
+}
+
+/*
+ * After all that can drop the hit without them. It holds no scratch buffer while it is switched
+ * out, since any number of threads may be at once.
+ */
+static void save_vectors_late(const struct job *job, const GArray *sites)
+{
+	if (any_site(sites, is_filtered_before_saving)) {
+		claim_scratch(job);
+		for_each_site(job, sites, is_filtered_before_saving, filter_before_saving);
+		give_scratch_back(job);
+	}
+	save_vectors_for(job, sites, saves_late);
 }
 
 /*
@@ -668,6 +771,7 @@ struct program_cost program_cost_of(const struct environment *environment,
 	if (site->has_stack)
 		finish_site(&job, site);
 	filter_site_early(&job, site, job.leave);
+	filter_before_saving(&job, site, job.leave);
 	return (struct program_cost){ assembler_length(&code, environment->blinds_constants) +
 					      DISPATCH_INSNS * widening(environment),
 				      2 * code.insns->len + DISPATCH_INSNS + loop_cost +
@@ -682,11 +786,16 @@ void program_emit(struct assembler *code, const struct environment *environment,
 	bool has_early_stack = any_site(sites, has_notes) || any_site(sites, has_span);
 	/* Without a scope, only probe's own hits are out of it. So few that the test can wait. */
 	bool is_scope_late = !environment->keeps_to_tasks && !any_site(sites, has_span);
-	bool has_scope = !all->span.is_for_all_tasks;
+	/* From before the spans on, since it has their key. */
+	bool has_scratch = environment->hashes_span_keys;
+	bool has_scope = !all->span.is_for_all_tasks && !all->is_in_scope;
 
 	emit_alu(code, BPF_MOV, CONTEXT, R1);
 	if (job.is_user && has_early_stack)
 		keep_own_stack(code);
+	if (all->reader->watched_size)
+		watchpoint_emit(&(struct emitter){ code, environment, .site = all->reader },
+				all->tag, all->reader->watched_size);
 	if (all->counts_runs)
 		add_one(&job, offsetof(struct globals, runs));
 	if (all->is_witnessed)
@@ -696,11 +805,12 @@ void program_emit(struct assembler *code, const struct environment *environment,
 	if (has_scope && environment->cgroup)
 		check_cgroup(&job);
 	for_each_site(&job, sites, is_on_branch, check_way);
+	save_vectors_for(&job, sites, has_scratch ? needs_vectors : saves_early);
 	job.has_notes = take_notes(&job, sites);
 
 	struct job early = job;
 
-	if (environment->hashes_span_keys) {
+	if (has_scratch) {
 		claim_scratch(&job);
 		early.leave = job.release;
 		early.lost = job.failed;
@@ -712,7 +822,9 @@ void program_emit(struct assembler *code, const struct environment *environment,
 		keep_own_stack(code);
 	if (has_scope && is_scope_late)
 		check_scope(&early);
-	if (!environment->only_counts && !environment->hashes_span_keys)
+	if (!has_scratch)
+		save_vectors_late(&job, sites);
+	if (!environment->only_counts && !has_scratch)
 		claim_scratch(&job);
 
 	g_autofree label *starts =

@@ -8,6 +8,7 @@
  *     if sites are paired, switch as below: make or find the note of the call
  *     if there are spans, likewise: take the note of an end, or make that of a plain beginning
  *     if --where has tests of a few numbers, switch as below: if those fail, return
+ *     if a site reads vector registers, and the rest of --where lets it pass: have those saved
  *     claim a scratch buffer
  *     switch (pc & 0xfff)
  *     case 0x260: the reads that the rest of --where needs; if that fails, drop; the other reads
@@ -39,6 +40,7 @@ struct program_site {
 	struct ticket_key ticket;
 	const struct tally_key *tally; /* NULL unless its hits are counted here */
 	bool has_stack;
+	bool is_in_scope; /* each hit is, as the event is open only for those threads */
 	bool is_system_call; /* its tracepoint, which has none of the kernel's frames */
 	struct value *const *go_marks; /* for its stack; may be NULL */
 	bool counts_runs, is_witnessed; /* in `globals`, whoever's they are */

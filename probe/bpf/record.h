@@ -119,11 +119,21 @@ struct globals {
 	uint64_t words[]; /* the counts, by tag; or the tables of patterns */
 };
 
+/* Where a thread's vector registers are saved. Any is -1 if the kernel has no such thing. */
+struct vector_offsets {
+	/* In struct task_struct. `state` is x86's pointer to a struct fpstate, or that to SVE's. */
+	int flags, state;
+	int format, sve_length, streaming; /* on aarch64 */
+	int start; /* of the registers: on x86 in that struct, and on aarch64 in the task */
+	bool has_xsave;
+};
+
 /* In struct task_struct, or -1. */
 struct task_offsets {
 	int thread_pointer, robust_list;
 	int signal_stack, signal_stack_size;
 	int pid, exit_state, leader, start_time, exec_count;
+	struct vector_offsets vectors;
 };
 
 /* In place of where a struct vm_area_struct has its userfaultfd. */
@@ -156,6 +166,9 @@ struct environment {
 	bool has_tickets; /* if only for one use */
 	int rules; /* an array, or -1 where no stack is walked in the kernel */
 	int cpu_clocks; /* a map */
+	int watches; /* a map: see watchpoint.h */
+	int preemptors; /* a map of rings: see vectors.h */
+	uint32_t saved_flag; /* likewise; 0 until it is known */
 	GPtrArray *patterns; /* those of struct automaton whose tables are in `globals` */
 	GArray *name_tests; /* those that have tables in `verdicts`; may be NULL */
 	int verdicts; /* a map */

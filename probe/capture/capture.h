@@ -17,6 +17,8 @@ struct capture {
 	const struct resolution *resolution;
 	const struct resolved_site *site;
 	const struct existing *existing;
+	int writer; /* of a watchpoint whose hits are shown: the read of the program counter; or -1
+		     */
 	bool is_sampled; /* that one, by perf, for want of a program */
 
 	GArray *shortcuts; /* of struct shortcut, where its probes are not at the site; else NULL */

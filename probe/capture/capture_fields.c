@@ -83,9 +83,14 @@ static struct decoder *lend_from_returns(const struct decoding *decoding,
 static struct decoder *decode(struct job *job, const struct field *field, const struct value *shown,
 			      bool is_hidden, GError **error)
 {
-	struct decoding decoding = { job->capture->reader, field->is_pretty,
-				     field->is_implied,	   is_hidden,
-				     lend_from_entry,	   job };
+	struct decoding decoding = { job->capture->reader,
+				     field->is_pretty,
+				     field->is_implied,
+				     is_hidden,
+				     lend_from_entry,
+				     job,
+				     job->capture->part == SUBJECT_CALL && !is_hidden &&
+					     (field->is_implied || !job->capture->is_entry) };
 	g_autoptr(value) own = field->is_partners
 				       ? value_partner(value_ref(shown))
 				       : span_reads_in_kernel(job->captures, job->capture, shown);

@@ -116,7 +116,8 @@ static struct capture *add_capture(struct builder *builder, struct shown_event *
 				   .keys = g_ptr_array_new(),
 				   .offer = g_ptr_array_new(),
 				   .notes = NOTE_NO_NOTES,
-				   .frame_pointer = -1 };
+				   .frame_pointer = -1,
+				   .writer = -1 };
 	struct capture *added = g_memdup2(&capture, sizeof(capture));
 
 	g_ptr_array_add(builder->captures->all, added);
@@ -234,17 +235,31 @@ static void add_existing(struct builder *builder, const struct existing *event)
 	struct exactness exactness = is_sampled && event->is_tracepoint
 					     ? (struct exactness){ true, SAMPLED }
 					     : event->exactness;
-	struct capture *capture = add_capture(
-		builder,
-		part == SUBJECT_SHOWN ? add_event(builder, event->group, event->name, exactness)
-				      : span_event(builder, exactness),
-		part);
+	GPtrArray *events = builder->captures->events;
+	struct shown_event *shown;
+
+	if (event->is_sequel)
+		shown = events->pdata[events->len - 1];
+	else if (part == SUBJECT_SHOWN)
+		shown = add_event(builder, event->group, event->name, exactness);
+	else
+		shown = span_event(builder, exactness);
+
+	struct capture *capture = add_capture(builder, shown, part);
 
 	capture->existing = event;
 	capture->is_sampled = is_sampled;
 	capture->reader = is_sampled ? existing_reader(event)
 				     : makers->of_tracepoint(event, makers->tracepoint_context);
 	add_reads(builder, capture, NULL);
+	if (!event->watched || !builder->use.shows_hits)
+		return;
+
+	g_autoptr(value) counter = value_context(CONTEXT_WATCH_PC);
+
+	capture->writer =
+		read_add(capture->reader,
+			 (struct read){ READ_NUMBER, counter, .size = sizeof(uint64_t) }, NULL);
 }
 
 static bool can_keep_spans(const struct subjects *subjects, const struct reader_makers *makers)

@@ -5,6 +5,7 @@
 #include "probe/base/report.h"
 #include "probe/plan/regs.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static struct value *value_of(struct layout_field field)
@@ -125,6 +126,51 @@ struct existing *existing_timer(uint64_t period)
 	return event;
 }
 
+static bool check_watchable(const struct field *field, GError **error)
+{
+	const struct value *variable = field->value;
+	uint64_t size = variable->type->size;
+
+	if (variable->kind == VALUE_BITS)
+		return fail(error, "cannot watch '%s': it shares its bytes with other bit-fields",
+			    field->text);
+	if (variable->kind != VALUE_LOAD)
+		return fail(error, "cannot watch '%s': it is no variable in memory", field->text);
+	return (size && size <= sizeof(uint64_t) && !(size & (size - 1))) ||
+	       fail(error,
+		    "cannot watch '%s': it has %" PRIu64
+		    " bytes, and the processor watches 1, 2, 4 or 8\n"
+		    "name a member or an element",
+		    field->text, size);
+}
+
+static void add_watch_field(struct existing *event, const char *name, enum value_context context)
+{
+	const struct field *own = event->watched->field;
+	struct field *field =
+		field_new(name, value_typed(value_context(context), own->value->type));
+
+	field->type = g_strdup(own->type);
+	field->is_pretty = own->is_pretty;
+	g_ptr_array_add(event->fields, field);
+}
+
+struct existing *existing_watchpoint(struct global *watched, GError **error)
+{
+	struct existing *event = new_event("perf", watched->given_name ?: "watch");
+
+	event->is_tracepoint = event->exactness.is_known = true;
+	event->watched = watched;
+	event->site = watched->site;
+	if (!check_watchable(watched->field, error)) {
+		existing_free(event);
+		return NULL;
+	}
+	add_watch_field(event, "old", CONTEXT_WATCH_OLD);
+	add_watch_field(event, "new", CONTEXT_WATCH_NEW);
+	return event;
+}
+
 bool existing_take_arguments(struct existing *event, const struct spec *spec,
 			     const struct query *query, GError **error)
 {
@@ -160,6 +206,7 @@ bool existing_take_arguments(struct existing *event, const struct spec *spec,
 void existing_free(struct existing *event)
 {
 	g_clear_pointer(&event->layout, layout_free);
+	g_clear_pointer(&event->watched, globals_free);
 	g_ptr_array_unref(event->recorded);
 	g_ptr_array_unref(event->fields);
 	g_ptr_array_unref(event->formats);

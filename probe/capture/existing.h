@@ -1,8 +1,10 @@
-/* An event that the kernel already has, a tracepoint or an installed probe, with its own fields. */
+/* An event that the kernel already has, with its own fields: a tracepoint, an installed probe, a
+ * timer or a watchpoint. */
 #pragma once
 
 #include "probe/plan/read.h"
 #include "probe/resolve/arguments.h"
+#include "probe/resolve/globals.h"
 #include "tracefs/printfmt.h"
 
 struct existing {
@@ -12,6 +14,8 @@ struct existing {
 	bool is_uprobe, is_tracepoint;
 	uint64_t
 		period; /* in nanoseconds, if it is a timer on each CPU, without a layout; else 0 */
+	struct global *watched; /* if it is a watchpoint, likewise; else NULL */
+	bool is_sequel; /* it shows as the event before it, which is the same in another process */
 	struct site site; /* for typing: it has no function, and its binary may have no types */
 	/* Of struct field, whose trees have a VALUE_KERNEL_NAME for a leaf. */
 	GPtrArray *recorded;
@@ -24,6 +28,8 @@ struct existing {
 struct existing *existing_open(const char *group, const char *name, const struct plan_event *probe,
 			       bool is_tracepoint, bool is_pretty, GError **error);
 struct existing *existing_timer(uint64_t period);
+/* Takes over `watched`. */
+struct existing *existing_watchpoint(struct global *watched, GError **error);
 /* Shows those of `spec`, which are expressions over its fields. */
 bool existing_take_arguments(struct existing *event, const struct spec *spec,
 			     const struct query *query, GError **error);

@@ -266,6 +266,25 @@ static bool add_any(struct subjects *subjects, struct targets *targets,
 			       add_stored(subjects, targets, request, saved, error));
 }
 
+static bool add_watchpoints(struct subjects *subjects, struct targets *targets,
+			    const struct request *request, GError **error)
+{
+	g_autoptr(GPtrArray) globals = globals_array();
+
+	if (!globals_resolve(targets, request, globals, error))
+		return false;
+	for (bool is_sequel = false; globals->len; is_sequel = true) {
+		struct existing *event =
+			existing_watchpoint(g_ptr_array_steal_index(globals, 0), error);
+
+		if (!event)
+			return false;
+		event->is_sequel = is_sequel;
+		g_ptr_array_add(subjects->existing, event);
+	}
+	return true;
+}
+
 static void give_part(struct subjects *subjects, const GPtrArray *added, guint first,
 		      enum request_use use)
 {
@@ -280,6 +299,8 @@ bool subjects_add(struct subjects *subjects, struct targets *targets, const stru
 {
 	guint resolutions = subjects->resolutions->len, existing = subjects->existing->len;
 
+	if (request->use == REQUEST_WATCH)
+		return add_watchpoints(subjects, targets, request, error);
 	if (!add_any(subjects, targets, request, error))
 		return false;
 	give_part(subjects, subjects->resolutions, resolutions, request->use);

@@ -61,7 +61,7 @@ void subjects_clear(struct subjects *subjects);
 typedef struct subjects subjects;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(subjects, subjects_clear)
 
-/* The argument of --trace, --from or --to. */
+/* The argument of --trace, --from, --to or --watch. */
 bool subjects_add(struct subjects *subjects, struct targets *targets, const struct request *request,
 		  GError **error);
 /* The argument of --trace-plan. */

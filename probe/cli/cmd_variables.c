@@ -98,7 +98,7 @@ static bool add_table(const struct options *options, const struct filter *filter
 		marker ? sdt_arguments(site, marker) : variable_list(site, options->externs, error);
 
 	if (marker) {
-		site->changed_registers = 0;
+		site->changed_registers = site->changed_vectors = 0;
 		site->changed_memory = false;
 	}
 	for (guint i = 0; variables && i < variables->len; i++) {

@@ -21,6 +21,7 @@ int cmd_variables(const struct options *options, struct targets *targets, GError
 int cmd_functions(const struct options *options, struct targets *targets, GError **error);
 int cmd_trace(const struct options *options, struct targets *targets, GError **error);
 int cmd_calls(const struct options *options, struct targets *targets, GError **error);
+int cmd_print(const struct options *options, struct targets *targets, GError **error);
 int cmd_profile(const struct options *options, struct targets *targets, GError **error);
 int cmd_count(const struct options *options, struct targets *targets, GError **error);
 int cmd_disasm(const struct options *options, struct targets *targets, GError **error);

@@ -30,6 +30,7 @@ static int (*const commands[])(const struct options *, struct targets *, GError 
 	[MODE_REFRESH] = cmd_refresh,	  [MODE_IMPORT] = cmd_import,
 	[MODE_HELP] = show_help,	  [MODE_VERSION] = show_version,
 	[MODE_CALLS] = cmd_calls,	  [MODE_PROFILE] = cmd_profile,
+	[MODE_PRINT] = cmd_print,
 };
 
 static bool find_processes(struct options *options, GError **error)
@@ -37,7 +38,8 @@ static bool find_processes(struct options *options, GError **error)
 	return (options->cgroup ? processes_find_cgroup(&options->query, options->cgroup, error)
 				: processes_find(&options->query, options->processes, error)) &&
 	       ((options->mode == MODE_TRACE && !options_find_request(options, REQUEST_WITHIN)) ||
-		options->query.kernel || processes_check_alike(&options->query, error));
+		options->mode == MODE_PRINT || options->query.kernel ||
+		processes_check_alike(&options->query, error));
 }
 
 int main(int argc, char **argv)

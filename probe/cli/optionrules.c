@@ -2,11 +2,22 @@
 
 #include "dwarf/base/failure.h"
 
+static bool watches_program(const struct options *options)
+{
+	for (guint i = 0; i < options->requests->len; i++)
+		if (options_request(options, i)->use == REQUEST_WATCH &&
+		    options_request(options, i)->exec)
+			return true;
+	return false;
+}
+
 bool optionrules_check(const struct options *options, GError **error)
 {
 	enum mode mode = options->mode;
 	bool has_from = options_find_request(options, REQUEST_FROM);
 	bool has_to = options_find_request(options, REQUEST_TO);
+	const struct request *watch = options_find_request(options, REQUEST_WATCH);
+	bool prints = mode == MODE_PRINT;
 	const struct {
 		bool is_given, is_allowed;
 		const char *complaint;
@@ -19,16 +30,25 @@ bool optionrules_check(const struct options *options, GError **error)
 		  !options_find_request(options, REQUEST_PLAIN) &&
 			  !options_find_request(options, REQUEST_PLAN),
 		  "--from and --to cannot be used together with --trace" },
+		{ watch != NULL, !has_from && !options->pending && !options->cgroup,
+		  "--watch cannot be used together with --from, --pending or --cgroup" },
+		{ watch != NULL, options->engine != ENGINE_TRACEFS,
+		  "--watch takes BPF, so it cannot be used together with --engine=tracefs" },
+		{ watches_program(options), options->processes->len || options->command,
+		  "--watch is of a running program: name it with -p, or give its command after `--`" },
+		{ prints && (options->max_hits || options->duration > 0), options->interval > 0,
+		  "--print is done at once, unless it has an --interval" },
 		{ options->pending || options_find_request(options, REQUEST_WITHIN),
 		  mode == MODE_TRACE,
 		  "--pending and --within go with --trace, or with --from and --to" },
 		{ options->pending, options->interval == 0,
 		  "--pending is of the end of the trace, so it cannot be used together with --interval" },
-		{ options->where->len || options->max_hits,
+		{ options->where->len || (options->max_hits && !prints),
 		  mode == MODE_TRACE || mode == MODE_CALLS || mode == MODE_PROFILE,
 		  "--where and --max-hits go with --trace, --calls or --profile" },
 		{ options->stack || options->hist || options->by || options->has_order ||
-			  (options->top && mode != MODE_PROFILE) || options->interval > 0,
+			  (options->top && mode != MODE_PROFILE) ||
+			  (options->interval > 0 && !prints),
 		  mode == MODE_TRACE,
 		  "--stack, --hist, --by, --sort, --top and --interval go with --trace" },
 		{ options->order != HISTOGRAM_COUNT, options->hist != NULL,
@@ -46,9 +66,10 @@ bool optionrules_check(const struct options *options, GError **error)
 		{ options->cgroup != NULL, options->engine != ENGINE_TRACEFS,
 		  "--cgroup takes BPF, so it cannot be used together with --engine=tracefs" },
 		{ options->wall_clock,
-		  (mode == MODE_TRACE || mode == MODE_CALLS) && options->format == FORMAT_OWN,
+		  (mode == MODE_TRACE || mode == MODE_CALLS || prints) &&
+			  options->format == FORMAT_OWN,
 		  "--wall-clock goes with --trace or --calls, without --format" },
-		{ options->duration > 0, options_watches_hits(options),
+		{ options->duration > 0, options_watches_hits(options) || prints,
 		  "--duration goes with " OPTIONS_WATCHING },
 		{ options->engine == ENGINE_BPF || options->max_rate, options_watches_hits(options),
 		  "--engine=bpf and --max-rate go with " OPTIONS_WATCHING },

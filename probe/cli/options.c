@@ -47,6 +47,8 @@ static enum request_use use_of(int key)
 		return REQUEST_FROM;
 	case OPTION_TO:
 		return REQUEST_TO;
+	case OPTION_WATCH:
+		return REQUEST_WATCH;
 	default:
 		return REQUEST_PLAIN;
 	}
@@ -78,6 +80,8 @@ static enum mode mode_of(int key)
 		{ OPTION_TRACE_PLAN, MODE_TRACE },
 		{ OPTION_FROM, MODE_TRACE },
 		{ OPTION_TO, MODE_TRACE },
+		{ OPTION_WATCH, MODE_TRACE },
+		{ OPTION_PRINT, MODE_PRINT },
 		{ OPTION_CALLS, MODE_CALLS },
 		{ OPTION_PROFILE, MODE_PROFILE },
 		{ OPTION_DISASM, MODE_DISASM },
@@ -94,7 +98,8 @@ static enum mode mode_of(int key)
 
 static bool takes_specs(enum mode mode)
 {
-	return mode == MODE_CHANGE || mode == MODE_DEFINE || mode == MODE_TRACE;
+	return mode == MODE_CHANGE || mode == MODE_DEFINE || mode == MODE_TRACE ||
+	       mode == MODE_PRINT;
 }
 
 bool options_watches_hits(const struct options *options)
@@ -451,6 +456,7 @@ static bool read_options(struct parser *parser, int argc, char **argv, GError **
 		{ "p", required_argument, NULL, 'p' },
 		{ "pr", no_argument, NULL, OPTION_PRETTY },
 		{ "so", required_argument, NULL, 's' },
+		{ "wa", no_argument, NULL, OPTION_WALL_CLOCK },
 		{ "w", required_argument, NULL, OPTION_WHERE },
 		{ "re", optional_argument, NULL, OPTION_REFRESH },
 		{ 0 }
@@ -582,6 +588,7 @@ static struct setting setting_of(const struct options *options)
 		return (struct setting){
 			.is_live = true, .is_confined = true, .can_pair = true, .has_decoder = true
 		};
+	case MODE_PRINT:
 	case MODE_CHANGE:
 	case MODE_LIST:
 	case MODE_REFRESH:
@@ -659,9 +666,12 @@ enum syntax options_syntax(const struct options *options)
 
 struct trace_request options_trace_request(const struct options *options, struct targets *targets)
 {
+	bool has_watchpoints = options_find_request(options, REQUEST_WATCH);
+	bool takes_bpf = options->cgroup || options->mode == MODE_PROFILE || has_watchpoints;
+
 	return (struct trace_request){
-		.engine = options->cgroup || options->mode == MODE_PROFILE ? ENGINE_BPF
-									   : options->engine,
+		.engine = takes_bpf ? ENGINE_BPF : options->engine,
+		.has_watchpoints = has_watchpoints,
 		.cgroup = options->query.cgroup,
 		.only_counts = options->mode == MODE_COUNT,
 		.force = options->query.force,

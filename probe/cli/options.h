@@ -19,9 +19,10 @@ enum mode {
 	MODE_LINES,
 	MODE_VARIABLES,
 	MODE_FUNCTIONS,
-	MODE_TRACE, /* spans too */
+	MODE_TRACE, /* spans and watchpoints too */
 	MODE_CALLS,
 	MODE_PROFILE,
+	MODE_PRINT,
 	MODE_COUNT,
 	MODE_DISASM,
 	MODE_BUILD_IDS,

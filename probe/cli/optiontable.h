@@ -55,6 +55,8 @@ enum option_key {
 	OPTION_WITHIN,
 	OPTION_SORT,
 	OPTION_PROFILE,
+	OPTION_WATCH,
+	OPTION_PRINT,
 };
 
 struct option_entry {

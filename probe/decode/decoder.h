@@ -75,6 +75,7 @@ struct decoding {
 	struct decoder *(*lend)(const struct decoding *decoding, const struct value *object,
 				GError **error);
 	void *context;
+	bool spares_vectors; /* which take long to read, and would falsify the times of calls */
 };
 
 /* Shows a typed value as its type says. A struct or an array is cut where the room ends. */

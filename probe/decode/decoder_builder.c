@@ -34,8 +34,11 @@ struct decoder *decoder_with_read(struct builder *builder, struct decoder decode
 	}
 	if (evaluate_is_needed(read.value) || evaluate_is_needed(read.count))
 		return decoder_refuse(
-			"is at a place that the kernel cannot compute, as that takes text, a fraction or another hit",
+			"is at a place that the kernel cannot compute, as that takes text or another hit",
 			error);
+	if (builder->decoding->spares_vectors && read_has_vector(builder->reader, read.value))
+		return decoder_refuse("is in a vector register, which --calls does not read",
+				      error);
 	read.guard = builder->guard;
 	read.depth = builder->walks;
 	read.is_hidden = builder->decoding->is_hidden || builder->is_operand;

@@ -24,6 +24,7 @@ struct walk {
 	uint64_t site_address;
 	const struct shortcut
 		*shortcut; /* where the probe is instead, until the first frame is added */
+	bool is_after_write; /* until the first frame is added */
 	struct go_switches go;
 	GArray *lessons; /* NULL once a frame has come that the kernel could not pass */
 };
@@ -137,6 +138,11 @@ static void add_user_frame(struct walk *walk, struct stack_step step, struct cod
 {
 	const struct shortcut *shortcut = g_steal_pointer(&walk->shortcut);
 
+	if (walk->is_after_write) {
+		walk->is_after_write = false;
+		place = find_place(walk, step.address - 1);
+		back = 1;
+	}
 	if (!shortcut) {
 		add_frame_at(walk, step, place, back);
 		return;
@@ -385,6 +391,7 @@ struct stack stack_of(struct codemap *map, const struct record *record,
 			     record->process,
 			     regs_kernel_machine(),
 			     .site = site && !is_return ? site->site : NULL,
+			     .is_after_write = request->is_after_write && !sample->kernel_count,
 			     .lessons = sample->space ? request->lessons : NULL };
 
 	if (!is_user && request->skips_kernel) {
@@ -392,7 +399,7 @@ struct stack stack_of(struct codemap *map, const struct record *record,
 	} else if (!is_user) {
 		unsigned back = is_return || !walk.kernel ? 1 : walk.kernel->kprobe_pc_excess;
 
-		add_kernel(&walk, sample, request->is_interrupted ? 0 : back);
+		add_kernel(&walk, sample, request->is_interrupted ? request->is_after_write : back);
 		/* The program's frames must not follow a gap. */
 		stack.is_cut = (site && !sample->kernel_count) ||
 			       sample->kernel_count >= MAX_KERNEL_FRAMES;
@@ -418,4 +425,18 @@ struct stack stack_of(struct codemap *map, const struct record *record,
 	if (state.pc)
 		add_user(&walk, sample, state);
 	return stack;
+}
+
+GArray *stack_of_writer(struct codemap *map, const struct record *record, uint64_t pc)
+{
+	struct stack stack = { .frames = g_array_new(false, false, sizeof(struct frame)) };
+	struct walk walk = { &stack, map, record->process, .kernel = regs_kernel_machine() };
+	unsigned back = !walk.kernel->watches_before_write;
+
+	if ((int64_t)pc < 0)
+		add_kernel(&walk, &(struct stack_sample){ &pc, .kernel_count = 1 }, back);
+	else
+		add_frame_at(&walk, (struct stack_step){ .address = pc },
+			     find_place(&walk, pc - back), back);
+	return stack.frames;
 }

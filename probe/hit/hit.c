@@ -40,6 +40,7 @@ void hit_free(struct hit *hit)
 	g_clear_pointer(&hit->fields, g_array_unref);
 	g_clear_pointer(&hit->keys, g_array_unref);
 	g_clear_pointer(&hit->stack.frames, g_array_unref);
+	g_clear_pointer(&hit->writer, g_array_unref);
 	g_clear_pointer(&hit->call, free_call);
 	g_free(hit);
 }

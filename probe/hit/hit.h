@@ -68,6 +68,8 @@ struct hit {
 	const struct tally *tally;
 	unsigned bucket;
 	struct stack stack; /* without frames unless they were asked for */
+	GArray *writer; /* of struct frame, at a watchpoint: first that of the instruction; or NULL
+			 */
 	struct shown_call *call; /* where it stands for a whole tree */
 	const char *tree_doubt; /* why that may lack calls, or have another's; or NULL */
 	/* These tie the samples of a profile to their calls. Trees are numbered from 1. */

@@ -163,9 +163,13 @@ static char *fetch(const struct lowering *where, const struct value *value, unsi
 	case VALUE_REGISTER:
 		if (where->is_return && value->number == machine->return_register)
 			return g_strdup("$retval");
+		if (machine_vector(machine, value->number) >= 0)
+			return refuse(
+				error,
+				"is in a vector register, which the kernel's fetches cannot read; --trace shows it, with BPF");
 		return regs_name(machine, value->number)
 			       ?: refuse(error,
-					 "is in a floating-point or vector register, which the kernel cannot read");
+					 "is in a floating-point register that no probe can read");
 	case VALUE_CONSTANT:
 		return g_strdup_printf("\\%" PRId64, (int64_t)value->number);
 	case VALUE_LOAD:

@@ -275,3 +275,24 @@ unsigned read_most_bytes(const struct read *read)
 		return read->size;
 	return MIN(read->count->number, read->size / read->element_size) * read->element_size;
 }
+
+static bool is_vector(const struct value *node, const void *machine)
+{
+	return node->kind == VALUE_REGISTER && machine_vector(machine, node->number) >= 0;
+}
+
+bool read_has_vector(const struct reader *reader, const struct value *tree)
+{
+	return value_any(tree, is_vector, reader->where.binary->machine);
+}
+
+bool read_needs_vectors(const struct reader *reader, int number)
+{
+	return number >= 0 && (read_has_vector(reader, read_at(reader, number)->value) ||
+			       read_has_vector(reader, read_at(reader, number)->count));
+}
+
+bool read_any_needs_vectors(const struct reader *reader)
+{
+	return read_any_node(reader, is_vector, reader->where.binary->machine);
+}

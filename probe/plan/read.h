@@ -63,6 +63,7 @@ struct reader {
 	unsigned texts_left; /* how many fields of text are yet to come, to share the room out */
 	const struct shortcut
 		*shortcut; /* where its probe is, if that is not at the site; else NULL */
+	unsigned watched_size; /* of its variable, if it is a watchpoint; else 0 */
 	bool has_span; /* whose note takes room too */
 	bool is_full; /* something was refused only for lack of room */
 	/* Takes the read on. The error completes "it ...". */
@@ -103,6 +104,11 @@ bool read_touches_memory(const struct reader *reader);
 /* Whether `test` holds for any node of any tree that it reads by. */
 bool read_any_node(const struct reader *reader,
 		   bool (*test)(const struct value *node, const void *data), const void *data);
+/* Whether the tree, which may be NULL, reads a vector register. */
+bool read_has_vector(const struct reader *reader, const struct value *tree);
+/* The same for one read, which is none if its number is -1; and for any. */
+bool read_needs_vectors(const struct reader *reader, int number);
+bool read_any_needs_vectors(const struct reader *reader);
 /* Whether it needs to know where its binary is loaded. */
 bool read_needs_bias(const struct reader *reader);
 /* Whether the address is static or on the stack, so that no read of it fails. */

@@ -38,6 +38,7 @@ enum request_use {
 	REQUEST_FROM,
 	REQUEST_TO,
 	REQUEST_WITHIN,
+	REQUEST_WATCH,
 };
 
 /* A spec, or whatever else the mode takes, with the -x or -m that applies to it. */

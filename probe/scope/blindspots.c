@@ -1,12 +1,11 @@
 #include "probe/scope/blindspots.h"
 
+#include "probe/base/procs.h"
 #include "probe/bpf/record.h"
 #include "tracefs/perf/sideband.h"
 
 #include <fcntl.h>
 #include <unistd.h>
-
-#define ONLINE_CPUS "/sys/devices/system/cpu/online"
 
 enum stage {
 	STAGE_OUT_OF_SCOPE,
@@ -23,19 +22,11 @@ struct blindspots {
 	bool is_of_cgroup, has_stranger;
 };
 
-static char *online_cpus(void)
-{
-	char *list = NULL;
-
-	g_file_get_contents(ONLINE_CPUS, &list, NULL, NULL);
-	return list;
-}
-
 struct blindspots *blindspots_new(bool by_task, bool by_cpu, const char *cgroup)
 {
 	int folder = by_task && cgroup ? open(cgroup, O_RDONLY | O_CLOEXEC) : -1;
 	struct blindspots spots = { by_task ? sideband_open(folder) : NULL,
-				    g_malloc0(RECORD_MAX_PIDS), by_cpu ? online_cpus() : NULL,
+				    g_malloc0(RECORD_MAX_PIDS), by_cpu ? procs_online_cpus() : NULL,
 				    .is_of_cgroup = folder >= 0 };
 
 	if (folder >= 0)
@@ -134,7 +125,7 @@ void blindspots_start(struct blindspots *spots, uint64_t now)
 
 const char *blindspots_look(struct blindspots *spots, uint64_t horizon)
 {
-	g_autofree char *cpus = spots->cpus ? online_cpus() : NULL;
+	g_autofree char *cpus = spots->cpus ? procs_online_cpus() : NULL;
 
 	if (cpus && !g_str_equal(cpus, spots->cpus))
 		spots->doubt = "a CPU went offline or came online, which only BPF follows";

@@ -4,6 +4,7 @@
 #include "probe/base/interrupt.h"
 #include "probe/base/limits.h"
 #include "probe/base/procs.h"
+#include "probe/scope/entry.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -119,9 +120,26 @@ struct workload *workload_fork(char *const *argv, bool to_stderr, const struct s
 	return NULL;
 }
 
-bool workload_start(struct workload *workload, GError **error)
+static bool start_held(struct workload *workload, const struct workload_hold *hold, GError **error)
 {
-	report(workload->channel, 0);
+	bool has_ended = false, is_well = entry_seize(workload->pid, error);
+
+	if (is_well)
+		report(workload->channel, 0);
+	is_well = is_well && entry_await(workload->pid, &has_ended, error) &&
+		  (has_ended || hold->run(workload->pid, hold->context, error));
+	if (!is_well || (has_ended && interrupt_pending()))
+		kill(workload->pid, SIGKILL);
+	entry_release(workload->pid);
+	return is_well;
+}
+
+bool workload_start(struct workload *workload, const struct workload_hold *hold, GError **error)
+{
+	if (!hold)
+		report(workload->channel, 0);
+	else if (!start_held(workload, hold, error))
+		return false;
 
 	int cause = read_report(workload->channel);
 

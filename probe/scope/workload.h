@@ -11,7 +11,15 @@ char *workload_find(const char *name, GError **error);
 /* The child marks `stream` before it waits. With `to_stderr` its stdout goes to stderr. */
 struct workload *workload_fork(char *const *argv, bool to_stderr, const struct stream *stream,
 			       GError **error);
-bool workload_start(struct workload *workload, GError **error);
+
+/* What to do while the command is held at its entry point. If that fails, it is killed. */
+struct workload_hold {
+	bool (*run)(int pid, void *context, GError **error);
+	void *context;
+};
+
+/* `hold` may be NULL. */
+bool workload_start(struct workload *workload, const struct workload_hold *hold, GError **error);
 bool workload_has_ended(struct workload *workload);
 /*
  * Sends `signal` unless that is 0, waits a while, and frees the workload. Returns its exit status

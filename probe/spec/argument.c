@@ -27,12 +27,13 @@ static enum argument_kind kind_of(const struct term *node)
 	return ARGUMENT_VALUE;
 }
 
-static bool read_argument(const char *text, struct argument *argument, GError **error)
+static bool read_argument(const char *text, enum expression_place place, struct argument *argument,
+			  GError **error)
 {
-	size_t name_length = strcspn(text, "=\"([");
+	size_t name_length = strcspn(text, place == PLACE_ARGUMENT ? "=\"([" : "=\"([<>!");
 
 	if (text[name_length] == '=' && text[name_length + 1] != '=') {
-		argument->name = g_strndup(text, name_length);
+		argument->name = g_strchomp(g_strndup(text, name_length));
 		text += name_length + 1;
 		if (!naming_is_identifier(argument->name))
 			return fail(
@@ -41,7 +42,7 @@ static bool read_argument(const char *text, struct argument *argument, GError **
 	}
 	if (!*text)
 		return fail(error, "it names nothing to record");
-	argument->expression = parser_parse(text, PLACE_ARGUMENT, NULL, error);
+	argument->expression = parser_parse(text, place, NULL, error);
 	if (!argument->expression)
 		return false;
 	argument->kind = kind_of(argument->expression->root);
@@ -50,15 +51,25 @@ static bool read_argument(const char *text, struct argument *argument, GError **
 	       fail(error, "%.*s takes neither a name nor a type", (int)strcspn(text, ":"), text);
 }
 
-struct argument *argument_parse(const char *text, GError **error)
+static struct argument *parse(const char *text, enum expression_place place, GError **error)
 {
 	g_autoptr(argument) argument = g_new0(struct argument, 1);
 	g_autoptr(GError) cause = NULL;
 
-	if (read_argument(text, argument, &cause))
+	if (read_argument(text, place, argument, &cause))
 		return g_steal_pointer(&argument);
 	g_set_error(error, FAILURE, FAILURE_USAGE, "bad argument '%s': %s", text, cause->message);
 	return NULL;
+}
+
+struct argument *argument_parse(const char *text, GError **error)
+{
+	return parse(text, PLACE_ARGUMENT, error);
+}
+
+struct argument *argument_parse_alone(const char *text, GError **error)
+{
+	return parse(text, PLACE_ARGUMENT, NULL) ?: parse(text, PLACE_OPTION, error);
 }
 
 /* `type` is the `:TYPE` that comes right after it, or NULL. */

@@ -17,6 +17,8 @@ struct argument {
 };
 
 struct argument *argument_parse(const char *text, GError **error);
+/* The same for the value of an option, where an operator needs no parentheses. */
+struct argument *argument_parse_alone(const char *text, GError **error);
 void argument_free(struct argument *argument);
 typedef struct argument argument;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(argument, argument_free)

@@ -233,6 +233,8 @@ static void hand_out(struct choice *choice, const struct trace_request *request,
 
 static const char *way_without_bpf(const struct trace_request *request)
 {
+	if (request->has_watchpoints)
+		return "--print with --interval shows the variable without it";
 	if (request->is_profile)
 		return "--calls does without it";
 	return request->cgroup ? "-p does without it" : "--engine=tracefs does without it";
@@ -265,6 +267,8 @@ bool choice_make(struct choice *choice, const struct subjects *subjects,
 	    !inspect(&choice->environment, subjects, request, &no_bpf) &&
 	    request->engine == ENGINE_BPF)
 		return fail(error, "%s\n%s", no_bpf->message, way_without_bpf(request));
+	if (request->has_watchpoints && !choice->environment.has_task_registers)
+		return fail(error, "--watch takes Linux 5.15");
 
 	bool bpf = choose(choice, subjects, request, no_bpf);
 

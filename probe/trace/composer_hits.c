@@ -3,6 +3,7 @@
 #include "probe/bpf/stack_walk.h"
 #include "probe/capture/enclosure.h"
 #include "probe/decode/stack.h"
+#include "probe/plan/regs.h"
 
 /* A trace with no more hits than this has no need of rules, which go stale when code is replaced.
  */
@@ -34,15 +35,17 @@ static struct stack unwind(struct composer *composer, const struct captured_hit 
 {
 	const struct capture *capture = hit->capture;
 	const struct stack_sample *sample = &hit->record->stack;
+	bool is_watchpoint = capture->reader->watched_size;
 	bool teaches = sample->space && !sample->steps && ++composer->copies > COPIES_BEFORE_RULES;
 	g_autoptr(GArray) lessons =
 		teaches ? g_array_new(false, false, sizeof(struct stack_lesson)) : NULL;
 	struct stack stack = stack_of(
 		composer->map, hit->record,
-		&(struct stack_request){ capture->site,
-					 capture->site ? capture->resolution->located.target : NULL,
-					 capture->shortcuts, !composer->request->with_stacks,
-					 capture->existing && capture->existing->period, lessons });
+		&(struct stack_request){
+			capture->site, capture->site ? capture->resolution->located.target : NULL,
+			capture->shortcuts, !composer->request->with_stacks,
+			is_watchpoint || (capture->existing && capture->existing->period),
+			is_watchpoint && !regs_kernel_machine()->watches_before_write, lessons });
 
 	for (guint i = 0; teaches && i < lessons->len; i++) {
 		const struct stack_lesson *lesson = &g_array_index(lessons, struct stack_lesson, i);
@@ -108,6 +111,9 @@ struct hit *composer_hits_begin(struct composer *composer, struct captured_hit *
 		hit->is_left_out = !place_in_call(composer, captured, hit);
 	else if (capture->has_stack)
 		hit->stack = unwind(composer, captured);
+	if (capture->writer >= 0)
+		hit->writer = stack_of_writer(composer->map, captured->record,
+					      composer->readings[capture->writer].number);
 	hit->is_tail_call = capture_role(capture) == SITE_DEPARTURE;
 	if (capture->entry && capture->notes.call.goroutine >= 0)
 		hit->goroutine = composer->readings[capture->notes.call.goroutine].number;

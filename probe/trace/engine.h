@@ -9,6 +9,7 @@
 #include "probe/capture/capture.h"
 #include "probe/trace/session.h"
 #include "probe/trace/tables.h"
+#include "probe/trace/watchpoints.h"
 
 struct losses {
 	uint64_t lost; /* hits in scope that found no room */
@@ -69,6 +70,8 @@ bool engine_add_to_bpf(struct engine *engine, struct plan_event *event, const GA
 		       const GArray *tids, GError **error);
 /* Its maps, once it is open. */
 struct tables *engine_tables_of_bpf(struct engine *engine);
+/* Likewise. They are not armed by `start`. */
+struct watchpoints *engine_watchpoints_of_bpf(struct engine *engine);
 struct reader *engine_new_bpf_reader(const struct resolved_site *site, unsigned tag,
 				     const void *environment);
 struct reader *engine_new_tracepoint_reader(const struct existing *tracepoint,

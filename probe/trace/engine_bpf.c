@@ -43,6 +43,7 @@ struct bpf_engine {
 	struct program forks; /* keeps `tasks` up to date */
 	struct ring *ring;
 	uint64_t lost_before;
+	struct watchpoints *watchpoints;
 	struct witnesses *witnesses;
 	uint64_t unwitnessed; /* hits of tracepoints that ran no program, once it has stopped */
 	bool has_stopped;
@@ -94,10 +95,13 @@ struct reader *engine_new_bpf_reader(const struct resolved_site *site, unsigned 
 struct reader *engine_new_tracepoint_reader(const struct existing *tracepoint,
 					    const void *environment)
 {
-	struct reader *reader = new_reader(&(struct lowering){ .binary = tracepoint->site.binary },
-					   NULL, environment);
+	const struct global *watched = tracepoint->watched;
+	struct reader *reader = new_reader(
+		&(struct lowering){ tracepoint->site.binary, .address = tracepoint->site.address },
+		watched ? &watched->place : NULL, environment);
 
 	reader->layout = tracepoint->layout;
+	reader->watched_size = watched ? watched->field->value->type->size : 0;
 	return reader;
 }
 
@@ -147,6 +151,8 @@ static struct program_site site_of(const struct bpf_engine *own, const struct ca
 						      : NULL };
 
 	if (!capture->site) {
+		site.is_in_scope = capture->reader->watched_size &&
+				   capture->reader->where.binary->kind == BINARY_USER;
 		site.is_system_call = existing_is_system_call(capture->existing);
 		site.counts_runs = own->engine.request->max_rate;
 		site.is_witnessed = witness_is_needed(capture->existing);
@@ -319,19 +325,27 @@ static bool is_uprobe(const struct program *program)
 static bool load(struct bpf_engine *own, struct program *program, GError **error)
 {
 	const struct existing *tracepoint = program->tracepoint;
-	bool is_return =
-		g_array_index(program->sites, struct program_site, 0).reader->where.is_return;
+	const struct program_site *first = (const void *)program->sites->data;
+	bool is_watchpoint = first->reader->watched_size;
 	g_auto(assembler) code = assembler_new();
 
-	if (own->tables.environment.keeps_to_tasks && (!is_uprobe(program) || is_return) &&
-	    !own->tables.tasks && !follow_forks(own, error))
+	if (own->tables.environment.keeps_to_tasks && !first->is_in_scope &&
+	    (!is_uprobe(program) || first->reader->where.is_return) && !own->tables.tasks &&
+	    !follow_forks(own, error))
+		return false;
+	if (is_watchpoint && !own->tables.watches &&
+	    !tables_open_watches(&own->tables, own->engine.by_tag->len, error))
 		return false;
 	program_emit(&code, &own->tables.environment, program->sites);
 	report_verbose("a program of %u instructions for %u sites", code.insns->len,
 		       program->sites->len);
-	if (tracepoint && tracepoint->period) {
+	if (tracepoint && !tracepoint->layout) {
 		program->fd = loader_load(&code, BPF_PROG_TYPE_PERF_EVENT, false, error);
-		program->perf = perfevent_new_timer(tracepoint->period);
+		if (is_watchpoint)
+			watchpoints_add(own->watchpoints, tracepoint, program->fd,
+					&own->tables.watches[first->tag]);
+		else
+			program->perf = perfevent_new_timer(tracepoint->period);
 		return program->fd >= 0;
 	}
 	program->fd =
@@ -416,6 +430,9 @@ static bool start(struct engine *engine, GError **error)
 	for (guint i = 0; i < own->programs->len; i++) {
 		const struct program *program = own->programs->pdata[i];
 
+		/* The tracer arms a watchpoint, once it has an address. */
+		if (!program->perf)
+			continue;
 		if ((!is_uprobe(program) && !perfevent_follow(program->perf, NULL, error)) ||
 		    !perfevent_run(program->perf, program->fd, error))
 			return false;
@@ -471,6 +488,11 @@ struct tables *engine_tables_of_bpf(struct engine *engine)
 	return &((struct bpf_engine *)engine)->tables;
 }
 
+struct watchpoints *engine_watchpoints_of_bpf(struct engine *engine)
+{
+	return ((struct bpf_engine *)engine)->watchpoints;
+}
+
 static void wait_for_records(struct engine *engine, int ms)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
@@ -485,6 +507,8 @@ static void begin_pass(struct engine *engine, uint64_t horizon)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
+	if (own->tables.preemptors)
+		preemptors_keep_up(own->tables.preemptors);
 	if (own->ring)
 		ring_begin_pass(own->ring, horizon);
 }
@@ -505,6 +529,7 @@ static void stop(struct engine *engine)
 	take_counts(own);
 	own->unwitnessed = witness_skipped(own->witnesses, own->tables.globals);
 	own->has_stopped = true;
+	watchpoints_disarm(own->watchpoints);
 	for (guint i = 0; i < own->programs->len; i++)
 		g_clear_pointer(&((struct program *)own->programs->pdata[i])->perf,
 				perfevent_close);
@@ -549,7 +574,7 @@ static uint64_t skipped(struct engine *engine)
 
 	for (guint i = 0; i < own->programs->len; i++)
 		all += loader_skipped(((struct program *)own->programs->pdata[i])->fd);
-	return all;
+	return all + watchpoints_skipped(own->watchpoints);
 }
 
 static void unload(struct program *program)
@@ -573,6 +598,7 @@ static void free_engine(struct engine *engine)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
+	watchpoints_free(own->watchpoints);
 	witness_free(own->witnesses);
 	g_ptr_array_unref(own->programs);
 	g_ptr_array_unref(own->readers);
@@ -594,6 +620,7 @@ struct engine *engine_new_bpf(const struct environment *environment)
 	own->forks.fd = -1;
 	own->readers = g_ptr_array_new_with_free_func(g_free);
 	own->witnesses = witness_new();
+	own->watchpoints = watchpoints_new();
 	own->programs = g_ptr_array_new_with_free_func(free_program);
 	return &own->engine;
 }

@@ -29,7 +29,8 @@ static bool can_move(const struct capture *capture, uint32_t *needed)
 {
 	const struct site *site = capture->site ? capture->site->site : NULL;
 
-	if (!site || read_any_node(capture->reader, collect_register, needed) ||
+	if (!site || read_any_needs_vectors(capture->reader) ||
+	    read_any_node(capture->reader, collect_register, needed) ||
 	    !pages_are_all_run(capture->resolution->located.target))
 		return false;
 	if (!capture->has_stack)

@@ -18,6 +18,7 @@ struct trace_request {
 	bool may_tally; /* that needs nothing of a hit but its keys and value */
 	bool only_counts, with_stacks, force;
 	unsigned call_depth; /* of the trees, where calls are followed; else 0 */
+	bool has_watchpoints;
 	bool is_profile; /* so the other hits are samples of those calls */
 	char *const *command; /* may be NULL */
 	bool keeps_stdout; /* for probe's own output, so the command's goes to stderr */

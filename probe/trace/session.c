@@ -7,7 +7,6 @@
 #include "probe/base/report.h"
 #include "probe/install/apply.h"
 #include "probe/install/watch.h"
-#include "probe/scope/workload.h"
 #include "tracefs/events.h"
 
 #include <errno.h>
@@ -357,7 +356,7 @@ void session_abort(struct session *session, GError *reason)
 		session->danger = reason;
 }
 
-bool session_start(struct session *session, GError **error)
+bool session_start(struct session *session, const struct workload_hold *hold, GError **error)
 {
 	double duration = MIN(session->request->duration, (double)G_MAXINT32);
 
@@ -368,7 +367,7 @@ bool session_start(struct session *session, GError **error)
 				    : G_MAXINT64;
 	print_warnings(session);
 	if (session->workload)
-		return workload_start(session->workload, error);
+		return workload_start(session->workload, hold, error);
 	report_line("%s; Ctrl-C ends it.", session->request->only_counts ? "Counting" : "Tracing");
 	return true;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "probe/plan/plan.h"
+#include "probe/scope/workload.h"
 #include "probe/trace/request.h"
 #include "tracefs/instance.h"
 #include "tracefs/profile.h"
@@ -57,8 +58,9 @@ bool session_follow(struct session *session,
 		    void *context, GError **error);
 /* Of int: those that such an event is to be opened for now. NULL for everybody. */
 GArray *session_threads(const struct session *session);
-/* Lets the command run, or says that probe is waiting for hits. Starts the clock. */
-bool session_start(struct session *session, GError **error);
+/* Lets the command run, or says that probe is waiting for hits. Starts the clock. `hold` may be
+ * NULL. */
+bool session_start(struct session *session, const struct workload_hold *hold, GError **error);
 /* Takes over `reason`, for which the session is over and probe fails. */
 void session_abort(struct session *session, GError *reason);
 /* Whether the process has ended, the time is up, a signal has come, or a file was overwritten. */

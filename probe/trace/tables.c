@@ -1,5 +1,6 @@
 #include "probe/trace/tables.h"
 
+#include "probe/base/report.h"
 #include "probe/bpf/claims.h"
 #include "probe/bpf/cpu_clock.h"
 #include "probe/bpf/loader.h"
@@ -7,6 +8,7 @@
 #include "probe/bpf/spans.h"
 #include "probe/bpf/stack_walk.h"
 #include "probe/bpf/tickets.h"
+#include "probe/bpf/vectors.h"
 #include "probe/bpf/verdicts.h"
 
 #include <sys/mman.h>
@@ -19,12 +21,11 @@
 static void for_each_descriptor(struct tables *tables, void (*visit)(int *fd))
 {
 	struct environment *maps = &tables->environment;
-	int *const all[] = {
-		&maps->globals,	 &maps->scratch,    &maps->ring,     &maps->tasks,
-		&maps->notes[0], &maps->notes[1],   &maps->landings, &maps->claims,
-		&maps->slots,	 &maps->spans,	    &maps->tallies,  &maps->tickets,
-		&maps->rules,	 &maps->cpu_clocks, &maps->verdicts, &tables->cpu_clock
-	};
+	int *const all[] = { &maps->globals,	&maps->scratch,	   &maps->ring,	    &maps->tasks,
+			     &maps->notes[0],	&maps->notes[1],   &maps->landings, &maps->claims,
+			     &maps->slots,	&maps->spans,	   &maps->tallies,  &maps->tickets,
+			     &maps->rules,	&maps->cpu_clocks, &maps->verdicts, &maps->watches,
+			     &tables->cpu_clock };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
 		visit(all[i]);
@@ -58,6 +59,7 @@ static size_t tasks_size(const struct tables *tables)
 
 void tables_clear(struct tables *tables)
 {
+	g_clear_pointer(&tables->preemptors, preemptors_stop);
 	g_ptr_array_unref(tables->environment.patterns);
 	if (tables->globals)
 		munmap((void *)tables->globals, tables->globals_size);
@@ -65,6 +67,8 @@ void tables_clear(struct tables *tables)
 		munmap(tables->tasks, tasks_size(tables));
 	if (tables->rules)
 		munmap(tables->rules, stack_walk_table_size());
+	if (tables->watches)
+		munmap(tables->watches, tables->watches_size);
 	if (tables->verdicts)
 		munmap(tables->verdicts, verdicts_size(&tables->environment));
 	g_array_unref(tables->environment.name_tests);
@@ -140,6 +144,15 @@ static bool is_cpu_time(const struct value *node, const void *unused G_GNUC_UNUS
 	return node->kind == VALUE_CONTEXT && node->number == CONTEXT_CPU_TIME;
 }
 
+static bool prepare_vectors(struct tables *tables, GError **error)
+{
+	tables->preemptors = preemptors_start(&tables->environment.preemptors, error);
+	if (tables->preemptors && !vectors_prove(&tables->environment))
+		report_warning(
+			"each value in a vector register is a failed read: a trial on probe's own did not find where this kernel saves them");
+	return tables->preemptors;
+}
+
 /* A CPU takes notes from the common store 128 at a time, and no other can then have them. */
 static bool make_maps_of(struct tables *tables, const struct capture *capture, GError **error)
 {
@@ -150,6 +163,9 @@ static bool make_maps_of(struct tables *tables, const struct capture *capture, G
 	    (*map = loader_hash(
 		     BPF_MAP_TYPE_LRU_HASH, sizeof(struct note_key), notes_value_size(all),
 		     NOTE_MAX_PENDING + 128 * (unsigned)sysconf(_SC_NPROCESSORS_CONF), error)) < 0)
+		return false;
+	if (!tables->preemptors && read_any_needs_vectors(capture->reader) &&
+	    !prepare_vectors(tables, error))
 		return false;
 	if (all->claims < 0 && capture->notes.claim.action &&
 	    (all->claims = claims_new_map(error)) < 0)
@@ -203,6 +219,14 @@ bool tables_open(struct tables *tables, const GPtrArray *captures, guint tags, G
 	return make_globals(tables, tags, error) && make_maps(tables, captures, error) &&
 	       make_landings(tables, captures, error) &&
 	       (tables->environment.only_counts || make_buffers(tables, error));
+}
+
+bool tables_open_watches(struct tables *tables, guint tags, GError **error)
+{
+	tables->watches_size = tags * sizeof(*tables->watches);
+	tables->environment.watches =
+		loader_shared(tables->watches_size, (void **)&tables->watches, error);
+	return tables->environment.watches >= 0;
 }
 
 bool tables_open_tasks(struct tables *tables, GError **error)

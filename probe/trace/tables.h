@@ -1,8 +1,9 @@
 /* The maps that the BPF programs of one trace share. Each exists only if some site needs it. */
 #pragma once
 
-#include "probe/bpf/record.h"
+#include "probe/bpf/watchpoint.h"
 #include "probe/capture/capture.h"
+#include "probe/trace/preemptors.h"
 
 struct tables {
 	struct environment environment; /* has the descriptors */
@@ -11,7 +12,9 @@ struct tables {
 	uint8_t *tasks;
 	void *rules;
 	uint64_t *verdicts;
-	size_t globals_size;
+	struct watch_slot *watches;
+	size_t globals_size, watches_size;
+	struct preemptors *preemptors; /* NULL unless a site reads a vector register */
 	int cpu_clock; /* keeps its program attached */
 };
 
@@ -22,3 +25,4 @@ void tables_measure(struct tables *tables, const GPtrArray *captures);
 /* `tags` is how many captures the whole trace has. */
 bool tables_open(struct tables *tables, const GPtrArray *captures, guint tags, GError **error);
 bool tables_open_tasks(struct tables *tables, GError **error);
+bool tables_open_watches(struct tables *tables, guint tags, GError **error);

@@ -118,6 +118,8 @@ static void warn_of_approximate_events(const struct tracer *tracer)
 /* The tracepoints of system calls give the program's registers, and none of the kernel's frames. */
 static bool is_in_kernel(const struct capture *capture)
 {
+	if (capture->reader->watched_size)
+		return capture->reader->where.binary->kind != BINARY_USER;
 	return capture->site ? capture->site->place->def->kind != EVENT_UPROBE
 			     : !capture->existing->is_uprobe &&
 				       !existing_is_system_call(capture->existing);
@@ -134,6 +136,8 @@ static bool prepare_map(struct tracer *tracer, GError **error)
 
 		if (capture->site)
 			codemap_add_target(tracer->map, capture->resolution->located.target);
+		else if (capture->existing->watched)
+			codemap_add_target(tracer->map, capture->existing->watched->target);
 		has_kernel_frames |=
 			tracer->request->with_stacks && capture->has_stack && is_in_kernel(capture);
 	}
@@ -203,6 +207,37 @@ static GArray *uprobe_types(const struct tracer *tracer)
 	return types;
 }
 
+static struct watchpoints *watchpoints_of(const struct tracer *tracer)
+{
+	return tracer->request->has_watchpoints ? engine_watchpoints_of_bpf(tracer->choice.bpf)
+						: NULL;
+}
+
+static bool arm_watchpoints(int command, void *context, GError **error)
+{
+	const struct tracer *tracer = context;
+
+	return watchpoints_arm(watchpoints_of(tracer), tracer->request->targets, command, error);
+}
+
+static bool begin(struct tracer *tracer, GError **error)
+{
+	const struct watchpoints *watchpoints = watchpoints_of(tracer);
+
+	if (watchpoints && watchpoints_need_command(watchpoints))
+		return session_start(tracer->session,
+				     &(struct workload_hold){ arm_watchpoints, tracer }, error);
+	return (!watchpoints || arm_watchpoints(0, tracer, error)) &&
+	       session_start(tracer->session, NULL, error);
+}
+
+static const char *why_blind(const struct tracer *tracer)
+{
+	return coverage_doubt(tracer->coverage)
+		       ?: watchpoints_of(tracer) ? watchpoints_doubt(watchpoints_of(tracer))
+						 : NULL;
+}
+
 static bool arm(struct tracer *tracer, GError **error)
 {
 	struct engine *engine;
@@ -227,7 +262,7 @@ static bool arm(struct tracer *tracer, GError **error)
 	tracer->start = tracer->lesson_time = session_now(tracer->session);
 	coverage_start(tracer->coverage, tracer->start);
 	read_meter(tracer);
-	return session_start(tracer->session, error);
+	return begin(tracer, error);
 }
 
 static bool set_up(struct tracer *tracer, const struct subjects *subjects, GError **error)
@@ -239,7 +274,8 @@ static bool set_up(struct tracer *tracer, const struct subjects *subjects, GErro
 	report_warnings(tracer->choice.captures->warnings);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)
 		engine->operations->define(engine, tracer->plan);
-	if (((tracer->choice.environment.with_stacks || names_addresses(tracer->choice.captures)) &&
+	if (((tracer->choice.environment.with_stacks || tracer->request->has_watchpoints ||
+	      names_addresses(tracer->choice.captures)) &&
 	     !prepare_map(tracer, error)) ||
 	    !(tracer->session =
 		      session_open(tracer->plan, subjects->borrowed, tracer->request, error)))
@@ -333,7 +369,7 @@ static void begin_pass(struct tracer *tracer)
 	tracer->horizon =
 		tracer->end < UINT64_MAX ? UINT64_MAX : session_now(tracer->session) - delay;
 	learning_review(composer_learning(tracer->composer));
-	tracer->doubt = tracer->doubt ?: coverage_doubt(tracer->coverage);
+	tracer->doubt = tracer->doubt ?: why_blind(tracer);
 	if (tracer->map)
 		codemap_collect(tracer->map);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++) {
@@ -479,7 +515,7 @@ static uint64_t count_missed(const struct tracer *tracer)
 
 static const char *why_missing(const struct tracer *tracer)
 {
-	return coverage_doubt(tracer->coverage) ?: composer_tally(tracer->composer)->doubt;
+	return why_blind(tracer) ?: composer_tally(tracer->composer)->doubt;
 }
 
 const char *tracer_doubt(const struct tracer *tracer)

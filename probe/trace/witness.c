@@ -33,7 +33,7 @@ void witness_free(struct witnesses *witnesses)
 /* No program makes a system call, and those have no raw tracepoint each. */
 bool witness_is_needed(const struct existing *tracepoint)
 {
-	return !tracepoint->period && !existing_is_system_call(tracepoint) &&
+	return tracepoint->layout && !existing_is_system_call(tracepoint) &&
 	       features_has_quirk(QUIRK_SKIPS_UNCOUNTED);
 }
 

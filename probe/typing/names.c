@@ -101,6 +101,8 @@ static struct value *find_variable(struct typing *typing, const char *name, GErr
 {
 	const struct site *site = typing->place.site;
 
+	if (site->is_outside_code && *name != '$')
+		return variable_find(site, name, error);
 	if (!site->function && (typing->place.surroundings || *name == '$')) {
 		g_set_error(error, FAILURE, FAILURE_NOT_FOUND, "'%s' is not known for this event",
 			    name);
@@ -165,11 +167,12 @@ static const struct operand *find_enumerator(struct typing *typing, const char *
 	const struct site *site = typing->place.site;
 	uint64_t number;
 	struct type *type =
-		site->function ? typesearch_enumerator(
-					 site->binary,
-					 site->scope ? &scope_instance(site->scope)->die : NULL,
-					 name, &number)
-			       : NULL;
+		site->function || site->is_outside_code
+			? typesearch_enumerator(site->binary,
+						site->scope ? &scope_instance(site->scope)->die
+							    : NULL,
+						name, &number)
+			: NULL;
 
 	if (type && type->size == sizeof(int) && !type->is_signed && number <= INT32_MAX) {
 		size_t count;
@@ -263,7 +266,8 @@ const struct operand *names_find_in_package(struct typing *typing, const char *p
 	const struct site *site = typing->place.site;
 	g_autofree char *qualified = g_strconcat(package, ".", name, NULL);
 
-	if (!site->scope || !function_language(site->function)->has_packages)
+	if (!site->is_outside_code &&
+	    (!site->scope || !function_language(site->function)->has_packages))
 		return NULL;
 
 	const struct operand *found = operand_new(

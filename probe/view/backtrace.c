@@ -54,25 +54,49 @@ void backtrace_append_text(GString *out, const struct stack *stack, bool with_so
 		g_string_append(out, "\t... (cut short)\n");
 }
 
+json_object *backtrace_frame_json(const struct frame *frame)
+{
+	json_object *object = json_object_new_object();
+
+	json_add_hex(object, "address", frame->address);
+	json_add_text(object, "function", frame->function ?: "<unresolved>");
+	json_add_int(object, "offset", (int64_t)frame->offset);
+	json_add_text(object, "binary", frame->binary);
+	json_add_text(object, "symbol", frame->symbol);
+	json_add_text(object, "file", frame->file);
+	json_object_object_add(object, "line",
+			       frame->line ? json_object_new_uint64(frame->line) : NULL);
+	json_add_bool(object, "inlined", frame->is_inlined);
+	return object;
+}
+
 json_object *backtrace_json(const struct stack *stack)
 {
 	json_object *frames = json_object_new_array();
 
-	for (guint i = 0; i < stack->frames->len; i++) {
-		const struct frame *frame = frame_at(stack, i);
-		json_object *object = json_append_object(frames);
-
-		json_add_hex(object, "address", frame->address);
-		json_add_text(object, "function", frame->function ?: "<unresolved>");
-		json_add_int(object, "offset", (int64_t)frame->offset);
-		json_add_text(object, "binary", frame->binary);
-		json_add_text(object, "symbol", frame->symbol);
-		json_add_text(object, "file", frame->file);
-		json_object_object_add(object, "line",
-				       frame->line ? json_object_new_uint64(frame->line) : NULL);
-		json_add_bool(object, "inlined", frame->is_inlined);
-	}
+	for (guint i = 0; i < stack->frames->len; i++)
+		json_object_array_add(frames, backtrace_frame_json(frame_at(stack, i)));
 	return frames;
+}
+
+void backtrace_append_place(GString *out, const struct frame *frame)
+{
+	if (frame->file && frame->function) {
+		g_autofree char *file = g_path_get_basename(frame->file);
+
+		append_escaped(out, " at ", frame->function);
+		append_escaped(out, " (", file);
+		g_string_append_printf(out, ":%u)", frame->line);
+		return;
+	}
+	if (frame->symbol) {
+		append_escaped(out, " at ", frame->symbol);
+		g_string_append_printf(out, "+%" PRIu64, frame->offset);
+	} else {
+		g_string_append_printf(out, " at 0x%" PRIx64, frame->offset ?: frame->address);
+	}
+	if (frame->binary)
+		append_escaped(out, " in ", frame->binary);
 }
 
 /* The format has no quoting, and a Rust type such as `[u8; 4]` holds its separator. */

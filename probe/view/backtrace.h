@@ -9,6 +9,9 @@
  * adds files, lines and inlined calls.
  */
 void backtrace_append_text(GString *out, const struct stack *stack, bool with_source);
+/* ` at reload (config.c:88)`, or without a line its symbol and file. */
+void backtrace_append_place(GString *out, const struct frame *frame);
+json_object *backtrace_frame_json(const struct frame *frame);
 /* A new array of the frames. It does not say whether the stack is cut. */
 json_object *backtrace_json(const struct stack *stack);
 /* `main;handle;lookup`, without a newline. Stacks that differ only in their lines look the same. */

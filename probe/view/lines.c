@@ -61,6 +61,8 @@ static void append_text(GString *out, const struct hit *hit, bool is_pretty)
 	g_string_append_c(out, ' ');
 	g_string_append(out, hit->event->name);
 	hit_value_print_fields(out, hit->fields);
+	if (hit->writer)
+		backtrace_append_place(out, (const struct frame *)hit->writer->data);
 	if (hit->is_tail_call)
 		g_string_append(out, " (tail call)");
 	if (hit->is_pending)
@@ -136,6 +138,10 @@ static void append_json(GString *out, const struct hit *hit)
 	jsonline_text(out, hit->event->name);
 	g_string_append(out, ", \"fields\": ");
 	hit_value_write_json_fields(out, hit->fields);
+	if (hit->writer) {
+		jsonline_key(out, "at");
+		json_append(out, backtrace_frame_json((const struct frame *)hit->writer->data));
+	}
 	if (hit->stack.frames) {
 		jsonline_key(out, "stack");
 		json_append(out, backtrace_json(&hit->stack));

@@ -3,7 +3,9 @@
 #include "tracefs/refusal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <linux/hw_breakpoint.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -41,11 +43,23 @@ struct perfevent *perfevent_new(int type, enum perfevent_use use, const struct s
 struct perfevent *perfevent_new_timer(uint64_t period)
 {
 	struct perfevent *event =
-		perfevent_new(PERF_COUNT_SW_CPU_CLOCK, PERFEVENT_TIMER, NULL, NULL);
+		perfevent_new(PERF_COUNT_SW_CPU_CLOCK, PERFEVENT_INTERRUPT, NULL, NULL);
 
 	event->attributes.type = PERF_TYPE_SOFTWARE;
 	event->attributes.sample_period = period;
 	event->attributes.exclude_idle = true;
+	return event;
+}
+
+struct perfevent *perfevent_new_breakpoint(uint64_t address, unsigned size)
+{
+	struct perfevent *event = perfevent_new(0, PERFEVENT_INTERRUPT, NULL, NULL);
+
+	event->attributes.type = PERF_TYPE_BREAKPOINT;
+	event->attributes.sample_period = 1;
+	event->attributes.bp_addr = address;
+	event->attributes.bp_type = size ? HW_BREAKPOINT_W : HW_BREAKPOINT_X;
+	event->attributes.bp_len = size ?: sizeof(long);
 	return event;
 }
 
@@ -69,6 +83,10 @@ bool perfevent_explain(GError **error)
 			      "attaching takes more open files than the limit of %" PRIu64
 			      " allows\nraise it with `ulimit -n`",
 			      (uint64_t)files.rlim_cur);
+	if (cause == ENOSPC)
+		return refuse(
+			error,
+			"the processor has no debug register left\nmost have four, of which a debugger may hold some");
 	if (cause == EACCES || cause == EPERM)
 		return refuse(
 			error,
@@ -133,17 +151,32 @@ bool perfevent_follow(struct perfevent *event, const GArray *tids, GError **erro
 	return tids || follow(event, EVERYBODY, error);
 }
 
-static bool run_on_each_cpu(struct perfevent *event, int program, GError **error)
+/* In a forked child, and after exec, the address is that of another variable. */
+bool perfevent_run_in(struct perfevent *event, int program, const GArray *tids, GError **error)
 {
-	for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
-		int fd = open_one(event, EVERYBODY, cpu, false);
+	guint count = tids ? tids->len : sysconf(_SC_NPROCESSORS_CONF);
 
-		if (fd < 0 ? errno != ENODEV
+	event->attributes.inherit_thread = event->attributes.remove_on_exec = tids != NULL;
+	for (guint i = 0; i < count; i++) {
+		int fd = tids ? open_one(event, g_array_index(tids, int, i), -1, true)
+			      : open_one(event, EVERYBODY, (int)i, false);
+
+		if (fd < 0 ? errno != ENODEV && errno != ESRCH
 			   : ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) ||
 				     ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
 			return perfevent_explain(error);
 	}
 	return true;
+}
+
+bool perfevent_signal(struct perfevent *event, int tid, int signal, GError **error)
+{
+	int fd = open_one(event, tid, -1, false);
+
+	return (fd >= 0 && !fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, tid }) &&
+		!fcntl(fd, F_SETSIG, signal) && !fcntl(fd, F_SETFL, O_ASYNC) &&
+		!ioctl(fd, PERF_EVENT_IOC_ENABLE, 0)) ||
+	       perfevent_explain(error);
 }
 
 /*
@@ -153,8 +186,8 @@ static bool run_on_each_cpu(struct perfevent *event, int program, GError **error
  */
 bool perfevent_run(struct perfevent *event, int program, GError **error)
 {
-	if (event->use == PERFEVENT_TIMER)
-		return run_on_each_cpu(event, program, error);
+	if (event->use == PERFEVENT_INTERRUPT)
+		return perfevent_run_in(event, program, NULL, error);
 	for (guint i = 0; i < event->tids->len; i++) {
 		int tid = g_array_index(event->tids, int, i);
 		int fd = open_one(event, tid, tid == EVERYBODY ? sched_getcpu() : -1, false);

@@ -10,7 +10,7 @@
 enum perfevent_use {
 	PERFEVENT_SAMPLE,
 	PERFEVENT_COUNT,
-	PERFEVENT_TIMER,
+	PERFEVENT_INTERRUPT, /* a timer or a breakpoint, which is no trace event */
 	PERFEVENT_PLANT, /* only has the probe planted, for a BPF program to run at */
 };
 
@@ -21,12 +21,19 @@ struct perfevent *perfevent_new(int type, enum perfevent_use use, const struct s
 				const char *filter);
 /* One on each CPU, for a BPF program to run at. `period` is in nanoseconds. */
 struct perfevent *perfevent_new_timer(uint64_t period);
+/* In the processor's debug registers: on writes to so many bytes, or with 0 on an instruction. */
+struct perfevent *perfevent_new_breakpoint(uint64_t address, unsigned size);
 void perfevent_close(struct perfevent *event);
 
 /* Opens it for threads and all that they start, or with NULL for everybody. Some may have ended. */
 bool perfevent_follow(struct perfevent *event, const GArray *tids, GError **error);
 /* Has the program run at each hit. It must have been opened for somebody. */
 bool perfevent_run(struct perfevent *event, int program, GError **error);
+/* The same for an interrupt: in these threads and those that they start, or with NULL on each CPU.
+ */
+bool perfevent_run_in(struct perfevent *event, int program, const GArray *tids, GError **error);
+/* Has the thread get a signal at each hit. */
+bool perfevent_signal(struct perfevent *event, int tid, int signal, GError **error);
 /* Stops it, and returns how many hits passed its filter. */
 uint64_t perfevent_stop(struct perfevent *event);
 

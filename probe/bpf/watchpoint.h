@@ -1,0 +1,19 @@
+/*
+ * The first step of the program of a watchpoint. It leaves `old` and `new` on the stack, where
+ * compute.c finds them, whether or not the hit is then dropped.
+ *
+ * x86 traps after the write, so `new` is read, and exchanged with the value that was last seen.
+ * aarch64 traps before it, so `old` is read, and `new` is taken from the register that a plain
+ * store names.
+ */
+#pragma once
+
+#include "probe/bpf/compute.h"
+
+/* In the map `watches`, by tag. probe fills in the first three before it arms the watchpoint. */
+struct watch_slot {
+	uint64_t address, bias, last;
+	uint64_t runs;
+};
+
+void watchpoint_emit(const struct emitter *emitter, uint32_t tag, unsigned size);
