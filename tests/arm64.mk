@@ -26,3 +26,5 @@ $(call arm64_fixture,threadlocal,threadlocal.c threadlocal_lib.c fixture.h,O0 li
 $(call arm64_fixture,journeys,journeys.c fixture.h,O0 O2)
 $(call arm64_fixture,detours,detours.c fixture.h,O2)
 $(call arm64_fixture,turnstile,turnstile.c fixture.h,O0 O2)
+$(call arm64_fixture,tides,tides.c fixture.h,O2)
+$(call arm64_fixture,dials,dials.c fixture.h,O2)

@@ -230,3 +230,12 @@ $(call fixture,sketchy,orders.c,gcc-g1)
 variant.clang-mold = $(variant.clang-O2) -ffunction-sections -fuse-ld=mold -Wl,--icf=all,--gc-sections
 flags.mergers := -Dstatic=
 $(call fixture,mergers,twins.c,clang-mold)
+variant.gcc-avx = $(variant.gcc-O2) -mavx2
+$(call fixture,tides,tides.c fixture.h,gcc-O0 gcc-O2 gcc-avx clang-O2)
+$(call fixture,tides_rs,tides_rs.rs,rust-2021-O0 rust-2021-O2)
+$(call fixture,tides_go,tides_go.go,go)
+$(call fixture,tides_f,tides_f.f90,gfortran-O2)
+$(call fixture,dials,dials.c fixture.h,gcc-O2 gcc-dwarf4 clang-lld)
+flags.dials_cxx := -std=c++17
+$(call fixture,dials_cxx,dials_cxx.cc,gcc-O2)
+$(call fixture,unranked,unranked.c,gcc-O2)

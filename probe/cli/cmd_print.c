@@ -1,14 +1,15 @@
 /* --print: the values of globals as they are now, with no probe. */
 #include "probe/base/interrupt.h"
 #include "probe/base/naming.h"
+#include "probe/base/output.h"
 #include "probe/base/procs.h"
 #include "probe/cli/commands.h"
 #include "probe/decode/decoder.h"
 #include "probe/memory/snapshot.h"
 #include "probe/view/lines.h"
 
+#include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 
 #define NS_PER_US 1000
 #define LONGEST_SLEEP_MS 100
@@ -129,52 +130,61 @@ static uint64_t print_round(const struct printing *job, struct view *view, uint6
 
 	for (guint i = 0; pids && i < pids->len && count < most; i++)
 		count += print_hit(job, view, g_array_index(pids, int, i));
-	(void)fwrite(view->out->str, 1, view->out->len, stdout);
-	g_string_truncate(view->out, 0);
 	return count;
 }
 
-/* False if a signal has come. */
+/* These two return false if a signal has come. */
+static bool flush(struct output *output)
+{
+	while (!output_flush(output, LONGEST_SLEEP_MS))
+		if (interrupt_pending())
+			return false;
+	return !output->failure;
+}
+
 static bool sleep_until(gint64 time)
 {
 	for (gint64 left; !interrupt_pending() && (left = time - g_get_monotonic_time()) > 0;)
 		poll(NULL, 0, (int)MIN(left / G_TIME_SPAN_MILLISECOND + 1, LONGEST_SLEEP_MS));
-	return !interrupt_take(NULL);
+	return !interrupt_pending();
 }
 
 static bool print_all(const struct printing *job, struct view *view, GError **error)
 {
 	const struct options *options = job->options;
 	gint64 start = g_get_monotonic_time(), step = (gint64)(options->interval * G_USEC_PER_SEC);
+	g_auto(output) output;
+
+	output_init(&output);
+	view->out = output.text;
+
 	uint64_t left = options->max_hits ?: UINT64_MAX, count = print_round(job, view, left);
 
 	if (!count)
 		return fail(error, "the process has ended");
-	while (step && count && (left -= count) && !fflush(stdout)) {
+	interrupt_catch(true);
+	while (flush(&output) && step && count && (left -= count)) {
 		gint64 next = ((g_get_monotonic_time() - start) / step + 1) * step;
 
-		if (options->duration > 0 && (double)next > options->duration * G_USEC_PER_SEC)
+		if ((options->duration > 0 && (double)next > options->duration * G_USEC_PER_SEC) ||
+		    !sleep_until(start + next))
 			break;
-		interrupt_catch(true);
-
-		bool is_due = sleep_until(start + next);
-
-		interrupt_release();
-		count = is_due ? print_round(job, view, left) : 0;
+		count = print_round(job, view, left);
 	}
-	return true;
+	interrupt_take(NULL);
+	interrupt_release();
+	return !output.failure || output.failure == EPIPE ||
+	       fail(error, "cannot write the values: %s", g_strerror(output.failure));
 }
 
 int cmd_print(const struct options *options, struct targets *targets, GError **error)
 {
 	g_autoptr(GPtrArray) globals = globals_array();
 	g_autoptr(GArray) all = g_array_new(false, false, sizeof(struct printed));
-	g_autoptr(GString) out = g_string_new(NULL);
 	g_autoptr(view) view = lines_new(options_syntax(options));
 	struct printing job = { options, globals, all, NULL };
 
 	g_array_set_clear_func(all, clear_printed);
-	view->out = out;
 	view->is_pretty = options->query.is_pretty;
 	if (options->wall_clock)
 		lines_use_wall_clock(g_get_monotonic_time() * NS_PER_US);

@@ -172,7 +172,7 @@ def test_the_goroutine_on_aarch64():
 
 @pytest.mark.parametrize("binary,spec,reason", [
     (RESULTS, "main.named $results", "only at a %return"),
-    (RESULTS, "main.floats%return ratio", "floating-point register"),
+    (RESULTS, "main.floats%return ratio", "vector register"),
     (RESULTS, "runtime.memmove $goid", "convention"),
     (fixture("wrapper", "go-package"), "main.double%return $results", "convention"),
     (fixture("orders"), "ship $goid", "only in Go"),

@@ -221,3 +221,36 @@ def test_spans_and_stacks_in_the_kernel(arm64):
     result = arm64.probe("-x", program, "--json", "--from", "admit key=number", "--to", "stamp key=ticket->number", "--by", "stack", "--", program, 3000)
     (row,) = json.loads(result.ok().out)["summaries"]
     assert (row["count"], [frame["function"] for frame in row["by"]["stack"]]) == (3000, ["admit", "pass", "main"])
+
+
+def test_vector_registers(arm64):
+    tides = fixture("tides")
+    assert fields(arm64, "bpf", tides, ["rise%return level rate r=$retval"], "--where", "level * rate < 0") == [{"level": -8.5, "rate": 2, "r": -4}]
+    assert fields(arm64, "bpf", tides, ["mix%return gauge r=$retval"]) == [{"gauge": {"level": 3.5, "flow": -0.25}, "r": {"level": 5, "flow": -2}}]
+
+
+@pytest.mark.parametrize("kernel", ["arm64", "arm64-newest"])
+def test_vector_registers_of_a_thread_that_uses_sve(kernel):
+    guest = arm64_guest(kernel, [ARM64 / "fixtures"], processor="a64fx")
+    try:
+        tides = fixture("tides")
+        assert fields(guest, "bpf", tides, ["rise level rate"], command=[tides, "sve"]) == [{"level": 1.25, "rate": 0.5}, {"level": -8.5, "rate": 2}]
+    finally:
+        guest.close()
+
+
+@pytest.mark.parametrize("name, mode, changes", [
+    ("panel.level", [], [(3, 4), (4, -5), (-5, -5)]), ("panel.trim", [], [(-1, -7)]), ("counter", ["exec"], [(0, 1)])])
+def test_a_watchpoint(arm64, name, mode, changes):
+    dials = fixture("dials")
+    arm64.sh("touch go")
+    hits = [json.loads(text) for text in arm64.probe("-x", dials, "--json", "--watch", name, "--", dials, *mode).lines]
+    assert [(hit["fields"]["old"], hit["fields"]["new"]) for hit in hits] == changes
+    assert name != "panel.level" or {hit["at"]["line"] for hit in hits} == {marks("dials.c")["tune"]}
+
+
+def test_a_write_that_is_no_plain_store_has_no_new_value(arm64):
+    dials = fixture("dials")
+    arm64.sh("touch go")
+    hits = arm64.probe("-x", dials, "--json", "--watch", "counter", "--", dials, "read").lines
+    assert json.loads(hits[0])["fields"] == {"old": 0, "new": None}

@@ -27,7 +27,7 @@ def judge(folder, boot, signatures, chains, seeds):
         finally:
             guest.close()
     print(f"\n{verdicts}")
-    assert not verdicts.wrong
+    assert not verdicts.wrong and verdicts.refused("floats") < 0.05
     assert verdicts.refused("parameters") < 0.03 and verdicts.refused("results") < 0.05 and verdicts.refused("stacks") < 0.03
 
 

@@ -18,8 +18,6 @@ def leaves(path, wanted, shown):
 
 
 class Verdicts:
-    """Floats are mostly in registers that probe does not read, so they count only if they are wrong."""
-
     def __init__(self):
         self.counts, self.wrong = Counter(), []
 
@@ -27,11 +25,11 @@ class Verdicts:
         for leaf, want, got in leaves(path, wanted, shown):
             if got is not None and got != want:
                 self.wrong.append(f"{leaf} is {want}, not {got}")
-            elif not isinstance(want, float):
-                self.counts[kind, "refused" if got is None else "right"] += 1
+            elif not isinstance(want, float) or "trees" not in kind:
+                self.counts["floats" if isinstance(want, float) else kind, "refused" if got is None else "right"] += 1
 
     def refused(self, kind):
-        return self.counts[kind, "refused"] / (self.counts[kind, "refused"] + self.counts[kind, "right"])
+        return self.counts[kind, "refused"] / max(self.counts[kind, "refused"] + self.counts[kind, "right"], 1)
 
     def __str__(self):
         return ", ".join(f"{kind} {self.counts[kind, 'right']} right, {self.counts[kind, 'refused']} refused"

@@ -37,7 +37,7 @@ def parse_trace(text):
 
 
 class Guest:
-    def __init__(self, kernel, files, cpus=2, instruction_clock=False):
+    def __init__(self, kernel, files, cpus=2, instruction_clock=False, processor=None):
         self.kernel, self.cpus, self.instruction_clock = kernel, cpus, instruction_clock
         self.folder = tempfile.TemporaryDirectory()
         self.console = Path(self.folder.name, "console")
@@ -48,6 +48,7 @@ class Guest:
                        f". {shlex.quote(str(LIBRARY))}\nserve\n")
         command = ["setpriv", "--pdeathsig", "TERM", ROOT / "scripts/guest", "--kernel", kernel,
                    "--cpus", str(cpus), "--stdin", *["--instruction-clock"] * instruction_clock,
+                   *["--processor", processor] * bool(processor),
                    "--timeout", "3000", "--console", self.console, job, LIBRARY, *files]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.process.stdout.readline() == b"ready\n", "the guest did not start"
@@ -111,10 +112,10 @@ class Guest:
         return [hit.fields.get(field) for hit in self.hits(command)]
 
 
-def arm64_guest(kernel, files):
+def arm64_guest(kernel, files, processor=None):
     """With the static build as `probe`, and the C library."""
     probe = BUILD / "arm64/probe-static"
     libc, loader = (BUILD / "arm64/sysroot/lib/aarch64-linux-gnu" / name for name in ("libc.so.6", "ld-linux-aarch64.so.1"))
-    guest = Guest(kernel, [probe, libc, loader, *files], cpus=1)
+    guest = Guest(kernel, [probe, libc, loader, *files], cpus=1, processor=processor)
     guest.sh(f"ln -s {probe} /bin/probe; mkdir -p /lib/aarch64-linux-gnu; cp {libc} /lib/aarch64-linux-gnu; cp {loader} /lib")
     return guest

@@ -115,3 +115,10 @@ def test_a_plan_for_the_kernel(guest):
 def test_bootconfig(guest):
     out = guest.probe("--bootconfig", "-D", "vfs_read count").ok().out
     assert re.match(r"ftrace\.event\.kprobes\.vfs_read\.probes? \+?= .* count=%dx", out)
+
+
+@pytest.mark.also_on("5.10", "newest")
+def test_printing_a_variable_by_its_symbol(guest):
+    hit = guest.probe("--json", "--print", "swappiness=@vm_swappiness:s32", "--print", "bad=*(int *)8").json
+    assert hit["fields"] == {"swappiness": 60, "bad": None}
+    guest.probe("--print", "vm_swappiness").refused("@vm_swappiness:s32")

@@ -6,11 +6,12 @@ from harness.drawn import Verdicts, judge_chains, judge_signatures
 
 
 @pytest.mark.parametrize("variant", variants("signatures"))
-def test_signatures(guest, variant):
+def test_signatures(guest, kernel, variant):
     verdicts = Verdicts()
     judge_signatures(guest, fixture("signatures", variant), verdicts)
     assert not verdicts.wrong
     assert verdicts.refused("parameters") < 0.15 and verdicts.refused("results") < 0.3, str(verdicts)
+    assert verdicts.refused("floats") < 0.3 or kernel == "5.10", str(verdicts)
     assert verdicts.refused("results in trees") <= verdicts.refused("results"), str(verdicts)
 
 
