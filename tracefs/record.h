@@ -29,7 +29,7 @@ struct stack_sample {
 	struct stack_window windows[STACK_WINDOWS]; /* the first has its top */
 	const uint64_t *go_marks; /* see go_stacks.h; may be NULL */
 	uint64_t probed; /* the address of the probe in its file; 0 if the buffer does not say */
-	/* These are for probe/bpf/stack_walk.h. A stack that has been walked has no windows. */
+	/* These are for probe/handler/stack_walk.h. A stack that has been walked has no windows. */
 	const struct stack_step *steps; /* NULL unless it has */
 	size_t step_count;
 	uint64_t digest; /* of all its frames, then */

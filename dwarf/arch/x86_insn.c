@@ -158,15 +158,22 @@ static uint32_t registers_read(const struct machine *machine, const char *mnemon
 	return read;
 }
 
+static uint32_t vector_bit(const char *operand)
+{
+	int number = vector_number(operand);
+
+	return number < 0 ? 0 : 1U << number;
+}
+
 /* With few exceptions, an instruction changes no vector register but its last operand. */
 static void read_vector_use(const char *mnemonic, const char *operands, struct insn *insn)
 {
 	const char *last = insn_last_operand(operands);
 	const char *stem = mnemonic + (*mnemonic == 'v');
-	uint32_t destination = vector_number(last) < 0 ? 0 : 1U << vector_number(last);
+	uint32_t destination = vector_bit(last);
 
 	for (const char *at = strchr(operands, '%'); at && at < last; at = strchr(at + 1, '%'))
-		insn->vectors_read |= vector_number(at) < 0 ? 0 : 1U << vector_number(at);
+		insn->vectors_read |= vector_bit(at);
 	if (insn_is_listed(stem, "gather* pgather* pcmpistrm pcmpestrm* encodekey*")) {
 		insn->vectors_written = ALL_REGISTERS;
 		return;

@@ -51,7 +51,7 @@ enum value_context {
 	CONTEXT_TASK, /* the address of its struct task_struct */
 	CONTEXT_CPU_TIME, /* a clock that stands still while the thread is off its CPU */
 	CONTEXT_CLAIM, /* see probe/plan/claim.h */
-	CONTEXT_WATCH_OLD, /* see probe/bpf/watchpoint.h */
+	CONTEXT_WATCH_OLD, /* see probe/handler/watchpoint.h */
 	CONTEXT_WATCH_NEW,
 	CONTEXT_WATCH_PC,
 	CONTEXT_SPAN_DURATION, /* see probe/plan/span.h, as for the rest */

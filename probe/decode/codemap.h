@@ -32,8 +32,8 @@ struct code_place codemap_find(struct codemap *map, int pid, uint64_t address);
 /* For code that is in no file: see perfmap_find(). */
 const char *codemap_generated(struct codemap *map, int pid, uint64_t address, uint64_t *offset);
 /*
- * Notes that the kernel has a rule for the address: see probe/bpf/stack_walk.h. False if it must
- * get none, as the process has replaced such code before.
+ * Notes that the kernel has a rule for the address: see probe/handler/stack_walk.h. False if it
+ * must get none, as the process has replaced such code before.
  */
 bool codemap_note_rule(struct codemap *map, int pid, uint64_t address);
 bool codemap_has_replaced_code(struct codemap *map, int pid);

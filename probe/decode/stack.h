@@ -7,7 +7,7 @@
 #include "probe/hit/hit.h"
 #include "probe/resolve/resolve.h"
 
-/* The rule of one frame, for probe/bpf/stack_walk.h. */
+/* The rule of one frame, for probe/handler/stack_walk.h. */
 struct stack_lesson {
 	uint64_t address;
 	bool is_first;

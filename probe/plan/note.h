@@ -11,7 +11,8 @@
  * apart by a mark: see dwarf/vars/call_identity.h. A call that longjmp() or an exception ends
  * leaves its note behind. The next call that could find it writes over it first.
  *
- * BPF programs keep their notes in a map (bpf/notes), and for tracefs probe does (capture/notes).
+ * BPF programs keep their notes in a map (handler/notes), and for tracefs probe does
+ * (capture/notes).
  */
 #pragma once
 

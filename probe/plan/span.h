@@ -17,7 +17,7 @@
 
 /* The value of a note in the kernel, which has only as many numbers as some beginning keeps. */
 struct span_note {
-	uint64_t digest; /* of its key; see bpf/note_key.c */
+	uint64_t digest; /* of its key; see handler/note_key.c */
 	uint64_t time, ticket;
 	uint32_t faults; /* a bit for each number */
 	uint32_t tag; /* of the beginning */

@@ -1,7 +1,7 @@
 #include "probe/trace/composer.h"
 
-#include "probe/bpf/stack_walk.h"
 #include "probe/bpf/verdicts.h"
+#include "probe/handler/stack_walk.h"
 #include "probe/trace/composer_spans.h"
 
 static void take_tree(struct hit *tree, void *context)

@@ -1,8 +1,8 @@
 #include "probe/trace/composer_hits.h"
 
-#include "probe/bpf/stack_walk.h"
 #include "probe/capture/enclosure.h"
 #include "probe/decode/stack.h"
+#include "probe/handler/stack_walk.h"
 #include "probe/plan/regs.h"
 
 /* A trace with no more hits than this has no need of rules, which go stale when code is replaced.

@@ -1,8 +1,8 @@
 #include "probe/trace/composer_spans.h"
 
 #include "dwarf/base/bisect.h"
-#include "probe/bpf/spans.h"
-#include "probe/bpf/tickets.h"
+#include "probe/handler/spans.h"
+#include "probe/handler/tickets.h"
 
 /* A span that has not ended. */
 struct pending {

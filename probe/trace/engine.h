@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "probe/bpf/summing.h"
 #include "probe/capture/capture.h"
+#include "probe/handler/summing.h"
 #include "probe/trace/session.h"
 #include "probe/trace/tables.h"
 #include "probe/trace/watchpoints.h"

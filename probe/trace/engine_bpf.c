@@ -5,9 +5,10 @@
 #include "probe/bpf/each.h"
 #include "probe/bpf/filter.h"
 #include "probe/bpf/loader.h"
-#include "probe/bpf/program.h"
 #include "probe/bpf/reads.h"
 #include "probe/bpf/ring.h"
+#include "probe/handler/membership.h"
+#include "probe/handler/program.h"
 #include "probe/trace/engine.h"
 #include "probe/trace/moving.h"
 #include "probe/trace/shared_event.h"
@@ -310,7 +311,8 @@ static bool follow_forks(struct bpf_engine *own, GError **error)
 
 	if (!format || !tables_open_tasks(&own->tables, error))
 		return false;
-	program_emit_fork(&code, &own->tables.environment, layout_find(format, "child_pid").offset);
+	membership_emit_fork(&code, &own->tables.environment,
+			     layout_find(format, "child_pid").offset);
 	own->forks.fd = loader_load(&code, BPF_PROG_TYPE_TRACEPOINT, false, error);
 	own->forks.perf = perfevent_new(layout_type(format), PERFEVENT_PLANT, NULL, NULL);
 	return own->forks.fd >= 0 && perfevent_follow(own->forks.perf, NULL, error) &&

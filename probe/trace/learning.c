@@ -3,7 +3,7 @@
 #include "dwarf/sites/landings.h"
 #include "probe/base/procs.h"
 #include "probe/base/report.h"
-#include "probe/bpf/claims.h"
+#include "probe/handler/claims.h"
 #include "probe/resolve/pages.h"
 #include "probe/resolve/place.h"
 #include "probe/resolve/target.h"

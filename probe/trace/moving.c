@@ -1,7 +1,7 @@
 #include "probe/trace/moving.h"
 
 #include "probe/base/report.h"
-#include "probe/bpf/program.h"
+#include "probe/handler/program.h"
 #include "probe/resolve/pages.h"
 
 #include <inttypes.h>

@@ -1,15 +1,15 @@
 #include "probe/trace/tables.h"
 
 #include "probe/base/report.h"
-#include "probe/bpf/claims.h"
 #include "probe/bpf/cpu_clock.h"
 #include "probe/bpf/loader.h"
-#include "probe/bpf/program.h"
-#include "probe/bpf/spans.h"
-#include "probe/bpf/stack_walk.h"
-#include "probe/bpf/tickets.h"
 #include "probe/bpf/vectors.h"
 #include "probe/bpf/verdicts.h"
+#include "probe/handler/claims.h"
+#include "probe/handler/program.h"
+#include "probe/handler/spans.h"
+#include "probe/handler/stack_walk.h"
+#include "probe/handler/tickets.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* The maps that the BPF programs of one trace share. Each exists only if some site needs it. */
 #pragma once
 
-#include "probe/bpf/watchpoint.h"
 #include "probe/capture/capture.h"
+#include "probe/handler/watchpoint.h"
 #include "probe/trace/preemptors.h"
 
 struct tables {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "probe/bpf/watchpoint.h"
 #include "probe/capture/existing.h"
+#include "probe/handler/watchpoint.h"
 
 struct watchpoints;
 

@@ -2,7 +2,7 @@
 
 #include "dwarf/base/failure.h"
 #include "probe/bpf/loader.h"
-#include "probe/bpf/program.h"
+#include "probe/handler/program.h"
 #include "tracefs/features.h"
 
 #include <unistd.h>

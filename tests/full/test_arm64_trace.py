@@ -231,7 +231,7 @@ def test_vector_registers(arm64):
 
 @pytest.mark.parametrize("kernel", ["arm64", "arm64-newest"])
 def test_vector_registers_of_a_thread_that_uses_sve(kernel):
-    guest = arm64_guest(kernel, [ARM64 / "fixtures"], processor="a64fx")
+    guest = arm64_guest(kernel, [ARM64 / "fixtures"], processor="max,pauth=off,sve-max-vq=2")
     try:
         tides = fixture("tides")
         assert fields(guest, "bpf", tides, ["rise level rate"], command=[tides, "sve"]) == [{"level": 1.25, "rate": 0.5}, {"level": -8.5, "rate": 2}]

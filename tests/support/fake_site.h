@@ -1,7 +1,7 @@
 /* A site in the file of a made-up process, and the record that each engine gets of a hit there. */
 #pragma once
 
-#include "probe/bpf/program.h"
+#include "probe/handler/program.h"
 #include "probe/resolve/resolve.h"
 #include "tests/support/fake_hit.h"
 

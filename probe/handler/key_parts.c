@@ -1,4 +1,4 @@
-#include "probe/bpf/key_parts.h"
+#include "probe/handler/key_parts.h"
 
 #include <string.h>
 

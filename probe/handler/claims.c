@@ -1,4 +1,4 @@
-#include "probe/bpf/claims.h"
+#include "probe/handler/claims.h"
 
 #include "probe/bpf/loader.h"
 #include "probe/bpf/operators.h"

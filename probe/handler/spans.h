@@ -1,7 +1,7 @@
 /* The instructions that make and take the notes of plan/span.h, and the map that holds those. */
 #pragma once
 
-#include "probe/bpf/note_key.h"
+#include "probe/handler/note_key.h"
 
 /* A descriptor, or -1. */
 int spans_new_map(const struct environment *environment, GError **error);

@@ -1,4 +1,4 @@
-#include "probe/bpf/span_key.h"
+#include "probe/handler/span_key.h"
 
 #include "probe/bpf/reads.h"
 

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "probe/bpf/note_key.h"
+#include "probe/handler/note_key.h"
 
 size_t notes_value_size(const struct environment *environment);
 size_t notes_slots_size(const struct environment *environment);

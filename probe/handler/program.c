@@ -1,20 +1,20 @@
-#include "probe/bpf/program.h"
+#include "probe/handler/program.h"
 
-#include "dwarf/base/bisect.h"
-#include "probe/bpf/span_key.h"
-#include "probe/bpf/spans.h"
-#include "probe/bpf/stack_copy.h"
-#include "probe/bpf/stack_walk.h"
-#include "probe/bpf/tickets.h"
 #include "probe/bpf/vectors.h"
-#include "probe/bpf/watchpoint.h"
+#include "probe/handler/dispatch.h"
+#include "probe/handler/membership.h"
+#include "probe/handler/span_key.h"
+#include "probe/handler/spans.h"
+#include "probe/handler/stack_copy.h"
+#include "probe/handler/stack_walk.h"
+#include "probe/handler/tickets.h"
+#include "probe/handler/watchpoint.h"
 
 #define HEADER(field) ((int)offsetof(struct record_header, field))
 #define RECORD_IN_SCRATCH ((int)offsetof(struct scratch, record))
 /* For each site: nine searches, for two keys, of three instructions. */
 #define DISPATCH_INSNS 54
 #define SHARED_INSNS 2560
-#define MAX_CGROUP_LEVELS 32
 #define WAKEUP_BYTES (128 << 10)
 
 struct job {
@@ -24,11 +24,6 @@ struct job {
 	label walk, release, lost, leave;
 	label failed; /* as `lost`, with a scratch buffer to release */
 	label sum[2], submit[2]; /* for a hit without a stack, and with one */
-};
-
-struct branch {
-	uint64_t key;
-	label site;
 };
 
 static struct job job_new(struct assembler *code, const struct environment *environment,
@@ -57,42 +52,6 @@ static void add_one(const struct job *job, uint32_t offset)
 	record_add(job->code, job->environment, offset, 1);
 }
 
-/* Turns the pid in `pid` into a pointer to its byte, in the table that starts at `start`. */
-static void find_task(struct assembler *code, const struct environment *environment,
-		      enum bpf_register pid, uint32_t start, label unknown)
-{
-	emit_branch_number(code, BPF_JGE, pid, RECORD_MAX_PIDS, unknown);
-	emit_map_value(code, R1, environment->tasks, start);
-	emit_alu(code, BPF_ADD, pid, R1);
-}
-
-static void get_tgid(struct assembler *code)
-{
-	emit_call(code, BPF_FUNC_get_current_pid_tgid);
-	emit_alu_number(code, BPF_RSH, R0, 32);
-}
-
-/* Goes to `outside` unless the process is in scope: see enum membership. */
-static void check_membership(struct assembler *code, const struct environment *environment,
-			     label outside)
-{
-	label known = assembler_label(code);
-
-	get_tgid(code);
-	find_task(code, environment, R0, 0, outside);
-	emit_load(code, 1, R0, R0, 0);
-	if (environment->pid_namespace.inode) {
-		emit_branch_number(code, BPF_JNE, R0, MEMBERSHIP_UNKNOWN, known);
-		record_local_numbers(code, environment, FP, COMPUTE_SAVED(0));
-		emit_load(code, 4, R0, FP,
-			  COMPUTE_SAVED(0) + (int)offsetof(struct bpf_pidns_info, tgid));
-		find_task(code, environment, R0, RECORD_LOCAL_TASKS, outside);
-		emit_load(code, 1, R0, R0, 0);
-	}
-	assembler_place(code, known);
-	emit_branch_number(code, BPF_JNE, R0, MEMBERSHIP_IN, outside);
-}
-
 /*
  * The kernel itself runs a uprobe's program only in the processes that perf has it open for. That
  * of a return probe it runs wherever anybody has planted one.
@@ -101,34 +60,10 @@ static void check_scope(const struct job *job)
 {
 	if (job->is_user && !job->is_return && job->environment->keeps_to_tasks)
 		return;
-	if (job->environment->keeps_to_tasks) {
-		check_membership(job->code, job->environment, job->leave);
-		return;
-	}
-	get_tgid(job->code);
-	record_load_global(job->code, job->environment, R1, offsetof(struct globals, own_tgid));
-	emit_branch(job->code, BPF_JEQ, R0, R1, job->leave);
-}
-
-/* In a cgroup namespace the level of the one in scope is not known. Below the task's, the id is 0.
- */
-static void check_cgroup(const struct job *job)
-{
-	struct assembler *code = job->code;
-	label next = assembler_label(code), found = assembler_label(code);
-
-	emit_constant(code, R8, 0);
-	assembler_place(code, next);
-	emit_alu(code, BPF_MOV, R1, R8);
-	emit_call(code, BPF_FUNC_get_current_ancestor_cgroup_id);
-	emit_constant(code, R1, job->environment->cgroup);
-	emit_branch(code, BPF_JEQ, R0, R1, found);
-	emit_branch_number(code, BPF_JEQ, R0, 0, job->leave);
-	emit_alu_number(code, BPF_ADD, R8, 1);
-	emit_branch_number(code, BPF_JLT, R8, MAX_CGROUP_LEVELS, next);
-	emit_jump(code, job->lost);
-	assembler_place(code, found);
-	emit_constant(code, R8, 0);
+	if (job->environment->keeps_to_tasks)
+		membership_emit_check(job->code, job->environment, job->leave);
+	else
+		membership_emit_own(job->code, job->environment, job->leave);
 }
 
 /*
@@ -166,54 +101,9 @@ static void claim_scratch(const struct job *job)
 	emit_store(code, 4, RECORD, HEADER(cpu), R8);
 }
 
-static void search(const struct job *job, const struct branch *branches, size_t count,
-		   label unknown)
-{
-	label upper = assembler_label(job->code);
-
-	if (count == 1) {
-		emit_branch_number(job->code, BPF_JEQ, R0, (int32_t)branches->key, branches->site);
-		emit_jump(job->code, unknown);
-		return;
-	}
-	emit_branch_number(job->code, BPF_JGE, R0, (int32_t)branches[count / 2].key, upper);
-	search(job, branches, count / 2, unknown);
-	assembler_place(job->code, upper);
-	search(job, branches + count / 2, count - count / 2, unknown);
-}
-
-/* Returns a label for each site, and goes to that of the hit. With one site it falls through. */
 static label *dispatch(const struct job *job, const GArray *sites, label unknown)
 {
-	const struct machine *kernel = job->environment->kernel;
-	g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct branch));
-	label *starts = g_new(label, sites->len);
-
-	for (guint i = 0; i < sites->len; i++) {
-		const struct program_site *site = &g_array_index(sites, struct program_site, i);
-
-		starts[i] = assembler_label(job->code);
-		for (unsigned k = 0; k < site->key_count; k++)
-			g_array_append_vals(branches,
-					    &((struct branch){ site->keys[k], starts[i] }), 1);
-	}
-	if (sites->len == 1)
-		return starts;
-	/* At a return the program counter is the caller's. */
-	if (job->is_return) {
-		emit_alu(job->code, BPF_MOV, R1, CONTEXT);
-		emit_call(job->code, BPF_FUNC_get_func_ip);
-	} else {
-		emit_load(job->code, 8, R0, CONTEXT,
-			  record_register(job->environment,
-					  kernel->kernel_registers.program_counter));
-		emit_alu_number(job->code, BPF_SUB, R0,
-				job->is_user ? 0 : (int32_t)kernel->kprobe_pc_excess);
-	}
-	emit_alu_number(job->code, BPF_AND, R0, PROGRAM_KEY_MASK);
-	g_array_sort(branches, bisect_compare);
-	search(job, (const void *)branches->data, branches->len, unknown);
-	return starts;
+	return dispatch_emit(job->code, job->environment, sites, job->is_user, unknown);
 }
 
 static bool any_site(const GArray *sites, bool (*test)(const struct program_site *site))
@@ -803,7 +693,7 @@ void program_emit(struct assembler *code, const struct environment *environment,
 	if (has_scope && !is_scope_late)
 		check_scope(&job);
 	if (has_scope && environment->cgroup)
-		check_cgroup(&job);
+		membership_emit_cgroup(code, environment, job.leave, job.lost);
 	for_each_site(&job, sites, is_on_branch, check_way);
 	save_vectors_for(&job, sites, has_scratch ? needs_vectors : saves_early);
 	job.has_notes = take_notes(&job, sites);
@@ -849,26 +739,6 @@ void program_emit(struct assembler *code, const struct environment *environment,
 	emit_return(code, all->reader->layout != NULL);
 	if (code->calls_function)
 		paging_emit_function(code, environment->pager_offset());
-	assembler_finish(code);
-}
-
-/* Every new pid is written, so none needs to be cleared when its task ends. */
-void program_emit_fork(struct assembler *code, const struct environment *environment,
-		       unsigned offset)
-{
-	label outside = assembler_label(code), leave = assembler_label(code);
-
-	emit_load(code, 4, R6, R1, (int)offset);
-	find_task(code, environment, R6, 0, leave);
-	check_membership(code, environment, outside);
-	emit_store_number(code, 1, R6, 0, MEMBERSHIP_IN);
-	emit_jump(code, leave);
-	assembler_place(code, outside);
-	record_load_global(code, environment, R0, offsetof(struct globals, of_strangers));
-	emit_store(code, 1, R6, 0, R0);
-	/* With 0, no other reader of the tracepoint would see this fork. */
-	assembler_place(code, leave);
-	emit_return(code, 1);
 	assembler_finish(code);
 }
 

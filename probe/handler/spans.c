@@ -1,8 +1,8 @@
-#include "probe/bpf/spans.h"
+#include "probe/handler/spans.h"
 
 #include "probe/bpf/loader.h"
-#include "probe/bpf/span_key.h"
-#include "probe/bpf/tickets.h"
+#include "probe/handler/span_key.h"
+#include "probe/handler/tickets.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

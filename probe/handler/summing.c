@@ -1,7 +1,7 @@
-#include "probe/bpf/summing.h"
+#include "probe/handler/summing.h"
 
-#include "probe/bpf/key_parts.h"
 #include "probe/bpf/operators.h"
+#include "probe/handler/key_parts.h"
 #include "probe/plan/ticket.h"
 
 #include <bpf/bpf.h>

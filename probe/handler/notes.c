@@ -1,7 +1,7 @@
-#include "probe/bpf/notes.h"
+#include "probe/handler/notes.h"
 
-#include "probe/bpf/claims.h"
 #include "probe/bpf/operators.h"
+#include "probe/handler/claims.h"
 
 /*
  * A gate is a note with the id 0. It has the position of the first top call, and the number of

@@ -1,4 +1,4 @@
-#include "probe/bpf/note_key.h"
+#include "probe/handler/note_key.h"
 
 #include "probe/bpf/operators.h"
 

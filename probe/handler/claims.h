@@ -1,7 +1,7 @@
 /* The claims of plan/claim.h in a map: the instructions for them, and what probe does with them. */
 #pragma once
 
-#include "probe/bpf/note_key.h"
+#include "probe/handler/note_key.h"
 
 int claims_new_map(GError **error);
 /* Goes to `leave` if the hit is not to be shown. A departure sets COMPUTE_CLAIM. */

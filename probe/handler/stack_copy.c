@@ -1,4 +1,4 @@
-#include "probe/bpf/stack_copy.h"
+#include "probe/handler/stack_copy.h"
 
 #include <signal.h>
 #include <string.h>

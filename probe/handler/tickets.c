@@ -1,7 +1,7 @@
-#include "probe/bpf/tickets.h"
+#include "probe/handler/tickets.h"
 
-#include "probe/bpf/key_parts.h"
 #include "probe/bpf/loader.h"
+#include "probe/handler/key_parts.h"
 
 #include <string.h>
 

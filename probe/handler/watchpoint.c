@@ -1,4 +1,4 @@
-#include "probe/bpf/watchpoint.h"
+#include "probe/handler/watchpoint.h"
 
 #include "probe/bpf/operators.h"
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "probe/bpf/note_key.h"
+#include "probe/handler/note_key.h"
 
 /* What it takes of a scratch buffer, at record_key(). */
 #define SPAN_KEY_ROOM (READ_MAX_BYTES + 17)

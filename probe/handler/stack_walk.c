@@ -1,4 +1,4 @@
-#include "probe/bpf/stack_walk.h"
+#include "probe/handler/stack_walk.h"
 
 #include "probe/bpf/operators.h"
 #include "probe/plan/regs.h"
