@@ -22,6 +22,7 @@
 #define XSAVE_LOW_REGISTERS 16
 
 #define AARCH64_TIF_SVE 23
+#define AARCH64_FP_STATE_SVE 1 /* the bit of that value, 2, in enum fp_type */
 
 static bool is_x86(const struct environment *environment)
 {
@@ -140,7 +141,8 @@ static void read_fpsimd(struct assembler *code, struct vector_offsets offsets, i
 	emit_store(code, 8, FP, in_sve, R0);
 	/* Linux 6.2 added a member to say which it is. */
 	load_from_task(code, offsets.format >= 0 ? offsets.format : offsets.flags, 4);
-	operators_cut_bits(code, R0, offsets.format >= 0 ? 0 : AARCH64_TIF_SVE, 1, false);
+	operators_cut_bits(code, R0, offsets.format >= 0 ? AARCH64_FP_STATE_SVE : AARCH64_TIF_SVE,
+			   1, false);
 	emit_load(code, 8, R1, FP, plain);
 	emit_load(code, 8, R3, FP, in_sve);
 	emit_alu(code, BPF_SUB, R3, R1);

@@ -160,6 +160,12 @@ struct existing *existing_watchpoint(struct global *watched, GError **error)
 	struct existing *event = new_event("perf", watched->given_name ?: "watch");
 
 	event->is_tracepoint = event->exactness.is_known = true;
+	/* aarch64 lets a program's watchpoint trap only while the program's own code runs. */
+	if (watched->site.binary->kind == BINARY_USER &&
+	    watched->site.binary->machine->watches_before_write)
+		event->exactness = (struct exactness){
+			true, "on this processor the writes of system calls are not seen"
+		};
 	event->watched = watched;
 	event->site = watched->site;
 	if (!check_watchable(watched->field, error)) {

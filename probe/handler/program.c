@@ -685,7 +685,7 @@ void program_emit(struct assembler *code, const struct environment *environment,
 		keep_own_stack(code);
 	if (all->reader->watched_size)
 		watchpoint_emit(&(struct emitter){ code, environment, .site = all->reader },
-				all->tag, all->reader->watched_size);
+				all->tag, all->reader->watched_size, job.leave);
 	if (all->counts_runs)
 		add_one(&job, offsetof(struct globals, runs));
 	if (all->is_witnessed)

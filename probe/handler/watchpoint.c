@@ -113,7 +113,25 @@ static void decode_store(struct assembler *code, unsigned size, label other)
 	assembler_place(code, decoded);
 }
 
-static void before_write(const struct emitter *emitter, unsigned size, label done)
+/* STXR and STXP, with or without release, in R9. */
+static void check_exclusive(struct assembler *code, label unwritten)
+{
+	label other = assembler_label(code);
+
+	emit_alu(code, BPF_MOV, R0, R9);
+	emit_alu_number(code, BPF_AND, R0, 0x3fc00000);
+	emit_branch_number(code, BPF_JNE, R0, 0x08000000, other);
+	/* CASP is among them, with bit 21 and without bit 31. */
+	emit_alu(code, BPF_MOV, R0, R9);
+	emit_alu_number(code, BPF_RSH, R0, 21);
+	emit_alu_number(code, BPF_AND, R0, 0x401);
+	emit_branch_number(code, BPF_JEQ, R0, 1, other);
+	emit_store_number(code, 8, SLOT, SLOT_FIELD(is_exclusive), 1);
+	emit_jump(code, unwritten);
+	assembler_place(code, other);
+}
+
+static void before_write(const struct emitter *emitter, unsigned size, label done, label unwritten)
 {
 	struct assembler *code = emitter->code;
 	const struct environment *environment = emitter->environment;
@@ -129,6 +147,7 @@ static void before_write(const struct emitter *emitter, unsigned size, label don
 				  environment->kernel->kernel_registers.program_counter));
 	load(emitter, sizeof(uint32_t), done);
 	emit_alu(code, BPF_MOV, R9, R0);
+	check_exclusive(code, unwritten);
 	decode_store(code, size, done);
 	select_register(code, 5, AARCH64_REGISTERS + 1);
 	emit_alu(code, BPF_ADD, R0, R4);
@@ -138,7 +157,7 @@ static void before_write(const struct emitter *emitter, unsigned size, label don
 	emit_store(code, 8, FP, COMPUTE_WATCH_NEW, R0);
 }
 
-void watchpoint_emit(const struct emitter *emitter, uint32_t tag, unsigned size)
+void watchpoint_emit(const struct emitter *emitter, uint32_t tag, unsigned size, label unwritten)
 {
 	struct assembler *code = emitter->code;
 	label done = assembler_label(code);
@@ -148,8 +167,10 @@ void watchpoint_emit(const struct emitter *emitter, uint32_t tag, unsigned size)
 	emit_atomic(code, BPF_ADD, SLOT, SLOT_FIELD(runs), R0);
 	record_copy_words(code, FP, COMPUTE_WATCH_BIAS, SLOT, SLOT_FIELD(bias), 8);
 	emit_store_number(code, 8, FP, COMPUTE_WATCH_NEW, 0);
-	(emitter->environment->kernel->watches_before_write ? before_write
-							    : after_write)(emitter, size, done);
+	if (emitter->environment->kernel->watches_before_write)
+		before_write(emitter, size, done, unwritten);
+	else
+		after_write(emitter, size, done);
 	emit_store_number(code, 8, FP, COMPUTE_WATCH_FAULTS, 0);
 	assembler_place(code, done);
 }

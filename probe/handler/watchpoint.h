@@ -14,6 +14,9 @@
 struct watch_slot {
 	uint64_t address, bias, last;
 	uint64_t runs;
+	uint64_t is_exclusive; /* it has trapped a store-exclusive, which then fails and is tried
+				  again */
 };
 
-void watchpoint_emit(const struct emitter *emitter, uint32_t tag, unsigned size);
+/* Goes to `unwritten` where the trap has kept the write from being made. */
+void watchpoint_emit(const struct emitter *emitter, uint32_t tag, unsigned size, label unwritten);

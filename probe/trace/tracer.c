@@ -233,9 +233,10 @@ static bool begin(struct tracer *tracer, GError **error)
 
 static const char *why_blind(const struct tracer *tracer)
 {
-	return coverage_doubt(tracer->coverage)
-		       ?: watchpoints_of(tracer) ? watchpoints_doubt(watchpoints_of(tracer))
-						 : NULL;
+	const char *unwatched =
+		watchpoints_of(tracer) ? watchpoints_doubt(watchpoints_of(tracer)) : NULL;
+
+	return coverage_doubt(tracer->coverage) ?: unwatched;
 }
 
 static bool arm(struct tracer *tracer, GError **error)
@@ -369,7 +370,10 @@ static void begin_pass(struct tracer *tracer)
 	tracer->horizon =
 		tracer->end < UINT64_MAX ? UINT64_MAX : session_now(tracer->session) - delay;
 	learning_review(composer_learning(tracer->composer));
-	tracer->doubt = tracer->doubt ?: why_blind(tracer);
+
+	const char *blindness = why_blind(tracer);
+
+	tracer->doubt = tracer->doubt ?: blindness;
 	if (tracer->map)
 		codemap_collect(tracer->map);
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++) {

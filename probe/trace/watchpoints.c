@@ -198,8 +198,23 @@ uint64_t watchpoints_skipped(const struct watchpoints *all)
 	return all->skipped;
 }
 
+/* The trap makes such a store fail, so its thread would go round for as long as it is watched. */
+static void release_exclusive(struct watchpoints *all)
+{
+	for (guint i = 0; i < all->each->len; i++) {
+		struct watchpoint *each = watchpoint_at(all, i);
+
+		if (!each->perf || !each->slot->is_exclusive)
+			continue;
+		g_clear_pointer(&each->perf, perfevent_close);
+		all->doubt =
+			"a watchpoint was taken off, as it kept a store-exclusive instruction from succeeding";
+	}
+}
+
 const char *watchpoints_doubt(struct watchpoints *all)
 {
+	release_exclusive(all);
 	if (!all->cpus || all->doubt || g_get_monotonic_time() < all->next_look)
 		return all->doubt;
 

@@ -23,5 +23,6 @@ void watchpoints_disarm(struct watchpoints *all);
 
 /* The writes for which the kernel ran no program. It is 0 until they are disarmed. */
 uint64_t watchpoints_skipped(const struct watchpoints *all);
-/* Why others may have gone unseen, or NULL. Call it often, as it looks at the CPUs. */
+/* Why others may have gone unseen, or NULL. Call it often: it looks at the CPUs, and takes off a
+ * watchpoint that holds a thread up. */
 const char *watchpoints_doubt(struct watchpoints *all);

@@ -249,8 +249,10 @@ def test_a_watchpoint(arm64, name, mode, changes):
     assert name != "panel.level" or {hit["at"]["line"] for hit in hits} == {marks("dials.c")["tune"]}
 
 
-def test_a_write_that_is_no_plain_store_has_no_new_value(arm64):
+def test_writes_that_are_no_plain_stores(arm64):
     dials = fixture("dials")
     arm64.sh("touch go")
-    hits = arm64.probe("-x", dials, "--json", "--watch", "counter", "--", dials, "read").lines
-    assert json.loads(hits[0])["fields"] == {"old": 0, "new": None}
+    result = arm64.probe("-x", dials, "--json", "--watch", "counter", "--", dials, "atomic")
+    [hit] = map(json.loads, result.lines)
+    assert hit["fields"] == {"old": 0, "new": None} and not hit["exact"]
+    assert "system calls" in result.err and "store-exclusive" in result.err
