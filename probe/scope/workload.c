@@ -60,11 +60,14 @@ static int read_report(int channel)
 /* All that runs between the wait and the new program is traced, so that is as little as can be. */
 static G_NORETURN void run_child(const char *program, char *const *argv, int channel)
 {
-	struct pollfd go = { .fd = channel, .events = POLLIN };
+	struct pollfd go = { .fd = channel, .events = POLLIN | POLLRDHUP };
 
 	interrupt_reset();
-	/* A hang-up means that probe has ended. */
-	if (TEMP_FAILURE_RETRY(poll(&go, 1, -1)) == 1 && go.revents == POLLIN) {
+	/* A full hang-up means that probe has ended, and half of one that it will hold the command.
+	 */
+	if (TEMP_FAILURE_RETRY(poll(&go, 1, -1)) == 1 && !(go.revents & (POLLHUP | POLLERR))) {
+		if (go.revents & POLLRDHUP)
+			entry_prepare();
 		execvp(program, argv);
 		report(channel, errno);
 	}
@@ -125,7 +128,7 @@ static bool start_held(struct workload *workload, const struct workload_hold *ho
 	bool has_ended = false, is_well = entry_seize(workload->pid, error);
 
 	if (is_well)
-		report(workload->channel, 0);
+		shutdown(workload->channel, SHUT_WR);
 	is_well = is_well && entry_await(workload->pid, &has_ended, error) &&
 		  (has_ended || hold->run(workload->pid, hold->context, error));
 	if (!is_well || (has_ended && interrupt_pending()))

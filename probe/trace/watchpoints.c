@@ -204,7 +204,7 @@ static void release_exclusive(struct watchpoints *all)
 	for (guint i = 0; i < all->each->len; i++) {
 		struct watchpoint *each = watchpoint_at(all, i);
 
-		if (!each->perf || !each->slot->is_exclusive)
+		if (!each->slot->is_exclusive)
 			continue;
 		g_clear_pointer(&each->perf, perfevent_close);
 		all->doubt =

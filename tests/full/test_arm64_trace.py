@@ -253,6 +253,6 @@ def test_writes_that_are_no_plain_stores(arm64):
     dials = fixture("dials")
     arm64.sh("touch go")
     result = arm64.probe("-x", dials, "--json", "--watch", "counter", "--", dials, "atomic")
-    [hit] = map(json.loads, result.lines)
-    assert hit["fields"] == {"old": 0, "new": None} and not hit["exact"]
+    hits = [json.loads(text) for text in result.lines]
+    assert [hit["fields"] for hit in hits] == [{"old": 0, "new": None}, {"old": 5, "new": 6}] and not hits[0]["exact"]
     assert "system calls" in result.err and "store-exclusive" in result.err
