@@ -75,7 +75,7 @@ _probe_read_words() {
 		-[aDdLV] | --add | --definition | --del | --line | --vars | --trace | --calls | --disasm) ;;
 		--filter | --max-probes | --where | --duration | --max-hits | --import | --returns | --cgroup) ;;
 		--engine | --format | --max-rate | --trace-plan | --from | --to | --within | --profile) ;;
-		--hist | --by | --sort | --top | --interval | --depth | --also) ;;
+		--hist | --by | --sort | --top | --interval | --depth | --also | --watch | --print) ;;
 		-*) continue ;;
 		/*) target+=(-x "$word") && continue ;;
 		*) point=${point:-$word} && continue ;;
@@ -101,7 +101,7 @@ _probe() {
 	--format) _probe_offer "$cur" < <(printf '%s\n' perfetto folded lcov) ;;
 	--engine) _probe_offer "$cur" < <(printf '%s\n' auto bpf tracefs) ;;
 	--filter | --max-probes | --where | --duration | --max-hits | --max-rate | --cgroup) ;;
-	--hist | --by | --top | --interval | --depth) ;;
+	--hist | --by | --top | --interval | --depth | --watch | --print) ;;
 	*)
 		if [[ $cur == -* ]]; then
 			_probe_offer "$cur" < <(_probe_options)

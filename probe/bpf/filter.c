@@ -443,13 +443,13 @@ static void emit_test(struct filter_job *job, const struct value *test, bool is_
 	const struct emitter *emitter = &job->emitter;
 	struct outcomes to = { is_negated ? drop : pass, is_negated ? pass : drop,
 			       job->unsure ? *job->unsure : pass, drop };
+	bool must_wait =
+		emitter->is_before_saving && needs_vectors(emitter->site, test, emitter->inputs);
 
-	if (emitter->is_before_saving && needs_vectors(emitter->site, test, emitter->inputs))
-		emit_jump(emitter->code, to.unsure);
-	else if (emitter->has_record ? is_of_numbers(test, emitter->inputs)
-				     : is_early(emitter->site, test, emitter->inputs))
+	if (!must_wait && (emitter->has_record ? is_of_numbers(test, emitter->inputs)
+					       : is_early(emitter->site, test, emitter->inputs)))
 		test_number(job, test, to);
-	else if (test->kind == VALUE_MATCH)
+	else if (!must_wait && test->kind == VALUE_MATCH)
 		test_text(job, test, to);
 	else
 		emit_jump(emitter->code, to.unsure);

@@ -108,3 +108,19 @@ def test_redis(start):
     functions = [frame["function"] for frame in stack["stack"]]
     assert profile["profile"]["calls"] == 1 and stack["blocked"] > 0.95e9
     assert functions[-2:] == ["debugCommand", "call"] and "do_nanosleep" in functions
+
+
+def test_redis_as_a_debugger_sees_it(start):
+    redis = built_redis()
+    guest, ask = start(redis / "redis-server", redis / "redis-cli"), f"{redis}/redis-cli -s socket"
+    guest.sh(f"{redis}/redis-server --port 0 --unixsocket socket --save '' >log & await test -S socket")
+    (hit,) = answers(guest, "redis, float", f"{ask} zadd board 7.25 ada -2.5 bob")
+    assert hit["fields"] == {"score": float(guest.sh(f"{ask} zscore board bob")), "member": "bob"}
+
+    # Each command is run twice, for its text and as JSON.
+    (hit,) = answers(guest, "redis, watch", f"{ask} get nothing")
+    assert hit["fields"] == {"old": 1, "new": 2}
+    assert "stat_keyspace_misses++" in (redis / "db.c").read_text().splitlines()[hit["at"]["line"] - 1]
+
+    (hit,) = answers(guest, "redis, print")
+    assert hit["fields"] == {"misses": 2, "keys": int(guest.sh(f"{ask} dbsize"))}
