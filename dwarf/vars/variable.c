@@ -229,6 +229,11 @@ static struct value *outside_code(const struct site *site, const char *name, GEr
 	if (!found && symtab_named(binary_symtab(site->binary), name, NULL))
 		failure_hint(error, "it has a symbol, which can be read with a type, as in @%s:s32",
 			     name);
+	if (!found)
+		failure_hint(error,
+			     site->binary->kind == BINARY_USER
+				     ? "for a library's variable, name that library with -x"
+				     : "for a program's variable, name the program with -x or -p");
 	return found;
 }
 

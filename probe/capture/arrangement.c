@@ -80,7 +80,7 @@ static struct census take_census(struct subjects *subjects, const GArray *places
 	struct census census = { .places = places->len };
 
 	for_each_place(places) {
-		const struct field *key = field_find(place->shown, ARRANGEMENT_KEY);
+		const struct field *key = field_find(place->shown, SPEC_SPAN_KEY);
 		g_autoptr(value) value =
 			key && key->value ? field_cast(key, places_site(place)->binary->machine)
 					  : NULL;
@@ -124,8 +124,8 @@ static bool has_same_key(const struct subjects *subjects, const struct place *a,
 {
 	if (subjects->span_key != SPAN_BY_NUMBER && subjects->span_key != SPAN_BY_VALUE)
 		return true;
-	return value_equal(field_find(a->shown, ARRANGEMENT_KEY)->value,
-			   field_find(b->shown, ARRANGEMENT_KEY)->value);
+	return value_equal(field_find(a->shown, SPEC_SPAN_KEY)->value,
+			   field_find(b->shown, SPEC_SPAN_KEY)->value);
 }
 
 static bool coincide(const struct place *a, const struct place *b)
@@ -214,7 +214,7 @@ static void take_keys(struct subjects *subjects, const GArray *places, bool stay
 	if (subjects->span_key != SPAN_BY_NUMBER && subjects->span_key != SPAN_BY_VALUE)
 		return;
 	for_each_place(places) {
-		struct field *key = field_find(place->shown, ARRANGEMENT_KEY);
+		struct field *key = field_find(place->shown, SPEC_SPAN_KEY);
 		guint position = 0;
 
 		g_ptr_array_find(place->shown, key, &position);

@@ -6,8 +6,6 @@
 
 #include "probe/capture/subjects.h"
 
-#define ARRANGEMENT_KEY "key"
-
 /*
  * `subjects` may have calls, to which all others are then confined; and `is_pending`. Without spans
  * the second is of the calls of the %return specs.

@@ -193,9 +193,11 @@ static struct decoder *decode_key(struct job *job, const struct field *key)
 {
 	bool is_whole = key->is_pretty && key->value->kind != VALUE_LENT &&
 			(type_has_members(key->value->type) || key->value->kind == VALUE_SHOWN);
+	struct decoder *same = is_whole ? find_decoder(job->capture->fields, key->name) : NULL;
 
-	if (is_whole && find_decoder(job->capture->fields, key->name))
-		return find_decoder(job->capture->fields, key->name);
+	/* At the end of a span, the field `key` is the beginning's. */
+	if (same && same->form != DECODE_LENT)
+		return same;
 
 	g_autoptr(GError) reason = NULL;
 	g_autoptr(value) shown = field_shown(key, job->machine);

@@ -55,12 +55,22 @@ static void read_variable(const struct emitter *emitter, unsigned size, label fa
 static void after_write(const struct emitter *emitter, unsigned size, label done)
 {
 	struct assembler *code = emitter->code;
+	label known = assembler_label(code);
 
-	record_copy_words(code, FP, COMPUTE_WATCH_OLD, SLOT, SLOT_FIELD(last), 8);
-	emit_store_number(code, 8, FP, COMPUTE_WATCH_FAULTS, COMPUTE_WATCH_LACKS_NEW);
+	emit_store_number(code, 8, FP, COMPUTE_WATCH_OLD, 0);
+	emit_store_number(code, 8, FP, COMPUTE_WATCH_FAULTS,
+			  COMPUTE_WATCH_LACKS_OLD | COMPUTE_WATCH_LACKS_NEW);
 	read_variable(emitter, size, done);
 	emit_store(code, 8, FP, COMPUTE_WATCH_NEW, R0);
+	emit_store_number(code, 8, FP, COMPUTE_WATCH_FAULTS, COMPUTE_WATCH_LACKS_OLD);
+	emit_load(code, 8, R1, SLOT, SLOT_FIELD(has_last));
 	emit_atomic(code, BPF_XCHG, SLOT, SLOT_FIELD(last), R0);
+	emit_store_number(code, 8, SLOT, SLOT_FIELD(has_last), 1);
+	emit_branch_number(code, BPF_JNE, R1, 0, known);
+	emit_load(code, 8, R1, SLOT, SLOT_FIELD(has_initial));
+	emit_branch_number(code, BPF_JEQ, R1, 0, done);
+	emit_load(code, 8, R0, SLOT, SLOT_FIELD(initial));
+	assembler_place(code, known);
 	emit_store(code, 8, FP, COMPUTE_WATCH_OLD, R0);
 }
 

@@ -10,9 +10,11 @@
 
 #include "probe/bpf/compute.h"
 
-/* In the map `watches`, by tag. probe fills in the first three before it arms the watchpoint. */
+/* In the map `watches`, by tag. */
 struct watch_slot {
-	uint64_t address, bias, last;
+	uint64_t address, bias; /* probe fills these in before it arms the watchpoint... */
+	uint64_t initial, has_initial; /* ...and these after that, so no write falls between */
+	uint64_t last, has_last;
 	uint64_t runs;
 	uint64_t is_exclusive; /* it has trapped a store-exclusive, which then fails and is tried
 				  again */

@@ -30,6 +30,18 @@ static struct field *add_field(struct builder *builder, char *name, struct field
 	return field;
 }
 
+/* Which hits are paired must not depend on --pretty. */
+static void add_value(struct builder *builder, const struct spec *spec, const char *name,
+		      const struct expression *expression)
+{
+	struct typing_place place = *builder->place;
+
+	place.is_span_key = spec->is_of_span && g_strcmp0(name, SPEC_SPAN_KEY) == 0;
+	place.is_pretty |= place.is_span_key;
+	add_field(builder, g_strdup(name), typing_field(&place, expression))->is_pretty =
+		place.is_pretty;
+}
+
 static bool is_named_too(const struct spec *spec, const char *name)
 {
 	for (guint i = 0; i < spec->arguments->len; i++) {
@@ -133,8 +145,7 @@ GPtrArray *arguments_at(const struct spec *spec, const struct typing_place *plac
 		const struct argument *argument = spec->arguments->pdata[i];
 
 		if (argument->kind == ARGUMENT_VALUE)
-			add_field(&builder, g_strdup(names->pdata[i]),
-				  typing_field(place, argument->expression));
+			add_value(&builder, spec, names->pdata[i], argument->expression);
 		else
 			add_implied(&builder, spec, argument->kind, argument->expression->source);
 	}

@@ -361,9 +361,10 @@ struct resolution *resolve_request(struct targets *targets, const struct request
 {
 	g_autoptr(resolution) resolution = resolution_new(spec_parse(request->text, error));
 
-	return resolution->spec &&
-			       locate_sites(targets, request, resolution->spec,
-					    &resolution->located, error) &&
+	if (!resolution->spec)
+		return NULL;
+	resolution->spec->is_of_span = request->use == REQUEST_FROM || request->use == REQUEST_TO;
+	return locate_sites(targets, request, resolution->spec, &resolution->located, error) &&
 			       resolve_sites(resolution, targets->query, error) &&
 			       resolve_landings(resolution, targets->query, NULL, error) &&
 			       add_unplaced_landings(resolution, targets->query, error)

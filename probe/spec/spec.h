@@ -11,6 +11,8 @@ enum spec_kind {
 	SPEC_MARKER, /* an SDT marker, or a saved probe */
 };
 
+#define SPEC_SPAN_KEY "key"
+
 enum spec_part {
 	PART_WHOLE,
 	PART_LINE,
@@ -31,6 +33,7 @@ struct spec {
 	unsigned last_line; /* of LINES; UINT_MAX when it is open */
 	char *pattern;
 	GPtrArray *arguments; /* of struct argument */
+	bool is_of_span; /* so that its field SPEC_SPAN_KEY is what pairs the hits */
 };
 
 struct spec *spec_parse(const char *text, GError **error);

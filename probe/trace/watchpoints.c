@@ -64,6 +64,14 @@ bool watchpoints_need_command(const struct watchpoints *all)
 	return false;
 }
 
+/* The reads of a snapshot. */
+enum {
+	AT_ADDRESS,
+	AT_VALUE,
+	AT_BIAS,
+	AT_COUNT
+};
+
 /* The error completes "it ...". */
 static bool fill_slot(const struct watchpoint *watchpoint, struct reader *snapshot, GError **error)
 {
@@ -73,47 +81,37 @@ static bool fill_slot(const struct watchpoint *watchpoint, struct reader *snapsh
 	const struct read reads[] = { { READ_NUMBER, variable->left, .size = word },
 				      { READ_NUMBER, variable, .size = size },
 				      { READ_NUMBER, origin, .size = sizeof(uint64_t) } };
-	struct reading readings[G_N_ELEMENTS(reads)] = { 0 };
+	struct reading readings[AT_COUNT] = { 0 };
 
 	/* The kernel's programs find its addresses by themselves. */
-	for (size_t i = 0; i < G_N_ELEMENTS(reads) - !is_user(watchpoint); i++)
+	for (int i = 0; i < (is_user(watchpoint) ? AT_COUNT : AT_BIAS); i++)
 		if (read_add(snapshot, reads[i], error) < 0)
 			return false;
 	snapshot->unpack(snapshot, NULL, readings);
-	if (!readings[1].is_read)
+	if (!readings[AT_VALUE].is_read)
 		return fail(error, "is behind a pointer that is not valid %s",
 			    watchpoint->global->pid || !is_user(watchpoint)
 				    ? "now"
 				    : "as the command starts\nlet it run, and name it with -p");
-	if (readings[0].number % size)
+	if (readings[AT_ADDRESS].number % size)
 		return fail(error,
 			    "is at 0x%" PRIx64
 			    ", and the processor watches %u bytes only at a multiple of %u",
-			    readings[0].number, size, size);
-	watchpoint->slot->address = readings[0].number;
-	watchpoint->slot->last = readings[1].number;
-	watchpoint->slot->bias = readings[2].number;
+			    readings[AT_ADDRESS].number, size, size);
+	watchpoint->slot->address = readings[AT_ADDRESS].number;
+	watchpoint->slot->bias = readings[AT_BIAS].number;
 	return true;
 }
 
-static bool locate(const struct watchpoint *watchpoint, struct targets *targets, int pid,
-		   GError **error)
+/* A pointer on the way may lead elsewhere by now. */
+static void take_initial(volatile struct watch_slot *slot, struct reader *snapshot)
 {
-	struct reader *snapshot = snapshot_new(targets, watchpoint->global, pid, error);
+	struct reading readings[AT_COUNT] = { 0 };
 
-	if (!snapshot) {
-		if (pid && !watchpoint->global->pid && error && (*error)->code == FAILURE_NOT_FOUND)
-			failure_hint(
-				error,
-				"that is the command as it starts; for one that it runs or loads later, name the process with -p");
-		return false;
-	}
-
-	bool is_located = fill_slot(watchpoint, snapshot, error);
-
-	read_free_reader(snapshot);
-	g_prefix_error(error, "cannot watch '%s': it ", watchpoint->global->field->text);
-	return is_located;
+	snapshot->unpack(snapshot, NULL, readings);
+	slot->initial = readings[AT_VALUE].number;
+	slot->has_initial =
+		readings[AT_VALUE].is_read && readings[AT_ADDRESS].number == slot->address;
 }
 
 static GArray *threads_of(int pid)
@@ -146,7 +144,7 @@ static bool arm(struct watchpoints *all, struct watchpoint *watchpoint, int pid,
 		g_autoptr(GArray) threads = pid ? threads_of(pid) : NULL;
 
 		g_clear_pointer(&watchpoint->perf, perfevent_close);
-		watchpoint->slot->runs = 0;
+		watchpoint->slot->runs = watchpoint->slot->has_last = 0;
 		watchpoint->perf = perfevent_new_breakpoint(
 			watchpoint->slot->address, watchpoint->global->field->value->type->size);
 		if (!perfevent_run_in(watchpoint->perf, watchpoint->program, threads, error)) {
@@ -159,6 +157,29 @@ static bool arm(struct watchpoints *all, struct watchpoint *watchpoint, int pid,
 	}
 	all->doubt = "threads kept starting while the watchpoint was being set";
 	return true;
+}
+
+static bool locate_and_arm(struct watchpoints *all, struct watchpoint *watchpoint,
+			   struct targets *targets, int pid, GError **error)
+{
+	struct reader *snapshot = snapshot_new(targets, watchpoint->global, pid, error);
+
+	if (!snapshot) {
+		if (pid && !watchpoint->global->pid && error && (*error)->code == FAILURE_NOT_FOUND)
+			failure_hint(
+				error,
+				"that is the command as it starts; for one that it runs or loads later, name the process with -p");
+		return false;
+	}
+
+	bool is_armed = fill_slot(watchpoint, snapshot, error);
+
+	g_prefix_error(error, "cannot watch '%s': it ", watchpoint->global->field->text);
+	is_armed = is_armed && arm(all, watchpoint, pid, error);
+	if (is_armed)
+		take_initial(watchpoint->slot, snapshot);
+	read_free_reader(snapshot);
+	return is_armed;
 }
 
 bool watchpoints_arm(struct watchpoints *all, struct targets *targets, int command, GError **error)
@@ -174,7 +195,7 @@ bool watchpoints_arm(struct watchpoints *all, struct targets *targets, int comma
 				"on this kernel a watchpoint would trap at one write for ever\n--watch takes Linux 6.1.55 or 6.6 on aarch64");
 		if (!pid && !all->cpus)
 			all->cpus = procs_online_cpus();
-		if (!locate(each, targets, pid, error) || !arm(all, each, pid, error))
+		if (!locate_and_arm(all, each, targets, pid, error))
 			return false;
 	}
 	return true;

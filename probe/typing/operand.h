@@ -34,6 +34,7 @@ struct typing_place {
 	GPtrArray *warnings;
 	bool has_decoder; /* see struct setting */
 	bool is_pretty; /* decides only how a field is shown */
+	bool is_span_key; /* which stands for its text, if it is a string */
 	bool is_pending; /* it is the entry of a call that is shown for not having returned */
 };
 

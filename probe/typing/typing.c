@@ -59,7 +59,7 @@ static void check_kernel_type(struct field *field, const struct site *site)
 /* Hits are counted by what a value means, whether or not that is how a field would show it. */
 static struct value *as_key(const struct typing *typing, const struct operand *found)
 {
-	if (found->variant)
+	if (found->variant && !typing->place.is_span_key)
 		return value_ref(found->variant);
 	return language_text(operand_machine(typing), found->value)
 		       ?: operand_referent(typing, found);
@@ -73,7 +73,7 @@ static void set_value(struct typing *typing, struct field *field, const struct o
 	if (found->smart_pointer && !typing->place.surroundings && !typing->place.is_pretty)
 		found = found->smart_pointer;
 
-	struct value *shown = typing->place.surroundings
+	struct value *shown = typing->place.surroundings || typing->place.is_span_key
 				      ? as_key(typing, found)
 				      : looked_through(&typing->place, found->value);
 

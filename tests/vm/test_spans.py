@@ -99,6 +99,13 @@ def test_each_byte_of_a_long_key_counts(guest, key, other_key, count):
     assert sum(row["count"] for row in rows(result)) == count
 
 
+@pytest.mark.parametrize("pretty", ["--pretty", "--no-pretty"])
+@pytest.mark.parametrize("key, shown", [("label", "a" * 40), ("sizes", [1, 2])], ids=["string", "vector"])
+def test_a_library_type_is_paired_by_its_contents(guest, key, shown, pretty):
+    spans = documents(ask(guest, "--from", f"pack key={key} turn", "--to", f"unpack key={key}", pretty, program=fixture("relay_cxx")))
+    assert [(span["fields"]["key"], span["fields"]["turn"]) for span in spans] == [(shown, 1)]
+
+
 def test_the_stack_is_that_of_the_beginning(guest, engine):
     for hit in documents(ask(guest, *JOBS, "--stack")):
         assert (hit["stack"][0]["function"], hit["stack"][-1]["function"]) == ("submit", "main")
