@@ -3,7 +3,7 @@ import json
 import re
 from pathlib import Path
 
-from bench.kernels import BPFTRACE, in_guest, on_best_kernel, where
+from bench.kernels import bpftrace, in_guest, on_best_kernel, where
 from bench.measure import Bench, Command, microseconds, print_heading, print_row, words
 from harness import PROBE, run
 
@@ -16,7 +16,7 @@ def compare_histograms(bench: Bench) -> None:
     run("gcc", "-g", "-O2", Path(__file__).parent / "workloads/timed.c", "-o", program).ok()
     own: Command = [PROBE, "-q", "-x", program, "--json", "--trace", "step%return $duration", "--hist", "duration"]
     commands: dict[str, Command] = {
-        "bpftrace": [BPFTRACE, "-q", "-c", f"{program} {calls}", "-e",
+        "bpftrace": [*bpftrace(), "-q", "-c", f"{program} {calls}", "-e",
                      f"uprobe:{program}:step {{ @start[tid] = nsecs; }} uretprobe:{program}:step /@start[tid]/ "
                      "{ @ns = hist(nsecs - @start[tid]); delete(@start[tid]); }"],
         "probe": [*own, "--", program, str(calls)],

@@ -5,7 +5,7 @@ import re
 import statistics
 from pathlib import Path
 
-from bench.kernels import BPFTRACE, can_trace_here, where
+from bench.kernels import bpftrace, can_trace_here, where
 from bench.measure import TIMEOUT, Bench, Command, microseconds, print_heading, print_row
 from harness import PROBE, ROOT, run, symbols, unpacked
 
@@ -49,7 +49,7 @@ def compare(bench: Bench) -> None:
         for question, (spec, options, script, targets) in QUESTIONS.items():
             own = statistics.mean((seconds(*tracer, "--trace", spec.format(name), *options, "--", lua, WORKLOAD) - alone) / calls
                                   for name, calls in drawn)
-            peers = statistics.mean((seconds(BPFTRACE, "-q", "-e", script.format(name, lua), "-c", f"{lua} {WORKLOAD}") - alone) / calls
+            peers = statistics.mean((seconds(*bpftrace(), "-q", "-e", script.format(name, lua), "-c", f"{lua} {WORKLOAD}") - alone) / calls
                                     for name, calls in drawn)
             ratio, most = own / peers, targets[position]
             print_row(build, question, microseconds(own), microseconds(peers), f"{ratio:.2f}",

@@ -3,7 +3,7 @@ import json
 import re
 from pathlib import Path
 
-from bench.kernels import BPFTRACE, IN_GUEST, INSTRUCTION_CLOCK, in_guest, on_best_kernel, where
+from bench.kernels import INSTRUCTION_CLOCK, IN_GUEST, bpftrace, in_guest, on_best_kernel, where
 from bench.measure import Bench, Command, microseconds, print_heading, print_row, words
 from harness import PROBE, run
 
@@ -25,7 +25,7 @@ def compare_spans(bench: Bench, program: Path) -> None:
         own: Command = [PROBE, "-q", "-x", program, "--json", "--from", "begin key=ticket", "--to", "end key=ticket",
                         "--hist", "duration", "--", *workload]
         peer: Command = ["env", f"BPFTRACE_MAP_KEYS_MAX={OPEN}", f"BPFTRACE_MAX_MAP_KEYS={OPEN}",
-                         BPFTRACE, "-q", "-c", words(workload), "-e",
+                         *bpftrace(), "-q", "-c", words(workload), "-e",
                          f"uprobe:{program}:begin {{ @start[pid, arg0] = nsecs; }} uprobe:{program}:end "
                          "{ $start = @start[pid, arg0]; if ($start) { @ns = hist(nsecs - $start); delete(@start[pid, arg0]); } }"]
         output = on_best_kernel(bench, f"{words(own)} 2>&1\n{words(peer)} 2>&1\n" * ROUNDS, program)
