@@ -53,10 +53,12 @@ static bool find_functions(const GArray *insns, struct bpf_func_info functions[F
 	return functions[1].insn_off;
 }
 
-static int load(const struct assembler *code, enum bpf_prog_type type, bool may_sleep, char *log)
+static int load(const struct assembler *code, enum bpf_prog_type type, unsigned attach_type,
+		bool may_sleep, char *log)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .prog_flags = may_sleep ? BPF_F_SLEEPABLE : 0,
-		    .log_buf = log, .log_size = log ? LOG_SIZE : 0, .log_level = log != NULL);
+		    .expected_attach_type = attach_type, .log_buf = log,
+		    .log_size = log ? LOG_SIZE : 0, .log_level = log != NULL);
 	struct bpf_func_info functions[FUNCTION_COUNT] = { 0 };
 	struct btf *btf =
 		find_functions(code->insns, functions) ? describe_functions(functions) : NULL;
@@ -84,17 +86,17 @@ static int refuse_with(GError **error, const char *what, int result)
 	return MAX(result, -1);
 }
 
-int loader_load(const struct assembler *code, enum bpf_prog_type type, bool may_sleep,
-		GError **error)
+static int load_or_explain(const struct assembler *code, enum bpf_prog_type type,
+			   unsigned attach_type, bool may_sleep, GError **error)
 {
-	int program = load(code, type, may_sleep, NULL);
+	int program = load(code, type, attach_type, may_sleep, NULL);
 
 	if (program >= 0 || program == -EMFILE || program == -ENOMEM || program == -EPERM)
 		return refuse_with(error, "load a BPF program", program);
 
 	g_autofree char *log = g_malloc0(LOG_SIZE);
 
-	program = load(code, type, may_sleep, log);
+	program = load(code, type, attach_type, may_sleep, log);
 	if (program >= 0)
 		return program;
 	for (char *rest = log, *line; (line = strsep(&rest, "\n"));)
@@ -104,6 +106,17 @@ int loader_load(const struct assembler *code, enum bpf_prog_type type, bool may_
 		"the kernel rejected a BPF program (%s), which is a bug in probe\n-v shows the verifier's log; --engine=tracefs does without BPF",
 		g_strerror(-program));
 	return -1;
+}
+
+int loader_load(const struct assembler *code, enum bpf_prog_type type, bool may_sleep,
+		GError **error)
+{
+	return load_or_explain(code, type, 0, may_sleep, error);
+}
+
+int loader_load_for_link(const struct assembler *code, bool may_sleep, GError **error)
+{
+	return load_or_explain(code, BPF_PROG_TYPE_KPROBE, LOADER_UPROBE_MULTI, may_sleep, error);
 }
 
 int loader_attach_raw(const struct assembler *code, const char *tracepoint, GError **error)
@@ -143,7 +156,7 @@ static int try_helper(struct environment *environment, enum bpf_func_id helper, 
 		emit_alu_number(&code, BPF_ADD, R0, 1);
 	emit_return(&code, 0);
 
-	int program = load(&code, BPF_PROG_TYPE_KPROBE, may_sleep, NULL);
+	int program = load(&code, BPF_PROG_TYPE_KPROBE, 0, may_sleep, NULL);
 
 	if (program < 0)
 		return -program;
@@ -166,7 +179,7 @@ static bool loads_open_loop(void)
 	emit_return(&code, 0);
 	assembler_finish(&code);
 
-	int program = load(&code, BPF_PROG_TYPE_KPROBE, false, NULL);
+	int program = load(&code, BPF_PROG_TYPE_KPROBE, 0, false, NULL);
 
 	if (program >= 0)
 		close(program);
@@ -195,7 +208,7 @@ static bool can_look_at_mappings(int offset)
 	paging_emit_function(&code, offset);
 	assembler_finish(&code);
 
-	int program = load(&code, BPF_PROG_TYPE_KPROBE, true, NULL);
+	int program = load(&code, BPF_PROG_TYPE_KPROBE, 0, true, NULL);
 
 	if (program >= 0)
 		close(program);

@@ -9,6 +9,9 @@ bool loader_inspect(struct environment *environment, GError **error);
 /* These return a descriptor, or -1. */
 int loader_load(const struct assembler *code, enum bpf_prog_type type, bool may_sleep,
 		GError **error);
+/* The same for a uprobe's program that is to be attached by a link of this type. */
+#define LOADER_UPROBE_MULTI 48
+int loader_load_for_link(const struct assembler *code, bool may_sleep, GError **error);
 /* Loads a program, and has it run at a raw tracepoint until the descriptor is closed. */
 int loader_attach_raw(const struct assembler *code, const char *tracepoint, GError **error);
 int loader_array(size_t value_size, unsigned count, GError **error);

@@ -9,8 +9,10 @@
 #include "tracefs/kernel.h"
 #include "tracefs/refusal.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #define MAX_EXAMPLES 3
 #define MIN_PENDING 512
@@ -70,15 +72,20 @@ void addition_free(struct addition *addition)
 	g_free(addition);
 }
 
-static bool check_unchanged(const struct route *route, GError **error)
+static bool check_file(const struct plan_binary *binary, const char *path, GError **error)
 {
-	if (route->binary.kind != TARGET_USER ||
-	    (route->target && freshness_judge_at(&route->binary, route->target) == EVENT_LIVE))
+	if (path && freshness_judge_at(binary, path) == EVENT_LIVE)
 		return true;
 	return fail(error,
 		    "%s changed, or its process ended, while probe was working on it\n"
 		    "run the command again",
-		    route->binary.path);
+		    binary->path);
+}
+
+static bool check_unchanged(const struct route *route, GError **error)
+{
+	return route->binary.kind != TARGET_USER ||
+	       check_file(&route->binary, route->target, error);
 }
 
 static char *find_target(const struct plan_binary *binary)
@@ -93,6 +100,19 @@ static char *find_target(const struct plan_binary *binary)
 				 freshness_reaches(paths[i], binary->id.device, binary->id.inode)))
 			return g_strdup(paths[i]);
 	return NULL;
+}
+
+int addition_open_file(const struct plan_binary *binary, GError **error)
+{
+	g_autofree char *target = find_target(binary);
+	int file = target ? open(target, O_PATH | O_CLOEXEC) : -1;
+	g_autofree char *opened = file < 0 ? NULL : g_strdup_printf("/proc/self/fd/%d", file);
+
+	if (check_file(binary, opened, error))
+		return file;
+	if (file >= 0)
+		close(file);
+	return -1;
 }
 
 static bool route_to_file(struct route *route, GError **error)

@@ -19,3 +19,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(addition, addition_free)
  * `go_on` is asked before each write. After a failure the journal says what to undo.
  */
 bool addition_perform(struct addition *addition, bool (*go_on)(GError **error), GError **error);
+/* A descriptor of the very file that the probes were resolved against; or -1. */
+int addition_open_file(const struct plan_binary *binary, GError **error);

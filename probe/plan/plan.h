@@ -69,6 +69,7 @@ struct plan_event {
 	struct plan_binary binary;
 	GPtrArray *sites; /* of struct plan_site */
 	enum event_state state; /* of installed events */
+	bool is_linked; /* a BPF link holds its uprobes, so tracefs is not told of it */
 };
 
 struct plan {

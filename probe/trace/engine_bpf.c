@@ -10,6 +10,7 @@
 #include "probe/handler/membership.h"
 #include "probe/handler/program.h"
 #include "probe/trace/engine.h"
+#include "probe/trace/links.h"
 #include "probe/trace/moving.h"
 #include "probe/trace/shared_event.h"
 #include "probe/trace/witness.h"
@@ -18,6 +19,9 @@
 
 #include <poll.h>
 #include <unistd.h>
+
+/* Fewer take tracefs no time worth saving, and other tools can see them there. */
+#define LINK_FROM_SITES 256
 
 struct bpf_reader {
 	struct reader reader;
@@ -34,6 +38,7 @@ struct program {
 	bool is_taken[PROGRAM_KEY_MASK + 1];
 	int fd;
 	struct perfevent *perf;
+	int link; /* in place of that; or -1 */
 };
 
 struct bpf_engine {
@@ -195,7 +200,7 @@ static struct program *add_program(struct bpf_engine *own, struct plan_event *ev
 
 	program->event = event;
 	program->sites = g_array_new(FALSE, FALSE, sizeof(struct program_site));
-	program->fd = -1;
+	program->fd = program->link = -1;
 	g_ptr_array_add(own->programs, program);
 	return program;
 }
@@ -267,6 +272,34 @@ static void place_site(struct bpf_engine *own, struct plan *plan, const struct c
 			    &g_array_index(capture->shortcuts, struct shortcut, i), alike);
 }
 
+static bool is_uprobe(const struct program *program)
+{
+	return program->event && program->event->binary.kind == TARGET_USER;
+}
+
+static bool is_linked(const struct program *program)
+{
+	return program->event && program->event->is_linked;
+}
+
+static void choose_links(const struct bpf_engine *own)
+{
+	const struct trace_request *request = own->engine.request;
+
+	if (own->engine.captures->len < LINK_FROM_SITES || request->command || request->pids ||
+	    request->cgroup || !links_are_offered())
+		return;
+	for (guint i = 0; i < own->programs->len; i++) {
+		const struct program *program = own->programs->pdata[i];
+		struct program_site *first = (void *)program->sites->data;
+
+		/* The meter finds the hits of the others in uprobe_profile. */
+		if (is_uprobe(program) && !first->reader->where.is_return &&
+		    program->event->binary.id.inode)
+			program->event->is_linked = first->counts_runs = true;
+	}
+}
+
 static void define(struct engine *engine, struct plan *plan)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
@@ -291,6 +324,7 @@ static void define(struct engine *engine, struct plan *plan)
 			g_hash_table_insert(kinds, g_strdup(key), g_ptr_array_new());
 		place_site(own, plan, capture, g_hash_table_lookup(kinds, key));
 	}
+	choose_links(own);
 }
 
 static bool plant(struct program *program, const char *group, const char *name, GError **error)
@@ -315,11 +349,6 @@ static bool follow_forks(struct bpf_engine *own, GError **error)
 	own->forks.perf = perfevent_new(layout_type(format), PERFEVENT_PLANT, NULL, NULL);
 	return own->forks.fd >= 0 && perfevent_follow(own->forks.perf, NULL, error) &&
 	       perfevent_run(own->forks.perf, own->forks.fd, error);
-}
-
-static bool is_uprobe(const struct program *program)
-{
-	return program->event && program->event->binary.kind == TARGET_USER;
 }
 
 static bool load(struct bpf_engine *own, struct program *program, GError **error)
@@ -348,11 +377,15 @@ static bool load(struct bpf_engine *own, struct program *program, GError **error
 			program->perf = perfevent_new_timer(tracepoint->period);
 		return program->fd >= 0;
 	}
+
+	bool may_sleep = is_uprobe(program) && own->tables.environment.can_sleep &&
+			 !own->tables.environment.only_counts;
+
+	if (is_linked(program))
+		return (program->fd = loader_load_for_link(&code, may_sleep, error)) >= 0;
 	program->fd =
 		loader_load(&code, tracepoint ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_KPROBE,
-			    is_uprobe(program) && own->tables.environment.can_sleep &&
-				    !own->tables.environment.only_counts,
-			    error);
+			    may_sleep, error);
 	return program->fd >= 0 &&
 	       (tracepoint ? plant(program, tracepoint->group, tracepoint->name, error)
 			   : plant(program, program->event->group, program->event->name, error));
@@ -405,7 +438,8 @@ static bool follow(struct engine *engine, struct tasks tasks, GError **error)
 		const struct program *program = own->programs->pdata[i];
 
 		/* A kernel probe is the same for everybody. */
-		if (is_uprobe(program) && !perfevent_follow(program->perf, tasks.tids, error))
+		if (is_uprobe(program) && !is_linked(program) &&
+		    !perfevent_follow(program->perf, tasks.tids, error))
 			return false;
 	}
 	return true;
@@ -428,8 +462,11 @@ static bool start(struct engine *engine, GError **error)
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
 	for (guint i = 0; i < own->programs->len; i++) {
-		const struct program *program = own->programs->pdata[i];
+		struct program *program = own->programs->pdata[i];
 
+		if (is_linked(program) &&
+		    (program->link = links_attach(program->fd, program->event, error)) < 0)
+			return false;
 		/* The tracer arms a watchpoint, once it has an address. */
 		if (!program->perf)
 			continue;
@@ -522,6 +559,14 @@ static const struct record *next(struct engine *engine, struct capture **capture
 	return record;
 }
 
+static void disarm(struct program *program)
+{
+	g_clear_pointer(&program->perf, perfevent_close);
+	if (program->link >= 0)
+		close(program->link);
+	program->link = -1;
+}
+
 static void stop(struct engine *engine)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
@@ -531,8 +576,7 @@ static void stop(struct engine *engine)
 	own->has_stopped = true;
 	watchpoints_disarm(own->watchpoints);
 	for (guint i = 0; i < own->programs->len; i++)
-		g_clear_pointer(&((struct program *)own->programs->pdata[i])->perf,
-				perfevent_close);
+		disarm(own->programs->pdata[i]);
 }
 
 struct collection {
@@ -579,7 +623,7 @@ static uint64_t skipped(struct engine *engine)
 
 static void unload(struct program *program)
 {
-	g_clear_pointer(&program->perf, perfevent_close);
+	disarm(program);
 	if (program->fd >= 0)
 		close(program->fd);
 }
@@ -617,7 +661,7 @@ struct engine *engine_new_bpf(const struct environment *environment)
 
 	own->engine.operations = &operations;
 	tables_init(&own->tables, environment);
-	own->forks.fd = -1;
+	own->forks.fd = own->forks.link = -1;
 	own->readers = g_ptr_array_new_with_free_func(g_free);
 	own->witnesses = witness_new();
 	own->watchpoints = watchpoints_new();

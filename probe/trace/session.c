@@ -77,7 +77,17 @@ static bool install(struct session *session, GError **error)
 	if (!session->instance)
 		return false;
 	make_private(session->plan, instance_name(session->instance), 0);
-	return apply_commit(change, session->plan, error);
+
+	GPtrArray *events = session->plan->add, *linked = g_ptr_array_new();
+
+	for (guint left = events->len; left--;)
+		if (((const struct plan_event *)events->pdata[left])->is_linked)
+			g_ptr_array_add(linked, g_ptr_array_steal_index(events, left));
+
+	bool is_installed = apply_commit(change, session->plan, error);
+
+	g_ptr_array_extend_and_steal(events, linked);
+	return is_installed;
 }
 
 static bool fork_command(struct session *session, GError **error)
