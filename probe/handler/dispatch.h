@@ -3,8 +3,6 @@
 
 #include "probe/handler/site.h"
 
-#define DISPATCH_INSNS 3 /* for each key */
-
 /* Returns a label for each site, and goes to that of the hit. With one site it falls through. */
 label *dispatch_emit(struct assembler *code, const struct environment *environment,
 		     const GArray *sites, bool is_user, label unknown);

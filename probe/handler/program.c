@@ -12,7 +12,8 @@
 
 #define HEADER(field) ((int)offsetof(struct record_header, field))
 #define RECORD_IN_SCRATCH ((int)offsetof(struct scratch, record))
-#define IDLE_PASS_INSNS 3 /* the most, at a site that the pass does not apply to */
+/* For each site: nine searches, for two keys, of three instructions. */
+#define DISPATCH_INSNS 54
 #define SHARED_INSNS 2560
 #define WAKEUP_BYTES (128 << 10)
 
@@ -645,52 +646,26 @@ bool program_can_test(const struct environment *environment, const struct reader
 struct program_cost program_cost_of(const struct environment *environment,
 				    const struct program_site *site)
 {
-	/* Each is a pass over all the sites of the program, if it applies to any. */
-	static bool (*const passes[])(const struct program_site *site) = {
-		is_on_branch, needs_vectors, saves_late,	is_filtered_before_saving,
-		has_notes,    has_span,	     is_filtered_early, wants_stack
-	};
 	g_auto(assembler) code = assembler_new();
 	struct job job = job_new(&code, environment, site);
-	struct notes_job notes = notes_job_of(&job);
-	struct spans_job spans = spans_job_of(&job);
-	struct program_cost cost = { .keys = site->key_count };
 
 	job.has_notes = true;
-	cost.steps = emit_site(&job, site);
-	for (size_t i = 0; i < G_N_ELEMENTS(passes); i++)
-		cost.passes |= (unsigned)passes[i](site) << i;
-	if (has_notes(site))
-		notes_emit_site(&notes, site->reader, &site->notes);
-	if (is_on_branch(site))
-		check_way(&job, site, job.leave);
-	if (has_span(site))
-		take_span(&job, &spans, site);
-	if (wants_stack(site))
+
+	unsigned loop_cost = emit_site(&job, site);
+	struct notes_job notes = notes_job_of(&job);
+	struct spans_job spans = spans_job_of(&job);
+
+	notes_emit_site(&notes, site->reader, &site->notes);
+	check_way(&job, site, job.leave);
+	take_span(&job, &spans, site);
+	if (site->has_stack)
 		finish_site(&job, site);
-	if (is_filtered_early(site) || ends_span(site) || site->notes.claim.action)
-		filter_site_early(&job, site, job.leave);
-	if (is_filtered_before_saving(site))
-		filter_before_saving(&job, site, job.leave);
-	cost.insns = assembler_length(&code, environment->blinds_constants);
-	cost.steps += 2 * code.insns->len + code.loop_steps;
-	return cost;
-}
-
-struct program_cost program_cost_add(struct program_cost a, struct program_cost b)
-{
-	return (struct program_cost){ a.insns + b.insns, a.steps + b.steps, a.keys + b.keys,
-				      a.passes | b.passes };
-}
-
-bool program_cost_fits(const struct environment *environment, struct program_cost cost)
-{
-	unsigned passes = __builtin_popcount(cost.passes);
-	unsigned searching =
-		cost.keys * (DISPATCH_INSNS + passes * (DISPATCH_INSNS + IDLE_PASS_INSNS));
-
-	return cost.insns + searching * widening(environment) <= program_max_insns(environment) &&
-	       cost.steps + searching <= PROGRAM_MAX_STEPS;
+	filter_site_early(&job, site, job.leave);
+	filter_before_saving(&job, site, job.leave);
+	return (struct program_cost){ assembler_length(&code, environment->blinds_constants) +
+					      DISPATCH_INSNS * widening(environment),
+				      2 * code.insns->len + DISPATCH_INSNS + loop_cost +
+					      code.loop_steps };
 }
 
 void program_emit(struct assembler *code, const struct environment *environment,

@@ -25,10 +25,8 @@
 #include "probe/handler/site.h"
 
 struct program_cost {
-	unsigned insns,
-		steps; /* in the program, and about those of the verifier; without the searches */
-	unsigned keys;
-	unsigned passes; /* a bit for each further search of all the keys */
+	unsigned insns; /* in the program */
+	unsigned steps; /* of the verifier, about */
 };
 
 /* What a program can hold, less what it needs besides its sites. */
@@ -37,8 +35,6 @@ unsigned program_max_insns(const struct environment *environment);
 
 struct program_cost program_cost_of(const struct environment *environment,
 				    const struct program_site *site);
-struct program_cost program_cost_add(struct program_cost a, struct program_cost b);
-bool program_cost_fits(const struct environment *environment, struct program_cost cost);
 /* Whether a program has room for the condition, beside the reads. */
 bool program_can_test(const struct environment *environment, const struct reader *site,
 		      const struct decoder *condition);

@@ -190,7 +190,8 @@ static bool has_room(const struct bpf_engine *own, const struct program *program
 		if (program->is_taken[site->keys[i]])
 			return false;
 	return site->key_count && g_array_index(program->sites, struct program_site, 0).key_count &&
-	       program_cost_fits(&own->tables.environment, program_cost_add(program->cost, cost));
+	       program->cost.insns + cost.insns <= program_max_insns(&own->tables.environment) &&
+	       program->cost.steps + cost.steps <= PROGRAM_MAX_STEPS;
 }
 
 /* Takes over `event`, which is NULL for a tracepoint. */
@@ -209,7 +210,8 @@ static void add_site(struct program *program, struct program_site site, struct p
 {
 	for (unsigned i = 0; i < site.key_count; i++)
 		program->is_taken[site.keys[i]] = true;
-	program->cost = program_cost_add(program->cost, cost);
+	program->cost.insns += cost.insns;
+	program->cost.steps += cost.steps;
 	g_array_append_val(program->sites, site);
 }
 
