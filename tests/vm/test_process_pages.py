@@ -63,7 +63,7 @@ def test_a_copy_up_is_seen_through(guest, unmounted):
     guest.sh("chmod 700 merged/remap")
     assert fields(trace(guest, pid).says("overlayfs.*lower/remap")) == [{"n": 7}] * 2
 
-    later = trace(guest, start(guest, "rm ready; merged/remap"))
+    later = trace(guest, start(guest, "merged/remap"))
     assert fields(later) == [{"n": 7}] * 2 and "overlayfs" not in later.err
 
 

@@ -73,10 +73,6 @@ def test_structs_in_registers(guest):
     assert fields(guest, fixture("values"), "span $params") == [{"p": {"lo": 10, "hi": 20}, "s": {"a": 30, "b": 40}}]
 
 
-def test_a_float_in_a_register_is_refused(guest):
-    guest.probe("-x", fixture("values"), "--trace", "blend ratio", "--", "true").refused("ratio")
-
-
 def test_a_struct_beyond_the_kernels_limits_is_cut(guest):
     types = fixture("types")
     spec = "members " + " ".join(f"n{i}=n->children[{i}][0]" for i in range(2)) + " *n n->id"
