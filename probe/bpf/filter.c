@@ -13,6 +13,8 @@
  * too.
  */
 #define MAX_MATCHED_IN_ALL 1024
+/* The verifier's work on open loops that follow one another grows faster than their number. */
+#define MAX_OPEN_LOOPS 16
 #define INSNS_PER_CHARACTER 24
 /* Without a record, a value is computed anew for each test that names it. */
 #define MAX_EARLY_NODES 64
@@ -198,7 +200,8 @@ static struct scan plan_scan(const struct filter_job *job, unsigned wanted)
 {
 	bool (*has_open_loops)(void) = job->emitter.environment->has_open_loops;
 	unsigned most = MIN(MAX_MATCHED, job->most_matched);
-	bool is_open = wanted > most && has_open_loops && has_open_loops();
+	bool is_open = wanted > most && most >= MAX_MATCHED_IN_ALL / MAX_OPEN_LOOPS &&
+		       has_open_loops && has_open_loops();
 
 	return (struct scan){ assembler_label(job->emitter.code),
 			      is_open ? wanted : MIN(wanted, most), is_open };

@@ -309,7 +309,8 @@ def test_calls_with_arguments_and_merged(guest, engine):
     assert trees[0]["self"] == trees[0]["duration"] - trees[0]["calls"][0]["duration"]
     (document,) = documents(ask(guest, "--calls", "descend", "--count", mode=["descend"]))
     top = document["call"]
-    assert (top["count"], [(call["function"], call["count"]) for call in top["calls"]]) == (1, [("descend", 1), ("lookup", 2)])
+    assert (top["count"], {call["function"]: call["count"] for call in top["calls"]}) == (1, {"descend": 1, "lookup": 2})
+    assert top["calls"][0]["duration"] >= top["calls"][1]["duration"]
     assert top["self"] == top["duration"] - sum(call["duration"] for call in top["calls"])
 
 

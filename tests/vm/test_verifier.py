@@ -74,7 +74,7 @@ def test_every_variable_at_sampled_sites(guest):
     assert verified_sites(guest, "-x", LIBC, *words) == SITES
 
 
-@pytest.mark.parametrize("patterns", [12, 200])
+@pytest.mark.parametrize("patterns", [12, 15, 200])
 def test_many_patterns(guest, patterns):
     gauges = fixture("gauges")
     condition = " || ".join([*(f's ~ "*x{number}*"' for number in range(patterns)), 's ~ "*oil*"'])
