@@ -103,9 +103,16 @@ def engine(request, guest, monkeypatch):
     return request.param
 
 
+def numbers(version):
+    return [int(part) for part in version.split(".")]
+
+
 @pytest.fixture
 def guest(request, lender):
     """The guest, with no probes, no state, no other processes and an empty working folder."""
+    for mark in request.node.iter_markers("from_linux"):
+        if lender.kernel != "newest" and numbers(lender.kernel) < numbers(mark.args[0]):
+            pytest.skip(f"it takes Linux {mark.args[0]}")
     guest = lender.get(*machine_of(request.node))
     yield guest
     spoiled = request.node.get_closest_marker("spoils_guest") or guest.process.poll() is not None

@@ -144,6 +144,7 @@ $(call fixture,scopes,scopes_a.c scopes_b.c,$(UNOPTIMISED) gcc-O2 gcc-lto clang-
 	dwo-clang types4)
 $(call fixture,dropped,dropped.c,gcc-gc clang-gc)
 $(call fixture,crowded,crowded.c,gcc-O2)
+$(call fixture,throng,throng.c,gcc-O2)
 $(call fixture,portable,portable.c,$(ARCHITECTURES))
 
 flags.clones := -fipa-cp-clone

@@ -58,6 +58,7 @@ $(call fixture,relay_go,relay_go.go,go)
 $(call fixture,kitchen,kitchen.c fixture.h,gcc-O0 gcc-O2)
 variant.gcc-endbr = $(variant.gcc-O2) -fcf-protection
 $(call fixture,turnstile,turnstile.c fixture.h,gcc-O0 gcc-O2 gcc-endbr gcc-cet clang-O2)
+$(call fixture,barge,barge.c,gcc-O0 gcc-O2 gcc-Os gcc-cet gcc-dwarf4 clang-O2)
 variant.with-twins = gcc -g -O2 -shared -fPIC $(second) -o libfirst.so && \
 	gcc -g -O2 -shared -fPIC -DROOM=900 -DNAME=second $(second) -o libsecond.so && \
 	$(gcc) -g -O2 $(in) -Wl,-rpath,'$$ORIGIN' -o $(out)

@@ -373,6 +373,37 @@ GPtrArray *linkage_open_needed(struct binary *binary)
 	return files;
 }
 
+/* What another program or library will do is not known. */
+static bool names_forking(struct symtab *symtab, bool only_imports)
+{
+	size_t count;
+	const struct symbol *all = symtab_all(symtab, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if ((!only_imports || all[i].kind == SYMBOL_IMPORTED) &&
+		    insn_is_listed(
+			    all[i].name,
+			    "fork vfork _Fork clone daemon forkpty system popen wordexp posix_spawn* "
+			    "pidfd_spawn* execl* execv* fexecve dlopen dlmopen syscall.forkExec*"))
+			return true;
+	return !count;
+}
+
+bool linkage_may_fork(struct binary *binary)
+{
+	g_autoptr(GPtrArray) libraries = linkage_open_needed(binary);
+	bool may_fork = names_forking(binary_symtab(binary), false);
+
+	for (guint i = 0; !may_fork && i < libraries->len; i++) {
+		struct symtab *symtab = symtab_new();
+
+		symtab_read(symtab, libraries->pdata[i], libraries->pdata[i], SHT_DYNSYM);
+		may_fork = names_forking(symtab, true);
+		symtab_free(symtab);
+	}
+	return may_fork;
+}
+
 static bool defines(const char *root, const char *path, const char *symbol)
 {
 	int fd = rooted_open(root, path, NULL);

@@ -32,6 +32,9 @@ uint64_t linkage_likely_target(struct binary *binary, const struct insn *insn);
 
 /* Whether it is a program, and not a library. */
 bool linkage_is_program(const struct binary *binary);
+/* By its symbols, and the imports of the libraries that it names: whether it may start a process.
+ */
+bool linkage_may_fork(struct binary *binary);
 /* Whether it names a library as needed whose name starts so. */
 bool linkage_needs(const struct binary *binary, const char *prefix);
 

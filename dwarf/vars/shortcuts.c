@@ -1,8 +1,8 @@
 #include "dwarf/vars/shortcuts.h"
 
-#include "dwarf/binary/linkage.h"
 #include "dwarf/code/references.h"
 #include "dwarf/code/replay.h"
+#include "dwarf/code/return_hazards.h"
 #include "dwarf/code/unwind.h"
 #include "dwarf/sites/placement.h"
 
@@ -26,6 +26,7 @@ struct claim {
 struct shortcuts {
 	GHashTable *claims;
 	GHashTable *branches; /* how many of each function's are probed */
+	GHashTable *computed_targets; /* likewise: see references_computed_targets() */
 };
 
 struct job {
@@ -38,6 +39,7 @@ struct job {
 	GArray *passed; /* of guint: the positions of all that are between */
 	guint path[MAX_STEPS]; /* backwards from the site */
 	unsigned new_branches;
+	const GPtrArray *others; /* the sites that move with it; may be NULL */
 };
 
 static guint hash_claim(const void *claim)
@@ -55,7 +57,8 @@ static gboolean is_same_place(const void *a, const void *b)
 struct shortcuts *shortcuts_new(void)
 {
 	struct shortcuts all = { g_hash_table_new_full(hash_claim, is_same_place, g_free, NULL),
-				 g_hash_table_new(NULL, NULL) };
+				 g_hash_table_new(NULL, NULL),
+				 g_hash_table_new_full(NULL, NULL, NULL, g_free) };
 
 	return g_memdup2(&all, sizeof(all));
 }
@@ -64,6 +67,7 @@ void shortcuts_free(struct shortcuts *all)
 {
 	g_hash_table_unref(all->claims);
 	g_hash_table_unref(all->branches);
+	g_hash_table_unref(all->computed_targets);
 	g_free(all);
 }
 
@@ -88,13 +92,26 @@ static bool is_free(const struct job *job, const struct insn *insn)
 {
 	const struct claim *claim = claim_on(job, insn);
 
+	/* Two probes at one address fire in no set order. */
+	for (guint i = 0; i < job->found->len; i++)
+		if (g_array_index(job->found, struct shortcut, i).kind == SHORTCUT_BYPASS &&
+		    g_array_index(job->found, struct shortcut, i).address == insn->address)
+			return false;
+	for (guint i = 0; claim && job->others && i < job->others->len; i++)
+		if (claim->site == ((const struct site *)job->others->pdata[i])->address)
+			return true;
 	return !claim || claim->site == job->site->address;
+}
+
+bool shortcuts_is_emulated(struct binary *binary, uint64_t address)
+{
+	return binary->machine->uprobe_is_emulated &&
+	       binary->machine->uprobe_is_emulated(binary_bytes_at(binary, address));
 }
 
 static bool is_cheap(struct binary *binary, const struct insn *insn)
 {
-	return binary->machine->uprobe_is_emulated(binary_bytes_at(binary, insn->address)) &&
-	       !placement_obstacle(binary, insn);
+	return shortcuts_is_emulated(binary, insn->address) && !placement_obstacle(binary, insn);
 }
 
 static bool is_in_frame(struct binary *binary, uint64_t at, const struct value *address)
@@ -189,7 +206,7 @@ static bool add_shortcut(struct job *job, const struct insn *probed, struct valu
 			return false;
 		added->registers[i] = value_equal(tree, own) ? NULL : g_steal_pointer(&tree);
 	}
-	return job->found->len <= MAX_WAYS;
+	return direction == FORWARD || job->found->len <= MAX_WAYS;
 }
 
 /* Other code may jump into the middle of assembly, and of what has no debug info to say. */
@@ -198,17 +215,15 @@ static bool is_compiled(struct function *function)
 	return function->root && !function_is_assembly(function);
 }
 
-/* Not all the targets of a `switch` may have been found. */
-static bool has_computed_jump(const struct job *job)
+static bool may_be_computed(const struct job *job, guint position)
 {
-	for (guint i = 0; i < cfg_count(job->code); i++) {
-		const struct insn *insn = cfg_insn(job->code, i);
+	bool *is_target = g_hash_table_lookup(job->all->computed_targets, job->function);
 
-		if (insn->flow == FLOW_JUMP && !insn->target &&
-		    !linkage_slot_used(job->site->binary, insn))
-			return true;
+	if (!is_target) {
+		is_target = references_computed_targets(job->function);
+		g_hash_table_insert(job->all->computed_targets, job->function, is_target);
 	}
-	return false;
+	return is_target[position];
 }
 
 /*
@@ -217,7 +232,7 @@ static bool has_computed_jump(const struct job *job)
  */
 static bool has_unknown_ways(const struct job *job, guint position)
 {
-	return !is_compiled(job->function) || has_computed_jump(job) ||
+	return !is_compiled(job->function) ||
 	       (cfg_insn(job->code, position)->flow != FLOW_RETURN &&
 		elffile_section(job->site->binary->file, ".gcc_except_table"));
 }
@@ -225,16 +240,15 @@ static bool has_unknown_ways(const struct job *job, guint position)
 static bool go_forward(struct job *job, guint position)
 {
 	struct binary *binary = job->site->binary;
-	bool is_entry = job->site->address == job->function->entry;
+	bool is_entry = cfg_insn(job->code, position)->address == job->function->entry;
 	g_autoptr(replay) replay = replay_new(binary);
 	struct insn decoded;
 
-	if (!is_entry && has_unknown_ways(job, position))
-		return false;
 	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
 		const struct insn *insn = cfg_insn(job->code, position++);
 
 		if (position == cfg_count(job->code) || !cfg_only_falls_into(job->code, position) ||
+		    (!is_entry && may_be_computed(job, position)) ||
 		    !can_pass(binary, insn, is_entry ? replay : NULL) ||
 		    !replay_step(replay, insn->address, &decoded))
 			return false;
@@ -326,7 +340,8 @@ static bool go_back(struct job *job, guint position, unsigned length)
 	struct binary *binary = job->site->binary;
 	struct edges before = cfg_predecessors(job->code, position);
 
-	if (cfg_insn(job->code, position)->address == job->function->entry)
+	if (cfg_insn(job->code, position)->address == job->function->entry ||
+	    may_be_computed(job, position))
 		return false;
 	for (guint i = 0; i < before.count; i++) {
 		const struct insn *insn = cfg_insn(job->code, before.to[i]);
@@ -368,42 +383,53 @@ static bool try_direction(struct job *job, guint position, enum direction direct
 	g_array_set_size(job->found, 0);
 	g_array_set_size(job->passed, 0);
 	job->new_branches = 0;
-	if (direction == FORWARD ? !go_forward(job, position)
-				 : has_unknown_ways(job, position) || !go_back(job, position, 0))
+	if ((job->site->address != job->function->entry || direction == BACKWARD) &&
+	    has_unknown_ways(job, position))
+		return false;
+	if (direction == FORWARD ? !go_forward(job, position) : !go_back(job, position, 0))
 		return false;
 	settle(job, direction);
 	return true;
 }
 
+/* The probe is in the caller's frame, and the site has the return address of `call` below that. */
+static void stand_in_caller(struct shortcut *shortcut, const struct machine *machine,
+			    const struct insn *call)
+{
+	shortcut->return_address = call->address + call->size;
+	shortcut->registers[machine->stack_pointer] =
+		value_add(value_register(machine->stack_pointer), -(int64_t)machine->word_size);
+}
+
+static void claim_found(const struct job *job)
+{
+	for (guint i = 0; i < job->found->len; i++)
+		add_claim(job->all,
+			  (struct claim){ job->site->binary,
+					  g_array_index(job->found, struct shortcut, i).address,
+					  job->site->address, false });
+}
+
 static bool go_to_callers(struct job *job)
 {
 	struct binary *binary = job->site->binary;
-	const struct machine *machine = binary->machine;
 	g_autoptr(GArray) callers = job->site->address == job->function->entry
-					    ? references_all_callers(job->function)
+					    ? references_all_callers(job->function, MAX_CALLERS)
 					    : NULL;
 
 	g_array_set_size(job->found, 0);
-	for (guint i = 0; callers && callers->len <= MAX_CALLERS && i < callers->len; i++) {
+	for (guint i = 0; callers && i < callers->len; i++) {
 		struct caller caller = g_array_index(callers, struct caller, i);
 		const struct insn *insn = cfg_insn(function_cfg(caller.function), caller.position);
 		struct shortcut shortcut = { .address = insn->address };
 
 		if (insn->flow == FLOW_BRANCH || !is_cheap(binary, insn) || !is_free(job, insn))
 			return false;
-		if (insn->flow == FLOW_CALL) {
-			shortcut.return_address = insn->address + insn->size;
-			shortcut.registers[machine->stack_pointer] =
-				value_add(value_register(machine->stack_pointer),
-					  -(int64_t)machine->word_size);
-		}
+		if (insn->flow == FLOW_CALL)
+			stand_in_caller(&shortcut, binary->machine, insn);
 		g_array_append_val(job->found, shortcut);
 	}
-	for (guint i = 0; i < job->found->len; i++)
-		add_claim(job->all,
-			  (struct claim){ binary,
-					  g_array_index(job->found, struct shortcut, i).address,
-					  job->site->address, false });
+	claim_found(job);
 	return job->found->len;
 }
 
@@ -416,8 +442,7 @@ GArray *shortcuts_find(struct shortcuts *all, const struct site *site, uint32_t 
 	/* An offset means that very instruction, and a marker is a nop. */
 	if (binary->kind != BINARY_USER || !machine->uprobe_is_emulated ||
 	    site->role == SITE_OFFSET || site->role == SITE_MARKER || site->role == SITE_RETURN ||
-	    site->is_unplaced ||
-	    machine->uprobe_is_emulated(binary_bytes_at(binary, site->address)))
+	    site->is_unplaced || shortcuts_is_emulated(binary, site->address))
 		return NULL;
 
 	struct function *function = site->function && function_holds(site->function, site->address)
@@ -434,4 +459,129 @@ GArray *shortcuts_find(struct shortcuts *all, const struct site *site, uint32_t 
 				 try_direction(&job, position, BACKWARD) || go_to_callers(&job))
 		       ? g_steal_pointer(&found)
 		       : NULL;
+}
+
+static struct shortcut *last_found(const struct job *job)
+{
+	return &g_array_index(job->found, struct shortcut, job->found->len - 1);
+}
+
+/*
+ * Has the job go on in the caller. False unless all the ways to the landing are known. The unwinder
+ * comes only to code that the entry does not lead to.
+ */
+static bool enter_caller(struct job *job, struct caller call)
+{
+	job->function = call.function;
+	job->code = function_cfg(call.function);
+
+	guint entry = cfg_find(job->code, call.function->entry);
+
+	return is_compiled(call.function) && cfg_successors(job->code, call.position).count &&
+	       !may_be_computed(job, call.position + 1) &&
+	       cfg_insn(job->code, call.position + 1)->address != call.function->entry &&
+	       (call.position == entry ||
+		cfg_walk(job->code, call.position, BACKWARD, find_node, &entry));
+}
+
+static bool add_bypasses(struct job *job, const struct leading_call *leading)
+{
+	struct binary *binary = job->site->binary;
+
+	if (!enter_caller(job, leading->call))
+		return false;
+
+	struct edges ways = cfg_predecessors(job->code, leading->call.position + 1);
+
+	for (guint i = 0; i < ways.count; i++) {
+		const struct insn *way = cfg_insn(job->code, ways.to[i]);
+		struct shortcut bypass = { way->address, .kind = SHORTCUT_BYPASS };
+
+		if (ways.to[i] == leading->call.position && !leading->may_end_otherwise)
+			continue;
+		if (!is_cheap(binary, way) || !is_free(job, way))
+			return false;
+		if (way->flow == FLOW_BRANCH)
+			bypass.condition = binary->machine->branch_condition(
+				binary_bytes_at(binary, way->address));
+		stand_in_caller(&bypass, binary->machine,
+				cfg_insn(job->code, leading->call.position));
+		g_array_append_val(job->found, bypass);
+	}
+	return true;
+}
+
+/* A result may lie in the caller's frame, so the probe stays where that stands. */
+static bool add_landing(struct job *job, const struct leading_call *leading, GArray *passed)
+{
+	struct binary *binary = job->site->binary;
+	guint position = leading->call.position + 1, before = job->found->len;
+
+	job->function = leading->call.function;
+	job->code = function_cfg(job->function);
+
+	const struct insn *landing = cfg_insn(job->code, position);
+
+	if (!is_free(job, landing))
+		return false;
+	g_array_set_size(job->passed, 0);
+	if (is_cheap(binary, landing) || !go_forward(job, position) ||
+	    last_found(job)->registers[binary->machine->stack_pointer]) {
+		g_array_set_size(job->found, before);
+		g_array_set_size(job->passed, 0);
+		g_array_append_vals(job->found, &(struct shortcut){ .address = landing->address },
+				    1);
+		if (placement_obstacle(binary, landing) || landing->is_repeated)
+			return false;
+	}
+	g_array_append_val(job->passed, position);
+	for (guint i = 0; i < job->passed->len; i++)
+		g_array_append_val(
+			passed, cfg_insn(job->code, g_array_index(job->passed, guint, i))->address);
+	if (leading->may_end_otherwise || !cfg_only_falls_into(job->code, position))
+		last_found(job)->kind = SHORTCUT_SHARED;
+	stand_in_caller(last_found(job), binary->machine, cfg_insn(job->code, position - 1));
+	return true;
+}
+
+GArray *shortcuts_find_landings(struct shortcuts *all, const GPtrArray *sites, uint32_t needed,
+				struct shortcuts_limits limits)
+{
+	const struct site *site = sites->pdata[0];
+	const struct machine *machine = site->binary->machine;
+	/* On i386 a callee may pop its arguments. */
+	g_autoptr(GArray) calls = machine->pushes_return_address &&
+						  machine->word_size == sizeof(uint64_t) &&
+						  !(return_hazards_within(site->function) &
+						    (HAZARD_SWITCHES_STACK | HAZARD_READS_RETURN))
+					  ? references_leading_calls(site->function, MAX_CALLERS)
+					  : NULL;
+	g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct shortcut));
+	g_autoptr(GArray) positions = g_array_new(false, false, sizeof(guint));
+	g_autoptr(GArray) passed = g_array_new(false, false, sizeof(uint64_t));
+	struct job job = { all,
+			   site,
+			   needed | 1U << machine->stack_pointer,
+			   .found = found,
+			   .passed = positions,
+			   .others = sites };
+	unsigned stepped = 0;
+
+	g_array_set_clear_func(found, clear_shortcut);
+	for (guint i = 0; calls && i < calls->len; i++)
+		if (!add_bypasses(&job, &g_array_index(calls, struct leading_call, i)) ||
+		    found->len > limits.bypasses)
+			return NULL;
+	for (guint i = 0; calls && i < calls->len; i++) {
+		if (!add_landing(&job, &g_array_index(calls, struct leading_call, i), passed))
+			return NULL;
+		stepped += !shortcuts_is_emulated(site->binary, last_found(&job)->address);
+	}
+	if (!calls || stepped >= limits.stepped * calls->len)
+		return NULL;
+	claim_found(&job);
+	for (guint i = 0; i < passed->len; i++)
+		add_claim(all, (struct claim){ site->binary, g_array_index(passed, uint64_t, i),
+					       site->address, false });
+	return g_steal_pointer(&found);
 }

@@ -11,7 +11,14 @@
  *         pop  %rbx
  *         ret                      the return
  *
- * An entry that has no such place is probed on the calls of its function, if all are known.
+ * An entry that has no such place is probed on the calls of its function, if all are known. So are
+ * its returns, after those calls. That also spares the probes which follow a tail call, and fire
+ * for everybody else's calls of the callee:
+ *
+ *         je   1f                  SHORTCUT_BYPASS, if it is taken: what lands next is no return
+ *         call f
+ *     1:  mov  %eax,%edi           the landing
+ *         call g                   its probe, which is SHORTCUT_SHARED
  *
  * The instructions in between cannot fault, block or loop, so a call that crashes is still seen to
  * begin, and never to return. Nor is another site among them, so hits keep their order.
@@ -23,10 +30,17 @@
 
 #define SHORTCUT_REGISTERS 32
 
+enum shortcut_kind {
+	SHORTCUT_PLAIN,
+	SHORTCUT_SHARED, /* a landing that control also comes to without a call of the function */
+	SHORTCUT_BYPASS, /* the start of such a way, or of one that may be */
+};
+
 /* Its trees are of the registers at `address`. */
 struct shortcut {
 	uint64_t address;
-	uint64_t return_address; /* that the instruction there is about to push, if it is a call; or
+	enum shortcut_kind kind;
+	uint64_t return_address; /* that the site has on the stack, if the probe is in a caller; or
 				    0 */
 	struct value *condition; /* not 0 if control goes on to the site; NULL if it always does */
 	struct value
@@ -41,6 +55,7 @@ void shortcuts_free(struct shortcuts *all);
 typedef struct shortcuts shortcuts;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(shortcuts, shortcuts_free)
 
+bool shortcuts_is_emulated(struct binary *binary, uint64_t address);
 /* For each site, before any is moved. */
 void shortcuts_reserve(struct shortcuts *all, struct binary *binary, uint64_t address);
 /*
@@ -49,3 +64,16 @@ void shortcuts_reserve(struct shortcuts *all, struct binary *binary, uint64_t ad
  */
 GArray *shortcuts_find(struct shortcuts *all, const struct site *site, uint32_t needed,
 		       bool may_be_late);
+
+/* What it takes for landings to cost less than the sites that they would stand for. */
+struct shortcuts_limits {
+	unsigned bypasses; /* at most */
+	double stepped; /* a smaller share of the landings than this */
+};
+
+/*
+ * Likewise, one set for all the `sites` that watch the calls of one function end. It gives the
+ * registers of the first, which is a return instruction.
+ */
+GArray *shortcuts_find_landings(struct shortcuts *all, const GPtrArray *sites, uint32_t needed,
+				struct shortcuts_limits limits);

@@ -28,12 +28,11 @@
 #define RECORD_MAX_REGISTERS 34
 #define RECORD_SCRATCHES_PER_CPU 8
 #define RECORD_MAX_PIDS (4U << 20) /* the kernel's PID_MAX_LIMIT */
-#define RECORD_LOCAL_TASKS RECORD_MAX_PIDS
 
 /*
  * The map `tasks` has one of these for each pid. Inside a PID namespace probe cannot know the
- * host's pid of a process that was there before it, and marks that by its own, from
- * RECORD_LOCAL_TASKS on. Such a number may be used again, so it counts only for a process that is
+ * host's pid of a process that was there before it, and marks that by its own, in
+ * `local_tasks`. Such a number may be used again, so it counts only for a process that is
  * not marked otherwise.
  */
 enum membership {
@@ -115,6 +114,7 @@ struct globals {
 				 end */
 	uint64_t tickets; /* that have been drawn */
 	uint64_t open_calls; /* see `counts_calls` in plan/note.h */
+	uint64_t unknown_landings; /* see `needs_note` there */
 	uint64_t epoch; /* see stack_walk_forget() */
 	uint64_t words[]; /* the counts, by tag; or the tables of patterns */
 };
@@ -154,7 +154,7 @@ struct environment {
 	} pid_namespace; /* probe's own; zeros in the first */
 	uint64_t cgroup; /* the id of the one in scope, or 0 */
 	bool keeps_to_tasks; /* else it leaves out only probe itself */
-	int globals, scratch, ring, tasks; /* maps */
+	int globals, scratch, ring, tasks, local_tasks; /* maps */
 	int notes[2]; /* maps, for the kernel's programs and for the others */
 	int landings, claims; /* maps */
 	int slots; /* an array for the notes of both, where `can_sleep` */

@@ -26,6 +26,26 @@ bool decoder_any(const struct decoder *decoder,
 	return decoder && (test(decoder, data) || decoder_any(decoder->key, test, data));
 }
 
+bool decoder_equal(const struct decoder *a, const struct decoder *b)
+{
+	if (!a || !b)
+		return a == b;
+	return a->form == b->form && a->size == b->size && a->number == b->number &&
+	       (decoder_has_own_read(a) || a->read == b->read) &&
+	       (a->tree && b->tree ? value_equal(a->tree, b->tree) : a->tree == b->tree) &&
+	       decoder_equal(a->key, b->key) && decoder_all_equal(a->parts, b->parts);
+}
+
+bool decoder_all_equal(const GPtrArray *a, const GPtrArray *b)
+{
+	if (!a || !b || a->len != b->len)
+		return a == b;
+	for (guint i = 0; i < a->len; i++)
+		if (!decoder_equal(a->pdata[i], b->pdata[i]))
+			return false;
+	return true;
+}
+
 bool decoder_is_one_text(const struct decoder *decoder)
 {
 	return decoder->form == DECODE_TEXT || decoder->form == DECODE_TEXT_TO_NUL;

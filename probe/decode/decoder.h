@@ -93,6 +93,9 @@ bool decoder_is_text(const struct machine *machine, const struct value *value);
 /* Whether `test` holds for it or any decoder within it. */
 bool decoder_any(const struct decoder *decoder,
 		 bool (*test)(const struct decoder *part, void *data), void *data);
+/* Whether they make the same of the same readings, wherever those are. Either may be NULL. */
+bool decoder_equal(const struct decoder *a, const struct decoder *b);
+bool decoder_all_equal(const GPtrArray *a, const GPtrArray *b);
 /* Whether it is text, and all of that is in its one read. */
 bool decoder_is_one_text(const struct decoder *decoder);
 bool decoder_has_own_read(const struct decoder *decoder);

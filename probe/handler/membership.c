@@ -4,12 +4,11 @@
 
 #define MAX_CGROUP_LEVELS 32
 
-/* Turns the pid in `pid` into a pointer to its byte, in the table that starts at `start`. */
-static void find_task(struct assembler *code, const struct environment *environment,
-		      enum bpf_register pid, uint32_t start, label unknown)
+/* Turns the pid in `pid` into a pointer to its byte in that map. */
+static void find_task(struct assembler *code, int map, enum bpf_register pid, label unknown)
 {
 	emit_branch_number(code, BPF_JGE, pid, RECORD_MAX_PIDS, unknown);
-	emit_map_value(code, R1, environment->tasks, start);
+	emit_map_value(code, R1, map, 0);
 	emit_alu(code, BPF_ADD, pid, R1);
 }
 
@@ -25,14 +24,14 @@ void membership_emit_check(struct assembler *code, const struct environment *env
 	label known = assembler_label(code);
 
 	get_tgid(code);
-	find_task(code, environment, R0, 0, outside);
+	find_task(code, environment->tasks, R0, outside);
 	emit_load(code, 1, R0, R0, 0);
 	if (environment->pid_namespace.inode) {
 		emit_branch_number(code, BPF_JNE, R0, MEMBERSHIP_UNKNOWN, known);
 		record_local_numbers(code, environment, FP, COMPUTE_SAVED(0));
 		emit_load(code, 4, R0, FP,
 			  COMPUTE_SAVED(0) + (int)offsetof(struct bpf_pidns_info, tgid));
-		find_task(code, environment, R0, RECORD_LOCAL_TASKS, outside);
+		find_task(code, environment->local_tasks, R0, outside);
 		emit_load(code, 1, R0, R0, 0);
 	}
 	assembler_place(code, known);
@@ -73,7 +72,7 @@ void membership_emit_fork(struct assembler *code, const struct environment *envi
 	label outside = assembler_label(code), leave = assembler_label(code);
 
 	emit_load(code, 4, R6, R1, (int)offset);
-	find_task(code, environment, R6, 0, leave);
+	find_task(code, environment->tasks, R6, leave);
 	membership_emit_check(code, environment, outside);
 	emit_store_number(code, 1, R6, 0, MEMBERSHIP_IN);
 	emit_jump(code, leave);

@@ -13,6 +13,12 @@
 
 G_STATIC_ASSERT(COMPUTE_NOTE_KEY + (int)sizeof(struct note_key) == COMPUTE_NOW);
 
+/* In the place of a note's faults. */
+#define VOID_NOTE (-2)
+/* What a later site tells the shared code. */
+#define ENDS_COUNTED_CALL 1
+#define NEEDS_NOTE 2
+
 #define SLOT_BITS 10
 #define SLOT(field) ((int)offsetof(struct slot_head, field))
 
@@ -108,7 +114,7 @@ static void store_witness(const struct emitter *emitter, int witness)
 }
 
 /* The shared code has in R8 whether an entry is silent, or whether a later site takes the note.
- * R9 then says whether that ends a call that was counted. */
+ * R9 then has the flags above. */
 static void pair(const struct notes_job *job, const struct emitter *emitter,
 		 const struct site_notes *notes)
 {
@@ -134,9 +140,20 @@ static void pair(const struct notes_job *job, const struct emitter *emitter,
 	}
 	if (!makes) {
 		emit_alu(code, BPF_MOV, R9, R8);
-		emit_alu_number(code, BPF_AND, R9, notes->counts_calls);
+		emit_alu_number(code, BPF_AND, R9, notes->counts_calls ? ENDS_COUNTED_CALL : 0);
+		if (notes->needs_note)
+			emit_alu_number(code, BPF_OR, R9, NEEDS_NOTE);
 	}
 	emit_jump(code, makes ? job->make : job->find);
+}
+
+static void bypass(const struct notes_job *job, const struct emitter *emitter,
+		   const struct site_notes *notes)
+{
+	note_key_build(emitter, &notes->call, job->leave);
+	emit_store_number(job->code, 8, FP, COMPUTE_NOTE_FAULTS, VOID_NOTE);
+	emit_constant(job->code, R8, true);
+	emit_jump(job->code, job->make);
 }
 
 static void hand_on(const struct notes_job *job, uint32_t next_id)
@@ -256,13 +273,17 @@ static void make(const struct notes_job *job, int numbers_size)
 static void check_witness(const struct notes_job *job)
 {
 	struct assembler *code = job->code;
-	label whole = assembler_label(code);
+	label whole = assembler_label(code), half = assembler_label(code);
 
 	emit_load(code, 8, R1, FP, COMPUTE_NOTE);
 	emit_branch_number(code, BPF_JEQ, R1, 0, job->passed);
 	emit_load(code, 8, R2, FP, COMPUTE_KEPT(0));
+	emit_alu(code, BPF_MOV, R3, R2);
 	emit_alu(code, BPF_XOR, R2, R1);
+	emit_alu_number(code, BPF_AND, R3, NOTE_TRAMPOLINE_MASK);
+	emit_branch_number(code, BPF_JEQ, R3, 0, half);
 	emit_branch_number(code, BPF_JSET, R1, NOTE_TRAMPOLINE_MASK, whole);
+	assembler_place(code, half);
 	emit_alu_number(code, BPF_RSH, R2, 32);
 	assembler_place(code, whole);
 	emit_branch_number(code, BPF_JEQ, R2, 0, job->passed);
@@ -289,13 +310,19 @@ static void find(const struct notes_job *job, int numbers_size)
 	emit_branch_number(code, BPF_JEQ, R8, 0, found);
 	call_map(job, BPF_FUNC_map_delete_elem);
 	assembler_place(code, found);
-	emit_branch_number(code, BPF_JEQ, R9, 0, counted);
+	emit_load(code, 8, R0, FP, COMPUTE_NOTE_FAULTS);
+	emit_branch_number(code, BPF_JEQ, R0, VOID_NOTE, job->leave);
+	emit_alu(code, BPF_MOV, R0, R9);
+	emit_alu_number(code, BPF_AND, R0, ENDS_COUNTED_CALL);
+	emit_branch_number(code, BPF_JEQ, R0, 0, counted);
 	record_add(code, job->environment, offsetof(struct globals, open_calls), -1);
 	assembler_place(code, counted);
 	check_witness(job);
 	assembler_place(code, none);
 	emit_store_number(code, 8, FP, COMPUTE_NOTE_FAULTS, -1);
-	emit_jump(code, job->passed);
+	emit_branch_number(code, BPF_JLT, R9, NEEDS_NOTE, job->passed);
+	record_add(code, job->environment, offsetof(struct globals, unknown_landings), 1);
+	emit_jump(code, job->leave);
 }
 
 /* R0 is the gate or NULL, and R8 the position. A call at that of the first takes its place. */
@@ -428,7 +455,9 @@ void notes_emit_site(const struct notes_job *job, const struct reader *site,
 		pass_gate(&gate, notes->gate);
 		assembler_place(job->code, gate.passed);
 	}
-	if (is_paired)
+	if (notes->is_bypass)
+		bypass(job, &emitter, notes);
+	else if (is_paired)
 		pair(job, &emitter, notes);
 	else
 		emit_jump(job->code, notes->is_silent ? job->leave : job->passed);

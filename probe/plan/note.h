@@ -59,7 +59,9 @@ struct note {
 
 static inline bool note_witness_agrees(uint64_t kept, uint64_t now)
 {
-	return !now || (kept ^ now) >> (now & NOTE_TRAMPOLINE_MASK ? 0 : 32) == 0;
+	bool are_true = now & NOTE_TRAMPOLINE_MASK && kept & NOTE_TRAMPOLINE_MASK;
+
+	return !now || (kept ^ now) >> (are_true ? 0 : 32) == 0;
 }
 
 /* Some hits matter only while their thread or goroutine is in a call of the top function. */
@@ -86,6 +88,9 @@ struct site_notes {
 		within; /* NOTE_READ if the site is of no call of a tree, yet needs an open gate */
 	bool is_gate_in_program; /* that one, and not in the kernel */
 	bool is_silent; /* its hits have nothing to record */
+	/* Of a return that is probed in the callers: see dwarf/vars/shortcuts.h. Only on BPF. */
+	bool is_bypass; /* it makes a void note in the place of the call's, which is no hit's */
+	bool needs_note; /* with none at all, nobody can tell whether this is a return */
 	bool records_awaited; /* else a hit that has made its NOTE_AWAIT is not recorded */
 };
 

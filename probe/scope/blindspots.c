@@ -19,7 +19,7 @@ struct blindspots {
 	char *cpus; /* NULL unless there are events for CPUs */
 	const char *doubt;
 	uint64_t since; /* what came before the trace began does not matter */
-	bool is_of_cgroup, has_stranger;
+	bool is_of_cgroup, has_stranger, misses_children;
 };
 
 struct blindspots *blindspots_new(bool by_task, bool by_cpu, const char *cgroup)
@@ -74,6 +74,11 @@ void blindspots_expect(struct blindspots *spots, int pid)
 	spots->doubt = "a process joined the cgroup, and ran for a moment without its probes";
 }
 
+void blindspots_miss_children(struct blindspots *spots)
+{
+	spots->misses_children = true;
+}
+
 void blindspots_doubt(struct blindspots *spots, const char *why)
 {
 	spots->doubt = why;
@@ -108,6 +113,9 @@ static void take_event(struct blindspots *spots, const struct sideband_event *ev
 		return;
 	if (spots->is_of_cgroup && event->time >= spots->since)
 		blindspots_expect(spots, actor);
+	if (event->kind == SIDEBAND_FORK && stage != STAGE_OUT_OF_SCOPE && spots->misses_children)
+		spots->doubt =
+			"the process forked in a way that its symbols did not show, and the child has no probes";
 	if (event->kind == SIDEBAND_EXIT && stage == STAGE_EXECUTING)
 		spots->doubt =
 			"the kernel drops the probes of a process that starts a set-ID program, as one did";

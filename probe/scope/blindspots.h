@@ -18,6 +18,8 @@ void blindspots_free(struct blindspots *spots);
 
 /* Of int. Their descendants to come are in scope too. */
 void blindspots_follow(struct blindspots *spots, const GArray *tids);
+/* Says that they are not, for some probes. */
+void blindspots_miss_children(struct blindspots *spots);
 void blindspots_doubt(struct blindspots *spots, const char *why);
 void blindspots_start(struct blindspots *spots, uint64_t now);
 /* Call it often. Returns why hits up to the time `horizon` may have been missed, or NULL. */

@@ -16,17 +16,21 @@ struct coverage {
 };
 
 struct coverage *coverage_new(const struct trace_request *request, const struct choice *choice,
-			      GArray *uprobes, const struct stream *clock, GError **error)
+			      GArray *uprobes, bool has_links, const struct stream *clock,
+			      GError **error)
 {
 	const char *planted = uprobes->len ? request->cgroup : NULL;
 	bool is_scoped = request_is_scoped(request);
-	bool by_task = planted || (is_scoped && (uprobes->len || choice->reads_by_cpu));
+	bool by_task =
+		planted || (is_scoped && (uprobes->len || has_links || choice->reads_by_cpu));
 	struct coverage *coverage = g_new(struct coverage, 1);
 
 	*coverage = (struct coverage){ request->cgroup, choice->environment.cgroup,
 				       is_scoped ? anchors_new(uprobes, clock) : NULL,
 				       .spots = blindspots_new(by_task, choice->reads_by_cpu,
 							       planted) };
+	if (has_links)
+		blindspots_miss_children(coverage->spots);
 	if (!planted ||
 	    (coverage->members = members_new(planted, uprobes, coverage->spots, clock, error)))
 		return coverage;

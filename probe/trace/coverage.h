@@ -7,7 +7,8 @@ struct coverage;
 
 /* `uprobes` has the ids of those events, as int. The rest must outlive the result. */
 struct coverage *coverage_new(const struct trace_request *request, const struct choice *choice,
-			      GArray *uprobes, const struct stream *clock, GError **error);
+			      GArray *uprobes, bool has_links, const struct stream *clock,
+			      GError **error);
 void coverage_free(struct coverage *coverage);
 
 /* Before the engines follow these threads. */

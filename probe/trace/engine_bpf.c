@@ -1,5 +1,6 @@
 /* The BPF engine: an event and a program for each set of sites that one program can tell apart. */
 #include "dwarf/base/failure.h"
+#include "dwarf/base/parallel.h"
 #include "probe/base/procs.h"
 #include "probe/base/report.h"
 #include "probe/bpf/each.h"
@@ -49,6 +50,7 @@ struct bpf_engine {
 	struct program forks; /* keeps `tasks` up to date */
 	struct ring *ring;
 	uint64_t lost_before;
+	int process; /* the first in scope, which links are for; or 0 */
 	struct watchpoints *watchpoints;
 	struct witnesses *witnesses;
 	uint64_t unwitnessed; /* hits of tracepoints that ran no program, once it has stopped */
@@ -228,6 +230,14 @@ static struct program_site site_elsewhere(struct bpf_engine *own, const struct c
 	return site;
 }
 
+/* Leaves it only its notes. */
+static void silence(struct program_site *site)
+{
+	*site = (struct program_site){ site->reader, site->tag, .notes = site->notes,
+				       .keys = { site->keys[0] }, .key_count = 1 };
+	site->notes.is_silent = true;
+}
+
 /* `alike` has the programs for the capture's binary and kind of probe. `shortcut` may be NULL. */
 static void place_probe(struct bpf_engine *own, struct plan *plan, const struct capture *capture,
 			const struct shortcut *shortcut, GPtrArray *alike)
@@ -241,6 +251,11 @@ static void place_probe(struct bpf_engine *own, struct plan *plan, const struct 
 		elffile_offset_of(capture->site->where.binary->file, shortcut->address,
 				  &def->offset);
 		site = site_elsewhere(own, capture, moving_reader(capture, shortcut), def);
+		site.notes.needs_note = shortcut->kind == SHORTCUT_SHARED;
+		if (shortcut->kind == SHORTCUT_BYPASS) {
+			silence(&site);
+			site.notes.is_bypass = true;
+		}
 		site.way = shortcut->condition;
 	} else {
 		site = site_of(own, capture);
@@ -286,19 +301,23 @@ static bool is_linked(const struct program *program)
 
 static void choose_links(const struct bpf_engine *own)
 {
-	const struct trace_request *request = own->engine.request;
+	struct binary *asked = NULL;
+	bool can_serve = false;
 
-	if (own->engine.captures->len < LINK_FROM_SITES || request->command || request->pids ||
-	    request->cgroup || !links_are_offered())
-		return;
-	for (guint i = 0; i < own->programs->len; i++) {
+	for (guint i = 0; own->engine.captures->len >= LINK_FROM_SITES && i < own->programs->len;
+	     i++) {
 		const struct program *program = own->programs->pdata[i];
 		struct program_site *first = (void *)program->sites->data;
 
+		if (!is_uprobe(program) || first->reader->where.is_return ||
+		    !program->event->binary.id.inode)
+			continue;
+		if (asked != first->reader->where.binary) {
+			asked = first->reader->where.binary;
+			can_serve = asked->file && links_can_serve(own->engine.request, asked);
+		}
 		/* The meter finds the hits of the others in uprobe_profile. */
-		if (is_uprobe(program) && !first->reader->where.is_return &&
-		    program->event->binary.id.inode)
-			program->event->is_linked = first->counts_runs = true;
+		program->event->is_linked = first->counts_runs = can_serve;
 	}
 }
 
@@ -425,7 +444,7 @@ static bool mark_tasks(struct bpf_engine *own, struct tasks tasks, GError **erro
 		else if (procs_is_in_inner_pid_namespace(tid))
 			return session_check_numbers(tasks, error);
 		else
-			own->tables.tasks[RECORD_LOCAL_TASKS + tid] = MEMBERSHIP_IN;
+			own->tables.local_tasks[tid] = MEMBERSHIP_IN;
 	}
 	return true;
 }
@@ -434,6 +453,9 @@ static bool follow(struct engine *engine, struct tasks tasks, GError **error)
 {
 	struct bpf_engine *own = (struct bpf_engine *)engine;
 
+	if (tasks.tids && request_is_scoped(engine->request) && !own->process)
+		own->process = engine->request->command ? g_array_index(tasks.tids, int, 0)
+							: procs_tgid(g_array_index(engine->request->pids, int, 0)) ?: -1;
 	if (own->tables.tasks && !mark_tasks(own, tasks, error))
 		return false;
 	for (guint i = 0; i < own->programs->len; i++) {
@@ -466,8 +488,8 @@ static bool start(struct engine *engine, GError **error)
 	for (guint i = 0; i < own->programs->len; i++) {
 		struct program *program = own->programs->pdata[i];
 
-		if (is_linked(program) &&
-		    (program->link = links_attach(program->fd, program->event, error)) < 0)
+		if (is_linked(program) && (program->link = links_attach(program->fd, program->event,
+									own->process, error)) < 0)
 			return false;
 		/* The tracer arms a watchpoint, once it has an address. */
 		if (!program->perf)
@@ -483,6 +505,7 @@ static bool start(struct engine *engine, GError **error)
 	own->tables.globals->of_strangers = MEMBERSHIP_OUT;
 	witness_start(own->witnesses, own->tables.globals);
 	own->lost_before = own->tables.globals->lost;
+	own->tables.globals->unknown_landings = 0;
 	take_counts(own);
 	if (own->tables.environment.key_size)
 		summing_collect(&own->tables.environment, own->tables.globals, NULL, NULL);
@@ -508,8 +531,7 @@ bool engine_add_to_bpf(struct engine *engine, struct plan_event *event, const GA
 		struct program_site site = site_elsewhere(own, added->capture, reader, def);
 
 		if (added->notes.is_silent)
-			site = (struct program_site){ site.reader, site.tag,
-						      .keys = { site.keys[0] }, .key_count = 1 };
+			silence(&site);
 		site.notes = added->notes;
 
 		struct program_cost cost = program_cost_of(&own->tables.environment, &site);
@@ -561,8 +583,10 @@ static const struct record *next(struct engine *engine, struct capture **capture
 	return record;
 }
 
-static void disarm(struct program *program)
+static void disarm(void *data)
 {
+	struct program *program = data;
+
 	g_clear_pointer(&program->perf, perfevent_close);
 	if (program->link >= 0)
 		close(program->link);
@@ -577,8 +601,14 @@ static void stop(struct engine *engine)
 	own->unwitnessed = witness_skipped(own->witnesses, own->tables.globals);
 	own->has_stopped = true;
 	watchpoints_disarm(own->watchpoints);
+
+	/* Each waits for grace periods, which they can share. */
+	g_autofree struct parallel_task *tasks = g_new(struct parallel_task, own->programs->len);
+
 	for (guint i = 0; i < own->programs->len; i++)
-		disarm(own->programs->pdata[i]);
+		parallel_start(&tasks[i], disarm, own->programs->pdata[i]);
+	for (guint i = 0; i < own->programs->len; i++)
+		parallel_await(&tasks[i]);
 }
 
 struct collection {

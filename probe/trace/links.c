@@ -1,8 +1,11 @@
 #include "probe/trace/links.h"
 
 #include "dwarf/base/failure.h"
+#include "dwarf/binary/linkage.h"
+#include "probe/base/procs.h"
 #include "probe/bpf/loader.h"
 #include "probe/install/addition.h"
+#include "probe/scope/workload.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -16,20 +19,25 @@ struct link_request {
 };
 
 static int create(int program, const char *path, const uint64_t *offsets,
-		  const uint64_t *semaphores, unsigned count)
+		  const uint64_t *semaphores, unsigned count, int process)
 {
 	struct link_request request = { program,
 					.attach_type = LOADER_UPROBE_MULTI,
 					.path = (uintptr_t)path,
 					.offsets = (uintptr_t)offsets,
 					.semaphores = (uintptr_t)semaphores,
-					.count = count };
+					.count = count,
+					.pid = process };
 
 	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 }
 
-/* Only a kernel that has them gets as far as to find that a folder takes no uprobe. */
-bool links_are_offered(void)
+/*
+ * Only a kernel that has them gets as far as to find that a folder takes no uprobe. At first a link
+ * for a process saw only its first thread. The fix (46ba0e49b642) came with that for a negative
+ * number, which is how libbpf asks for it too.
+ */
+static bool are_offered(bool for_process)
 {
 	g_auto(assembler) code = assembler_new();
 
@@ -41,13 +49,42 @@ bool links_are_offered(void)
 	if (program < 0)
 		return false;
 
-	bool is_offered = create(program, "/", &(uint64_t){ 0 }, NULL, 1) < 0 && errno == EBADF;
+	bool is_offered = create(program, "/", &(uint64_t){ 0 }, NULL, 1, 0) < 0 && errno == EBADF;
 
+	if (is_offered && for_process)
+		is_offered =
+			create(program, "/", &(uint64_t){ 0 }, NULL, 1, -1) < 0 && errno == EINVAL;
 	close(program);
 	return is_offered;
 }
 
-int links_attach(int program, const struct plan_event *event, GError **error)
+/* The program of the one process in scope; or NULL. */
+static char *sole_program(const struct trace_request *request)
+{
+	if (request->command)
+		return workload_find(request->command[0], NULL);
+
+	int pid = g_array_index(request->pids, int, 0);
+	g_autoptr(GArray) children = procs_children(pid);
+
+	return request->pids->len == 1 && !children->len ? g_strdup_printf("/proc/%d/exe", pid)
+							 : NULL;
+}
+
+bool links_can_serve(const struct trace_request *request, struct binary *binary)
+{
+	if (!request_is_scoped(request))
+		return !request->cgroup && are_offered(false);
+
+	g_autofree char *path = sole_program(request);
+	struct stat program, probed;
+
+	return path && !stat(path, &program) && !fstat(binary->file->fd, &probed) &&
+	       program.st_dev == probed.st_dev && program.st_ino == probed.st_ino &&
+	       !linkage_may_fork(binary) && are_offered(true);
+}
+
+int links_attach(int program, const struct plan_event *event, int process, GError **error)
 {
 	int file = addition_open_file(&event->binary, error);
 
@@ -66,7 +103,7 @@ int links_attach(int program, const struct plan_event *event, GError **error)
 		semaphores[i] = def->semaphore;
 	}
 
-	int link = create(program, path, offsets, semaphores, event->sites->len);
+	int link = create(program, path, offsets, semaphores, event->sites->len, process);
 
 	if (link < 0)
 		g_set_error(error, FAILURE, FAILURE_REFUSED,

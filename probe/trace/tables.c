@@ -21,11 +21,11 @@
 static void for_each_descriptor(struct tables *tables, void (*visit)(int *fd))
 {
 	struct environment *maps = &tables->environment;
-	int *const all[] = { &maps->globals,	&maps->scratch,	   &maps->ring,	    &maps->tasks,
-			     &maps->notes[0],	&maps->notes[1],   &maps->landings, &maps->claims,
-			     &maps->slots,	&maps->spans,	   &maps->tallies,  &maps->tickets,
-			     &maps->rules,	&maps->cpu_clocks, &maps->verdicts, &maps->watches,
-			     &tables->cpu_clock };
+	int *const all[] = { &maps->globals,	 &maps->scratch,    &maps->ring,     &maps->tasks,
+			     &maps->notes[0],	 &maps->notes[1],   &maps->landings, &maps->claims,
+			     &maps->slots,	 &maps->spans,	    &maps->tallies,  &maps->tickets,
+			     &maps->rules,	 &maps->cpu_clocks, &maps->verdicts, &maps->watches,
+			     &maps->local_tasks, &tables->cpu_clock };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
 		visit(all[i]);
@@ -52,11 +52,6 @@ void tables_init(struct tables *tables, const struct environment *environment)
 	for_each_descriptor(tables, forget);
 }
 
-static size_t tasks_size(const struct tables *tables)
-{
-	return (tables->environment.pid_namespace.inode ? RECORD_LOCAL_TASKS : 0) + RECORD_MAX_PIDS;
-}
-
 void tables_clear(struct tables *tables)
 {
 	g_clear_pointer(&tables->preemptors, preemptors_stop);
@@ -64,7 +59,9 @@ void tables_clear(struct tables *tables)
 	if (tables->globals)
 		munmap((void *)tables->globals, tables->globals_size);
 	if (tables->tasks)
-		munmap(tables->tasks, tasks_size(tables));
+		munmap(tables->tasks, RECORD_MAX_PIDS);
+	if (tables->local_tasks)
+		munmap(tables->local_tasks, RECORD_MAX_PIDS);
 	if (tables->rules)
 		munmap(tables->rules, stack_walk_table_size());
 	if (tables->watches)
@@ -229,9 +226,15 @@ bool tables_open_watches(struct tables *tables, guint tags, GError **error)
 	return tables->environment.watches >= 0;
 }
 
+/* Linux 5.10 takes no larger value than one of these. */
 bool tables_open_tasks(struct tables *tables, GError **error)
 {
-	tables->environment.tasks =
-		loader_shared(tasks_size(tables), (void **)&tables->tasks, error);
-	return tables->environment.tasks >= 0;
+	struct environment *maps = &tables->environment;
+
+	if (maps->pid_namespace.inode &&
+	    (maps->local_tasks =
+		     loader_shared(RECORD_MAX_PIDS, (void **)&tables->local_tasks, error)) < 0)
+		return false;
+	maps->tasks = loader_shared(RECORD_MAX_PIDS, (void **)&tables->tasks, error);
+	return maps->tasks >= 0;
 }

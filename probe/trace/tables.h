@@ -9,7 +9,7 @@ struct tables {
 	struct environment environment; /* has the descriptors */
 	/* These are mapped. All but the first may be NULL. */
 	volatile struct globals *globals;
-	uint8_t *tasks;
+	uint8_t *tasks, *local_tasks;
 	void *rules;
 	uint64_t *verdicts;
 	struct watch_slot *watches;

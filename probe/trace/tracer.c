@@ -73,21 +73,22 @@ static bool follow(struct tasks tasks, void *context, GError **error)
 static void mark_refused_sites(const struct tracer *tracer)
 {
 	const GPtrArray *all = tracer->choice.captures->all;
-	g_autofree bool *is_probed = g_new0(bool, all->len);
+	g_autofree guint *probes = g_new0(guint, all->len);
 
 	for (guint i = 0; i < tracer->plan->add->len; i++) {
 		const GPtrArray *sites =
 			((const struct plan_event *)tracer->plan->add->pdata[i])->sites;
 
 		for (guint j = 0; j < sites->len; j++)
-			is_probed[shared_event_tag_of(
-				((const struct plan_site *)sites->pdata[j])->def)] = true;
+			probes[shared_event_tag_of(
+				((const struct plan_site *)sites->pdata[j])->def)]++;
 	}
 	for (guint i = 0; i < all->len; i++) {
-		const struct capture *capture = all->pdata[i];
+		const struct capture *capture = all->pdata[i],
+				     *probed = capture->stand_in ?: capture;
 
 		if (capture->existing || capture_is_unplaced(capture) ||
-		    is_probed[(capture->stand_in ?: capture)->tag])
+		    probes[probed->tag] >= (probed->shortcuts ? probed->shortcuts->len : 1))
 			continue;
 		capture->event->is_incomplete = true;
 		capture->event->exactness =
@@ -207,6 +208,14 @@ static GArray *uprobe_types(const struct tracer *tracer)
 	return types;
 }
 
+static bool has_links(const struct plan *plan)
+{
+	for (guint i = 0; i < plan->add->len; i++)
+		if (((const struct plan_event *)plan->add->pdata[i])->is_linked)
+			return true;
+	return false;
+}
+
 static struct watchpoints *watchpoints_of(const struct tracer *tracer)
 {
 	return tracer->request->has_watchpoints ? engine_watchpoints_of_bpf(tracer->choice.bpf)
@@ -235,7 +244,11 @@ static const char *why_blind(const struct tracer *tracer)
 {
 	const char *unwatched =
 		watchpoints_of(tracer) ? watchpoints_doubt(watchpoints_of(tracer)) : NULL;
+	const volatile struct globals *globals =
+		tracer->choice.bpf ? engine_tables_of_bpf(tracer->choice.bpf)->globals : NULL;
 
+	if (globals && globals->unknown_landings)
+		return "a call that began unseen has ended, perhaps by way of the function";
 	return coverage_doubt(tracer->coverage) ?: unwatched;
 }
 
@@ -249,8 +262,9 @@ static bool arm(struct tracer *tracer, GError **error)
 
 	g_autoptr(GArray) uprobes = uprobe_types(tracer);
 
-	tracer->coverage = coverage_new(tracer->request, &tracer->choice, uprobes,
-					session_stream(tracer->session), error);
+	tracer->coverage =
+		coverage_new(tracer->request, &tracer->choice, uprobes, has_links(tracer->plan),
+			     session_stream(tracer->session), error);
 	if (!tracer->coverage || !session_follow(tracer->session, follow, tracer, error))
 		return false;
 	for (guint i = 0; (engine = engine_at(tracer, i)); i++)

@@ -17,6 +17,8 @@ SAMPLES = [fixture("orders"), fixture("shop", "gcc-O1"), fixture("ledger", "rust
 @pytest.mark.parametrize("page, commands, shown", [pytest.param(page, commands, shown, id=f"{page.name}:{number}")
                                                    for page in PAGES for number, commands, shown in examples(page)])
 def test_example(guest, page, commands, shown):
+    if guest.kernel == "5.10" and re.search("--profile|--watch", commands):
+        pytest.skip("it takes Linux 5.15")
     sources = " ".join(f"{SOURCES}/{sample.name}.*" for sample in SAMPLES)
     written = "".join(f"\ncat {name}" for name in re.findall(r" >(\w+\.\w+)", commands))
     out = guest.sh(f"cp {' '.join(map(str, SAMPLES))} {sources} .\n{{ {commands}{written}\n}} 2>&1")

@@ -22,6 +22,7 @@ def results(hits):
 
 
 @pytest.mark.also_on("newest")
+@pytest.mark.from_linux("5.15")
 def test_the_first_call_and_all_that_come_back_after_it(guest):
     hits = documents(guest, "learned", "--trace", RING, "--stack")
     assert results(hits) == LEARNED and 4e9 <= hits[0]["fields"]["duration"] < 8e9

@@ -8,7 +8,7 @@ from harness import SOURCES, fixture, marks, variants
 
 KITCHEN = fixture("kitchen")
 SECOND = 1e9
-pytestmark = pytest.mark.instruction_clock
+pytestmark = [pytest.mark.instruction_clock, pytest.mark.from_linux("5.15")]
 
 
 def profile(guest, function, *mode, options=(), program=KITCHEN):

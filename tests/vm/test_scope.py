@@ -129,7 +129,7 @@ def test_the_engines_agree_on_a_tracepoints_fields(guest):
 
 def test_numbers_inside_a_pid_namespace(guest, engine):
     def inside(script):
-        guest.write("inner", 'await() { until "$@"; do usleep 50000; done; }\n' + PRELUDE + script)
+        guest.write("inner", 'await() { until "$@"; do usleep 50000; done; }\nfail() { echo "$1" >&2; exit 1; }\n' + PRELUDE + script)
         return guest.run("mv inner script; unshare -pf --mount-proc sh -e script")
 
     hits = inside(f"touch go; probe -x {CREW} --json --trace 'work self' --where 'tgid == self && pid < 50' -- {CREW} 3; rm go").lines

@@ -46,7 +46,8 @@ def test_lines_are_counted_as_at_the_sites(guest, variant):
 @pytest.mark.also_on("newest")
 @pytest.mark.parametrize("options, count", [
     (["--trace", "admit", "--count"], 100), (["--trace", "stamp", "--count"], 200), (["--trace", "refund", "--count"], 100),
-    (["--trace", "admit", "--by", "stack"], 100), (["--trace", "stamp gate", "--hist", "gate"], 200)])
+    pytest.param(["--trace", "admit", "--by", "stack"], 100, marks=pytest.mark.from_linux("5.15")),
+    (["--trace", "stamp gate", "--hist", "gate"], 200)])
 def test_nothing_is_stepped(guest, options, count):
     assert steps(guest, ENDBR, *options) == (0, [count])
 
@@ -94,3 +95,64 @@ def test_beside_another_tracers_return_probe(guest):
         assert [fields[argument] for _, fields, _, _ in hits(guest, ENDBR, "--trace", f"{function}%return {argument}")] == expected
     tree = json.loads(guest.probe("-x", ENDBR, "--json", "--calls", "pass", "--depth", 2, "--", ENDBR, 1).ok().out)["call"]
     assert [call["function"] for call in tree["calls"]][:3] == ["admit", "stamp", "stamp"]
+
+
+BARGE = fixture("barge", "gcc-O2")
+
+
+def returns(guest, program, function, *options, mode=()):
+    result = guest.probe("-x", program, "--json", *options, "--trace", f"{function}%return before=@entry(number) r=$retval", "--", program, 12, *mode)
+    return [(hit["fields"]["before"], hit["fields"]["r"], hit["exact"]) for hit in map(json.loads, result.lines)]
+
+
+def crossings(lost=None):
+    for number in range(12):
+        for each in [number] * (number % 3 != 0) + [number + 100] + [number + 200] * (number % 2):
+            if each == lost:
+                break
+            yield each, -each if each % 4 == 3 else each, True
+
+
+@pytest.mark.also_on("newest")
+@pytest.mark.parametrize("variant", variants("barge"))
+@pytest.mark.parametrize("lost", [None, 2, 201], ids=["plain", "longjmp-by-a-jumper", "longjmp-before-a-label"])
+def test_returns_at_landings_that_others_come_to(guest, variant, lost):
+    found = returns(guest, fixture("barge", variant), "cross", mode=["squall", lost] if lost else [])
+    assert found == list(crossings(lost))
+
+
+@pytest.mark.parametrize("variant", variants("barge"))
+def test_a_landing_that_a_switch_jumps_to(guest, variant):
+    document = guest.probe("-x", fixture("barge", variant), "--json", "--trace", "hail%return", "--count", "--", fixture("barge", variant), 70).json
+    assert document["summaries"][0]["count"] == 10
+
+
+@pytest.mark.parametrize("function, count", [("weigh", 100), ("queue", 100)])
+def test_no_return_is_stepped_where_the_callers_are_known(guest, function, count):
+    assert steps(guest, BARGE, "--trace", f"{function}%return $duration", "--hist", "duration") == (0, [count])
+
+
+def test_a_tail_call_costs_the_callees_other_callers_nothing(guest):
+    stepped, [count] = steps(guest, BARGE, "--trace", "cross%return $duration", "--hist", "duration")
+    assert count == 216 and stepped <= 100
+
+
+def test_a_rare_call_costs_those_who_pass_it_by_nothing(guest):
+    result = guest.probe("-v", "-x", BARGE, "--trace", "fine%return $duration", "--", BARGE).ok()
+    assert len(result.lines) == 1 and "a way round" not in result.err
+
+
+def test_a_forked_child_returns_to_a_landing(guest):
+    assert [r for _, r, _ in returns(guest, BARGE, "weigh", mode=["heir", 310])][-4:] == [930, 933, 930, 933]
+
+
+@pytest.mark.parametrize("function, mooring, count, is_exact", [("weigh", 311, 1, True), ("cross", 10, 4, False)])
+def test_a_call_that_began_before_its_landing_was_probed(guest, function, mooring, count, is_exact):
+    """After a call of board(), only a note could tell whether cross() has returned."""
+    # 34 is pause().
+    out = guest.sh(f"""{BARGE} 12 mooring {mooring} & pid=$!
+        await grep -q '^34 ' /proc/$pid/syscall
+        probe -p $pid --json --trace '{function}%return $duration' --count 2>err & tracer=$!
+        await grep -q Tracing err
+        kill -USR2 $pid; wait $tracer""")
+    assert [(row["count"], row["exact"]) for row in json.loads(out)["summaries"]] == [(count, is_exact)]

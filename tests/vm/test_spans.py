@@ -86,6 +86,7 @@ def test_by_thread_and_by_text(guest, engine):
 @pytest.mark.also_on("newest")
 @pytest.mark.parametrize("key, other_key", [
     ("label:string", "label:string"), ("label[0:3]:string", "label[0:3]:string"), ("*(struct size *)label", "*(struct size *)label"), ("((short *)label)[0:2]", "((short *)label)[0:2]")])
+@pytest.mark.from_linux("5.15")
 def test_keys_that_are_no_number_are_paired_in_the_kernel(guest, key, other_key):
     out = guest.while_stopped(f"probe -x {RELAY} --json --from 'take key={key}' --to 'give key={other_key}' --count", f"{RELAY} many 20000")
     assert [(row["count"], row["exact"]) for row in json.loads(out)["summaries"]] == [(20000, True)]
@@ -112,6 +113,7 @@ def test_the_stack_is_that_of_the_beginning(guest, engine):
 
 
 @pytest.mark.also_on("newest")
+@pytest.mark.from_linux("5.15")
 def test_they_are_summed_in_the_kernel(guest):
     """Once probe has seen each label and stack it is stopped, and no buffer could hold the rest."""
     out = guest.sh(f"""probe -x {RELAY} --json --from 'take key=number label=label:string' --to 'give key=number' \\
@@ -249,6 +251,7 @@ def test_other_languages(guest, program, prefix, text):
 
 
 @pytest.mark.two_cpus
+@pytest.mark.from_linux("5.15")
 def test_goroutines(guest):
     result = ask(guest, "--from", "main.submit id=job.id", "--to", "main.finish status", mode=["serve"], program=GO)
     assert sorted(fields(result, "id", "status")) == [(n, n) for n in range(1, 5)]

@@ -200,6 +200,7 @@ def test_from_the_system_stack_of_go_back_to_the_goroutine(guest):
 
 
 @pytest.mark.also_on("newest")
+@pytest.mark.from_linux("5.15")
 def test_known_stacks_are_counted_in_the_kernel(guest):
     """No buffer could hold the copies while probe is stopped. The second library has the first's addresses."""
     program = fixture("lodger", "with-twins")

@@ -286,8 +286,9 @@ def test_two_at_once_disturb_nobody(guest):
 @pytest.mark.two_cpus
 def test_a_flood_is_accounted_for(guest, options):
     """Large records overflow the buffers sooner."""
-    outcome = flood(guest, "tick turn a=ballast:string b=ballast:string c=ballast:string", 6000, options)
-    assert (outcome.hits + outcome.lost, outcome.out_of_order) == (12000, 0)
+    turns = 12000 if guest.kernel == "5.10" else 6000
+    outcome = flood(guest, "tick turn a=ballast:string b=ballast:string c=ballast:string", turns, options)
+    assert (outcome.hits + outcome.lost, outcome.out_of_order) == (2 * turns, 0)
     assert outcome.hits and outcome.lost
 
 
@@ -317,8 +318,11 @@ def test_text_of_any_length_that_ends_with_its_mapping(guest, engine):
     hits = trace(guest, fixture("parcels"), "at_edge length whole=text:string part=text[0:length]:string")
     # Where only the NUL lies in a word across that end, tracefs may not be sure of it.
     hits[7]["fields"]["whole"] = hits[7]["fields"]["whole"].removesuffix("…" if engine == "tracefs" else "")
-    assert [hit["fields"] for hit in hits] == \
-        [{"length": n, "whole": "e" * n, "part": "e" * n} for n in [*range(1, 10), 340, 671, 1002]]
+    lengths = [*range(1, 10), 340, 671, 1002]
+    # There the longest is more than a record of perf's holds.
+    if (engine, guest.kernel) == ("tracefs", "5.10"):
+        assert hits.pop()["cut"] and lengths.pop()
+    assert [hit["fields"] for hit in hits] == [{"length": n, "whole": "e" * n, "part": "e" * n} for n in lengths]
 
 
 def test_members_of_one_name(guest):

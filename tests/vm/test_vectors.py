@@ -7,13 +7,7 @@ from harness import fixture, line, variants
 
 TIDES = fixture("tides")
 STEPS = f"probe -x {TIDES} --json --trace 'step turn half'"
-pytestmark = pytest.mark.also_on("6.18", "newest")
-
-
-@pytest.fixture(autouse=True)
-def needs_sleepable_programs(kernel):
-    if kernel == "5.10":
-        pytest.skip("a vector register takes Linux 6.0")
+pytestmark = [pytest.mark.also_on("6.18", "newest"), pytest.mark.from_linux("6.0")]
 
 
 def values(guest, spec, *options, program=TIDES, mode=()):

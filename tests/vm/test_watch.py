@@ -8,13 +8,7 @@ from harness.scopes import PRELUDE
 
 DIALS = fixture("dials")
 SWAPPINESS = "/proc/sys/vm/swappiness"
-pytestmark = pytest.mark.also_on("newest")
-
-
-@pytest.fixture(autouse=True)
-def needs_task_registers(kernel):
-    if kernel == "5.10":
-        pytest.skip("--watch takes Linux 5.15")
+pytestmark = [pytest.mark.also_on("newest"), pytest.mark.from_linux("5.15")]
 
 
 def ask(guest, *options, program=DIALS, mode=()):
