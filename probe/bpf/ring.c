@@ -12,6 +12,9 @@
 #define BATCH_BYTES (8U << 20)
 /* With stacks that buffer is large, and the first are to be seen at once: they teach the kernel. */
 #define STACK_BATCH_BYTES (256U << 10)
+/* A reader that takes nothing is not worth memory, so the room grows with what has been taken. */
+#define FIRST_BATCH_BYTES (64U << 10)
+#define ROOM_PER_TAKEN 4
 #define REFILL_EVERY 256
 
 struct ring {
@@ -21,7 +24,7 @@ struct ring {
 	 */
 	GByteArray *batch;
 	size_t next, calls;
-	uint64_t horizon;
+	uint64_t horizon, taken; /* the second in bytes */
 	struct record record;
 };
 
@@ -33,7 +36,9 @@ static size_t padded(size_t size)
 static bool has_room(const struct ring *ring)
 {
 	return ring->batch->len - ring->next <
-	       (ring->environment->with_stacks ? STACK_BATCH_BYTES : BATCH_BYTES);
+	       (ring->environment->with_stacks
+			? STACK_BATCH_BYTES
+			: MIN(BATCH_BYTES, FIRST_BATCH_BYTES + ROOM_PER_TAKEN * ring->taken));
 }
 
 static int keep(void *context, void *data, size_t size)
@@ -136,6 +141,7 @@ const struct record *ring_next(struct ring *ring)
 	if (header->time > ring->horizon)
 		return NULL;
 	ring->next += sizeof(*size) + padded(*size);
+	ring->taken += *size;
 	/*
 	 * A program reads the clock just before it writes. If another wrote in between, this hit
 	 * was still under way at that one's time, so the later time is as true, and keeps the

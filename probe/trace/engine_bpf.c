@@ -1,6 +1,7 @@
 /* The BPF engine: an event and a program for each set of sites that one program can tell apart. */
 #include "dwarf/base/failure.h"
 #include "dwarf/base/parallel.h"
+#include "dwarf/base/progress.h"
 #include "probe/base/procs.h"
 #include "probe/base/report.h"
 #include "probe/bpf/each.h"
@@ -428,10 +429,15 @@ static bool open_engine(struct engine *engine, const struct session *session, GE
 		if (event && !session_has_event(session, event))
 			g_ptr_array_remove_index(own->programs, left);
 	}
-	for (guint i = 0; i < own->programs->len; i++)
-		if (!load(own, own->programs->pdata[i], error))
-			return false;
-	return true;
+
+	bool is_loaded = true;
+
+	for (guint i = 0; is_loaded && i < own->programs->len; i++) {
+		progress_update("loading programs", (double)i / own->programs->len);
+		is_loaded = load(own, own->programs->pdata[i], error);
+	}
+	progress_end();
+	return is_loaded;
 }
 
 static bool mark_tasks(struct bpf_engine *own, struct tasks tasks, GError **error)

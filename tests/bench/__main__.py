@@ -5,13 +5,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import calls, exactness, hits, patterns, scaling, spans, table, tracing
+from bench import calls, exactness, hits, patterns, scaling, spans, table, tracing, volume
 from bench.measure import Bench
 
 TIMINGS = {"table": table.compare_queries, "disasm": table.compare_disassembly,
            "patterns": patterns.compare_with_release, "scaling": scaling.on_host, "guest": scaling.in_guest,
            "tracing": tracing.compare_with_bpftrace, "calls": calls.measure, "spans": spans.measure,
-           "hits": hits.compare}
+           "hits": hits.compare, "volume": volume.measure}
 PARTS = {**TIMINGS, "exactness": exactness.compare_counts}
 
 

@@ -94,7 +94,7 @@ def queries(work: Path) -> list[Query]:
     kernel, libc = vmlinux(), Target("libc", "-x", LIBC.resolve(), "fopen", is_large=False)
     python = Target("python3.11d", "-x", unpacked("python3.11-dbg", "usr/bin/python3.11d"), "main", is_large=False)
     return [
-        Query(kernel, ["-D", "vfs_read count"], 8, 50, same_definitions, "info address vfs_read"),
+        Query(kernel, ["-D", "vfs_read count"], 10, 50, same_definitions, "info address vfs_read"),
         Query(kernel, ["-D", "tcp_sendmsg size"], 8, 50, same_definitions, "info address tcp_sendmsg"),
         Query(kernel, ["-V", "vfs_read"], 6, 30, same_words, "info scope vfs_read"),
         Query(kernel, ["-D", "tcp_v4_*"], 6, 30, same_events, "info functions ^tcp_v4_"),
@@ -104,7 +104,7 @@ def queries(work: Path) -> list[Query]:
         Query(kernel, ["-L", "vfs_read:10", "-s", kernel_source(work)], 3, 10, same_words, "list vfs_read"),
         Query(kernel, ["-F"], 3, 10, same_functions, ""),
         Query(ceph(work), ["-D", "dequeue_op"], 3, 80, same_definitions, "info address OSD::dequeue_op"),
-        Query(libc, ["-D", "__libc_malloc"], 2, 10, same_definitions, "info address __libc_malloc"),
+        Query(libc, ["-D", "__libc_malloc"], 4, 10, same_definitions, "info address __libc_malloc"),
         Query(python, ["-D", "PyList_Append"], 1, 1, same_definitions, "info address PyList_Append"),
         Query(small_program(work), ["-D", "ship depth"], 2, 2, same_definitions, "info address ship"),
     ]

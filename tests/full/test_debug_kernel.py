@@ -147,7 +147,7 @@ def test_a_modules_frames_have_lines(guest):
 def test_another_build_is_refused(lender):
     other = type(lender)("6.1", [BUILD / "probe", vmlinux()])
     try:
-        guest = other.get(1)
+        guest = other.get(False, 1)
         guest.probe("-k", vmlinux(), "vfs_read count").refused("build")
         guest.write("plan", probe("--json", "-k", vmlinux(), "-D", "vfs_read count").ok().out)
         guest.probe("--import", "plan").refused("build")
