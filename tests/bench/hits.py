@@ -23,7 +23,11 @@ QUESTIONS = {
 
 
 def seconds(*command: str | Path) -> float:
-    return float(re.findall(r"^spent ([\d.]+)", run(*command, timeout=TIMEOUT).ok().err, re.M)[0])
+    """The workload shares stderr with the tracer, so its words may stand in the middle of a line."""
+    result = run(*command, timeout=TIMEOUT).ok()
+    spent = re.search(r"spent ([\d.]+)", result.err)
+    assert spent, str(result)
+    return float(spent[1])
 
 
 def busy_functions(tracer: Command, lua: Path) -> dict[str, int]:
