@@ -462,7 +462,7 @@ static bool follow(struct engine *engine, struct tasks tasks, GError **error)
 	if (tasks.tids && request_is_scoped(engine->request) && !own->process)
 		own->process = engine->request->command ? g_array_index(tasks.tids, int, 0)
 							: procs_tgid(g_array_index(engine->request->pids, int, 0)) ?: -1;
-	if (own->tables.tasks && !mark_tasks(own, tasks, error))
+	if (tasks.tids && own->tables.tasks && !mark_tasks(own, tasks, error))
 		return false;
 	for (guint i = 0; i < own->programs->len; i++) {
 		const struct program *program = own->programs->pdata[i];
