@@ -6,7 +6,7 @@
 #include "probe/scope/anchor.h"
 #include "tracefs/perf/perfevent.h"
 
-/* Longer than it takes for a fork to be known to `spots`. */
+/* Longer than a child is in the cgroup before perf tells of its fork. */
 #define LOOK_EVERY_US 100000
 #define MAX_ROUNDS 8
 
@@ -114,8 +114,8 @@ static bool look(struct members *members, bool is_thorough)
 	GHashTableIter gone;
 	bool has_changed = false;
 
-	if (is_thorough)
-		blindspots_look(members->spots, stream_now(members->clock));
+	/* After the listing, so that the forks of those in it are known, however late probe is. */
+	blindspots_look(members->spots, stream_now(members->clock));
 	members->seen = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < pids->len; i++) {
 		int pid = g_array_index(pids, int, i);
