@@ -15,9 +15,12 @@ SEED = int(os.environ.get("PROBE_SEED", 1))
 pytestmark = pytest.mark.guest_files(by_build_id(LIBC))
 
 
-def verified_sites(guest, *arguments):
-    result = guest.probe("-v", "--engine=bpf", *arguments, "--", "true", timeout=600).ok()
-    return sum(map(int, re.findall(r"a program of \d+ instructions for (\d+) sites", result.err)))
+def load(guest, *arguments):
+    return guest.probe("-v", "--engine=bpf", "-x", LIBC, *arguments, "--", "true", timeout=600)
+
+
+def verified_sites(result):
+    return sum(map(int, re.findall(r"a program of \d+ instructions for (\d+) sites", result.ok().err)))
 
 
 def listed_sites(addresses):
@@ -60,18 +63,23 @@ def unsized_arrays(sites):
     return {array for spec, array in far.items() if spec not in refused}
 
 
-def test_every_variable_at_sampled_sites(guest):
+def every_variable_at_sampled_sites():
+    """The options, by address."""
     sites = sampled_sites()
     followed, unsized = pointers_to_follow(sites), unsized_arrays(sites)
-    words, strings = [], 0
+    options, strings = {}, 0
     for number, (address, variables) in enumerate(sites):
         names = [each["name"] + "[0]" * ((address, each["name"]) in unsized) for each in variables]
         texts = [f"{each['name']}:string" for each in variables if each["type"] == "char*"]
         arguments = names + texts + [f"*{name}" for name in names if (address, name) in followed]
         strings += len(texts)
-        words += ["--trace", f"site{number}={address} " + " ".join(f"v{n}={each}" for n, each in enumerate(arguments))]
+        options[address] = f"--trace=site{number}={address} " + " ".join(f"v{n}={each}" for n, each in enumerate(arguments))
     assert len(sites) == SITES and min(strings, len(followed)) > SITES / 3
-    assert verified_sites(guest, "-x", LIBC, *words) == SITES
+    return options
+
+
+def test_every_variable_at_sampled_sites(guest):
+    assert verified_sites(load(guest, *every_variable_at_sampled_sites().values())) == SITES
 
 
 @pytest.mark.parametrize("patterns", [12, 15, 200])
@@ -95,8 +103,10 @@ def test_many_pairs_of_texts(guest):
 @pytest.mark.spoils_guest
 def test_programs_whose_constants_are_blinded(guest):
     guest.sh("echo 2 >/proc/sys/net/core/bpf_jit_harden")
-    # On 5.10 one of those sites is then refused, for lack of room.
-    if guest.kernel != "5.10":
-        test_every_variable_at_sampled_sites(guest)
+    options = every_variable_at_sampled_sites()
+    # A program then has a third of the room. Whether a site with hundreds of members is drawn depends on libc's build.
+    while too_large := re.search(r"only so much in one program\n.* -V (0x\w+)", (result := load(guest, *options.values())).err):
+        del options[too_large[1]]
+    assert verified_sites(result) == len(options) >= 0.99 * SITES
     test_many_patterns(guest, 200)
-    assert verified_sites(guest, "-x", LIBC, "--trace", "free%return mem $duration", "--no-inlines") > 1
+    assert verified_sites(load(guest, "--trace", "free%return mem $duration", "--no-inlines")) > 1
