@@ -5,7 +5,7 @@ import pytest
 
 from harness import LIBC, by_build_id, fixture
 from harness.cases import TABLES, cases_by_binary, variants_with_cases
-from harness.recording import record, refusals, share_of
+from harness.recording import on_wide_nops, record, refusals, share_of
 
 pytestmark = pytest.mark.guest_files(by_build_id(LIBC), "/usr/bin/objdump")
 
@@ -23,7 +23,8 @@ def test_hits(guest, program, variant):
             guest.sh("reset_guest")
         refused = refusals(binary, [case.spec for case in cases])
         faults += [case.judge_refusal(refused.get(case.spec)) for case in cases]
-        cases = [case for case in cases if case.spec not in refused and not case.refused]
+        left_out = {*refused, *on_wide_nops(guest, binary, [case.spec for case in cases])}
+        cases = [case for case in cases if case.spec not in left_out and not case.refused]
         command = shlex.quote(str(fixture(program, variant)))
         recorded = record(guest, binary, [case.spec for case in cases], command)
         faults += [case.judge_hits(recorded[case.spec]) for case in cases]

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from harness import fixture
-from harness.recording import record, refusals
+from harness.recording import on_wide_nops, record, refusals
 
 
 def gcov_counts():
@@ -22,7 +22,8 @@ def test_counts_match_gcov(guest, variant):
     binary, expected = fixture("flow", variant), gcov_counts()
     refused = refusals(binary, list(expected))
     assert len(expected) > 60 and len(refused) < 5, refused
-    specs = [spec for spec in expected if spec not in refused]
+    specs = sorted(set(expected) - set(refused) - on_wide_nops(guest, binary, list(expected)))
+    assert len(specs) > len(expected) / 2
     recorded = record(guest, binary, specs, shlex.quote(str(binary)))
     assert [f"{spec}: {len(recorded[spec])} hits, not {expected[spec]}"
             for spec in specs if len(recorded[spec]) != expected[spec]] == []

@@ -9,6 +9,7 @@ from harness.scopes import CGROUPS, PRELUDE
 
 CREW = fixture("crew")
 OTHER_BUILD = fixture("crew", "gcc-O0")
+CHRT = "/usr/bin/chrt"
 GETPPID = "syscalls:sys_enter_getppid"
 
 
@@ -181,10 +182,21 @@ def test_wall_clock(guest):
 
 
 @pytest.mark.parametrize("name", ["web", "web.service", "a.slice/web.service", "/a.slice/web.service/", "$G/$WEB"])
+@pytest.mark.guest_files(CHRT)
 def test_a_cgroup_and_those_below_it(guest, name):
-    result = guest.run(f"""{CGROUPS} start ./enter $WEB {CREW} 3; start ./enter $WEB/sub {OTHER_BUILD} 4; start ./enter b.slice {CREW} 90
+    """Real-time processes of one priority do not preempt each other, which would cost hits: see the next test."""
+    result = guest.run(f"""{CGROUPS} start ./enter $WEB {CHRT} -f 1 {CREW} 3; start ./enter $WEB/sub {CHRT} -f 1 {OTHER_BUILD} 4
+        start ./enter b.slice {CHRT} -f 1 {CREW} 90
         watch --cgroup {name} --trace work --trace {GETPPID} --count --duration 2""")
     assert counts(result) == {"work": 7, "sys_enter_getppid": 7} and summaries(result)[0]["exact"] is not False
+
+
+@pytest.mark.also_on("newest")
+def test_system_calls_that_the_kernel_skips_are_marked(guest):
+    """From Linux 7.2 a thread can be preempted in a system call's program, which then runs for no other on that CPU."""
+    [row] = summaries(guest.run(f"""touch go; probe --json --trace {GETPPID} --where 'comm == "crew"' --count -- \\
+        sh -c '{CREW} 20000 & {CREW} 20000; wait'"""))
+    assert row["count"] == 40000 or (row["exact"] is False and "ran no probe" in row["why"])
 
 
 def test_names_of_cgroups(guest):
