@@ -86,7 +86,7 @@ variant.go-package = cp $(in) . && echo "module $(out)" >go.mod && $(go) -buildv
 variant.go-pie = $(go) -buildmode=pie $(in)
 variant.go-aarch64 = GOARCH=arm64 $(go) $(in)
 # Beside each of these is `full`, the same code with its DWARF.
-go_twins = $(1) $(in) && mv $(out) full && $(1) -ldflags='-s -w' $(in)
+go_twins = $(1) -o full $(in) && $(1) -ldflags='-s -w' $(in)
 variant.go-stripped = $(call go_twins,$(go))
 variant.go-stripped-pie = $(call go_twins,$(go) -buildmode=pie)
 variant.go-stripped-aarch64 = $(call go_twins,GOARCH=arm64 $(go))
