@@ -2,10 +2,12 @@
 
 An address is reported as the copy of a function that holds it, since gdb skips prologues.
 """
+import functools
 import json
 import os
 import random
 import re
+import struct
 import subprocess
 
 import gdb
@@ -27,10 +29,29 @@ def symbol_at(address):
     return gdb.execute(f"info symbol {address:#x}", to_string=True).split()[0]
 
 
+def instruction_at(address):
+    return gdb.selected_inferior().architecture().disassemble(address)[0]
+
+
 def jump_target(address):
-    text = gdb.selected_inferior().architecture().disassemble(address)[0]["asm"]
-    jump = re.match(r"jmp +(0x\w+)", text)
+    jump = re.match(r"jmp +(0x\w+)", instruction_at(address)["asm"])
     return jump and int(jump[1], 16)
+
+
+@functools.cache
+def jump_labels():
+    """The kernel's jump labels, by where each starts and ends. An entry holds its label's distance."""
+    if TARGET[1] != "-k":
+        return {}
+    start, stop = (int(gdb.parse_and_eval(f"(unsigned long)&__{edge}___jump_table")) for edge in ("start", "stop"))
+    table = bytes(gdb.selected_inferior().read_memory(start, stop - start))
+    labels = [start + 16 * index + distance for index, (distance,) in enumerate(struct.iter_unpack("<i12x", table))]
+    return {edge: label for label in labels for edge in (label, label + instruction_at(label)["length"])}
+
+
+def jump_labels_beside(address):
+    edges = address, address + instruction_at(address)["length"]
+    return [jump_labels()[edge] for edge in edges if edge in jump_labels()]
 
 
 def describe(address, name):
@@ -41,7 +62,7 @@ def describe(address, name):
     copies = list(copies_at(address))
     named = [block for block in copies if block.function.name == name] if name else copies[-1:]
     return {"address": address, "symbol": symbol_at(address), "jumps_to": jump_target(address),
-            "opened_by": [block.function.line for block in copies],
+            "opened_by": [block.function.line for block in copies], "jump_labels": jump_labels_beside(address),
             "copy": f"{named[0].start:x}-{named[0].end:x}" if named else None}
 
 

@@ -51,7 +51,8 @@ def line_of(entry):
 
 
 def why_only_gdb(entry, site, rows):
-    if rows is None and re.search(r"\.(part|cold)\b", site["symbol"]):
+    is_entry = rows is None or site["opened_by"] == [line_of(entry)]
+    if is_entry and re.search(r"\.(part|cold)\b", site["symbol"]):
         return "gdb counts a .part or .cold as an entry"
     if rows is None and has_entry_outside_ranges(entry, site["symbol"]):
         return "gdb ignores an inlined copy's DW_AT_entry_pc, and enters it at its lowest instruction"
@@ -63,6 +64,8 @@ def why_only_gdb(entry, site, rows):
         return "gdb slides to another line"
     if re.search(r"init text|loop|blacklist|kernel patches|left out", entry["message"]):
         return "probe says why the place cannot be probed"
+    if rows is not None and "is ambiguous: it could be" in entry["message"]:
+        return "gdb takes every file whose path ends so, and probe asks which"
     return None
 
 
@@ -73,6 +76,8 @@ def why_only_probe(entry, site, rows):
         return "gdb enters a copy at a .part that was inlined back into it"
     if rows is not None and site["address"] in rows:
         return "gdb drops a row that readelf shows"
+    if rows is not None and rows.intersection(site["jump_labels"]):
+        return "gdb drops a row at a jump label, from which probe moves to a neighbour"
     if rows is not None and line_of(entry) in site["opened_by"]:
         return "gdb misses a line that has no row, but declares the function or calls the inlined copy"
     return None
