@@ -11,25 +11,26 @@ def share_of(config, variants):
     return variants[::-1][step // 2 * (config.getoption("kernel") == "6.1")::step] or variants
 
 
-def refusals(binary, specs, tool=BUILD / "probe", options=(), env=None):
-    """Maps each spec that probe refuses to the reason."""
+def refusals(binary, specs, tool=BUILD / "probe", options=(), release="6.12.0"):
+    """Maps each spec that probe refuses on that Linux to the reason. The host's own has no say."""
     if not specs:
         return {}
-    result = run(tool, *options, "-x", binary, *(word for spec in specs for word in ("-D", spec)), env=env)
+    result = run(tool, *options, "-x", binary, *(word for spec in specs for word in ("-D", spec)),
+                 env=as_linux(release))
     assert result.status in (0, 1, 2), f"probe crashed:\n{result}"
     if result.status == 0:
         return {}
     if len(specs) == 1:
         return {specs[0]: result.err}
     half = len(specs) // 2
-    return refusals(binary, specs[:half], tool, options, env) | refusals(binary, specs[half:], tool, options, env)
+    return refusals(binary, specs[:half], tool, options, release) | refusals(binary, specs[half:], tool, options, release)
 
 
 def on_wide_nops(guest, binary, specs):
     """The specs that only Linux 6.18 refuses. clang -O0 makes a line of one `jmp` to the next instruction, a nop to it."""
     if guest.kernel != "6.18":
         return set()
-    return {spec for spec, reason in refusals(binary, specs, env=as_linux("6.18.0")).items() if "five-byte nop" in reason}
+    return {spec for spec, reason in refusals(binary, specs, release="6.18.0").items() if "five-byte nop" in reason}
 
 
 def record(guest, binary, specs, command):
