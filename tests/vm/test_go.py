@@ -71,7 +71,17 @@ def test_goid_is_the_one_in_a_traceback(guest, variant):
         assert hits[0]["goid"] == 1 and len({hit["goid"] for hit in hits}) == 3
 
 
-def test_stacks_are_those_of_the_build_with_dwarf(guest, engine):
+@pytest.fixture
+def small_pages(guest):
+    """After a collection Go gives back parts of huge pages. While the kernel splits one, it copies no stack from it."""
+    switch = "/sys/kernel/mm/transparent_hugepage/enabled"
+    before = re.search(r"\[(\w+)]", guest.run(f"cat {switch}").ok().out)[1]
+    guest.sh(f"echo never >{switch}")
+    yield
+    guest.sh(f"echo {before} >{switch}")
+
+
+def test_stacks_are_those_of_the_build_with_dwarf(guest, engine, small_pages):
     """consume() is called from an inlined copy, and sound() on another goroutine."""
     def stacks(binary):
         found = trace(guest, binary, ["main.consume", "main.risky", "main.sound"], "--stack")
