@@ -4,12 +4,11 @@ import re
 
 import pytest
 
-from harness import fixture
+from harness import CHRT, fixture
 from harness.scopes import CGROUPS, PRELUDE
 
 CREW = fixture("crew")
 OTHER_BUILD = fixture("crew", "gcc-O0")
-CHRT = "/usr/bin/chrt"
 GETPPID = "syscalls:sys_enter_getppid"
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import LIBC, by_build_id, fixture, run, variants
+from harness import CHRT, LIBC, by_build_id, fixture, run, variants
 
 RELAY = fixture("relay")
 GO = fixture("relay_go", "go")
@@ -167,8 +167,11 @@ def test_descriptors_are_kept_apart_by_process(guest):
 
 
 @pytest.mark.also_on("newest")
+@pytest.mark.guest_files(CHRT)
 def test_in_the_kernel(guest, engine):
-    (row,) = rows(guest.probe("--json", "--from", "syscalls:sys_enter_clock_nanosleep", "--to", "do_nanosleep%return", "--hist", "duration", "--", RELAY))
+    """Real-time threads of one priority do not preempt each other, which from Linux 7.2 costs hits of a system call."""
+    (row,) = rows(guest.probe("--json", "--from", "syscalls:sys_enter_clock_nanosleep", "--to", "do_nanosleep%return", "--hist", "duration",
+                              "--", CHRT, "-f", 1, RELAY))
     assert row["count"] == 3 and row["max"] >= 1.2e9
 
 
