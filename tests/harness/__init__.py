@@ -12,8 +12,8 @@ BUILD = ROOT / "build"
 FIXTURES = BUILD / "fixtures"
 SOURCES = ROOT / "tests/fixtures"
 PROBE = Path(os.environ.get("PROBE", BUILD / "asan/probe"))
-# By the path that the loader takes, which is the one that a guest has: /lib, or in sid /usr/lib.
 CHRT = "/usr/bin/chrt"
+# By the path that the loader takes, which is the one that a guest has: /lib, or in sid /usr/lib.
 LIBC = Path(re.search(r"/\S*/libc.so.6", subprocess.check_output(["ldd", "/bin/sh"], text=True))[0])
 
 
