@@ -20,7 +20,7 @@
 struct job {
 	struct assembler *code;
 	const struct environment *environment;
-	bool is_user, is_return, has_kernel_frames, has_notes;
+	bool is_user, is_return, is_watchpoint, has_kernel_frames, has_notes;
 	label walk, release, lost, leave;
 	label failed; /* as `lost`, with a scratch buffer to release */
 	label sum[2], submit[2]; /* for a hit without a stack, and with one */
@@ -35,6 +35,7 @@ static struct job job_new(struct assembler *code, const struct environment *envi
 				   !site->reader->watched_size,
 			   site->reader->where.is_return, .walk = assembler_label(code) };
 
+	job.is_watchpoint = site->reader->watched_size;
 	job.has_kernel_frames = !job.is_user && !site->is_system_call;
 	for (int has_stack = 0; has_stack < 2; has_stack++) {
 		job.sum[has_stack] = assembler_label(code);
@@ -54,7 +55,8 @@ static void add_one(const struct job *job, uint32_t offset)
 
 /*
  * The kernel itself runs a uprobe's program only in the processes that perf has it open for. That
- * of a return probe it runs wherever anybody has planted one.
+ * of a return probe it runs wherever anybody has planted one. A watchpoint does not leave probe
+ * out, since the one write that is looked for may come from an interrupt on top of it.
  */
 static void check_scope(const struct job *job)
 {
@@ -62,7 +64,7 @@ static void check_scope(const struct job *job)
 		return;
 	if (job->environment->keeps_to_tasks)
 		membership_emit_check(job->code, job->environment, job->leave);
-	else
+	else if (!job->is_watchpoint)
 		membership_emit_own(job->code, job->environment, job->leave);
 }
 

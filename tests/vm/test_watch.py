@@ -102,6 +102,12 @@ def test_a_variable_of_the_kernel(guest):
     assert changes(result) == [(60, 33), (33, 60)] and all("proc" in hit["at"]["function"] for hit in hits(result))
 
 
+def test_a_write_that_interrupts_probe_itself(guest):
+    """The timer goes on while probe names the first frames. Each hit begins where the last one ended."""
+    seen = changes(guest.probe("--json", "--stack", "--watch", "@jiffies_64:u64", "--max-hits", "100"))
+    assert len(seen) == 100 and [old for old, _ in seen[1:]] == [new for _, new in seen[:-1]]
+
+
 @pytest.mark.parametrize("names, reason", [
     (["panel"], "has 40 bytes.*1, 2, 4 or 8"), (["packed.odd"], "4 bytes only at a multiple of 4"), (["panel.flag"], "bit-field"),
     (["panel.level + 1"], "no variable in memory"), (["missing->level"], "pointer that is not valid"), (["own"], "each thread"),
