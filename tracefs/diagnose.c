@@ -56,7 +56,7 @@ static const char *why_forbidden(const struct event_def *def)
 		return "the kernel allows no probe there";
 	if (kernel_is_blacklisted(address))
 		return "the function is on the kernel's kprobe blacklist" TRY_A_CALLER;
-	if (kernel_is_init_text(address))
+	if (kernel_is_init_memory(address))
 		return "the code is init text, which the kernel freed after it booted\n"
 		       "only a probe set at boot can see it: -D with --bootconfig prints one";
 

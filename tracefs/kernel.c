@@ -131,9 +131,9 @@ static bool is_between(uint64_t address, const char *first, const char *last)
 	return start && end && address >= start->address && address < end->address;
 }
 
-bool kernel_is_init_text(uint64_t address)
+bool kernel_is_init_memory(uint64_t address)
 {
-	/* The wider pair also holds exit text, but only CONFIG_KALLSYMS_ALL lists it. */
+	/* The wider pair also holds data and exit text, but only CONFIG_KALLSYMS_ALL lists it. */
 	return is_between(address, "_sinittext", "_einittext") ||
 	       is_between(address, "__init_begin", "__init_end");
 }

@@ -19,5 +19,5 @@ bool kernel_allows_shadow_stacks(void);
 /* These take run-time addresses, and say false for what this user may not know. */
 /* The list is in debugfs, so it is unknown where that is not mounted. */
 bool kernel_is_blacklisted(uint64_t address);
-/* Code that was freed after boot. Reads kallsyms. */
-bool kernel_is_init_text(uint64_t address);
+/* Code or data that was freed after boot. Reads kallsyms. */
+bool kernel_is_init_memory(uint64_t address);

@@ -101,7 +101,7 @@ static struct value *indexed_address(const struct run *run, const Dwarf_Op *op)
 
 	if (dwarf_getlocation_attr(run->attribute, op, &entry) || dwarf_formaddr(&entry, &address))
 		return malformed();
-	return location_static_address(run->site->binary, address);
+	return location_static_at(run->site, address);
 }
 
 static struct value *frame_base(const struct run *run)
@@ -244,7 +244,7 @@ static struct value *leaf(struct run *run, const Dwarf_Op *op)
 	case DW_OP_call_frame_cfa:
 		return frame_cfa(run->site);
 	case DW_OP_addr:
-		return location_static_address(run->site->binary, op->number);
+		return location_static_at(run->site, op->number);
 	case DW_OP_addrx:
 	case DW_OP_GNU_addr_index:
 		return indexed_address(run, op);

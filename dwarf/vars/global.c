@@ -88,7 +88,7 @@ static struct value *by_symbol(const struct site *site, Dwarf_Die *declaration)
 	if (slot)
 		address = value_load(value_address(slot), binary->machine->word_size);
 	else if (count == 1 && symbol->kind == SYMBOL_DATA && symbol->is_global)
-		address = location_static_address(binary, symbol->address);
+		address = location_static_at(site, symbol->address);
 	else
 		address = tls_address_of_symbol(binary, name)
 				  ?: value_unavailable(

@@ -215,6 +215,25 @@ struct value *location_static_address(struct binary *binary, uint64_t address)
 		    : value_address(address);
 }
 
+static bool is_in_init_section(struct binary *binary, uint64_t address)
+{
+	const struct section *section = elffile_section_at(binary_layout(binary), address);
+
+	return section && g_str_has_prefix(section->name, ".init");
+}
+
+bool location_is_freed(const struct site *site, uint64_t address)
+{
+	return site->binary->kind != BINARY_USER && is_in_init_section(site->binary, address) &&
+	       (site->is_outside_code || !is_in_init_section(site->binary, site->address));
+}
+
+struct value *location_static_at(const struct site *site, uint64_t address)
+{
+	return location_is_freed(site, address) ? value_unavailable(LOCATION_FREED)
+						: location_static_address(site->binary, address);
+}
+
 bool location_is_fixed(Dwarf_Die *variable)
 {
 	Dwarf_Attribute attribute;

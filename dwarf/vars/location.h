@@ -22,10 +22,16 @@ GArray *location_entries(const struct site *site, Dwarf_Die *variable);
 /* The same, of struct range. */
 GArray *location_ranges(const struct site *site, Dwarf_Die *variable);
 #define LOCATION_PER_CPU "is a per-CPU variable, and the kernel cannot fetch this CPU's copy"
+#define LOCATION_FREED                                                                             \
+	"is init data, which is freed once the kernel has booted or its module loaded"
 /* Whether `address` is in the pattern from which a kernel makes each CPU's variables. */
 bool location_is_per_cpu(struct binary *binary, uint64_t address);
 /* Where the static variable that was linked at `address` is when the binary runs. */
 struct value *location_static_address(struct binary *binary, uint64_t address);
+/* Whether it is `__initdata` of a kernel or a module, which only their init text can still read. */
+bool location_is_freed(const struct site *site, uint64_t address);
+/* Its address as above, or unavailable if it has been freed when `site` is reached. */
+struct value *location_static_at(const struct site *site, uint64_t address);
 /* Whether that one place is a fixed address. */
 bool location_is_static(Dwarf_Die *variable);
 /* The register that the operation names as a place, or -1. */

@@ -187,7 +187,7 @@ bool place_is_init_text(const struct target *target, const struct site *site)
 	if (!target->is_running_kernel || target->has_no_addresses)
 		return false;
 	if (!target->binary->file)
-		return kernel_is_init_text(site->address);
+		return kernel_is_init_memory(site->address);
 
 	const struct section *section = elffile_section_at(target->binary->file, site->address);
 

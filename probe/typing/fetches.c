@@ -4,6 +4,7 @@
 #include "dwarf/vars/location.h"
 #include "probe/plan/regs.h"
 #include "tracefs/kallsyms.h"
+#include "tracefs/kernel.h"
 
 #include <string.h>
 
@@ -61,6 +62,21 @@ static bool names_per_cpu(struct binary *binary, const char *name)
 		   : binary->kind != BINARY_USER && kallsyms_is_per_cpu(name);
 }
 
+static bool names_freed(const struct site *site, const char *name)
+{
+	struct binary *binary = site->binary;
+	const struct symbol *own =
+		binary->file ? symtab_named(binary_symtab(binary), name, NULL) : NULL;
+
+	if (own || binary->kind == BINARY_USER)
+		return own && location_is_freed(site, own->address);
+
+	const struct kallsym *running = kallsyms_find(NULL, name, NULL);
+
+	return running && kernel_is_init_memory(running->address) &&
+	       !kernel_is_init_memory(site->address);
+}
+
 /* The kernel knows neither a program's symbols, nor a result at a return instruction. */
 char *fetches_translate(const struct site *site, const char *raw, GError **error)
 {
@@ -91,6 +107,10 @@ char *fetches_translate(const struct site *site, const char *raw, GError **error
 
 	if (names_per_cpu(site->binary, name)) {
 		g_set_error_literal(error, FAILURE, FAILURE_REFUSED, LOCATION_PER_CPU);
+		return NULL;
+	}
+	if (names_freed(site, name)) {
+		g_set_error_literal(error, FAILURE, FAILURE_REFUSED, LOCATION_FREED);
 		return NULL;
 	}
 	if (site->binary->kind != BINARY_USER)

@@ -126,6 +126,36 @@ def test_kernel_frames_have_lines(guest, engine):
     assert inlined[-1]["function"] == returned[-1]["function"] == "main"
 
 
+def test_printing_variables_by_their_names(guest):
+    guest.sh(f"insmod {module()} numdummies=3")
+    own = guest.probe("--json", "-m", "dummy", "--symfs", vmlinux().parents[4], "--print", "numdummies",
+                      "--print", "dummy_link_ops.kind:string")
+    guest.sh("rmmod dummy")
+    assert own.json["fields"] == {"numdummies": 3, "kind": "dummy"}
+    [hit] = traced(guest, "--print", "half=vm_swappiness / 2", "--print", "init_task.real_parent->comm:string",
+                   "--print", "init_uts_ns.name.release:string")
+    assert hit["fields"] == {"half": 30, "comm": "swapper/0", "release": guest.sh("uname -r").strip()}
+    guest.probe("-k", vmlinux(), "--print", "runqueues.cpu").refused("each CPU")
+
+
+def test_watching_a_variable_by_its_name(guest):
+    writes = "for value in 33 60; do echo $value >/proc/sys/vm/swappiness; done"
+    hits = traced(guest, "--watch", "vm_swappiness", "--", "sh", "-c", writes)
+    assert [hit["fields"] for hit in hits] == [{"old": 60, "new": 33}, {"old": 33, "new": 60}]
+    assert all(hit["at"]["file"].endswith("kernel/sysctl.c") and hit["at"]["line"] for hit in hits)
+
+
+@pytest.mark.parametrize("question", [
+    ("--print", "boot_command_line:string"), ("--print", "@boot_command_line:x64"), ("--watch", "initcall_level_names[0]"),
+    ("-D", "vfs_read initcall_level_names[0]"), ("--trace", "vfs_read boot_command_line:string")], ids=" ".join)
+def test_freed_init_data_is_refused(guest, question):
+    guest.probe("-k", vmlinux(), *question).refused("init data")
+
+
+def test_init_text_still_has_init_data():
+    assert "=@initcall_level_names" in probe("-k", vmlinux(), "--bootconfig", "-D", "start_kernel initcall_level_names[0]").ok().out
+
+
 def test_an_interrupted_frame_is_at_its_own_instruction(guest):
     """read_zero() is the first to write to the buffer."""
     hits = traced(guest, "--stack", "--trace", "handle_mm_fault", "--", READER)

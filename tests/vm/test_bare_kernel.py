@@ -122,3 +122,8 @@ def test_printing_a_variable_by_its_symbol(guest):
     hit = guest.probe("--json", "--print", "swappiness=@vm_swappiness:s32", "--print", "bad=*(int *)8").json
     assert hit["fields"] == {"swappiness": 60, "bad": None}
     guest.probe("--print", "vm_swappiness").refused("@vm_swappiness:s32")
+
+
+def test_a_symbol_of_freed_init_data_is_refused(guest):
+    guest.probe("--print", "@boot_command_line:x64").refused("init data")
+    guest.probe("--trace", "vfs_read @boot_command_line:x64", "--", "true").refused("init data")
